@@ -1,0 +1,33 @@
+"""The `rackproof` command. Each subcommand loads what it needs only when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from acceptance.cli import parse
+from evidence.errors import EvidenceError
+
+UNUSABLE_INPUT = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="rackproof", description="Accept GPU servers on agreed requirements and raw evidence."
+    )
+    parser.add_argument("--version", action="version", version=f"rackproof {version('rackproof')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (parse,):
+        command.register(commands.add_parser)
+    options = parser.parse_args(arguments)
+    try:
+        status: int = options.run(options)
+    except EvidenceError as error:
+        print(f"rackproof: {error}", file=sys.stderr)
+        return UNUSABLE_INPUT
+    except BrokenPipeError:
+        # Python would otherwise complain again while it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

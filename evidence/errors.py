@@ -1,0 +1,21 @@
+"""Errors in what a user supplied. Failing hardware is a result, never one of these."""
+
+
+class EvidenceError(Exception):
+    """Input that cannot be used. The message names the place and the cause."""
+
+
+class UnreadableOutput(EvidenceError):
+    """A file that is damaged, ambiguous or past a limit."""
+
+
+class UnknownFormat(UnreadableOutput):
+    """A file that no reader recognises. In a run it is kept as an attachment."""
+
+
+class InvalidDocument(EvidenceError):
+    """A plan, a run's description or a record that cannot be used."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems

@@ -1,0 +1,5 @@
+"""Readers of benchmarks output."""
+
+from evidence.formats.reader import Format
+
+FORMATS: tuple[Format, ...] = ()

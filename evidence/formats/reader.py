@@ -1,0 +1,114 @@
+"""What a reader is, and how it hands over what it found."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from evidence.formats.text import Text
+from evidence.observations import Batch, LabelColumn, Value, as_datetime64
+
+
+class Match(IntEnum):
+    """How surely a text is one tool's output. The surest reader gets it."""
+
+    NO = 0
+    #: Lines that other tools print too, such as `GPU 0: … (UUID: …)`.
+    WEAK = 1
+    #: The tool's own layout, without its banner.
+    LIKELY = 2
+    CERTAIN = 3
+
+
+@dataclass
+class _Columns:
+    values: list[Value] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    times: list[datetime | None] = field(default_factory=list)
+    labels: list[tuple[str, ...]] = field(default_factory=list)
+
+
+class Collector:
+    """Gathers a reader's observations into batches."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+        self.is_cut_off = False
+        self._batches: list[Batch] = []
+        self._open: dict[tuple[str, str | None, bool, tuple[str, ...]], _Columns] = {}
+
+    def add(
+        self,
+        metric: str,
+        value: Value,
+        unit: str | None = None,
+        /,
+        *,
+        line: int,
+        time: datetime | None = None,
+        labels: Mapping[str, str | int | None] | None = None,
+    ) -> None:
+        """Record one observation. None is "unavailable"; a label that is None is left off."""
+        given = {name: str(text) for name, text in (labels or {}).items() if text is not None}
+        key = (metric, unit, time is not None and time.tzinfo is not None, tuple(given))
+        columns = self._open.get(key) or self._open.setdefault(key, _Columns())
+        columns.values.append(value)
+        columns.lines.append(line)
+        columns.times.append(time)
+        columns.labels.append(tuple(given.values()))
+
+    def add_batch(self, batch: Batch) -> None:
+        """Record many observations at once, for formats that come in bulk."""
+        self._batches.append(batch)
+
+    def warn(self, message: str) -> None:
+        """Tell people about something that was left out or looks wrong."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def cut_off(self, message: str) -> None:
+        """Warn that the output stops early. What was collected stands."""
+        self.is_cut_off = True
+        self.warn(message)
+
+    def batches(self) -> tuple[Batch, ...]:
+        return (*self._batches, *(_batch(*key, columns) for key, columns in self._open.items()))
+
+
+def _batch(
+    metric: str, unit: str | None, zoned: bool, names: tuple[str, ...], columns: _Columns
+) -> Batch:
+    if any(isinstance(value, str | bool) for value in columns.values):
+        values = np.array(columns.values, dtype=object)
+    else:
+        values = np.array(columns.values, dtype=np.float64)
+        values[np.isinf(values)] = np.nan
+    labels: dict[str, LabelColumn] = {
+        name: cells[0] if len(set(cells)) == 1 else pd.Categorical(cells)
+        for name, cells in zip(names, zip(*columns.labels, strict=True), strict=True)
+    }
+    times = None
+    if any(columns.times):
+        times = np.array([time and as_datetime64(time) for time in columns.times], "datetime64[us]")
+    return Batch(metric, unit, values, np.array(columns.lines, np.int64), labels, times, zoned)
+
+
+@dataclass(frozen=True)
+class Format:
+    """One tool's output: how to tell it, how to read it, and what the manual says of it."""
+
+    id: str
+    title: str
+    #: The exact command that produces it.
+    command: str
+    #: Every metric that the reader can report, with a few words on it and its unit.
+    metrics: Mapping[str, str]
+    #: Sees the cleaned start of the text. It must be quick and must not raise.
+    recognise: Callable[[str], Match]
+    #: Reports what the text holds, or raises UnreadableOutput. It never judges or guesses.
+    read: Callable[[Text, Collector], None]
+    #: Event metrics for which a text with none is evidence of none.
+    watches: frozenset[str] = frozenset()
