@@ -1,0 +1,124 @@
+"""Turns what a tool printed into a value, an identity or a time."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from fractions import Fraction
+
+from evidence.formats.hardware.vocabulary import METRICS, Kind
+from evidence.formats.reader import Collector
+from evidence.observations import Value
+
+Labels = Mapping[str, str | int | None]
+
+BUS_ID = r"(?:[0-9A-Fa-f]{4,8}:)?[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}(?:\.[0-7])?"
+CTIME = r"[A-Z][a-z]{2} ([A-Z][a-z]{2}) {1,2}(\d\d?) (\d\d):(\d\d):(\d\d)(?:\.\d{1,9})? (20\d\d)"
+
+_UNAVAILABLE = re.compile(
+    r"\[?(?:|-|na|n/a(?: ?\S{1,5})?|nan|[-+]inf|unknown|unknown error|err!|<<<\w+>>>|no reading"
+    r"|not (?:supported|specified|available|found|provided)|insufficient permissions"
+    r"|requested functionality has been deprecated|gpu is lost|gpu requires reset)\]?",
+    re.IGNORECASE,
+)
+_QUANTITY = re.compile(r"([-+]?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3})?) ?(\S{0,5})", re.ASCII)
+_FLAGS = {
+    **dict.fromkeys(("active", "enabled", "yes", "true", "throttled", "1"), True),
+    **dict.fromkeys(("not active", "disabled", "no", "false", "unthrottled", "0"), False),
+}
+#: For each unit, the other spellings that tools print and their factors. Memory sizes are
+#: binary whatever the tool calls them.
+_SPELLINGS: dict[str | None, dict[str, int | Fraction]] = {
+    None: {"x": 1},
+    "degC": {"C": 1, "c": 1, "°C": 1, "\ufffdC": 1},
+    "MHz": {"Mhz": 1},
+    "MT/s": {"MHz": 1},
+    "MiB": {
+        "B": Fraction(1, 2**20),
+        **dict.fromkeys(("kB", "KB", "KiB"), Fraction(1, 2**10)),
+        "MB": 1,
+        **dict.fromkeys(("GB", "GiB"), 2**10),
+        **dict.fromkeys(("TB", "TiB"), 2**20),
+    },
+}
+#: DCGM marks a missing value with one of the last few 32-bit or 64-bit integers, or with 2^47.
+_SENTINELS = ((2**31 - 16, 2**31 - 12), (2**47, 2**47 + 15), (2**63 - 1024, 2**64))
+_GENERATIONS = {2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6, 128: 7}
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+
+def is_unavailable(printed: str) -> bool:
+    return _UNAVAILABLE.fullmatch(printed) is not None
+
+
+def value_of(metric: str, printed: str, found: Collector) -> Value:
+    """The value in the metric's unit. Anything unexpected is unavailable, with a warning."""
+    printed = printed.strip()
+    if is_unavailable(printed):
+        return None
+    _, unit, kind = METRICS[metric]
+    if kind is Kind.TEXT:
+        return printed
+    if kind is Kind.FLAG:
+        if printed.lower() in _FLAGS:
+            return _FLAGS[printed.lower()]
+    elif quantity := _QUANTITY.fullmatch(printed):
+        number = float(quantity[1])
+        if any(low <= number <= high for low, high in _SENTINELS):
+            return None
+        if quantity[2] in ("", unit):
+            return number
+        if factor := _SPELLINGS.get(unit, {}).get(quantity[2]):
+            return number * float(factor)
+    found.warn(f"Some values of {metric} are not understood, and count as unavailable.")
+    return None
+
+
+def report(
+    found: Collector,
+    metric: str,
+    printed: str,
+    line: int,
+    labels: Labels | None = None,
+    time: datetime | None = None,
+) -> None:
+    """Record what a tool printed for a metric."""
+    value = value_of(metric, printed, found)
+    found.add(metric, value, METRICS[metric].unit, line=line, labels=labels, time=time)
+
+
+def is_whole(metric: str, printed: str) -> bool:
+    """Whether a bare number at the very end of a file cannot be the start of a longer one."""
+    if metric in ("gpu.power", "gpu.power_instant", "gpu.power_limit", "gpu.engine_active"):
+        return printed == "N/A"
+    return printed in ("N/A", "0")
+
+
+def bus_id(printed: str) -> str | None:
+    """A PCI address in the form 0000:18:00.0, or None if the text is not one."""
+    if not re.fullmatch(BUS_ID, printed := printed.strip().lower()):
+        return None
+    *domain, bus, slot = printed.split(":")
+    function = "" if "." in slot else ".0"
+    return f"{int(domain[0], 16) if domain else 0:04x}:{bus}:{slot}{function}"
+
+
+def pcie_generation(speed: str) -> str:
+    """The generation of a link speed such as `16.0 GT/s`; other text is left as it is."""
+    rate = re.match(r"(\d{1,3}(?:\.\d{1,3})?) ?GT/s", speed)
+    return str(_GENERATIONS.get(float(rate[1]), "unknown")) if rate else speed
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+
+
+def ctime(printed: str) -> datetime | None:
+    """A time such as `Mon Mar  2 10:00:00 2026`, which has no zone."""
+    match = re.fullmatch(CTIME, printed.strip())
+    if match is None:
+        return None
+    day, hour, minute, second, year = map(int, match.groups()[1:])
+    try:
+        return datetime(year, _MONTHS.index(match[1]) + 1, day, hour, minute, second)  # noqa: DTZ001
+    except ValueError:
+        return None

@@ -1,0 +1,36 @@
+"""Guards the last line of a file that has no final newline.
+
+Such a file is either a paste or cut off, and `198` may have been `1980`. A value on that line is
+reported only if something shows it to be whole.
+"""
+
+from collections.abc import Callable, Iterator
+
+from evidence.formats.reader import Collector
+from evidence.formats.text import Text
+
+
+def flagged_lines(text: Text) -> Iterator[tuple[int, str, bool]]:
+    """Each line with its number, and whether the file stops inside it."""
+    held = None
+    for numbered in text.lines():
+        if held is not None:
+            yield *held, False
+        held = numbered
+    if held is not None:
+        yield *held, not text.terminated and bool(held[1].strip())
+
+
+def whole_lines(
+    text: Text, found: Collector, is_safe: Callable[[str], object]
+) -> Iterator[tuple[int, str]]:
+    """Each line with its number, leaving out an unfinished one unless it `is_safe` to read."""
+    for number, line, unfinished in flagged_lines(text):
+        if unfinished and not is_safe(line):
+            report_unfinished(found, number)
+        else:
+            yield number, line
+
+
+def report_unfinished(found: Collector, line: int) -> None:
+    found.cut_off(f"The file stops inside line {line}, so the last value there is left out.")

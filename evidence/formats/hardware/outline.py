@@ -1,0 +1,39 @@
+"""Nested keys and values, whether they were written as indented text, XML or JSON."""
+
+from typing import NamedTuple
+
+from evidence.formats.hardware.cells import snake_case
+
+
+class Field(NamedTuple):
+    printed: str
+    line: int
+
+
+#: One device's fields by full path, such as `fb_memory_usage/total`: short names repeat.
+Fields = dict[str, Field]
+
+MAX_DEPTH = 12
+_MAX_KEY_LENGTH = 100
+
+
+class Outline:
+    """Follows the indentation of a text, line by line."""
+
+    def __init__(self) -> None:
+        self._open: list[tuple[int, str]] = []
+
+    def path(self, line: str, key: str) -> str:
+        """The path of this line's key, under the less indented keys before it."""
+        margin = line[: len(line) - len(line.lstrip())]
+        indent = len(margin.expandtabs())
+        while self._open and (self._open[-1][0] >= indent or len(self._open) >= MAX_DEPTH):
+            self._open.pop()
+        path = child_path(self._open[-1][1] if self._open else "", key)
+        self._open.append((indent, path))
+        return path
+
+
+def child_path(parent: str, key: str) -> str:
+    name = snake_case(key[:_MAX_KEY_LENGTH])
+    return f"{parent}/{name}" if parent else name
