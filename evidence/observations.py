@@ -85,6 +85,9 @@ class Reading:
     format: str
     sections: tuple[Section, ...]
     warnings: tuple[str, ...] = ()
+    #: Members, hosts and commands that were recognised but could not be read, each with the cause.
+    #: They are among the warnings too.
+    damaged: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return sum(len(batch) for section in self.sections for batch in section.batches)

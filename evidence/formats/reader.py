@@ -8,6 +8,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
+from evidence.formats import limits
 from evidence.formats.text import Text
 from evidence.observations import Batch, LabelColumn, Value, as_datetime64
 
@@ -37,6 +38,7 @@ class Collector:
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self.is_cut_off = False
+        self._count = 0
         self._batches: list[Batch] = []
         self._open: dict[tuple[str, str | None, bool, tuple[str, ...]], _Columns] = {}
 
@@ -54,7 +56,13 @@ class Collector:
         """Record one observation. None is "unavailable"; a label that is None is left off."""
         given = {name: str(text) for name, text in (labels or {}).items() if text is not None}
         key = (metric, unit, time is not None and time.tzinfo is not None, tuple(given))
-        columns = self._open.get(key) or self._open.setdefault(key, _Columns())
+        columns = self._open.get(key)
+        if columns is None:
+            columns = self._open[key] = _Columns()
+            limits.require(len(self._open), limits.SERIES, "kinds of observation")
+        self._count += 1
+        if self._count > limits.SINGLE_OBSERVATIONS:
+            limits.require(self._count, limits.SINGLE_OBSERVATIONS, "observations")
         columns.values.append(value)
         columns.lines.append(line)
         columns.times.append(time)
@@ -66,11 +74,13 @@ class Collector:
 
     def warn(self, message: str) -> None:
         """Tell people about something that was left out or looks wrong."""
-        if message not in self.warnings:
+        if len(self.warnings) <= limits.WARNINGS and message not in self.warnings:
             self.warnings.append(message)
 
     def cut_off(self, message: str) -> None:
         """Warn that the output stops early. What was collected stands."""
+        if not self.is_cut_off and message not in self.warnings:
+            self.warnings.append(message)  # even when there are too many warnings already
         self.is_cut_off = True
         self.warn(message)
 
@@ -112,3 +122,9 @@ class Format:
     read: Callable[[Text, Collector], None]
     #: Event metrics for which a text with none is evidence of none.
     watches: frozenset[str] = frozenset()
+    #: The reader wants the time in front of each line. A format that watches always gets it.
+    keeps_timestamps: bool = False
+    #: Tells an output that has no marks of its own by the command at the prompt above it.
+    recognise_command: Callable[[str], bool] | None = None
+    #: The reader itself decides whether a last line without a newline is whole.
+    checks_last_line: bool = False

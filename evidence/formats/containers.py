@@ -1,0 +1,181 @@
+"""The files inside a zip or tar. Nothing is written under a name that the archive chose."""
+
+import io
+import re
+import stat
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, Literal
+
+from evidence.errors import UnreadableOutput
+from evidence.formats import limits, streams
+from evidence.formats.limits import Allowance, PastLimit
+
+Kind = Literal["zip", "tar", "xlsx"]
+Member = tuple[str, io.BufferedReader]
+#: Told a member's name and why it cannot be had.
+Refusal = Callable[[str, str], None]
+
+_CLUTTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._[^/]*$|\.DS_Store$|Thumbs\.db$)")
+_NAME_CHARACTERS = 1024
+_DIRECTORY_ENTRY = b"PK\x01\x02"
+
+
+def is_container(path: Path) -> bool:
+    """Whether the content is a zip, a tar or a gzipped tar. A workbook is none of these."""
+    try:
+        with streams.opened(path) as (file, allowance), unwrapped(file, allowance) as (_, kind):
+            return kind in ("zip", "tar")
+    except UnreadableOutput:
+        return False
+
+
+def members(path: Path) -> Iterator[Member]:
+    """Each regular file's clean relative path and content, to be read before the next is taken.
+
+    Folders, links, devices and the clutter that macOS adds are left out. Iterating and reading
+    raise UnreadableOutput for an archive that is damaged or past a limit, and for a member that
+    is encrypted, shares its path with another, or has a path that leads out of the archive.
+    """
+
+    def refuse(name: str, why: str) -> None:
+        raise UnreadableOutput(f"{name}: {why}")
+
+    with streams.opened(path) as (file, allowance), unwrapped(file, allowance) as (content, kind):
+        if kind not in ("zip", "tar"):
+            raise UnreadableOutput("It is not a zip or tar archive.")
+        yield from members_of(content, kind, allowance, refuse)
+
+
+@contextmanager
+def unwrapped(file: io.BufferedReader, allowance: Allowance) -> Iterator[tuple[Any, Kind | None]]:
+    """The content without gzip, and its kind if it is an archive. A zip comes seekable."""
+    content = streams.gunzipped(file, allowance)
+    start = content.peek(512)
+    if start[257:263] in (b"ustar\0", b"ustar "):
+        yield content, "tar"
+    elif not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        yield content, None
+    elif content.seekable():
+        yield content, _kind_of_zip(content)
+    else:
+        with SpooledTemporaryFile(16 * limits.MIB) as copy:
+            copyfileobj(content, copy)
+            yield copy, _kind_of_zip(copy)
+
+
+def members_of(
+    content: IO[bytes], kind: Kind, allowance: Allowance, refuse: Refusal
+) -> Iterator[Member]:
+    """As `members`, for content from `unwrapped`. A member that cannot be had goes to `refuse`."""
+    seen = set()
+    entries = _tar_entries if kind == "tar" else _zip_entries
+    for written, open_member in entries(content, allowance):
+        parts = [part for part in re.split(r"[/\\]", written) if part not in ("", ".")]
+        name = "".join(c if c.isprintable() else "_" for c in "/".join(parts)[:_NAME_CHARACTERS])
+        name = re.sub(r"^(?:[A-Za-z]:/)+", "", name)
+        if _CLUTTER.search(name):
+            continue
+        if not name or ".." in name.split("/"):
+            refuse(name, "Its path leads out of the archive.")
+        elif name in seen:
+            refuse(name, "The archive holds two files with this path.")
+        else:
+            seen.add(name)
+            try:
+                member = open_member()
+            except UnreadableOutput as error:
+                refuse(name, str(error))
+            else:
+                yield name, member
+
+
+def open_zip(content: IO[bytes]) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(content)
+    except (*streams.DAMAGE, ValueError, NotImplementedError):
+        raise UnreadableOutput(
+            "It is a zip or xlsx file that is damaged or cut off: its index cannot be read."
+        ) from None
+
+
+def _kind_of_zip(content: IO[bytes]) -> Kind:
+    _require_small_index(content)
+    with open_zip(content) as archive:
+        names = set(archive.namelist())
+    if "[Content_Types].xml" in names and "xl/workbook.xml" in names:
+        return "xlsx"
+    return "zip"
+
+
+def _require_small_index(content: IO[bytes]) -> None:
+    """`zipfile` loads every entry of the index before it can say how many there are."""
+    size = content.seek(0, io.SEEK_END)
+    content.seek(max(0, size - 16 * limits.MIB))
+    limits.require(content.read().count(_DIRECTORY_ENTRY), 3 * limits.MEMBERS, "zip entries")
+
+
+Entry = tuple[str, Callable[[], io.BufferedReader]]
+
+
+def _zip_entries(content: IO[bytes], allowance: Allowance) -> Iterator[Entry]:
+    def open_member(entry: zipfile.ZipInfo) -> io.BufferedReader:
+        if entry.flag_bits & 1:
+            raise UnreadableOutput("It is encrypted. Zip it again without a password.")
+        # zipfile unpacks bzip2 and LZMA without a bound on the output.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise UnreadableOutput("Its compression method is not read. Zip it with Deflate.")
+        try:
+            return streams.metered(archive.open(entry), allowance)
+        except (*streams.DAMAGE, ValueError, NotImplementedError) as error:
+            raise UnreadableOutput(f"Its entry in the archive is damaged ({error}).") from None
+
+    with open_zip(content) as archive:
+        entries = [
+            entry
+            for entry in archive.infolist()
+            if not entry.filename.endswith(("/", "\\"))
+            and not stat.S_ISLNK(entry.external_attr >> 16)
+        ]
+        limits.require(len(entries), limits.MEMBERS, "members")
+        allowance.check(sum(entry.file_size for entry in entries))
+        for entry in entries:
+            allowance.count_member()
+            yield entry.filename, lambda entry=entry: open_member(entry)  # type: ignore[misc]
+
+
+class _TarEntry(tarfile.TarInfo):
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Any:
+        # tarfile takes a damaged header for the end of the archive, and so hides what follows.
+        try:
+            entry = super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError:
+            if len(buf) == tarfile.BLOCKSIZE and not any(buf):
+                raise
+            raise UnreadableOutput("The tar archive is damaged or cut off.") from None
+        # It also loads long names and extended headers whole.
+        if entry.size < 0 or (not entry.isreg() and entry.size > 64 * 1024):
+            raise PastLimit("The tar archive has a header larger than 64 KiB.")
+        return entry
+
+
+def _tar_entries(content: IO[bytes], allowance: Allowance) -> Iterator[Entry]:
+    try:
+        with tarfile.open(fileobj=content, mode="r|", tarinfo=_TarEntry) as archive:
+            for entry in archive:
+                allowance.count_member()
+                if entry.isreg():
+                    allowance.check(entry.size)
+                    member = streams.metered(archive.extractfile(entry), allowance)
+                    yield entry.name, lambda member=member: member  # type: ignore[misc]
+        # gzip's checksum comes last, after tar's padding.
+        while content.read(limits.MIB):
+            pass
+    except (*streams.DAMAGE, ValueError, RecursionError) as error:
+        raise UnreadableOutput(f"The tar archive is damaged or cut off ({error}).") from None

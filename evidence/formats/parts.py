@@ -1,0 +1,119 @@
+"""Takes a text file apart into outputs: one command's, on one host."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evidence.formats import catalog, hosts, prefixes, transcripts
+from evidence.formats.cleaning import dedented, scrubbed
+from evidence.formats.reader import Format, Match
+from evidence.formats.source import Source
+from evidence.formats.spool import Spool
+from evidence.formats.text import Text
+
+
+@dataclass
+class Part:
+    """One output. Its three texts have the same lines, each with less in front of them."""
+
+    #: With every prefix, as people see it in the file.
+    written: Text
+    has_host_prefix: bool = False
+    #: More than one if clush or dshbak folded the same output of several hosts.
+    nodes: list[str] = field(default_factory=list)
+    rank: str | None = None
+    #: Why the output is known to stop early.
+    cut: str | None = None
+
+    @cached_property
+    def ranked(self) -> Text:
+        return hosts.without_host(self.written) if self.has_host_prefix else self.written
+
+    @cached_property
+    def timed(self) -> Text:
+        """Without hosts and ranks."""
+        return dedented(prefixes.without_ranks(self.ranked))
+
+    @cached_property
+    def bare(self) -> Text:
+        """Without times either."""
+        return dedented(prefixes.without_times(self.timed))
+
+    @property
+    def place(self) -> str:
+        """How messages name it; nothing for a file's only output."""
+        command = self.written.command
+        names = [
+            f"`{command if len(command) <= 60 else command[:59] + '…'}`" if command else "",
+            ", ".join(self.nodes[:3]) + (" and others" if len(self.nodes) > 3 else ""),
+            f"rank {self.rank}" if self.rank else "",
+        ]
+        return ", ".join(filter(None, names))
+
+    def text_for(self, format: Format) -> Text:
+        if format.keeps_timestamps or format.watches:
+            return self.timed
+        if prefixes.has_times(self.timed.head):
+            # Under a header that has none, a row's leading time is its first column.
+            untimed, timed = prefixes.split_by_time(self.timed.head)
+            if catalog.match(format, untimed) and not catalog.match(format, timed):
+                return self.timed
+        return self.bare
+
+    def is_blank(self) -> bool:
+        return all(block.text.isspace() for block in self.timed.blocks())
+
+
+def parts_of(source: Source, spool: Spool, warnings: list[str]) -> Iterator[Part]:
+    """Every output in the file that is not blank."""
+    outputs = transcripts.outputs(scrubbed(source.blocks()), spool)
+    outputs[-1].terminated = source.terminated
+    for output in outputs:
+        for part in _by_host(dedented(output), spool, warnings):
+            if output is outputs[-1] and source.cut:
+                part.cut = source.cut
+            if not part.is_blank():
+                yield part
+
+
+def by_rank(part: Part, spool: Spool) -> list[Part]:
+    """The part's tasks, if several wrote to it."""
+    ranks = {prefixes.rank_of(line) for line in prefixes.first_lines(part.ranked)}
+    if not ranks - {None}:
+        return [part]
+    texts = hosts.by_rank(part.ranked, spool)
+    if len(texts.keys() - {None}) < 2:
+        return [part]
+    tasks = (Part(text, False, part.nodes, rank, part.cut) for rank, text in texts.items())
+    return [task for task in tasks if not task.is_blank()]
+
+
+def _by_host(text: Text, spool: Spool, warnings: list[str]) -> Iterator[Part]:
+    if prefixed := hosts.has_host_prefixes(text, _is_known):
+        groups = hosts.by_host_prefix(text, spool)
+    elif hosts.has_host_blocks(text):
+        groups = hosts.by_host_block(text, spool)
+    else:
+        yield Part(text)
+        return
+    complaints = list(hosts.complaints(groups[None])) if None in groups else []
+    warnings += (f"The remote shell reported: {line}" for _, line in complaints)
+    failed = {host for host, _ in complaints}
+    for names, lines in groups.items():
+        if names is None:
+            yield Part(hosts.without_complaints(lines))
+            continue
+        nodes = hosts.expand(names)
+        cut = "The command failed, so its output may stop early." if failed & {*nodes} else None
+        whole = Part(lines, prefixed, nodes, cut=cut)
+        # Each host may have run a script that echoes its commands.
+        outputs = transcripts.outputs(whole.ranked.blocks(), spool)
+        if len(outputs) == 1:
+            yield whole
+        else:
+            outputs[-1].terminated = lines.terminated
+            yield from (Part(output, False, nodes, cut=cut) for output in outputs)
+
+
+def _is_known(head: str) -> bool:
+    return any(catalog.match(format, head) > Match.NO for format in catalog.FORMATS.values())

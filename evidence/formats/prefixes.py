@@ -1,0 +1,88 @@
+"""What launchers and loggers put in front of each line: ranks and times."""
+
+import re
+
+from evidence.formats.cleaning import full_lines, strip_start
+from evidence.formats.text import Block, Text
+
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d++)?+"
+_ZONE = r"(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT))?+"
+_DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}"
+_NAMED_DATE = r"(?:[A-Z][a-z]{2} )?[A-Z][a-z]{2} [ \d]?\d"
+_MOMENT = (
+    rf"(?>(?:(?:{_DATE})[T _]|{_NAMED_DATE} )?{_CLOCK}(?: [AP]M)?{_ZONE}"
+    r"(?:(?: [A-Z]{3,4})? 20\d\d(?=\]))?|1\d{9}\.\d{3,9})"
+)
+#: A wall-clock time as ts, kubectl, CI systems and Python's logging print it.
+TIME = rf"(?:\[{_MOMENT}\]:?(?: |(?=\n))|{_MOMENT}(?::| \||)(?:[ \t]|(?=\n)))"
+_UPTIME = r"\[ *+\d++\.\d{3,9}\](?: |(?=\n))"
+# Open MPI, torchrun, PyTorch, and kubectl logs --prefix.
+_MPI_TAG = r"\[(?:[\w.-]{1,99}@)?\d++,(\d++)\](?:\[[\w.:-]{1,99}\])?<std(?:out|err|diag)>:"
+_TAG = rf"(?:{_MPI_TAG}|\[(?:default|rank) ?(\d++)\]:|\[pod/[\w./-]{{1,200}}\] )"
+# srun --label and Hydra's -prepend-rank. The rows of a hex dump look much the same.
+_NUMBER = r"(?: {0,5}(\d{1,6}):(?! (?:[0-9a-f]{2} ){4})|\[(\d{1,6})\])(?: |(?=\n))"
+RANK = f"(?:{_TAG}|{_NUMBER})"
+
+_TIME = re.compile(rf"\n(?:{TIME}|{_UPTIME}){{1,2}}")
+_TAGS = re.compile(rf"\n({TIME})?(?:{_TAG}){{1,2}}")
+_RANKS = re.compile(rf"\n({TIME})?(?:{RANK}){{1,3}}")
+_RANK = re.compile(rf"{TIME}?{RANK}")
+_MPI_TAGS = re.compile(_MPI_TAG)
+_SAMPLE = 16 * 1024
+
+
+def without_ranks(text: Text) -> Text:
+    """The text without rank prefixes. A time in front of one stays."""
+    lines = first_lines(text)
+    # A bare number counts as a rank only if it starts a fair share of the lines.
+    numbered = sum(bool(_RANK.match(f"{line}\n")) for line in lines) > 0.3 * len(lines)
+    prefix = _RANKS if numbered else _TAGS
+
+    def strip(block: str) -> str:
+        if numbered or "]:" in block or "[pod/" in block or "]<std" in block:
+            block = prefix.sub(r"\n\1", "\n" + block)[1:]
+        # Open MPI tags every write, so a row that is printed in pieces has tags inside it.
+        return _MPI_TAGS.sub("", block) if "]<std" in block else block
+
+    return text.edited(strip)
+
+
+def rank_of(line: str) -> str | None:
+    prefix = _RANK.match(f"{line}\n")
+    return prefix and next(filter(None, prefix.groups()), None)
+
+
+def without_times(text: Text) -> Text:
+    return text.edited(strip_times)
+
+
+def strip_times(block: str) -> str:
+    return strip_start(_TIME, block) if has_times(block) else block
+
+
+def has_times(block: str) -> bool:
+    """Whether lines near either end start with a time. Searching all of them is too slow."""
+    return bool(_TIME.search("\n" + block[:_SAMPLE]) or _TIME.search(block[-_SAMPLE:]))
+
+
+def split_by_time(head: str) -> tuple[str, str]:
+    """The lines that start without a time, and the rest of those that start with one."""
+    untimed, timed = [], []
+    for line in head[:_SAMPLE].split("\n"):
+        if time := _TIME.match(f"\n{line}\n"):
+            timed.append(line[time.end() - 1 :])
+        else:
+            untimed.append(line)
+    return "\n".join(untimed), "\n".join(timed)
+
+
+def is_prefixed(block: str) -> bool:
+    return has_times(block) or bool(_RANKS.search("\n" + block[:_SAMPLE]))
+
+
+def first_lines(text: Text) -> list[str]:
+    """Enough whole, non-blank lines to tell which prefixes the text has."""
+    block = next(text.blocks(), Block("", ()))
+    return full_lines(
+        Block(block.text[: block.text.find("\n", _SAMPLE) + 1 or None], block.numbers)
+    )

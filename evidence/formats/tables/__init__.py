@@ -1,0 +1,1 @@
+"""Tables as programs and spreadsheets save them."""

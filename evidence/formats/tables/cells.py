@@ -1,0 +1,158 @@
+"""What one cell says: a number in any locale's spelling, true or false, a status, or text."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from evidence.observations import Value
+
+DecimalMark = Literal[".", ","]
+
+
+class Unclear(Exception):
+    """A cell that cannot be read without a guess. The caller adds its place."""
+
+
+_UNAVAILABLE = {
+    *("", "-", "--", "–", "—", "n/a", "na", "n.a.", "[n/a]", "<na>", "null", "none"),
+    *("nan", "-nan", "+nan", "inf", "-inf", "+inf", "infinity", "-infinity", "∞", "-∞"),
+    *("[not supported]", "[unknown error]", "#n/a", "#nv", "#div/0!", "#value!", "#num!"),
+    *("#ref!", "#name?", "#null!"),
+}
+_TRUTH = {
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "истина"), True),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "ложь"), False),
+}
+_STATUSES = {
+    **{"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail"},
+    **{"warn": "warn", "warning": "warn", "skip": "skip", "skipped": "skip"},
+}
+# The last word of a metric whose values are text even when they look like numbers.
+_TEXT_METRIC = re.compile(
+    r"(?:^|[._ -])(?:version|serial|serial_number|uuid|vbios|firmware|model|name|id|revision"
+    r"|manufacturer|profile|cpu_affinity|numa_node|offline|digest|commit|hash)$"
+    r"|^(?:numa\.cpus|job\.exit_code|sensor\.status|psu\.status|tool\.error)$",
+    re.IGNORECASE,
+)
+_UNIT_SPELLINGS = {
+    **{"°C": "degC", "ºC": "degC", "℃": "degC", "µs": "us", "μs": "us", "usec": "us"},
+    **{"msec": "ms", "nsec": "ns", "MB/sec": "MB/s", "Gb/sec": "Gb/s", "Gflops": "Gflop/s"},
+}
+#: Units that mark a column as a measurement of a machine, and those that any table may have.
+TECHNICAL_UNIT = re.compile(
+    r"[kKMGTP]?i?[Bb](?:/s(?:ec)?|ps)?|[kMG]?Hz|[kmM]?W|degC|[°º]C|[mnuµμ]s(?:ec)?|RPM|[MG]T/s"
+    r"|(?i:[KMGTP]?flop(?:/s|s)|iops|[a-z]+/s(?:ec)?)"
+)
+_UNIT = rf"{TECHNICAL_UNIT.pattern}|%|s|sec|min|h|V|A|C|[kM]?J|k?Wh|USD|EUR"
+_WITH_UNIT = re.compile(rf"(.{{0,60}}?[\d.,]) ?({_UNIT})")
+_PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?P<group>[,. '’_])(?:\d{2,3}(?P=group))*\d{3}"
+    r"(?:(?!(?P=group))(?P<mark>[.,])\d+)?",
+    re.ASCII,
+)
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_IDENTIFIER = re.compile(r"0\d+|\d{17,}")
+
+
+def cell_value(
+    text: str, metric: str, unit: str | None, mark: DecimalMark | None = None, doubted: str = ","
+) -> tuple[Value, str | None]:
+    """The cell's value and unit. A unit may stand in the cell, beside it, or both.
+
+    `mark` is the file's decimal mark, if known. Without it, a number such as 1,234 is Unclear if
+    its separator is among `doubted`, and a decimal otherwise.
+    """
+    text = text.strip()
+    unit = unit_spelling(unit)
+    word = text.lower()
+    if word in _UNAVAILABLE:
+        return None, unit
+    if is_text_metric(metric) or (not unit and _IDENTIFIER.fullmatch(text)):
+        return text, unit
+    if word in _TRUTH:
+        return _TRUTH[word], unit
+    if word in _STATUSES:
+        return _STATUSES[word], unit
+    digits, own_unit = _split_unit(text)
+    value = number(digits, mark, doubted)
+    if value is None:
+        if unit:
+            raise Unclear(f"{text[:60]!r} is not a number, but its unit is {unit}.")
+        return text, None
+    if unit and own_unit and own_unit != unit:
+        raise Unclear(f"{text!r} is in {own_unit}, but its unit is given as {unit}.")
+    return (value if math.isfinite(value) else None), unit or own_unit
+
+
+def number(text: str, mark: DecimalMark | None = None, doubted: str = ",") -> float | None:
+    """The number that `text` spells, or None if it spells none."""
+    if len(text) > 400:
+        return None
+    text = text.replace("−", "-")
+    if either := _EITHER.fullmatch(text):
+        decimal, whole = text.replace(",", "."), text.replace(either[1], "")
+        if mark is None and either[1] in doubted:
+            raise Unclear(
+                f"{text!r} could be {decimal}0 or {whole}, and no other number shows which. "
+                "Write one of those."
+            )
+        return float(decimal if mark in (None, either[1]) else whole)
+    if _PLAIN.fullmatch(text):
+        return float(text.replace(",", "."))
+    if grouped := _GROUPED.fullmatch(text):
+        if grouped["group"] == "." and re.search(r"\.\d\d\.", text):
+            return None  # a version: 535.54.031
+        return float(text.replace(grouped["group"], "").replace(",", "."))
+    return None
+
+
+def decimal_marks(texts: Iterable[str]) -> set[DecimalMark]:
+    """The decimal marks of the numbers that can be read only one way."""
+    marks: set[DecimalMark] = set()
+    for text in texts:
+        if ("," in text and "," not in marks) or ("." in text and "." not in marks):
+            digits = _split_unit(text.strip())[0].replace("−", "-")
+            if len(digits) > 400 or _EITHER.fullmatch(digits):
+                continue
+            if _PLAIN.fullmatch(digits):
+                marks.add("," if "," in digits else ".")
+            elif grouped := _GROUPED.fullmatch(digits):
+                if grouped["mark"]:
+                    marks.add("," if grouped["mark"] == "," else ".")
+                elif grouped["group"] == ",":
+                    marks.add(".")
+    return marks
+
+
+def is_text_metric(metric: str) -> bool:
+    return bool(_TEXT_METRIC.search(metric))
+
+
+def is_status(value: Value) -> bool:
+    return value in _STATUSES
+
+
+def unit_spelling(unit: str | None) -> str | None:
+    unit = (unit or "").strip()
+    return None if unit.lower() in _UNAVAILABLE else _UNIT_SPELLINGS.get(unit, unit)
+
+
+def label_text(name: str, text: str) -> str | None:
+    """A label as the clean file would have it: spreadsheets write TRUE, pandas writes 3.0."""
+    text = text.strip()
+    if text.lower() in _TRUTH:
+        return str(_TRUTH[text.lower()]).lower()
+    if name in ("gpu", "rank", "step", "sample", "size", "src", "dst"):
+        if whole := re.fullmatch(r"(\d+)[.,]0{1,2}", text):
+            return whole[1]
+        if re.fullmatch(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3}){0,5}", text) and len(name) > 3:
+            return re.sub(r"\D", "", text)
+    return text or None
+
+
+def _split_unit(text: str) -> tuple[str, str | None]:
+    if text[-1:].isdigit() or not (split := _WITH_UNIT.fullmatch(text)):
+        return text, None
+    return split[1], unit_spelling(split[2])

@@ -1,0 +1,79 @@
+"""Whole columns of times and numbers."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evidence.errors import UnreadableOutput
+from evidence.formats.tables.grid import Column
+from evidence.formats.times import date_order, parse_time
+from evidence.observations import as_datetime64
+
+_DIGITS = str.maketrans("123456789", "000000000")
+# Spellings that pandas reads in bulk just as `parse_time` does, with every digit as 0.
+_BULK_SHAPE = re.compile(r"0000([-/])00(?:\1)00[T ]00:00:00(?:\.0{1,9})?(Z|[+-]00:00)?")
+
+Times = NDArray[np.datetime64]
+
+
+def time_column(column: Column, lines: NDArray[np.int64]) -> tuple[Times, NDArray[np.bool_]]:
+    """Each row's time (NaT if its cell is empty), and whether it has a zone and is now UTC."""
+    times = np.full(len(column.texts), "NaT", "datetime64[us]")
+    zoned = np.zeros(len(column.texts), bool)
+    for shape, rows in _by_shape(column.texts):
+        if bulk := _BULK_SHAPE.fullmatch(shape):
+            parsed = pd.to_datetime(
+                column.texts[rows],
+                format="ISO8601",
+                utc=bool(bulk[2]),
+                errors="coerce",
+                cache=False,
+            )
+            times[rows], zoned[rows] = parsed.tz_localize(None).to_numpy(), bool(bulk[2])
+    usual = (times >= np.datetime64("1901")) & (times < np.datetime64("2200"))
+    others = np.flatnonzero(~usual)
+    order = date_order(column.texts[others])
+    for at in others.tolist():
+        if text := column.texts[at].strip():
+            try:
+                time = parse_time(text, order=order)
+            except ValueError as error:
+                line = lines[(column.codes == at).argmax()]
+                raise UnreadableOutput(f"Line {line}: {error}") from None
+            times[at], zoned[at] = as_datetime64(time), time.tzinfo is not None
+    return times[column.codes], zoned[column.codes]
+
+
+def plain_numbers(
+    texts: NDArray[np.object_], suffix: str = "", max_decimals: int = 30
+) -> NDArray[np.float64]:
+    """The cells that are plain numbers, with or without `suffix`; NaN for all the others."""
+    numbers = np.full(len(texts), np.nan)
+    plain = re.compile(rf"-?(?:0{{1,16}}|0{{1,30}}\.0{{1,{max_decimals}}})(?:[eE][+-]?00?)?")
+    for shape, rows in _by_shape(texts):
+        if plain.fullmatch(digits := shape.removesuffix(suffix)):
+            numbers[rows] = [float(text[: len(digits)]) for text in texts[rows]]
+    return numbers
+
+
+def _by_shape(texts: NDArray[np.object_]) -> Sequence[tuple[str, NDArray[np.intp]]]:
+    """The cells' positions, grouped by their text with every digit as 0."""
+    joined = "\0".join(texts).translate(_DIGITS)
+    first = joined[: len(texts[0])] if len(texts) else ""
+    if len(joined) + 1 == (len(first) + 1) * len(texts) and joined + "\0" == f"{first}\0" * len(
+        texts
+    ):
+        return [(first, np.arange(len(texts)))]
+    shapes = np.array(joined.split("\0"), object)
+    if len(shapes) != len(texts):
+        return []
+    codes, distinct = pd.factorize(shapes)
+    return list(zip(distinct, groups(codes), strict=True))
+
+
+def groups(codes: NDArray[np.integer]) -> list[NDArray[np.intp]]:
+    """The positions of each code, from 0 up, in their order."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])

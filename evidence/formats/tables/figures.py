@@ -1,0 +1,193 @@
+"""Turns a table's columns into batches of observations."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evidence.errors import UnreadableOutput
+from evidence.formats import limits
+from evidence.formats.reader import Collector
+from evidence.formats.tables import cells
+from evidence.formats.tables.cells import DecimalMark, Unclear
+from evidence.formats.tables.columns import Times, groups, plain_numbers, time_column
+from evidence.formats.tables.grid import Column, Grid
+from evidence.formats.tables.header import LABELS, Header
+from evidence.observations import Batch
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class _Series:
+    """The cells of one metric, in the unit that the table gives beside or above them."""
+
+    metric: str
+    unit: str | None
+    rows: Rows
+    column: Column
+
+
+def collect(header: Header, grid: Grid, found: Collector, known: Collection[str]) -> None:
+    if not len(grid.lines):
+        return
+    _check_headings(header, grid, found)
+    labels = {
+        header.headings[at].name: grid.columns[at].labels(
+            partial(_label, header.headings[at].name, header.headings[at].unit)
+        )
+        for at in header.positions("label")
+    }
+    times, zoned = _times(header, grid)
+    every = list(_long(header, grid, known) if header.positions("value") else _wide(header, grid))
+    marks = cells.decimal_marks(
+        text for one in every if not cells.is_text_metric(one.metric) for text in one.column.texts
+    )
+    mark = next(iter(marks)) if len(marks) == 1 else None
+    # Where commas are decimal marks, cells are separated by semicolons and 1.234 is a thousand.
+    doubted = ".," if header.delimiter == ";" or len(marks) > 1 else ","
+    for series in every:
+        values, units = _values(series, grid.lines[series.rows], mark, doubted)
+        unit_codes, _ = pd.factorize(units, use_na_sentinel=False)
+        kinds, _ = pd.factorize(unit_codes[series.column.codes] * 2 + zoned[series.rows])
+        for some in groups(kinds):
+            rows, codes = series.rows[some], series.column.codes[some]
+            timed = None if times is None or np.isnat(times[rows]).all() else times[rows]
+            present = {name: texts[rows] for name, texts in labels.items()}
+            found.add_batch(
+                Batch(
+                    series.metric,
+                    units[codes[0]],
+                    values[codes],
+                    grid.lines[rows],
+                    {name: texts for name, texts in present.items() if texts.codes.max() >= 0},
+                    timed,
+                    bool(zoned[rows[0]]),
+                )
+            )
+
+
+def _label(name: str, unit: str | None, text: str) -> str | None:
+    label = cells.label_text(name, text)
+    return f"{label} {unit}" if label and unit and unit not in ("B", "bytes", "%") else label
+
+
+def _check_headings(header: Header, grid: Grid, found: Collector) -> None:
+    names = [heading.name for heading in header.headings]
+    for at, heading in enumerate(header.headings):
+        if heading.role == "unnamed":
+            filled = grid.columns[at].where(str.strip)
+            # pandas and R write the row numbers first, under no name.
+            if at and filled.any():
+                raise UnreadableOutput(
+                    f"Line {grid.first_line(filled)} has a cell in column {at + 1}, "
+                    "which has no name in the header."
+                )
+        elif names.index(heading.name) != at:
+            raise UnreadableOutput(f"The header has two columns named {heading.name!r}.")
+        elif heading.role == "label" and heading.name not in LABELS and header.positions("figure"):
+            found.warn(
+                f"The column {heading.name!r} was read as a label. To measure it, give it a "
+                f"unit in brackets or a dotted name, such as app.{heading.name}."
+            )
+
+
+def _times(header: Header, grid: Grid) -> tuple[Times | None, NDArray[np.bool_]]:
+    at, date_at = header.position("time"), header.position("date")
+    if at is None:
+        return None, np.zeros(len(grid.lines), bool)
+    column = grid.columns[at]
+    if date_at is not None:
+        dates = grid.columns[date_at]
+        pairs = zip(dates.texts[dates.codes], column.texts[column.codes], strict=True)
+        joined = [time if re.search(r"\d{4}\D", time) else f"{date} {time}" for date, time in pairs]
+        column = Column(*pd.factorize(np.array(joined, object)))
+    if (header.headings[at].unit or "").upper() in ("UTC", "GMT", "Z"):
+        times, _ = time_column(column, grid.lines)
+        return times, ~np.isnat(times)
+    return time_column(column, grid.lines)
+
+
+def _wide(header: Header, grid: Grid) -> Iterator[_Series]:
+    rows = np.arange(len(grid.lines))
+    for at in header.positions("figure"):
+        yield _Series(header.headings[at].name, header.headings[at].unit, rows, grid.columns[at])
+
+
+def _long(header: Header, grid: Grid, known: Collection[str]) -> Iterator[_Series]:
+    def spelled(text: str) -> str | None:
+        name = text.strip()
+        return name.lower() if name.lower() in known else name or None
+
+    (metric_at,), (value_at,) = header.positions("metric"), header.positions("value")
+    metrics = grid.columns[metric_at].labels(spelled)
+    if (nameless := metrics.codes < 0).any():
+        raise UnreadableOutput(f"Line {grid.first_line(nameless)} names no metric.")
+    unit_at = header.position("unit")
+    units = None if unit_at is None else grid.columns[unit_at].labels(cells.unit_spelling)
+    keys = metrics.codes.astype(np.int64)
+    if units is not None:
+        keys = keys * (len(units.categories) + 1) + units.codes + 1
+    codes, distinct = pd.factorize(keys)
+    limits.require(len(distinct), limits.SERIES, "different metrics")
+    above = cells.unit_spelling(header.headings[value_at].unit)
+    for rows in groups(codes):
+        unit = above if units is None or units.codes[rows[0]] < 0 else str(units[rows[0]])
+        if unit and unit != "1" and re.fullmatch(r"[\d.,]+", unit):
+            raise UnreadableOutput(
+                f"Line {grid.lines[rows[0]]}: the unit is {unit!r}. If that is the end of a value "
+                "with a comma in it, put quotation marks around the value."
+            )
+        if above and unit != above:
+            raise UnreadableOutput(
+                f"Line {grid.lines[rows[0]]}: the unit is {unit}, but the header says {above}."
+            )
+        yield _Series(str(metrics[rows[0]]), unit, rows, grid.columns[value_at].take(rows))
+
+
+def _values(
+    series: _Series, lines: NDArray[np.int64], mark: DecimalMark | None, doubted: str
+) -> tuple[NDArray[Any], NDArray[np.object_]]:
+    """The value and unit of each distinct cell."""
+
+    def refusal(at: int, why: str) -> UnreadableOutput:
+        line = lines[(series.column.codes == at).argmax()]
+        return UnreadableOutput(f"Line {line}, {series.metric}: {why}")
+
+    texts = series.column.texts
+    numbers = np.full(len(texts), np.nan)
+    if len(texts) > 100 and not cells.is_text_metric(series.metric):
+        is_point_sure = mark == "." or (mark is None and "." not in doubted)
+        numbers = plain_numbers(texts, max_decimals=30 if is_point_sure else 2)
+        if not series.unit:
+            numbers[[text[:1] == "0" and text.isdigit() for text in texts]] = np.nan  # as 007
+    units = np.full(len(texts), cells.unit_spelling(series.unit), object)
+    words: dict[int, str | bool] = {}
+    for at in np.flatnonzero(np.isnan(numbers)).tolist():
+        try:
+            value, units[at] = cells.cell_value(
+                texts[at], series.metric, series.unit, mark, doubted
+            )
+        except Unclear as doubt:
+            raise refusal(at, str(doubt)) from None
+        if isinstance(value, str | bool):
+            words[at] = value
+        elif value is not None:
+            numbers[at] = value
+    if not words:
+        if len(spelled := set(units[~np.isnan(numbers)])) == 1:
+            units[:] = spelled.pop()  # "N/A" among "700 W" belongs to the same series
+        return numbers, units
+    if not np.isnan(numbers).all():
+        for at, word in words.items():
+            if isinstance(word, str) and not cells.is_status(word):
+                raise refusal(at, f"{word[:60]!r} is not a number, as its other values are.")
+    values = np.where(np.isnan(numbers), np.array(None), numbers.astype(object))
+    for at, word in words.items():
+        values[at] = word
+    return values, units

@@ -1,0 +1,64 @@
+"""Splits a terminal transcript into each command's output."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from evidence.formats import limits, prefixes
+from evidence.formats.spool import Kept, Spool
+from evidence.formats.text import Block, Text
+
+_TOOLS = (
+    r"nvidia-smi|dcgmi|amd-smi|rocm-smi|dmesg|journalctl|lspci|lscpu|dmidecode|ibstat|ipmitool"
+    r"|ipmi-sensors|sacct|nvbandwidth|gpu[_-]burn|p2pBandwidthLatencyTest|likwid-bench|fio|ior"
+    r"|mdtest|xhpl|\w{1,30}_perf|osu_\w{1,30}|ib_\w{1,30}_(?:bw|lat)"
+    r"|mpirun|mpiexec|srun|pdsh|clush"
+)
+# A tool's name is taken for a command only with an option or nothing after it, which leaves out
+# "# dmidecode 3.5" and "mpirun noticed that".
+_KNOWN_COMMAND = (
+    rf"(?:sudo )?(?:[\w.-]*+/)*+(?:{_TOOLS})(?: *+(?=\n)|(?: [a-z]++){{0,2}} ++(?=-\S|\|))"
+)
+_SHELL_PROMPT = (
+    r"(?:\([\w.-]++\) ?)?(?:"
+    r"[\w.-]++@[\w.-]++(?::[^\n$#]{0,200}+[$#]|(?: [^\s$#%]{1,200}+)? ?[$#%])"  # bash, zsh
+    r"|\[[\w.-]++@[\w.-]++[ :][^\]\n]{0,200}+\] ?[$#]"  # Red Hat
+    r"|(?:ba|z)?sh-[\d.]++[$#]|(?:[\w.-]++:)?~[\w./-]*+ ?[$#]"
+    r"|PS [A-Z/][^>\n]{0,200}+>|[A-Z]:\\[^>\n]{0,200}+>|[$❯➜]"
+    r")(?: ++|(?=\n))"
+)
+_PROMPT = rf" {{0,16}}+(?:{_SHELL_PROMPT}|(?:(?:[$#%>]|\++) ?)?(?={_KNOWN_COMMAND}))(?P<command>.*)"
+_PLAIN = re.compile(rf"\n(?![\d. ,/:-]{{12}}){_PROMPT}")
+_PREFIXED = re.compile(rf"\n(?:{prefixes.TIME}|{prefixes.RANK}){{0,2}}{_PROMPT}")
+_FILTER = re.compile(r"\| *(?:sudo )?(?:[ef]?grep|rg|head|tail|sed|awk)\b| --grep\b")
+
+
+def outputs(blocks: Iterable[Block], spool: Spool) -> list[Text]:
+    """What precedes the first prompt, then what follows each. The last reaches the file's end."""
+    parts: list[tuple[str | None, list[Kept]]] = [(None, [])]
+    for block in blocks:
+        for piece in _pieces(block):
+            if isinstance(piece, str):
+                parts.append((piece, []))
+                limits.require(len(parts), limits.PARTS, "commands")
+            elif piece.numbers:
+                parts[-1][1].append(spool.keep(piece))
+    return [Text(partial(spool.fetch, kept), command=command) for command, kept in parts]
+
+
+def is_filtered(command: str | None) -> bool:
+    """Whether the command shows only some of the lines that its tool printed."""
+    return bool(command and _FILTER.search(command))
+
+
+def _pieces(block: Block) -> Iterator[Block | str]:
+    """Runs of output, and the commands between them."""
+    prompts = _PREFIXED if prefixes.is_prefixed(block.text) else _PLAIN
+    start = row = 0
+    # With a newline in front, a match starts at the prompt's own offset in the block.
+    for prompt in prompts.finditer("\n" + block.text):
+        rows = block.text.count("\n", start, prompt.start())
+        yield Block(block.text[start : prompt.start()], block.numbers[row : row + rows])
+        yield prompt["command"].strip()[:4096]
+        start, row = prompt.end(), row + rows + 1
+    yield Block(block.text[start:], block.numbers[row:])
