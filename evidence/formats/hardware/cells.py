@@ -1,9 +1,11 @@
 """Turns what a tool printed into a value, an identity or a time."""
 
+import math
 import re
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from fractions import Fraction
+from typing import NamedTuple
 
 from evidence.formats.hardware.vocabulary import METRICS, Kind
 from evidence.formats.reader import Collector
@@ -15,7 +17,7 @@ BUS_ID = r"(?:[0-9A-Fa-f]{4,8}:)?[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}(?:\.[0-7])?"
 CTIME = r"[A-Z][a-z]{2} ([A-Z][a-z]{2}) {1,2}(\d\d?) (\d\d):(\d\d):(\d\d)(?:\.\d{1,9})? (20\d\d)"
 
 _UNAVAILABLE = re.compile(
-    r"\[?(?:|-|na|n/a(?: ?\S{1,5})?|nan|[-+]inf|unknown|unknown error|err!|<<<\w+>>>|no reading"
+    r"\[?(?:|-|na|n/a(?: ?\S{1,5})?|nan|[-+]inf|unknown|unknown error|err!|<<<\w+>>>|unsupported"
     r"|not (?:supported|specified|available|found|provided)|insufficient permissions"
     r"|requested functionality has been deprecated|gpu is lost|gpu requires reset)\]?",
     re.IGNORECASE,
@@ -46,6 +48,20 @@ _GENERATIONS = {2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6, 128: 7}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
+class Meaning(NamedTuple):
+    """What one of a tool's columns or keys holds."""
+
+    metric: str
+    labels: Mapping[str, str] = {}
+    #: Picks the value out of a cell that holds more, or spells it another way.
+    extract: Callable[[str], str] = str
+
+    def report(
+        self, found: Collector, printed: str, line: int, card: Labels, time: datetime | None = None
+    ) -> None:
+        report(found, self.metric, self.extract(printed), line, {**card, **self.labels}, time)
+
+
 def is_unavailable(printed: str) -> bool:
     return _UNAVAILABLE.fullmatch(printed) is not None
 
@@ -64,6 +80,8 @@ def value_of(metric: str, printed: str, found: Collector) -> Value:
     elif quantity := _QUANTITY.fullmatch(printed):
         number = float(quantity[1])
         if any(low <= number <= high for low, high in _SENTINELS):
+            return None
+        if not math.isfinite(number):
             return None
         if quantity[2] in ("", unit):
             return number
@@ -122,3 +140,11 @@ def ctime(printed: str) -> datetime | None:
         return datetime(year, _MONTHS.index(match[1]) + 1, day, hour, minute, second)  # noqa: DTZ001
     except ValueError:
         return None
+
+
+def unix_time(printed: str) -> datetime | None:
+    """A time given as whole seconds or milliseconds since 1970."""
+    match = re.fullmatch(r"([0-9]{10})([0-9]{3})?(?:\.0+)?", printed.strip())
+    if match is None:
+        return None
+    return datetime.fromtimestamp(int(match[1]), UTC).replace(microsecond=int(match[2] or 0) * 1000)

@@ -4,6 +4,7 @@ Such a file is either a paste or cut off, and `198` may have been `1980`. A valu
 reported only if something shows it to be whole.
 """
 
+import csv
 from collections.abc import Callable, Iterator
 
 from evidence.formats.reader import Collector
@@ -34,3 +35,14 @@ def whole_lines(
 
 def report_unfinished(found: Collector, line: int) -> None:
     found.cut_off(f"The file stops inside line {line}, so the last value there is left out.")
+
+
+def csv_rows(text: Text, found: Collector) -> Iterator[tuple[int, list[str], bool]]:
+    """`flagged_lines` as cells. A row never spans lines, so a stray quote spoils only its own."""
+    for number, line, unfinished in flagged_lines(text):
+        try:
+            cells = next(csv.reader([line.strip()])) if '"' in line else line.strip().split(",")
+        except csv.Error:
+            found.warn("Lines that are not valid CSV are left out.")
+        else:
+            yield number, cells, unfinished

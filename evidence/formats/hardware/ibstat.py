@@ -1,0 +1,69 @@
+"""Reads `ibstat`."""
+
+import re
+
+from evidence.formats.hardware.cells import report
+from evidence.formats.hardware.endings import whole_lines
+from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.text import Text
+
+# Asked about one port, ibstat puts a colon after `CA`.
+_ADAPTER = re.compile(r"(?:CA|Switch|Router):? '([^'\n]{1,64})'")
+_OPENING = re.compile(rf"{_ADAPTER.pattern}\s{{1,40}}(?:\w{{2,6}} type: |Port [0-9])")
+_PORT = re.compile(r"Port ([0-9]{1,3}):")
+_PORT_KEYS = {
+    "State": "ib.state",
+    "Physical state": "ib.physical_state",
+    "Rate": "ib.rate",
+    "Link layer": "ib.link_layer",
+}
+_WHOLE_ENDINGS = (": InfiniBand", ": Ethernet", ": Active", ": Down", ": LinkUp", "'")
+
+
+def recognise(head: str) -> Match:
+    if "'" in head and _OPENING.search(head):
+        return Match.CERTAIN
+    return Match.WEAK if head.lstrip().startswith("ibpanic: ") else Match.NO
+
+
+def read(text: Text, found: Collector) -> None:
+    device = port = None
+    ports_due = 0
+    keys_due: set[str] = set()
+    for number, raw in whole_lines(text, found, _is_safe):
+        line = raw.strip()
+        key, _, value = line.partition(":")
+        if adapter := _ADAPTER.fullmatch(line):
+            device, port, ports_due = adapter[1], None, 1
+        elif heading := _PORT.fullmatch(line):
+            port, ports_due, keys_due = heading[1], ports_due - 1, set(_PORT_KEYS)
+        elif key == "Number of ports" and re.fullmatch(r" *[0-9]{1,3}", value):
+            ports_due = int(value)
+        elif key == "Firmware version":
+            report(found, "ib.firmware", value, number, {"device": device})
+        elif key in _PORT_KEYS and port:
+            keys_due.discard(key)
+            # A rate may be followed by its encoding: `40 (FDR10)`.
+            printed = value.partition("(")[0]
+            report(found, _PORT_KEYS[key], printed, number, {"device": device, "port": port})
+        elif key == "ibpanic":
+            # It names one adapter, but all that would have followed are missing too.
+            report(found, "tool.error", line, number)
+            found.cut_off("ibstat stopped with an error, so the list of adapters is incomplete.")
+    if ports_due > 0 or keys_due:
+        found.cut_off("The output stops before the end of its last adapter.")
+
+
+def _is_safe(line: str) -> bool:
+    return line.rstrip().endswith(_WHOLE_ENDINGS) or line.lstrip().startswith("ibpanic:")
+
+
+FORMAT = Format(
+    id="ibstat",
+    title="InfiniBand adapters and ports",
+    command="ibstat",
+    metrics=describe(*_PORT_KEYS.values(), "ib.firmware", "tool.error"),
+    recognise=recognise,
+    read=read,
+)

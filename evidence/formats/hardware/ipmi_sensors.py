@@ -1,0 +1,140 @@
+"""Reads `ipmitool sensor`, `ipmitool sdr`, `ipmitool sdr elist` and FreeIPMI's `ipmi-sensors`."""
+
+import re
+from typing import NamedTuple
+
+from evidence.formats.hardware.cells import report
+from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.text import Text
+
+_UNITS = {
+    **dict.fromkeys(("degrees C", "C"), "degC"),
+    **dict.fromkeys(("degrees F", "F"), "degF"),
+    **dict.fromkeys(("Watts", "W"), "W"),
+    **dict.fromkeys(("Volts", "V"), "V"),
+    **dict.fromkeys(("Amps", "A"), "A"),
+    **dict.fromkeys(("percent", "%"), "%"),
+    "RPM": "RPM",
+}
+_NO_UNIT = ("", "unspecified", "N/A")
+_NO_READING = ("na", "n/a", "no reading", "disabled", "not readable")
+_STATUS = re.compile(r"ok|ns|na|us|[lu]?(?:nc|cr|nr)|0x[0-9a-f]{4}", re.IGNORECASE)
+_QUANTITY = re.compile(r"(-?[0-9]{1,15}(?:\.[0-9]{1,9})?)(?: ([^,]{1,30}))?(?:, .*)?")
+_SENSOR_NUMBER = re.compile(r"[0-9A-Fa-f]{2}h")
+_ANALOGUE_TYPES = ("Temperature", "Voltage", "Current", "Fan")
+#: A discrete sensor's status is `ok` whenever it could be read, whatever it says.
+_FAULT = re.compile(
+    r"Failure detected|Predictive failure(?! deasserted)|(?:AC|input) (?:lost|out-of-range)"
+    r"|Redundancy (?:Lost|Degraded)|Non-Redundant: ?Insufficient|Config(?:uration)? Error"
+    r"|Uncorrectable|Thermal Trip|\bIERR\b|Drive Fault|Bus Fatal Error",
+    re.IGNORECASE,
+)
+_FAILURE = re.compile(r"Could not open device at|Error[: ]|Unable to |Get SDR \w{4} command failed")
+_FREEIPMI_COLUMNS = {
+    6: ["ID", "Name", "Type", "Reading", "Units", "Event"],
+    7: ["ID", "Name", "Type", "State", "Reading", "Units", "Event"],
+}
+
+
+class _Sensor(NamedTuple):
+    name: str
+    status: str | None
+    #: A number with its unit, words for no reading, or a discrete sensor's state.
+    reading: str
+    events: str = ""
+
+
+def recognise(head: str) -> Match:
+    if "|" not in head:
+        return Match.NO
+    rows = [_cells(line) for line in head.split("\n", 200)[:200] if line.strip()]
+    if any(map(_is_header, rows)):
+        return Match.CERTAIN
+    sensors = sum(_sensor(cells, None) is not None for cells in rows)
+    return Match.LIKELY if sensors and 2 * sensors >= len(rows) else Match.NO
+
+
+def read(text: Text, found: Collector) -> None:
+    header = None
+    for number, line, unfinished in flagged_lines(text):
+        cells = _cells(line)
+        if _is_header(cells):
+            header = cells
+        elif sensor := _sensor(cells, header):
+            # Only `sdr elist` ends its rows with the reading.
+            if unfinished and len(cells) == 5 and _may_be_cut(sensor.reading):
+                report_unfinished(found, number)
+                sensor = sensor._replace(reading="")
+            _publish(sensor, number, found)
+        elif len(cells) == 1 and _FAILURE.match(cells[0]):
+            report(found, "tool.error", line, number)
+        elif unfinished:
+            report_unfinished(found, number)
+        elif len(cells) > 1:
+            found.warn("Rows that are in no known sensor layout are left out.")
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in line.split("|")]
+
+
+def _is_header(cells: list[str]) -> bool:
+    return cells[:2] == ["ID", "Name"] and {"Reading", "Units"} <= set(cells)
+
+
+def _sensor(cells: list[str], header: list[str] | None) -> _Sensor | None:
+    if len(cells) < 3 or not cells[0]:
+        return None
+    if len(cells) == 3 and _STATUS.fullmatch(cells[2]) and _is_reading(cells[1]):
+        return _Sensor(cells[0], cells[2], cells[1])
+    if len(cells) == 5 and _SENSOR_NUMBER.fullmatch(cells[1]) and _STATUS.fullmatch(cells[2]):
+        return _Sensor(cells[0], cells[2], cells[4], events=cells[4])
+    if len(cells) == 10 and _STATUS.fullmatch(cells[3]) and _is_reading(cells[1]):
+        return _Sensor(cells[0], cells[3], "" if cells[2] == "discrete" else " ".join(cells[1:3]))
+    # Without its header, FreeIPMI shows itself by its quoted events.
+    if header is None and cells[-1].startswith(("'", "N/A")):
+        header = _FREEIPMI_COLUMNS.get(len(cells))
+    if header is None or len(cells) != len(header) or not cells[0].isdecimal():
+        return None
+    row = dict(zip(header, cells, strict=True))
+    is_analogue = row["Units"] not in _NO_UNIT or row.get("Type") in _ANALOGUE_TYPES
+    reading = f"{row['Reading']} {row['Units']}" if is_analogue or row["Reading"] != "N/A" else ""
+    return _Sensor(row["Name"], row.get("State"), reading, row.get("Event", ""))
+
+
+def _is_reading(cell: str) -> bool:
+    return cell.lower() in _NO_READING or cell.startswith("0x") or bool(_QUANTITY.fullmatch(cell))
+
+
+def _may_be_cut(reading: str) -> bool:
+    return bool(re.match("[-0-9]", reading)) and not re.search(
+        "degrees [CF]|Watts|Volts|Amps|percent|RPM", reading
+    )
+
+
+def _publish(sensor: _Sensor, line: int, found: Collector) -> None:
+    labels = {"sensor": sensor.name}
+    reading = sensor.reading.strip()
+    first_word, _, rest = reading.partition(" ")
+    if quantity := _QUANTITY.fullmatch(reading):
+        unit = None if (quantity[2] or "") in _NO_UNIT else _UNITS.get(quantity[2], quantity[2])
+        found.add("sensor.reading", float(quantity[1]), unit, line=line, labels=labels)
+    elif reading.lower() in _NO_READING or first_word in ("na", "N/A"):
+        found.add("sensor.reading", None, _UNITS.get(rest), line=line, labels=labels)
+    if sensor.status is not None:
+        status = None if sensor.status.lower() in ("na", "n/a", "") else sensor.status.lower()
+        found.add("sensor.status", status, line=line, labels=labels)
+    if _FAULT.search(sensor.events):
+        found.add("tool.error", sensor.events, line=line, labels=labels)
+
+
+FORMAT = Format(
+    id="ipmi-sensors",
+    title="IPMI sensors",
+    command="sudo ipmitool sdr elist",
+    metrics=describe("sensor.reading", "sensor.status", "tool.error"),
+    recognise=recognise,
+    read=read,
+)

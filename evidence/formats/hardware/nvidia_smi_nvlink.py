@@ -1,0 +1,92 @@
+"""Reads `nvidia-smi nvlink -s` and `nvidia-smi nvlink -e`."""
+
+import re
+
+from evidence.formats.hardware.cells import Labels, report, snake_case, value_of
+from evidence.formats.hardware.endings import whole_lines
+from evidence.formats.hardware.nvidia_smi import FAILURE, GPU_LINE, report_failure, report_gpu
+from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.text import Text
+
+_LINK = re.compile(r"Link (\d{1,3}): (.+)")
+_ANY_LINK = re.compile(r"^[ \t]{0,24}Link \d{1,3}[:,] ", re.MULTILINE)
+_ALL_DOWN = re.compile(r"all links are inactive", re.IGNORECASE)
+_UNSUPPORTED = re.compile(r"not (?:have or )?support|\bunsupported", re.IGNORECASE)
+#: Healthy Blackwell links count raw and FEC errors by the million, and traffic too.
+_ERROR_COUNTER = re.compile(r"(?!Raw|FEC)(.{1,60}?) [Ee]rrors|(.{1,60} (?:discards|events))")
+_ERROR_RATE = re.compile(r"(Effective|Symbol) BER")
+_WHOLE_ENDINGS = ("GB/s", "<inactive>", "Errors: 0", "events: 0", "discards: 0", ": N/A", ")")
+
+
+def recognise(head: str) -> Match:
+    first_gpu = GPU_LINE.search(head) if "(UUID: " in head else None
+    if first_gpu is None:
+        return Match.NO
+    following = head[first_gpu.end() : first_gpu.end() + 2000]
+    if _ANY_LINK.search(following) or _ALL_DOWN.search(following):
+        return Match.CERTAIN
+    next_line = following.strip().partition("\n")[0]
+    if _UNSUPPORTED.search(next_line):
+        return Match.CERTAIN if "nvlink" in next_line.lower() else Match.LIKELY
+    return Match.NO
+
+
+def read(text: Text, found: Collector) -> None:
+    card: Labels = {}
+    for number, raw in whole_lines(text, found, _is_whole):
+        line = raw.strip()
+        if gpu := GPU_LINE.match(line):
+            card = report_gpu(found, gpu, number)
+        elif link := _LINK.fullmatch(line):
+            _read_link(link[2], number, {**card, "link": link[1]}, found)
+        elif _ALL_DOWN.search(line):
+            found.add("nvlink.active", False, line=number, labels=card)
+        elif report_failure(found, line, number):
+            card = {}
+        elif re.match(r"GPU \d{1,4}:", line):
+            card = {"gpu": line[4:].partition(":")[0]}
+        elif _UNSUPPORTED.search(line) and not line.startswith("Link"):
+            found.add("nvlink.active", None, line=number, labels=card)
+        elif line.startswith(("NVML: ", "Unable to ", "Error")):
+            report(found, "tool.error", line, number, card)
+
+
+def _is_whole(line: str) -> bool:
+    if line.rstrip().endswith(_WHOLE_ENDINGS) or FAILURE.match(line.strip()):
+        return True
+    return bool(_ALL_DOWN.search(line) or _UNSUPPORTED.search(line))
+
+
+def _read_link(reading: str, line: int, labels: Labels, found: Collector) -> None:
+    name, colon, printed = reading.partition(":")
+    if not colon:
+        if reading.lower() == "<inactive>":
+            found.add("nvlink.active", False, line=line, labels=labels)
+            return
+        speed = value_of("nvlink.speed", reading, found)
+        found.add("nvlink.active", None if speed is None else bool(speed), line=line, labels=labels)
+        found.add("nvlink.speed", speed, "GB/s", line=line, labels=labels)
+    elif counter := _ERROR_COUNTER.fullmatch(name):
+        kind = snake_case(counter[1] or counter[2])
+        report(found, "nvlink.errors", printed, line, {**labels, "kind": kind})
+    elif rate := _ERROR_RATE.fullmatch(name):
+        report(found, "nvlink.bit_error_rate", printed, line, {**labels, "kind": rate[1].lower()})
+
+
+FORMAT = Format(
+    id="nvidia-smi-nvlink",
+    title="NVLink status and error counters",
+    command="nvidia-smi nvlink -s; nvidia-smi nvlink -e",
+    metrics=describe(
+        "nvlink.active",
+        "nvlink.speed",
+        "nvlink.errors",
+        "nvlink.bit_error_rate",
+        "gpu.model",
+        "gpu.uuid",
+        "tool.error",
+    ),
+    recognise=recognise,
+    read=read,
+)
