@@ -98,6 +98,10 @@ class Node:
         if isinstance(self.value, dict):
             yield from ((encodable(key), self[key]) for key in self.value)
 
+    def within(self, key: str) -> "Node":
+        """This member, or the node itself where a version does not have that level."""
+        return self[key] if key in self else self
+
     def first(self, *keys: str) -> "Node":
         """The first of these members that is present, for keys that versions have renamed."""
         return self[next((key for key in keys if key in self), keys[0])]

@@ -163,7 +163,7 @@ class _Run:
             for name in ("gpu", "uuid")
             if any(identity[name] for identity in identities)
         }
-        labels["progress"] = pd.Categorical(self.progress)[rows]
+        labels["progress"] = pd.Categorical(np.array(self.progress, object))[rows]
         lines = np.array(self.lines, np.int64)[rows]
         self.found.add_batch(
             Batch(series.metric, series.unit, np.array(series.values), lines, labels)

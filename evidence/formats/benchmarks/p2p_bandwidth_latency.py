@@ -45,7 +45,7 @@ def read(text: Text, found: Collector) -> None:
     # Access is printed twice, in sentences and as a matrix.
     stated: set[tuple[str, str]] = set()
     is_unfinished = False
-    for number, raw in scan(text, found, _ERRORS, fixed_decimals=True):
+    for number, raw in scan(text, found, _ERRORS, decimals=2):
         line, tokens = raw.strip(), raw.split()
         if _BANNER in line:
             stated, is_unfinished = set(), True

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text
@@ -15,16 +16,33 @@ TOOL_ERROR = {"tool.error": "A line in which the tool or its launcher reports a 
 
 _MAX_WARNINGS = 20
 _MAX_ERROR_LENGTH = 500
+_UNITS = {
+    "usec": "us",
+    "microseconds": "us",
+    "msec": "ms",
+    "milliseconds": "ms",
+    "nsec": "ns",
+    "nanoseconds": "ns",
+    "Gflops": "Gflop/s",
+}
 _NUMBER = re.compile(NUMBER)
 _UNAVAILABLE = re.compile(r"N/?A|-|[-+]?(?:nan|inf)", re.IGNORECASE)
 _FINAL_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*+(?:[eE][-+]?[0-9]*+)?$|(?<= )-$")
-_DECIMALS = re.compile(r"[0-9]\.([0-9]+)\s*$")
 _CRASH = re.compile(
     r"Segmentation fault|\(core dumped\)|Bus error|terminate called (?:after|without)"
     r"|MPI_ABORT was invoked|called MPI_Abort|An error occurred in MPI_|Fatal error in P?MPI_"
     r"|BAD TERMINATION OF|exited on signal [0-9]|processes exited with non-zero status"
     r"|tasks? [-0-9,]{1,99}: (?:Exited with exit code|Killed|Aborted|Out Of Memory)"
 )
+
+
+class Column(NamedTuple):
+    """What the figures under one heading are."""
+
+    metric: str
+    unit: str | None = None
+    labels: Labels = {}
+    zero_is_unmeasured: bool = False
 
 
 def reading(cell: str) -> float | None:
@@ -51,6 +69,29 @@ def fits(cells: Sequence[str], columns: int, found: Collector, line: int) -> boo
     if len(cells) != columns:
         left_out(found, line, f"the row has {len(cells)} cells where its header has {columns}")
     return len(cells) == columns
+
+
+def add_row(
+    found: Collector,
+    columns: Sequence[Column | None],
+    cells: Sequence[str],
+    line: int,
+    labels: Labels,
+) -> None:
+    """Report each cell under its column. None is a column that is not read."""
+    if not fits(cells, len(columns), found, line):
+        return
+    for column, cell in zip(columns, cells, strict=True):
+        if column is not None:
+            add_cell(
+                found,
+                column.metric,
+                cell,
+                column.unit,
+                line=line,
+                labels={**labels, **column.labels},
+                zero_is_unmeasured=column.zero_is_unmeasured,
+            )
 
 
 def left_out(found: Collector, line: int, why: str) -> None:
@@ -82,55 +123,53 @@ def add_error(found: Collector, message: str, line: int, labels: Labels | None =
     found.add("tool.error", message.strip()[:_MAX_ERROR_LENGTH], line=line, labels=labels)
 
 
+def unit_spelling(printed: str) -> str | None:
+    """A unit in its usual spelling. The magnitude never changes: MiB/sec is MiB/s, not MB/s."""
+    unit = re.sub(r"/sec$", "/s", printed.strip())
+    return _UNITS.get(unit) or re.sub(r"^([KMGT]i?)[Bb]ytes/", r"\1B/", unit) or None
+
+
+def percentile(printed: str) -> str:
+    """The label for a percentile: `99.900000` is `99.9`."""
+    return printed.rstrip("0").rstrip(".") if "." in printed else printed
+
+
 def snake_case(name: str) -> str:
     return "_".join(re.findall(r"[a-z0-9]+", name.lower()))
 
 
 def scan(
-    text: Text,
-    found: Collector,
-    errors: re.Pattern[str] | None = None,
-    *,
-    fixed_decimals: bool = False,
+    text: Text, found: Collector, errors: re.Pattern[str] | None = None, *, decimals: int = 0
 ) -> Iterator[tuple[int, str]]:
     """The lines of `whole_numbers`, reporting crashes and the tool's own `errors` on the way."""
-    for number, line in whole_numbers(text, found, fixed_decimals=fixed_decimals):
+    for number, line in whole_numbers(text, found, decimals=decimals):
         if _CRASH.search(line) or (errors is not None and errors.search(line)):
             add_error(found, line, number)
         yield number, line
 
 
-def whole_numbers(
-    text: Text, found: Collector, *, fixed_decimals: bool = False
-) -> Iterator[tuple[int, str]]:
+def whole_numbers(text: Text, found: Collector, *, decimals: int = 0) -> Iterator[tuple[int, str]]:
     """The lines, with CUT in place of a number at which the file stops without a newline.
 
-    Where a tool prints `fixed_decimals`, a number with as many as the one above it is whole.
+    Where a tool never prints more than so many `decimals`, a number that has them all is whole.
     """
     if text.terminated:
-        return text.lines()
-    return _with_last_line_checked(text.lines(), found, fixed_decimals)
+        yield from text.lines()
+        return
+    for number, line, is_open in lines_and_endings(text):
+        final = _FINAL_NUMBER.search(line, max(0, len(line) - 64)) if is_open else None
+        if final and not (decimals and len(final[0].partition(".")[2]) == decimals):
+            found.cut_off(f"Line {number} ends the file in a number that may have lost digits.")
+            line = line[: final.start()] + CUT
+        yield number, line
 
 
-def _with_last_line_checked(
-    lines: Iterator[tuple[int, str]], found: Collector, fixed_decimals: bool
-) -> Iterator[tuple[int, str]]:
-    above, last = "", next(lines, None)
-    if last is None:
+def lines_and_endings(text: Text) -> Iterator[tuple[int, str, bool]]:
+    """Each line, and whether the file stops in it without a newline."""
+    lines = text.lines()
+    if (held := next(lines, None)) is None:
         return
     for following in lines:
-        yield last
-        above, last = last[1], following
-    number, line = last
-    final = _FINAL_NUMBER.search(line, max(0, len(line) - 64))
-    if final and not (fixed_decimals and _ends_alike(above, line)):
-        found.cut_off(f"Line {number} ends the file in a number that may have lost digits.")
-        line = line[: final.start()] + CUT
-    yield number, line
-
-
-def _ends_alike(above: str, line: str) -> bool:
-    upper, lower = _DECIMALS.search(above[-64:]), _DECIMALS.search(line[-64:])
-    if upper is None or lower is None:
-        return False
-    return len(upper[1]) == len(lower[1]) and len(above.split()) == len(line.split())
+        yield *held, False
+        held = following
+    yield *held, not text.terminated

@@ -1,0 +1,76 @@
+"""k6's end-of-test summary, from `--summary-export` or `handleSummary`."""
+
+import re
+
+from evidence.formats.benchmarks.scanning import percentile
+from evidence.formats.json_lines import Node, documents
+from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.text import Text
+
+_PERCENTILE = re.compile(r"p\(([0-9]+(?:\.[0-9]+)?)\)")
+_OWN_METRIC = re.compile(r'"(?:http_req_\w{1,20}|http_reqs|iteration_duration)"\s*:\s*\{')
+
+
+def recognise(head: str) -> Match:
+    is_summary = '"metrics"' in head and ('"root_group"' in head or _OWN_METRIC.search(head))
+    return Match.CERTAIN if is_summary else Match.NO
+
+
+def read(text: Text, found: Collector) -> None:
+    # Only `metrics` is read: `setup_data` can hold credentials.
+    for summary in documents(text, found):
+        _read_requests(summary["metrics"], found)
+        for name, metric in summary["metrics"].items():
+            for threshold, outcome in metric["thresholds"].items():
+                _add_threshold(f"{name}: {threshold}", outcome, found)
+
+
+def _read_requests(metrics: Node, found: Collector) -> None:
+    def add(metric: str, node: Node, unit: str | None = None, **labels: str) -> None:
+        if node.present:
+            found.add(metric, node.number, unit, line=node.line, labels=labels)
+
+    requests, failed = (
+        metrics["http_reqs"].within("values"),
+        metrics["http_req_failed"].within("values"),
+    )
+    add("serve.requests", requests["count"])
+    add("serve.throughput", requests["rate"], "req/s", kind="requests")
+    # http_req_failed "passes" when a request fails.
+    add("serve.failures", failed["passes"])
+    add("serve.error_rate", failed.first("rate", "value"))
+    for key, node in metrics["http_req_duration"].within("values").items():
+        if key in ("avg", "min", "max"):
+            labels = {"stat": key}
+        elif rank := _PERCENTILE.fullmatch("p(50)" if key == "med" else key):
+            labels = {"percentile": percentile(rank[1])}
+        else:
+            continue
+        # A request that never connected is timed as 0.
+        value = node.number if key == "min" else node.number or None
+        found.add("serve.latency", value, "ms", line=node.line, labels={"kind": "e2e", **labels})
+
+
+def _add_threshold(test: str, outcome: Node, found: Collector) -> None:
+    # handleSummary says whether it held; --summary-export says whether it was crossed.
+    held = not outcome.value if isinstance(outcome.value, bool) else outcome["ok"].value
+    if isinstance(held, bool):
+        status = "pass" if held else "fail"
+        found.add("serve.threshold", status, line=outcome["ok"].line, labels={"test": test})
+
+
+FORMAT = Format(
+    id="k6",
+    title="k6 summary",
+    command="k6 run --summary-export summary.json SCRIPT",
+    metrics={
+        "serve.latency": "http_req_duration, by stat or percentile (ms)",
+        "serve.throughput": "All requests (req/s)",
+        "serve.requests": "All requests, failed ones included",
+        "serve.failures": "Requests that failed",
+        "serve.error_rate": "The fraction of requests that failed",
+        "serve.threshold": "Whether each of the script's thresholds held",
+    },
+    recognise=recognise,
+    read=read,
+)

@@ -1,0 +1,58 @@
+"""likwid-bench: one block of `name: value` lines for each kernel that was run."""
+
+import re
+
+from evidence.formats.benchmarks.scanning import TOOL_ERROR, add_cell, scan, snake_case
+from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.text import Text
+
+_BANNER = "LIKWID MICRO BENCHMARK"
+_FIGURES = {"MByte/s": ("stream.bandwidth", "MB/s"), "MFlops/s": ("stream.flop_rate", "MFlop/s")}
+_ERRORS = re.compile(r"^(?:ERROR|Error)\b|^Unknown test case")
+
+
+def recognise(head: str) -> Match:
+    if _BANNER in head:
+        return Match.CERTAIN
+    return Match.LIKELY if "MByte/s:" in head and "Cycles per update:" in head else Match.NO
+
+
+def read(text: Text, found: Collector) -> None:
+    kernel: str | None = None
+    has_rate = False
+    for number, line in scan(text, found, _ERRORS, decimals=2):
+        name, _, value = (part.strip() for part in line.partition(":"))
+        if name == _BANNER:
+            kernel, has_rate = None, False
+        elif name == "Test":
+            kernel = snake_case(value)
+        elif name in _FIGURES:
+            metric, unit = _FIGURES[name]
+            is_bandwidth = metric == "stream.bandwidth"
+            has_rate |= is_bandwidth
+            # Kernels without arithmetic, such as copy, print 0.00 MFlops/s.
+            add_cell(
+                found,
+                metric,
+                value,
+                unit,
+                line=number,
+                labels={"kernel": kernel},
+                zero_is_unmeasured=not is_bandwidth,
+            )
+    if not has_rate:
+        found.cut_off("The last run stops before its bandwidth.")
+
+
+FORMAT = Format(
+    id="likwid-bench",
+    title="likwid-bench",
+    command="likwid-bench -t stream -w N:4GB",
+    metrics={
+        "stream.bandwidth": "The kernel's rate; STREAM's triad is called `stream` here (MB/s)",
+        "stream.flop_rate": "The kernel's arithmetic rate (MFlop/s)",
+        **TOOL_ERROR,
+    },
+    recognise=recognise,
+    read=read,
+)

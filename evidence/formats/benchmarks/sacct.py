@@ -1,0 +1,112 @@
+"""Slurm's sacct, in fixed-width columns or delimited by `-p` and `-P`."""
+
+import re
+
+from evidence.formats.benchmarks.scanning import left_out, lines_and_endings
+from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.text import Text
+
+_JOB_ID = re.compile(r"[0-9][\w.+\[\]%,-]*")
+_EXIT_CODE = re.compile(r"[0-9]+:[0-9]+")
+_STATE = re.compile(r"([A-Z_]{2,})(?:(\+)| by [0-9]*\+?| b?y?\+)?")
+_STATES = (
+    "BOOT_FAIL", "CANCELLED", "COMPLETED", "COMPLETING", "CONFIGURING", "DEADLINE", "FAILED",
+    "NODE_FAIL", "OUT_OF_MEMORY", "PENDING", "PREEMPTED", "REQUEUED", "RESIZING", "REVOKED",
+    "RUNNING", "SUSPENDED", "TIMEOUT",
+)  # fmt: skip
+
+
+def recognise(head: str) -> Match:
+    has_header = "JobID" in head and any(_headings(line) for line in head.split("\n"))
+    return Match.CERTAIN if has_header else Match.NO
+
+
+def _headings(line: str) -> list[str]:
+    """The names of the columns, if the line is sacct's header."""
+    if "JobID" not in line:
+        return []
+    names = line.strip().split("|") if "|" in line else line.split()
+    has_outcome = "State" in names or "ExitCode" in names
+    return names if has_outcome and ("JobID" in names or "JobIDRaw" in names) else []
+
+
+def read(text: Text, found: Collector) -> None:
+    headings: list[str] = []
+    spans: list[tuple[int, int]] = []
+    for number, line, is_open in lines_and_endings(text):
+        if names := _headings(line):
+            headings, spans = names, []
+        elif headings and "--" in line and not line.strip("- "):
+            spans = [rule.span() for rule in re.finditer(r"-+", line)]
+        elif headings and line.strip():
+            cells = _fixed_cells(line, spans) if spans else _delimited_cells(line, headings)
+            if len(cells) != len(headings):
+                left_out(found, number, "it does not have the header's columns")
+                continue
+            row = dict(zip(headings, cells, strict=True))
+            if is_open and not (spans and len(line.encode()) >= spans[-1][1]):
+                _drop_last_cell(row, number, found)
+            _add_job(row, number, found)
+
+
+def _fixed_cells(line: str, spans: list[tuple[int, int]]) -> list[str]:
+    # sacct pads to a width in bytes.
+    raw = line.encode()
+    return [raw[start:end].decode(errors="replace").strip() for start, end in spans]
+
+
+def _delimited_cells(line: str, headings: list[str]) -> list[str]:
+    cells = line.strip().split("|") if "|" in line else line.split()
+    surplus = len(cells) - len(headings)
+    if surplus > 0 and "JobName" in headings and "|" in line:
+        # sacct does not quote a delimiter inside a job's name.
+        name = headings.index("JobName")
+        cells[name : name + surplus + 1] = ["|".join(cells[name : name + surplus + 1])]
+    return cells
+
+
+def _drop_last_cell(row: dict[str, str], number: int, found: Collector) -> None:
+    """Forget the cell in which the file stops, unless it is plainly whole."""
+    last = next((heading for heading in reversed(row) if row[heading]), "")
+    if "" not in row and not (last == "State" and row[last] in _STATES):
+        row.pop(last, None)
+        found.cut_off(f"Line {number} ends the file in a cell that may be incomplete.")
+
+
+def _add_job(row: dict[str, str], number: int, found: Collector) -> None:
+    job = row.get("JobID") or row.get("JobIDRaw") or ""
+    state, exit_code = _state(row.get("State", "")), row.get("ExitCode", "")
+    is_garbled = (row.get("State") and not state) or (
+        exit_code and not _EXIT_CODE.fullmatch(exit_code)
+    )
+    if is_garbled or not _JOB_ID.fullmatch(job):
+        left_out(found, number, "it is not a job's record")
+        return
+    fields = {"job.state": state, "job.exit_code": exit_code, "job.name": row.get("JobName")}
+    for metric, value in fields.items():
+        if value:
+            found.add(metric, value, line=number, labels={"job": job})
+
+
+def _state(cell: str) -> str | None:
+    """Slurm's word for the state, completed where a narrow column cut it with `+`."""
+    if not (state := _STATE.fullmatch(cell)):
+        return None
+    completions = [word for word in _STATES if word.startswith(state[1])]
+    if not state[2]:
+        return state[1]
+    return completions[0] if len(completions) == 1 else cell
+
+
+FORMAT = Format(
+    id="sacct",
+    title="Slurm accounting (sacct)",
+    command="sacct -P -j JOB -o JobID,JobName,State,ExitCode",
+    metrics={
+        "job.state": "The state of each job and step, as Slurm's upper-case word",
+        "job.exit_code": "Exit status and signal, such as 0:15; a job that timed out can show 0:0",
+        "job.name": "The name of each job and step",
+    },
+    recognise=recognise,
+    read=read,
+)
