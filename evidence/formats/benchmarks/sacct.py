@@ -70,6 +70,8 @@ def _drop_last_cell(row: dict[str, str], number: int, found: Collector) -> None:
     last = next((heading for heading in reversed(row) if row[heading]), "")
     if "" not in row and not (last == "State" and row[last] in _STATES):
         row.pop(last, None)
+        # What looked like further cells may have been the rest of the name.
+        row.pop("JobName", None)
         found.cut_off(f"Line {number} ends the file in a cell that may be incomplete.")
 
 
