@@ -2,8 +2,16 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evidence.errors import UnreadableOutput
+
+if TYPE_CHECKING:
+    from evidence.observations import Reading
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -15,11 +23,56 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from acceptance.cli.terminal import printable
     from evidence.formats import read_file
 
-    reading = read_file(options.file, format=options.format)
-    rows = list(reading.observations())
-    print(
-        json.dumps({"format": reading.format, "observations": rows, "warnings": reading.warnings})
-    )
+    try:
+        reading = read_file(options.file, format=options.format)
+    except UnreadableOutput as error:
+        raise UnreadableOutput(printable(f"{options.file}: {error}")) from None
+    if options.json:
+        _print_json(reading)
+    else:
+        _print_tables(reading)
     return 0
+
+
+def _print_json(reading: "Reading") -> None:
+    """A few thousand observations at a time: a day's telemetry would not fit in memory as JSON."""
+    summary = {
+        "format": reading.format,
+        "warnings": reading.warnings,
+        "damaged": reading.damaged,
+        "cut_off": any(section.cut_off for section in reading.sections),
+    }
+    sys.stdout.write(json.dumps(summary).removesuffix("}") + ', "observations": [')
+    observations = reading.observations()
+    separator = ""
+    while some := list(islice(observations, 5000)):
+        sys.stdout.write(separator + json.dumps(some)[1:-1])
+        separator = ", "
+    sys.stdout.write("]}\n")
+
+
+def _print_tables(reading: "Reading") -> None:
+    from acceptance.cli.terminal import print_line, print_table
+    from evidence.formats.overview import overview
+
+    for section in reading.sections:
+        count = sum(map(len, section.batches))
+        place = [part for part in (section.member, section.node, section.format) if part]
+        size = f"{count:,} observation{'' if count == 1 else 's'}"
+        print_line(f"{', '.join(place)}: {size}{', cut off' if section.cut_off else ''}", "bold")
+        rows = [
+            (row.metric, row.labels, row.values, row.unit or "", row.lines)
+            for row in overview(section)
+        ]
+        if rows:
+            print_table(
+                ("Metric", "Labels", "Value", "Unit", "Line"), rows, right=("Value", "Line")
+            )
+        elif section.watches:
+            print_line(f"None of these was logged: {', '.join(sorted(section.watches))}")
+        print_line("")
+    for warning in reading.warnings:
+        print_line(f"Warning: {warning}", "yellow")

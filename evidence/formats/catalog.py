@@ -2,7 +2,7 @@
 
 from evidence.formats import benchmarks, hardware
 from evidence.formats.hardware import nvidia_smi_csv
-from evidence.formats.reader import Format, Match
+from evidence.formats.reader import Format
 from evidence.formats.tables import measurements
 
 _TOOLS = (*hardware.FORMATS, nvidia_smi_csv.FORMAT, *benchmarks.FORMATS)
@@ -27,7 +27,3 @@ ONE_REPORT_PER_JOB = frozenset(
     {"hpl", "imb", "ior", "mdtest", "mlperf-log", "nccl-tests", "osu", "training-log"}
     | {"nvbandwidth", "perftest"}
 )
-
-
-def match(format: Format, head: str) -> Match:
-    return format.recognise(head) if head else Match.NO

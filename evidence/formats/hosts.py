@@ -5,9 +5,9 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import product
-from math import prod
 
+from evidence.documents.hosts import expand_hosts
+from evidence.errors import UnreadableOutput
 from evidence.formats import limits, prefixes
 from evidence.formats.cleaning import strip_start
 from evidence.formats.spool import Kept, Spool
@@ -55,7 +55,8 @@ def has_host_prefixes(text: Text, is_known: Callable[[str], bool]) -> bool:
         return False
     if all(re.search(r"\d", host) for host in by_host):
         return True
-    return is_known("\n".join(max(by_host.values(), key=len)))
+    longest: list[str] = max(by_host.values(), key=len)
+    return is_known("\n".join(longest))
 
 
 def by_host_prefix(text: Text, spool: Spool) -> dict[str | None, Text]:
@@ -98,22 +99,10 @@ def without_complaints(text: Text) -> Text:
 
 def expand(names: str) -> list[str]:
     """The hosts in a folded list such as `gpu-[01-04,07],login`."""
-    hosts: list[str] = []
-    for name in re.findall(_NAME, names):
-        pieces = re.split(r"\[([\d,-]+)\]", name)
-        choices = [_numbers(piece) if at % 2 else [piece] for at, piece in enumerate(pieces)]
-        limits.require(len(hosts) + prod(map(len, choices)), limits.PARTS, "hosts")
-        hosts += map("".join, product(*choices))
-    return hosts
-
-
-def _numbers(ranges: str) -> list[str]:
-    numbers: list[str] = []
-    for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges):
-        low, high = sorted((int(first), int(last or first)))
-        limits.require(len(numbers) + high - low, limits.PARTS, "hosts")
-        numbers += (str(number).zfill(len(first)) for number in range(low, high + 1))
-    return numbers
+    try:
+        return list(expand_hosts(names))
+    except ValueError as error:
+        raise UnreadableOutput(f"The list of hosts {names[:80]} is unusable: {error}") from None
 
 
 def _sorted_by(group_of: Callable[[str], str | None], text: Text) -> Iterator[_Sorted]:

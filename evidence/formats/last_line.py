@@ -9,7 +9,7 @@ from collections import Counter
 from typing import Any
 
 from evidence.errors import UnreadableOutput
-from evidence.formats.limits import MIB, PastLimit
+from evidence.formats.limits import MIB
 from evidence.formats.reader import Collector, Format
 from evidence.formats.text import Text
 
@@ -19,22 +19,23 @@ _WHOLE_WORDS = {"ok", "passed", "failed", "n/a", "infiniband", "ethernet", "yes"
 _DECIMAL = re.compile(r"-?\d+\.(\d+)")
 
 
-def read(format: Format, text: Text) -> tuple[Collector, str | None]:
-    """What the text holds, and a message if an event was lost with its last line."""
-    if text.terminated or format.checks_last_line:
-        return _read(format, text), None
-    tail = text.tail(4)
-    number, last = tail.pop()
-    if is_evidently_whole(last, [line for _, line in tail]):
-        return _read(format, Text(text.blocks, True, text.command)), None
-    size = sum(len(block.text) for block in text.blocks())
-    if size <= _LONGEST_PASTE and (found := _unless_doubtful(format, text, last)):
-        return found, None
+def read(format: Format, text: Text) -> Collector:
+    """What the text holds, without any value that a cut may have changed."""
+    if text.terminated or format.checks_last_line or format.watches:
+        return _read(format, text)
+    *earlier, (number, last) = tail = text.tail(200)
+    if is_evidently_whole(last, [line for _, line in earlier[-3:]]):
+        return _read(format, Text(text.blocks, True, text.command))
+    is_paste = sum(len(block.text) for block in text.blocks()) <= _LONGEST_PASTE
+    if is_paste and (found := _unless_doubtful(format, text, last)):
+        return found
     found = _read(format, text.ending_in(None))
     found.cut_off(cut_message(number))
-    if format.watches and _read(format, Text([(number, last)])).batches():
-        return found, f"Line {number} reports an event, but is cut off."
-    return found, None
+    # A failure counts, however little of its line is left.
+    for row in _observed(format, text if is_paste else Text(tail, False, text.command)):
+        if row.get("line") == number and _is_failure(row):
+            found.add(row["metric"], row["value"], line=number, labels=row["labels"])
+    return found
 
 
 def cut_message(number: int) -> str:
@@ -67,22 +68,18 @@ def is_evidently_whole(last: str, earlier: list[str]) -> bool:
 
 def _unless_doubtful(format: Format, text: Text, last: str) -> Collector | None:
     """What the text holds, if its last line would say the same had it been longer."""
+    without = _tally(_observed(format, text.ending_in(None)))
     try:
         found = _read(format, text)
-    except PastLimit:
-        raise
     except UnreadableOutput:
-        if _observed(format, text.ending_in(None)):
+        if without:
             return None
         raise
-    stated = _tally(found)
-    from_last_line = stated - _observed(format, text.ending_in(None))
-    if not from_last_line:
-        return found
-    if any(value is None for _, value, *_ in from_last_line):
+    stated = _tally(_rows(found))
+    if any(value is None for _, value, *_ in stated - without):
         return None  # half a word or number reads as "unavailable"
-    for more in ("7", "x"):
-        longer = _observed(format, text.ending_in(last + more))
+    for more in ("7", "x") if stated - without else ():
+        longer = _tally(_observed(format, text.ending_in(last + more)))
         # A reader that then reports less, or "unavailable", has checked the ending itself.
         if any(value is not None for _, value, *_ in longer - stated):
             return None
@@ -95,16 +92,24 @@ def _read(format: Format, text: Text) -> Collector:
     return found
 
 
-def _observed(format: Format, text: Text) -> Counter[tuple[Any, ...]]:
+def _observed(format: Format, text: Text) -> list[dict[str, Any]]:
     try:
-        return _tally(_read(format, text))
+        return _rows(_read(format, text))
     except UnreadableOutput:
-        return Counter()
+        return []
 
 
-def _tally(found: Collector) -> Counter[tuple[Any, ...]]:
+def _rows(found: Collector) -> list[dict[str, Any]]:
+    return [row for batch in found.batches() for row in batch.observations()]
+
+
+def _is_failure(row: dict[str, Any]) -> bool:
+    return bool(row["metric"] == "tool.error" or row["value"] == "fail")
+
+
+def _tally(rows: list[dict[str, Any]]) -> Counter[tuple[Any, ...]]:
     return Counter(
         (row["metric"], row["value"], row["unit"], row.get("time"), *row["labels"].items())
-        for batch in found.batches()
-        for row in batch.observations()
+        for row in rows
+        if row["metric"] != "tool.error"
     )

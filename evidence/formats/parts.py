@@ -6,7 +6,7 @@ from functools import cached_property
 
 from evidence.formats import catalog, hosts, prefixes, transcripts
 from evidence.formats.cleaning import dedented, scrubbed
-from evidence.formats.reader import Format, Match
+from evidence.formats.reader import Format
 from evidence.formats.source import Source
 from evidence.formats.spool import Spool
 from evidence.formats.text import Text
@@ -56,7 +56,7 @@ class Part:
         if prefixes.has_times(self.timed.head):
             # Under a header that has none, a row's leading time is its first column.
             untimed, timed = prefixes.split_by_time(self.timed.head)
-            if catalog.match(format, untimed) and not catalog.match(format, timed):
+            if format.recognise(untimed) and not format.recognise(timed):
                 return self.timed
         return self.bare
 
@@ -116,4 +116,4 @@ def _by_host(text: Text, spool: Spool, warnings: list[str]) -> Iterator[Part]:
 
 
 def _is_known(head: str) -> bool:
-    return any(catalog.match(format, head) > Match.NO for format in catalog.FORMATS.values())
+    return any(format.recognise(head) for format in catalog.FORMATS.values())

@@ -24,6 +24,7 @@ _NUMBER = r"(?: {0,5}(\d{1,6}):(?! (?:[0-9a-f]{2} ){4})|\[(\d{1,6})\])(?: |(?=\n
 RANK = f"(?:{_TAG}|{_NUMBER})"
 
 _TIME = re.compile(rf"\n(?:{TIME}|{_UPTIME}){{1,2}}")
+_TIMED_TEXT = re.compile(rf"\n(?:{TIME}|{_UPTIME}).")
 _TAGS = re.compile(rf"\n({TIME})?(?:{_TAG}){{1,2}}")
 _RANKS = re.compile(rf"\n({TIME})?(?:{RANK}){{1,3}}")
 _RANK = re.compile(rf"{TIME}?{RANK}")
@@ -62,7 +63,8 @@ def strip_times(block: str) -> str:
 
 def has_times(block: str) -> bool:
     """Whether lines near either end start with a time. Searching all of them is too slow."""
-    return bool(_TIME.search("\n" + block[:_SAMPLE]) or _TIME.search(block[-_SAMPLE:]))
+    ends = "\n" + block[:_SAMPLE] + block[-_SAMPLE:]
+    return bool(_TIMED_TEXT.search(ends))
 
 
 def split_by_time(head: str) -> tuple[str, str]:

@@ -126,5 +126,7 @@ class Format:
     keeps_timestamps: bool = False
     #: Tells an output that has no marks of its own by the command at the prompt above it.
     recognise_command: Callable[[str], bool] | None = None
+    #: Words that mark an event. A text that has one anywhere is offered to this reader too.
+    marks: tuple[str, ...] = ()
     #: The reader itself decides whether a last line without a newline is whole.
     checks_last_line: bool = False

@@ -1,56 +1,66 @@
-"""Which reader an output is for."""
+"""Which readers an output is for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from evidence.formats import catalog, prefixes
+from evidence.formats import prefixes
+from evidence.formats.catalog import FORMATS
 from evidence.formats.parts import Part
 from evidence.formats.reader import Format, Match
-from evidence.formats.text import HEAD_CHARACTERS, Text
+from evidence.formats.text import HEAD_CHARACTERS, Block
 
-#: Every reader sees this many windows of a long text, and its last.
-_WINDOWS = 32
+#: If no reader is sure of a long text's start, all see this many more windows of it, and its end.
+_LATER_WINDOWS = 32
 
 
-def recognise(part: Part) -> Format | None:
-    """The surest reader of the output's start or, if none is sure, of what comes later."""
-    for format in catalog.FORMATS.values():
+def recognise(part: Part) -> list[Format]:
+    """The surest reader, then any others whose tool's output is in the text too."""
+    for format in FORMATS.values():
         if format.recognise_command and format.recognise_command(part.written.command or ""):
-            return format
-    best, certainty = _surest(part.timed.head, part.bare.head, list(catalog.FORMATS.values()))
-    if certainty >= Match.LIKELY or len(part.timed.head) < HEAD_CHARACTERS - 1:
-        return best
-    # A job's log may chatter for long before its results, and an event may come on any line.
-    watchers = [format for format in catalog.FORMATS.values() if format.watches]
-    windows = _windows(part.timed)
-    for window in islice(windows, _WINDOWS):
-        if later := _sure_of(window, list(catalog.FORMATS.values())):
-            return later
-    last = None
-    for last in windows:
-        if later := _sure_of(last, watchers):
-            return later
-    return (last and _sure_of(last, list(catalog.FORMATS.values()))) or best
+            return [format]
+    matches = _matches(part.timed.head, part.bare.head)
+    is_long = len(part.timed.head) >= HEAD_CHARACTERS - 1
+    if is_long and max(matches.values()) < Match.LIKELY:
+        # A job's log may chatter for long before its results.
+        for window in _later_windows(part):
+            later = _matches(window, prefixes.strip_times(window))
+            if max(later.values()) >= Match.LIKELY:
+                matches = later
+                break
+    surest = max(matches, key=matches.__getitem__)
+    chosen = [surest] if matches[surest] else []
+    chosen += (id for id, match in matches.items() if match is Match.CERTAIN)
+    chosen += (format.id for format in FORMATS.values() if _has_event(format, part))
+    return [FORMATS[id] for id in dict.fromkeys(chosen)]
 
 
-def _sure_of(window: str, formats: list[Format]) -> Format | None:
-    bare = window if all(format.watches for format in formats) else prefixes.strip_times(window)
-    format, certainty = _surest(window, bare, formats)
-    return format if certainty >= Match.LIKELY else None
+def _matches(timed: str, bare: str) -> dict[str, Match]:
+    return {
+        id: format.recognise(timed if format.keeps_timestamps or format.watches else bare)
+        for id, format in FORMATS.items()
+    }
 
 
-def _surest(timed: str, bare: str, formats: list[Format]) -> tuple[Format | None, Match]:
-    best, certainty = None, Match.NO
-    for format in formats:
-        match = catalog.match(format, timed if format.keeps_timestamps or format.watches else bare)
-        if match > certainty:
-            best, certainty = format, match
-    return best, certainty
+def _has_event(format: Format, part: Part) -> bool:
+    """An event may come on any line, so this looks through the whole text."""
+    if not format.marks:
+        return False
+    marked = (b for b in part.written.blocks() if any(mark in b.text for mark in format.marks))
+    return any(
+        format.recognise(window)
+        for window in _windows(marked)
+        if any(mark in window for mark in format.marks)
+    )
 
 
-def _windows(text: Text) -> Iterator[str]:
-    """The whole text, in runs of whole lines no longer than a head."""
-    for block in text.blocks():
+def _later_windows(part: Part) -> Iterator[str]:
+    yield from islice(_windows(part.timed.blocks()), 1, 1 + _LATER_WINDOWS)
+    yield "\n".join(line for _, line in part.timed.tail(2000))[-HEAD_CHARACTERS:]
+
+
+def _windows(blocks: Iterable[Block]) -> Iterator[str]:
+    """Runs of whole lines, each no longer than a head."""
+    for block in blocks:
         start = 0
         while start < len(block.text):
             end = block.text.rfind("\n", start, start + HEAD_CHARACTERS)

@@ -36,7 +36,6 @@ _NO_ACCESS = re.compile(
     r"dmesg: (?:read kernel buffer failed|klogctl|cannot open)"
     r"|No journal files were (?:found|opened)|Hint: You are currently not seeing messages"
 )
-_FILTER = re.compile(r"\| {0,4}(?:[ef]?grep|rg|awk|sed|head|tail)\b")
 _LINES_TO_RECOGNISE = 2000
 _FELL_OFF_THE_BUS = 79
 
@@ -81,8 +80,6 @@ def read(text: Text, found: Collector) -> None:
             "This holds no kernel messages, so it cannot show that there were no errors. "
             "Save the output of `sudo dmesg`."
         )
-    if _FILTER.search(text.command or ""):
-        found.cut_off("The command shown filters the log, so events may be missing.")
 
 
 class _Log:
@@ -135,6 +132,7 @@ class _Log:
         """An event whose code or severity cannot be read is still an event."""
         if unfinished:
             report_unfinished(self._found, line)
+            self._add("tool.error", "The log stops inside an event.", None, entry, line)
             return
         name = "aer" if "PCIe" in entry.message else "sxid" if "SXid" in entry.message else "xid"
         self._add(f"kernel.{name}", None, None, entry, line)
@@ -192,4 +190,6 @@ FORMAT = Format(
     recognise=recognise,
     read=read,
     watches=_EVENTS,
+    marks=("Xid (", "PCIe Bus Error", "fallen off the bus", "amdgpu 0", " kernel: "),
+    checks_last_line=True,
 )

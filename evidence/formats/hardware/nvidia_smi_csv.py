@@ -31,7 +31,7 @@ from evidence.formats.tables.columns import Times, plain_numbers, time_column
 from evidence.formats.tables.grid import Grid, read_grid, split
 from evidence.formats.tables.header import first_rows
 from evidence.formats.text import Block, Text
-from evidence.observations import Batch
+from evidence.observations import Batch, LabelColumn
 
 # Passes over nearly every row, which starts with a digit or with the card's name.
 _MAYBE_HEADER = re.compile(r'\n(?=[^\d\n])(?!GPU-|NVIDIA |Tesla )[ #",;\t]*+[A-Za-z].{0,20000}')
@@ -159,7 +159,7 @@ class _Table:
 
     def collect(self, samples: Samples) -> None:
         cards = self._cards()
-        labels = {**cards, **self._sample_numbers(cards, samples)}
+        labels: dict[str, LabelColumn] = {**cards, **self._sample_numbers(cards, samples)}
         times, zoned = self._times()
         for field in self.layout.fields:
             values = self._values(field, field.columns[0])
@@ -222,7 +222,7 @@ class _Table:
             except Unclear as doubt:
                 line = self.grid.first_line(codes == code)
                 raise UnreadableOutput(f"Line {line}, {self.layout.names[at]}: {doubt}") from None
-        return values[codes]
+        return values.take(codes)
 
     def _report_lost_cards(self, cards: dict[str, pd.Categorical]) -> None:
         """A card that fell off the bus still gets its row, with the cause in place of readings."""

@@ -26,7 +26,7 @@ def time_column(column: Column, lines: NDArray[np.int64]) -> tuple[Times, NDArra
     for shape, rows in _by_shape(column.texts):
         if bulk := _BULK_SHAPE.fullmatch(shape):
             parsed = pd.to_datetime(
-                column.texts[rows],
+                pd.Index(column.texts[rows], dtype=object),
                 format="ISO8601",
                 utc=bool(bulk[2]),
                 errors="coerce",

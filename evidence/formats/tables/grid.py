@@ -26,7 +26,7 @@ class Column(NamedTuple):
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         """Which rows have a cell that passes the test."""
-        return np.array([bool(test(text)) for text in self.texts], dtype=bool)[self.codes]
+        return np.array([bool(test(text)) for text in self.texts], dtype=bool).take(self.codes)
 
     def take(self, rows: NDArray[Any]) -> "Column":
         """Those rows, without the cells that only other rows had."""

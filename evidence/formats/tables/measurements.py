@@ -40,8 +40,8 @@ def _recognise(head: str, known: Collection[str]) -> Match:
 
 def _read(text: Text, found: Collector, known: Collection[str]) -> None:
     if records.looks_like_json(text.head):
-        for header, grid in records.tables(text, found, known):
-            collect(header, grid, found, known)
+        for table in records.tables(text, found, known):
+            collect(*table, found, known)
         return
     header = find_header(text.head, known)
     if header is None:

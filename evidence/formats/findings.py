@@ -1,0 +1,93 @@
+"""Gathers what the parts of one file gave: sections, warnings, and what could not be read."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from evidence.errors import UnknownFormat, UnreadableOutput
+from evidence.formats import limits
+from evidence.formats.limits import PastLimit
+from evidence.observations import Reading, Section
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """A fault that odd input provokes in a reader must cost only that input."""
+    try:
+        yield
+    except UnreadableOutput:
+        raise
+    except RecursionError:
+        raise UnreadableOutput("It is nested too deeply to read.") from None
+    except MemoryError:
+        raise PastLimit("There is not enough memory to read it.") from None
+    except OSError as error:
+        raise PastLimit(f"Reading it failed: {error.strerror or error}.") from error
+    except Exception as error:
+        logger.info("A reader failed", exc_info=True)
+        raise UnreadableOutput(
+            f"Its layout is not one that the reader expects ({type(error).__name__}: "
+            f"{str(error)[:100]})."
+        ) from error
+
+
+class Findings:
+    """A `place` is a member, command or host; a file's only output needs none."""
+
+    def __init__(self) -> None:
+        self.sections: list[Section] = []
+        self._warnings: list[str] = []
+        self._damaged: list[str] = []
+        self._unknown: list[str] = []
+        self._parts = self._observations = 0
+
+    def add(self, section: Section) -> None:
+        self._observations += sum(map(len, section.batches))
+        limits.require(self._observations, limits.OBSERVATIONS, "observations")
+        self.sections.append(section)
+
+    def warn(self, place: str | None, message: str) -> None:
+        self._warnings.append(_at(place, message))
+
+    def damage(self, place: str | None, message: str) -> None:
+        self._damaged.append(_at(place, message))
+
+    def count_parts(self, count: int) -> None:
+        self._parts += count
+        limits.require(self._parts, limits.PARTS, "outputs")
+
+    @contextmanager
+    def apart(self, place: str | None) -> Iterator[None]:
+        """What goes wrong in one part is noted, and never stops the others."""
+        try:
+            with contained():
+                yield
+        except PastLimit:
+            raise
+        except UnknownFormat as error:
+            self._unknown.append(_at(place, str(error)))
+        except UnreadableOutput as error:
+            self.damage(place, str(error))
+
+    def reading(self) -> Reading:
+        """Raises, with the first cause, if no part could be read."""
+        if not self.sections:
+            if self._damaged:
+                raise UnreadableOutput(_first_of(self._damaged))
+            raise UnknownFormat(_first_of(self._unknown or ["The file is empty of output."]))
+        warnings = list(dict.fromkeys([*self._damaged, *self._warnings, *self._unknown]))
+        if len(warnings) > limits.WARNINGS:
+            warnings[limits.WARNINGS :] = ["There are more warnings; these are the first."]
+        sections = tuple(self.sections)
+        return Reading(sections[0].format, sections, tuple(warnings), tuple(self._damaged))
+
+
+def _at(place: str | None, message: str) -> str:
+    return f"{place}: {message}" if place else message
+
+
+def _first_of(messages: list[str]) -> str:
+    more = f" ({len(messages) - 1} more could not be read.)" if len(messages) > 1 else ""
+    return messages[0] + more

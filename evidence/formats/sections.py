@@ -1,0 +1,142 @@
+"""Hands each output of a text to its readers and to the plan's patterns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evidence.errors import UnknownFormat
+from evidence.formats import catalog, last_line, patterns, transcripts
+from evidence.formats.findings import Findings
+from evidence.formats.parts import Part, by_rank
+from evidence.formats.patterns import LinePattern
+from evidence.formats.reader import Collector, Format
+from evidence.formats.recognition import recognise
+from evidence.formats.spool import Spool
+from evidence.observations import Batch, Section
+
+_UNKNOWN = "No reader recognises this text."
+_ADVICE = (
+    "`rackproof formats` lists the tools that are read; other figures can come as a table with "
+    "the columns metric and value."
+)
+
+
+@dataclass(frozen=True)
+class SectionReader:
+    """Reads one file, member or sheet into `findings`."""
+
+    findings: Findings
+    spool: Spool
+    member: str | None
+    #: The reader that a person chose.
+    format: Format | None
+    patterns: Sequence[LinePattern]
+
+    def read(self, parts: Sequence[Part]) -> None:
+        for part in parts:
+            self.findings.count_parts(len(part.nodes) or 1)
+            place = self._place(part) if len(parts) > 1 else self.member
+            first = len(self.findings.sections)
+            is_known = True
+            with self.findings.apart(place):
+                is_known = self._read_tasks(part, place)
+            with self.findings.apart(place):
+                self._apply_patterns(part, place, self.findings.sections[first:])
+                if not is_known and len(self.findings.sections) == first:
+                    raise UnknownFormat(_UNKNOWN if place else f"{_UNKNOWN} {_ADVICE}")
+
+    def _read_tasks(self, part: Part, place: str | None) -> bool:
+        formats = self._formats(part)
+        is_one_report = not formats or any(f.id in catalog.ONE_REPORT_PER_JOB for f in formats)
+        tasks = [part] if is_one_report else by_rank(part, self.spool)
+        if len(tasks) == 1:
+            self._read_output(formats, part, place)
+            return bool(formats)
+        self.findings.count_parts(len(tasks))
+        for task in tasks:
+            with self.findings.apart(self._place(task)):
+                if not (own := self._formats(task)):
+                    raise UnknownFormat(_UNKNOWN)
+                self._read_output(own, task, self._place(task))
+        return True
+
+    def _read_output(self, formats: Sequence[Format], part: Part, place: str | None) -> None:
+        first = len(self.findings.sections)
+        for format in formats:
+            with self.findings.apart(place):
+                found = last_line.read(format, part.text_for(format))
+                if part.cut:
+                    found.cut_off(part.cut)
+                batches = found.batches()
+                if format is formats[0]:
+                    self._keep(self._main_section(format, batches, found, part), found, part, place)
+                # Another tool's output in the same text adds what the first reader left.
+                elif batches := _unreported(batches, self.findings.sections[first:]):
+                    found.warn(
+                        f"It holds {formats[0].id} and {format.id} output with no prompt between "
+                        "them. Check what was read, or save each in a file of its own."
+                    )
+                    self._keep(Section(format.id, batches), found, part, place)
+
+    def _main_section(
+        self, format: Format, batches: tuple[Batch, ...], found: Collector, part: Part
+    ) -> Section:
+        if not format.watches and not any(map(len, batches)):
+            how = "read" if self.format else "recognised"
+            found.warn(f"It was {how} as {format.id}, but holds no results.")
+        is_filtered = transcripts.is_filtered(part.written.command)
+        if format.watches and (is_filtered or found.is_cut_off):
+            why = "The command filters the log" if is_filtered else "The log is cut off"
+            found.warn(f"{why}, so it cannot show that an event did not happen.")
+            return Section(format.id, batches)
+        return Section(format.id, batches, format.watches)
+
+    def _apply_patterns(self, part: Part, place: str | None, sections: list[Section]) -> None:
+        found = Collector()
+        batches = [batch for section in sections for batch in section.batches]
+        for pattern in dict.fromkeys(self.patterns):
+            reported = _lines_of(pattern.metric, (*batches, *found.batches()))
+            views = (part.written, part.timed, part.bare)
+            patterns.read(pattern, views, set(reported.tolist()), found)
+        if found.is_cut_off or found.batches():
+            if part.cut:
+                found.cut_off(part.cut)
+            self._keep(Section(patterns.FORMAT_ID, found.batches()), found, part, place)
+
+    def _keep(self, section: Section, found: Collector, part: Part, place: str | None) -> None:
+        for warning in found.warnings:
+            self.findings.warn(place, warning)
+        section = replace(section, member=self.member, cut_off=found.is_cut_off)
+        nodes: list[str | None] = [*part.nodes] or [None]
+        for node in nodes:
+            batches = tuple(_labelled(batch, node, part.rank) for batch in section.batches)
+            self.findings.add(replace(section, batches=batches, node=node))
+
+    def _formats(self, part: Part) -> list[Format]:
+        return [self.format] if self.format else recognise(part)
+
+    def _place(self, part: Part) -> str | None:
+        return ", ".join(filter(None, [self.member, part.place])) or None
+
+
+def _lines_of(metric: str, batches: Iterable[Batch]) -> NDArray[np.int64]:
+    lines = (batch.lines for batch in batches if batch.metric == metric)
+    return np.concatenate([np.empty(0, np.int64), *lines])
+
+
+def _unreported(batches: Iterable[Batch], sections: Sequence[Section]) -> tuple[Batch, ...]:
+    """The batches, less those that repeat a metric from lines that `sections` took it from."""
+    earlier = [batch for section in sections for batch in section.batches]
+    return tuple(
+        batch
+        for batch in batches
+        if not np.isin(batch.lines, _lines_of(batch.metric, earlier)).all()
+    )
+
+
+def _labelled(batch: Batch, node: str | None, rank: str | None) -> Batch:
+    """The batch with its host and task. A node that the tool itself names stands."""
+    added = {name: text for name, text in (("node", node), ("rank", rank)) if text}
+    return replace(batch, labels={**added, **batch.labels}) if added else batch
