@@ -1,0 +1,29 @@
+"""What a tool's output says, and whether it meets a plan. No Django, no database.
+
+The names in `__all__` stay stable; everything else in this package is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evidence.errors import EvidenceError
+
+if TYPE_CHECKING:
+    from evidence.formats import read_file
+    from evidence.plan import read_plan
+    from evidence.rules.judge import check
+
+__all__ = ["EvidenceError", "check", "read_file", "read_plan"]
+
+# Loaded on first use, so that `rackproof --help` does not wait for pandas.
+_HOMES = {
+    "check": "evidence.rules.judge",
+    "read_file": "evidence.formats",
+    "read_plan": "evidence.plan",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evidence' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from acceptance.cli import parse
+from acceptance.cli import check, formats, parse
 from evidence.errors import EvidenceError
 
 UNUSABLE_INPUT = 2
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"rackproof {version('rackproof')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (parse,):
+    for command in (check, parse, formats):
         command.register(commands.add_parser)
     options = parser.parse_args(arguments)
     try:

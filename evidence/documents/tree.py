@@ -1,0 +1,131 @@
+"""YAML or JSON as a tree of text. The schema gives scalars their types, so 12.10 stays 12.10."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from evidence.errors import InvalidDocument
+
+MAX_BYTES = 4 * 2**20
+#: Counted with aliases expanded, which is what stops a "billion laughs" file.
+MAX_VALUES = 200_000
+MAX_DEPTH = 20
+
+Place = tuple[str | int, ...]
+
+# What word processors and chat tools put in place of a space or nothing.
+_PASTED_SPACES = {0xA0: " ", 0x202F: " ", 0x2009: " ", 0x200B: None, 0xFEFF: None, 0x1A: None}
+_CURLY_QUOTED = re.compile(r"[“„‘](.*)[”“’]")
+_NULLS = {"", "~", "null", "Null", "NULL"}
+
+
+@dataclass(frozen=True)
+class Tree:
+    root: Any
+    lines: dict[Place, int]
+
+    def line(self, place: Place) -> int | None:
+        """The line of a place, or of the nearest thing that contains it."""
+        keys = tuple(schema_key(key) if isinstance(key, str) else key for key in place)
+        prefixes = (keys[:length] for length in range(len(keys), 0, -1))
+        return next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), None)
+
+
+def schema_key(typed: str) -> str:
+    """`At least` and `at-least` both mean `at_least`."""
+    return re.sub(r"[\s-]+", "_", typed.strip().lower())
+
+
+def load_tree(text: str) -> Tree:
+    if len(text) > MAX_BYTES:
+        raise InvalidDocument(f"It is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    text = text.translate(_PASTED_SPACES)
+    if _is_json(text):
+        # JSON is YAML, but for tabs between tokens and escaped surrogate pairs.
+        text = re.sub(r"(?:\\\\|\\ud[89ab]..\\ud[c-f]..)", _unescape_pair, text, flags=re.I)
+        text = text.replace("\t", " ")
+    builder = _Builder()
+    try:
+        node = yaml.compose(text, Loader=yaml.BaseLoader)
+        root = None if node is None else builder.build(node, ())
+    except yaml.MarkedYAMLError as error:
+        raise InvalidDocument(_syntax_message(error)) from None
+    except yaml.YAMLError:
+        raise InvalidDocument("It holds control characters, so it is not YAML or JSON.") from None
+    except RecursionError:
+        raise InvalidDocument(f"It is nested more than {MAX_DEPTH} levels deep.") from None
+    if root is None:
+        raise InvalidDocument("It is empty.")
+    if not isinstance(root, dict):
+        raise InvalidDocument("Expected lines of the form `key: value`.")
+    return Tree(root, builder.lines)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _unescape_pair(match: re.Match[str]) -> str:
+    return match[0] if match[0] == "\\\\" else str(json.loads(f'"{match[0]}"'))
+
+
+def _syntax_message(error: yaml.MarkedYAMLError) -> str:
+    problem = error.problem or "cannot be read"
+    if "'\\t'" in problem:
+        problem = "a tab is used for indentation; use spaces"
+    elif "mapping values are not allowed" in problem:
+        problem = "unexpected colon; check the indentation, or put the text in quotes"
+    mark = error.problem_mark
+    return f"{f'line {mark.line + 1}: ' if mark else ''}not valid YAML: {problem}."
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.lines: dict[Place, int] = {}
+        self._values = 0
+
+    def build(self, node: yaml.Node, place: Place) -> Any:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise InvalidDocument(f"With aliases expanded it holds over {MAX_VALUES:,} values.")
+        if len(place) > MAX_DEPTH:
+            raise InvalidDocument(f"It is nested more than {MAX_DEPTH} levels deep.")
+        self.lines.setdefault(place, node.start_mark.line + 1)
+        if isinstance(node, yaml.ScalarNode):
+            return self._scalar(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, (*place, index)) for index, item in enumerate(node.value)]
+        return self._mapping(node, place)
+
+    def _scalar(self, node: yaml.ScalarNode) -> str | None:
+        text: str = node.value
+        if re.search("[\0\ud800-\udfff]", text):
+            raise InvalidDocument(f"line {node.start_mark.line + 1}: an escape that is no letter.")
+        if node.style:
+            return text
+        quoted = _CURLY_QUOTED.fullmatch(text)
+        return quoted[1] if quoted else None if text in _NULLS else text
+
+    def _mapping(self, node: yaml.Node, place: Place) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise InvalidDocument(f"line {line}: a key must be plain text.")
+            key = self._scalar(key_node) or key_node.value
+            if key in own:
+                raise InvalidDocument(f"line {line}: the key `{key}` is given twice. Keep one.")
+            self.lines[(*place, schema_key(key))] = line
+            value = self.build(value_node, (*place, schema_key(key)))
+            if key == "<<" and isinstance(value, dict):
+                merged |= value
+            else:
+                own[key] = value
+        return merged | own

@@ -1,0 +1,224 @@
+"""A plan: the system, its stages, the requirements, and who owes which artifact."""
+
+import re
+from collections import Counter
+from fnmatch import fnmatch
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from evidence.documents.hosts import HostNames
+from evidence.documents.model import AnySpelling, Document, Misplaced, Name, OneOrMore, nearest
+from evidence.formats import FORMATS
+from evidence.formats.patterns import LinePattern
+from evidence.plan.fields import Deadline, Duration, LowerCase, Moment, Nodes, NodeSet, WarmUp
+from evidence.plan.requirement import Requirement
+
+GpuCount = Annotated[int, Field(ge=0, le=1024)]
+_RESERVED_STAGE_NAMES = ("all", "peers", "baseline")
+
+
+def _first_version(version: int) -> int:
+    if version != 1:
+        raise ValueError(f"this Rackproof reads version 1, not {version}. Upgrade Rackproof.")
+    return version
+
+
+Version = Annotated[int, AfterValidator(_first_version)]
+
+
+class System(Document):
+    nodes: NodeSet
+    gpus_per_node: GpuCount
+    description: str = ""
+
+
+class Stage(Document):
+    purpose: str = ""
+    command: str = ""
+    repeats: Annotated[int, Field(ge=1, le=10_000)] = 1
+    reruns: Annotated[int, Field(ge=0, le=10_000)] = 0
+    warm_up: WarmUp | None = None
+    duration: Duration | None = None
+    #: The pause before each further run. For whoever runs the plan; never judged.
+    cool_down: Duration | None = None
+    frozen: dict[Name, str] = {}
+    substitutions: dict[Name, OneOrMore[str]] = {}
+    ok_exit_codes: Annotated[
+        OneOrMore[Annotated[int, Field(ge=-255, le=255)]], Field(min_length=1)
+    ] = (0,)
+    per: Annotated[Literal["gpu", "node_pair"], AnySpelling] | None = None
+    nodes: NodeSet | None = None
+    gpus_per_node: GpuCount | None = None
+
+    def allowed(self, key: str) -> tuple[str, ...]:
+        """The frozen value of a key, then its permitted substitutes."""
+        return (self.frozen[key], *self.substitutions.get(key, ()))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key in self.substitutions.keys() - self.frozen.keys():
+            raise Misplaced(f"`{key}` has substitutions but is not frozen.", "substitutions")
+        for key in (key for key in self.frozen if key.lower() == "image"):
+            for image in self.allowed(key):
+                if not re.search(r"(^|@)sha(256|512):[0-9a-f]+$", image):
+                    raise Misplaced(
+                        f"the image `{image}` has no digest, and a tag can point elsewhere "
+                        "tomorrow. Write it as NAME@sha256:….",
+                        "frozen",
+                    )
+        timed = self.warm_up is not None and self.warm_up.dimension == "time"
+        if timed and self.warm_up and self.duration and self.warm_up.amount >= self.duration.amount:
+            raise Misplaced("`duration` includes the warm-up, so it must be longer.", "duration")
+        return self
+
+
+class Artifact(Document):
+    """Something that one party owes the other for a stage."""
+
+    id: Name
+    title: str = ""
+    stage: Annotated[OneOrMore[Name], Field(min_length=1)]
+    owner: Annotated[Literal["customer", "supplier"], AnySpelling]
+    #: It is delivered by a file that is read as this format, or whose name fits `files`.
+    format: Annotated[Name, LowerCase] | None = None
+    files: Name | None = None
+    due: Deadline | None = None
+    #: When the other party may read it. At once, if left out.
+    inspect_from: Moment | None = None
+
+    def names(self, path: str) -> bool:
+        """Whether a file's path in its run, or its last part, fits `files`."""
+        candidates = (path.lower(), path.lower().rpartition("/")[2])
+        return (
+            any(fnmatch(name, self.files.lower()) for name in candidates) if self.files else False
+        )
+
+    @model_validator(mode="after")
+    def _recognisable(self) -> Self:
+        if not self.format and not self.files:
+            raise ValueError("say how to tell it: a `format`, or `files` such as `dmesg*`.")
+        if self.format and self.format not in FORMATS:
+            raise Misplaced(
+                f"unknown format `{self.format}`.{nearest(self.format, FORMATS)}", "format"
+            )
+        if self.inspect_from and not self.files:
+            raise ValueError("`inspect_from` needs `files`, to tell the file before it is read.")
+        return self
+
+
+class Pattern(Document):
+    """Turns the lines of a workload's own log into observations."""
+
+    metric: Annotated[Name, LowerCase]
+    pattern: str
+    unit: Name | None = None
+    stage: Annotated[OneOrMore[Name], Field(min_length=1)] = ("all",)
+
+    def compiled(self) -> LinePattern:
+        return LinePattern(self.pattern, self.metric, self.unit)
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        self.compiled()
+        return self
+
+
+def _bare_stages(given: Any) -> Any:
+    """`recovery:` with nothing after it is a stage with every default."""
+    if not isinstance(given, dict):
+        return given
+    return {name: {} if stage is None else stage for name, stage in given.items()}
+
+
+class Plan(Document):
+    type: Literal["plan"] = "plan"
+    version: Version = 1
+    title: Name
+    description: str = ""
+    system: System
+    stages: Annotated[dict[Name, Stage], BeforeValidator(_bare_stages), Field(min_length=1)]
+    requirements: tuple[Requirement, ...]
+    artifacts: tuple[Artifact, ...] = ()
+    patterns: Annotated[tuple[Pattern, ...], Field(max_length=100)] = ()
+
+    def stages_of(self, item: Requirement | Artifact | Pattern) -> tuple[str, ...]:
+        """The stages in which an item applies, with `all` spelt out."""
+        return tuple(self.stages if "all" in item.stage else dict.fromkeys(item.stage))
+
+    def requirements_in(self, stage: str) -> list[Requirement]:
+        return [item for item in self.requirements if stage in self.stages_of(item)]
+
+    def patterns_in(self, stage: str) -> list[LinePattern]:
+        return [item.compiled() for item in self.patterns if stage in self.stages_of(item)]
+
+    def nodes_in(self, stage: str) -> Nodes:
+        return self.stages[stage].nodes or self.system.nodes
+
+    def gpus_in(self, stage: str) -> int:
+        narrowed = self.stages[stage].gpus_per_node
+        return self.system.gpus_per_node if narrowed is None else narrowed
+
+    @cached_property
+    def host_names(self) -> HostNames:
+        return HostNames(self.system.nodes.names)
+
+    def as_json(self) -> dict[str, Any]:
+        """The document that the parties sign."""
+        return {"type": self.type, "version": self.version, **super().as_json()}
+
+    @model_validator(mode="after")
+    def _references_hold(self) -> Self:
+        self._check_stages()
+        for section in ("requirements", "artifacts", "patterns"):
+            for index, item in enumerate(getattr(self, section)):
+                for stage in set(self.stages_of(item)) - self.stages.keys():
+                    name = getattr(item, "id", None) or item.metric
+                    message = f"{name}: unknown stage `{stage}`.{nearest(stage, self.stages)}"
+                    raise Misplaced(message, section, index, "stage")
+        for section in ("requirements", "artifacts"):
+            seen: Counter[str] = Counter()
+            for index, item in enumerate(getattr(self, section)):
+                seen[item.id.lower()] += 1
+                if seen[item.id.lower()] > 1:
+                    raise Misplaced(f"the id `{item.id}` is used twice.", section, index, "id")
+        for index, requirement in enumerate(self.requirements):
+            if fault := self._fault_in(requirement):
+                raise Misplaced(f"{requirement.id}: {fault}", "requirements", index)
+        if all(requirement.informational for requirement in self.requirements):
+            raise Misplaced(
+                "the plan has no mandatory requirement, so nothing could fail.", "requirements"
+            )
+        return self
+
+    def _check_stages(self) -> None:
+        system = self.system
+        for name, stage in self.stages.items():
+            nodes = self.nodes_in(name)
+            strangers = set(nodes.names) - set(system.nodes.names) if system.nodes.names else set()
+            if name in _RESERVED_STAGE_NAMES:
+                raise Misplaced(f"a stage cannot be called `{name}`.", "stages", name)
+            if strangers or nodes.count > system.nodes.count:
+                raise Misplaced(f"stage `{name}` has nodes that the system lacks.", "stages", name)
+            if (stage.gpus_per_node or 0) > system.gpus_per_node:
+                raise Misplaced(f"stage `{name}` has more GPUs than the system.", "stages", name)
+
+    def _fault_in(self, requirement: Requirement) -> str | None:
+        reference, stages = requirement.relative_to, self.stages_of(requirement)
+        references = ("peers", "baseline", *self.stages)
+        if reference and reference not in references:
+            return f"unknown stage `{reference}` in `relative_to`." + nearest(reference, references)
+        if reference in stages:
+            return f"stage `{reference}` cannot be its own reference."
+        artifacts = [artifact.id for artifact in self.artifacts]
+        if (artifact := requirement.artifact) and artifact not in artifacts:
+            return f"unknown artifact `{artifact}`.{nearest(artifact, artifacts)}"
+        # With no subjects at all, "every subject passes" would hold of nothing.
+        fewest_gpus = {"gpu": 1, "gpu_pair": 2}.get(requirement.subjects, 0)
+        for stage in stages:
+            if self.gpus_in(stage) < fewest_gpus:
+                return f"stage `{stage}` has too few GPUs for `each: {requirement.subjects}`."
+            if requirement.each == "node_pair" and self.nodes_in(stage).count < 2:
+                return f"stage `{stage}` has one node, so it has no node pairs."
+        return None

@@ -1,0 +1,125 @@
+"""The verdict of a trial. The command line and the portal both end here."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evidence.documents.hosts import name_some
+from evidence.plan.schema import Plan
+from evidence.plan.wording import advice
+from evidence.rules.bounds import Entry, judge_entry, worst_of
+from evidence.rules.coverage import delivered_nodes
+from evidence.rules.requirement import RequirementJudge, Trial
+from evidence.rules.results import Evaluation, FileResult, Preview, RunResult, worst
+from evidence.rules.standing import Standing, State, standings
+from evidence.rules.summarise import summarise
+from evidence.rules.summary import RunSummary
+from evidence.runs.folder import read_runs
+from evidence.runs.record import Record, RunEntry, Void
+
+
+def check(plan: Plan, runs: Path, *, baseline: Path | None = None) -> Evaluation:
+    """Judges a folder of runs. Raises InvalidDocument for an unusable run or record."""
+    folder = read_runs(runs)
+    accepted: list[Standing] = []
+    if baseline is not None:
+        earlier = read_runs(baseline)
+        known = (run for run in earlier.runs if run.description.stage in plan.stages)
+        summaries = [summarise(plan, run, earlier.record) for run in known]
+        accepted = standings(plan, summaries, earlier.record, voided=())
+    summaries = [summarise(plan, run, folder.record) for run in folder.runs]
+    evaluation = judge(plan, summaries, folder.record, accepted)
+    if not folder.strays:
+        return evaluation
+    strays = f"These files lie in no run's folder and are not judged: {name_some(folder.strays)}."
+    return evaluation.model_copy(update={"warnings": (*evaluation.warnings, strays)})
+
+
+def judge(
+    plan: Plan,
+    summaries: Sequence[RunSummary],
+    record: Record | None,
+    baseline: Sequence[Standing] = (),
+) -> Evaluation:
+    """The same plan, runs, record and baseline always give the same evaluation."""
+    runs = standings(plan, summaries, record, _effective_voids(plan, summaries, record, baseline))
+    trial = Trial(plan, runs, record or Record(), baseline)
+    results = tuple(RequirementJudge(trial, item).result() for item in plan.requirements)
+    nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
+    return Evaluation(
+        verdict=worst(result.verdict for result in results),
+        nodes={node: worst(r.nodes[node] for r in results if node in r.nodes) for node in nodes},
+        requirements=results,
+        runs=tuple(_run_result(plan, run) for run in runs),
+        warnings=(*_warnings(plan, runs, record), *advice(plan)),
+    )
+
+
+def _effective_voids(
+    plan: Plan, summaries: Sequence[RunSummary], record: Record | None, baseline: Sequence[Standing]
+) -> set[str]:
+    """The voided runs that were botched and broke no bound."""
+    if record is None or not (wanted := record.runs(Void)):
+        return set()
+    runs = standings(plan, summaries, record, voided=())
+    botched = [run for run in runs if run.id in wanted and run.merit is not State.VALID]
+    for run in botched:
+        # Judged as if nothing had replaced it: a run that needed a rerun has spent one.
+        if run.state is State.REPLACED:
+            run.state = run.merit
+    trial = Trial(plan, runs, record, baseline)
+    stages = {run.stage for run in botched if run.judged}
+    affected = (item for item in plan.requirements if stages & set(plan.stages_of(item)))
+    results = (RequirementJudge(trial, item).result() for item in affected)
+    broke_a_bound = {run for result in results for row in result.failed for run in row.runs}
+    return {run.id for run in botched} - broke_a_bound
+
+
+def _warnings(plan: Plan, runs: Sequence[Standing], record: Record | None) -> Iterator[str]:
+    if record is None:
+        yield "There is no record.yaml, so the runs are taken at their word."
+    elif unknown := sorted(record.runs(RunEntry) - {run.id for run in runs}):
+        yield f"The record speaks of runs that are not here: {name_some(unknown)}."
+    planned = {stage: set(delivered_nodes(plan, runs, stage)) for stage in plan.stages}
+    for run in (run for run in runs if run.judged):
+        if strangers := [node for node in run.nodes if node not in planned[run.stage]]:
+            yield (
+                f"Run {run.id}: the plan does not list {name_some(strangers)} for stage "
+                f"{run.stage}. Its results there can fail a requirement but not pass one."
+            )
+        for file in run.summary.files:
+            for cause in filter(None, (file.error, *file.damaged)):
+                yield f"Run {run.id}: {file.path} could not be read: {cause}"
+
+
+def _run_result(plan: Plan, run: Standing) -> RunResult:
+    return RunResult(
+        id=run.id,
+        stage=run.stage,
+        nodes=run.summary.nodes,
+        counted=run.judged,
+        state=run.state,
+        why=run.why,
+        notes=tuple(run.notes),
+        files=tuple(
+            FileResult(
+                path=f.path,
+                formats=f.formats,
+                metrics=dict(f.metrics),
+                warnings=f.warnings,
+                error=f.error,
+            )
+            for f in run.summary.files
+        ),
+        cards={
+            node: tuple(card.uuid for card in cards if card.uuid)
+            for node, cards in run.summary.cards.items()
+        },
+        preview=() if run.judged else tuple(_preview(plan, run)),
+    )
+
+
+def _preview(plan: Plan, run: Standing) -> Iterator[Preview]:
+    for requirement in plan.requirements_in(run.stage):
+        entries = (Entry(run, figure) for figure in run.figures(requirement.id))
+        if judged := [one for entry in entries if (one := judge_entry(requirement, entry))]:
+            yield Preview(requirement=requirement.id, row=worst_of(judged).row)

@@ -1,0 +1,189 @@
+"""An evaluation: the verdicts, and everything that they rest on."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from evidence.rules.standing import State
+from evidence.rules.summary import Reason
+
+Shown = int | float | str | None
+
+
+class Verdict(StrEnum):
+    FAIL = "fail"
+    INSUFFICIENT = "insufficient"
+    WARN = "warn"
+    PASS = "pass"
+    INFO = "info"
+
+    @property
+    def words(self) -> str:
+        return _WORDS[self][1]
+
+    @property
+    def symbol(self) -> str:
+        return _WORDS[self][0]
+
+    @property
+    def passes(self) -> bool:
+        return self in (Verdict.PASS, Verdict.WARN)
+
+
+_WORDS = {
+    Verdict.FAIL: ("✕", "Failed"),
+    Verdict.INSUFFICIENT: ("?", "Insufficient evidence"),
+    Verdict.WARN: ("!", "Passed with a warning"),
+    Verdict.PASS: ("✓", "Passed"),
+    Verdict.INFO: ("i", "Informational"),
+}
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """With nothing judged, nothing is proved."""
+    judged = set(verdicts) - {Verdict.INFO}
+    return next((verdict for verdict in Verdict if verdict in judged), Verdict.INSUFFICIENT)
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Located(_Result):
+    """Points at a line of a raw file."""
+
+    run: str | None = None
+    #: The file's path under RUNS, and within its run.
+    artifact: str | None = None
+    file: str | None = None
+    member: str | None = None
+    line: int | None = None
+
+
+class Row(Located):
+    """One judged value."""
+
+    stage: str
+    #: The subject in words.
+    subject: str
+    node: str | None = None
+    gpu: str | None = None
+    src: str | None = None
+    dst: str | None = None
+    labels: dict[str, str] = {}
+    #: What is held against the bound: a percentage under `relative_to` and for a spread.
+    value: Shown
+    unit: str | None = None
+    kind: Literal["value", "spread", "across"] = "value"
+    #: How a derived value came about.
+    detail: str = ""
+    #: None where there is no bound to hold it against.
+    within: bool | None = None
+    #: The nodes that answer for it, and every run that it was derived from.
+    nodes: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()
+
+
+class Lack(Located):
+    """Evidence that is lacking, and what would supply it."""
+
+    reason: Reason
+    message: str
+    stage: str
+    nodes: tuple[str, ...] = ()
+
+
+class RequirementResult(_Result):
+    id: str
+    title: str
+    verdict: Verdict
+    actual: Shown
+    unit: str | None
+    #: The value that `actual` is, or for a median the one nearest to it.
+    actual_row: Row | None
+    reasons: tuple[Reason, ...]
+    failed: tuple[Row, ...]
+    missing: tuple[Lack, ...]
+    values: tuple[Row, ...]
+    warnings: tuple[str, ...]
+    #: Each node's verdict on this requirement.
+    nodes: dict[str, Verdict]
+
+
+class FileResult(_Result):
+    path: str
+    formats: tuple[str, ...]
+    metrics: dict[str, int]
+    warnings: tuple[str, ...]
+    error: str | None
+
+
+class Preview(_Result):
+    """How a run that is not judged would have fared against one requirement's own bounds."""
+
+    requirement: str
+    row: Row
+
+
+class RunResult(_Result):
+    id: str
+    stage: str
+    nodes: tuple[str, ...]
+    counted: bool
+    state: State
+    why: str
+    notes: tuple[str, ...]
+    files: tuple[FileResult, ...]
+    #: The UUIDs of the cards that it could see, by node.
+    cards: dict[str, tuple[str, ...]]
+    preview: tuple[Preview, ...]
+
+
+class Evaluation(_Result):
+    type: Literal["evaluation"] = "evaluation"
+    version: Literal[1] = 1
+    verdict: Verdict
+    nodes: dict[str, Verdict]
+    requirements: tuple[RequirementResult, ...]
+    runs: tuple[RunResult, ...]
+    warnings: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        """What `rackproof check --json` prints."""
+        return self.model_dump(mode="json")
+
+    def having(self, *verdicts: Verdict) -> list[RequirementResult]:
+        return [result for result in self.requirements if result.verdict in verdicts]
+
+    @property
+    def sentence(self) -> str:
+        """The verdict for people: "2 of 48 requirements failed, and 1 lacks evidence."."""
+        total = len(self.requirements) - len(self.having(Verdict.INFO))
+        failed, lacking, warned = (
+            len(self.having(verdict))
+            for verdict in (Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN)
+        )
+        of_all = f"of {total} requirement{'s' * (total != 1)}"
+        lack = f"lack{'s' * (lacking == 1)} evidence"
+        if failed:
+            return f"{failed} {of_all} failed" + (f", and {lacking} {lack}." if lacking else ".")
+        if lacking:
+            return f"{lacking} {of_all} {lack}."
+        passed = f"All {total} requirements passed" if total > 1 else "The requirement passed"
+        return passed + (f", {warned} with a warning." if warned else ".")
+
+
+def show_value(value: Shown, unit: str | None = None) -> str:
+    """A value for people, to seven significant digits: `13.139 TFLOP/s`, `76,000 tokens/s`."""
+    if value is None:
+        return "—"
+    if isinstance(value, float):
+        short = f"{value:,.7g}" if abs(value) < 1e7 else f"{value:,.0f}"
+        # Rounding must not make a value that misses a round bound look equal to it.
+        looks_round = len(short.replace(",", "").replace(".", "").strip("-0")) < 5
+        value = f"{value:,}" if looks_round and float(short.replace(",", "")) != value else short
+    elif isinstance(value, int):
+        value = f"{value:,}"
+    return f"{value} {unit}" if unit else value

@@ -1,0 +1,97 @@
+"""Finds the runs under a folder."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from evidence.documents.model import read_document
+from evidence.errors import InvalidDocument
+from evidence.runs.description import RunDescription
+from evidence.runs.record import Record
+
+DESCRIPTION_NAMES = ("run.yaml", "run.yml", "run.json")
+RECORD_NAMES = ("record.yaml", "record.yml", "record.json")
+
+
+@dataclass(frozen=True)
+class Run:
+    description: RunDescription
+    #: Where each raw file lies, by its path within the run.
+    files: Mapping[str, Path]
+    #: The run's folder under RUNS, which people see in front of its files' paths.
+    folder: str
+
+
+@dataclass(frozen=True)
+class RunsFolder:
+    runs: tuple[Run, ...]
+    record: Record | None
+    #: Files that belong to no run, and so are not judged.
+    strays: tuple[str, ...]
+
+
+def is_litter(path: str) -> bool:
+    """What file managers leave in folders and zips."""
+    parts = path.split("/")
+    return "__MACOSX" in parts or parts[-1] in (".DS_Store", "Thumbs.db") or parts[-1][:2] == "._"
+
+
+def group_by_run(paths: list[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """Each description's path with the paths of its run's files; then the files of no run."""
+    descriptions: dict[str, str] = {}
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        if name.lower() in DESCRIPTION_NAMES and descriptions.setdefault(folder, path) != path:
+            raise InvalidDocument(
+                f"{path}: its folder also holds {descriptions[folder]}. Keep one."
+            )
+    groups: dict[str, list[str]] = {path: [] for path in descriptions.values()}
+    strays: list[str] = []
+    for path in (path for path in paths if path not in groups):
+        folder = path.rpartition("/")[0]
+        while folder and folder not in descriptions:
+            folder = folder.rpartition("/")[0]
+        (groups[descriptions[folder]] if folder in descriptions else strays).append(path)
+    return groups, strays
+
+
+def read_runs(root: Path) -> RunsFolder:
+    """Raises InvalidDocument for an unusable description or record."""
+    if not root.is_dir():
+        raise InvalidDocument(f"{root}: no such folder.")
+    paths = sorted(path for path in _files_under(root) if not is_litter(path))
+    records = [path for path in paths if path.lower() in RECORD_NAMES]
+    if len(records) > 1:
+        raise InvalidDocument(f"{root}: holds both {records[0]} and {records[1]}. Keep one.")
+    groups, strays = group_by_run([path for path in paths if path not in records])
+    for path in strays:
+        # Passing over a record would take the runs at their word, which can hide a failure.
+        if path.rpartition("/")[2].lower() in RECORD_NAMES:
+            raise InvalidDocument(f"{root / path}: a record belongs directly in the runs' folder.")
+    runs: dict[str, Run] = {}
+    for path, members in groups.items():
+        description = read_document(RunDescription, root / path)
+        folder = path.rpartition("/")[0]
+        if twin := runs.get(description.id):
+            raise InvalidDocument(
+                f"{root / path}: the run id `{description.id}` is also used in {twin.folder}."
+            )
+        files = {member.removeprefix(f"{folder}/"): root / member for member in members}
+        runs[description.id] = Run(description, files, folder)
+    record = read_document(Record, root / records[0]) if records else None
+    return RunsFolder(tuple(runs.values()), record, tuple(strays))
+
+
+def _files_under(root: Path) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise InvalidDocument(f"{error.filename}: {error.strerror}.")
+
+    visited = set()
+    for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
+        subfolders.sort()
+        if (real := Path(folder).resolve()) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        yield from (Path(folder, name).relative_to(root).as_posix() for name in names)

@@ -1,0 +1,119 @@
+"""`record.yaml`: what both parties decided."""
+
+import builtins
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from evidence.documents.model import Document, Misplaced, Name, OneOrMore, nearest
+from evidence.documents.moments import ZonedTime
+from evidence.documents.tree import schema_key
+from evidence.plan.schema import Version
+
+
+class Entry(Document):
+    kind: str
+    #: The digest of the signed proposal behind it, where a portal wrote the record.
+    proposal: str = ""
+
+
+class Agreed(Entry):
+    """The plan was agreed. Earlier runs are not judged."""
+
+    at: ZonedTime
+    #: The digest of the plan that was signed.
+    plan: str = ""
+
+
+class CarryOver(Entry):
+    """Runs of these stages since an earlier agreement still count."""
+
+    stages: Annotated[OneOrMore[Name], Field(min_length=1)]
+    since: ZonedTime
+
+
+class RunEntry(Entry):
+    run: Name
+    why: str = ""
+    at: ZonedTime | None = None
+
+
+class FaultConfirmed(RunEntry):
+    """The fault that spoiled this run was real, so a rerun may replace it."""
+
+
+class Void(RunEntry):
+    """This run was botched."""
+
+
+class RehearsalAgreed(RunEntry):
+    """This run, though reported afterwards, was a rehearsal."""
+
+
+class Withheld(RunEntry):
+    """A file of this run that one party may not read yet."""
+
+    file: str
+    sha256: str = ""
+
+
+class FormatCorrected(RunEntry):
+    """A file of this run is to be read as this format."""
+
+    file: str
+    format: Name
+
+
+class Repair(Entry):
+    node: Name
+    at: ZonedTime
+    stages: Annotated[OneOrMore[Name], Field(min_length=1)] = ("all",)
+    what: str = ""
+
+
+_KINDS: dict[str, type[Entry]] = {
+    "agreed": Agreed,
+    "carry_over": CarryOver,
+    "fault_confirmed": FaultConfirmed,
+    "format_corrected": FormatCorrected,
+    "rehearsal_agreed": RehearsalAgreed,
+    "repair": Repair,
+    "void": Void,
+    "withheld": Withheld,
+}
+
+
+def _entry(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    kind = next((schema_key(str(v)) for k, v in given.items() if schema_key(k) == "kind"), "")
+    if kind not in _KINDS:
+        raise Misplaced(f"unknown kind `{kind}`.{nearest(kind, _KINDS)}", "kind")
+    return _KINDS[kind].model_validate(given)
+
+
+Kind = TypeVar("Kind", bound=Entry)
+
+
+class Record(Document):
+    type: Literal["record"] = "record"
+    version: Version = 1
+    entries: tuple[Annotated[SerializeAsAny[Entry], BeforeValidator(_entry)], ...] = ()
+
+    def all(self, kind: builtins.type[Kind]) -> list[Kind]:
+        return [entry for entry in self.entries if isinstance(entry, kind)]
+
+    def runs(self, kind: builtins.type[RunEntry]) -> set[str]:
+        return {entry.run for entry in self.all(kind)}
+
+    def counts_from(self, stage: str) -> datetime | None:
+        """The earliest start of a run of this stage that is judged."""
+        agreed = max((entry.at for entry in self.all(Agreed)), default=None)
+        carried = [entry.since for entry in self.all(CarryOver) if stage in entry.stages]
+        return agreed and min([agreed, *carried])
+
+    def format_of(self, run: str, file: str) -> str | None:
+        """The latest correction of a file's format."""
+        corrections = [e for e in self.all(FormatCorrected) if (e.run, e.file) == (run, file)]
+        return corrections[-1].format if corrections else None
