@@ -100,7 +100,8 @@ class Node:
 
     def within(self, key: str) -> "Node":
         """This member, or the node itself where a version does not have that level."""
-        return self[key] if key in self else self
+        member = self[key]
+        return member if member.present else self
 
     def first(self, *keys: str) -> "Node":
         """The first of these members that is present, for keys that versions have renamed."""

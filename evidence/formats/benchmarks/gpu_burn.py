@@ -36,6 +36,7 @@ def recognise(head: str) -> Match:
 
 
 def read(text: Text, found: Collector) -> None:
+    # Patterns are searched for: where redrawn lines lack a time stamp, the others keep theirs.
     run = _Run(found)
     for number, raw in scan(text, found, _ERRORS):
         line = raw.strip()
@@ -43,15 +44,15 @@ def read(text: Text, found: Collector) -> None:
             if run.verdicts or (run.progress and float(progress[1]) < float(run.progress[-1])):
                 run = run.close()
             run.take_progress(progress[1], line[progress.end() :], number)
-        elif verdict := _VERDICT.match(line):
+        elif verdict := _VERDICT.search(line):
             run.verdicts.append((int(verdict[1]), verdict[2], number))
-        elif listed := _LISTED.match(line):
+        elif listed := _LISTED.search(line[:400]):
             if run.verdicts or run.progress:
                 run = run.close()
             run.uuids[int(listed[1])] = listed[2]
         elif initialised := _INITIALISED.search(line):
             run.initialised.add(int(initialised[1]))
-        elif tested := _TESTED.match(line):
+        elif tested := _TESTED.search(line):
             if run.verdicts:
                 run = run.close()
             run.cards = run.cards or int(tested[1])
@@ -183,4 +184,5 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -55,4 +55,5 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

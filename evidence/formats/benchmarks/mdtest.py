@@ -78,4 +78,5 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -26,7 +26,7 @@ from evidence.formats.json_lines import documents
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 
-_SETTINGS = re.compile(r"# *nThread [0-9]+ nGpus [0-9]+")
+_SETTINGS = re.compile(r"(?:# )?nThread [0-9]+ nGpus [0-9]+")
 _STARTING = re.compile(r"# *Collective test starting: (\S+)")
 _RANK = re.compile(r"# *Rank +([0-9]+) +(?:Group +([0-9]+) +)?(?:Pid +[0-9]+ +)?on +(\S+)")
 _HEADER = re.compile(r"#? *(?:size +count|bytes +N) +type ")
@@ -243,4 +243,5 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -18,6 +18,7 @@ from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 
+_JSON = re.compile(r'"nvbandwidth"\s*:\s*\{')
 _RUNNING = re.compile(r"Running (\w+)\.$")
 _WAIVED = re.compile(r"Waived:|Waiving (\w+)\.")
 _SUM = re.compile(r"SUM (\w+) (\S+)$")
@@ -33,7 +34,7 @@ _STATUSES = {"Passed": "pass", "Waived": "skip", "Not Found": "skip"}
 
 
 def recognise(head: str) -> Match:
-    if "nvbandwidth Version:" in head or re.search(r'"nvbandwidth"\s*:\s*\{', head):
+    if "nvbandwidth Version:" in head or _JSON.search(head):
         return Match.CERTAIN
     is_matrix = "GPU(column)" in head and ("(GB/s)" in head or "(ns)" in head)
     return Match.LIKELY if is_matrix else Match.NO
@@ -73,7 +74,7 @@ class _Matrix:
 
 
 def read(text: Text, found: Collector) -> None:
-    if '"nvbandwidth"' not in text.head:
+    if not _JSON.search(text.head):
         _read_printed(text, found)
         return
     for document in documents(text, found):
@@ -165,4 +166,5 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -27,7 +27,7 @@ _UNITS = {
 }
 _NUMBER = re.compile(NUMBER)
 _UNAVAILABLE = re.compile(r"N/?A|-|[-+]?(?:nan|inf)", re.IGNORECASE)
-_FINAL_NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*+(?:[eE][-+]?[0-9]*+)?$|(?<= )-$")
+_FINAL_NUMBER = re.compile(r"[-+]?[0-9][0-9.]*+(?:[eE][-+]?[0-9]*+)?$|(?<= )-$")
 _CRASH = re.compile(
     r"Segmentation fault|\(core dumped\)|Bus error|terminate called (?:after|without)"
     r"|MPI_ABORT was invoked|called MPI_Abort|An error occurred in MPI_|Fatal error in P?MPI_"
@@ -95,11 +95,11 @@ def add_row(
 
 
 def left_out(found: Collector, line: int, why: str) -> None:
-    """Warn that a line was not read."""
+    """Warn that a line was not read. It may have held the worst value, so the output is partial."""
     if len(found.warnings) < _MAX_WARNINGS:
-        found.warn(f"Line {line} was left out: {why}.")
+        found.cut_off(f"Line {line} was left out: {why}.")
     else:
-        found.warn("Further lines were left out.")
+        found.cut_off("Further lines were left out.")
 
 
 def add_cell(

@@ -23,4 +23,5 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=stream.read,
+    checks_last_line=True,
 )

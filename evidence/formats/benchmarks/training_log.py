@@ -14,8 +14,12 @@ from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 from evidence.observations import Batch, LabelColumn
 
-#: Set-up can fill megabytes before the first step.
-_BANNERS = ("------------------------ arguments ------------------------", "[titan] ")
+#: Set-up can fill megabytes before the first step, and some hosts print nothing but a crash.
+_BANNERS = (
+    "------------------------ arguments ------------------------",
+    "[titan] ",
+    "[launch.py:",
+)
 #: How far one rank's output may lag behind another's, in steps.
 _RANK_LAG = 10_000
 
@@ -138,4 +142,5 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from evidence.formats.benchmarks.scanning import NUMBER
+from evidence.formats.benchmarks.scanning import CUT, NUMBER
 
 
 class Figure(NamedTuple):
@@ -71,7 +71,8 @@ _VALUE = rf"(?:{NUMBER}|-?nan|-?inf)"
 _ITERATION = re.compile(r"iteration +([0-9]{1,15}) ?/ *[0-9]+ +\|")
 _TORCHTITAN_STEP = re.compile(r"step: +([0-9]{1,15}) +loss: ")
 _TORCHTITAN_FIELD = re.compile(
-    r" ([a-z]{2,6}): +(-?[0-9][0-9,.]*+(?:e[-+][0-9]+)?|nan|inf|N/A)(GiB|%|)"
+    rf" ([a-z]{{2,6}}): +(-?[0-9]++(?:,[0-9]{{3}})*+[.0-9]*+(?:e[-+][0-9]+)?+|nan|inf|N/A)"
+    rf"(?![,{CUT}])(GiB|%|)"
 )
 _NANOGPT = re.compile(
     rf"iter ([0-9]{{1,15}}): loss ({_VALUE}), time ({NUMBER})ms(?:, mfu ({NUMBER})%)?"

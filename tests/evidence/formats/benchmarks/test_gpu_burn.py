@@ -65,3 +65,9 @@ def test_a_card_that_cuda_renumbered_gets_no_uuid(read, source):
 
 def test_two_burns_in_one_file_are_both_read(read, source):
     assert read("gpu-burn", source(NAME) * 2).values("burn.status", uuid=SECOND) == ["fail"] * 2
+
+
+def test_time_stamps_on_only_some_lines_hide_no_verdict(sample):
+    found = sample(NAME, "\n", "\n2026-03-02T10:00:00+05:00 ")
+
+    assert found.values("burn.status", uuid=SECOND) == ["fail"]

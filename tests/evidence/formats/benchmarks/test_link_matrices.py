@@ -26,6 +26,7 @@ def test_a_row_that_lost_a_cell_is_not_shifted(sample):
 
     assert found.values("p2p.bandwidth", src=1, direction="unidirectional") == []
     assert "Line 14 was left out" in found.warnings
+    assert found.is_cut_off
 
 
 def test_nvbandwidth_follows_its_arrow(sample):

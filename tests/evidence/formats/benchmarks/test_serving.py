@@ -60,3 +60,10 @@ def test_locust_saved_with_semicolons_reads_the_same(read, sample, source):
     assert found.all("serve.latency", test="Aggregated") == sample(LOCUST).all(
         "serve.latency", test="Aggregated"
     )
+
+
+def test_a_paste_without_a_final_newline_loses_only_its_last_cell(read, source):
+    found = read("locust", source(LOCUST).rstrip())
+
+    assert found.values("serve.failures", test="Aggregated") == [12]
+    assert found.values("serve.latency", test="Aggregated", percentile="99.9") == []

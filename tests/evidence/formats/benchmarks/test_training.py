@@ -82,3 +82,10 @@ def test_other_frameworks_are_read(read, line, labels):
 )
 def test_a_crash_is_an_error_but_a_planned_stop_is_not(read, line, errors):
     assert len(read("training-log", f"{line}\n").all("tool.error")) == errors
+
+
+@pytest.mark.parametrize("rate", ["12", "12,", "12,4", "12,450"])
+def test_a_rate_cut_at_its_thousands_comma_is_not_reported(read, rate):
+    found = read("training-log", f"step: 10  loss: 8.125  tps: {rate}")
+
+    assert (found.values("train.loss"), found.values("train.throughput")) == ([8.125], [])
