@@ -128,4 +128,5 @@ FORMAT = Format(
     metrics=describe(*METRIC_NAMES, "topology.path", "topology.hops", "tool.error"),
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

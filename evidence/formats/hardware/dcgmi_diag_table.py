@@ -36,8 +36,9 @@ def read(text: Text, found: Collector) -> None:
             if table.has_tests:
                 table.end()
                 table = _Table(text.command, found)
-        elif row.startswith("|") and row.endswith("|") and len(row) > 1:
-            name, bar, result = row[1:-1].partition("|")
+        elif row.endswith("|") and row.count("|") > 1:
+            # A logger's `time | ` prefix can take the left edge away with it.
+            name, bar, result = row[:-1].removeprefix("|").partition("|")
             # Markdown tools drop an empty first cell.
             table.add_row(*((name.strip(), result) if bar else ("", name)), number)
         elif row.startswith("|"):

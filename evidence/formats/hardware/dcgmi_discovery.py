@@ -9,7 +9,7 @@ from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 
-_HEADER = re.compile(r"\| GPU ID {1,8}\| Device Information")
+_HEADER = re.compile(r"GPU ID {1,8}\| Device Information")
 _COUNT = re.compile(r"([0-9]{1,4}) (GPU|NvSwitch)(?:e?s)? found")
 _COUNTS = {"GPU": "gpu.attached", "NvSwitch": "nvswitch.count"}
 _KEYS = {"Name": "gpu.model", "Device UUID": "gpu.uuid"}
@@ -23,7 +23,8 @@ def read(text: Text, found: Collector) -> None:
     gpus: list[tuple[str, Fields]] = []
     in_gpu_table, stated = False, 0
     for number, line in whole_lines(text, found, _is_whole):
-        cells = [cell.strip() for cell in line.strip().split("|")[1:-1]]
+        # A logger's `time | ` prefix can take the left edge away with it.
+        cells = [cell.strip() for cell in line.removeprefix("|").split("|")[:-1]]
         if count := _COUNT.match(line.strip()):
             report(found, _COUNTS[count[2]], count[1], number)
             stated += int(count[1]) if count[2] == "GPU" else 0
@@ -45,7 +46,7 @@ def read(text: Text, found: Collector) -> None:
 
 
 def _is_whole(line: str) -> bool:
-    return not line.lstrip().startswith("|") or (line.count("|") == 3)
+    return "|" not in line or line.count("|") == 3
 
 
 def _publish(index: str, fields: Fields, found: Collector) -> None:
@@ -67,4 +68,5 @@ FORMAT = Format(
     metrics=describe(*_KEYS.values(), *_COUNTS.values(), "tool.error"),
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -15,6 +15,8 @@ _HEADER = re.compile(r"^ {0,16}# ?(?:Entity|GPU)[ \t]{1,40}(?=[A-Z][A-Z0-9]{2,9}
 _ROW = re.compile(r"\s*+(?:([A-Za-z][\w-]{1,11}) )?([0-9]{1,9})[ \t]++")
 _SUBJECTS = {None: "gpu", "GPU": "gpu", "GPU-I": "gpu_instance", "GPU-CI": "compute_instance"}
 _BLANK = re.compile(r"Not (?:Supported|Found|Specified)|Insf\. Permission")
+#: Cells are padded on the right, and fractions have three decimals.
+_WHOLE_ENDING = re.compile(r"(?:  |\.[0-9]{3})$")
 _WORDS = re.compile("[A-Za-z]{2}")
 
 
@@ -33,10 +35,9 @@ def read(text: Text, found: Collector) -> None:
         if tags and (row := _ROW.match(line)):
             if row[1] in _SUBJECTS:
                 cells = _cells(line[row.end() :])
-                # Every cell is padded on the right, which shows that the last one is whole.
-                is_padded = line.endswith("  ")
+                whole = unfinished and bool(_WHOLE_ENDING.search(line[-8:]))
                 subject = (_SUBJECTS[row[1]], row[2])
-                series.add(number, subject, cells, unfinished=unfinished, whole=is_padded)
+                series.add(number, subject, cells, unfinished=unfinished, whole=whole)
         elif header := _HEADER.match(line):
             tags = line[header.end() :].split()
             series.set_header(tags, BY_TAG)
@@ -62,4 +63,5 @@ FORMAT = Format(
     metrics=describe(*(m.metric for meanings in BY_TAG.values() for m in meanings), "tool.error"),
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -137,4 +137,5 @@ FORMAT = Format(
     metrics=describe("sensor.reading", "sensor.status", "tool.error"),
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

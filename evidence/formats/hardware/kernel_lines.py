@@ -19,7 +19,7 @@ _PREFIX = re.compile(
       | \[ (?P<relative> \s{0,4}\+\d{1,6}\.\d{6} | [A-Z][a-z]{2}\s?\d\d?\s\d\d:\d\d ) \] \s?
       | \[ \s{0,8} (?P<monotonic> \d{1,10}\.\d{6} ) \] \s (?=\S{1,255}\skernel:)
       | (?P<record> \d{1,3},\d{1,12},\d{1,18},[-c+] [^;\s]{0,40} ; )        # /dev/kmsg
-      | \d{10}\.\d{6} \s (?=\S{1,255}\skernel:)                             # short-unix
+      | (?P<unix> \d{10}\.\d{6} ) \s (?=\S{1,255}\skernel:)
     )?
     (?P<tag> (?:\S{1,255}\s)? kernel: \s? )?
     (?:
@@ -46,10 +46,11 @@ _KERNEL_SPEECH = re.compile(
                    | Link\s(?:is\s)?(?:[Uu]p|[Dd]own) )
     | device\s\S{1,16}\s(?:entered|left)\spromiscuous | loop\d{1,3}:\sdetected\scapacity
     | (?:Memory\scgroup\so|O)ut\sof\smemory:\sKill | \S{1,16}\[\d{1,8}\]:\ssegfault\sat
-    | \S{1,16}\s\(\d{1,8}\):\sdrop_caches
+    | \S{1,16}\s\(\d{1,8}\):\sdrop_caches | \{\d{1,6}\}\[Hardware\sError\]
     """,
     re.VERBOSE,
 )
+_LOG_LEVELS = {"trace", "debug", "info", "notice", "warn", "warning", "error", "critical"}
 
 
 class KernelLine(NamedTuple):
@@ -77,8 +78,18 @@ def split(line: str) -> KernelLine:
         or any(prefix.group("ctime", "relative", "record"))
         or re.search(r"T.{8},\d{6}[-+]", prefix["iso"] or "")
     )
-    is_tagged = bool(prefix["tag"] and prefix[0].strip() != prefix["tag"].strip())
+    is_tagged = _is_tagged(prefix)
     return KernelLine(line[prefix.end() :].strip(), _time(prefix), uptime, is_stamped, is_tagged)
+
+
+def _is_tagged(prefix: re.Match[str]) -> bool:
+    """A logger's time, a host and `kernel:`. Programs also log `INFO kernel: …`."""
+    words = (prefix["tag"] or "").split()
+    if len(words) != 2 or words[0].strip("[]:").lower() in _LOG_LEVELS:
+        return False
+    if prefix["iso"]:
+        return bool(prefix["zone"] or re.search(r"(?:Z|[-+]\d\d:?\d\d)$", prefix["iso"]))
+    return any(prefix.group("yearless", "monotonic", "unix"))
 
 
 def _time(prefix: re.Match[str]) -> datetime | None:

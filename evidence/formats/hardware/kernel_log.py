@@ -19,7 +19,8 @@ _EVENTS = frozenset(
     f"kernel.{name}" for name in ("xid", "sxid", "aer", "amdgpu", "pcie_limited", "gpu_lost")
 )
 #: Most lines hold none of these words, and need no closer look.
-_WORTH_READING = re.compile(r"NVRM|Xid|PCIe|amdgpu|Hardware Error|fallen off")
+_KEYWORDS = ("NVRM", "Xid", "PCIe", "amdgpu", "Hardware Error", "fallen off")
+_KEYWORD = re.compile("|".join(_KEYWORDS))
 _ADDRESS = re.compile(r"\b[0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}(?:\.[0-7])?")
 _IDENTITY = re.compile(rf"NVRM: GPU at (?:PCI:)?({BUS_ID}): (GPU-[\w-]{{1,60}})")
 _XID = re.compile(r"\b(S?)Xid \(([^()]{0,80})\): {0,4}(\d{1,9})(.?)")
@@ -65,21 +66,31 @@ def _holds_event(text: str) -> bool:
 
 
 def read(text: Text, found: Collector) -> None:
-    log = _Log(found)
-    is_kernel_log = False
-    for number, line, unfinished in flagged_lines(text):
-        if not is_kernel_log:
-            entry = kernel_lines.split(line)
-            is_kernel_log = entry.is_stamped or entry.sounds_like_kernel or _holds_event(line)
-        if _WORTH_READING.search(line):
-            log.read(kernel_lines.split(line), number, unfinished)
-        elif _NO_ACCESS.match(line):
-            report(found, "tool.error", line, number)
-    if not is_kernel_log:
+    if not any(_is_from_kernel(line) for _, line in text.lines()):
         raise UnreadableOutput(
             "This holds no kernel messages, so it cannot show that there were no errors. "
             "Save the output of `sudo dmesg`."
         )
+    log = _Log(found)
+    for number, line, unfinished in flagged_lines(text.edited(_blanked_if_quiet)):
+        if not line:
+            continue
+        if _NO_ACCESS.match(line):
+            report(found, "tool.error", line, number)
+        elif _KEYWORD.search(line):
+            log.read(kernel_lines.split(line), number, unfinished)
+
+
+def _is_from_kernel(line: str) -> bool:
+    entry = kernel_lines.split(line)
+    return entry.is_stamped or entry.sounds_like_kernel or _holds_event(line)
+
+
+def _blanked_if_quiet(block: str) -> str:
+    """Searching a whole block for plain words is many times faster than trying each line."""
+    if any(word in block for word in (*_KEYWORDS, "dmesg: ", "journal files", "Hint: ")):
+        return block
+    return "\n" * block.count("\n")
 
 
 class _Log:

@@ -59,6 +59,8 @@ def _text_entries(text: Text, found: Collector) -> Iterator[tuple[str, str, int]
     pieces: list[str] = []
     may_go_on = False
     for last_line, line, unfinished in flagged_lines(text):
+        if not line.strip():
+            continue
         if line.startswith(_WRAPPED) and ":" not in line:
             pieces.append(line.lstrip())
         else:
@@ -88,4 +90,5 @@ FORMAT = Format(
     metrics=describe(*_KEYS.values(), "numa.cpus"),
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -84,4 +84,5 @@ FORMAT = Format(
     ),
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

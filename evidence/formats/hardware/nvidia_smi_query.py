@@ -6,7 +6,7 @@ from evidence.formats.hardware.cells import BUS_ID, is_unavailable
 from evidence.formats.hardware.endings import whole_lines
 from evidence.formats.hardware.nvidia_smi import report_failure
 from evidence.formats.hardware.nvidia_smi_report import METRICS, Report, publish
-from evidence.formats.hardware.outline import Field, Fields, Outline
+from evidence.formats.hardware.outline import Field, Fields, Outline, child_path
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 
@@ -51,7 +51,8 @@ def read(text: Text, found: Collector) -> None:
                 printed = value if is_unavailable(value) else value.partition(" [")[0]
                 current.header.setdefault(_HEADER_KEYS[key], Field(printed, number))
         elif key[:1].isalpha():
-            path = outline.path(line, key)
+            # Another program's line in the middle must not adopt the rest of the GPU's keys.
+            path = outline.path(line, key) if line[0].isspace() else child_path("", key)
             if colon and value:
                 fields.setdefault(path, Field(value, number))
     publish(current, positions, found)
@@ -83,4 +84,5 @@ FORMAT = Format(
     metrics=METRICS,
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -121,4 +121,5 @@ FORMAT = Format(
     ),
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

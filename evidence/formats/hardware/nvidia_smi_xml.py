@@ -127,4 +127,5 @@ FORMAT = Format(
     metrics=METRICS,
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -15,7 +15,7 @@ from evidence.formats.text import Text
 
 _CARD = re.compile(r"card([0-9]{1,4})")
 _JSON = re.compile(r'\{\s{0,20}"(?:card[0-9]{1,4}": ?\{|system": ?\{\s{0,20}"(?:Driver v|\(Topo))')
-_CSV = re.compile(r"^device,[^\n]{1,20000}\ncard[0-9]", re.MULTILINE)
+_CSV = re.compile(r"^device,[^\n]{1,20000}\n{1,3}card[0-9]", re.MULTILINE)
 _PAIR = re.compile(r"\(Topology\) (Hops|Link type) between DRM devices (\d{1,4}) and (\d{1,4})")
 _PAIR_METRICS = {"Hops": "topology.hops", "Link type": "topology.path"}
 
@@ -99,4 +99,5 @@ FORMAT = Format(
     metrics=describe(*METRIC_NAMES, *_PAIR_METRICS.values(), "driver.version", "tool.error"),
     recognise=recognise,
     read=read,
+    checks_last_line=True,
 )

@@ -54,6 +54,8 @@ class _Output:
         self._name_due: str | None = None
 
     def add(self, line: str, number: int, unfinished: bool) -> None:
+        if not line:
+            return
         name_due, self._name_due = self._name_due, None
         if line.startswith("==="):
             self._add_rule(line.strip("= "))
@@ -71,14 +73,14 @@ class _Output:
             whole = line.endswith(("%", "W", "Mhz"))
             self._series.add(number, ("gpu", cells[0]), cells, unfinished=unfinished, whole=whole)
             self._name_due = cells[0] if self._has_name_lines else None
-        elif unfinished:
+        elif unfinished and (name_due or line.startswith(("GPU[", "Driver"))):
             report_unfinished(self._found, number)
         elif keyed := KEY_LINE.match(line):
             fields = self._cards.setdefault(keyed[1], {})
             fields.setdefault(snake_case(keyed[2]), Field(keyed[3].strip(), number))
         elif line.startswith("Driver version:"):
             report(self._found, "driver.version", line.partition(":")[2], number)
-        elif name_due and line:
+        elif name_due:
             report(self._found, "gpu.model", line, number, {"gpu": name_due})
         elif self._names and "(" in line:
             self._set_header(line)
