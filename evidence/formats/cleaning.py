@@ -35,7 +35,7 @@ def scrubbed(blocks: Iterable[Block]) -> Iterator[Block]:
             quoted = _is_quoted(Block(text[:_SAMPLE], block.numbers))
         if quoted:
             text = strip_start(_QUOTE, text)
-        if "```" in text:
+        if contains(text, "```"):
             text = strip_start(_FENCE, text)
         yield Block(text, block.numbers)
 
@@ -48,6 +48,11 @@ def dedented(text: Text) -> Text:
     if not indent:
         return text
     return text.edited(partial(strip_start, re.compile("\n" + indent[:200])))
+
+
+def contains(text: str, word: str) -> bool:
+    """`word in text`, but many times faster when one of its characters is missing."""
+    return all(character in text for character in word) and word in text
 
 
 def strip_start(prefix: re.Pattern[str], text: str) -> str:

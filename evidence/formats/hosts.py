@@ -40,7 +40,7 @@ def has_host_blocks(text: Text) -> bool:
 
 
 def has_host_prefixes(text: Text, is_known: Callable[[str], bool]) -> bool:
-    """Whether nearly every line starts with a host's name.
+    """Whether most lines start with a host's name.
 
     A name without a digit could be any word, so it counts only if the lines after it make up
     an output that `is_known`.
@@ -51,7 +51,7 @@ def has_host_prefixes(text: Text, is_known: Callable[[str], bool]) -> bool:
         if (prefix := _PREFIX.match(f"{line}\n")) and not _NOT_A_HOST.fullmatch(prefix[2]):
             by_host[prefix[2]].append(line[prefix.end() :])
     count = sum(map(len, by_host.values()))
-    if not count or count < 0.8 * len(lines):
+    if not count or count < (0.6 if len(by_host) > 1 else 0.8) * len(lines):
         return False
     if all(re.search(r"\d", host) for host in by_host):
         return True
@@ -82,8 +82,7 @@ def without_host(text: Text) -> Text:
     first = _PREFIX.match(f"{text.head[:8192]}\n")
     if first is None:
         return text
-    prefix = re.compile(rf"\n({prefixes.TIME})?{re.escape(first[2])}: ?")
-    return text.edited(lambda block: prefix.sub(r"\n\1", "\n" + block)[1:])
+    return text.edited(partial(prefixes.strip_around_times, f"{re.escape(first[2])}: ?"))
 
 
 def complaints(text: Text) -> Iterator[tuple[str | None, str]]:

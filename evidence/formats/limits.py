@@ -25,9 +25,13 @@ TABLE_ROWS = 10_000_000
 RAGGED_ROWS = 1_000_000
 TABLE_CHANGES = 5_000
 TABLE_COLUMNS = 1_000
+#: Cells that short rows leave off, and that are filled in.
+PADDED_CELLS = 10_000_000
+#: The metrics of a table times its label columns.
+LABELLED_SERIES = 200_000
 #: Metrics, units and label sets of one output.
 SERIES = 20_000
-OBSERVATIONS = 50_000_000
+OBSERVATIONS = 200_000_000
 #: Of one output that is read line by line, not as a table.
 SINGLE_OBSERVATIONS = 10_000_000
 WORKBOOK_BYTES = 256 * MIB

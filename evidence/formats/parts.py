@@ -14,20 +14,21 @@ from evidence.formats.text import Text
 
 @dataclass
 class Part:
-    """One output. Its three texts have the same lines, each with less in front of them."""
+    """One output. Its texts have the same lines, each with less in front of them."""
 
     #: With every prefix, as people see it in the file.
     written: Text
-    has_host_prefix: bool = False
+    #: Without the host's name, if the lines have one.
+    unhosted: Text | None = None
     #: More than one if clush or dshbak folded the same output of several hosts.
     nodes: list[str] = field(default_factory=list)
     rank: str | None = None
     #: Why the output is known to stop early.
     cut: str | None = None
 
-    @cached_property
+    @property
     def ranked(self) -> Text:
-        return hosts.without_host(self.written) if self.has_host_prefix else self.written
+        return self.unhosted or self.written
 
     @cached_property
     def timed(self) -> Text:
@@ -51,17 +52,18 @@ class Part:
         return ", ".join(filter(None, names))
 
     def text_for(self, format: Format) -> Text:
-        if format.keeps_timestamps or format.watches:
-            return self.timed
-        if prefixes.has_times(self.timed.head):
-            # Under a header that has none, a row's leading time is its first column.
-            untimed, timed = prefixes.split_by_time(self.timed.head)
-            if format.recognise(untimed) and not format.recognise(timed):
-                return self.timed
-        return self.bare
+        if not prefixes.has_times(self.timed.head):
+            return self.timed if format.keeps_timestamps else self.bare
+        if format.keeps_timestamps:
+            is_foreign = not format.recognise(self.timed.head) and format.recognise(self.bare.head)
+            return self.bare if is_foreign else self.timed
+        # Under a header that has none, a row's leading time is its first column.
+        untimed, timed = prefixes.split_by_time(self.timed)
+        is_column = format.recognise(untimed) and not format.recognise(timed)
+        return self.timed if is_column else self.bare
 
     def is_blank(self) -> bool:
-        return all(block.text.isspace() for block in self.timed.blocks())
+        return all(block.text.isspace() for block in self.ranked.blocks())
 
 
 def parts_of(source: Source, spool: Spool, warnings: list[str]) -> Iterator[Part]:
@@ -84,7 +86,7 @@ def by_rank(part: Part, spool: Spool) -> list[Part]:
     texts = hosts.by_rank(part.ranked, spool)
     if len(texts.keys() - {None}) < 2:
         return [part]
-    tasks = (Part(text, False, part.nodes, rank, part.cut) for rank, text in texts.items())
+    tasks = (Part(text, None, part.nodes, rank, part.cut) for rank, text in texts.items())
     return [task for task in tasks if not task.is_blank()]
 
 
@@ -105,14 +107,14 @@ def _by_host(text: Text, spool: Spool, warnings: list[str]) -> Iterator[Part]:
             continue
         nodes = hosts.expand(names)
         cut = "The command failed, so its output may stop early." if failed & {*nodes} else None
-        whole = Part(lines, prefixed, nodes, cut=cut)
+        if not prefixed:
+            yield Part(lines, None, nodes, cut=cut)
+            continue
         # Each host may have run a script that echoes its commands.
-        outputs = transcripts.outputs(whole.ranked.blocks(), spool)
-        if len(outputs) == 1:
-            yield whole
-        else:
-            outputs[-1].terminated = lines.terminated
-            yield from (Part(output, False, nodes, cut=cut) for output in outputs)
+        outputs = transcripts.outputs(hosts.without_host(lines).blocks(), spool)
+        outputs[0].command, outputs[-1].terminated = lines.command, lines.terminated
+        for output in outputs:
+            yield Part(lines if len(outputs) == 1 else output, output, nodes, cut=cut)
 
 
 def _is_known(head: str) -> bool:

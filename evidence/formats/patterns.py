@@ -9,8 +9,7 @@ import re2
 
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits
-from evidence.formats.last_line import cut_message
-from evidence.formats.reader import Collector
+from evidence.formats.reader import Collector, cut_message
 from evidence.formats.tables.cells import Unclear, cell_value
 from evidence.formats.text import Text
 from evidence.formats.times import parse_time

@@ -1,8 +1,9 @@
 """What launchers and loggers put in front of each line: ranks and times."""
 
 import re
+from operator import itemgetter
 
-from evidence.formats.cleaning import full_lines, strip_start
+from evidence.formats.cleaning import contains, full_lines, strip_start
 from evidence.formats.text import Block, Text
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d++)?+"
@@ -14,7 +15,7 @@ _MOMENT = (
     r"(?:(?: [A-Z]{3,4})? 20\d\d(?=\]))?|1\d{9}\.\d{3,9})"
 )
 #: A wall-clock time as ts, kubectl, CI systems and Python's logging print it.
-TIME = rf"(?:\[{_MOMENT}\]:?(?: |(?=\n))|{_MOMENT}(?::| \||)(?:[ \t]|(?=\n)))"
+TIME = rf"(?:\[{_MOMENT}\]:?(?: |(?=\n))|{_MOMENT}:?(?:[ \t]|(?=\n)))"
 _UPTIME = r"\[ *+\d++\.\d{3,9}\](?: |(?=\n))"
 # Open MPI, torchrun, PyTorch, and kubectl logs --prefix.
 _MPI_TAG = r"\[(?:[\w.-]{1,99}@)?\d++,(\d++)\](?:\[[\w.:-]{1,99}\])?<std(?:out|err|diag)>:"
@@ -25,8 +26,8 @@ RANK = f"(?:{_TAG}|{_NUMBER})"
 
 _TIME = re.compile(rf"\n(?:{TIME}|{_UPTIME}){{1,2}}")
 _TIMED_TEXT = re.compile(rf"\n(?:{TIME}|{_UPTIME}).")
-_TAGS = re.compile(rf"\n({TIME})?(?:{_TAG}){{1,2}}")
-_RANKS = re.compile(rf"\n({TIME})?(?:{RANK}){{1,3}}")
+_TAGS = rf"(?:{_TAG}){{1,2}}"
+_RANKS = rf"(?:{RANK}){{1,3}}"
 _RANK = re.compile(rf"{TIME}?{RANK}")
 _MPI_TAGS = re.compile(_MPI_TAG)
 _SAMPLE = 16 * 1024
@@ -37,15 +38,23 @@ def without_ranks(text: Text) -> Text:
     lines = first_lines(text)
     # A bare number counts as a rank only if it starts a fair share of the lines.
     numbered = sum(bool(_RANK.match(f"{line}\n")) for line in lines) > 0.3 * len(lines)
-    prefix = _RANKS if numbered else _TAGS
 
     def strip(block: str) -> str:
-        if numbered or "]:" in block or "[pod/" in block or "]<std" in block:
-            block = prefix.sub(r"\n\1", "\n" + block)[1:]
+        if numbered or any(contains(block, mark) for mark in ("]:", "[pod/", "]<std")):
+            block = strip_around_times(_RANKS if numbered else _TAGS, block)
         # Open MPI tags every write, so a row that is printed in pieces has tags inside it.
-        return _MPI_TAGS.sub("", block) if "]<std" in block else block
+        return _MPI_TAGS.sub("", block) if contains(block, "]<std") else block
 
     return text.edited(strip)
+
+
+def strip_around_times(prefix: str, block: str) -> str:
+    """Remove a prefix from each line's start, or from behind the time that stands there."""
+    block = strip_start(re.compile(f"\n{prefix}"), block)
+    behind_time = re.compile(f"(\n{TIME}){prefix}")
+    if behind_time.search(_ends(block)):
+        return behind_time.sub(itemgetter(1), "\n" + block)[1:]
+    return block
 
 
 def rank_of(line: str) -> str | None:
@@ -63,23 +72,22 @@ def strip_times(block: str) -> str:
 
 def has_times(block: str) -> bool:
     """Whether lines near either end start with a time. Searching all of them is too slow."""
-    ends = "\n" + block[:_SAMPLE] + block[-_SAMPLE:]
-    return bool(_TIMED_TEXT.search(ends))
+    return bool(_TIMED_TEXT.search(_ends(block)))
 
 
-def split_by_time(head: str) -> tuple[str, str]:
-    """The lines that start without a time, and the rest of those that start with one."""
+def _ends(block: str) -> str:
+    return "\n" + (block if len(block) < 2 * _SAMPLE else block[:_SAMPLE] + block[-_SAMPLE:])
+
+
+def split_by_time(text: Text) -> tuple[str, str]:
+    """The first lines that start without a time, and the rest of those that start with one."""
     untimed, timed = [], []
-    for line in head[:_SAMPLE].split("\n"):
+    for line in first_lines(text):
         if time := _TIME.match(f"\n{line}\n"):
             timed.append(line[time.end() - 1 :])
         else:
             untimed.append(line)
     return "\n".join(untimed), "\n".join(timed)
-
-
-def is_prefixed(block: str) -> bool:
-    return has_times(block) or bool(_RANKS.search("\n" + block[:_SAMPLE]))
 
 
 def first_lines(text: Text) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evidence.formats import limits
 from evidence.formats.text import Text
-from evidence.observations import Batch, LabelColumn, Value, as_datetime64
+from evidence.observations import Batch, LabelColumn, Value
 
 
 class Match(IntEnum):
@@ -39,6 +39,9 @@ class Collector:
         self.warnings: list[str] = []
         self.is_cut_off = False
         self._count = 0
+        self._labels: dict[str, str | int | None] = {}
+        self._names: tuple[str, ...] = ()
+        self._texts: tuple[str, ...] = ()
         self._batches: list[Batch] = []
         self._open: dict[tuple[str, str | None, bool, tuple[str, ...]], _Columns] = {}
 
@@ -54,8 +57,11 @@ class Collector:
         labels: Mapping[str, str | int | None] | None = None,
     ) -> None:
         """Record one observation. None is "unavailable"; a label that is None is left off."""
-        given = {name: str(text) for name, text in (labels or {}).items() if text is not None}
-        key = (metric, unit, time is not None and time.tzinfo is not None, tuple(given))
+        # The metrics of one row come one after another, and can share their labels.
+        if (labels := labels or {}) != self._labels:
+            given = {name: str(text) for name, text in labels.items() if text is not None}
+            self._labels, self._names, self._texts = dict(labels), (*given,), (*given.values(),)
+        key = (metric, unit, time is not None and time.tzinfo is not None, self._names)
         columns = self._open.get(key)
         if columns is None:
             columns = self._open[key] = _Columns()
@@ -66,7 +72,7 @@ class Collector:
         columns.values.append(value)
         columns.lines.append(line)
         columns.times.append(time)
-        columns.labels.append(tuple(given.values()))
+        columns.labels.append(self._texts)
 
     def add_batch(self, batch: Batch) -> None:
         """Record many observations at once, for formats that come in bulk."""
@@ -88,6 +94,13 @@ class Collector:
         return (*self._batches, *(_batch(*key, columns) for key, columns in self._open.items()))
 
 
+def cut_message(line: int) -> str:
+    return (
+        f"Line {line} has no line ending and may be cut off, so it was left out. "
+        "If it is whole, add a newline after it."
+    )
+
+
 def _batch(
     metric: str, unit: str | None, zoned: bool, names: tuple[str, ...], columns: _Columns
 ) -> Batch:
@@ -96,14 +109,19 @@ def _batch(
     else:
         values = np.array(columns.values, dtype=np.float64)
         values[np.isinf(values)] = np.nan
-    labels: dict[str, LabelColumn] = {
-        name: cells[0] if len(set(cells)) == 1 else pd.Categorical(cells)
-        for name, cells in zip(names, zip(*columns.labels, strict=True), strict=True)
-    }
+    labels = {name: _label([row[at] for row in columns.labels]) for at, name in enumerate(names)}
     times = None
     if any(columns.times):
-        times = np.array([time and as_datetime64(time) for time in columns.times], "datetime64[us]")
+        moments = pd.to_datetime(pd.Index(columns.times, dtype=object), utc=True)
+        times = moments.tz_localize(None).to_numpy("datetime64[us]")
     return Batch(metric, unit, values, np.array(columns.lines, np.int64), labels, times, zoned)
+
+
+def _label(cells: list[str]) -> LabelColumn:
+    codes, distinct = pd.factorize(np.array(cells, dtype=object))
+    if len(distinct) == 1:
+        return cells[0]
+    return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object), validate=False)
 
 
 @dataclass(frozen=True)
@@ -118,15 +136,14 @@ class Format:
     metrics: Mapping[str, str]
     #: Sees the cleaned start of the text. It must be quick and must not raise.
     recognise: Callable[[str], Match]
-    #: Reports what the text holds, or raises UnreadableOutput. It never judges or guesses.
+    #: Reports what the text holds, or raises UnreadableOutput. It never judges or guesses,
+    #: and of a text that is not `terminated` it reports no value that the cut may have changed.
     read: Callable[[Text, Collector], None]
     #: Event metrics for which a text with none is evidence of none.
     watches: frozenset[str] = frozenset()
-    #: The reader wants the time in front of each line. A format that watches always gets it.
+    #: The reader wants the time in front of each line.
     keeps_timestamps: bool = False
     #: Tells an output that has no marks of its own by the command at the prompt above it.
     recognise_command: Callable[[str], bool] | None = None
     #: Words that mark an event. A text that has one anywhere is offered to this reader too.
     marks: tuple[str, ...] = ()
-    #: The reader itself decides whether a last line without a newline is whole.
-    checks_last_line: bool = False

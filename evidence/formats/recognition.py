@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from evidence.formats import prefixes
-from evidence.formats.catalog import FORMATS
+from evidence.formats.catalog import FORMATS, ONE_REPORT_PER_JOB
+from evidence.formats.cleaning import contains
 from evidence.formats.parts import Part
 from evidence.formats.reader import Format, Match
 from evidence.formats.text import HEAD_CHARACTERS, Block
@@ -29,14 +30,20 @@ def recognise(part: Part) -> list[Format]:
                 break
     surest = max(matches, key=matches.__getitem__)
     chosen = [surest] if matches[surest] else []
-    chosen += (id for id, match in matches.items() if match is Match.CERTAIN)
+    # A job's results often follow other output in its log, and some have no banner to be sure by.
+    chosen += (
+        id
+        for id, match in matches.items()
+        if match >= (Match.LIKELY if id in ONE_REPORT_PER_JOB else Match.CERTAIN)
+    )
     chosen += (format.id for format in FORMATS.values() if _has_event(format, part))
     return [FORMATS[id] for id in dict.fromkeys(chosen)]
 
 
 def _matches(timed: str, bare: str) -> dict[str, Match]:
     return {
-        id: format.recognise(timed if format.keeps_timestamps or format.watches else bare)
+        id: (format.keeps_timestamps and timed != bare and format.recognise(timed))
+        or format.recognise(bare)
         for id, format in FORMATS.items()
     }
 
@@ -45,12 +52,12 @@ def _has_event(format: Format, part: Part) -> bool:
     """An event may come on any line, so this looks through the whole text."""
     if not format.marks:
         return False
-    marked = (b for b in part.written.blocks() if any(mark in b.text for mark in format.marks))
-    return any(
-        format.recognise(window)
-        for window in _windows(marked)
-        if any(mark in window for mark in format.marks)
-    )
+
+    def is_marked(text: str) -> bool:
+        return any(contains(text, mark) for mark in format.marks)
+
+    marked = (b for b in part.written.blocks() if is_marked(b.text))
+    return any(map(format.recognise, filter(is_marked, _windows(marked))))
 
 
 def _later_windows(part: Part) -> Iterator[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evidence.errors import UnknownFormat
-from evidence.formats import catalog, last_line, patterns, transcripts
+from evidence.formats import catalog, patterns, transcripts
 from evidence.formats.findings import Findings
 from evidence.formats.parts import Part, by_rank
 from evidence.formats.patterns import LinePattern
@@ -35,7 +35,7 @@ class SectionReader:
     patterns: Sequence[LinePattern]
 
     def read(self, parts: Sequence[Part]) -> None:
-        for part in parts:
+        for part in map(replace, parts):  # a copy, so that what it caches goes with it
             self.findings.count_parts(len(part.nodes) or 1)
             place = self._place(part) if len(parts) > 1 else self.member
             first = len(self.findings.sections)
@@ -66,7 +66,8 @@ class SectionReader:
         first = len(self.findings.sections)
         for format in formats:
             with self.findings.apart(place):
-                found = last_line.read(format, part.text_for(format))
+                found = Collector()
+                format.read(part.text_for(format), found)
                 if part.cut:
                     found.cut_off(part.cut)
                 batches = found.batches()

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -88,11 +88,13 @@ class Text:
 
     def edited(self, edit: Callable[[str], str]) -> "Text":
         """This text with `edit` applied to each block. The edit must keep every newline."""
-        return Text(
-            lambda: (Block(edit(block.text), block.numbers) for block in self.blocks()),
-            self.terminated,
-            self.command,
-        )
+        edit_first = lru_cache(maxsize=1)(edit)  # recognition asks for the start many times
+
+        def blocks() -> Iterator[Block]:
+            for at, block in enumerate(self.blocks()):
+                yield Block(edit(block.text) if at else edit_first(block.text), block.numbers)
+
+        return Text(blocks, self.terminated, self.command)
 
     def after(self, count: int) -> "Text":
         """This text without its first lines."""
@@ -105,8 +107,8 @@ class Text:
 
         return Text(blocks, self.terminated, self.command)
 
-    def ending_in(self, line: str | None) -> "Text":
-        """This text with another last line, or without its last."""
+    def without_last(self) -> "Text":
+        """This text without its last line."""
 
         def blocks() -> Iterator[Block]:
             held = None
@@ -115,13 +117,9 @@ class Text:
                     yield held
                 held = block
             if held:
-                kept = held.text[: held.text.rfind("\n", 0, -1) + 1]
-                if line is None:
-                    yield Block(kept, held.numbers[:-1])
-                else:
-                    yield Block(f"{kept}{line}\n", held.numbers)
+                yield Block(held.text[: held.text.rfind("\n", 0, -1) + 1], held.numbers[:-1])
 
-        return Text(blocks, line is None or self.terminated, self.command)
+        return Text(blocks, True, self.command)
 
     @cached_property
     def _numbers(self) -> Sequence[int]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+import re2
+
 from evidence.formats import limits, prefixes
 from evidence.formats.spool import Kept, Spool
 from evidence.formats.text import Block, Text
@@ -11,13 +13,13 @@ from evidence.formats.text import Block, Text
 _TOOLS = (
     r"nvidia-smi|dcgmi|amd-smi|rocm-smi|dmesg|journalctl|lspci|lscpu|dmidecode|ibstat|ipmitool"
     r"|ipmi-sensors|sacct|nvbandwidth|gpu[_-]burn|p2pBandwidthLatencyTest|likwid-bench|fio|ior"
-    r"|mdtest|xhpl|\w{1,30}_perf|osu_\w{1,30}|ib_\w{1,30}_(?:bw|lat)"
-    r"|mpirun|mpiexec|srun|pdsh|clush"
+    r"|mdtest|xhpl|\w+_perf|osu_\w+|ib_\w+_(?:bw|lat)|mpirun|mpiexec|srun|pdsh|clush"
 )
 # A tool's name is taken for a command only with an option or nothing after it, which leaves out
 # "# dmidecode 3.5" and "mpirun noticed that".
 _KNOWN_COMMAND = (
-    rf"(?:sudo )?(?:[\w.-]*+/)*+(?:{_TOOLS})(?: *+(?=\n)|(?: [a-z]++){{0,2}} ++(?=-\S|\|))"
+    rf"(?:sudo )?(?:[\w.-]*+/)*+(?![\w-]{{60}})(?:{_TOOLS})"
+    r"(?: *+(?=\n)|(?: [a-z]++){0,2} ++(?=-\S|\|))"
 )
 _SHELL_PROMPT = (
     r"(?:\([\w.-]++\) ?)?(?:"
@@ -28,8 +30,11 @@ _SHELL_PROMPT = (
     r")(?: ++|(?=\n))"
 )
 _PROMPT = rf" {{0,16}}+(?:{_SHELL_PROMPT}|(?:(?:[$#%>]|\++) ?)?(?={_KNOWN_COMMAND}))(?P<command>.*)"
-_PLAIN = re.compile(rf"\n(?![\d. ,/:-]{{12}}){_PROMPT}")
-_PREFIXED = re.compile(rf"\n(?:{prefixes.TIME}|{prefixes.RANK}){{0,2}}{_PROMPT}")
+_PROMPTS = re.compile(rf"\n(?:{prefixes.TIME}|{prefixes.RANK}){{0,2}}{_PROMPT}")
+# Every prompt holds one of these. RE2 rules out a block far faster than `_PROMPTS` can.
+_SIGNS = re2.compile(
+    rf"[$❯➜]|@.*[#%]|sh-\d|~.*#|PS [A-Z/]|:\\|\b(?:{_TOOLS})(?: .*[-|]| *\n)".encode()
+)
 _FILTER = re.compile(r"\| *(?:sudo )?(?:[ef]?grep|rg|head|tail|sed|awk)\b| --grep\b")
 
 
@@ -53,10 +58,12 @@ def is_filtered(command: str | None) -> bool:
 
 def _pieces(block: Block) -> Iterator[Block | str]:
     """Runs of output, and the commands between them."""
-    prompts = _PREFIXED if prefixes.is_prefixed(block.text) else _PLAIN
+    if not _SIGNS.search(block.text.encode()):
+        yield block
+        return
     start = row = 0
     # With a newline in front, a match starts at the prompt's own offset in the block.
-    for prompt in prompts.finditer("\n" + block.text):
+    for prompt in _PROMPTS.finditer("\n" + block.text):
         rows = block.text.count("\n", start, prompt.start())
         yield Block(block.text[start : prompt.start()], block.numbers[row : row + rows])
         yield prompt["command"].strip()[:4096]

@@ -146,5 +146,4 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -80,5 +80,4 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -78,5 +78,4 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

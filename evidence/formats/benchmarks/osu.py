@@ -58,6 +58,8 @@ def read(text: Text, found: Collector) -> None:
             test, headings, has_rows = _test_name(title[1]), [], False
         elif _HEADER.match(line):
             headings = _HEADING.findall(line[1:500])
+        elif line.startswith("#bytes"):
+            headings = []  # perftest's or IMB's table, in the same job's log
         elif headings and cells and all(is_cell(c) or c in ("Pass", "Fail") for c in cells):
             size = cells[0] if headings[0] == "Size" else None
             if size is not None and not is_count(size):
@@ -105,5 +107,4 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

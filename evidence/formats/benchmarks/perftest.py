@@ -82,5 +82,4 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -23,5 +23,4 @@ FORMAT = Format(
     },
     recognise=recognise,
     read=stream.read,
-    checks_last_line=True,
 )

@@ -128,5 +128,4 @@ FORMAT = Format(
     metrics=describe(*METRIC_NAMES, "topology.path", "topology.hops", "tool.error"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

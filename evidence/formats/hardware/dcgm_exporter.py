@@ -111,5 +111,4 @@ FORMAT = Format(
     metrics=describe(*(m.metric for ms in BY_NAME.values() for m in ms), *_FACTS.values()),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -68,5 +68,4 @@ FORMAT = Format(
     metrics=describe(*_KEYS.values(), *_COUNTS.values(), "tool.error"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -63,5 +63,4 @@ FORMAT = Format(
     metrics=describe(*(m.metric for meanings in BY_TAG.values() for m in meanings), "tool.error"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -66,5 +66,4 @@ FORMAT = Format(
     metrics=describe(*_PORT_KEYS.values(), "ib.firmware", "tool.error"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -137,5 +137,4 @@ FORMAT = Format(
     metrics=describe("sensor.reading", "sensor.status", "tool.error"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

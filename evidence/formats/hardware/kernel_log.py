@@ -4,6 +4,7 @@ A log without events is evidence that there were none, so only a real kernel log
 """
 
 import re
+from itertools import islice
 
 from evidence.errors import UnreadableOutput
 from evidence.formats.hardware import kernel_lines
@@ -38,13 +39,18 @@ _NO_ACCESS = re.compile(
     r"|No journal files were (?:found|opened)|Hint: You are currently not seeing messages"
 )
 _LINES_TO_RECOGNISE = 2000
+#: Every file is offered to this reader, so it must give up on others quickly.
+_LINES_TO_DISMISS = 100
 _FELL_OFF_THE_BUS = 79
 
 
 def recognise(head: str) -> Match:
     lines = [x for x in head.split("\n", _LINES_TO_RECOGNISE)[:_LINES_TO_RECOGNISE] if x.strip()]
     # Only the start of a line matters here, and a paste may hold a command or a comment.
-    entries = [kernel_lines.split(x[:400]) for x in lines if x.lstrip()[0] not in "$#-"]
+    starts = (kernel_lines.split(x[:400]) for x in lines if x.lstrip()[0] not in "$#-")
+    entries = list(islice(starts, _LINES_TO_DISMISS))
+    if any(entry.is_stamped or entry.sounds_like_kernel for entry in entries):
+        entries += starts
     stamped = [entry for entry in entries if entry.is_stamped or entry.is_tagged]
     if 2 * len(stamped) >= len(entries) and any(entry.sounds_like_kernel for entry in stamped):
         return Match.CERTAIN
@@ -52,7 +58,9 @@ def recognise(head: str) -> Match:
     if spoken >= 3 and 3 * spoken >= len(entries):
         return Match.LIKELY
     # A whole syslog, or events among other text.
-    if any(entry.is_tagged for entry in entries) or _holds_event(head):
+    if _holds_event(head) or any(
+        kernel_lines.split(x[:400]).is_tagged for x in head.split("\n") if " kernel: " in x
+    ):
         return Match.WEAK
     return Match.NO
 
@@ -201,6 +209,6 @@ FORMAT = Format(
     recognise=recognise,
     read=read,
     watches=_EVENTS,
+    keeps_timestamps=True,
     marks=("Xid (", "PCIe Bus Error", "fallen off the bus", "amdgpu 0", " kernel: "),
-    checks_last_line=True,
 )

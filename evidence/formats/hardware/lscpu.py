@@ -90,5 +90,4 @@ FORMAT = Format(
     metrics=describe(*_KEYS.values(), "numa.cpus"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -84,5 +84,4 @@ FORMAT = Format(
     ),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits
 from evidence.formats.hardware.cells import bus_id
+from evidence.formats.hardware.nvidia_smi import FAILURE
 from evidence.formats.hardware.nvidia_smi_fields import (
     METRICS,
     Field,
@@ -24,8 +25,7 @@ from evidence.formats.hardware.nvidia_smi_fields import (
     query_layout,
 )
 from evidence.formats.hardware.vocabulary import Kind
-from evidence.formats.last_line import cut_message
-from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.reader import Collector, Format, Match, cut_message
 from evidence.formats.tables.cells import Unclear, label_text
 from evidence.formats.tables.columns import Times, plain_numbers, time_column
 from evidence.formats.tables.grid import Grid, read_grid, split
@@ -36,8 +36,8 @@ from evidence.observations import Batch, LabelColumn
 # Passes over nearly every row, which starts with a digit or with the card's name.
 _MAYBE_HEADER = re.compile(r'\n(?=[^\d\n])(?!GPU-|NVIDIA |Tesla )[ #",;\t]*+[A-Za-z].{0,20000}')
 _FAILURE = re.compile(
-    r"unable to|fail|error|is lost|requires reset|no devices were found|not a valid field",
-    re.IGNORECASE,
+    rf"{FAILURE.pattern}|^(?:Unable to|Failed to|Error occurred|Field .{{1,99}} is not a valid)"
+    r"|Reboot the system to recover"
 )
 _LOST = re.compile(r"\[(?:GPU is lost|GPU requires reset|Unknown Error)\]|ERR!", re.IGNORECASE)
 _TWO_TIMES = re.compile(r"\d:\d\d:\d\d.*\d:\d\d:\d\d")
@@ -253,5 +253,4 @@ FORMAT = Format(
     recognise=_recognise,
     read=_read,
     recognise_command=lambda command: query_layout(command) is not None,
-    checks_last_line=True,
 )

@@ -88,5 +88,4 @@ FORMAT = Format(
     metrics=describe(*(meaning.metric for (meaning,) in _COLUMNS.values()), "tool.error"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -44,5 +44,4 @@ FORMAT = Format(
     metrics=describe("gpu.model", "gpu.uuid", "mig.profile", "tool.error"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -34,10 +34,11 @@ def recognise(head: str) -> Match:
 
 def read(text: Text, found: Collector) -> None:
     card: Labels = {}
+    card_line = 0
     for number, raw in whole_lines(text, found, _is_whole):
         line = raw.strip()
         if gpu := GPU_LINE.match(line):
-            card = report_gpu(found, gpu, number)
+            card, card_line = report_gpu(found, gpu, number), number
         elif link := _LINK.fullmatch(line):
             _read_link(link[2], number, {**card, "link": link[1]}, found)
         elif _ALL_DOWN.search(line):
@@ -45,9 +46,10 @@ def read(text: Text, found: Collector) -> None:
         elif report_failure(found, line, number):
             card = {}
         elif re.match(r"GPU \d{1,4}:", line):
-            card = {"gpu": line[4:].partition(":")[0]}
+            card, card_line = {"gpu": line[4:].partition(":")[0]}, number
         elif _UNSUPPORTED.search(line) and not line.startswith("Link"):
-            found.add("nvlink.active", None, line=number, labels=card)
+            if number <= card_line + 2 or "nvlink" in line.lower():
+                found.add("nvlink.active", None, line=number, labels=card)
         elif line.startswith(("NVML: ", "Unable to ", "Error")):
             report(found, "tool.error", line, number, card)
 
@@ -89,5 +91,4 @@ FORMAT = Format(
     ),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -84,5 +84,4 @@ FORMAT = Format(
     metrics=METRICS,
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

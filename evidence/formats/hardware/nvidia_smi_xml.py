@@ -127,5 +127,4 @@ FORMAT = Format(
     metrics=METRICS,
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

@@ -99,5 +99,4 @@ FORMAT = Format(
     metrics=describe(*METRIC_NAMES, *_PAIR_METRICS.values(), "driver.version", "tool.error"),
     recognise=recognise,
     read=read,
-    checks_last_line=True,
 )

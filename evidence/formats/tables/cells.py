@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 from evidence.observations import Value
@@ -39,6 +40,13 @@ _UNIT_SPELLINGS = {
     **{"°C": "degC", "ºC": "degC", "℃": "degC", "µs": "us", "μs": "us", "usec": "us"},
     **{"msec": "ms", "nsec": "ns", "MB/sec": "MB/s", "Gb/sec": "Gb/s", "Gflops": "Gflop/s"},
 }
+# Only those that no other unit shares in another case, as Gb and GB or mW and MW do.
+_ANY_CASE_UNITS = {
+    unit.lower(): unit for unit in ("s", "ms", "us", "ns", "min", "h", "W", "kW", "MHz", "degC")
+}
+_COUNTED_RATE = re.compile(r"(?:tokens|samples|steps|req|requests|ops|images)/s", re.IGNORECASE)
+# As Chinese, Japanese and Korean keyboards type ASCII.
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 #: Units that mark a column as a measurement of a machine, and those that any table may have.
 TECHNICAL_UNIT = re.compile(
     r"[kKMGTP]?i?[Bb](?:/s(?:ec)?|ps)?|[kMG]?Hz|[kmM]?W|degC|[°º]C|[mnuµμ]s(?:ec)?|RPM|[MG]T/s"
@@ -53,6 +61,8 @@ _GROUPED = re.compile(
     re.ASCII,
 )
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3}){0,5}")
+_COUNTING_LABELS = {"gpu", "rank", "step", "sample", "size", "src", "dst"}
 _IDENTIFIER = re.compile(r"0\d+|\d{17,}")
 
 
@@ -64,7 +74,7 @@ def cell_value(
     `mark` is the file's decimal mark, if known. Without it, a number such as 1,234 is Unclear if
     its separator is among `doubted`, and a decimal otherwise.
     """
-    text = text.strip()
+    text = narrow(text)
     unit = unit_spelling(unit)
     word = text.lower()
     if word in _UNAVAILABLE:
@@ -113,7 +123,7 @@ def decimal_marks(texts: Iterable[str]) -> set[DecimalMark]:
     marks: set[DecimalMark] = set()
     for text in texts:
         if ("," in text and "," not in marks) or ("." in text and "." not in marks):
-            digits = _split_unit(text.strip())[0].replace("−", "-")
+            digits = _split_unit(narrow(text))[0].replace("−", "-")
             if len(digits) > 400 or _EITHER.fullmatch(digits):
                 continue
             if _PLAIN.fullmatch(digits):
@@ -134,22 +144,40 @@ def is_status(value: Value) -> bool:
     return value in _STATUSES
 
 
+def narrow(text: str) -> str:
+    """The text without padding or full-width letters."""
+    return text.strip() if text.isascii() else text.translate(_FULL_WIDTH).strip()
+
+
+def is_unit(text: str) -> bool:
+    return bool(re.fullmatch(_UNIT, unit_spelling(text) or ""))
+
+
+@lru_cache(maxsize=1024)
 def unit_spelling(unit: str | None) -> str | None:
-    unit = (unit or "").strip()
-    return None if unit.lower() in _UNAVAILABLE else _UNIT_SPELLINGS.get(unit, unit)
+    unit = narrow(unit or "")
+    if unit.lower() in _UNAVAILABLE:
+        return None
+    if _COUNTED_RATE.fullmatch(unit):
+        return unit.lower()
+    return _UNIT_SPELLINGS.get(unit) or _ANY_CASE_UNITS.get(unit.lower(), unit)
 
 
 def label_text(name: str, text: str) -> str | None:
     """A label as the clean file would have it: spreadsheets write TRUE, pandas writes 3.0."""
-    text = text.strip()
+    text = narrow(text)
     if text.lower() in _TRUTH:
         return str(_TRUTH[text.lower()]).lower()
-    if name in ("gpu", "rank", "step", "sample", "size", "src", "dst"):
-        if whole := re.fullmatch(r"(\d+)[.,]0{1,2}", text):
-            return whole[1]
-        if re.fullmatch(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3}){0,5}", text) and len(name) > 3:
-            return re.sub(r"\D", "", text)
-    return text or None
+    if name not in _COUNTING_LABELS or text.isdigit():
+        return text or None
+    if text.lower() in _UNAVAILABLE:
+        return None
+    if re.fullmatch(r"\d{1,15}[.,]0{1,2}|\d(?:[.,]\d{1,15})?[eE]\+?[01]?\d", text):
+        count = float(text.replace(",", "."))
+        return str(int(count)) if count.is_integer() else text
+    if name in ("step", "sample", "size") and _GROUPED_COUNT.fullmatch(text):
+        return re.sub(r"\D", "", text)
+    return text
 
 
 def _split_unit(text: str) -> tuple[str, str | None]:

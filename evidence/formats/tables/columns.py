@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from evidence.formats.times import date_order, parse_time
 from evidence.observations import as_datetime64
 
 _DIGITS = str.maketrans("123456789", "000000000")
-# Spellings that pandas reads in bulk just as `parse_time` does, with every digit as 0.
+# Spellings that can be read in bulk just as `parse_time` does, with every digit as 0.
 _BULK_SHAPE = re.compile(r"0000([-/])00(?:\1)00[T ]00:00:00(?:\.0{1,9})?(Z|[+-]00:00)?")
 
 Times = NDArray[np.datetime64]
@@ -25,14 +26,7 @@ def time_column(column: Column, lines: NDArray[np.int64]) -> tuple[Times, NDArra
     zoned = np.zeros(len(column.texts), bool)
     for shape, rows in _by_shape(column.texts):
         if bulk := _BULK_SHAPE.fullmatch(shape):
-            parsed = pd.to_datetime(
-                pd.Index(column.texts[rows], dtype=object),
-                format="ISO8601",
-                utc=bool(bulk[2]),
-                errors="coerce",
-                cache=False,
-            )
-            times[rows], zoned[rows] = parsed.tz_localize(None).to_numpy(), bool(bulk[2])
+            times[rows], zoned[rows] = _in_bulk(column.texts[rows], bool(bulk[2])), bool(bulk[2])
     usual = (times >= np.datetime64("1901")) & (times < np.datetime64("2200"))
     others = np.flatnonzero(~usual)
     order = date_order(column.texts[others])
@@ -45,6 +39,17 @@ def time_column(column: Column, lines: NDArray[np.int64]) -> tuple[Times, NDArra
                 raise UnreadableOutput(f"Line {line}: {error}") from None
             times[at], zoned[at] = as_datetime64(time), time.tzinfo is not None
     return times[column.codes], zoned[column.codes]
+
+
+def _in_bulk(texts: NDArray[np.object_], zoned: bool) -> Times:
+    """Times of one shape. Those that are impossible come back as NaT."""
+    if not zoned:
+        data = "".join(texts).replace("/", "-").encode()
+        with suppress(ValueError):  # numpy is the faster, but takes all of them or none
+            return np.frombuffer(data, f"S{len(texts[0])}").astype("datetime64[us]")
+    index = pd.Index(texts, dtype=object)
+    parsed = pd.to_datetime(index, format="ISO8601", utc=True, errors="coerce", cache=False)
+    return parsed.tz_localize(None).to_numpy("datetime64[us]")
 
 
 def plain_numbers(

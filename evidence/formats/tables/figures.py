@@ -45,6 +45,7 @@ def collect(header: Header, grid: Grid, found: Collector, known: Collection[str]
     }
     times, zoned = _times(header, grid)
     every = list(_long(header, grid, known) if header.positions("value") else _wide(header, grid))
+    limits.require(len(every) * len(labels), limits.LABELLED_SERIES, "pairs of metric and label")
     marks = cells.decimal_marks(
         text for one in every if not cells.is_text_metric(one.metric) for text in one.column.texts
     )

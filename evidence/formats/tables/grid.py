@@ -16,7 +16,7 @@ from evidence.formats import limits
 from evidence.formats.text import Block
 
 DELIMITERS = ",;\t|"
-_CHUNK_CHARACTERS = 16 * limits.MIB
+_CHUNK_BYTES = 4 * limits.MIB
 
 
 class Column(NamedTuple):
@@ -128,14 +128,15 @@ _Rows = tuple[bytes, Sequence[int]]
 def _chunks(pieces: Iterable[_Rows]) -> Iterator[tuple[bytes, NDArray[np.int64]]]:
     data: list[bytes] = []
     numbers: list[NDArray[np.int64]] = []
+    size = 0
     for rows, lines in pieces:
         if len(lines):
             data.append(rows)
             is_run = isinstance(lines, range)
             numbers.append(np.arange(lines[0], lines[-1] + 1) if is_run else np.array(lines))
-        if len(data) > 4096 or sum(map(len, data)) > _CHUNK_CHARACTERS:
+        if (size := size + len(rows)) > _CHUNK_BYTES:
             yield b"".join(data), np.concatenate(numbers)
-            data, numbers = [], []
+            data, numbers, size = [], [], 0
     if data:
         yield b"".join(data), np.concatenate(numbers)
 
@@ -151,6 +152,10 @@ def _regular(
                 yield _rewritten(some, delimiter, width, ragged, pad)
             return
         data = block.text.encode()
+        marks = data.translate(None, bytes(set(range(256)) - {ord(delimiter), ord("\n")}))
+        if marks == (delimiter * (width - 1) + "\n").encode() * len(block.numbers):
+            yield data, block.numbers
+            continue
         octets = np.frombuffer(data, np.uint8)
         ends = np.flatnonzero(octets == ord("\n"))
         counts = np.diff(np.flatnonzero(octets == ord(delimiter)).searchsorted(ends), prepend=0)
@@ -212,6 +217,7 @@ def _rewritten(
             limits.require(len(ragged), limits.RAGGED_ROWS, "rows that do not fit the header")
             if too_long or not pad:
                 continue
+            limits.require(len(ragged) * (width - len(cells)), limits.PADDED_CELLS, "missing cells")
         writer.writerow(cells[:width] + [""] * (width - len(cells)))
         numbers.append(number)
     return text.getvalue().encode(), numbers

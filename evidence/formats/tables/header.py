@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Literal
 
 from evidence.formats.reader import Match
-from evidence.formats.tables.cells import TECHNICAL_UNIT
+from evidence.formats.tables.cells import TECHNICAL_UNIT, is_unit, narrow
 from evidence.formats.tables.grid import DELIMITERS, split
 
 Role = Literal["metric", "value", "unit", "time", "date", "label", "figure", "unnamed"]
@@ -36,7 +37,7 @@ class Header:
     headings: Sequence[Heading]
     match: Match
     delimiter: str = ","
-    #: Its position among the lines that were searched.
+    #: Its last line's position among the lines that were searched.
     row: int = 0
 
     def position(self, role: Role) -> int | None:
@@ -55,13 +56,28 @@ def first_rows(head: str) -> list[tuple[int, str]]:
 def find_header(head: str, known: Collection[str]) -> Header | None:
     """The surest header among the first lines; its match is NO if it only could be one."""
     best = None
-    for row, line in first_rows(head):
+    rows = first_rows(head)
+    for (row, line), (next_row, below) in zip_longest(rows, rows[1:], fillvalue=(0, "")):
         for delimiter in DELIMITERS:
             if delimiter in line and len(line) < 100_000:
-                header = interpret(split(line, delimiter), known)
+                cells = split(line, delimiter)
+                merged = _with_units(cells, below, delimiter)
+                header = interpret(merged or cells, known)
                 if header and (best is None or header.match > best.match):
-                    best = Header(header.headings, header.match, delimiter, row)
+                    best = replace(header, delimiter=delimiter, row=next_row if merged else row)
     return best
+
+
+def _with_units(names: list[str], below: str, delimiter: str) -> list[str] | None:
+    """The names with their units, if the line below them holds nothing but units."""
+    units = [cell.strip("()[]") for cell in split(below[:100_000], delimiter)]
+    given = [unit for unit in units if unit not in ("", "-")]
+    if not given or len(units) > len(names) or not all(map(is_unit, given)):
+        return None
+    return [
+        f"{name} ({unit})" if unit in given and _name_and_unit(name)[1] is None else name
+        for name, unit in zip_longest(names, units, fillvalue="")
+    ]
 
 
 def interpret(cells: Sequence[str], known: Collection[str]) -> Header | None:
@@ -114,7 +130,7 @@ def _wide_match(headings: Sequence[Heading], known: Collection[str]) -> Match:
 
 
 def _name_and_unit(cell: str) -> tuple[str, str | None]:
-    cell = " ".join(cell.split())[:200]
+    cell = " ".join(narrow(cell[:200]).split())
     if named := _UNIT_IN_NAME.fullmatch(cell):
         return named[1], (named[2] or named[3]).strip()
     return cell, None

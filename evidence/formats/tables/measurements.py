@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from evidence.errors import UnreadableOutput
-from evidence.formats.last_line import cut_message
-from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.reader import Collector, Format, Match, cut_message
 from evidence.formats.tables import records
 from evidence.formats.tables.figures import collect
 from evidence.formats.tables.grid import Grid, read_grid, split
@@ -27,7 +26,6 @@ def format_knowing(known: Collection[str]) -> Format:
         metrics={},
         recognise=partial(_recognise, known=known),
         read=partial(_read, known=known),
-        checks_last_line=True,
     )
 
 
@@ -69,16 +67,21 @@ def _without_cut_row(body: Text, header: Header, found: Collector) -> Text:
     if len(cells) >= width and last.endswith('"') and last.count('"') % 2 == 0:
         return body
     rows = [row for _, line in tail if len(row := split(line, header.delimiter)) == width]
-    if (at := header.position("metric")) is not None and len(cells) == width:
+    role = header.headings[-1].role
+    if (
+        (at := header.position("metric")) is not None
+        and len(cells) == width
+        and role in ("value", "unit")
+    ):
         rows = [row for row in rows if row[at] == cells[at]]
     above = [row[-1] for row in rows]
-    role = header.headings[-1].role
     if len(cells) < width or last.count('"') % 2 or _looks_cut(cells[-1], above, role):
         found.cut_off(cut_message(number))
-        return body.ending_in(None)
-    if role in ("value", "figure") and cells[-1][-1:].isdigit():
+        return body.without_last()
+    is_number = role in ("value", "figure") and cells[-1][-1:].isdigit()
+    if is_number or (role in ("time", "label") and not above):
         found.cut_off(
-            f"Line {number} has no line ending. Its last value was read as {cells[-1]}; "
+            f"Line {number} has no line ending. Its last cell was read as {cells[-1][:60]}; "
             "check that the file was not cut off there."
         )
     return body
@@ -92,7 +95,7 @@ def _looks_cut(cell: str, above: list[str], role: str) -> bool:
         not cell or cell[-1] in ".,+-" or re.search(r"\d[eE]$", cell)
     ):
         return True
-    if role == "unit":
+    if role in ("unit", "label"):
         return any(other.startswith(cell) for other in above)
     enough = 1 if role == "time" else 3
     return len(above) >= enough and all(len(cell) < len(other) for other in above)

@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ import pandas as pd
 
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits
+from evidence.formats.cleaning import strip_start
 from evidence.formats.reader import Collector, Match
 from evidence.formats.tables.grid import Column, Grid
 from evidence.formats.tables.header import Header, interpret
 from evidence.formats.text import Text
 
-_START = re.compile(r"\s*+(?:\[\s*+)?(?=\{)")
+_COMMENT = re.compile(r"\n *(?:#|//).*")
+_START = re.compile(r"(?:\s*+(?:#|//).*)*+\s*+(?:\[\s*+)?(?=\{)")
 _BETWEEN = re.compile(r"[\s,\[\]]*+")
 
 
@@ -36,6 +39,7 @@ def looks_like_json(head: str) -> bool:
 
 def recognise(head: str, known: Collection[str]) -> Match:
     try:
+        head = strip_start(_COMMENT, head)
         first, _ = _DECODER.raw_decode(head, head.index("{"))
         header = interpret([name for name, _ in _flat(first, 0)], known)
     except (ValueError, RecursionError, UnreadableOutput):
@@ -68,6 +72,7 @@ def tables(text: Text, found: Collector, known: Collection[str]) -> Iterator[tup
 
 
 def _records(text: Text, found: Collector) -> Iterator[tuple[int, Any]]:
+    text = text.edited(partial(strip_start, _COMMENT))
     first = text.head.lstrip().partition("\n")[0].rstrip()
     is_document = first.startswith("[") or not first.endswith("}")
     pieces = [(0, text.whole())] if is_document else text.lines()
