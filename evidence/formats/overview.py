@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -69,7 +70,7 @@ def _label(name: str, texts: NDArray[np.object_]) -> str:
     return f"{name}={_text(distinct[0])}" if distinct else ""
 
 
-def _values(values: NDArray[np.float64 | np.object_]) -> str:
+def _values(values: NDArray[Any]) -> str:
     if len(values) == 1:
         return _text(plain(values[0]))
     present = values[~pd.isna(values)]

@@ -38,6 +38,7 @@ _FILLER = re.compile(
 )
 _YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*|\d{8}T\d{4}\S*")
+_DAY_NUMBER = re.compile(r"[45]\d{4}(?:[.,]\d+)?")
 _EPOCH = re.compile(r"([12]\d{9})(?:\.(\d+)|(\d{3}|\d{6}|\d{9}))?", re.ASCII)
 
 
@@ -85,6 +86,8 @@ def _parse(text: str, order: DateOrder | None) -> datetime:
             pass
     if epoch := _EPOCH.fullmatch(text):
         return datetime.fromtimestamp(int(epoch[1]), UTC) + _fraction(epoch[2] or epoch[3])
+    if _DAY_NUMBER.fullmatch(text):
+        raise _Ambiguous("it may be a spreadsheet's day number. Format the column as a date.")
     clock = _CLOCK.search(text)
     if clock is None:
         return datetime(*_date(text, order))  # noqa: DTZ001

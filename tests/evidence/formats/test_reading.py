@@ -76,6 +76,29 @@ def test_an_event_late_in_a_long_log_is_found():
     assert (event["metric"], event["line"]) == ("kernel.xid", 30_001)
 
 
+def test_a_log_cut_inside_an_event_is_no_evidence_of_silence():
+    reading = read(BOOT + XID[: XID.index("48") + 1])
+
+    assert values(reading, "kernel.xid") == []
+    assert reading.sections[0].cut_off
+    assert not reading.sections[0].watches
+
+
+def test_a_syslog_with_few_kernel_lines_is_a_kernel_log():
+    chatter = "Apr  7 09:15:00 gpu-01 CRON[411]: session opened for user root\n" * 9000
+
+    reading = read(chatter + "Apr  7 09:16:00 gpu-01 kernel: [ 1.500000] PCI: Using ACPI\n")
+
+    assert "kernel.xid" in reading.sections[0].watches
+
+
+def test_an_event_in_another_tools_output_counts():
+    reading = read(CARDS + XID)
+
+    assert values(reading, "kernel.xid") == [48]
+    assert len(values(reading, "gpu.model")) == 2
+
+
 def test_a_kernel_log_keeps_its_times_behind_a_host():
     line = XID.replace("[ 9120.331000]", "2026-04-07T09:15:00,000000+02:00")
 

@@ -43,6 +43,7 @@ def test_reads_every_unambiguous_spelling(text, expected):
     ("text", "cause"),
     [
         ("01/02/2026 10:00", "1 February or 2 January"),
+        ("46083.5", "day number"),
         ("02-03-26 10:00", "year could be first or last"),
         ("2026-03-02 10:00 CST", "CST does not name one time zone"),
     ],
@@ -55,7 +56,7 @@ def test_names_an_ambiguity(text, cause):
 @pytest.mark.parametrize(
     "text",
     [
-        *("", "10:00", "Mar 2 10:00:00", "2026-02-30", "2026-03-02 25:00", "46083.5", "0/0/2026"),
+        *("", "10:00", "Mar 2 10:00:00", "2026-02-30", "2026-03-02 25:00", "0/0/2026"),
         *("2026-03-02 10:00 Mars/Olympus", "2026-03-02 10:00 +25:00", "soon", "9" * 200),
     ],
 )

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.evidence.formats.saving import BOOT, CARDS, TELEMETRY, facts, prefixed, read
@@ -52,6 +54,17 @@ def test_a_host_may_run_many_commands():
 
     sections = [(section.node, section.format) for section in reading.sections]
     assert sections == [("n1", "nvidia-smi-list"), ("n1", "kernel-log")]
+
+
+def test_outputs_without_a_prompt_between_them_are_both_read():
+    samples = Path(__file__).parent / "samples"
+    names = ("osu/three-tests.txt", "perftest/bandwidth-and-latency.txt")
+    texts = [(samples / name).read_text() for name in names]
+
+    reading = read("".join(texts))
+
+    assert set(facts(reading)) == {fact for text in texts for fact in facts(read(text))}
+    assert any("no prompt between them" in warning for warning in reading.warnings)
 
 
 @pytest.mark.parametrize("host", ["", "n1: "])

@@ -37,6 +37,10 @@ SAVED = {
     ),
     "unit in cells": CLEAN.replace(",unit", "").replace(",W", " W"),
     "wide": "Time,GPU,gpu.power [W]\n2026-04-17 09:15,0,612.5\n2026-04-17 09:15,1,1204\n",
+    "wide with a row of units": "time;gpu;gpu.power\n;;[w]\n2026-04-17 09:15;0;612,5\n"
+    "2026-04-17 09:15;1;1204\n",
+    "full-width": CLEAN.replace("612.5,W,0", "６１２．５,Ｗ,０"),
+    "json lines with a comment": "# day 2\n" + "".join(json.dumps(r) + "\n" for r in RECORDS),
     "json lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
     "json list": json.dumps(RECORDS, indent=1),
     "xlsx": workbook(one=[["Day 2"], [], NAMES, ROWS[0], [], ROWS[1]]),
