@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from evidence.formats import catalog, hosts, prefixes, transcripts
+from evidence.formats import catalog, hosts, limits, prefixes, transcripts
 from evidence.formats.cleaning import dedented, scrubbed
 from evidence.formats.reader import Format
 from evidence.formats.source import Source
@@ -70,8 +70,10 @@ def parts_of(source: Source, spool: Spool, warnings: list[str]) -> Iterator[Part
     """Every output in the file that is not blank."""
     outputs = transcripts.outputs(scrubbed(source.blocks()), spool)
     outputs[-1].terminated = source.terminated
+    count = 0
     for output in outputs:
         for part in _by_host(dedented(output), spool, warnings):
+            limits.require(count := count + (len(part.nodes) or 1), limits.PARTS, "outputs")
             if output is outputs[-1] and source.cut:
                 part.cut = source.cut
             if not part.is_blank():

@@ -51,6 +51,8 @@ def without_ranks(text: Text) -> Text:
 def strip_around_times(prefix: str, block: str) -> str:
     """Remove a prefix from each line's start, or from behind the time that stands there."""
     block = strip_start(re.compile(f"\n{prefix}"), block)
+    if not has_times(block):
+        return block
     behind_time = re.compile(f"(\n{TIME}){prefix}")
     if behind_time.search(_ends(block)):
         return behind_time.sub(itemgetter(1), "\n" + block)[1:]

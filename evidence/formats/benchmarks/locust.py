@@ -16,7 +16,9 @@ from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 
 _HEADER = re.compile(
-    r'^"?(?:Type|Method)"?([,;\t])"?Name"?\1"?(?:Request Count|# requests)', re.MULTILINE
+    r'^[ "]{0,3}(?:Type|Method)[ "]{0,3}([,;\t])[ "]{0,3}Name[ "]{0,3}\1[ "]{0,3}'
+    r"(?:Request Count|# requests)",
+    re.MULTILINE | re.IGNORECASE,
 )
 _PERCENTILE = re.compile(r"([0-9]+(?:\.[0-9]+)?)%")
 
@@ -38,7 +40,7 @@ _COLUMNS = {
 
 
 def recognise(head: str) -> Match:
-    return Match.CERTAIN if "Name" in head and _HEADER.search(head) else Match.NO
+    return Match.CERTAIN if "name" in head.lower() and _HEADER.search(head) else Match.NO
 
 
 def read(text: Text, found: Collector) -> None:
@@ -48,10 +50,11 @@ def read(text: Text, found: Collector) -> None:
         header = _HEADER.match(line)
         delimiter = header[1] if header else delimiter
         try:
-            cells = next(csv.reader([line], delimiter=delimiter), [])
+            row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
         except csv.Error:
             left_out(found, number, "it is not a row of CSV")
             continue
+        cells = [cell.strip() for cell in row]
         if header:
             headings, has_total = [cell.lower().replace(",", ".") for cell in cells], False
         elif headings and any(cells) and fits(cells, len(headings), found, number):

@@ -64,7 +64,7 @@ def _read(text: Text, found: Collector) -> None:
         has_table = True
         if unfinished and _is_cut([line for _, line in unfinished], layout):
             blocks = _before(unfinished[-1][0], blocks, found)
-        varied = [] if layout.time is None else [layout.time]
+        varied = [] if layout.time is None or len(layout.wanted) == 1 else [layout.time]
         grid = read_grid(blocks, layout.delimiter, len(layout.names), layout.wanted, varied=varied)
         grid = _only_rows(grid, layout, found)
         if len(grid.lines):
@@ -141,7 +141,9 @@ def _only_rows(grid: Grid, layout: Layout, found: Collector) -> Grid:
     column = grid.columns[at]
     keep = ~column.where(lambda text: text.strip() == layout.names[at])
     if (blank := column.where(lambda text: not text.strip())).any():
-        filled = [other.take(blank).where(str.strip) for other in grid.columns.values()]
+        filled = [
+            other.take(blank).where(lambda text: text.strip()) for other in grid.columns.values()
+        ]
         keep[blank] = np.any(filled, axis=0)
     if width == 1:  # then a message has as many cells as a row
         failed = keep & column.where(lambda text: "[" not in text and _FAILURE.search(text))

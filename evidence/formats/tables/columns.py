@@ -22,13 +22,17 @@ Times = NDArray[np.datetime64]
 
 def time_column(column: Column, lines: NDArray[np.int64]) -> tuple[Times, NDArray[np.bool_]]:
     """Each row's time (NaT if its cell is empty), and whether it has a zone and is now UTC."""
+    if column.texts.dtype.kind == "S":
+        if (plain := _plain_times(column.texts)) is not None:
+            return plain[column.codes], np.zeros(len(column.codes), bool)
+        texts = [octets.decode(errors="replace") for octets in column.texts.tolist()]
+        column = Column(column.codes, np.array(texts, object))
     times = np.full(len(column.texts), "NaT", "datetime64[us]")
     zoned = np.zeros(len(column.texts), bool)
     for shape, rows in _by_shape(column.texts):
         if bulk := _BULK_SHAPE.fullmatch(shape):
-            times[rows], zoned[rows] = _in_bulk(column.texts[rows], bool(bulk[2])), bool(bulk[2])
-    usual = (times >= np.datetime64("1901")) & (times < np.datetime64("2200"))
-    others = np.flatnonzero(~usual)
+            times[rows], zoned[rows] = _in_bulk(column.texts[rows]), bool(bulk[2])
+    others = np.flatnonzero(~_is_usual(times))
     order = date_order(column.texts[others])
     for at in others.tolist():
         if text := column.texts[at].strip():
@@ -41,12 +45,25 @@ def time_column(column: Column, lines: NDArray[np.int64]) -> tuple[Times, NDArra
     return times[column.codes], zoned[column.codes]
 
 
-def _in_bulk(texts: NDArray[np.object_], zoned: bool) -> Times:
+def _plain_times(cells: NDArray[np.bytes_]) -> Times | None:
+    """The times if all have one spelling without a zone, as nvidia-smi's do."""
+    data = cells.tobytes().replace(b"/", b"-")
+    shapes = data.translate(bytes.maketrans(b"123456789", b"0" * 9))
+    first = shapes[: cells.itemsize]
+    bulk = _BULK_SHAPE.fullmatch(first.decode("latin-1").rstrip("\0"))
+    if bulk and not bulk[2] and shapes == first * len(cells):
+        with suppress(ValueError):
+            times = np.frombuffer(data, cells.dtype).astype("datetime64[us]")
+            return times if _is_usual(times).all() else None
+    return None
+
+
+def _is_usual(times: Times) -> NDArray[np.bool_]:
+    return (times >= np.datetime64("1901")) & (times < np.datetime64("2200"))
+
+
+def _in_bulk(texts: NDArray[np.object_]) -> Times:
     """Times of one shape. Those that are impossible come back as NaT."""
-    if not zoned:
-        data = "".join(texts).replace("/", "-").encode()
-        with suppress(ValueError):  # numpy is the faster, but takes all of them or none
-            return np.frombuffer(data, f"S{len(texts[0])}").astype("datetime64[us]")
     index = pd.Index(texts, dtype=object)
     parsed = pd.to_datetime(index, format="ISO8601", utc=True, errors="coerce", cache=False)
     return parsed.tz_localize(None).to_numpy("datetime64[us]")

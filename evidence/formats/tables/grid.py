@@ -16,13 +16,16 @@ from evidence.formats import limits
 from evidence.formats.text import Block
 
 DELIMITERS = ",;\t|"
+# A byte more than `parse_time` accepts, so that a longer cell is refused and not read in part.
+_VARIED = "S81"
 _CHUNK_BYTES = 4 * limits.MIB
 
 
 class Column(NamedTuple):
     #: For each row, its cell's position in `texts`.
     codes: NDArray[np.integer[Any]]
-    texts: NDArray[np.object_]
+    #: str; or bytes, in a column that was read as `varied`.
+    texts: NDArray[Any]
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         """Which rows have a cell that passes the test."""
@@ -75,8 +78,9 @@ def read_grid(
     varied: Collection[int] = (),
     pad: bool = False,
 ) -> Grid:
-    """The `wanted` columns of rows `width` cells wide; the `varied` ones seldom repeat a cell.
+    """The `wanted` columns of rows `width` cells wide; the `varied` ones hold times.
 
+    Times seldom repeat, so they stay bytes: a str for each would take most of the reading time.
     Blank lines are left out. So are ragged rows, unless `pad` asks to fill up the short ones.
     """
     limits.require(width, limits.TABLE_COLUMNS, "columns")
@@ -86,24 +90,29 @@ def read_grid(
     rows = 0
     for data, numbers in _chunks(_regular(iter(blocks), delimiter, width, ragged, pad)):
         limits.require(rows := rows + len(numbers), limits.TABLE_ROWS, "rows")
-        frame = _frame(data, delimiter, width, wanted)
+        frame = _frame(data, delimiter, width, wanted, varied)
         lines.append(numbers)
         for at in wanted:
             cells = frame[at].to_numpy()
-            codes, texts = (np.arange(len(cells)), cells) if at in varied else pd.factorize(cells)
-            pieces[at].append(Column(codes.astype(np.int32), texts))
+            if at in varied:
+                pieces[at].append(Column(np.arange(len(cells), dtype=np.int32), _trimmed(cells)))
+            else:
+                codes, texts = pd.factorize(cells)
+                pieces[at].append(Column(codes.astype(np.int32), texts))
     columns = {at: _joined(pieces.pop(at), at not in varied) for at in list(pieces)}
     return Grid(columns, np.concatenate([np.empty(0, np.int64), *lines]), ragged)
 
 
-def _frame(data: bytes, delimiter: str, width: int, wanted: Collection[int]) -> pd.DataFrame:
+def _frame(
+    data: bytes, delimiter: str, width: int, wanted: Collection[int], varied: Collection[int]
+) -> pd.DataFrame:
     return pd.read_csv(
         io.BytesIO(data),
         sep=delimiter,
         header=None,
         names=list(range(width)),
         usecols=list(wanted),
-        dtype=object,
+        dtype={at: _VARIED if at in varied else "object" for at in wanted},
         na_filter=False,
         skipinitialspace=True,
         skip_blank_lines=False,
@@ -111,8 +120,14 @@ def _frame(data: bytes, delimiter: str, width: int, wanted: Collection[int]) -> 
     )
 
 
+def _trimmed(cells: NDArray[Any]) -> NDArray[np.bytes_]:
+    octets = np.asarray(cells, _VARIED)
+    return octets.astype(f"S{max(1, np.strings.str_len(octets).max())}")
+
+
 def _joined(pieces: list[Column], merge: bool) -> Column:
-    texts = np.concatenate([np.empty(0, object), *(piece.texts for piece in pieces)])
+    empty = np.empty(0, object if merge else "S1")
+    texts = np.concatenate([empty, *(piece.texts for piece in pieces)])
     starts = np.cumsum([0, *(len(piece.texts) for piece in pieces)], dtype=np.int32)
     shifted = (piece.codes + start for piece, start in zip(pieces, starts, strict=False))
     codes = np.concatenate([np.empty(0, np.int32), *shifted])

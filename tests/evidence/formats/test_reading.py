@@ -157,6 +157,8 @@ def test_gzip_with_a_wrong_checksum_is_refused():
         ("TABLE_COLUMNS", TABLE, "more than 1 columns"),
         ("OBSERVATIONS", TELEMETRY, "more than 1 observations"),
         ("SINGLE_OBSERVATIONS", CARDS, "more than 1 observations"),
+        ("PARTS", prefixed("gpu-[1-2]: ", TABLE), "more than 1 outputs"),
+        ("PADDED_CELLS", "metric,value,unit,gpu\na,1\n", "more than 1 missing cells"),
         ("PARTS", "$ ls\n$ ls\n", "more than 1 commands"),
     ],
 )

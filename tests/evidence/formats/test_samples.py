@@ -54,6 +54,13 @@ def test_re_encoding_changes_nothing(path):
         assert stated(read(RE_ENCODINGS[name](text))) == stated(whole), name
 
 
+def test_a_tools_csv_may_have_been_through_a_spreadsheet():
+    text, whole = original(Path(__file__).parent / "samples/locust/run_stats.csv")
+    header, rows = text.split("\n", 1)
+
+    assert stated(read(f"{header.upper().replace(',', ' , ')}\n{rows}")) == stated(whole)
+
+
 @each_sample
 def test_a_prefix_changes_nothing(path):
     text, whole = original(path)

@@ -110,6 +110,12 @@ def test_a_cut_row_is_left_out(length):
     assert reading.sections[0].cut_off
 
 
+@pytest.mark.parametrize("time", ["2026/04/31 09:15:00.125", "0026/04/07 09:15:00.125", "né" * 60])
+def test_an_impossible_time_is_refused_with_its_line(time):
+    with pytest.raises(UnreadableOutput, match=r"Line 3: .* is not a date and time"):
+        read(TELEMETRY.replace("2026/04/07 09:15:00.125", time))
+
+
 def test_a_row_with_too_many_cells_is_refused():
     with pytest.raises(UnreadableOutput, match="Line 3 has 5 cells"):
         read(HEADER + FIRST + SECOND.replace("598.25", "598,25"))
