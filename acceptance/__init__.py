@@ -1,0 +1,1 @@
+"""The portal: who agreed, uploaded, objected and signed. The judging itself is in `evidence`."""

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from acceptance.cli import check, formats, parse
+from acceptance.cli import check, demo, formats, parse, serve
+from acceptance.common.errors import Refused
 from evidence.errors import EvidenceError
 
 UNUSABLE_INPUT = 2
@@ -18,16 +19,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"rackproof {version('rackproof')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (check, parse, formats):
+    for command in (demo, serve, check, parse, formats):
         command.register(commands.add_parser)
     options = parser.parse_args(arguments)
     try:
         status: int = options.run(options)
-    except EvidenceError as error:
+    except (EvidenceError, Refused) as error:
         print(f"rackproof: {error}", file=sys.stderr)
         return UNUSABLE_INPUT
     except BrokenPipeError:
         # Python would otherwise complain again while it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as error:
+        print(f"rackproof: {error.filename or 'error'}: {error.strerror}.", file=sys.stderr)
+        return UNUSABLE_INPUT
+    except KeyboardInterrupt:
+        return 130
     return status

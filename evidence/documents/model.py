@@ -1,7 +1,8 @@
 """The base of every schema, and its errors in words."""
 
 import difflib
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -84,6 +85,14 @@ def parse_document(schema: type[Schema], text: str) -> Schema:
     except ValidationError as error:
         problems = dict.fromkeys(_problem(detail, tree) for detail in error.errors())
         raise InvalidDocument(*list(problems)[:20]) from None
+
+
+def document_from(schema: type[Schema], fields: Mapping[str, Any]) -> Schema:
+    """As `parse_document`, for fields that came from a form or an API call."""
+    try:
+        return parse_document(schema, json.dumps(fields, ensure_ascii=False))
+    except InvalidDocument as error:
+        raise InvalidDocument(*(text.removeprefix("line 1: ") for text in error.problems)) from None
 
 
 def read_document(schema: type[Schema], path: Path) -> Schema:

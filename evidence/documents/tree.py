@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +45,8 @@ def load_tree(text: str) -> Tree:
         raise InvalidDocument(f"It is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     text = text.translate(_PASTED_SPACES)
     if _is_json(text):
-        # JSON is YAML, but for tabs between tokens and escaped surrogate pairs.
+        # JSON is YAML, but for tabs between tokens, surrogate pairs and some control characters.
+        text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
         text = re.sub(r"(?:\\\\|\\ud[89ab]..\\ud[c-f]..)", _unescape_pair, text, flags=re.I)
         text = text.replace("\t", " ")
     builder = _Builder()
@@ -62,6 +64,23 @@ def load_tree(text: str) -> Tree:
     if not isinstance(root, dict):
         raise InvalidDocument("Expected lines of the form `key: value`.")
     return Tree(root, builder.lines)
+
+
+def dump_tree(document: Mapping[str, Any]) -> str:
+    """YAML that `load_tree` reads back unchanged."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        plain = data.isprintable() and not _CURLY_QUOTED.fullmatch(data)
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=None if plain else '"')
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def _is_json(text: str) -> bool:

@@ -49,7 +49,10 @@ def new_events(
 
 
 def _events(series: Series) -> list[tuple[Any, ...]]:
-    return [(series.identity, value) for value in series.readings.values.tolist()]
+    # By bus address: the line that gives a card's UUID may have left the later log.
+    card = series.card and (series.card.bus_id or series.card.key)
+    place = (series.node, card, tuple(sorted(series.labels.items())))
+    return [(place, value) for value in series.readings.values.tolist()]
 
 
 def count(series: Sequence[Series], window: Window, result: Reduction) -> None:

@@ -107,6 +107,7 @@ def _run_result(plan: Plan, run: Standing) -> RunResult:
                 metrics=dict(f.metrics),
                 warnings=f.warnings,
                 error=f.error,
+                members=f.members,
             )
             for f in run.summary.files
         ),

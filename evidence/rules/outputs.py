@@ -92,7 +92,12 @@ def _summary(name: str, reading: Reading) -> FileSummary:
             metrics[batch.metric] += len(batch)
     formats = tuple(dict.fromkeys(section.format for section in reading.sections))
     return FileSummary(
-        name, formats, tuple(sorted(metrics.items())), reading.warnings, damaged=reading.damaged
+        name,
+        formats,
+        tuple(sorted(metrics.items())),
+        reading.warnings,
+        damaged=reading.damaged,
+        members=tuple(dict.fromkeys(s.member for s in reading.sections if s.member)),
     )
 
 

@@ -118,6 +118,7 @@ class FileResult(_Result):
     metrics: dict[str, int]
     warnings: tuple[str, ...]
     error: str | None
+    members: tuple[str, ...]
 
 
 class Preview(_Result):

@@ -135,6 +135,8 @@ class FileSummary:
     error: str | None = None
     #: Its parts, such as members of a zip, that could not be read.
     damaged: tuple[str, ...] = ()
+    #: The members of a zip or tar, or the sheets of a workbook, that were read.
+    members: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,36 @@
+# Every target sets up what it needs. Choose the interpreter with: make demo PYTHON=python3.12
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo serve test lint install pins
+
+demo: install
+	@$(BIN)/rackproof demo $(ARGS)
+
+serve: install
+	@$(BIN)/rackproof serve $(ARGS)
+
+test: install
+	@scripts/system-packages browser
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+install: .venv/installed
+	@scripts/system-packages pdf
+
+.venv/installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rackproof needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/system-packages venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes --no-deps --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+# Needs uv. The file holds hashes and no addresses, so it installs from any index.
+pins:
+	uv export --quiet --no-emit-project --no-header --no-annotate --output-file requirements.txt

@@ -1,0 +1,105 @@
+import uuid
+from typing import ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+
+from acceptance.common import clock
+
+
+class Role(models.TextChoices):
+    """Each role may do all that the ones before it may."""
+
+    VIEWER = "viewer"
+    ENGINEER = "engineer"
+    SIGNATORY = "signatory"
+    ADMINISTRATOR = "administrator"
+
+    @property
+    def rank(self) -> int:
+        return list(Role).index(self)
+
+
+class People(BaseUserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(email=(username or "").strip().lower())
+
+
+class User(AbstractBaseUser):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    #: Always in lower case.
+    email = models.EmailField("e-mail address", unique=True)
+    name = models.CharField(max_length=200)
+    is_active = models.BooleanField(default=True)
+    #: The person who set the portal up.
+    runs_the_portal = models.BooleanField(default=False)
+
+    objects: ClassVar[People] = People()
+
+    USERNAME_FIELD = EMAIL_FIELD = "email"
+    REQUIRED_FIELDS = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Organisation(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    name = models.CharField(max_length=200)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Membership(models.Model):
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="memberships")
+    user = models.ForeignKey(User, models.PROTECT, related_name="memberships")
+    role = models.CharField(max_length=20, choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["organisation", "user"], name="one_role")]
+
+    def __str__(self) -> str:
+        return f"{self.user} in {self.organisation}"
+
+
+class Invitation(models.Model):
+    """A link that works once: into an organisation, into a trial, or to set the portal up."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    secret_hash = models.CharField(max_length=64, unique=True)
+    email = models.EmailField(blank=True)
+    organisation = models.ForeignKey(
+        Organisation, models.PROTECT, null=True, related_name="invitations"
+    )
+    role = models.CharField(max_length=20, choices=Role, default=Role.ADMINISTRATOR)
+    #: The trial whose other party is invited.
+    scope = models.UUIDField(null=True, db_index=True)
+    invited_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    expires_at = models.DateTimeField()
+    #: When it was used or withdrawn.
+    closed_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.email
+
+    @property
+    def is_open(self) -> bool:
+        return self.closed_at is None and self.expires_at > clock.now()
+
+
+class Token(models.Model):
+    """Lets a program act as an engineer of one party in one trial. It can never sign."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    secret_hash = models.CharField(max_length=64, unique=True)
+    name = models.CharField(max_length=200)
+    user = models.ForeignKey(User, models.PROTECT, related_name="tokens")
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="tokens")
+    #: The trial.
+    scope = models.UUIDField(db_index=True)
+    created_at = models.DateTimeField(default=clock.now)
+    revoked_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,142 @@
+import uuid
+
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from acceptance.accounts import services
+from acceptance.accounts.actors import Actor, as_member, signed_in
+from acceptance.accounts.forms import AccountForm, InviteForm, RoleForm
+from acceptance.accounts.models import Invitation, Membership, Role, User
+from acceptance.audit.search import trail_context
+from acceptance.common.errors import Refused
+from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.views import absolute_url, error_page
+
+
+def closed_invitation(request: HttpRequest) -> HttpResponse:
+    message = "It has been used, withdrawn or has expired. Sign in, or ask for a new one."
+    return error_page(request, 410, "This link no longer works", message)
+
+
+def invitee(request: HttpRequest, invitation: Invitation, form: AccountForm) -> User:
+    """The signed-in person, or a new account for the invited address."""
+    if isinstance(request.user, User):
+        return request.user
+    answers = form.cleaned_data
+    return services.create_user(
+        email=invitation.email, name=answers["name"], password=answers["password"]
+    )
+
+
+def must_sign_in(request: HttpRequest, invitation: Invitation) -> bool:
+    return request.user.is_anonymous and User.objects.filter(email=invitation.email).exists()
+
+
+@login_not_required
+def set_up(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = services.find_invitation(secret)
+    if invitation is None or invitation.email:
+        raise Http404
+    if not invitation.is_open:
+        return closed_invitation(request)
+    form = AccountForm(**posted(request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            login(request, services.set_up(invitation, **form.cleaned_data))
+            return redirect("home")
+    context = {
+        "heading": "Set up Rackproof",
+        "lead": "You will be the administrator of your organisation. This link works once.",
+        "button": "Create the administrator",
+        "form": form,
+    }
+    return render(request, "accounts/join.html", context)
+
+
+@login_not_required
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = services.find_invitation(secret)
+    if invitation is None or invitation.organisation is None:
+        raise Http404
+    if not invitation.is_open:
+        return closed_invitation(request)
+    asked = () if request.user.is_authenticated else ("name", "password")
+    form = AccountForm(**posted(request)).only(*asked)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            with transaction.atomic():
+                user = invitee(request, invitation, form)
+                services.join_organisation(invitation, user)
+            login(request, user)
+            return redirect("home")
+    context = {
+        "heading": f"Join {invitation.organisation}",
+        "lead": f"{invitation.invited_by} invited {invitation.email} as {invitation.role}.",
+        "button": "Join",
+        "form": form,
+        "must_sign_in": must_sign_in(request, invitation),
+    }
+    return render(request, "accounts/join.html", context)
+
+
+def _member(request: HttpRequest, organisation_id: uuid.UUID) -> Actor:
+    return as_member(
+        get_object_or_404(Membership, user=signed_in(request), organisation_id=organisation_id)
+    )
+
+
+def organisation(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
+    actor = _member(request, organisation_id)
+    form, link = InviteForm(**posted(request)), None
+    if form.is_valid():
+        with refusals_shown_on(form, "email"):
+            email, role = form.cleaned_data["email"], Role(form.cleaned_data["role"])
+            secret = services.invite_colleague(actor, email, role)
+            form, link = InviteForm(), absolute_url(request, reverse("join", args=[secret]))
+    invitations = actor.organisation.invitations.filter(closed_at=None).order_by("email")
+    context = {
+        "actor": actor,
+        "members": actor.organisation.memberships.select_related("user").order_by("user__name"),
+        "invitations": [invitation for invitation in invitations if invitation.is_open],
+        "roles": Role.choices,
+        "form": form,
+        "link": link,
+    }
+    return render(request, "accounts/organisation.html", context)
+
+
+@require_POST
+def change_role(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
+    actor, form = _member(request, organisation_id), RoleForm(request.POST)
+    if not form.is_valid():
+        raise Http404
+    role = None if "remove" in request.POST else Role(form.cleaned_data["role"])
+    try:
+        services.change_role(actor, form.cleaned_data["user"], role)
+    except Refused as refusal:
+        messages.error(request, str(refusal))
+    else:
+        messages.success(request, "The role is changed." if role else "The person is removed.")
+        if role is None and form.cleaned_data["user"] == actor.id:
+            return redirect("home")
+    return redirect("organisation", organisation_id)
+
+
+@require_POST
+def withdraw_invitation(
+    request: HttpRequest, organisation_id: uuid.UUID, invitation_id: uuid.UUID
+) -> HttpResponse:
+    services.withdraw_invitation(_member(request, organisation_id), invitation_id)
+    return redirect("organisation", organisation_id)
+
+
+def organisation_trail(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
+    actor = _member(request, organisation_id)
+    context = {"actor": actor, **trail_context(request, organisation_id)}
+    return render(request, "accounts/trail.html", context)

@@ -1,0 +1,81 @@
+"""`rackproof demo`: the portal with simulated example trials."""
+
+import argparse
+import os
+import shlex
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acceptance.cli.serve import add_portal_options
+from acceptance.common.errors import Refused
+
+if TYPE_CHECKING:
+    from acceptance.trials.models import Trial
+
+
+def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+    parser = add_parser("demo", help="run the portal with simulated example trials")
+    add_portal_options(parser, "rackproof-demo")
+    parser.add_argument(
+        "--export",
+        metavar="DIR",
+        type=Path,
+        help="write one signed example trial there instead of serving",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    return _export(options.export, options.data) if options.export else _serve(options)
+
+
+def _examples(data: Path, *, signed_only: bool) -> "Trial":
+    from acceptance.cli import portal
+
+    portal.prepare(data)
+
+    from acceptance.demo.examples import create_examples
+
+    return create_examples(signed_only=signed_only)
+
+
+def _serve(options: argparse.Namespace) -> int:
+    from acceptance.cli import portal
+
+    listener = portal.listen(options.host, options.port)
+    print("Preparing the example trials…", flush=True)
+    _examples(options.data or Path("rackproof-demo"), signed_only=False)
+
+    from acceptance.demo.examples import email_of, password_of
+
+    sides = ("customer", "supplier")
+    greeting = [
+        "All data is simulated. Sign in as either party, the second in a private window:",
+        *(f"  {side}:  {email_of(side)}  password {password_of(side)}" for side in sides),
+    ]
+    return portal.serve(listener, greeting)
+
+
+def _export(folder: Path, data: Path | None) -> int:
+    if any((folder / name).exists() for name in ("report.pdf", "plan.yaml", "runs")):
+        raise Refused(
+            f"{folder} already holds an export or files of the same names. Name a new folder."
+        )
+    with tempfile.TemporaryDirectory(prefix="rackproof-") as scratch:
+        if data is None:
+            # An export needs no service, and must leave nothing behind in one.
+            os.environ.pop("DATABASE_URL", None)
+            os.environ.pop("REDIS_URL", None)
+        trial = _examples(data or Path(scratch), signed_only=data is None)
+
+        from acceptance.review.export import export_to_folder
+        from acceptance.review.services.reports import issue_report
+
+        issue_report(trial.id)
+        export_to_folder(trial, folder)
+    command = shlex.join(["rackproof", "check", str(folder / "plan.yaml"), str(folder / "runs")])
+    print(f"Wrote report.pdf, plan.yaml and runs/ to {folder}. The data is simulated.")
+    print(f"Derive its verdict again with: {command}")
+    return 0

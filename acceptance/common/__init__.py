@@ -1,0 +1,1 @@
+"""What every app uses: errors, the clock, form and page helpers."""

@@ -1,0 +1,42 @@
+"""Forms keep their answers after a mistake, and show each error beside its field."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest
+
+from acceptance.common.errors import Refused
+from evidence.errors import EvidenceError
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "parts/form.html"
+    field_template_name = "parts/field.html"
+
+
+def long_text(label: str, rows: int = 3, **options: Any) -> forms.CharField:
+    options.setdefault("max_length", 5000)
+    return forms.CharField(label=label, widget=forms.Textarea({"rows": rows}), **options)
+
+
+def password(label: str = "Password", *, new: bool = False, **options: Any) -> forms.CharField:
+    widget = forms.PasswordInput({"autocomplete": "new-password" if new else "current-password"})
+    return forms.CharField(label=label, strip=False, max_length=1000, widget=widget, **options)
+
+
+def posted(request: HttpRequest) -> dict[str, Any]:
+    """The arguments that bind a form, if this request submits one."""
+    return {"data": request.POST, "files": request.FILES} if request.method == "POST" else {}
+
+
+@contextmanager
+def refusals_shown_on(form: forms.BaseForm, field: str | None = None) -> Iterator[None]:
+    """Turns a service's refusal into the form's error, and carries on after the block."""
+    try:
+        yield
+    except (Refused, EvidenceError) as refusal:
+        for line in str(refusal).splitlines():
+            form.add_error(field, line)

@@ -1,0 +1,56 @@
+"""Error pages, and helpers for every app's views."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+
+
+def page_of(
+    request: HttpRequest, rows: "Sequence[Any] | QuerySet[Any]", size: int = 100
+) -> "Page[Any]":
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def absolute_url(request: HttpRequest, path: str) -> str:
+    return (
+        f"{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    )
+
+
+def error_page(request: HttpRequest, status: int, heading: str, message: str) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": message}, status=status)
+    return render(request, "error.html", {"heading": heading, "message": message}, status=status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "The request is malformed, or names a host that this portal does not serve."
+    if isinstance(exception, TooManyFilesSent):
+        most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+        message = f"At most {most:,} files can be sent at once. Go back and send them as a zip."
+    elif isinstance(exception, RequestDataTooBig):
+        message = "The text that was sent is too long. Go back and shorten it."
+    return error_page(request, 400, "That could not be read", message)
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return error_page(request, 403, "You cannot do that", str(exception))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "There is nothing here, or it belongs to a trial that you are not a party to."
+    return error_page(request, 404, "Not found", message)
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    message = (
+        "The form was opened before you last signed in, or cookies are blocked. Nothing was "
+        "changed. Go back, copy what you typed, and reload the page."
+    )
+    return error_page(request, 403, "That form is out of date", message)

@@ -1,0 +1,1 @@
+"""Example trials. Their data is simulated, in the tools' real formats, and labelled so."""

@@ -1,0 +1,220 @@
+"""Plays both parties through the same services as the pages do."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from importlib.resources import files
+from string import Template
+from typing import ParamSpec, TypeVar
+
+from django.db import transaction
+from django.utils.crypto import salted_hmac
+
+from acceptance.accounts import services as accounts
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import User
+from acceptance.common import blobs, clock
+from acceptance.common.errors import Refused
+from acceptance.demo.server import LOAD_SECONDS, Server
+from acceptance.jobs import services as jobs
+from acceptance.review.models import Outcome
+from acceptance.review.services import decisions
+from acceptance.signing.models import Statement
+from acceptance.trials.access import actor_in
+from acceptance.trials.models import Run, Side, Trial
+from acceptance.trials.services import joint, plans, runs, trials
+from acceptance.trials.services.files import Upload, add_files
+from evidence.documents.model import document_from
+from evidence.runs.description import RunDescription
+
+AGREE = Statement.Stance.AGREE
+SIGNED_TITLE = "Server gpu-01: accepted after a repair"
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def email_of(side: str) -> str:
+    return f"{side}@example.org"
+
+
+def password_of(side: str) -> str:
+    """Differs for every data folder, and can be printed again on the next start."""
+    return salted_hmac("demo password", side, algorithm="sha256").hexdigest()[:12]
+
+
+@dataclass
+class Example:
+    """One trial, with a clock that starts some days ago and moves on with every act."""
+
+    trial: Trial
+    customer: Actor
+    supplier: Actor
+    time: datetime
+
+    def act(
+        self,
+        service: Callable[Arguments, Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        self.time += timedelta(minutes=4)
+        with clock.set_to(self.time):
+            result = service(*args, **kwargs)
+            jobs.run_due()
+        self.trial.refresh_from_db()
+        return result
+
+    def agree_plan(self, node: str, *signers: Actor) -> None:
+        template = Template(files(__package__).joinpath("plan.yaml").read_text(encoding="utf-8"))
+        source = template.substitute(node=node, due=(self.time + timedelta(days=10)).date())
+        version = self.act(plans.propose_plan, self.customer, source, after=0)
+        for actor in signers:
+            self.act(plans.sign_plan, actor, version, AGREE, password=password_of(actor.party))
+
+    def run(self, server: Server, stage: str, *, exit_code: int = 0, without: str = "") -> Run:
+        assert self.trial.plan
+        actor = self.customer if stage == "links" else self.supplier
+        start = self.time + timedelta(minutes=4)
+        fields = {
+            "id": runs.next_run_name(self.trial),
+            "stage": stage,
+            "node": server.name,
+            "started": clock.iso(start),
+            "status": "running",
+            "command": self.trial.plan.plan.stages[stage].command,
+            "note": "Simulated data.",
+        }
+        run, _ = self.act(runs.register_run, actor, document_from(RunDescription, fields))
+        outputs = (
+            {"stderr.txt": "sh: 1: dcgmi: not found\n"}
+            if exit_code
+            else _outputs(server, stage, start)
+        )
+        self.time += timedelta(seconds=LOAD_SECONDS if stage == "load" else 5 if exit_code else 150)
+        ending = {"status": "completed", "ended": clock.iso(self.time), "exit_code": exit_code}
+        uploads = [
+            Upload(path, blobs.store(io.BytesIO(text.encode())))
+            for path, text in outputs.items()
+            if not (without and without in path)
+        ]
+
+        def finish() -> Run:
+            add_files(actor, run, uploads)
+            return runs.close_run(actor, run, ending)
+
+        return self.act(finish)
+
+    def run_all(self, server: Server) -> None:
+        for stage in ("inventory", "diagnostics", "load", "links"):
+            self.run(server, stage)
+
+    def comment_on_failure(self, actor: Actor, text: str) -> None:
+        finding = self.trial.findings.filter(kind="failure").earliest("number")
+        self.act(trials.comment, actor, str(finding), text)
+
+
+def _outputs(server: Server, stage: str, start: datetime) -> dict[str, str]:
+    stages: dict[str, Callable[[], dict[str, str]]] = {
+        "inventory": lambda: {"topology.txt": server.topology()},
+        "diagnostics": lambda: {"dcgm.txt": server.diagnostics()},
+        "load": lambda: {
+            "gpu-burn.log": server.burn_log(),
+            "telemetry.csv": server.telemetry(start),
+            "before/dmesg.txt": server.kernel_log(),
+            "after/dmesg.txt": server.kernel_log(),
+        },
+        "links": lambda: {
+            "p2p.txt": server.pair_matrix(),
+            "all-reduce.log": server.all_reduce_log(),
+        },
+    }
+    return {"cards.txt": server.card_list(), **stages[stage]()}
+
+
+@transaction.atomic
+def create_examples(*, signed_only: bool = False) -> Trial:
+    """Returns the trial that both parties have signed. Does nothing the second time."""
+    if existing := Trial.objects.filter(simulated=True, title=SIGNED_TITLE).first():
+        return existing
+    if User.objects.exists():
+        raise Refused(
+            "This database already holds a real portal. Give the demo its own with --data DIR."
+        )
+    members = {
+        side: accounts.create_organisation(
+            f"Example {side.label}",
+            accounts.create_user(
+                email=email_of(side), name=f"Demo {side}", password=password_of(side)
+            ),
+        )
+        for side in Side
+    }
+    signed = _start(members, SIGNED_TITLE, days_ago=9)
+    _accepted_after_repair(signed)
+    if not signed_only:
+        _start(members, "Server gpu-05: plan awaits a signature", days_ago=5, signers=1)
+        _short_of_evidence(_start(members, "Server gpu-04: short of evidence", days_ago=4))
+        _failing(_start(members, "Server gpu-03: one card runs hot", days_ago=3))
+        _start(members, "Server gpu-02: ready to sign", days_ago=2).run_all(Server("gpu-02"))
+    return signed.trial
+
+
+def _start(members: dict[Side, Actor], title: str, days_ago: int, signers: int = 2) -> Example:
+    customer, supplier = members[Side.CUSTOMER], members[Side.SUPPLIER]
+    time = (clock.now() - timedelta(days=days_ago)).replace(
+        hour=9, minute=0, second=0, microsecond=0
+    )
+    with clock.set_to(time):
+        trial, actor = trials.start_trial(customer, title, Side.CUSTOMER, simulated=True)
+        invitation = accounts.find_invitation(trials.invite_party(actor, email_of(Side.SUPPLIER)))
+        assert invitation
+        trials.join_trial(invitation, supplier)
+    example = Example(trial, actor, actor_in(trial, supplier.user), time)
+    node = title.split()[1].rstrip(":")
+    example.agree_plan(node, *(example.customer, example.supplier)[:signers])
+    return example
+
+
+def _accepted_after_repair(example: Example) -> None:
+    customer, supplier = example.customer, example.supplier
+    example.run_all(Server("gpu-01", hot_card=2))
+    example.comment_on_failure(
+        supplier, "The heat sink of card 2 was not seated. We will refit it."
+    )
+    example.time += timedelta(days=1)
+    repair = example.act(
+        joint.record_repair,
+        supplier,
+        node="gpu-01",
+        at=example.time,
+        stages=["load"],
+        what="Heat sink of card 2 refitted.",
+    )
+    example.act(joint.answer, customer, [repair.id], AGREE)
+    example.run(Server("gpu-01"), "load")
+    assert example.trial.evaluation_id
+    terms = decisions.Terms(
+        Outcome.ACCEPTED, remarks="The load test was repeated after the repair of card 2."
+    )
+    decision = example.act(decisions.propose_decision, customer, example.trial.evaluation_id, terms)
+    for actor in (customer, supplier):
+        example.act(
+            decisions.sign_decision, actor, decision, AGREE, password=password_of(actor.party)
+        )
+
+
+def _failing(example: Example) -> None:
+    example.run_all(Server("gpu-03", hot_card=5))
+    example.comment_on_failure(
+        example.customer, "Only card 5 slows, and only once hot. Please check its cooling."
+    )
+
+
+def _short_of_evidence(example: Example) -> None:
+    server = Server("gpu-04", skips_pcie_test=True)
+    example.run(server, "inventory")
+    botched = example.run(server, "diagnostics", exit_code=127)
+    example.run(server, "diagnostics")
+    example.run(server, "load", without="dmesg")
+    example.act(joint.void_run, example.supplier, botched, "DCGM was not on the path.")

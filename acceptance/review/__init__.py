@@ -1,0 +1,1 @@
+"""What people do about a verdict: findings, the decision and the report."""

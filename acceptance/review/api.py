@@ -1,0 +1,68 @@
+"""Findings, decisions and the export, by REST. Signing is for people, in the portal."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import FileResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+
+from acceptance.review.export import export_to_zip
+from acceptance.review.models import Decision, Finding
+from acceptance.trials.api.base import TrialEndpoint
+
+
+class FindingSerializer(serializers.ModelSerializer[Finding]):
+    requirement = serializers.CharField(source="requirement_id")
+
+    class Meta:
+        model = Finding
+        fields = [
+            "number",
+            "requirement",
+            "kind",
+            "title",
+            "summary",
+            "raised_at",
+            "resolved_at",
+            "resolution",
+        ]
+
+
+class DecisionSerializer(serializers.ModelSerializer[Decision]):
+    state = serializers.CharField(source="proposal.state")
+    terms = serializers.DictField(source="proposal.content")
+    proposal = serializers.CharField(source="proposal.digest")
+    evaluation = serializers.CharField(source="evaluation.digest")
+    report = serializers.CharField(
+        source="report.sha256", allow_null=True, help_text="The PDF's SHA-256."
+    )
+
+    class Meta:
+        model = Decision
+        fields = ["number", "state", "terms", "proposal", "evaluation", "report"]
+
+
+class Findings(TrialEndpoint, generics.ListAPIView[Finding]):
+    serializer_class = FindingSerializer
+    queryset = Finding.objects.none()
+
+    def get_queryset(self) -> QuerySet[Finding]:
+        return self.trial.findings.all()
+
+
+class Decisions(TrialEndpoint, generics.ListAPIView[Decision]):
+    serializer_class = DecisionSerializer
+    queryset = Decision.objects.none()
+
+    def get_queryset(self) -> QuerySet[Decision]:
+        return self.trial.decisions.select_related("proposal", "report")
+
+
+class Export(TrialEndpoint):
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    def get(self, request: Request, **_: Any) -> FileResponse:
+        """A zip of `report.pdf`, `plan.yaml` and `runs/`."""
+        return FileResponse(export_to_zip(self.trial), as_attachment=True, filename="trial.zip")

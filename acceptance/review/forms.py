@@ -1,0 +1,118 @@
+from typing import Any
+
+from django import forms
+
+from acceptance.common.forms import long_text
+from acceptance.review.models import Outcome
+from acceptance.review.services.decisions import Condition, Terms
+from acceptance.trials.models import Evaluation, Side
+from evidence.documents.hosts import expand_hosts
+from evidence.rules.results import Verdict
+
+
+class DecisionForm(forms.Form):
+    """The outcome, with one optional condition for each open requirement and one of any kind."""
+
+    evaluation = forms.UUIDField(widget=forms.HiddenInput)
+    outcome = forms.ChoiceField(
+        label="The delivery is", choices=Outcome.choices, widget=forms.RadioSelect
+    )
+    remarks = long_text("Remarks", required=False, help_text="Printed on the report's first page.")
+
+    def __init__(self, evaluation: Evaluation, **arguments: Any) -> None:
+        initial = {
+            "evaluation": evaluation.id,
+            "outcome": Outcome.ACCEPTED if evaluation.result.verdict.passes else None,
+        }
+        super().__init__(initial=initial, **arguments)
+        self._evaluation = evaluation
+        unproved = evaluation.result.having(Verdict.FAIL, Verdict.INSUFFICIENT)
+        self._conditions = {
+            result.id: f"Exception for {result.id} {result.title}" for result in unproved
+        }
+        self._conditions[""] = "A further comment" if unproved else "The comment"
+        for requirement in self._conditions:
+            text, owner, deadline, closure = self._names(requirement)
+            self.fields[text] = long_text(
+                "Why it is accepted" if requirement else "Comment", 2, required=False
+            )
+            self.fields[owner] = forms.ChoiceField(
+                label="Owner", choices=Side.choices, initial=Side.SUPPLIER, required=False
+            )
+            self.fields[deadline] = forms.DateField(
+                label="Deadline",
+                required=False,
+                widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"),
+            )
+            self.fields[closure] = long_text(
+                "Closed when",
+                2,
+                required=False,
+                help_text="The exact retest and result that settle it.",
+            )
+        for outcome in Outcome if len(evaluation.result.nodes) > 1 else ():
+            self.fields[f"nodes_{outcome}"] = forms.CharField(
+                label=outcome.label, required=False, max_length=100_000
+            )
+
+    @staticmethod
+    def _names(requirement: str) -> list[str]:
+        suffix = requirement.encode().hex()
+        return [f"{part}_{suffix}" for part in ("text", "owner", "deadline", "closure")]
+
+    def condition_groups(self) -> list[tuple[str, list[forms.BoundField]]]:
+        return [
+            (legend, [self[name] for name in self._names(key)])
+            for key, legend in self._conditions.items()
+        ]
+
+    def node_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name.startswith("nodes_")]
+
+    def clean(self) -> dict[str, Any]:
+        self._given: list[Condition] = []
+        for requirement in self._conditions:
+            names = self._names(requirement)
+            text, owner, deadline, closure = answers = [
+                self.cleaned_data.get(name) for name in names
+            ]
+            if text and owner and deadline and closure:
+                self._given.append(Condition(text, owner, deadline, closure, requirement or None))
+            elif text or deadline or closure:
+                for name in (
+                    n
+                    for n, answer in zip(names, answers, strict=True)
+                    if not answer and n not in self.errors
+                ):
+                    self.add_error(
+                        name,
+                        "A comment needs its words, an owner, a deadline and a closure condition.",
+                    )
+        self._nodes: dict[str, Outcome] = {}
+        for outcome in (o for o in Outcome if self.cleaned_data.get(f"nodes_{o}")):
+            try:
+                for node in expand_hosts(self.cleaned_data[f"nodes_{outcome}"]):
+                    if self._nodes.setdefault(node, outcome) is not outcome:
+                        raise ValueError(f"{node} already has another outcome.")
+            except ValueError as error:
+                self.add_error(f"nodes_{outcome}", str(error))
+        return self.cleaned_data
+
+    def terms(self) -> Terms:
+        return Terms(
+            Outcome(self.cleaned_data["outcome"]),
+            self._nodes,
+            self._given,
+            self.cleaned_data["remarks"],
+        )
+
+    def catch_up(self) -> None:
+        """After the page has shown the newer verdict, the same answers may be sent again."""
+        self.data = {
+            **{name: self.data.get(name) for name in self.data},
+            "evaluation": self._evaluation.id,
+        }
+
+
+class FollowUpForm(forms.Form):
+    title = forms.CharField(max_length=200)

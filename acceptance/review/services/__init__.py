@@ -1,0 +1,1 @@
+"""Each service locks the trial, checks permission, changes it and audits, in one transaction."""

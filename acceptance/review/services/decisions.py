@@ -1,0 +1,166 @@
+"""The decision on a delivery. People choose it, but the verdict limits what they may choose."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from django.db import transaction
+
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
+from acceptance.review.models import Decision, Outcome
+from acceptance.review.services.findings import update_findings
+from acceptance.signing import services as signing
+from acceptance.signing.models import Statement
+from acceptance.trials.models import Side, Trial
+from acceptance.trials.services.trials import DECISION, lock, start_trial
+from evidence.documents.hosts import name_some
+from evidence.rules.results import Evaluation, RequirementResult, Verdict
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A comment on an acceptance. One that names a requirement is an exception to it."""
+
+    text: str
+    owner: str
+    deadline: date
+    closure: str
+    requirement: str | None = None
+
+
+@dataclass(frozen=True)
+class Terms:
+    outcome: Outcome
+    #: Nodes whose outcome differs from the delivery's.
+    nodes: Mapping[str, Outcome] = field(default_factory=dict)
+    conditions: Sequence[Condition] = ()
+    remarks: str = ""
+
+
+def latest_decision(trial: Trial, state: str) -> Decision | None:
+    return trial.decisions.filter(proposal__state=state).select_related("proposal").last()
+
+
+@transaction.atomic
+def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> Decision:
+    """`evaluation_id` is the verdict that the proposer was looking at."""
+    trial = lock(actor, Role.SIGNATORY)
+    evaluation = trial.evaluation
+    if evaluation is None or trial.is_evaluating or evaluation.id != evaluation_id:
+        raise Refused(
+            "The evidence changed while you were writing. Check the verdict above, then "
+            "propose again."
+        )
+    check_terms(terms, evaluation.result)
+    update_findings(trial.id, every_gap=True)
+    open_findings = trial.findings.filter(resolved_at=None)
+    content = {
+        "outcome": terms.outcome.value,
+        "nodes": {node: own.value for node, own in terms.nodes.items() if own != terms.outcome},
+        "conditions": [vars(c) | {"deadline": c.deadline.isoformat()} for c in terms.conditions],
+        "remarks": terms.remarks,
+        "verdict": evaluation.verdict,
+        "findings": {finding.requirement_id: finding.number for finding in open_findings},
+    }
+    last = trial.decisions.select_related("proposal").last()
+    in_force = last and (last.proposal.is_open or last.proposal.is_agreed)
+    if (
+        last
+        and in_force
+        and (last.evaluation_id, last.proposal.content) == (evaluation.id, content)
+    ):
+        return last
+    number = last.number + 1 if last else 1
+    signing.lapse(trial.id, DECISION, f"Decision {number} was proposed instead.", actor)
+    inputs = {key: evaluation.inputs[key] for key in ("plan", "evidence", "record")}
+    exceptions = ", but for the nodes that it names" if content["nodes"] else ""
+    proposal = signing.propose(
+        actor,
+        DECISION,
+        f"Decision {number}: {terms.outcome.label.lower()}{exceptions}.",
+        content=content,
+        inputs=inputs | {"evaluation": evaluation.digest},
+        parties=Side.values,
+        role=Role.SIGNATORY,
+    )
+    return trial.decisions.create(number=number, evaluation=evaluation, proposal=proposal)
+
+
+@transaction.atomic
+def sign_decision(
+    actor: Actor, decision: Decision, stance: Statement.Stance, **signature: Any
+) -> None:
+    lock(actor, Role.SIGNATORY)
+    if signing.sign(actor, decision.proposal, stance, **signature):
+        jobs.enqueue("issue_report", decision.trial_id)
+
+
+@transaction.atomic
+def start_follow_up(actor: Actor, decision: Decision, title: str) -> tuple[Trial, Actor]:
+    """A new trial between the same parties, with the accepted results as its baseline."""
+    if not decision.proposal.is_agreed or not decision.accepts_all:
+        raise Refused("Only results that both parties accepted can be a baseline.")
+    side, trial = Side(actor.party), decision.trial
+    partner = trial.sides[side.other].organisation
+    return start_trial(
+        actor, title, side, partner, baseline=decision.evaluation, simulated=trial.simulated
+    )
+
+
+def check_terms(terms: Terms, result: Evaluation) -> None:
+    """Nothing is accepted over a failure or a gap, except by an exception that names it."""
+    if unknown := sorted(terms.nodes.keys() - result.nodes.keys()):
+        raise Refused(f"The trial has no node {name_some(unknown)}.")
+    if unproved := _unproved(terms, result, Outcome.ACCEPTED):
+        raise Refused(
+            f"“Accepted” needs a passing verdict, and {name_some(unproved)} did not pass. Choose "
+            "another outcome, or “Accepted with comments” with an exception for each."
+        )
+    judged = {node for requirement in result.requirements for node in requirement.nodes}
+    if unjudged := [
+        n for n, own in terms.nodes.items() if own is Outcome.ACCEPTED and n not in judged
+    ]:
+        raise Refused(
+            f"No requirement was judged on {name_some(unjudged)}, so it cannot be "
+            "accepted on its own."
+        )
+    commented = Outcome.ACCEPTED_WITH_COMMENTS in (terms.outcome, *terms.nodes.values())
+    if commented != bool(terms.conditions):
+        raise Refused(
+            "“Accepted with comments” needs a comment with an owner, a deadline and a "
+            "closure condition."
+            if commented
+            else "Exceptions and comments go only with “Accepted with comments”."
+        )
+    needed = _unproved(terms, result, Outcome.ACCEPTED_WITH_COMMENTS)
+    excepted = {condition.requirement for condition in terms.conditions if condition.requirement}
+    if lacking := [name for name in needed if name not in excepted]:
+        raise Refused(f"Fill in an exception for {name_some(lacking)}, or choose another outcome.")
+    if idle := sorted(excepted - set(needed)):
+        raise Refused(f"No accepted node needs an exception for {name_some(idle)}. Clear it.")
+    for condition in terms.conditions:
+        if not (
+            condition.text.strip() and condition.closure.strip() and condition.owner in Side.values
+        ):
+            raise Refused("Each comment needs its words, an owner and a closure condition.")
+        if condition.deadline < clock.now().date():
+            raise Refused(f"The deadline {condition.deadline} has already passed.")
+
+
+def _unproved(terms: Terms, result: Evaluation, outcome: Outcome) -> list[str]:
+    """The requirements that did not pass on some node that is given this outcome."""
+
+    def concerns(requirement: RequirementResult) -> bool:
+        nodes = [node for node, verdict in requirement.nodes.items() if not verdict.passes]
+        # What is lacking of nodes that nobody has named falls on the delivery as a whole.
+        unnamed = not nodes or any(not lack.nodes for lack in requirement.missing)
+        outcomes = {terms.nodes.get(node, terms.outcome) for node in nodes}
+        return outcome in outcomes or (unnamed and outcome is terms.outcome)
+
+    return [r.id for r in result.having(Verdict.FAIL, Verdict.INSUFFICIENT) if concerns(r)]

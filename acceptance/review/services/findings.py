@@ -1,0 +1,81 @@
+"""Failures and gaps become findings. Only the evidence resolves one."""
+
+import uuid
+
+from django.db import transaction
+
+from acceptance.audit import services as audit
+from acceptance.common import clock
+from acceptance.review.models import Finding
+from acceptance.trials.matrix import MatrixRow, matrix
+from acceptance.trials.models import Trial
+from evidence.rules.results import RequirementResult, Verdict, show_value
+
+_KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
+
+
+@transaction.atomic
+def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
+    """A stage that has yet to be run is work to do, not a finding, unless `every_gap` is asked."""
+    trial = Trial.objects.select_for_update(no_key=True).get(id=trial_id)
+    evaluation = trial.evaluation
+    if evaluation is None:
+        return
+    standing = {(f.requirement_id, f.kind): f for f in trial.findings.filter(resolved_at=None)}
+    begun = {
+        fields["stage"]
+        for fields in trial.runs.exclude(manifest=None).values_list("fields", flat=True)
+    }
+    verdicts = {result.id: result.verdict for result in evaluation.result.requirements}
+    for row in matrix(evaluation.plan_version.plan, evaluation.result):
+        assert row.result
+        if (kind := _KINDS.get(row.result.verdict)) is None:
+            continue
+        summary = _summary(row, row.result)
+        if finding := standing.pop((row.requirement.id, kind), None):
+            if finding.summary != summary:
+                words = f"Finding {finding.number} now reads: {summary}"
+                audit.append(trial.id, "finding.updated", None, words, before=finding.summary)
+            finding.summary, finding.title, finding.evaluation = summary, row.title, evaluation
+            finding.save()
+        elif (
+            kind is Finding.Kind.FAILURE
+            or every_gap
+            or any(lack.stage in begun for lack in row.result.missing)
+        ):
+            finding = trial.findings.create(
+                number=trial.findings.count() + 1,
+                requirement_id=row.requirement.id,
+                kind=kind,
+                title=row.title,
+                summary=summary,
+                evaluation=evaluation,
+            )
+            words = f"Raised {finding} on {row.requirement.id}: {summary}"
+            audit.append(trial.id, "finding.raised", None, words, evaluation=evaluation.digest)
+    for finding in standing.values():
+        verdict = verdicts.get(finding.requirement_id)
+        finding.resolution = (
+            f"Under plan {evaluation.plan_version} the requirement now stands as “{verdict.words}”."
+            if verdict
+            else f"Plan {evaluation.plan_version} no longer has this requirement."
+        )
+        finding.resolved_at = clock.now()
+        finding.save()
+        words = f"Closed {finding}. {finding.resolution}"
+        audit.append(trial.id, "finding.resolved", None, words, evaluation=evaluation.digest)
+
+
+def _summary(row: MatrixRow, result: RequirementResult) -> str:
+    if not result.failed:
+        more = len(result.missing) - 1
+        return result.missing[0].message + (f" {more} more lacking." if more else "")
+    values = {
+        f"{show_value(failed.value, failed.unit)} on {failed.subject}"
+        + (" (spread)" if failed.kind == "spread" else f" in run {failed.run}"): None
+        for failed in result.failed
+    }
+    measured = "; ".join(list(values)[:3]) + (
+        f"; and {len(values) - 3} more" if len(values) > 3 else ""
+    )
+    return f"Required: {row.criterion[:1].lower()}{row.criterion[1:]}. Measured: {measured}."

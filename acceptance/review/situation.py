@@ -1,0 +1,161 @@
+"""Where a trial stands, in a sentence, and who acts next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.urls import reverse
+
+from acceptance.common.tags import utc
+from acceptance.review.models import Decision
+from acceptance.review.services.decisions import latest_decision
+from acceptance.trials.models import Side, Trial
+from acceptance.trials.owed import deliveries
+from acceptance.trials.services import joint
+from acceptance.trials.services.plans import latest_version
+from evidence.documents.hosts import name_some
+from evidence.rules.results import Verdict
+
+
+@dataclass(frozen=True)
+class Step:
+    #: None when either party may take it.
+    party: str | None
+    what: str
+    button: str
+    url: str
+
+    @property
+    def who(self) -> str:
+        return f"The {self.party}" if self.party else "Either party"
+
+
+@dataclass(frozen=True)
+class Situation:
+    #: A verdict's value, or `neutral`: the page's colour and shape.
+    tone: str
+    sentence: str
+    steps: list[Step]
+    signed: Decision | None
+    #: The evidence has changed since the decision was signed.
+    has_moved_on: bool
+
+    @property
+    def symbol(self) -> str:
+        return "…" if self.tone == "neutral" else Verdict(self.tone).symbol
+
+
+_OPENINGS = {
+    Verdict.FAIL: "Not ready to sign",
+    Verdict.INSUFFICIENT: "Not ready to sign",
+    Verdict.WARN: "Ready to sign",
+    Verdict.PASS: "Ready to sign",
+}
+
+
+def situation_of(trial: Trial) -> Situation:
+    signed, evaluation = latest_decision(trial, "agreed"), trial.evaluation
+    moved_on = bool(signed and (signed.evaluation_id != trial.evaluation_id or trial.is_evaluating))
+    settled = signed is not None and (signed.accepts_all or not moved_on)
+    if signed and settled:
+        tone = signed.tone
+        sentence = f"{signed}: both parties signed on {utc(signed.proposal.closed_at)}."
+    elif evaluation:
+        tone = evaluation.verdict
+        sentence = (
+            f"{_OPENINGS[Verdict(tone)]}: "
+            f"{evaluation.sentence[:1].lower()}{evaluation.sentence[1:]}"
+        )
+    elif trial.plan:
+        tone, sentence = "neutral", "The plan is agreed. The first verdict is being computed."
+    else:
+        tone, sentence = "neutral", "Nothing counts yet: the parties have not agreed a plan."
+    return Situation(
+        tone, sentence, list(_steps(trial, signed if settled else None)), signed, moved_on
+    )
+
+
+def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
+    def step(party: str | None, what: str, button: str, page: str, *arguments: Any) -> Step:
+        return Step(party, what, button, reverse(page, args=[trial.id, *arguments]))
+
+    for party in (party for party in trial.parties.all() if party.organisation_id is None):
+        yield step(
+            Side(party.side).other,
+            f"invites the {party.side}, who has not joined yet",
+            "Invite",
+            "access",
+        )
+    version = latest_version(trial)
+    if version and version.proposal.is_open:
+        for side in version.proposal.awaited:
+            yield step(
+                side,
+                f"reviews and signs plan {version}",
+                "Review the plan",
+                "plan-version",
+                version.number,
+            )
+    elif trial.plan is None:
+        yield step(
+            None,
+            "revises the declined plan" if version else "writes the plan",
+            "Write the plan",
+            "edit-plan",
+        )
+    pending = [
+        side
+        for proposal in joint.proposals_of(trial).filter(state="open")
+        for side in proposal.awaited
+    ]
+    for side in sorted(set(pending)):
+        count = pending.count(side)
+        yield step(
+            side, f"answers {count} proposal{'s' * (count > 1)} about runs", "Answer", "runs"
+        )
+    if proposed := latest_decision(trial, "open"):
+        for side in proposed.proposal.awaited:
+            yield step(
+                side,
+                f"signs the proposed decision, “{proposed}”",
+                "Review the decision",
+                "decision",
+                proposed.number,
+            )
+    elif settled:
+        for condition in settled.proposal.content["conditions"]:
+            what = f"meets this by {condition['deadline']}: {condition['closure'].rstrip('.')}"
+            yield step(condition["owner"], what, "See the decision", "decision", settled.number)
+        if settled.outcome in ("repeat_after_repair", "insufficient_evidence"):
+            yield step(Side.SUPPLIER, "supplies the further runs", "Add a run", "new-run")
+    elif evaluation := trial.evaluation:
+        verdict = Verdict(evaluation.verdict)
+        owed = [delivery for delivery in deliveries(evaluation) if delivery.lacking]
+        for side in sorted({delivery.artifact.owner for delivery in owed}):
+            titles = list(
+                {d.artifact.title or d.artifact.id: None for d in owed if d.artifact.owner == side}
+            )
+            yield step(
+                side,
+                f"still owes {name_some([f'“{t}”' for t in titles], 3)}",
+                "See what is owed",
+                "artifacts",
+            )
+        if verdict is Verdict.FAIL:
+            yield step(
+                Side.SUPPLIER,
+                "answers the findings, then repairs and retests",
+                "See the findings",
+                "findings",
+            )
+        elif verdict is Verdict.INSUFFICIENT and not owed:
+            yield step(
+                Side.SUPPLIER, "supplies the evidence that is listed below", "Add a run", "new-run"
+            )
+        if verdict is not Verdict.INSUFFICIENT:
+            what = (
+                "proposes the decision"
+                if verdict.passes
+                else "may propose a decision on the evidence as it stands"
+            )
+            yield step(None, what, "Propose the decision", "propose-decision")

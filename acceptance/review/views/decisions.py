@@ -1,0 +1,135 @@
+"""Proposing and signing the decision, and taking the report and the evidence away."""
+
+import io
+from functools import partial
+
+from django.contrib import messages
+from django.http import FileResponse, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+
+from acceptance.accounts.models import Role
+from acceptance.common import blobs
+from acceptance.common.errors import Refused
+from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.views import error_page
+from acceptance.review.export import export_to_zip
+from acceptance.review.forms import DecisionForm, FollowUpForm
+from acceptance.review.models import Decision, Report
+from acceptance.review.report import render_pdf
+from acceptance.review.services import decisions
+from acceptance.review.unobserved import unobserved
+from acceptance.signing.forms import SignForm
+from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.matrix import matrix, problems_first
+
+
+def _decision(visit: Visit, number: int) -> Decision:
+    return get_object_or_404(visit.trial.decisions.select_related("proposal"), number=number)
+
+
+@trial_page
+def latest(visit: Visit) -> HttpResponse:
+    trial = visit.trial
+    current = (
+        decisions.latest_decision(trial, "open")
+        or decisions.latest_decision(trial, "agreed")
+        or trial.decisions.last()
+    )
+    if current:
+        return visit.redirect("decision", current.number)
+    return visit.render("review/no_decision.html", "decision")
+
+
+@trial_page
+def propose(visit: Visit) -> HttpResponse:
+    visit.actor.require(Role.SIGNATORY)
+    evaluation = visit.trial.evaluation
+    if evaluation is None:
+        return visit.redirect("decisions")
+    form = DecisionForm(evaluation, **posted(visit.request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            proposed = decisions.propose_decision(
+                visit.actor, form.cleaned_data["evaluation"], form.terms()
+            )
+            return visit.redirect("decision", proposed.number)
+        form.catch_up()
+    return visit.render("review/propose.html", "decision", form=form, evaluation=evaluation)
+
+
+@trial_page
+def decision(visit: Visit, number: int) -> HttpResponse:
+    decision, form = _decision(visit, number), SignForm(**posted(visit.request))
+    if form.submit(partial(decisions.sign_decision, visit.actor, decision)):
+        messages.success(visit.request, "Your answer is on record.")
+        return visit.redirect("decision", number)
+    evaluation = decision.evaluation
+    return visit.render(
+        "review/decision.html",
+        "decision",
+        decision=decision,
+        proposal=decision.proposal,
+        evaluation=evaluation,
+        rows=problems_first(matrix(evaluation.plan_version.plan, evaluation.result)),
+        exceptions=decision.exceptions,
+        unobserved=unobserved(evaluation),
+        report=Report.objects.filter(decision=decision).first(),
+        others=visit.trial.decisions.exclude(id=decision.id).select_related("proposal"),
+        form=form,
+    )
+
+
+@trial_page
+def report(visit: Visit, number: int | None = None) -> HttpResponseBase:
+    """The issued report of a signed decision; otherwise a draft, made on the spot."""
+    decision = _decision(visit, number) if number else None
+    if decision and (issued := Report.objects.filter(decision=decision).first()):
+        name = f"report-{decision.report_id}.pdf"
+        return FileResponse(
+            blobs.verified_path(issued.sha256).open("rb"), as_attachment=True, filename=name
+        )
+    evaluation = decision.evaluation if decision else visit.trial.evaluation
+    try:
+        if evaluation is None or (decision and decision.proposal.is_agreed):
+            raise Refused("It follows the verdict and the signatures. Try again in a moment.")
+        draft = io.BytesIO(render_pdf(evaluation, decision))
+    except Refused as refusal:
+        return error_page(visit.request, 409, "The report is not ready", str(refusal))
+    return FileResponse(draft, as_attachment=True, filename="report-draft.pdf")
+
+
+@trial_page
+def export(visit: Visit, number: int | None = None) -> HttpResponseBase:
+    try:
+        archive = export_to_zip(visit.trial, _decision(visit, number) if number else None)
+    except Refused as refusal:
+        return error_page(visit.request, 409, "The export is not ready", str(refusal))
+    return FileResponse(
+        archive, as_attachment=True, filename=f"trial-{str(visit.trial.id)[:8]}.zip"
+    )
+
+
+@trial_page
+def follow_up(visit: Visit, number: int) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    decision = _decision(visit, number)
+    form = FollowUpForm(
+        initial={"title": f"{visit.trial.title[:180]}: later check"}, **posted(visit.request)
+    )
+    if form.is_valid():
+        with refusals_shown_on(form):
+            trial, _ = decisions.start_follow_up(visit.actor, decision, form.cleaned_data["title"])
+            return redirect("edit-plan", trial.id)
+    lead = (
+        "A new trial between the same parties. Its requirements can say relative_to: baseline, "
+        "to hold each card and node to the result that was accepted here."
+    )
+    return visit.render(
+        "trials/short_form.html",
+        "decision",
+        form=form,
+        heading="Start a later check",
+        lead=lead,
+        button="Start the trial",
+    )

@@ -1,0 +1,1 @@
+"""Trials: plan versions, runs, raw files and evaluations."""

@@ -1,0 +1,97 @@
+"""Who may see a trial. Pages, the API and downloads all come through here."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
+
+from acceptance.accounts.actors import Actor, signed_in
+from acceptance.accounts.models import Membership, Role, Token, User
+from acceptance.audit import services as audit
+from acceptance.jobs import services as jobs
+from acceptance.trials.models import Trial
+
+
+def visible_trials(user: User, token: Token | None = None) -> QuerySet[Trial]:
+    memberships = (
+        user.memberships.filter(organisation=token.organisation)
+        if token
+        else user.memberships.all()
+    )
+    trials = Trial.objects.filter(parties__organisation__in=memberships.values("organisation"))
+    trials = trials.filter(id=token.scope) if token else trials
+    trials = trials.select_related("plan", "evaluation").prefetch_related("parties__organisation")
+    heavy = (f"evaluation__{field}" for field in ("evidence", "record", "outcome"))
+    return trials.defer(*heavy).distinct().order_by("-created_at", "id")
+
+
+def actor_in(trial: Trial, user: User, token: Token | None = None) -> Actor:
+    """Someone who belongs to both parties acts for the one in which they have the higher role."""
+    sides = {
+        party.organisation_id: party.side for party in trial.parties.all() if party.organisation_id
+    }
+    memberships = Membership.objects.filter(user=user, organisation__in=sides).select_related(
+        "organisation"
+    )
+    usable = [
+        m
+        for m in memberships.order_by("id")
+        if not token or m.organisation_id == token.organisation_id
+    ]
+    if not usable:
+        raise Http404
+    membership = max(usable, key=lambda membership: Role(membership.role).rank)
+    role = Role(membership.role)
+    if token and role.rank > Role.ENGINEER.rank:
+        role = Role.ENGINEER
+    return Actor(
+        user, membership.organisation, role, trial.id, sides[membership.organisation_id], token
+    )
+
+
+def enter(trial_id: uuid.UUID, user: User, token: Token | None = None) -> tuple[Trial, Actor]:
+    """A stranger gets the same answer as for a trial that does not exist."""
+    trial = visible_trials(user, token).filter(id=trial_id).first()
+    if trial is None:
+        raise Http404("There is no such trial, or you are not a party to it.")
+    return trial, actor_in(trial, user, token)
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: HttpRequest
+    trial: Trial
+    actor: Actor
+    #: Changes whenever a page of the trial might.
+    stamp: str
+    trouble: str
+
+    def render(self, template: str, tab: str, **context: Any) -> HttpResponse:
+        shared = {name: getattr(self, name) for name in ("trial", "actor", "stamp", "trouble")}
+        return render(self.request, template, {**shared, "tab": tab, **context})
+
+    def redirect(self, name: str, *arguments: Any) -> HttpResponse:
+        return redirect(name, self.trial.id, *arguments)
+
+
+def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    """Gives a view its Visit, and tells a page that updates itself when nothing has changed."""
+
+    @wraps(view)
+    def page(request: HttpRequest, trial_id: uuid.UUID, **arguments: Any) -> HttpResponseBase:
+        # Read first: a change during the visit then shows as a newer stamp at the next poll.
+        events = audit.chain_of(trial_id).length
+        trial, actor = enter(trial_id, signed_in(request))
+        trouble = jobs.trouble_with(trial_id)
+        stamp = f"{events}-{trial.revision}-{trial.evaluation_id}-{len(trouble)}"
+        if request.headers.get("X-Seen") == stamp:
+            return HttpResponse(status=204)
+        return view(Visit(request, trial, actor, stamp, trouble), **arguments)
+
+    return page

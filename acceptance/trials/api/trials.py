@@ -1,0 +1,71 @@
+"""Reading a trial: its plan, its verdict and its audit trail."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404
+from django_filters.rest_framework import DjangoFilterBackend
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from acceptance.audit.models import Event
+from acceptance.audit.search import EventFilter, events_of
+from acceptance.trials.access import visible_trials
+from acceptance.trials.api.base import TrialEndpoint, caller
+from acceptance.trials.api.serializers import EventSerializer, PlanSerializer, TrialSerializer
+from acceptance.trials.models import Trial
+
+
+class Trials(generics.ListAPIView[Trial]):
+    """The trials that you are a party to. A token sees only its own."""
+
+    serializer_class = TrialSerializer
+    queryset = Trial.objects.none()
+
+    def get_queryset(self) -> QuerySet[Trial]:
+        return visible_trials(*caller(self.request))
+
+
+class OneTrial(TrialEndpoint):
+    serializer_class = TrialSerializer
+
+    def get(self, request: Request, **_: Any) -> Response:
+        return Response(TrialSerializer(self.trial).data)
+
+
+class AgreedPlan(TrialEndpoint):
+    """The plan version in force."""
+
+    serializer_class = PlanSerializer
+
+    def get(self, request: Request, **_: Any) -> Response:
+        if self.trial.plan is None:
+            raise Http404("The parties have not agreed a plan yet.")
+        return Response(PlanSerializer(self.trial.plan).data)
+
+
+class Verdict(TrialEndpoint):
+    """The latest verdict as `rackproof check --json` prints it, with `digest` and `evaluating`."""
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, **_: Any) -> Response:
+        evaluation = self.trial.evaluation
+        if evaluation is None:
+            raise Http404("There is no verdict until the plan is agreed and evaluated.")
+        state = {"digest": evaluation.digest, "evaluating": self.trial.is_evaluating}
+        return Response(evaluation.result.as_json() | state)
+
+
+class Events(TrialEndpoint, generics.ListAPIView[Event]):
+    """The audit trail, newest first."""
+
+    serializer_class = EventSerializer
+    queryset = Event.objects.none()
+    filter_backends = [DjangoFilterBackend]
+    filterset_class = EventFilter
+
+    def get_queryset(self) -> QuerySet[Event]:
+        return events_of(self.trial.id)

@@ -1,0 +1,179 @@
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from django import forms
+
+from acceptance.accounts.models import Membership, Organisation
+from acceptance.common.forms import long_text, refusals_shown_on
+from acceptance.trials.models import Side
+from acceptance.trials.upload_forms import ENDINGS, TimeField
+from evidence.documents.tree import MAX_BYTES
+from evidence.formats import FORMATS
+from evidence.formats.decoding import decode
+from evidence.rules.outputs import ATTACHMENT
+
+
+def _choices(organisations: Sequence[Organisation]) -> list[tuple[str, str]]:
+    return [(str(organisation.id), organisation.name) for organisation in organisations]
+
+
+class TrialForm(forms.Form):
+    title = forms.CharField(
+        max_length=200, help_text="What is being accepted, as both parties know it."
+    )
+    side = forms.ChoiceField(
+        label="You are the",
+        widget=forms.RadioSelect,
+        initial=Side.CUSTOMER,
+        choices=[
+            (Side.CUSTOMER, "Customer, who accepts"),
+            (Side.SUPPLIER, "Supplier, who delivers"),
+        ],
+    )
+
+    def __init__(
+        self, memberships: Sequence[Membership], partners: Sequence[Organisation], **arguments: Any
+    ) -> None:
+        super().__init__(**arguments)
+        own = _choices([membership.organisation for membership in memberships])
+        widget = forms.HiddenInput if len(own) == 1 else forms.Select
+        self.fields["organisation"] = forms.ChoiceField(
+            label="Your organisation", choices=own, initial=own[0][0], widget=widget
+        )
+        choices = [("", "Someone new: I will invite them next"), *_choices(partners)]
+        self.fields["partner"] = forms.ChoiceField(
+            label="The other party",
+            choices=choices,
+            required=False,
+            widget=forms.Select if partners else forms.HiddenInput,
+        )
+
+
+class InvitePartyForm(forms.Form):
+    email = forms.EmailField(label="E-mail address of their contact", max_length=254)
+
+
+class JoinAsForm(forms.Form):
+    """For someone who already has an account."""
+
+    organisation = forms.CharField(
+        label="Or a new organisation, named", max_length=200, required=False
+    )
+
+    def __init__(self, organisations: Sequence[Organisation], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        choices = [*_choices(organisations), ("", "A new organisation")]
+        self.fields["existing"] = forms.ChoiceField(
+            label="Join on behalf of", choices=choices, required=False
+        )
+        self.order_fields(["existing"])
+
+    def clean(self) -> dict[str, Any]:
+        if not self.cleaned_data.get("existing") and not self.cleaned_data.get("organisation"):
+            self.add_error("organisation", "Name the organisation.")
+        return self.cleaned_data
+
+
+class PlanForm(forms.Form):
+    after = forms.IntegerField(widget=forms.HiddenInput)
+    source = forms.CharField(
+        label="Plan",
+        strip=False,
+        required=False,
+        max_length=MAX_BYTES,
+        widget=forms.Textarea({"rows": 28, "spellcheck": "false", "class": "code"}),
+    )
+    file = forms.FileField(
+        label="Or take it from a file", required=False, help_text="YAML or JSON."
+    )
+    carry_over = forms.BooleanField(
+        label="Keep the runs of stages whose rules do not change", required=False, initial=True
+    )
+
+    def clean(self) -> dict[str, Any]:
+        if file := self.cleaned_data.get("file"):
+            with refusals_shown_on(self, "file"):
+                text = decode(file.read(MAX_BYTES + 1))
+                if "\0" in text or file.size > MAX_BYTES:
+                    raise forms.ValidationError(
+                        f"{file.name} is not a text file of at most {MAX_BYTES // 2**20} MiB."
+                    )
+                self.keep(source=text)
+        self.cleaned_data["source"] = self.cleaned_data.get("source", "").replace("\r\n", "\n")
+        return self.cleaned_data
+
+    def keep(self, **answers: Any) -> None:
+        """Changes answers, also for when the form is shown again."""
+        self.data = {**{name: self.data.get(name) for name in self.data}, **answers}
+        self.cleaned_data.update(answers)
+
+
+class CommentForm(forms.Form):
+    text = long_text("Add a comment")
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(
+        label="What it is for",
+        max_length=200,
+        help_text="Such as the node or script that will use it.",
+    )
+
+
+class ZonedTimeField(TimeField):
+    def clean(self, value: Any) -> datetime | None:
+        time: datetime | None = super().clean(value)
+        if time and not 1970 <= time.year <= 2200:
+            raise forms.ValidationError(f"The year {time.year} is not plausible.")
+        return time.replace(tzinfo=UTC) if time and not time.tzinfo else time
+
+
+class CloseRunForm(forms.Form):
+    status = forms.ChoiceField(label="How it ended", choices=ENDINGS)
+    ended = ZonedTimeField("Ended")
+    exit_code = forms.IntegerField(required=False)
+
+
+class WhyForm(forms.Form):
+    why = long_text(
+        "Reason",
+        2,
+        max_length=1000,
+        help_text="Both parties sign these words, and the report prints them.",
+    )
+
+
+class FormatForm(WhyForm):
+    format = forms.ChoiceField(
+        label="Read it as",
+        choices=[(ATTACHMENT, "An attachment: keep it, but do not read it")]
+        + [(id, f"{id}: {reader.title}") for id, reader in sorted(FORMATS.items())],
+    )
+    field_order = ["format", "why"]
+
+
+class RepairForm(forms.Form):
+    what = long_text("What was done", 2, max_length=1000)
+    at = ZonedTimeField("When")
+
+    def __init__(self, nodes: Sequence[str], stages: Sequence[str], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.fields["node"] = forms.ChoiceField(choices=[(node, node) for node in nodes])
+        self.fields["stages"] = forms.MultipleChoiceField(
+            label="Stages to repeat",
+            choices=[(stage, stage) for stage in stages],
+            widget=forms.CheckboxSelectMultiple,
+            help_text="The node's earlier runs of these stages stop counting. They stay on record.",
+        )
+        self.order_fields(["node"])
+
+
+class AnswerForm(forms.Form):
+    reason = forms.CharField(required=False, max_length=1000)
+
+    def __init__(self, ids: Sequence[str], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.fields["proposals"] = forms.MultipleChoiceField(
+            choices=[(id, id) for id in ids], error_messages={"required": "Tick at least one."}
+        )

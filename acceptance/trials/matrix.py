@@ -1,0 +1,94 @@
+"""The requirements matrix and the register, as rows for pages and the report."""
+
+from dataclasses import dataclass
+
+from evidence.plan import wording
+from evidence.plan.requirement import Requirement
+from evidence.plan.schema import Artifact, Plan, Stage
+from evidence.rules.results import Evaluation, RequirementResult, Row, Verdict
+
+
+@dataclass(frozen=True)
+class MatrixRow:
+    plan: Plan
+    requirement: Requirement
+    result: RequirementResult | None = None
+
+    @property
+    def title(self) -> str:
+        return self.requirement.title or self.requirement.metric
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return self.plan.stages_of(self.requirement)
+
+    @property
+    def quantity(self) -> str:
+        return wording.describe_quantity(self.requirement)
+
+    @property
+    def criterion(self) -> str:
+        return wording.describe_criterion(self.requirement)
+
+    @property
+    def durations(self) -> list[str]:
+        """One line, or one for each stage where they differ."""
+        each = {name: wording.describe_duration(self.plan.stages[name]) for name in self.stages}
+        same = set(each.values())
+        return list(same) if len(same) == 1 else [f"{name}: {text}" for name, text in each.items()]
+
+    @property
+    def configuration(self) -> str:
+        texts = (wording.describe_configuration(self.plan, stage) for stage in self.stages)
+        return " / ".join(dict.fromkeys(texts))
+
+    @property
+    def measured(self) -> list[Row]:
+        """The actual value and, where a spread is bounded too, the widest spread."""
+        result = self.result
+        if result is None or result.actual_row is None:
+            return []
+        actual = result.actual_row.model_copy(update={"value": result.actual, "unit": result.unit})
+        spreads = [row for row in result.values if row.kind == "spread" and actual.kind != "spread"]
+        return [actual, *sorted(spreads, key=lambda row: float(row.value or 0))[-1:]]
+
+    @property
+    def source(self) -> str:
+        return wording.SOURCES.get(self.requirement.source or "", "")
+
+    @property
+    def artifact(self) -> Artifact | None:
+        return next((a for a in self.plan.artifacts if a.id == self.requirement.artifact), None)
+
+
+@dataclass(frozen=True)
+class StageRow:
+    name: str
+    stage: Stage
+    duration: str
+    configuration: str
+    nodes: tuple[str, ...]
+
+
+def matrix(plan: Plan, evaluation: Evaluation | None = None) -> list[MatrixRow]:
+    results = {result.id: result for result in evaluation.requirements} if evaluation else {}
+    return [MatrixRow(plan, item, results.get(item.id)) for item in plan.requirements]
+
+
+def problems_first(rows: list[MatrixRow]) -> list[MatrixRow]:
+    return sorted(
+        rows, key=lambda row: list(Verdict).index(row.result.verdict) if row.result else 0
+    )
+
+
+def stage_rows(plan: Plan) -> list[StageRow]:
+    return [
+        StageRow(
+            name,
+            stage,
+            wording.describe_duration(stage),
+            wording.describe_configuration(plan, name),
+            stage.nodes.names if stage.nodes else (),
+        )
+        for name, stage in plan.stages.items()
+    ]

@@ -1,0 +1,217 @@
+import json
+import uuid
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+
+from acceptance.accounts.models import Organisation
+from acceptance.common import clock
+from acceptance.signing.models import Proposal
+from evidence.plan.schema import Plan
+from evidence.rules import results
+from evidence.runs.description import RunDescription
+
+
+class Side(models.TextChoices):
+    CUSTOMER = "customer"
+    SUPPLIER = "supplier"
+
+    @property
+    def other(self) -> "Side":
+        return Side.SUPPLIER if self is Side.CUSTOMER else Side.CUSTOMER
+
+
+class Trial(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    title = models.CharField(max_length=200)
+    #: An example, labelled so wherever it is shown.
+    simulated = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=clock.now)
+    #: The version in force: the last that both parties signed.
+    plan = models.ForeignKey("PlanVersion", models.PROTECT, null=True, related_name="+")
+    #: The accepted results of an earlier trial, for `relative_to: baseline`.
+    baseline = models.ForeignKey("Evaluation", models.PROTECT, null=True, related_name="+")
+    #: Rises with every change to what a verdict depends on.
+    revision = models.PositiveBigIntegerField(default=0)
+    evaluation = models.ForeignKey("Evaluation", models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def is_evaluating(self) -> bool:
+        evaluated = self.evaluation.revision if self.evaluation else -1
+        return self.plan_id is not None and evaluated < self.revision
+
+    @property
+    def sides(self) -> dict[str, "Party"]:
+        return {party.side: party for party in self.parties.all()}
+
+
+class Party(models.Model):
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="parties")
+    side = models.CharField(max_length=20, choices=Side)
+    #: None until the invitation is accepted.
+    organisation = models.ForeignKey(Organisation, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["side"]
+        constraints = [
+            models.UniqueConstraint(fields=["trial", "side"], name="one_party_per_side"),
+            models.UniqueConstraint(fields=["trial", "organisation"], name="one_side_per_party"),
+        ]
+
+    def __str__(self) -> str:
+        return self.organisation.name if self.organisation else "not joined yet"
+
+
+class PlanVersion(models.Model):
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="plan_versions")
+    number = models.PositiveIntegerField()
+    #: As it was typed, comments and all.
+    source = models.TextField()
+    #: RFC 8785 JSON: the bytes that are signed.
+    document = models.TextField()
+    digest = models.CharField(max_length=64)
+    proposal = models.OneToOneField(Proposal, models.PROTECT, related_name="+")
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trial", "number"], name="one_plan_version")]
+
+    def __str__(self) -> str:
+        return f"version {self.number}"
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.model_validate(json.loads(self.document))
+
+
+class Comment(models.Model):
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="comments")
+    #: What it is about: `plan`, or `finding 3`.
+    topic = models.CharField(max_length=60)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    party = models.CharField(max_length=20, choices=Side)
+    text = models.TextField()
+    created_at = models.DateTimeField(default=clock.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Manifest(models.Model):
+    """A run's description and the hash of each of its files, at one moment."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    document = models.TextField()
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Run(models.Model):
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="runs")
+    #: The `id` of its description.
+    name = models.CharField(max_length=200)
+    #: Its folder in an export: safe and distinct on any file system.
+    folder = models.CharField(max_length=120)
+    fields = models.JSONField()
+    started_at = models.DateTimeField()
+    party = models.CharField(max_length=20, choices=Side)
+    registered_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    registered_at = models.DateTimeField(default=clock.now)
+    #: None while it is running.
+    manifest = models.ForeignKey(Manifest, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["started_at", "name"]
+        constraints = [
+            models.UniqueConstraint(fields=["trial", "name"], name="one_run_per_id"),
+            models.UniqueConstraint(fields=["trial", "folder"], name="one_run_per_folder"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def description(self) -> RunDescription:
+        return RunDescription.model_validate(self.fields)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.fields.get("status") == "running")
+
+
+class RunFile(models.Model):
+    run = models.ForeignKey(Run, models.PROTECT, related_name="files")
+    path = models.CharField(max_length=500)
+    sha256 = models.CharField(max_length=64, db_index=True)
+    size = models.PositiveBigIntegerField()
+    party = models.CharField(max_length=20, choices=Side)
+    uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    uploaded_at = models.DateTimeField(default=clock.now)
+    #: While this is set, only its own party may read it and it is not judged.
+    withheld_until = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["path"]
+        constraints = [models.UniqueConstraint(fields=["run", "path"], name="one_file_per_path")]
+
+    def __str__(self) -> str:
+        return self.path
+
+    def is_readable_by(self, party: str) -> bool:
+        return self.withheld_until is None or party == self.party
+
+
+class Evaluation(models.Model):
+    """A verdict with the digests of everything that it rests on. It never changes."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="evaluations")
+    revision = models.PositiveBigIntegerField()
+    plan_version = models.ForeignKey(PlanVersion, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=clock.now)
+    verdict = models.CharField(max_length=20)
+    sentence = models.CharField(max_length=200)
+    #: Each of these is RFC 8785 JSON. `document` names the digests of the other three.
+    evidence = models.TextField()
+    record = models.TextField()
+    outcome = models.TextField()
+    document = models.TextField()
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trial", "revision"], name="one_evaluation")]
+
+    def __str__(self) -> str:
+        return self.sentence
+
+    @cached_property
+    def result(self) -> results.Evaluation:
+        return results.Evaluation.model_validate_json(self.outcome)
+
+    @cached_property
+    def inputs(self) -> dict[str, Any]:
+        inputs: dict[str, Any] = json.loads(self.document)
+        return inputs
+
+
+class CachedSummary(models.Model):
+    """A run's figures under one plan. It can always be made again from the raw files."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
+    key = models.CharField(max_length=64)
+    summary = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trial", "key"], name="one_summary")]
+
+    def __str__(self) -> str:
+        return self.key

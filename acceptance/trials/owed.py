@@ -1,0 +1,63 @@
+"""Which of the plan's artifacts each party has delivered, and which it still owes."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from acceptance.common import clock
+from acceptance.trials.models import Evaluation
+from evidence.plan.schema import Artifact, Plan
+from evidence.rules.results import RunResult
+from evidence.rules.standing import State
+from evidence.runs.record import Record, Withheld
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One artifact in one stage."""
+
+    artifact: Artifact
+    stage: str
+    #: The run and path of each file that delivers it.
+    files: list[tuple[str, str]]
+    #: The nodes for which it is still owed.
+    lacking: list[str]
+    is_withheld: bool
+
+    @property
+    def is_overdue(self) -> bool:
+        return bool(self.lacking and self.artifact.due and self.artifact.due < clock.now())
+
+
+def deliveries(evaluation: Evaluation) -> list[Delivery]:
+    plan = evaluation.plan_version.plan
+    withheld = Record.model_validate_json(evaluation.record).all(Withheld)
+    valid = [run for run in evaluation.result.runs if run.state is State.VALID]
+    return [
+        _delivery(plan, artifact, stage, [run for run in valid if run.stage == stage], withheld)
+        for artifact in plan.artifacts
+        for stage in plan.stages_of(artifact)
+    ]
+
+
+def _delivery(
+    plan: Plan, artifact: Artifact, stage: str, runs: list[RunResult], withheld: list[Withheld]
+) -> Delivery:
+    files: list[tuple[str, str]] = []
+    runs_with_it: Counter[str] = Counter()
+    is_withheld = False
+    for run in runs:
+        paths = [
+            f.path for f in run.files if artifact.format in f.formats or artifact.names(f.path)
+        ]
+        hidden = [
+            entry.file for entry in withheld if entry.run == run.id and artifact.names(entry.file)
+        ]
+        is_withheld |= bool(hidden)
+        files += ((run.id, path) for path in (*paths, *hidden))
+        runs_with_it.update(run.nodes if paths or hidden else ())
+    planned, settings = plan.nodes_in(stage), plan.stages[stage]
+    nodes = planned.names or sorted({node for run in runs for node in run.nodes})
+    lacking = [node for node in nodes if runs_with_it[node] < settings.repeats]
+    if unnamed := max(planned.count - len(nodes), 0):
+        lacking.append(f"{unnamed} node{'s' * (unnamed > 1)} with no run")
+    return Delivery(artifact, stage, files, lacking, is_withheld)

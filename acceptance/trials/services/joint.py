@@ -1,0 +1,125 @@
+"""The small joint decisions, which an engineer of each party takes in one click."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.signing import services as signing
+from acceptance.signing.models import Proposal, Statement
+from acceptance.trials.models import Run, RunFile, Side, Trial
+from acceptance.trials.services.trials import evidence_changed, lock
+from acceptance.trials.snapshot import ENTRY_KINDS, store_manifest
+from evidence.documents.hosts import name_some
+from evidence.documents.model import document_from
+from evidence.formats import FORMATS
+from evidence.rules.outputs import ATTACHMENT
+from evidence.rules.standing import State
+from evidence.runs.record import Record
+
+
+def proposals_of(trial: Trial) -> QuerySet[Proposal]:
+    proposals = Proposal.objects.filter(scope=trial.id, kind__in=ENTRY_KINDS)
+    return proposals.prefetch_related("statements").order_by("created_at")
+
+
+def confirm_fault(actor: Actor, run: Run, why: str) -> Proposal:
+    summary = f"Confirm that a fault spoiled run {run}: {why}"
+    return _propose(actor, "fault_confirmed", summary, run, why=why)
+
+
+def void_run(actor: Actor, run: Run, why: str) -> Proposal:
+    trial = Trial.objects.get(id=actor.scope)
+    if trial.evaluation and not trial.is_evaluating:
+        result = trial.evaluation.result
+        if any(own.id == run.name and own.state is State.VALID for own in result.runs):
+            raise Refused(
+                f"Run {run} is complete, so it cannot be voided. Every complete run counts."
+            )
+        if any(run.name in row.runs for own in result.requirements for row in own.failed):
+            raise Refused(
+                f"Run {run} broke a bound, so it cannot be voided. Confirm a fault or "
+                "record a repair."
+            )
+    return _propose(actor, "void", f"Void run {run}: {why}", run, why=why)
+
+
+def agree_rehearsal(actor: Actor, run: Run, why: str) -> Proposal:
+    if not run.description.rehearsal:
+        raise Refused(f"Run {run} was not registered as a rehearsal.")
+    return _propose(
+        actor, "rehearsal_agreed", f"Take run {run} as a rehearsal: {why}", run, why=why
+    )
+
+
+def correct_format(actor: Actor, file: RunFile, format: str, why: str) -> Proposal:
+    """It takes both parties, because another reader could make a failing value disappear."""
+    if format != ATTACHMENT and format not in FORMATS:
+        raise Refused(f"There is no format {format}.")
+    summary = f"Read {file} of run {file.run} as {format}: {why}"
+    return _propose(
+        actor, "format_corrected", summary, file.run, why=why, file=file.path, format=format
+    )
+
+
+def record_repair(
+    actor: Actor, *, node: str, at: datetime, stages: Sequence[str], what: str
+) -> Proposal:
+    if at > clock.now():
+        raise Refused("A repair is recorded once it is done. That time lies in the future.")
+    summary = f"Record a repair of {node} at {clock.iso(at)}, repeating {name_some(stages)}: {what}"
+    return _propose(
+        actor, "repair", summary, None, node=node, at=clock.iso(at), stages=list(stages), what=what
+    )
+
+
+@transaction.atomic
+def answer(
+    actor: Actor, ids: Sequence[uuid.UUID], stance: Statement.Stance, reason: str = ""
+) -> None:
+    """Agrees to several proposals at once, or declines them."""
+    trial = lock(actor)
+    for proposal in proposals_of(trial).filter(id__in=ids):
+        _sign(trial, actor, proposal, stance, reason)
+
+
+@transaction.atomic
+def _propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: Any) -> Proposal:
+    trial = lock(actor)
+    content = {"run": run.name, **content} if run else content
+    # An entry that the record would refuse must never be signed.
+    document_from(Record, {"entries": [{"kind": kind, **content}]})
+    standing = (
+        (Proposal.State.OPEN,)
+        if kind == "format_corrected"
+        else (Proposal.State.OPEN, Proposal.State.AGREED)
+    )
+    twins = (
+        p for p in proposals_of(trial).filter(kind=kind, state__in=standing) if p.content == content
+    )
+    proposal = next(twins, None) or signing.propose(
+        actor,
+        kind,
+        summary,
+        content=content,
+        inputs={"run": store_manifest(run)} if run else {},
+        parties=Side.values,
+        role=Role.ENGINEER,
+    )
+    if actor.party in proposal.awaited:
+        _sign(trial, actor, proposal, Statement.Stance.AGREE, "")
+    return proposal
+
+
+def _sign(
+    trial: Trial, actor: Actor, proposal: Proposal, stance: Statement.Stance, reason: str
+) -> None:
+    if signing.sign(actor, proposal, stance, reason=reason):
+        evidence_changed(trial, "A joint decision changed the record.", actor)

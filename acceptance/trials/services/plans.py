@@ -1,0 +1,91 @@
+"""Plan versions. A signed one never changes; a change is a new version, signed again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.signing import services as signing
+from acceptance.signing.models import Statement
+from acceptance.trials.models import PlanVersion, Side, Trial
+from acceptance.trials.services.trials import evidence_changed, lock
+from acceptance.trials.snapshot import joint_record
+from evidence.documents.canonical import canonical_json, sha256_text
+from evidence.documents.hosts import name_some
+from evidence.plan import parse_plan
+from evidence.plan.changes import unchanged_stages
+
+PLAN = "plan"
+
+
+class Stale(Refused):
+    """The form was opened before another version was saved."""
+
+
+def latest_version(trial: Trial) -> PlanVersion | None:
+    return trial.plan_versions.select_related("proposal").order_by("number").last()
+
+
+@transaction.atomic
+def propose_plan(actor: Actor, source: str, *, after: int, carry_over: bool = True) -> PlanVersion:
+    """Saves the version that follows number `after`, and opens it for signing.
+
+    With `carry_over`, signing it also keeps the runs of stages whose rules did not change.
+    """
+    trial = lock(actor)
+    plan, latest = parse_plan(source), latest_version(trial)
+    document = canonical_json(plan.as_json())
+    kept = unchanged_stages(trial.plan.plan, plan) if trial.plan and carry_over else []
+    carried = _carry_overs(trial, kept)
+    if latest and latest.source == source:
+        same_terms = latest.proposal.is_open and latest.proposal.content["carry_over"] == carried
+        if same_terms or latest.proposal.is_agreed:
+            return latest
+    if latest and latest.number != after:
+        raise Stale(
+            f"{latest.author} saved version {latest.number} while you were editing. Your text is "
+            "kept below: compare it with that version, then save again."
+        )
+    number = latest.number + 1 if latest else 1
+    signing.lapse(trial.id, PLAN, f"Version {number} replaces it.", actor)
+    summary = f"Plan version {number}"
+    if kept:
+        summary += f", keeping the runs of {name_some(kept)}"
+    proposal = signing.propose(
+        actor,
+        PLAN,
+        f"{summary}.",
+        content={"number": number, "carry_over": carried},
+        inputs={"plan": sha256_text(document)},
+        parties=Side.values,
+        role=Role.SIGNATORY,
+    )
+    return trial.plan_versions.create(
+        number=number,
+        source=source,
+        document=document,
+        digest=sha256_text(document),
+        proposal=proposal,
+        author=actor.user,
+    )
+
+
+@transaction.atomic
+def sign_plan(
+    actor: Actor, version: PlanVersion, stance: Statement.Stance, **signature: Any
+) -> None:
+    trial = lock(actor, Role.SIGNATORY)
+    if signing.sign(actor, version.proposal, stance, **signature):
+        trial.plan = version
+        trial.save(update_fields=["plan"])
+        evidence_changed(trial, f"Plan {version} was agreed.", actor)
+
+
+def _carry_overs(trial: Trial, stages: Sequence[str]) -> dict[str, str]:
+    """For each stage, the time from which its runs count today."""
+    record = joint_record(trial)
+    return {stage: clock.iso(since) for stage in stages if (since := record.counts_from(stage))}

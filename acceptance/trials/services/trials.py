@@ -1,0 +1,121 @@
+"""Starting a trial, bringing in the other party, and what every other service shares."""
+
+from django.db import transaction
+
+from acceptance.accounts import services as accounts
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Invitation, Organisation, Role
+from acceptance.audit import services as audit
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
+from acceptance.signing import services as signing
+from acceptance.trials.models import Evaluation, Party, Side, Trial
+
+#: The kind of proposal that rests on an evaluation, and so lapses with it.
+DECISION = "decision"
+
+
+def lock(actor: Actor, role: Role = Role.ENGINEER) -> Trial:
+    """The actor's trial, fresh and held until the transaction ends."""
+    actor.require(role)
+    return Trial.objects.select_for_update(no_key=True).get(id=actor.scope)
+
+
+def evidence_changed(trial: Trial, why: str, by: Actor | None) -> None:
+    """Call under the lock after any change to what the verdict depends on."""
+    trial.revision += 1
+    trial.save(update_fields=["revision"])
+    signing.lapse(trial.id, DECISION, why, by)
+    jobs.enqueue("evaluate", trial.id)
+
+
+def known_partners(organisation: Organisation) -> list[Organisation]:
+    """Those with which it already shares a trial. It learns of no others."""
+    parties = Party.objects.filter(trial__parties__organisation=organisation)
+    partners = Organisation.objects.filter(id__in=parties.values("organisation"))
+    return list(partners.exclude(id=organisation.id).order_by("name"))
+
+
+@transaction.atomic
+def start_trial(
+    member: Actor,
+    title: str,
+    side: Side,
+    partner: Organisation | None = None,
+    *,
+    baseline: Evaluation | None = None,
+    simulated: bool = False,
+) -> tuple[Trial, Actor]:
+    member.require(Role.ENGINEER)
+    if partner and partner not in known_partners(member.organisation):
+        raise Refused("Invite that organisation by e-mail address first.")
+    trial = Trial.objects.create(title=title, baseline=baseline, simulated=simulated)
+    trial.parties.create(side=side, organisation=member.organisation)
+    trial.parties.create(side=side.other, organisation=partner)
+    actor = Actor(member.user, member.organisation, member.role, trial.id, side.value)
+    parties = {
+        party.side: party.organisation_id and str(party.organisation_id)
+        for party in trial.parties.all()
+    }
+    summary = f"Started the trial {title}, with {member.organisation} as the {side}."
+    audit.append(
+        trial.id,
+        "trial.started",
+        actor,
+        summary,
+        parties=parties,
+        baseline=baseline and baseline.digest,
+    )
+    return trial, actor
+
+
+@transaction.atomic
+def invite_party(actor: Actor, email: str) -> str:
+    """Returns the link's secret. Earlier links for the trial end."""
+    trial = lock(actor)
+    if not trial.parties.filter(organisation=None).exists():
+        raise Refused("The other party has already joined.")
+    if actor.organisation.memberships.filter(user__email=email.lower()).exists():
+        raise Refused(
+            f"{email} belongs to your own organisation. Invite someone of the other party."
+        )
+    Invitation.objects.filter(scope=trial.id, closed_at=None).update(closed_at=clock.now())
+    audit.append(
+        trial.id, "party.invited", actor, f"Invited {email} for the {Side(actor.party).other}."
+    )
+    return accounts.new_invitation(email=email.lower(), scope=trial.id, invited_by=actor.user)
+
+
+@transaction.atomic
+def join_trial(invitation: Invitation, member: Actor) -> None:
+    member.require(Role.ENGINEER)
+    assert invitation.scope
+    trial = Trial.objects.select_for_update(no_key=True).get(id=invitation.scope)
+    accounts.use_invitation(invitation, member.user)
+    party = trial.parties.get(organisation=None)
+    host = trial.sides[Side(party.side).other].organisation
+    if member.user.memberships.filter(organisation=host).exists():
+        raise Refused(f"You belong to {host}, so you cannot also be the {party.side}.")
+    party.organisation = member.organisation
+    party.save()
+    actor = Actor(member.user, member.organisation, member.role, trial.id, party.side)
+    summary = f"{member.organisation} joined as the {party.side}."
+    audit.append(
+        trial.id,
+        "party.joined",
+        actor,
+        summary,
+        organisation=str(member.organisation.id),
+        email=member.user.email,
+    )
+
+
+@transaction.atomic
+def comment(actor: Actor, topic: str, text: str) -> None:
+    trial = lock(actor)
+    last = trial.comments.filter(topic=topic).last()
+    if last and (last.author_id, last.text) == (actor.id, text):
+        return
+    trial.comments.create(topic=topic, author=actor.user, party=actor.party, text=text)
+    audit.append(trial.id, "comment.added", actor, f"Commented on {topic}: {text}")

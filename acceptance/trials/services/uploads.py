@@ -1,0 +1,76 @@
+"""Whole uploads from a browser: a run with its files, or folders of runs."""
+
+from collections.abc import Iterator, Sequence
+
+from django.db import transaction
+
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
+from acceptance.common import blobs
+from acceptance.common.errors import Refused
+from acceptance.trials.models import Run
+from acceptance.trials.services.files import Upload, add_files
+from acceptance.trials.services.runs import close_run, register_run
+from evidence.documents.model import read_document
+from evidence.errors import EvidenceError, InvalidDocument
+from evidence.formats import containers
+from evidence.runs.description import RunDescription
+from evidence.runs.folder import DESCRIPTION_NAMES, group_by_run
+
+
+@transaction.atomic
+def report_run(actor: Actor, description: RunDescription, uploads: Sequence[Upload]) -> Run:
+    """All of it or none of it, so that no verdict sees half a run."""
+    run, _ = register_run(actor, description)
+    add_files(actor, run, uploads, keep_both=True)
+    if run.is_running and description.status != "running":
+        run = close_run(actor, run, description.as_json())
+    return run
+
+
+def import_runs(actor: Actor, uploads: Sequence[Upload]) -> tuple[list[Run], list[str]]:
+    """Registers each folder that has a `run.yaml`. Also returns the paths that belong to none."""
+    actor.require(Role.ENGINEER)
+    unpacked = list(uploads if _describes_a_run(uploads) else _unpacked(uploads))
+    by_path = {upload.path: upload for upload in unpacked}
+    if len(by_path) < len(set(unpacked)):
+        raise Refused("Two files have the same path. Drag in the folders, or zip them.")
+    groups, strays = group_by_run(sorted(by_path))
+    if not groups:
+        raise Refused(
+            "None of these files is a run.yaml. Use “Add a run” to describe the run by hand."
+        )
+    runs = []
+    with transaction.atomic():
+        for path, members in groups.items():
+            folder = path[: path.rfind("/") + 1]
+            files = [
+                Upload(member.removeprefix(folder), by_path[member].blob) for member in members
+            ]
+            runs.append(report_run(actor, _description(by_path[path]), files))
+    return runs, strays
+
+
+def _describes_a_run(uploads: Sequence[Upload]) -> bool:
+    return any(upload.path.rpartition("/")[2].lower() in DESCRIPTION_NAMES for upload in uploads)
+
+
+def _unpacked(uploads: Sequence[Upload]) -> Iterator[Upload]:
+    for upload in uploads:
+        stored = blobs.path_of(upload.blob.sha256)
+        if not containers.is_container(stored):
+            yield upload
+            continue
+        try:
+            for name, content in containers.members(stored):
+                yield Upload(f"{upload.path}/{name}", blobs.store(content))
+        except EvidenceError as error:
+            raise Refused(f"{upload.path}: {error}") from None
+
+
+def _description(upload: Upload) -> RunDescription:
+    stored = blobs.path_of(upload.blob.sha256)
+    try:
+        return read_document(RunDescription, stored)
+    except InvalidDocument as error:
+        raise Refused(str(error).replace(str(stored), upload.path)) from None

@@ -1,0 +1,181 @@
+"""Forms that take files. After a mistake the files are kept, like every other answer."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.core import signing
+
+from acceptance.accounts.actors import Actor
+from acceptance.common import blobs
+from acceptance.common.forms import long_text, refusals_shown_on
+from acceptance.trials.services.files import Upload, clean_path
+from evidence.documents.model import document_from
+from evidence.documents.moments import parse_zone
+from evidence.formats.times import parse_time
+from evidence.plan.schema import Plan
+from evidence.runs.description import RunDescription
+from evidence.runs.folder import is_litter
+
+ENDINGS = [("completed", "Completed"), ("failed", "Failed"), ("aborted", "Aborted")]
+TIME_HELP = "As 2026-03-02 10:00, in UTC unless you add an offset such as +05:00."
+
+
+class FilesForm(forms.Form):
+    """Stores the posted files at once, and carries them, signed, through a second attempt."""
+
+    needs_files = True
+
+    def __init__(self, actor: Actor, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._salt = f"uploads {actor.scope} {actor.party}"
+        self.uploads: list[Upload] = []
+
+    @property
+    def kept(self) -> str:
+        listed = [[u.path, u.blob.sha256, u.blob.size] for u in self.uploads]
+        return signing.dumps(listed, salt=self._salt, compress=True)
+
+    def clean(self) -> dict[str, Any]:
+        if "forget" not in self.data:
+            try:
+                listed = signing.loads(self.data.get("kept", ""), salt=self._salt)
+            except signing.BadSignature:
+                listed = []
+            self.uploads = [Upload(path, blobs.Blob(sha256, size)) for path, sha256, size in listed]
+        files = self.files.getlist("files") if self.files else []
+        for path, file in zip(self._paths([file.name or "" for file in files]), files, strict=True):
+            if not is_litter(path):
+                with refusals_shown_on(self):
+                    clean_path(path)
+                    blobs.check_size(file.size or 0)
+                    self.uploads.append(Upload(path, blobs.store(file)))
+        self.uploads = list(dict.fromkeys(self.uploads))
+        if self.needs_files and not self.uploads and not self.errors:
+            self.add_error(None, "Choose or drag in at least one file.")
+        return self.cleaned_data
+
+    def _paths(self, names: list[str]) -> list[str]:
+        """Browsers send bare names; the page adds each file's path within a dropped folder."""
+        try:
+            paths = json.loads(self.data.get("paths", ""))
+        except (ValueError, RecursionError):
+            return names
+        fits = (
+            isinstance(paths, list)
+            and len(paths) == len(names)
+            and all(isinstance(p, str) for p in paths)
+        )
+        return paths if fits else names
+
+
+class TimeField(forms.CharField):
+    def __init__(self, label: str, **options: Any) -> None:
+        super().__init__(label=label, max_length=60, **{"help_text": TIME_HELP, **options})
+
+    def clean(self, value: Any) -> Any:
+        text = super().clean(value)
+        try:
+            return parse_time(text) if text else None
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = {}
+    for line in filter(str.strip, text.splitlines()):
+        cut = min((line.find(mark) for mark in ":=" if mark in line), default=0)
+        if not line[:cut].strip() or line[:cut].strip() in pairs:
+            raise forms.ValidationError(
+                f"“{line[:60]}” is not a new name followed by a colon and a value."
+            )
+        pairs[line[:cut].strip()] = line[cut + 1 :].strip()
+    return pairs
+
+
+class RunForm(FilesForm):
+    needs_files = False
+    MAIN = ("stage", "nodes", "started", "ended", "status", "exit_code", "command", "context", "id")
+
+    nodes = forms.CharField(
+        label="Node", max_length=5000, help_text="For a run on several: gpu-[01-04]."
+    )
+    started = TimeField("Started")
+    ended = TimeField(
+        "Ended", required=False, help_text="Leave it empty if the run is still going."
+    )
+    status = forms.ChoiceField(
+        label="How it ended", choices=[*ENDINGS, ("running", "Still running")]
+    )
+    exit_code = forms.IntegerField(required=False)
+    command = forms.CharField(required=False, max_length=5000, help_text="What was really run.")
+    context = long_text(
+        "Settings",
+        2,
+        required=False,
+        help_text=(
+            "What was really used for each setting that the plan froze, one to a line, as "
+            "precision: bf16."
+        ),
+    )
+    id = forms.CharField(label="Run id", max_length=200)
+    timezone = forms.CharField(
+        label="The node's time zone",
+        required=False,
+        max_length=60,
+        help_text=(
+            "For times that its tools print without one, as Asia/Almaty. By default that of "
+            "the start time."
+        ),
+    )
+    gpus = forms.CharField(
+        label="Visible cards",
+        required=False,
+        max_length=5000,
+        help_text="CUDA_VISIBLE_DEVICES as UUIDs, if the tool saw only some.",
+    )
+    labels = long_text(
+        "Labels",
+        2,
+        required=False,
+        help_text="Added to its results, one to a line, as src: gpu-01.",
+    )
+    replaces = forms.CharField(label="Replaces the run", required=False, max_length=200)
+    fault = forms.CharField(label="Because of this fault", required=False, max_length=1000)
+    rehearsal = forms.BooleanField(label="It is a rehearsal: listed, never judged", required=False)
+
+    def __init__(self, actor: Actor, plan: Plan, **arguments: Any) -> None:
+        super().__init__(actor, **arguments)
+        self.fields["stage"] = forms.ChoiceField(choices=[(name, name) for name in plan.stages])
+        if not any(stage.frozen for stage in plan.stages.values()):
+            del self.fields["context"]
+
+    def main_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.MAIN if name in self.fields]
+
+    def rare_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in self.MAIN]
+
+    def clean_context(self) -> dict[str, str]:
+        return _pairs(self.cleaned_data["context"])
+
+    def clean_labels(self) -> dict[str, str]:
+        return _pairs(self.cleaned_data["labels"])
+
+    def clean_timezone(self) -> str:
+        name: str = self.cleaned_data["timezone"]
+        try:
+            parse_zone(name or "UTC")
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+        return name
+
+    def description(self) -> RunDescription:
+        fields = {
+            key: value for key, value in self.cleaned_data.items() if value or type(value) is int
+        }
+        # The form says that times are UTC, so the node's zone must not be applied to them.
+        for key in ("started", "ended"):
+            if time := self.cleaned_data[key]:
+                fields[key] = time.isoformat() + ("" if time.tzinfo else "Z")
+        return document_from(RunDescription, fields)

@@ -1,0 +1,52 @@
+from django.urls import URLPattern, URLResolver, include, path
+
+from acceptance.trials.api import runs as runs_api
+from acceptance.trials.api import trials as trials_api
+from acceptance.trials.views import files, joint, plans, requirements, runs, trials
+
+run_pages = [
+    path("", runs.run, name="run"),
+    path("close/", runs.close_run, name="close-run"),
+    path("propose/<slug:kind>/", joint.about_run, name="propose-about-run"),
+    path("files/<path:path>", files.file, name="file"),
+    path("download/<path:path>", files.download, name="download"),
+    path("release/<path:path>", files.release, name="release"),
+    path("format/<path:path>", joint.correct_format, name="correct-format"),
+]
+trial_pages: list[URLPattern | URLResolver] = [
+    path("plan/", plans.plan, name="plan"),
+    path("plan/edit/", plans.edit_plan, name="edit-plan"),
+    path("plan/<int:number>/", plans.plan, name="plan-version"),
+    path("plan/<int:number>/sign/", plans.sign_plan, name="sign-plan"),
+    path("plan/<int:number>/plan.yaml", plans.download_plan, name="download-plan"),
+    path("artifacts/", plans.artifacts, name="artifacts"),
+    path("requirements/<path:requirement_id>/", requirements.requirement, name="requirement"),
+    path("runs/", runs.index, name="runs"),
+    path("runs/<str:name>/", include(run_pages)),
+    path("new-run/", runs.new_run, name="new-run"),
+    path("import/", runs.import_runs, name="import-runs"),
+    path("repair/", joint.repair, name="repair"),
+    path("answer/", joint.answer, name="answer"),
+    path("access/", trials.access, name="access"),
+    path("access/tokens/<uuid:token_id>/revoke/", trials.revoke_token, name="revoke-token"),
+    path("audit/", trials.trail, name="trail"),
+]
+trial_api = [
+    path("", trials_api.OneTrial.as_view(), name="api-trial"),
+    path("plan/", trials_api.AgreedPlan.as_view(), name="api-plan"),
+    path("verdict/", trials_api.Verdict.as_view(), name="api-verdict"),
+    path("events/", trials_api.Events.as_view(), name="api-events"),
+    path("runs/", runs_api.Runs.as_view(), name="api-runs"),
+    path("runs/<str:run_id>/", runs_api.OneRun.as_view(), name="api-run"),
+    path("runs/<str:run_id>/close/", runs_api.CloseRun.as_view(), name="api-close-run"),
+    path("runs/<str:run_id>/files/", runs_api.RunFiles.as_view(), name="api-files"),
+    path("runs/<str:run_id>/files/<path:path>", runs_api.OneFile.as_view(), name="api-file"),
+]
+
+urlpatterns = [
+    path("trials/new/", trials.new_trial, name="new-trial"),
+    path("trials/join/<str:secret>/", trials.join_trial, name="join-trial"),
+    path("trials/<uuid:trial_id>/", include(trial_pages)),
+    path("api/v1/trials/", trials_api.Trials.as_view(), name="api-trials"),
+    path("api/v1/trials/<uuid:trial_id>/", include(trial_api)),
+]

@@ -1,0 +1,91 @@
+"""A raw file: its lines on a page, and its bytes as a download."""
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import FileResponse, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_POST
+
+from acceptance.accounts.actors import Actor
+from acceptance.common import blobs
+from acceptance.common.errors import Refused
+from acceptance.common.tags import utc
+from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.models import RunFile
+from acceptance.trials.services import files
+from acceptance.trials.views.runs import results_by_run, run_named
+from evidence.errors import EvidenceError
+from evidence.formats import FORMATS, raw_lines
+
+LINES_PER_PAGE = 200
+
+
+def file_named(visit: Visit, name: str, path: str) -> RunFile:
+    return get_object_or_404(run_named(visit, name).files, path=path)
+
+
+def as_download(actor: Actor, file: RunFile) -> FileResponse:
+    """Never as anything that a browser would run or render."""
+    if not file.is_readable_by(actor.party):
+        raise PermissionDenied(
+            f"The plan lets the {file.party} withhold this file until {utc(file.withheld_until)}."
+        )
+    return FileResponse(
+        blobs.open_blob(file.sha256),
+        as_attachment=True,
+        filename=file.path.rpartition("/")[2],
+        content_type="application/octet-stream",
+    )
+
+
+def _line_number(visit: Visit, key: str) -> int:
+    text = visit.request.GET.get(key, "")
+    return int(text) if text.isdecimal() and len(text) < 12 else 0
+
+
+@trial_page
+def file(visit: Visit, name: str, path: str) -> HttpResponse:
+    file = file_named(visit, name, path)
+    marked = _line_number(visit, "line")
+    first = _line_number(visit, "from") or max(marked - 20, 1)
+    result = results_by_run(visit).get(name)
+    read = next((own for own in result.files if own.path == path), None) if result else None
+    member = visit.request.GET.get("member") or (read.members[0] if read and read.members else None)
+    lines, unshown = [], ""
+    if file.is_readable_by(visit.actor.party):
+        try:
+            lines = raw_lines(
+                blobs.path_of(file.sha256), first=first, count=LINES_PER_PAGE + 1, member=member
+            )
+        except EvidenceError as error:
+            unshown = str(error)
+    return visit.render(
+        "trials/file.html",
+        "runs",
+        file=file,
+        readable=file.is_readable_by(visit.actor.party),
+        read=read,
+        titles={id: reader.title for id, reader in FORMATS.items()},
+        member=member,
+        # gpu-burn redraws its line with carriage returns, which a page would not show.
+        lines=[(number, text.replace("\r", "\n")) for number, text in lines[:LINES_PER_PAGE]],
+        unshown=unshown,
+        marked=marked,
+        earlier=max(first - LINES_PER_PAGE, 1) if first > 1 else None,
+        later=lines[-1][0] if len(lines) > LINES_PER_PAGE else None,
+    )
+
+
+@trial_page
+def download(visit: Visit, name: str, path: str) -> FileResponse:
+    return as_download(visit.actor, file_named(visit, name, path))
+
+
+@require_POST
+@trial_page
+def release(visit: Visit, name: str, path: str) -> HttpResponse:
+    try:
+        files.release_file(visit.actor, file_named(visit, name, path))
+    except Refused as refusal:
+        messages.error(visit.request, str(refusal))
+    return visit.redirect("file", name, path)

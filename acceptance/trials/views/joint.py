@@ -1,0 +1,121 @@
+"""The short forms behind the small joint decisions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.views.decorators.http import require_POST
+
+from acceptance.accounts.models import Role
+from acceptance.common import clock
+from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.signing.models import Proposal, Statement
+from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.forms import AnswerForm, FormatForm, RepairForm, WhyForm
+from acceptance.trials.services import joint
+from acceptance.trials.views.files import file_named
+from acceptance.trials.views.runs import run_named
+
+_ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
+    "fault": (
+        joint.confirm_fault,
+        "Confirm a fault in run {}",
+        "Once both parties confirm the fault, a later run may replace this one, if the stage has "
+        "a rerun left.",
+    ),
+    "void": (
+        joint.void_run,
+        "Void run {}",
+        "For a botched run that broke no bound. It stops counting, and stays in the index "
+        "and the report.",
+    ),
+    "rehearsal": (
+        joint.agree_rehearsal,
+        "Take run {} as a rehearsal",
+        "It was reported after it began, so it counts like any other unless both parties agree.",
+    ),
+}
+
+
+def _short_form(
+    visit: Visit, form: forms.Form, propose: Callable[..., Proposal], **words: Any
+) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            awaited = propose(**form.cleaned_data).awaited
+            news = (
+                f"Proposed. It takes effect when the {awaited[0]} agrees."
+                if awaited
+                else "Agreed by both parties."
+            )
+            messages.success(visit.request, news)
+            return visit.redirect("runs")
+    button = f"Propose for the {visit.actor.party}"
+    return visit.render("trials/short_form.html", "runs", form=form, button=button, **words)
+
+
+@trial_page
+def about_run(visit: Visit, name: str, kind: str) -> HttpResponse:
+    if kind not in _ABOUT_A_RUN:
+        raise Http404
+    (propose, heading, lead), run = _ABOUT_A_RUN[kind], run_named(visit, name)
+    claims = (
+        other.fields.get("fault")
+        for other in visit.trial.runs.all()
+        if other.fields.get("replaces") == name
+    )
+    form = WhyForm(
+        initial={"why": next(claims, "") if kind == "fault" else ""}, **posted(visit.request)
+    )
+    return _short_form(
+        visit, form, partial(propose, visit.actor, run), heading=heading.format(run), lead=lead
+    )
+
+
+@trial_page
+def correct_format(visit: Visit, name: str, path: str) -> HttpResponse:
+    propose = partial(joint.correct_format, visit.actor, file_named(visit, name, path))
+    lead = (
+        "The file itself never changes. Both parties must agree, since the reading decides "
+        "the verdict."
+    )
+    form = FormatForm(**posted(visit.request))
+    return _short_form(visit, form, propose, heading=f"Correct the format of {path}", lead=lead)
+
+
+@trial_page
+def repair(visit: Visit) -> HttpResponse:
+    evaluation = visit.trial.evaluation
+    if evaluation is None:
+        messages.error(visit.request, "A repair can be recorded once the plan is agreed.")
+        return visit.redirect("runs")
+    stages = list(evaluation.plan_version.plan.stages)
+    initial = {"at": f"{clock.now():%Y-%m-%d %H:%M:%S}", "stages": stages}
+    form = RepairForm(
+        list(evaluation.result.nodes), stages, initial=initial, **posted(visit.request)
+    )
+    lead = "Once both parties agree, the node needs its runs afresh. A repair spends no rerun."
+    return _short_form(
+        visit, form, partial(joint.record_repair, visit.actor), heading="Record a repair", lead=lead
+    )
+
+
+@require_POST
+@trial_page
+def answer(visit: Visit) -> HttpResponse:
+    ids = [str(id) for id in joint.proposals_of(visit.trial).values_list("id", flat=True)]
+    form = AnswerForm(ids, data=visit.request.POST)
+    stance = Statement.Stance.DECLINE if "decline" in form.data else Statement.Stance.AGREE
+    if form.is_valid():
+        with refusals_shown_on(form):
+            joint.answer(
+                visit.actor, form.cleaned_data["proposals"], stance, form.cleaned_data["reason"]
+            )
+            messages.success(visit.request, "Your answer is on record.")
+    for errors in form.errors.values():
+        messages.error(visit.request, " ".join(map(str, errors)))
+    return visit.redirect("runs")

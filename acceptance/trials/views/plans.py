@@ -1,0 +1,125 @@
+"""The requirements matrix: reading, changing and signing it."""
+
+from functools import partial
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.template.loader import render_to_string
+from django.utils.http import content_disposition_header
+
+from acceptance.accounts.models import Role
+from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.signing.forms import SignForm
+from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.forms import CommentForm, PlanForm
+from acceptance.trials.matrix import matrix, stage_rows
+from acceptance.trials.models import PlanVersion
+from acceptance.trials.owed import deliveries
+from acceptance.trials.services import plans, trials
+from evidence.plan.changes import diff
+from evidence.plan.wording import advice
+
+
+def _version(visit: Visit, number: int) -> PlanVersion:
+    return get_object_or_404(visit.trial.plan_versions.select_related("proposal"), number=number)
+
+
+def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
+    earlier = visit.trial.plan_versions.filter(number__lt=version.number).order_by("number")
+    # A signer needs every change since the version in force, not only the last draft's.
+    compared = earlier.filter(proposal__state="agreed").last() or earlier.last()
+    kept = version.proposal.content["carry_over"]
+    return {
+        "version": version,
+        "plan": version.plan,
+        "proposal": version.proposal,
+        "rows": matrix(version.plan),
+        "stages": stage_rows(version.plan),
+        "advice": advice(version.plan),
+        "compared": compared,
+        "diff": diff(compared.plan, version.plan) if compared else [],
+        "kept": list(kept),
+        "restarted": [name for name in version.plan.stages if name not in kept]
+        if visit.trial.plan
+        else [],
+    }
+
+
+@trial_page
+def plan(visit: Visit, number: int | None = None) -> HttpResponse:
+    version = plans.latest_version(visit.trial) if number is None else _version(visit, number)
+    if version is None:
+        return visit.render("trials/no_plan.html", "plan")
+    form = CommentForm(**posted(visit.request))
+    if form.is_valid():
+        trials.comment(visit.actor, "plan", form.cleaned_data["text"])
+        return visit.redirect("plan-version", version.number)
+    return visit.render(
+        "trials/plan.html",
+        "plan",
+        **_shown(visit, version),
+        versions=visit.trial.plan_versions.select_related("proposal", "author").order_by("-number"),
+        comments=visit.trial.comments.filter(topic="plan").select_related("author"),
+        form=form,
+    )
+
+
+@trial_page
+def edit_plan(visit: Visit) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    latest = plans.latest_version(visit.trial)
+    source = latest.source if latest else render_to_string("trials/first_plan.yaml")
+    form = PlanForm(
+        initial={"source": source, "after": latest.number if latest else 0}, **posted(visit.request)
+    )
+    if visit.trial.plan is None:
+        del form.fields["carry_over"]
+    if form.is_valid():
+        answers = form.cleaned_data
+        with refusals_shown_on(form, "source"):
+            try:
+                version = plans.propose_plan(
+                    visit.actor,
+                    answers["source"],
+                    after=answers["after"],
+                    carry_over=answers.get("carry_over", False),
+                )
+            except plans.Stale:
+                form.keep(after=visit.trial.plan_versions.count())
+                raise
+            unchanged = version == latest
+            messages.success(
+                visit.request, "Nothing changed." if unchanged else f"Saved as {version}."
+            )
+            return visit.redirect("plan-version", version.number)
+    return visit.render("trials/plan_edit.html", "plan", form=form, latest=latest)
+
+
+@trial_page
+def sign_plan(visit: Visit, number: int) -> HttpResponse:
+    visit.actor.require(Role.SIGNATORY)
+    version, form = _version(visit, number), SignForm(**posted(visit.request))
+    if form.submit(partial(plans.sign_plan, visit.actor, version)):
+        messages.success(visit.request, f"Your answer on {version} is on record.")
+        return visit.redirect("trial")
+    return visit.render("trials/plan_sign.html", "plan", **_shown(visit, version), form=form)
+
+
+@trial_page
+def download_plan(visit: Visit, number: int) -> HttpResponse:
+    disposition = content_disposition_header(True, f"plan-v{number}.yaml") or ""
+    headers = {"Content-Disposition": disposition}
+    return HttpResponse(_version(visit, number).source, "application/yaml", headers=headers)
+
+
+@trial_page
+def artifacts(visit: Visit) -> HttpResponse:
+    evaluation = visit.trial.evaluation
+    rows = deliveries(evaluation) if evaluation else []
+    parties = sorted(visit.trial.parties.all(), key=lambda party: party.side != visit.actor.party)
+    by_party = [
+        (party, [row for row in rows if row.artifact.owner == party.side]) for party in parties
+    ]
+    return visit.render("trials/artifacts.html", "artifacts", by_party=by_party)

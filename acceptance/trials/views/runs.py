@@ -1,0 +1,157 @@
+"""The shared run index, and adding to it."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+
+from acceptance.accounts.models import Role
+from acceptance.common import clock
+from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.views import page_of
+from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.forms import CloseRunForm
+from acceptance.trials.matrix import matrix
+from acceptance.trials.models import Run
+from acceptance.trials.services import files, joint, plans, runs, uploads
+from acceptance.trials.upload_forms import FilesForm, RunForm
+from evidence.documents.hosts import name_some
+from evidence.rules.results import RunResult
+
+
+def run_named(visit: Visit, name: str) -> Run:
+    return get_object_or_404(visit.trial.runs, name=name)
+
+
+def results_by_run(visit: Visit) -> dict[str, RunResult]:
+    evaluation = visit.trial.evaluation
+    return {run.id: run for run in evaluation.result.runs} if evaluation else {}
+
+
+@trial_page
+def index(visit: Visit) -> HttpResponse:
+    listed = visit.trial.runs.prefetch_related("files")
+    stages = sorted(
+        {fields["stage"] for fields in visit.trial.runs.values_list("fields", flat=True)}
+    )
+    stage = visit.request.GET.get("stage", "")
+    page = page_of(
+        visit.request, [run for run in listed if run.fields["stage"] == stage] if stage else listed
+    )
+    results = results_by_run(visit)
+    proposals = list(joint.proposals_of(visit.trial))
+    return visit.render(
+        "trials/runs.html",
+        "runs",
+        page=page,
+        rows=[(run, run.description, results.get(run.name)) for run in page],
+        stages=stages,
+        stage=stage,
+        proposals=proposals,
+        waiting=[proposal for proposal in proposals if visit.actor.party in proposal.awaited],
+    )
+
+
+@trial_page
+def new_run(visit: Visit) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    version = visit.trial.plan or plans.latest_version(visit.trial)
+    if version is None:
+        messages.error(visit.request, "A run belongs to a stage of the plan. Write the plan first.")
+        return visit.redirect("plan")
+    names = version.plan.system.nodes.names
+    initial = {
+        "id": runs.next_run_name(visit.trial),
+        "nodes": names[0] if len(names) == 1 else "",
+        **{
+            key: value
+            for key, value in visit.request.GET.items()
+            if key in ("stage", "nodes", "replaces")
+        },
+    }
+    form = RunForm(visit.actor, version.plan, initial=initial, **posted(visit.request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            run = uploads.report_run(visit.actor, form.description(), form.uploads)
+            return visit.redirect("run", run.name)
+    return visit.render("trials/run_new.html", "runs", form=form, now=clock.now())
+
+
+@trial_page
+def import_runs(visit: Visit) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    form = FilesForm(visit.actor, **posted(visit.request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            imported, strays = uploads.import_runs(visit.actor, form.uploads)
+            messages.success(
+                visit.request, f"In the index: {name_some([run.name for run in imported])}."
+            )
+            if strays:
+                messages.error(
+                    visit.request,
+                    f"Not imported, as they lie in no run's folder: {name_some(strays)}.",
+                )
+            return visit.redirect("runs")
+    return visit.render("trials/run_import.html", "runs", form=form)
+
+
+@trial_page
+def run(visit: Visit, name: str) -> HttpResponse:
+    run = run_named(visit, name)
+    if visit.request.method == "POST":
+        visit.actor.require(Role.ENGINEER)
+    form = FilesForm(visit.actor, **posted(visit.request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            added = files.add_files(visit.actor, run, form.uploads, keep_both=True)
+            for is_new, words in ((True, "Added"), (False, "Already here")):
+                if paths := [file.path for file, new in added if new is is_new]:
+                    messages.success(visit.request, f"{words}: {name_some(paths)}.")
+            return visit.redirect("run", name)
+    result = results_by_run(visit).get(name)
+    read = {file.path: file for file in result.files} if result else {}
+    evaluation = visit.trial.evaluation
+    rows = (
+        {row.requirement.id: row for row in matrix(evaluation.plan_version.plan)}
+        if evaluation
+        else {}
+    )
+    return visit.render(
+        "trials/run.html",
+        "runs",
+        run=run,
+        description=run.description,
+        result=result,
+        files=[(file, read.get(file.path)) for file in run.files.all()],
+        previews=[(rows[preview.requirement], preview.row) for preview in result.preview]
+        if result
+        else [],
+        proposals=[p for p in joint.proposals_of(visit.trial) if p.content.get("run") == name],
+        form=form,
+    )
+
+
+@trial_page
+def close_run(visit: Visit, name: str) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    run = run_named(visit, name)
+    form = CloseRunForm(
+        initial={"ended": f"{clock.now():%Y-%m-%d %H:%M:%S}"}, **posted(visit.request)
+    )
+    if form.is_valid():
+        with refusals_shown_on(form):
+            runs.close_run(
+                visit.actor,
+                run,
+                form.cleaned_data | {"ended": form.cleaned_data["ended"].isoformat()},
+            )
+            return visit.redirect("run", name)
+    lead = "Closing fixes the run's manifest. A file that is added later makes a new one."
+    return visit.render(
+        "trials/short_form.html",
+        "runs",
+        form=form,
+        heading=f"Close run {run}",
+        lead=lead,
+        button="Close the run",
+    )

@@ -1,0 +1,14 @@
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+urlpatterns = [
+    path("", include("acceptance.accounts.urls")),
+    path("", include("acceptance.trials.urls")),
+    path("", include("acceptance.review.urls")),
+    path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(), name="api-docs"),
+]
+
+handler400 = "acceptance.common.views.bad_request"
+handler403 = "acceptance.common.views.forbidden"
+handler404 = "acceptance.common.views.not_found"

@@ -1,0 +1,42 @@
+"""What differs between two versions of a plan."""
+
+import difflib
+from typing import Any
+
+from evidence.documents.tree import dump_tree
+from evidence.plan.schema import Plan
+
+# Words for people. Changing them changes no verdict.
+_WORDING = {"title", "method", "source_note", "artifact", "purpose", "cool_down"}
+
+
+def unchanged_stages(old: Plan, new: Plan) -> list[str]:
+    """The stages whose runs would be judged exactly as before."""
+    return [
+        name for name in new.stages if name in old.stages and _rules(old, name) == _rules(new, name)
+    ]
+
+
+def _rules(plan: Plan, stage: str) -> Any:
+    requirements = {
+        item.id: item.model_dump(exclude=_WORDING | {"stage"})
+        for item in plan.requirements
+        if stage in (*plan.stages_of(item), item.relative_to) and not item.informational
+    }
+    nodes = plan.nodes_in(stage)
+    settings = plan.stages[stage].model_dump(exclude=_WORDING | {"nodes", "gpus_per_node"})
+    return (
+        settings,
+        requirements,
+        set(nodes.names),
+        nodes.count,
+        plan.gpus_in(stage),
+        plan.patterns_in(stage),
+    )
+
+
+def diff(old: Plan, new: Plan) -> list[tuple[str, str]]:
+    """Lines of the signed content, not of its layout, marked `+`, `-`, ` ` or `…`."""
+    before, after = (dump_tree(plan.as_json()).splitlines() for plan in (old, new))
+    lines = list(difflib.unified_diff(before, after, n=8, lineterm=""))[3:]
+    return [("…", "") if line.startswith("@@") else (line[0], line[1:]) for line in lines]
