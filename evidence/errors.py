@@ -8,6 +8,9 @@ class EvidenceError(Exception):
 class UnreadableOutput(EvidenceError):
     """A file that is damaged, ambiguous or past a limit."""
 
+    #: The formats that it was recognised as. None if it may be anything.
+    formats: frozenset[str] | None = None
+
 
 class UnknownFormat(UnreadableOutput):
     """A file that no reader recognises. In a run it is kept as an attachment."""

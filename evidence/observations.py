@@ -88,6 +88,8 @@ class Reading:
     #: Members, hosts and commands that were recognised but could not be read, each with the cause.
     #: They are among the warnings too.
     damaged: tuple[str, ...] = ()
+    #: The formats that the damaged parts were recognised as. None if one may be anything.
+    damaged_formats: frozenset[str] | None = frozenset()
 
     def __len__(self) -> int:
         return sum(len(batch) for section in self.sections for batch in section.batches)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from acceptance.cli.terminal import print_line, print_table
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.plan.schema import Plan
 from evidence.plan.wording import describe_criterion
 from evidence.rules.results import Evaluation, Located, RequirementResult, Verdict, show_value

@@ -10,7 +10,7 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.rules.results import Located, Verdict, show_value
 
 register = template.Library()

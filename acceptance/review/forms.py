@@ -6,7 +6,7 @@ from acceptance.common.forms import long_text
 from acceptance.review.models import Outcome
 from acceptance.review.services.decisions import Condition, Terms
 from acceptance.trials.models import Evaluation, Side
-from evidence.documents.hosts import expand_hosts
+from evidence.hosts import expand_hosts
 from evidence.rules.results import Verdict
 
 

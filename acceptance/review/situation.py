@@ -13,7 +13,7 @@ from acceptance.trials.models import Side, Trial
 from acceptance.trials.owed import deliveries
 from acceptance.trials.services import joint
 from acceptance.trials.services.plans import latest_version
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.rules.results import Verdict
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from acceptance.trials.models import Evaluation
 from acceptance.trials.owed import deliveries
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.rules.results import Verdict
 
 

@@ -40,6 +40,7 @@ class Findings:
         self.sections: list[Section] = []
         self._warnings: list[str] = []
         self._damaged: list[str] = []
+        self._damaged_formats: frozenset[str] | None = frozenset()
         self._unknown: list[str] = []
         self._parts = self._observations = 0
 
@@ -51,15 +52,17 @@ class Findings:
     def warn(self, place: str | None, message: str) -> None:
         self._warnings.append(_at(place, message))
 
-    def damage(self, place: str | None, message: str) -> None:
+    def damage(self, place: str | None, message: str, format: str | None = None) -> None:
         self._damaged.append(_at(place, message))
+        known = self._damaged_formats
+        self._damaged_formats = None if known is None or format is None else known | {format}
 
     def count_parts(self, count: int) -> None:
         self._parts += count
         limits.require(self._parts, limits.PARTS, "outputs")
 
     @contextmanager
-    def apart(self, place: str | None) -> Iterator[None]:
+    def apart(self, place: str | None, format: str | None = None) -> Iterator[None]:
         """What goes wrong in one part is noted, and never stops the others."""
         try:
             with contained():
@@ -69,19 +72,24 @@ class Findings:
         except UnknownFormat as error:
             self._unknown.append(_at(place, str(error)))
         except UnreadableOutput as error:
-            self.damage(place, str(error))
+            self.damage(place, str(error), format)
 
     def reading(self) -> Reading:
         """Raises, with the first cause, if no part could be read."""
         if not self.sections:
             if self._damaged:
-                raise UnreadableOutput(_first_of(self._damaged))
+                error = UnreadableOutput(_first_of(self._damaged))
+                error.formats = self._damaged_formats
+                raise error
             raise UnknownFormat(_first_of(self._unknown or ["The file is empty of output."]))
         warnings = list(dict.fromkeys([*self._damaged, *self._warnings, *self._unknown]))
         if len(warnings) > limits.WARNINGS:
             warnings[limits.WARNINGS :] = ["There are more warnings; these are the first."]
         sections = tuple(self.sections)
-        return Reading(sections[0].format, sections, tuple(warnings), tuple(self._damaged))
+        damaged = tuple(self._damaged)
+        return Reading(
+            sections[0].format, sections, tuple(warnings), damaged, self._damaged_formats
+        )
 
 
 def _at(place: str | None, message: str) -> str:

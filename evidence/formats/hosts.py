@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from evidence.documents.hosts import expand_hosts
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits, prefixes
 from evidence.formats.cleaning import strip_start
 from evidence.formats.spool import Kept, Spool
 from evidence.formats.text import Block, Text
+from evidence.hosts import expand_hosts
 
 _NAME = r"[A-Za-z0-9](?:[\w.-]|\[[\d,-]{1,999}+\]){0,252}+"
 _NAMES = rf"{_NAME}(?:,{_NAME})*+"

@@ -65,7 +65,7 @@ class SectionReader:
     def _read_output(self, formats: Sequence[Format], part: Part, place: str | None) -> None:
         first = len(self.findings.sections)
         for format in formats:
-            with self.findings.apart(place):
+            with self.findings.apart(place, format.id):
                 found = Collector()
                 format.read(part.text_for(format), found)
                 if part.cut:

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainValidator
 
-from evidence.documents.hosts import MAX_HOSTS, expand_hosts
 from evidence.documents.model import nearest
 from evidence.documents.moments import Time
+from evidence.hosts import MAX_HOSTS, expand_hosts
 from evidence.plan.units import Quantity, parse_quantity
 
 STATISTICS = ("every", "min", "max", "mean", "median", "last", "sum", "count", "increase")

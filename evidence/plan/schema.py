@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evidence.documents.hosts import HostNames
 from evidence.documents.model import AnySpelling, Document, Misplaced, Name, OneOrMore, nearest
 from evidence.formats import FORMATS
 from evidence.formats.patterns import LinePattern
+from evidence.hosts import HostNames
 from evidence.plan.fields import Deadline, Duration, LowerCase, Moment, Nodes, NodeSet, WarmUp
 from evidence.plan.requirement import Requirement
 

@@ -1,8 +1,8 @@
 """A plan's rules in the committee's words."""
 
-from evidence.documents.hosts import name_some
 from evidence.documents.model import nearest
 from evidence.formats import known_metrics
+from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan, Stage
 

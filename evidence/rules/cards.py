@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from evidence.documents.hosts import HostNames
+from evidence.hosts import HostNames
 from evidence.rules.outputs import Output, label_groups
 from evidence.rules.summary import Card
 from evidence.runs.description import RunDescription

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.rules.cards import CARD_LABELS, count_distinct, in_order

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.plan.schema import Plan
 from evidence.plan.wording import advice
 from evidence.rules.bounds import Entry, judge_entry, worst_of

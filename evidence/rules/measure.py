@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
-from evidence.documents.hosts import name_some
 from evidence.documents.model import nearest
 from evidence.formats import FORMATS
+from evidence.hosts import name_some
 from evidence.rules import counting
 from evidence.rules.metrics import TOOL_ERROR, formats_reporting, is_event, reports_faults
 from evidence.rules.outputs import Output, RunFiles

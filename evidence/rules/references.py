@@ -6,7 +6,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.units import unit_of
 from evidence.rules.bounds import Entry

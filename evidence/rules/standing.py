@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC
 from enum import StrEnum
 
-from evidence.documents.hosts import name_some
 from evidence.documents.model import nearest
 from evidence.errors import InvalidDocument
+from evidence.hosts import name_some
 from evidence.plan.schema import Plan
 from evidence.rules.summary import Figure, RunSummary
 from evidence.rules.timing import elapsed

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evidence.documents.hosts import expand_hosts
 from evidence.documents.model import AnySpelling, Document, Misplaced, Name
 from evidence.documents.moments import Time, parse_zone, require_zone
+from evidence.hosts import expand_hosts
 from evidence.plan.fields import LowerCase
 from evidence.plan.schema import Version
 

@@ -19,7 +19,7 @@ from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services.trials import DECISION, lock, start_trial
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.rules.results import Evaluation, RequirementResult, Verdict
 
 

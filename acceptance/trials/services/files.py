@@ -19,8 +19,8 @@ from acceptance.jobs import services as jobs
 from acceptance.trials.models import Run, RunFile, Trial
 from acceptance.trials.services.runs import fix_manifest
 from acceptance.trials.services.trials import evidence_changed, lock
-from evidence.documents.hosts import name_some
 from evidence.errors import EvidenceError
+from evidence.hosts import name_some
 from evidence.runs.folder import DESCRIPTION_NAMES, is_litter
 
 MAX_PATH_BYTES = 400

@@ -17,9 +17,9 @@ from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Run, RunFile, Side, Trial
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.snapshot import ENTRY_KINDS, store_manifest
-from evidence.documents.hosts import name_some
 from evidence.documents.model import document_from
 from evidence.formats import FORMATS
+from evidence.hosts import name_some
 from evidence.rules.outputs import ATTACHMENT
 from evidence.rules.standing import State
 from evidence.runs.record import Record

@@ -15,7 +15,7 @@ from acceptance.trials.models import PlanVersion, Side, Trial
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.snapshot import joint_record
 from evidence.documents.canonical import canonical_json, sha256_text
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.plan import parse_plan
 from evidence.plan.changes import unchanged_stages
 

@@ -15,8 +15,8 @@ from acceptance.common.errors import Refused
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.snapshot import store_manifest
-from evidence.documents.hosts import name_some
 from evidence.documents.model import document_from, nearest
+from evidence.hosts import name_some
 from evidence.runs.description import RunDescription
 
 #: How far a node's clock, or a person typing, may be off.

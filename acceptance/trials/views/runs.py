@@ -14,7 +14,7 @@ from acceptance.trials.matrix import matrix
 from acceptance.trials.models import Run
 from acceptance.trials.services import files, joint, plans, runs, uploads
 from acceptance.trials.upload_forms import FilesForm, RunForm
-from evidence.documents.hosts import name_some
+from evidence.hosts import name_some
 from evidence.rules.results import RunResult
 
 
