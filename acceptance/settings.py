@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "acceptance.accounts",
     "acceptance.signing",
     "acceptance.trials",
+    "acceptance.nodes",
     "acceptance.review",
 ]
 MIDDLEWARE = [

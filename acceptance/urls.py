@@ -4,6 +4,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 urlpatterns = [
     path("", include("acceptance.accounts.urls")),
     path("", include("acceptance.trials.urls")),
+    path("", include("acceptance.nodes.urls")),
     path("", include("acceptance.review.urls")),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
     path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(), name="api-docs"),

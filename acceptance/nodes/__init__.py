@@ -1,0 +1,1 @@
+"""Node agents: enrolment, resumable uploads and live telemetry."""

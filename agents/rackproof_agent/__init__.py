@@ -1,0 +1,1 @@
+"""Collects a node's raw evidence for Rackproof. It never judges."""
