@@ -63,10 +63,8 @@ def use_invitation(invitation: Invitation, user: User) -> None:
 @transaction.atomic
 def invite_first_administrator() -> str | None:
     """A new set-up link, which ends earlier ones. None once the portal has a user."""
-    if User.objects.exists():
-        return None
-    Invitation.objects.filter(closed_at=None).update(closed_at=clock.now())
-    return new_invitation()
+    Invitation.objects.filter(email="", closed_at=None).update(closed_at=clock.now())
+    return None if User.objects.exists() else new_invitation()
 
 
 @transaction.atomic

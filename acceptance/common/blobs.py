@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
 
-from acceptance.common.errors import TooLarge
+from acceptance.common.errors import Refused, TooLarge
 from evidence.formats.limits import FILE_BYTES, in_words
 
 _CHUNK_BYTES = 2**20
@@ -22,7 +22,7 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-class CorruptBlob(Exception):
+class CorruptBlob(Refused):
     """A stored file is gone or no longer matches its hash."""
 
 
@@ -87,7 +87,7 @@ def path_of(sha256: str) -> Path:
 
 
 def verified_path(sha256: str) -> Path:
-    """For judging: a verdict must never rest on bytes other than those that were uploaded."""
+    """Nothing may be judged, shown or handed out but the bytes that were uploaded."""
     try:
         with path_of(sha256).open("rb") as file:
             intact = hashlib.file_digest(file, "sha256").hexdigest() == sha256

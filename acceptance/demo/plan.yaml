@@ -107,6 +107,16 @@ requirements:
     at_most: 0
     source: specification
     source_note: Clause 5.3
+  - id: X-2
+    title: No card falls off the bus
+    stage: load
+    method: Kernel log before and after
+    artifact: kernel
+    metric: kernel.gpu_lost
+    statistic: count
+    at_most: 0
+    source: specification
+    source_note: Clause 5.3
   - id: L-1
     title: Bandwidth of every pair of cards
     stage: links

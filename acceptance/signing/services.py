@@ -70,7 +70,8 @@ def sign(
     role = Role(proposal.terms["signers"][actor.party]["role"])
     actor.require(role)
     own = proposal.statements.filter(user=actor.user).first()
-    if own and own.stance == stance and proposal.state != Proposal.State.LAPSED:
+    repeated = own and (own.party, own.stance) == (actor.party, stance)
+    if repeated and proposal.state != Proposal.State.LAPSED:
         return False
     _check_may_sign(actor, proposal, stance, reason)
     method = Statement.Method.SESSION

@@ -14,6 +14,8 @@ from django.shortcuts import redirect, render
 from acceptance.accounts.actors import Actor, signed_in
 from acceptance.accounts.models import Membership, Role, Token, User
 from acceptance.audit import services as audit
+from acceptance.common.errors import Refused
+from acceptance.common.views import error_page
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Trial
 
@@ -92,6 +94,9 @@ def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespo
         stamp = f"{events}-{trial.revision}-{trial.evaluation_id}-{len(trouble)}"
         if request.headers.get("X-Seen") == stamp:
             return HttpResponse(status=204)
-        return view(Visit(request, trial, actor, stamp, trouble), **arguments)
+        try:
+            return view(Visit(request, trial, actor, stamp, trouble), **arguments)
+        except Refused as refusal:
+            return error_page(request, 409, "That cannot be done now", str(refusal))
 
     return page

@@ -60,3 +60,12 @@ requirements:
     statistic: count
     at_most: 0
     source: specification
+  - id: X-2
+    title: No card falls off the bus
+    stage: load
+    method: Kernel log
+    artifact: kernel
+    metric: kernel.gpu_lost
+    statistic: count
+    at_most: 0
+    source: specification

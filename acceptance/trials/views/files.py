@@ -31,7 +31,7 @@ def as_download(actor: Actor, file: RunFile) -> FileResponse:
             f"The plan lets the {file.party} withhold this file until {utc(file.withheld_until)}."
         )
     return FileResponse(
-        blobs.open_blob(file.sha256),
+        blobs.verified_path(file.sha256).open("rb"),
         as_attachment=True,
         filename=file.path.rpartition("/")[2],
         content_type="application/octet-stream",
@@ -55,9 +55,9 @@ def file(visit: Visit, name: str, path: str) -> HttpResponse:
     if file.is_readable_by(visit.actor.party):
         try:
             lines = raw_lines(
-                blobs.path_of(file.sha256), first=first, count=LINES_PER_PAGE + 1, member=member
+                blobs.verified_path(file.sha256), first=first, count=LINES_PER_PAGE + 1, member=member
             )
-        except EvidenceError as error:
+        except (EvidenceError, blobs.CorruptBlob) as error:
             unshown = str(error)
     return visit.render(
         "trials/file.html",

@@ -1,0 +1,66 @@
+import uuid
+from functools import partial
+
+import pytest
+from django.db import IntegrityError, connection, transaction
+
+from acceptance.audit import services as audit
+from acceptance.audit.models import Chain, Detail, Event
+from tests.acceptance.parties import browser_of, rates
+
+
+def test_each_step_of_a_trial_is_on_its_chain(agreed):
+    agreed.run(rates(101, 99))
+    agreed.decide("rejected")
+    agreed.result  # noqa: B018
+
+    actions = set(Event.objects.filter(chain_id=agreed.id).values_list("action", flat=True))
+
+    assert actions >= {
+        *("trial.started", "party.invited", "party.joined", "plan.proposed", "plan.signed"),
+        *("plan.agreed", "run.registered", "run.files_added", "verdict.computed"),
+        *("finding.raised", "decision.proposed", "decision.agreed", "report.issued"),
+    }
+    assert audit.first_break(agreed.id) is None
+
+
+@pytest.mark.parametrize(
+    "statement", ["UPDATE audit_event SET party = ''", "DELETE FROM audit_event"]
+)
+def test_the_database_refuses_to_change_an_event(agreed, statement):
+    with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
+        connection.cursor().execute(statement)
+
+
+def test_altered_words_and_a_shortened_chain_are_found(agreed):
+    Chain.objects.filter(id=agreed.id).update(length=3)
+    assert audit.first_break(agreed.id) == "The last events are missing."
+
+    Detail.objects.filter(event__chain_id=agreed.id, event__sequence=2).update(summary="Other")
+
+    page = browser_of(agreed.supplier).get(agreed.url("trail") + "?verify")
+    assert "The details of event 2 were altered." in page.text
+
+
+def test_writers_at_once_leave_one_unbroken_chain(at_once):
+    chain = uuid.uuid4()
+    audit.append(chain, "first", None, "First.")
+
+    at_once(*(partial(audit.append, chain, "more", None, f"Number {n}.") for n in range(8)))
+
+    assert audit.chain_of(chain).length == 9
+    assert audit.first_break(chain) is None
+
+
+def test_search_finds_part_of_a_hash_and_any_letter_case(agreed):
+    run = agreed.run({"Температура.csv": "100% _"})
+    api = agreed.api()
+
+    def found(text):
+        return [
+            e["action"] for e in api.get(agreed.url("api-events"), {"q": text}).json()["results"]
+        ]
+
+    assert found(run.files.get().sha256[20:34].upper()) == ["run.files_added"]
+    assert found("ТЕМПЕРАТУРА") == ["run.files_added"]
+    assert found("%") == found("'; --") == []

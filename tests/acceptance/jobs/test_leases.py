@@ -1,0 +1,72 @@
+import uuid
+from datetime import timedelta
+from functools import partial
+
+import pytest
+from django.db import transaction
+
+from acceptance.common import clock
+from acceptance.jobs import services as jobs
+from acceptance.jobs.models import Job
+
+SUBJECT = uuid.uuid4()
+
+
+@pytest.fixture
+def work(settings, monkeypatch):
+    """The subjects that the job `work` was run on. It raises whatever is in `work.errors`."""
+
+    class Done(list):
+        errors = []
+
+    def job(subject):
+        if done.errors:
+            raise done.errors.pop()
+        done.append(subject)
+
+    done = Done()
+    monkeypatch.setattr(jobs, "work", job, raising=False)
+    settings.JOBS = {"work": "acceptance.jobs.services.work"}
+    return done
+
+
+def test_a_job_is_undone_with_the_change_that_asked_for_it(db, work):
+    with transaction.atomic():
+        jobs.enqueue("work", SUBJECT)
+        transaction.set_rollback(True)
+
+    assert jobs.due() == []
+
+
+def test_a_failed_job_is_shown_and_tried_again(db, work):
+    work.errors.append(OSError("The disk is full."))
+    jobs.enqueue("work", SUBJECT)
+
+    jobs.run_due()
+    assert (work, jobs.trouble_with(SUBJECT)) == ([], "The disk is full.")
+
+    with clock.set_to(clock.now() + timedelta(seconds=5)):
+        jobs.run_due()
+    assert (work, jobs.trouble_with(SUBJECT), Job.objects.count()) == ([SUBJECT], "", 0)
+
+
+def test_the_job_of_a_dead_worker_is_free_once_its_lease_ends(db, work):
+    work.errors.append(SystemExit())
+    jobs.enqueue("work", SUBJECT)
+    with pytest.raises(SystemExit):
+        jobs.run_due()
+    assert jobs.due() == []
+
+    with clock.set_to(clock.now() + jobs.LEASE):
+        jobs.run_due()
+
+    assert work == [SUBJECT]
+
+
+def test_a_burst_of_messages_does_the_work_once(at_once, work):
+    for _ in range(3):
+        Job.objects.create(name="work", subject=SUBJECT, available_at=clock.now())
+
+    at_once(*[partial(jobs.run, "work", SUBJECT)] * 6)
+
+    assert (work, Job.objects.count()) == ([SUBJECT], 0)

@@ -1,0 +1,82 @@
+from datetime import timedelta
+
+import pytest
+
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.trials.services import joint
+from tests.acceptance.parties import AGREE, DECLINE, browser_of, rates
+
+
+def test_a_rerun_replaces_a_failure_only_once_both_confirm_the_fault(agreed):
+    agreed.run(rates(101, 50))
+    agreed.run(rates(101, 102), replaces="r1", fault="Cooling outage")
+    form = agreed.url("propose-about-run", "r1", "fault")
+    browser_of(agreed.supplier).post(form, {"why": "Cooling outage"})
+    assert agreed.result.verdict == "fail"
+
+    engineer = browser_of(agreed.colleague(agreed.customer, "engineer"))
+    engineer.post(agreed.url("answer"), {"proposals": [joint.proposals_of(agreed.trial).get().id]})
+
+    assert agreed.result.verdict == "pass"
+    assert [(run.id, run.counted) for run in agreed.result.runs] == [("r1", False), ("r2", True)]
+
+
+@pytest.mark.parametrize(("stance", "verdict"), [(AGREE, "pass"), (DECLINE, "insufficient")])
+def test_a_botched_run_holds_the_verdict_until_it_is_voided(agreed, stance, verdict):
+    botched = agreed.run({"stderr.txt": "burn: not found\n"}, exit_code=127)
+    agreed.run(rates(101, 102))
+    proposal = joint.void_run(agreed.supplier, botched, "A typo.")
+
+    joint.answer(agreed.customer, [proposal.id], stance, "Show the log.")
+
+    assert agreed.result.verdict == verdict
+
+
+def test_a_void_never_hides_a_broken_bound(agreed):
+    run = agreed.run(rates(101, 50), status="aborted")
+    # Before the verdict is known the portal lets it be signed; the rules still ignore it.
+    proposal = joint.void_run(agreed.supplier, run, "Unwanted.")
+    joint.answer(agreed.customer, [proposal.id], AGREE)
+    agreed.run(rates(101, 102))
+
+    assert agreed.result.verdict == "fail"
+    with pytest.raises(Refused, match="broke a bound"):
+        joint.void_run(agreed.supplier, run, "Still unwanted.")
+
+
+def test_a_repair_needs_its_runs_afresh(agreed):
+    agreed.run(rates(101, 50))
+    with agreed.later():
+        repair = {"node": "gpu-01", "at": clock.now(), "stages": ["load"], "what": "New card."}
+        proposal = joint.record_repair(agreed.supplier, **repair)
+    joint.answer(agreed.customer, [proposal.id], AGREE)
+    assert agreed.result.verdict == "insufficient"
+
+    agreed.run(rates(101, 102))
+
+    assert agreed.result.verdict == "pass"
+    with pytest.raises(Refused, match="in the future"):
+        joint.record_repair(agreed.supplier, **repair | {"at": clock.now() + timedelta(hours=1)})
+
+
+def test_a_run_reported_afterwards_is_a_rehearsal_only_by_agreement(agreed):
+    run = agreed.run(rates(101, 50), rehearsal=True, reported_afterwards=False)
+    assert agreed.result.verdict == "fail"
+
+    proposal = joint.agree_rehearsal(agreed.supplier, run, "We tried the script.")
+    joint.answer(agreed.customer, [proposal.id], AGREE)
+
+    assert agreed.result.verdict == "insufficient"
+
+
+def test_a_format_is_corrected_by_both_parties_on_the_record(agreed):
+    agreed.run({**rates(101, 102), "old.csv": rates(101, 50)["rates.csv"]})
+    correction = {"format": "attachment", "why": "Another machine's figures."}
+    browser_of(agreed.supplier).post(agreed.url("correct-format", "r1", "old.csv"), correction)
+    assert agreed.result.verdict == "fail"
+
+    joint.answer(agreed.customer, [joint.proposals_of(agreed.trial).get().id], AGREE)
+
+    assert agreed.result.verdict == "pass"
+    assert "format_corrected" in agreed.trial.evaluation.record

@@ -1,0 +1,43 @@
+import os
+import shutil
+
+import pytest
+from django.db import connection
+from django.db.backends.sqlite3.operations import DatabaseOperations
+from playwright.sync_api import sync_playwright
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _flush_past_the_append_only_triggers():
+    """Django empties SQLite between tests with DELETE, which the product's triggers refuse."""
+    flush = DatabaseOperations.execute_sql_flush
+
+    def flush_around(operations, statements):
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
+            triggers = cursor.fetchall()
+        drops = [f"DROP TRIGGER {name}" for name, _ in triggers]
+        flush(operations, [*drops, *statements, *(sql for _, sql in triggers)])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(DatabaseOperations, "execute_sql_flush", flush_around)
+        yield
+
+
+@pytest.fixture
+def chromium():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    assert path, "Install Chromium, or name it in CHROMIUM."
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=offline)
+        yield browser
+        browser.close()
+
+
+def pytest_sessionfinish(session):
+    """In CI a skipped test is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
