@@ -1,0 +1,58 @@
+import json
+import re
+import subprocess
+
+from pypdf import PdfReader
+
+from tests.journeys.person import Person
+from tests.portal import RACKPROOF, Portal
+
+TOUR = {
+    "Server gpu-02: ready to sign": ("all 10 requirements passed", ["decisions/"]),
+    "Server gpu-03: one card runs hot": (
+        "requirements failed",
+        [
+            *("plan/", "artifacts/", "requirements/H-1/", "runs/", "runs/r3/", "repair/"),
+            *("runs/r3/files/telemetry.csv?line=900", "runs/r3/propose/fault/", "import/"),
+            *("findings/", "findings/1/", "decisions/new/", "audit/?q=r3"),
+        ],
+    ),
+    "Server gpu-04: short of evidence": ("lack evidence", ["runs/", "artifacts/"]),
+    "Server gpu-01: accepted after a repair": ("both parties signed", ["decisions/"]),
+}
+
+
+def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
+    with Portal(tmp_path, "demo") as portal:
+        email, password = re.search(r"customer: +(\S+) +password (\S+)", portal.output).groups()
+        person = Person(chromium, "customer")
+        person.page.goto(portal.url)
+        person.look("sign-in")
+        person.fill({"E-mail address": email, "Password": password})
+        person.press("Sign in")
+        person.look("home")
+        for number, (title, (sentence, pages)) in enumerate(TOUR.items()):
+            person.follow(title)
+            person.sees(sentence)
+            assert "Simulated data" in person.page.inner_text("body")
+            person.look(f"demo{number}")
+            trial = person.page.url
+            for page in pages:
+                person.page.goto(trial + page)
+                person.look(f"demo{number}-" + "-".join(re.findall(r"\w+", page)))
+            person.follow("Trials")
+        person.follow("Example Customer")
+        person.look("organisation")
+        person.page.goto(f"{portal.url}/api/v1/docs/")
+        person.page.get_by_text("/api/v1/trials/").first.wait_for()
+        assert person.faults == []
+
+
+def test_the_export_needs_no_portal_and_checks(tmp_path):
+    subprocess.run([RACKPROOF, "demo", "--export", "out"], cwd=tmp_path, check=True)
+
+    check = [RACKPROOF, "check", "out/plan.yaml", "out/runs", "--json"]
+    assert json.loads(subprocess.check_output(check, cwd=tmp_path))["verdict"] == "pass"
+    pages = PdfReader(tmp_path / "out/report.pdf").pages
+    assert all("SIMULATED DATA" in page.extract_text() for page in pages)
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
