@@ -71,5 +71,3 @@ const sections = () => [...document.querySelectorAll("#live details")];
 document.addEventListener("htmx:beforeSwap", () => (opened = sections().map((one) => one.open)));
 document.addEventListener("htmx:afterSwap", () => sections().forEach((one, n) => (one.open = opened[n] ?? one.open)));
 document.querySelector(".errors")?.focus();
-const tab = document.querySelector(".tabs [aria-current]");
-if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - 100;

@@ -55,6 +55,9 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
             audit.append(trial.id, "finding.raised", None, words, evaluation=evaluation.digest)
     for finding in standing.values():
         verdict = verdicts.get(finding.requirement_id)
+        if finding.kind == Finding.Kind.FAILURE and verdict is Verdict.INSUFFICIENT:
+            # A repair takes the failure out of the verdict; only a retest shows it mended.
+            continue
         finding.resolution = (
             f"Under plan {evaluation.plan_version} the requirement now stands as “{verdict.words}”."
             if verdict
