@@ -1,8 +1,9 @@
-"""fio, versions 2 and 3: its printed report and its JSON."""
+"""fio, versions 2 and 3: its printed report, its JSON and its terse lines."""
 
 import re
 from decimal import Decimal
 
+from evidence.formats.benchmarks import fio_terse
 from evidence.formats.benchmarks.scanning import (
     TOOL_ERROR,
     Labels,
@@ -35,22 +36,29 @@ _JSON_LATENCY = re.compile(r"(slat|clat|lat)(?:_([nu]s))?")
 def recognise(head: str) -> Match:
     if '"fio version"' in head or _JOB.search(head):
         return Match.CERTAIN
+    if "%=" in head and fio_terse.JOB.search(head):
+        return Match.CERTAIN
     return Match.LIKELY if re.search(r": \(g=[0-9]+\): rw=", head) else Match.NO
 
 
 def read(text: Text, found: Collector) -> None:
-    is_interrupted = is_json = False
+    is_interrupted = is_json = is_printed = is_terse = False
     for _, line in scan(text, found, _ERRORS):
         is_interrupted |= "terminating on signal" in line
         is_json |= '"fio version"' in line
+        is_printed |= ": (groupid=" in line
+        is_terse |= bool(fio_terse.JOB.match(line))
     # An interrupted job reports error 0, like one that finished.
     without_error = "warn" if is_interrupted else "pass"
-    if not is_json:
+    # One run can print its results in all three forms.
+    if is_json:
+        for document in documents(text, found):
+            for job in document.first("jobs", "client_stats"):
+                _read_job(job, found, without_error)
+    elif is_terse and not is_printed:
+        fio_terse.read(text, found, without_error)
+    else:
         _read_printed(text, found, without_error)
-        return
-    for document in documents(text, found):
-        for job in document.first("jobs", "client_stats"):
-            _read_job(job, found, without_error)
 
 
 def _read_printed(text: Text, found: Collector, without_error: str) -> None:
@@ -137,7 +145,7 @@ FORMAT = Format(
     title="fio",
     command="fio --output-format=json JOBFILE",
     metrics={
-        "storage.bandwidth": "Each job's bandwidth, by direction (KiB/s in JSON, else as printed)",
+        "storage.bandwidth": "Each job's bandwidth, by direction (KiB/s, or as printed)",
         "storage.iops": "Each job's operations a second, by direction",
         "storage.latency": "slat, clat and lat, by stat or percentile (ns, us or ms, as printed)",
         "storage.runtime": "How long each direction ran (ms)",

@@ -1,7 +1,8 @@
-"""k6's end-of-test summary, from `--summary-export` or `handleSummary`."""
+"""k6's end-of-test summary, as printed or from `--summary-export` or `handleSummary`."""
 
 import re
 
+from evidence.formats.benchmarks import k6_console
 from evidence.formats.benchmarks.scanning import percentile
 from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector, Format, Match
@@ -12,11 +13,17 @@ _OWN_METRIC = re.compile(r'"(?:http_req_\w{1,20}|http_reqs|iteration_duration)"\
 
 
 def recognise(head: str) -> Match:
-    is_summary = '"metrics"' in head and ('"root_group"' in head or _OWN_METRIC.search(head))
-    return Match.CERTAIN if is_summary else Match.NO
+    return Match.CERTAIN if _is_json(head) or k6_console.SUMMARY.search(head) else Match.NO
+
+
+def _is_json(head: str) -> bool:
+    return '"metrics"' in head and bool('"root_group"' in head or _OWN_METRIC.search(head))
 
 
 def read(text: Text, found: Collector) -> None:
+    if not _is_json(text.head) and any(k6_console.SUMMARY.search(b.text) for b in text.blocks()):
+        k6_console.read(text, found)
+        return
     # Only `metrics` is read: `setup_data` can hold credentials.
     for summary in documents(text, found):
         _read_requests(summary["metrics"], found)
@@ -64,7 +71,7 @@ FORMAT = Format(
     title="k6 summary",
     command="k6 run --summary-export summary.json SCRIPT",
     metrics={
-        "serve.latency": "http_req_duration, by stat or percentile (ms)",
+        "serve.latency": "http_req_duration, by stat or percentile (ms, or as printed)",
         "serve.throughput": "All requests (req/s)",
         "serve.requests": "All requests, failed ones included",
         "serve.failures": "Requests that failed",

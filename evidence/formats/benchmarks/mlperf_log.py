@@ -1,4 +1,4 @@
-"""MLPerf Training's `:::MLLOG` events, among whatever else the job printed."""
+"""MLPerf Training's `:::MLLOG` events (`:::MLL` in 0.6), among whatever else the job printed."""
 
 import re
 
@@ -8,15 +8,19 @@ from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 
-_MARK = ":::MLLOG"
-_WANTED = re.compile(
-    r'"key": ?"(?:submission_benchmark|global_batch_size|eval_accuracy|run_start|run_stop'
-    r'|tracked_stats|throughput)"'
+_MARK = ":::MLL"
+_KEYS = (
+    "submission_benchmark|global_batch_size|eval_accuracy|run_start|run_stop|tracked_stats"
+    "|throughput"
 )
+_WANTED = re.compile(rf'"key": ?"(?:{_KEYS})"')
+#: Version 0.6 puts the time, in seconds, and the key in front of the JSON.
+_OLD_EVENT = re.compile(r" ([0-9]{10})\.([0-9]{3}) (\w{1,60}): \{")
 
 
 def recognise(head: str) -> Match:
-    return Match.CERTAIN if f"{_MARK} {{" in head else Match.NO
+    is_log = f"{_MARK}OG {{" in head or re.search(_MARK + _OLD_EVENT.pattern, head)
+    return Match.CERTAIN if is_log else Match.NO
 
 
 def read(text: Text, found: Collector) -> None:
@@ -26,12 +30,19 @@ def read(text: Text, found: Collector) -> None:
             report_failure(line, number, found)
             continue
         # Ranks that write at the same moment can share a line.
-        payloads = [(number, part) for part in line.split(_MARK)[1:] if _WANTED.search(part)]
+        events = map(_as_json, line.split(_MARK)[1:])
+        payloads = [(number, event) for event in events if _WANTED.search(event)]
         for event in documents(Text(payloads), found):
             if event.complete:
                 run.take(event)
     if not run.statuses:
         found.cut_off("The log stops before run_stop.")
+
+
+def _as_json(after_mark: str) -> str:
+    if old := _OLD_EVENT.match(after_mark):
+        return f'{{"time_ms": {old[1]}{old[2]}, "key": "{old[3]}", {after_mark[old.end() :]}'
+    return after_mark.removeprefix("OG")
 
 
 class _Run:

@@ -1,5 +1,6 @@
 """The JSON report of nccl-tests, and the vocabulary that it shares with the printed table."""
 
+from evidence.formats.benchmarks.scanning import add_error
 from evidence.formats.json_lines import Node
 from evidence.formats.reader import Collector
 
@@ -71,5 +72,8 @@ def read_report(report: Node, found: Collector) -> None:
         found.add("nccl.status", status, line=wrong.line, labels=labels)
     elif "nccl_version" in report:
         found.cut_off(NO_CLOSING_CHECK)
+    for error in report["errors"]:
+        if error.text:
+            add_error(found, error.text, error.line, labels)
     if average["okay"].value in (False, "false"):
         found.add("nccl.status", "fail", line=average["okay"].line, labels=labels)

@@ -60,7 +60,10 @@ def read(text: Text, found: Collector) -> None:
     if any('"nccl_version"' in line for _, line in text.lines()):
         for document in documents(text, found):
             read_report(document, found)
-    run = _Run(found)
+    # Only recent releases name their collective, but the command at the prompt may.
+    programs = set(re.findall(r"\b[a-z_]{1,40}_perf(?=\b|_mpi)", text.command or ""))
+    typed = collective_of(programs.pop()) if len(programs) == 1 else None
+    run = _Run(found, typed)
     for number, raw in scan(text, found):
         line = raw.strip()
         if starting := _STARTING.match(line):
@@ -69,7 +72,7 @@ def read(text: Text, found: Collector) -> None:
         elif _SETTINGS.match(line):
             if run.has_settings or run.has_rows:
                 run.close()
-                run = _Run(found)
+                run = _Run(found, typed)
             run.take_settings(line, number)
         elif not line.startswith(("{", '"')):
             run.take(line, number)
@@ -127,6 +130,9 @@ class _Run:
             )
             if average[2]:
                 self._status("fail", number)
+        elif line.startswith("# error: "):
+            # The library's last error, printed after a footer that may say OK.
+            add_error(self.found, line, number, self.labels)
         elif line.startswith("# Reducing maxBytes"):
             self.found.warn("The largest message size was reduced for lack of memory.")
         elif line.startswith("#") and "-place" in line:

@@ -2,6 +2,7 @@
 
 import re
 
+from evidence.formats.benchmarks import perftest_json
 from evidence.formats.benchmarks.scanning import (
     TOOL_ERROR,
     Column,
@@ -24,23 +25,28 @@ _ERRORS = re.compile(
     r"|Couldn't (?:connect|listen|create|allocate|register|post|read remote)"
     r"|Unable to (?:find|init|create|open|set up|[Cc]onnect|perform|read|write)"
     r"|Did not get Message for|IB device \S+ not found|Port number [0-9]+ state is"
+    r"|VALIDATION: FAILED"
 )
 
 
 def recognise(head: str) -> Match:
-    if _HEADER.search(head):
+    if _HEADER.search(head) or perftest_json.OPENING.search(head):
         return Match.CERTAIN
     return Match.LIKELY if "Dual-port" in head and _TITLE.search(head) else Match.NO
 
 
 def read(text: Text, found: Collector) -> None:
+    # Only the table states its units, so it is preferred where a log has both.
+    if perftest_json.OPENING.search(text.head) and not _HEADER.search(text.head):
+        perftest_json.read(text, found)
+        return
     test: Labels = {}
     columns: list[Column | None] = []
     has_rows = False
     for number, line in scan(text, found, _ERRORS, decimals=6):
         cells = line.split()
         if title := _TITLE.match(line.strip()):
-            test, has_rows = _test_labels(*title.groups()), False
+            test, has_rows = perftest_json.test_labels(title), False
         elif header := _HEADER.search(line):
             columns = [_column(name) for name in _HEADING.findall(line[header.start() :][:500])]
         elif columns and is_row(cells):
@@ -48,14 +54,6 @@ def read(text: Text, found: Collector) -> None:
             add_row(found, columns, cells, number, {**test, "size": cells[0]})
     if not has_rows:
         found.cut_off("The last test stops before its first row.")
-
-
-def _test_labels(verb: str, details: str, kind: str) -> Labels:
-    operation = verb.removeprefix("RDMA_").lower()
-    if kind == "Latency":
-        return {"test": f"{operation}_lat"}
-    direction = "bidirectional" if "Bidirectional" in details else "unidirectional"
-    return {"test": f"{operation}_bw", "direction": direction}
 
 
 def _column(heading: str) -> Column | None:

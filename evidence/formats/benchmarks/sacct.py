@@ -1,7 +1,8 @@
-"""Slurm's sacct, in fixed-width columns or delimited by `-p` and `-P`."""
+"""Slurm's sacct, in fixed-width columns, delimited by `-p` and `-P`, or as JSON."""
 
 import re
 
+from evidence.formats.benchmarks import sacct_json
 from evidence.formats.benchmarks.scanning import left_out, lines_and_endings
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
@@ -18,28 +19,41 @@ _STATES = (
 
 def recognise(head: str) -> Match:
     has_header = "JobID" in head and any(_headings(line) for line in head.split("\n"))
-    return Match.CERTAIN if has_header else Match.NO
+    return Match.CERTAIN if has_header or sacct_json.is_json(head) else Match.NO
 
 
 def _headings(line: str) -> list[str]:
     """The names of the columns, if the line is sacct's header."""
     if "JobID" not in line:
         return []
-    names = line.strip().split("|") if "|" in line else line.split()
+    names = _split(line, _delimiter(line))
     has_outcome = "State" in names or "ExitCode" in names
     return names if has_outcome and ("JobID" in names or "JobIDRaw" in names) else []
 
 
+def _delimiter(header: str) -> str | None:
+    """`--delimiter` replaces the bar."""
+    return next((mark for mark in "|;,\t" if mark in header), None)
+
+
+def _split(line: str, delimiter: str | None) -> list[str]:
+    return line.strip(" ").split(delimiter)
+
+
 def read(text: Text, found: Collector) -> None:
+    if sacct_json.is_json(text.head):
+        sacct_json.read(text, found)
+        return
     headings: list[str] = []
+    delimiter = None
     spans: list[tuple[int, int]] = []
     for number, line, is_open in lines_and_endings(text):
         if names := _headings(line):
-            headings, spans = names, []
+            headings, spans, delimiter = names, [], _delimiter(line)
         elif headings and "--" in line and not line.strip("- "):
             spans = [rule.span() for rule in re.finditer(r"-+", line)]
         elif headings and line.strip():
-            cells = _fixed_cells(line, spans) if spans else _delimited_cells(line, headings)
+            cells = _fixed_cells(line, spans) if spans else _cells(line, headings, delimiter)
             if len(cells) != len(headings):
                 left_out(found, number, "it does not have the header's columns")
                 continue
@@ -55,13 +69,13 @@ def _fixed_cells(line: str, spans: list[tuple[int, int]]) -> list[str]:
     return [raw[start:end].decode(errors="replace").strip() for start, end in spans]
 
 
-def _delimited_cells(line: str, headings: list[str]) -> list[str]:
-    cells = line.strip().split("|") if "|" in line else line.split()
+def _cells(line: str, headings: list[str], delimiter: str | None) -> list[str]:
+    cells = _split(line, delimiter)
     surplus = len(cells) - len(headings)
-    if surplus > 0 and "JobName" in headings and "|" in line:
+    if surplus > 0 and "JobName" in headings and delimiter:
         # sacct does not quote a delimiter inside a job's name.
         name = headings.index("JobName")
-        cells[name : name + surplus + 1] = ["|".join(cells[name : name + surplus + 1])]
+        cells[name : name + surplus + 1] = [delimiter.join(cells[name : name + surplus + 1])]
     return cells
 
 

@@ -43,9 +43,8 @@ def read(text: Text, found: Collector) -> None:
         return
     steps = _Steps()
     for number, line in whole_numbers(text, found):
-        if ("loss" in line or "iteration" in line or "_runtime" in line) and (
-            step := step_in(line)
-        ):
+        may_be_step = "loss" in line or "iteration" in line or "_runtime" in line or "/GPU" in line
+        if may_be_step and (step := step_in(line)):
             steps.take(step, number)
         elif "raining st" in line and ("starts at step" in line or "start of training" in line):
             steps.restart()
@@ -106,9 +105,9 @@ class _Steps:
         }
         label: str | None
         if step.number is None:
-            # Unnumbered steps are counted. A line without a loss is the closing summary.
+            # Unnumbered steps are counted.
             self._samples += 1
-            label, position = "sample" if LOSS in cells else None, self._samples
+            label, position = None if step.is_summary else "sample", self._samples
         else:
             label, position, cells = "step", step.number, self._unseen(step.number, cells)
         for figure, cell in cells.items():

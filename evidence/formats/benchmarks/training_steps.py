@@ -17,6 +17,8 @@ class Step(NamedTuple):
     number: int | None
     #: Each figure as it was printed.
     cells: dict[Figure, str]
+    #: It is about the whole run.
+    is_summary: bool = False
 
 
 LOSS = Figure("train.loss")
@@ -77,6 +79,8 @@ _TORCHTITAN_FIELD = re.compile(
 _NANOGPT = re.compile(
     rf"iter ([0-9]{{1,15}}): loss ({_VALUE}), time ({NUMBER})ms(?:, mfu ({NUMBER})%)?"
 )
+# Megatron-Bridge. The step's time is on its `iteration` line too, with more digits.
+_BRIDGE = re.compile(rf"Step Time ?: [0-9.]+s GPU utilization: ({NUMBER}) ?(?:MODEL_)?TFLOP/s/GPU")
 _HUGGING_FACE_FIELD = re.compile(rf"'(\w{{1,30}})': '?({_VALUE})'?[,}}]")
 
 
@@ -98,9 +102,10 @@ def step_in(line: str) -> Step | None:
         return Step(int(nano[1]), {LOSS: nano[2], _MILLISECONDS: nano[3], **mfu})
     if "{'loss': " in line or "{'train_runtime': " in line:
         named = dict(_HUGGING_FACE_FIELD.findall(line))
-        return Step(
-            None, {figure: named[key] for key, figure in HUGGING_FACE.items() if key in named}
-        )
+        cells = {figure: named[key] for key, figure in HUGGING_FACE.items() if key in named}
+        return Step(None, cells, is_summary=LOSS not in cells)
+    if "Step Time" in line and (bridge := _BRIDGE.search(line)):
+        return Step(None, {_FLOPS_PER_GPU: bridge[1]})
     return None
 
 
