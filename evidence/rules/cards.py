@@ -15,6 +15,12 @@ CARD_LABELS = ("gpu", "uuid", "bus_id")
 _INDEX = re.compile(r"(?:gpu|card|cuda|device)?[\s:_#-]*0*(\d{1,4})(?:\.0)?", re.IGNORECASE)
 _BUS_ID = re.compile(r"(?:pci:)?(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2})(\.[0-7])?")
 _UUID = re.compile(r"(?:gpu-)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+# A table's summary row, or a blank, must not stand in for a card that is missing.
+_NO_CARD = re.compile(
+    r"\[?(?:all|total|sum|avg|average|mean|median|min|max|overall|n/?a|none|null|nan|unknown|-1?|\?)"
+    r"(?: (?:gpus|cards))?\]?",
+    re.IGNORECASE,
+)
 # These tools list every card of the host, whatever CUDA_VISIBLE_DEVICES says.
 _HOST_ORDER = ("nvidia-smi", "dcgm", "amd-smi", "rocm-smi")
 # These print no index: `gpu` is the position in the file, which `-i` shifts.
@@ -37,9 +43,9 @@ def named_card(text: str) -> Card | None:
 
 def printed_card(labels: Mapping[str, str]) -> Card | None:
     card = Card()
-    if gpu := labels.get("gpu"):
+    if (gpu := labels.get("gpu")) and not _NO_CARD.fullmatch(gpu.strip()):
         card = named_card(gpu) or Card(index=gpu)
-    if uuid := labels.get("uuid"):
+    if (uuid := labels.get("uuid")) and not _NO_CARD.fullmatch(uuid.strip()):
         card = replace(card, uuid=(named_card(uuid) or card).uuid or uuid)
     if bus_id := labels.get("bus_id"):
         card = replace(card, bus_id=(named_card(bus_id) or card).bus_id or bus_id)
@@ -49,7 +55,10 @@ def printed_card(labels: Mapping[str, str]) -> Card | None:
 def count_distinct(cards: Iterable[Card]) -> int:
     """How many cards these provably are. A UUID and a bare index may be the same one."""
     cards = list(cards)
-    kinds = ({c.uuid for c in cards}, {c.index for c in cards}, {c.bus_id for c in cards})
+    indices = {card.index for card in cards}
+    # Beside numbered cards, a name such as `0-7` is no further one.
+    numbered: set[str | None] = {index for index in indices if index and index.isdecimal()}
+    kinds = ({c.uuid for c in cards}, numbered or indices, {c.bus_id for c in cards})
     return max(len(kind - {None}) for kind in kinds)
 
 
@@ -100,8 +109,9 @@ class Identities:
     def __init__(
         self, run: RunDescription, nodes: Sequence[str], outputs: Sequence[Output], gpus: int
     ) -> None:
-        self._nodes = nodes
         self._hosts = HostNames(nodes)
+        #: The node whose files these are, if the run names only one.
+        self._only = nodes[0] if len(run.hosts) == 1 or len(nodes) == 1 else None
         self._masked: set[str] = set()
         self._in_output: dict[tuple[Output, str], list[Card]] = defaultdict(list)
         for output in outputs:
@@ -125,8 +135,7 @@ class Identities:
         if printed and printed != "localhost":
             return self._hosts.find(printed)
         in_folders = (self._hosts.find(folder) for folder in output.folders)
-        only = self._nodes[0] if len(self._nodes) == 1 else None
-        return next(filter(None, in_folders), only)
+        return next(filter(None, in_folders), self._only)
 
     def host(self, printed: str) -> str | None:
         return self._hosts.find(printed)

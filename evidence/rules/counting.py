@@ -1,15 +1,19 @@
 """`count` and `increase`: the two statistics that also read a run's snapshots."""
 
-from collections import Counter
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from evidence.plan.units import exact
-from evidence.rules.metrics import CARD_FACTS
+from evidence.rules.cards import count_distinct
+from evidence.rules.metrics import CARD_FACTS, is_watched
+from evidence.rules.outputs import Output
 from evidence.rules.reduction import (
     Reduction,
     by_identity,
@@ -23,6 +27,8 @@ from evidence.rules.timing import Window, elapsed
 
 #: A counter needs a reading this close to each end of the run.
 MARGIN_SECONDS = 300
+#: `dmesg -T` works out times afresh, so one event's time can move a little between two logs.
+_DRIFT_SECONDS = 60
 
 
 def new_events(
@@ -34,14 +40,19 @@ def new_events(
     """
     events = [window.inside(one) for one in series if one.snapshot is None]
     earlier: Counter[Any] = Counter()
+    last_seen: dict[Any, float] = {}
     for one in (one for one in series if one.snapshot == "before"):
         earlier |= Counter(_events(one))
+        if one.timed:
+            last_seen.update(zip(_events(one), one.readings.seconds.tolist(), strict=True))
     for one in (one for one in series if one.snapshot == "after"):
         seen: Counter[Any] = Counter()
         is_new = []
-        for event in _events(one):
+        for event, second in zip(_events(one), one.readings.seconds.tolist(), strict=True):
             seen[event] += 1
-            is_new.append(seen[event] > earlier[event])
+            # The same words at a later time are another event, though the first left the log.
+            again = one.timed and last_seen.get(event, np.inf) + _DRIFT_SECONDS < second
+            is_new.append(seen[event] > earlier[event] or (again and 0 <= second <= window.end))
         fresh = one.keep(np.array(is_new))
         # What is new since `before/` happened in this run, whatever the node's clock says.
         events.append(fresh if one.node in logged_before else window.inside(fresh))
@@ -61,12 +72,31 @@ def count(series: Sequence[Series], window: Window, result: Reduction) -> None:
             lost = readings.source(int(readings.known.argmin()))
             result.lack(Reason.UNAVAILABLE, "the tool reports it as unavailable", lost)
     found = [one.keep(one.readings.known) for one in series if one.readings.known.any()]
-    if window.requirement.metric in CARD_FACTS:
-        once = {(one.node, one.card.key): one.keep(slice(1)) for one in found if one.card}
-        found = list(once.values()) or found
     if found:
-        total = sum(len(one.readings) for one in found)
-        result.settle(Fraction(total), found[0].readings.source(0))
+        result.settle(
+            Fraction(_tally(found, window.requirement.metric)), found[0].readings.source(0)
+        )
+
+
+def _tally(series: Sequence[Series], metric: str) -> int:
+    """How many things these observations are, where several files may tell of the same one."""
+    if metric in CARD_FACTS and any(one.card for one in series):
+        return sum(
+            count_distinct(one.card for one in series if one.card and one.node == node)
+            for node in {one.node for one in series}
+        )
+    if not is_watched(metric):
+        return sum(len(one.readings) for one in series)
+    in_output: dict[Output, Counter[Any]] = defaultdict(Counter)
+    for one in series:
+        readings = one.readings
+        rows = zip(_events(one), readings.seconds.tolist(), readings.origin_of, strict=True)
+        for event, second, origin in rows:
+            output = readings.origins[origin][0]
+            # Only a time or an uptime shows that two logs tell of the same event.
+            stamp = second if one.timed else one.labels.get("uptime", output)
+            in_output[output][event, stamp] += 1
+    return reduce(operator.or_, in_output.values()).total()
 
 
 def counter_readings(series: Series, window: Window) -> Series:

@@ -3,18 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fractions import Fraction
 
 from evidence.documents.model import nearest
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.rules import counting
-from evidence.rules.metrics import TOOL_ERROR, formats_reporting, is_event, reports_faults
-from evidence.rules.outputs import Output, RunFiles
+from evidence.rules.cards import CARD_LABELS, named_card
+from evidence.rules.metrics import (
+    TOOL_ERROR,
+    formats_reporting,
+    is_event,
+    reports_faults,
+    self_checks,
+)
+from evidence.rules.outputs import Output, RunFiles, snapshot_of
 from evidence.rules.reduction import Reduction, reduce_values
-from evidence.rules.series import Series, gather, is_status
+from evidence.rules.series import Series, gather, is_whole_test_status
+from evidence.rules.silence import Witnesses
 from evidence.rules.subjects import Owner, Subjects, subject_labels
-from evidence.rules.summary import Figure, Gap, Measurement, Point, Reason, Source, Split
+from evidence.rules.summary import Card, Figure, Gap, Measurement, Reason, Source, Split
 from evidence.rules.timing import Window
 from evidence.rules.tool_failure import complaints_about
 
@@ -28,12 +35,15 @@ class Measurer:
         self._metric = subjects.requirement.metric
         self._ids = subjects.ids
         self._complaints = list(complaints_about(self._metric, files.outputs, self._ids))
+        self._outputs = [output for output in files.outputs if self._is_readable(output)]
+        self._witnesses = Witnesses(subjects, window, self._outputs)
         self._gaps: list[Gap] = []
+        #: Readings that lay outside the run.
         self._notes: list[str] = []
 
     def measure(self) -> Measurement:
         series = self._in_scope(
-            gather(self._requirement, self._window.run, self._readable(), self._ids)
+            gather(self._requirement, self._window.run, self._outputs, self._ids)
         )
         chosen = [one for one in series if self._is_chosen(one)]
         groups: dict[tuple[Owner, Split], list[Series]] = defaultdict(list)
@@ -41,23 +51,34 @@ class Measurer:
             if placed := self._place(one):
                 groups[placed].append(one)
         figures = [self._figure(owner, split, own) for (owner, split), own in groups.items()]
+        files = {output.file for one in chosen for output in one.readings.outputs}
         if self._requirement.statistic == "count":
-            figures += self._zeros(series, figures)
+            zeros, unlogged = self._witnesses.zeros(series, figures)
+            figures += zeros
+            self._gaps += (*unlogged, *self._unlabelled(series))
+            files |= self._witnesses.files
         else:
             self._gaps += self._missing_labels(groups)
-        if figures:
-            self._gaps += self._subjects.missing(figures)
-        else:
-            self._gaps += self._nothing_found(series)
-        self._gaps += self._damage()
-        self._note_warnings({output.file for one in chosen for output in one.readings.outputs})
-        gaps, notes = dict.fromkeys(self._gaps), dict.fromkeys(self._notes)
+        if not chosen and self._subjects.is_about_others(self._window.run.labels):
+            return Measurement(tuple(figures), (), ())
+        self._gaps += self._subjects.missing(figures) if figures else self._nothing_found(series)
+        if damage := list(self._damage()):
+            figures = [replace(figure, sound=False) for figure in figures]
+        gaps = dict.fromkeys((*self._gaps, *damage))
+        notes = dict.fromkeys((*self._notes, *self._warnings(files)))
         return Measurement(tuple(figures), tuple(gaps), tuple(notes))
 
-    def _readable(self) -> list[Output]:
+    @property
+    def _reads_snapshots(self) -> bool:
         statistic = self._requirement.statistic
-        snapshots = statistic == "increase" or (statistic == "count" and is_event(self._metric))
-        return [output for output in self._files.outputs if snapshots or output.snapshot is None]
+        return statistic == "increase" or (statistic == "count" and is_event(self._metric))
+
+    def _is_readable(self, output: Output) -> bool:
+        reader = FORMATS.get(output.section.format)
+        # A log names a card when it fails. That identifies it, but is no sign that it is present.
+        if reader and reader.watches and self._metric not in (*reader.watches, TOOL_ERROR):
+            return False
+        return self._reads_snapshots or output.snapshot is None
 
     def _in_scope(self, series: list[Series]) -> list[Series]:
         """Each series cut to the run, with a node's own status given to each of its cards."""
@@ -67,7 +88,7 @@ class Measurer:
             pairs = zip(series, kept, strict=True)
             self._notes += window.ignored([one for one, left in pairs if not len(left.readings)])
         elif statistic == "count":
-            before = {node for node, log in self._logs(("before",))}
+            before = self._witnesses.logged_before
             kept = counting.new_events(series, window, before)
             self._notes += window.ignored(
                 [o for o in series if not o.snapshot or o.node not in before]
@@ -78,20 +99,26 @@ class Measurer:
         return [each for one in kept if len(one.readings) for each in self._for_all_cards(one)]
 
     def _for_all_cards(self, series: Series) -> list[Series]:
-        if self._requirement.subjects != "gpu" or series.card or not series.node:
-            return [series]
-        cards = self._subjects.all_cards(series.node) if is_status(series) else []
+        whole = self._requirement.subjects == "gpu" and is_whole_test_status(self._metric, series)
+        cards = self._subjects.all_cards(series.node) if whole and series.node else []
         return [replace(series, card=card) for card in cards] or [series]
 
     def _is_chosen(self, series: Series) -> bool:
-        for name, values in self._requirement.where.items():
-            # An event that names no card or node may be about a chosen one.
-            unnamed = name in subject_labels(self._requirement) and series.label(name) is None
-            if not (unnamed and reports_faults(self._metric)) and not any(
-                series.has(name, v) for v in values
-            ):
-                return False
-        return True
+        return all(
+            any(series.has(name, value) or self._may_be(series, name, value) for value in values)
+            for name, values in self._requirement.where.items()
+        )
+
+    def _may_be(self, series: Series, name: str, wanted: str) -> bool:
+        """An error that cannot be traced to a card or node may be about the chosen one."""
+        if not reports_faults(self._metric):
+            return False
+        if name in CARD_LABELS and series.card:
+            card, chosen = series.card, named_card(wanted) or Card(index=wanted)
+            return not any(
+                getattr(card, kind) and getattr(chosen, kind) for kind in vars(chosen)
+            ) and self._metric.startswith("kernel.")
+        return name in subject_labels(self._requirement) and series.label(name) is None
 
     def _place(self, series: Series) -> tuple[Owner, Split] | None:
         owner = self._subjects.owner(series)
@@ -105,8 +132,7 @@ class Measurer:
 
     def _figure(self, owner: Owner, split: Split, series: list[Series]) -> Figure:
         result = Reduction()
-        reducers = {"count": counting.count, "increase": counting.increase}
-        reducers.get(self._requirement.statistic, reduce_values)(series, self._window, result)
+        self._reduce(series, result)
         name = owner.name + "".join(f", {label} {text}" for label, text in split if text)
         for reason, (what, source) in result.lacks.items():
             if owner.tied:
@@ -135,51 +161,18 @@ class Measurer:
             cards=owner.cards,
         )
 
-    def _logs(self, snapshots: Sequence[str | None]) -> Iterator[tuple[str, Output]]:
-        """Each output that would have shown the event, with its node."""
-        for output in self._readable():
-            reader = FORMATS.get(output.section.format)
-            tool_errors = self._metric == TOOL_ERROR and reader and TOOL_ERROR in reader.metrics
-            watches = self._metric in output.section.watches or tool_errors
-            if watches and output.snapshot in snapshots and (node := self._ids.node(output, None)):
-                yield node, output
+    def _reduce(self, series: list[Series], result: Reduction) -> None:
+        reducers = {"count": counting.count, "increase": counting.increase}
+        reducers.get(self._requirement.statistic, reduce_values)(series, self._window, result)
 
-    def _zeros(self, series: list[Series], counted: list[Figure]) -> list[Figure]:
-        """A count of 0 for each subject whose silence is on record."""
-        logs = dict(self._logs((None, "after")))
-        self._note_warnings({log.file for log in logs.values()})
-        silent = {o: log for node, log in logs.items() for o in self._subjects.watched_by(node)}
-        for one in series:
-            # A table that lists other values of the metric would have listed these too.
-            owner = self._subjects.owner(one)
-            if owner and owner.tied and one.readings.known.any():
-                silent.setdefault(owner, one.readings.outputs[0])
-                logs.setdefault(one.node or "", one.readings.outputs[0])
-        if self._requirement.each == "run" and logs:
-            silent.setdefault(self._subjects.whole_run(), next(iter(logs.values())))
-        unlogged = tuple(node for node in self._subjects.nodes if node not in logs)
-        if (
-            unlogged
-            and (counted or silent)
-            and self._requirement.each not in ("node_pair", "gpu_pair")
-            and "node" not in self._requirement.where
-        ):
-            what = f"no file from {name_some(unlogged)} would have shown {self._metric}"
-            self._gaps.append(Gap(Reason.NO_DATA, what, unlogged))
-        present = {figure.subject for figure in counted if figure.tied}
-        return [
-            Figure(
-                o.subject,
-                o.name,
-                (),
-                o.nodes,
-                (Point(log.source(), Fraction()),),
-                Fraction(),
-                cards=o.cards,
-            )
-            for o, log in {owner.subject: (owner, log) for owner, log in silent.items()}.values()
-            if o.subject not in present
-        ]
+    def _unlabelled(self, series: Sequence[Series]) -> Iterator[Gap]:
+        """Choosing by a label that no event has would count none of them, whatever happened."""
+        for name in self._requirement.where:
+            unknown = all(one.label(name) is None for one in series)
+            if series and unknown and not any(map(self._is_chosen, series)):
+                what = f"{self._metric} is reported, but with no label `{name}` to choose by"
+                source = series[0].readings.source(0)
+                yield Gap(Reason.MISSING_SUBJECT, what, self._subjects.nodes, source)
 
     def _missing_labels(self, groups: dict[tuple[Owner, Split], list[Series]]) -> Iterator[Gap]:
         """Each value that `where` lists must be present for each subject."""
@@ -213,7 +206,9 @@ class Measurer:
         else:
             reported = {name for file in self._files.summaries for name, _ in file.metrics}
             what = f"no file reports {metric}"
-            if metric in reported:
+            if any(out.batches(metric) for out in self._outputs) or self._witnesses.files:
+                what = f"no whole file from the run's own nodes would have shown {metric}"
+            elif metric in reported:
                 what += " outside before/ and after/, which are only snapshots"
             elif readers := formats_reporting(metric):
                 what += f". The output of `{FORMATS[readers[0]].command}` would"
@@ -225,11 +220,24 @@ class Measurer:
 
     def _damage(self) -> Iterator[Gap]:
         """A damaged file of a kind that reports this metric may hide a failing value."""
+        metrics = (self._metric, *self_checks(self._metric))
         for damage in self._files.damage:
-            if damage.may_hold(self._metric):
+            seen = self._reads_snapshots or snapshot_of(damage.file.split("/")[:-1]) is None
+            if seen and damage.may_hold(metrics):
                 what = f"{damage.file} could not be read: {damage.cause}"
                 yield Gap(Reason.DAMAGED_FILE, what, self._subjects.nodes, Source(damage.file))
 
-    def _note_warnings(self, files: set[str]) -> None:
-        for file in (file for file in self._files.summaries if file.path in files):
-            self._notes += (f"{file.path}: {warning}" for warning in file.warnings)
+    def _warnings(self, files: set[str]) -> Iterator[str]:
+        """The warnings on these files, and on cut-off ones whose lost part may hold the metric."""
+        cut = {
+            output.file
+            for output in self._outputs
+            if output.section.cut_off
+            and (
+                output.batches(self._metric)
+                or output.section.format in formats_reporting(self._metric)
+            )
+        }
+        for file in self._files.summaries:
+            if file.path in files or file.path in cut:
+                yield from (f"{file.path}: {warning}" for warning in file.warnings)

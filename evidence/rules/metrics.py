@@ -1,5 +1,8 @@
 """What the rules need to know about kinds of metric."""
 
+import re
+from functools import lru_cache
+
 from evidence.formats import FORMATS, known_metrics
 
 TOOL_ERROR = "tool.error"
@@ -9,7 +12,12 @@ RATIOS = frozenset({"gpu.engine_active", "serve.error_rate"})
 CARD_FACTS = frozenset({"gpu.uuid", "gpu.model", "gpu.serial"})
 
 _WRONG_VALUES = ("wrong", "errors", "nan_iterations")
-_FAULT_WORDS = (*_WRONG_VALUES, "error", "failure", "replay", "xid", "violation")
+_FAULT_WORDS = re.compile(
+    r"wrong|error|fail|replay|xid|violation|mismatch|corrupt|timeout|retries|retransmit|restart"
+    r"|throttl|clock_event|(?<![a-z])(?:nans?|ooms?|faults?|drops|dropped|errs?|status)(?![a-z])"
+)
+#: Failures that a benchmark reports under another name than its rates' family and `status`.
+_OTHER_CHECKS = {"train": ("mlperf.status",), "ocp": ("ocp.diagnosis",)}
 # These describe the machine, so one reading's errors cast no doubt on another.
 _MACHINE_FAMILIES = frozenset({"ecc", "gpu", "ib", "kernel", "nvlink", "pcie", "psu", "sensor"})
 
@@ -18,23 +26,29 @@ def family(metric: str) -> str:
     return metric.partition(".")[0]
 
 
+@lru_cache(maxsize=1024)
+def is_watched(metric: str) -> bool:
+    """Whether some tool's log shows that it did not happen."""
+    return any(metric in reader.watches for reader in FORMATS.values())
+
+
+@lru_cache(maxsize=1024)
 def is_event(metric: str) -> bool:
     """Whether each observation is something that happened. A table's own metric may be."""
-    watched = any(metric in reader.watches for reader in FORMATS.values())
-    return watched or metric not in known_metrics()
+    return is_watched(metric) or metric not in known_metrics()
 
 
 def reports_faults(metric: str) -> bool:
-    """Errors and error counters, which warm-up never drops."""
-    quantity = metric.partition(".")[2] or metric
-    return family(metric) in ("ecc", "kernel") or any(word in quantity for word in _FAULT_WORDS)
+    """Errors, error counters and statuses, which warm-up never drops."""
+    return family(metric) in ("ecc", "kernel") or _FAULT_WORDS.search(metric) is not None
 
 
 def self_checks(metric: str) -> list[str]:
     """The metrics in which a benchmark reports its own failure or wrong values."""
     if family(metric) in _MACHINE_FAMILIES:
         return []
-    checks = (f"{family(metric)}.{quantity}" for quantity in ("status", *_WRONG_VALUES))
+    checks = [f"{family(metric)}.{quantity}" for quantity in ("status", *_WRONG_VALUES)]
+    checks += _OTHER_CHECKS.get(family(metric), ())
     return [check for check in checks if check != metric]
 
 

@@ -1,8 +1,10 @@
 """Reads a run's files. One that is unknown or damaged never stops the others."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,21 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evidence.errors import UnknownFormat, UnreadableOutput
-from evidence.formats import read_file
+from evidence.formats import limits, read_file
 from evidence.formats.patterns import LinePattern
 from evidence.observations import Batch, Reading, Section
+from evidence.rules.damage import Damage
 from evidence.rules.summary import FileSummary, Source
 from evidence.runs.folder import Run
 from evidence.runs.record import Record, Withheld
 
 #: In a format correction: the file is to be kept but not read.
 ATTACHMENT = "attachment"
+
+
+def snapshot_of(folders: Iterable[str]) -> str | None:
+    lowered = (folder.lower() for folder in folders)
+    return next((folder for folder in lowered if folder in ("before", "after")), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +43,13 @@ class Output:
     @property
     def snapshot(self) -> str | None:
         """`before` or `after`, if it lies in such a folder."""
-        folders = (folder.lower() for folder in self.folders)
-        return next((folder for folder in folders if folder in ("before", "after")), None)
+        return snapshot_of(self.folders)
 
     def source(self, line: int = 0) -> Source:
         return Source(self.file, line or None, self.section.member)
 
     def batches(self, metric: str) -> list[Batch]:
         return [batch for batch in self.section.batches if batch.metric == metric]
-
-
-@dataclass(frozen=True)
-class Damage:
-    """A recognised file, or a part of one, that could not be read."""
-
-    file: str
-    cause: str
-    #: The metrics that it may hold, as far as can be told; None if it may hold any.
-    may_hold: Callable[[str], bool]
 
 
 @dataclass(frozen=True)
@@ -66,23 +63,53 @@ def read_outputs(run: Run, record: Record, patterns: Sequence[LinePattern]) -> R
     files = RunFiles([], [], [])
     run_id = run.description.id
     withheld = {entry.file for entry in record.all(Withheld) if entry.run == run_id}
-    for name in sorted(run.files.keys() - withheld):
-        corrected = record.format_of(run_id, name)
+    formats = {name: record.format_of(run_id, name) for name in sorted(run.files.keys() - withheld)}
+    originals = _originals(run, formats)
+    summaries: dict[str, FileSummary] = {}
+    for name, corrected in formats.items():
+        path = run.files[name]
         if corrected == ATTACHMENT:
-            files.summaries.append(FileSummary(name))
-            continue
-        try:
-            reading = read_file(run.files[name], format=corrected, patterns=patterns)
-        except UnknownFormat as unknown:
-            files.summaries.append(FileSummary(name, warnings=(str(unknown),)))
-        except UnreadableOutput as error:
-            files.summaries.append(FileSummary(name, error=str(error)))
-            files.damage.append(Damage(name, str(error), lambda metric: True))
+            summaries[name] = FileSummary(name)
+        elif original := originals.get(name):
+            note = f"It is a copy of {original}, so its values count once."
+            summaries[name] = replace(summaries[original], path=name, warnings=(note,))
         else:
-            files.outputs.extend(Output(name, section) for section in reading.sections)
-            files.summaries.append(_summary(name, reading))
-            files.damage.extend(Damage(name, part, lambda metric: True) for part in reading.damaged)
+            try:
+                reading = read_file(path, format=corrected, patterns=patterns)
+            except UnknownFormat as unknown:
+                summaries[name] = FileSummary(name, warnings=(str(unknown),))
+            except UnreadableOutput as error:
+                summaries[name] = FileSummary(name, error=str(error))
+                files.damage.append(Damage(name, path, str(error), error.formats))
+            else:
+                files.outputs.extend(Output(name, section) for section in reading.sections)
+                summaries[name] = _summary(name, reading)
+                if reading.damaged:
+                    cause = " ".join(reading.damaged[:3])
+                    files.damage.append(Damage(name, path, cause, reading.damaged_formats))
+    files.summaries.extend(summaries.values())
     return files
+
+
+def _originals(run: Run, formats: dict[str, str | None]) -> dict[str, str]:
+    """For each file that repeats another of its folder byte for byte, that other.
+
+    Read twice, `results (1).csv` would double every sum and count.
+    """
+    alike: dict[Any, list[str]] = defaultdict(list)
+    for name, corrected in formats.items():
+        with suppress(OSError):  # reading it will say what is wrong
+            if run.files[name].is_file() and (size := run.files[name].stat().st_size):
+                alike[name.rpartition("/")[0], corrected, size].append(name)
+    originals: dict[str, str] = {}
+    for names in (names for names in alike.values() if len(names) > 1):
+        first: dict[bytes, str] = {}
+        for name in names:
+            with suppress(OSError), run.files[name].open("rb") as file:
+                original = first.setdefault(hashlib.file_digest(file, "sha256").digest(), name)
+                if original != name:
+                    originals[name] = original
+    return originals
 
 
 def _summary(name: str, reading: Reading) -> FileSummary:
@@ -91,11 +118,15 @@ def _summary(name: str, reading: Reading) -> FileSummary:
         for batch in section.batches:
             metrics[batch.metric] += len(batch)
     formats = tuple(dict.fromkeys(section.format for section in reading.sections))
+    warnings = reading.warnings
+    if len(warnings) > limits.WARNINGS and any(section.cut_off for section in reading.sections):
+        # The reader's own words on the cut may be among the warnings that were dropped.
+        warnings = ("It is cut off.", *warnings)
     return FileSummary(
         name,
         formats,
         tuple(sorted(metrics.items())),
-        reading.warnings,
+        warnings,
         damaged=reading.damaged,
         members=tuple(dict.fromkeys(s.member for s in reading.sections if s.member)),
     )

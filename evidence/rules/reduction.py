@@ -11,12 +11,13 @@ import numpy as np
 from evidence.plan.requirement import Requirement
 from evidence.plan.units import Unit, exact, unit_of
 from evidence.rules.metrics import RATIOS
-from evidence.rules.series import Readings, Series
+from evidence.rules.series import Readings, Series, as_text
 from evidence.rules.statistics import exact_sum, ranked, ranks
 from evidence.rules.summary import Point, Reason, Source
 from evidence.rules.timing import Window
 
-_TRUTH = {"true": "true", "yes": "true", "false": "false", "no": "false"}
+#: Labels that count through a series, though they do not place it in time.
+_SEQUENCE_LABELS = ("epoch", "iter", "iteration", "round", "window")
 
 
 @dataclass
@@ -38,21 +39,18 @@ class Reduction:
         self.typical, self.typical_source = amount, source
 
 
-def as_text(value: Any) -> str:
-    """Text as it is compared: `Pass` is `pass`, and `yes` is `true`."""
-    text = " ".join(str(value).split()).casefold()
-    return _TRUTH.get(text, text)
-
-
 def measured_unit(requirement: Requirement, spelling: str | None) -> Unit:
-    if spelling is None and requirement.metric in RATIOS and _wanted_dimension(requirement):
+    if spelling is None and requirement.metric in RATIOS and wanted_dimension(requirement):
         return Unit("percent", Fraction(100))
     return unit_of(spelling)
 
 
 def reduce_values(series: Sequence[Series], window: Window, result: Reduction) -> None:
     """Every statistic but `count` and `increase`."""
-    _apply_statistic(_measured_parts(series, window, result), window.requirement, result)
+    measured = measured_series(series, window, result)
+    last = window.requirement.statistic == "last"
+    parts = _last_readings(measured, window) if last else [one.readings for one in measured]
+    _apply_statistic(parts, window.requirement, result)
 
 
 def by_identity(series: Iterable[Series]) -> Iterable[list[Series]]:
@@ -62,26 +60,38 @@ def by_identity(series: Iterable[Series]) -> Iterable[list[Series]]:
     return same.values()
 
 
-def _measured_parts(series: Sequence[Series], window: Window, result: Reduction) -> list[Readings]:
+def _strands(series: Iterable[Series], requirement: Requirement) -> Iterable[list[Series]]:
+    """Series that may take turns to follow one thing, as a job's epochs do."""
+    strands: dict[Any, list[Series]] = defaultdict(list)
+    for one in series:
+        node, card, _ = one.identity
+        names = (*requirement.where, "src", "dst")
+        strands[node, card, *(one.labels.get(name) for name in names)].append(one)
+    return strands.values()
+
+
+def measured_series(series: Sequence[Series], window: Window, result: Reduction) -> list[Series]:
     """The known readings after warm-up. Notes holes and readings that went missing."""
-    parts: list[Readings] = []
-    for same in by_identity(series):
-        allowed = window.max_gap(same)
-        any_known = any(one.readings.known.any() for one in same)
-        first, taken = same[0].readings.source(0), len(parts)
-        if not any_known:
-            result.lack(Reason.UNAVAILABLE, "the tool reports it as unavailable", first)
-        elif allowed is not None and (hole := window.hole(same, allowed)):
-            result.lack(Reason.GAP, hole, first)
-        for one in same:
-            known, skipped = one.readings.known, window.warm_up_rows(one)
-            if not (one.timed and allowed is not None):
-                note_lost_reading(one.readings, result, skipped)
-            if known[skipped:].any():
-                parts.append(one.readings[skipped:][known[skipped:]])
-        if len(parts) == taken and not result.lacks:
+    measured: list[Series] = []
+    for strand in _strands(series, window.requirement):
+        taken = len(measured)
+        warm_up = dict(zip(map(id, strand), window.warm_up_rows(strand), strict=True))
+        for same in by_identity(strand):
+            allowed, first = window.max_gap(same), same[0].readings.source(0)
+            if not any(one.readings.known.any() for one in same):
+                result.lack(Reason.UNAVAILABLE, "the tool reports it as unavailable", first)
+            elif allowed is not None and (hole := window.hole(same, allowed)):
+                result.lack(Reason.GAP, hole, first)
+            for one in same:
+                known, skipped = one.readings.known, warm_up[id(one)]
+                if not (one.timed and allowed is not None):
+                    note_lost_reading(one.readings, result, skipped)
+                if known[skipped:].any():
+                    measured.append(one.keep(skipped + np.flatnonzero(known[skipped:])))
+        if len(measured) == taken and not result.lacks:
+            first = strand[0].readings.source(0)
             result.lack(Reason.TOO_FEW_SAMPLES, "no reading is left after warm-up", first)
-    return parts
+    return measured
 
 
 def note_lost_reading(readings: Readings, result: Reduction, skipped: int = 0) -> None:
@@ -94,8 +104,6 @@ def note_lost_reading(readings: Readings, result: Reduction, skipped: int = 0) -
 
 
 def _apply_statistic(parts: list[Readings], requirement: Requirement, result: Reduction) -> None:
-    if requirement.statistic == "last":
-        parts = _last_readings(parts)
     parts = [numbers_of(part, requirement, result) for part in parts]
     parts = [part for part in parts if len(part)]
     if not parts:
@@ -128,11 +136,24 @@ def _apply_statistic(parts: list[Readings], requirement: Requirement, result: Re
         result.settle(ranked(statistic, count, nth), source(ranks(statistic, count)[0]))
 
 
-def _last_readings(parts: list[Readings]) -> list[Readings]:
-    """The final reading. Where series end together, or their order is unknown, each one's."""
-    ends = [part[-1:] for part in parts]
-    latest = max((end.seconds[0] for end in ends if not np.isnan(end.seconds[0])), default=0)
-    return [end for end in ends if not end.seconds[0] < latest]
+def _last_readings(series: Sequence[Series], window: Window) -> list[Readings]:
+    """Each strand's final reading. Where series end together, or in no known order, each one's."""
+    lasts: list[Readings] = []
+    for strand in _strands(series, window.requirement):
+        placed, summaries = [], defaultdict(list)
+        for one in strand:
+            end = one.readings[-1:]
+            if np.isnan(end.seconds[0]):
+                labels = {pair for pair in one.labels.items() if pair[0] not in _SEQUENCE_LABELS}
+                summaries[end.outputs[0], frozenset(labels)].append(end)
+            else:
+                placed.append(end)
+        latest = max((end.seconds[0] for end in placed), default=0)
+        lasts += (end for end in placed if end.seconds[0] == latest)
+        for ends in summaries.values():
+            final_line = max(end.lines[0] for end in ends)
+            lasts += (end for end in ends if end.lines[0] == final_line)
+    return lasts
 
 
 def numbers_of(readings: Readings, requirement: Requirement, result: Reduction) -> Readings:
@@ -140,7 +161,7 @@ def numbers_of(readings: Readings, requirement: Requirement, result: Reduction) 
     wants_text = requirement.equals is not None and not requirement.bounds
     if readings.values.dtype == object or wants_text:
         readings = _without_texts(readings, requirement, result)
-    wanted = _wanted_dimension(requirement) if result.dimension is None else result.dimension
+    wanted = wanted_dimension(requirement) if result.dimension is None else result.dimension
     for origin in np.unique(readings.origin_of).tolist():
         output, spelling = readings.origins[origin]
         dimension = measured_unit(requirement, spelling).dimension
@@ -158,11 +179,11 @@ def numbers_of(readings: Readings, requirement: Requirement, result: Reduction) 
 
 
 def _absolute_bounds(requirement: Requirement) -> list[str]:
-    fixed = _wanted_dimension(requirement) is not None
+    fixed = wanted_dimension(requirement) is not None
     return [f"the bound of {bound}" for bound in requirement.bounds.values() if fixed]
 
 
-def _wanted_dimension(requirement: Requirement) -> str | None:
+def wanted_dimension(requirement: Requirement) -> str | None:
     """The dimension that the bounds demand; None if any will do."""
     bounds = list(requirement.bounds.values())
     if requirement.relative_to or requirement.across == "count" or not bounds:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,15 @@ from evidence.runs.description import RunDescription
 #: Labels that give a reading's position in its series, in order of preference.
 ORDINALS = ("progress", "sample", "step")
 _STATUSES = ("pass", "fail", "warn", "skip")
+_SYNONYMS = {
+    "yes": "true",
+    "no": "false",
+    "passed": "pass",
+    "failed": "fail",
+    "warning": "warn",
+    "skipped": "skip",
+    "not run": "skip",
+}
 
 
 @dataclass(frozen=True)
@@ -110,6 +120,12 @@ class Series:
         return (text := self.label(name)) is not None and same_label(text, wanted)
 
 
+def as_text(value: Any) -> str:
+    """Text as it is compared: `Passed` is `pass`, and `yes` is `true`."""
+    text = " ".join(str(value).split()).casefold()
+    return _SYNONYMS.get(text, text)
+
+
 def is_card(card: Card, name: str) -> bool:
     return (named_card(name) or Card(index=name)).key in (card.uuid, card.index, card.bus_id)
 
@@ -137,21 +153,43 @@ def gather(
     # An ordinal that the requirement names splits series like any other label.
     positions = set(ORDINALS) - {*requirement.where, *requirement.by}
     parts: dict[tuple[Any, ...], list[Series]] = defaultdict(list)
-    for output in outputs:
-        batches = output.batches(requirement.metric)
-        inferred = _inferred_seconds(batches, run.seconds or 0)
-        for batch, untimed in zip(batches, inferred, strict=True):
+    for log in _logs(requirement.metric, outputs, ids):
+        batches = [(out, batch) for out in log for batch in out.batches(requirement.metric)]
+        inferred = _inferred_seconds([batch for _, batch in batches], run.seconds or 0)
+        for (output, batch), untimed in zip(batches, inferred, strict=True):
             for series in _split(batch, untimed, positions, run, output, ids):
-                scope = series.snapshot if series.timed else output
                 summary = bool(np.isnan(series.readings.seconds[0]))
+                scope = series.snapshot if series.timed else output if summary else log[0]
                 parts[series.identity, series.timed, scope, summary].append(series)
     joined = [
         replace(same[0], readings=Readings.join([part.readings for part in same]))
         for same in parts.values()
     ]
     if requirement.subjects == "gpu":
-        return [one for series in joined for one in _for_each_named_card(series, ids)]
+        metric = requirement.metric
+        return [one for series in joined for one in _for_each_named_card(metric, series, ids)]
     return joined
+
+
+def _logs(metric: str, outputs: Sequence[Output], ids: Identities) -> Iterator[list[Output]]:
+    """Each output alone, except that those whose steps follow on are one log with one warm-up."""
+    stepped: dict[Any, list[tuple[float, float, Output]]] = defaultdict(list)
+    for output in outputs:
+        batches = output.batches(metric)
+        steps = np.concatenate([[], *(_numbers(b, "step") for b in batches if "step" in b.labels)])
+        if len(steps := steps[~np.isnan(steps)]):
+            stepped[ids.node(output, None), output.snapshot].append(
+                (steps.min(), steps.max(), output)
+            )
+        elif batches:
+            yield [output]
+    for pieces in stepped.values():
+        pieces.sort(key=lambda piece: piece[:2])
+        # A job that resumes from a checkpoint repeats some steps, but starts and ends later.
+        if all(one[0] < later[0] and one[1] < later[1] for one, later in pairwise(pieces)):
+            yield [output for *_, output in pieces]
+        else:
+            yield from ([output] for *_, output in pieces)
 
 
 def _split(
@@ -233,14 +271,18 @@ def _numbers(batch: Batch, name: str) -> NDArray[np.float64]:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def is_status(series: Series) -> bool:
+def is_whole_test_status(metric: str, series: Series) -> bool:
+    """A node's status that names neither a card nor another part, such as a processor."""
+    if series.card or not series.node or "entity" in series.labels:
+        return False
     values = series.readings.values
-    return values.dtype == object and any(str(value).lower() in _STATUSES for value in values)
+    spelt = values.dtype == object and any(as_text(value) in _STATUSES for value in values)
+    return spelt or (metric.endswith(".status") and not series.readings.known.any())
 
 
-def _for_each_named_card(series: Series, ids: Identities) -> list[Series]:
+def _for_each_named_card(metric: str, series: Series, ids: Identities) -> list[Series]:
     """A status for a whole test applies to the cards that its file names."""
-    if series.card or not series.node or not is_status(series):
+    if not series.node or not is_whole_test_status(metric, series):
         return [series]
     named = [card for out in series.readings.outputs for card in ids.named_in(out, series.node)]
     return [replace(series, card=card) for card in dict.fromkeys(named)] or [series]

@@ -126,7 +126,7 @@ def _merit(plan: Plan, summary: RunSummary) -> tuple[State, str]:
         if ranks and (other := set(summary.rank_counts) - {ranks}):
             return (
                 State.DIFFERENT_CONFIGURATION,
-                f"It reports {min(other)} ranks; the stage has {ranks} GPUs.",
+                f"It reports {min(other)} ranks working together; the stage has {ranks} GPUs.",
             )
     if run.status != "completed":
         words = {"running": "is still running", "failed": "failed", "aborted": "was aborted"}

@@ -1,7 +1,7 @@
 """Which subject a series belongs to, and which subjects one run must show."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -82,6 +82,27 @@ class Subjects:
     def _gpus(self) -> int:
         return self.plan.gpus_in(self.stage)
 
+    @property
+    def chosen_nodes(self) -> list[str]:
+        if "node" not in subject_labels(self.requirement):
+            return list(self.nodes)
+        return [node for node in self.nodes if selects_node(self.requirement, "node", node)]
+
+    def is_about_others(self, labels: Mapping[str, str]) -> bool:
+        """Whether `where` leaves out all that a run with these labels set out to cover."""
+        requirement, declared = self.requirement, self.ids.declared
+        if not self.chosen_nodes:
+            return True
+        if self._per != requirement.subjects:
+            return False
+        if declared and not any(selects_card(requirement, CARD_LABELS, c) for c in declared):
+            return True
+        return any(
+            not any(same_label(labels[name], value) for value in values)
+            for name, values in requirement.where.items()
+            if name in labels
+        )
+
     def owner(self, series: Series) -> Owner | None:
         """None for what is plainly no subject, such as a matrix's diagonal."""
         each, node, card = self.requirement.subjects, series.node, series.card
@@ -123,7 +144,9 @@ class Subjects:
         """A card that the run's tool could not see, though a host-wide monitor reported it."""
         declared = {card.key for card in self.ids.declared}
         cards = [series.card] if series.card else series.ends.values()
-        return bool(declared) and any(card.uuid and card.key not in declared for card in cards)
+        # A run cannot take cards out of its stage by declaring too few.
+        enough = len(declared) >= (1 if self._per == "gpu" else max(self._gpus, 1))
+        return enough and any(card.uuid and card.key not in declared for card in cards)
 
     def all_cards(self, node: str) -> list[Card]:
         """Every card of the node in this run, as far as that can be said."""
@@ -143,14 +166,14 @@ class Subjects:
 
     def missing(self, figures: Sequence[Figure]) -> Iterator[Gap]:
         """The subjects that this run had to show and did not."""
-        each, requirement = self.requirement.subjects, self.requirement
+        each = self.requirement.subjects
         by_node: dict[str | None, list[Figure]] = {}
         for figure in (figure for figure in figures if figure.tied):
             by_node.setdefault(figure.subject.node, []).append(figure)
         if each in ("run", "node_pair"):
             yield from self._missing_across_nodes(by_node.get(None, []))
             return
-        nodes = [node for node in self.nodes if selects_node(requirement, "node", node)]
+        nodes = self.chosen_nodes
         if silent := [node for node in nodes if node not in by_node]:
             what = {"node": "", "gpu": "any card of ", "gpu_pair": "any pair of cards of "}[each]
             yield Gap(

@@ -1,18 +1,22 @@
 """Which readings of a series belong to the measured part of a run, and where it has holes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Stage
 from evidence.rules.metrics import reports_faults
+from evidence.rules.outputs import Output
 from evidence.rules.series import Series
 from evidence.runs.description import RunDescription
 
 DEFAULT_MAX_GAP_SECONDS = 60
+# These describe a card and do not change under load, so they are not telemetry.
+_CONSTANTS = ("gpu.attached", "gpu.memory_total", "gpu.slowdown_margin", "gpu.slowdown_temperature")
 # Time zones are at least half an hour and at most 26 hours apart.
 _ZONE_DIFFERENCES = (25 * 60, 27 * 3600)
 
@@ -34,23 +38,26 @@ class Window:
         seconds = series.readings.seconds
         return series.keep((seconds >= 0) & (seconds <= self.end)) if series.timed else series
 
-    def warm_up_rows(self, series: Series) -> int:
-        """How many of the first readings are warm-up. Errors and statuses never are."""
-        warm_up, readings = self.stage.warm_up, series.readings
-        if warm_up is None or not len(readings) or np.isnan(readings.seconds[0]):
-            return 0
-        if not is_numeric(series) or reports_faults(self.requirement.metric):
-            return 0
-        if warm_up.dimension == "steps":
-            return min(int(warm_up.amount), len(readings))
-        return int(np.searchsorted(readings.seconds, float(warm_up.amount)))
+    def warm_up_rows(self, strand: Sequence[Series]) -> list[int]:
+        """How many of each series' first readings are warm-up. Errors and statuses never are."""
+        warm_up = self.stage.warm_up
+        if warm_up is None or reports_faults(self.requirement.metric):
+            return [0] * len(strand)
+        placed = [one for one in strand if not np.isnan(one.readings.seconds[0])]
+        steps = int(warm_up.amount) if warm_up.dimension == "steps" else None
+        rows = dict.fromkeys(map(id, strand), 0)
+        ends = [float(warm_up.amount)] * len(placed) if steps is None else _warm_at(placed, steps)
+        for one, end in zip(placed, ends, strict=True):
+            if is_numeric(one):
+                early = int(np.searchsorted(one.readings.seconds, end))
+                rows[id(one)] = early if steps is None else min(steps, early)
+        return list(rows.values())
 
     def max_gap(self, series: Sequence[Series]) -> float | None:
         if self.requirement.max_gap:
             return float(self.requirement.max_gap.amount)
         telemetry = self.requirement.metric.startswith("gpu.") and any(map(is_numeric, series))
-        facts = ("gpu.attached", "gpu.memory_total")
-        soak = telemetry and self.stage.duration and self.requirement.metric not in facts
+        soak = telemetry and self.stage.duration and self.requirement.metric not in _CONSTANTS
         return DEFAULT_MAX_GAP_SECONDS if soak else None
 
     def hole(self, series: Sequence[Series], allowed: float) -> str | None:
@@ -104,6 +111,27 @@ class Window:
                 )
             notes.append(note)
         return notes
+
+
+def _warm_at(strand: Sequence[Series], steps: int) -> list[float]:
+    """For each series, the moment by which a warm-up of so many steps is surely over.
+
+    A label such as `epoch` or `checkpoint` starts a new series, but the job warms up only once.
+    """
+    logs = [None if one.timed else one.readings.origins[0][0] for one in strand]
+    starts: dict[Output | None, list[NDArray[np.float64]]] = defaultdict(list)
+    for log, one in zip(logs, strand, strict=True):
+        starts[log].append(one.readings.seconds[: steps + 1])
+    ends: dict[Output | None, float] = {}
+    for log, firsts in starts.items():
+        if log is None:
+            # Ranks print the same step moments apart, so their times cannot be pooled.
+            warm = min((own[steps] for own in firsts if len(own) > steps), default=np.inf)
+            ends[log] = float(np.nextafter(warm, np.inf))
+        else:
+            places = np.unique(np.concatenate(firsts))
+            ends[log] = float(places[steps]) if len(places) > steps else np.inf
+    return [ends[log] for log in logs]
 
 
 def is_numeric(series: Series) -> bool:

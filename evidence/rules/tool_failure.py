@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from evidence.formats.patterns import FORMAT_ID as PATTERN
 from evidence.rules.cards import CARD_LABELS, Identities, printed_card
 from evidence.rules.metrics import TOOL_ERROR, self_checks
 from evidence.rules.outputs import Output, label_groups
-from evidence.rules.series import Series
+from evidence.rules.series import Series, as_text
 from evidence.rules.summary import Card, Source
 
 
@@ -29,17 +30,20 @@ class Complaint:
         if self.node and series.node and self.node != series.node:
             return False
         outputs = series.readings.outputs
-        if self.output in outputs and self.metric != TOOL_ERROR:
+        own = any(map(self._is_from, outputs))
+        if own and self.metric != TOOL_ERROR:
             # Wrong values at one size cast doubt on every size, but not on another test.
             return self._agrees(series, ("test",))
         same_tool = any(self.output.section.format == other.section.format for other in outputs)
         apart = self.stands_alone and (same_tool or self.metric != TOOL_ERROR)
         other_card = self.card and series.card and self.card.key != series.card.key
-        return (
-            (self.output in outputs or apart)
-            and not other_card
-            and self._agrees(series, ("test", "collective"))
-        )
+        return (own or apart) and not other_card and self._agrees(series, ("test", "collective"))
+
+    def _is_from(self, output: Output) -> bool:
+        """A plan's pattern reads the same text as the reader that found the failure."""
+        same_text = self.output.source() == output.source()
+        by_pattern = PATTERN in (output.section.format, self.output.section.format)
+        return output is self.output or (same_text and by_pattern)
 
     def _agrees(self, series: Series, names: Sequence[str]) -> bool:
         shared = (name for name in names if name in self.labels and name in series.labels)
@@ -78,7 +82,7 @@ def _severity(metric: str, value: object) -> str | None:
     if metric == TOOL_ERROR:
         return "fail" if value else None
     if isinstance(value, str):
-        word = value.lower()
+        word = as_text(value)
         return "warn" if word == "warn" else "fail" if word.startswith("fail") else None
     if metric.endswith(".status"):
         return "fail" if value is False else None
