@@ -3,16 +3,19 @@ import shutil
 
 import pytest
 from django.db import connection
-from django.db.backends.sqlite3.base import DatabaseOperations
+from django.db.backends.base.operations import BaseDatabaseOperations
 from playwright.sync_api import sync_playwright
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _flush_past_the_append_only_triggers():
-    """Django empties SQLite between tests with DELETE, which the product's triggers refuse."""
-    flush = DatabaseOperations.execute_sql_flush
+    """Django empties the tables between tests, which the product's triggers refuse."""
+    flush = BaseDatabaseOperations.execute_sql_flush
 
     def flush_around(operations, statements):
+        if connection.vendor == "postgresql":
+            flush(operations, ["SET LOCAL session_replication_role = replica", *statements])
+            return
         with connection.cursor() as cursor:
             cursor.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
             triggers = cursor.fetchall()
@@ -20,7 +23,7 @@ def _flush_past_the_append_only_triggers():
         flush(operations, [*drops, *statements, *(sql for _, sql in triggers)])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(DatabaseOperations, "execute_sql_flush", flush_around)
+        patch.setattr(BaseDatabaseOperations, "execute_sql_flush", flush_around)
         yield
 
 

@@ -24,6 +24,10 @@ def append_only(*tables: str) -> migrations.RunPython:
                     f"CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE OR DELETE ON {table} "
                     "FOR EACH ROW EXECUTE FUNCTION rackproof_append_only()"
                 )
+                editor.execute(
+                    f"CREATE OR REPLACE TRIGGER never_emptied BEFORE TRUNCATE ON {table} "
+                    "EXECUTE FUNCTION rackproof_append_only()"
+                )
                 continue
             for change in ("update", "delete"):
                 editor.execute(

@@ -94,7 +94,7 @@ requirements:
     metric: gpu.temperature
     each: gpu
     statistic: max
-    at_most: 85 degC
+    at_most: 85 °C
     source: specification
     source_note: Clause 4.4
   - id: X-1

@@ -55,7 +55,7 @@ _OPENINGS = {
 
 def situation_of(trial: Trial) -> Situation:
     signed, evaluation = latest_decision(trial, "agreed"), trial.evaluation
-    moved_on = bool(signed and (signed.evaluation_id != trial.evaluation_id or trial.is_evaluating))
+    moved_on = signed is not None and _has_moved_on(trial, signed)
     settled = signed is not None and (signed.accepts_all or not moved_on)
     if signed and settled:
         tone = signed.tone
@@ -73,6 +73,14 @@ def situation_of(trial: Trial) -> Situation:
     return Situation(
         tone, sentence, list(_steps(trial, signed if settled else None)), signed, moved_on
     )
+
+
+def _has_moved_on(trial: Trial, signed: Decision) -> bool:
+    """An upgrade evaluates the same evidence again, which is news only if the verdict differs."""
+    then, now = signed.evaluation, trial.evaluation
+    if now is None or trial.is_evaluating or then.sentence != now.sentence:
+        return True
+    return any(then.inputs[part] != now.inputs[part] for part in ("plan", "evidence", "record"))
 
 
 def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:

@@ -139,6 +139,8 @@ class Plan(Document):
     description: str = ""
     system: System
     stages: Annotated[dict[Name, Stage], BeforeValidator(_bare_stages), Field(min_length=1)]
+    #: The stages' order, where keys cannot keep it, as in the sorted JSON that is signed.
+    order: tuple[Name, ...] = ()
     requirements: tuple[Requirement, ...]
     artifacts: tuple[Artifact, ...] = ()
     patterns: Annotated[tuple[Pattern, ...], Field(max_length=100)] = ()
@@ -166,11 +168,14 @@ class Plan(Document):
 
     def as_json(self) -> dict[str, Any]:
         """The document that the parties sign."""
-        return {"type": self.type, "version": self.version, **super().as_json()}
+        document = {"type": self.type, "version": self.version, **super().as_json()}
+        document.pop("order", None)
+        return document | ({"order": list(self.stages)} if len(self.stages) > 1 else {})
 
     @model_validator(mode="after")
     def _references_hold(self) -> Self:
         self._check_stages()
+        self._put_stages_in_order()
         for section in ("requirements", "artifacts", "patterns"):
             for index, item in enumerate(getattr(self, section)):
                 for stage in set(self.stages_of(item)) - self.stages.keys():
@@ -191,6 +196,12 @@ class Plan(Document):
                 "the plan has no mandatory requirement, so nothing could fail.", "requirements"
             )
         return self
+
+    def _put_stages_in_order(self) -> None:
+        for name in set(self.order) - self.stages.keys():
+            raise Misplaced(f"unknown stage `{name}`.{nearest(name, self.stages)}", "order")
+        for name in dict.fromkeys((*self.order, *self.stages)):
+            self.stages[name] = self.stages.pop(name)
 
     def _check_stages(self) -> None:
         system = self.system

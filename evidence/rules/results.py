@@ -177,14 +177,21 @@ class Evaluation(_Result):
 
 
 def show_value(value: Shown, unit: str | None = None) -> str:
-    """A value for people, to seven significant digits: `13.139 TFLOP/s`, `76,000 tokens/s`."""
+    """A value for people: `13.139 TFLOP/s`, `76,000 tokens/s`, `16.03 %`."""
     if value is None:
         return "—"
     if isinstance(value, float):
-        short = f"{value:,.7g}" if abs(value) < 1e7 else f"{value:,.0f}"
-        # Rounding must not make a value that misses a round bound look equal to it.
-        looks_round = len(short.replace(",", "").replace(".", "").strip("-0")) < 5
-        value = f"{value:,}" if looks_round and float(short.replace(",", "")) != value else short
+        value = _rounded(value, digits=4 if unit == "%" else 7)
     elif isinstance(value, int):
         value = f"{value:,}"
-    return f"{value} {unit}" if unit else value
+    return f"{value} {unit.replace('degC', '°C')}" if unit else value
+
+
+def _rounded(value: float, digits: int) -> str:
+    """Takes more digits where rounding would make a near miss look equal to a round bound."""
+    for precision in range(digits, 16):
+        short = f"{value:,.0f}" if abs(value) >= 10**precision else f"{value:,.{precision}g}"
+        significant = short.partition("e")[0].replace(",", "").replace(".", "").strip("-0")
+        if len(significant) >= min(digits, 5) or float(short.replace(",", "")) == value:
+            return short
+    return f"{value:,}"

@@ -55,7 +55,10 @@ def file(visit: Visit, name: str, path: str) -> HttpResponse:
     if file.is_readable_by(visit.actor.party):
         try:
             lines = raw_lines(
-                blobs.verified_path(file.sha256), first=first, count=LINES_PER_PAGE + 1, member=member
+                blobs.verified_path(file.sha256),
+                first=first,
+                count=LINES_PER_PAGE + 1,
+                member=member,
             )
         except (EvidenceError, blobs.CorruptBlob) as error:
             unshown = str(error)

@@ -41,7 +41,8 @@ def read(text: Text, found: Collector, without_error: str) -> None:
                 left_out(found, number, "the file stops inside it")
             continue
         directions, width = _LAYOUTS[job[1] or job[2]]
-        fields, blocks = line[job.end() :].split(";"), []
+        fields = line[job.end() :].split(";")
+        blocks: list[list[str]] = []
         while len(blocks) < 4 and all("%=" in cell for cell in fields[_PERCENTILES] or [""]):
             blocks.append(fields[:width])
             fields = fields[width:]

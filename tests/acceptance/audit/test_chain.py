@@ -2,6 +2,7 @@ import uuid
 from functools import partial
 
 import pytest
+from django.core.management.color import no_style
 from django.db import IntegrityError, connection, transaction
 
 from acceptance.audit import services as audit
@@ -30,6 +31,14 @@ def test_each_step_of_a_trial_is_on_its_chain(agreed):
 def test_the_database_refuses_to_change_an_event(agreed, statement):
     with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
         connection.cursor().execute(statement)
+
+
+def test_the_database_refuses_to_be_flushed(agreed):
+    empty = connection.ops.sql_flush(no_style(), ["audit_event"], allow_cascade=True)
+    connection.check_constraints()
+
+    with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
+        connection.cursor().execute(empty[0])
 
 
 def test_altered_words_and_a_shortened_chain_are_found(agreed):
