@@ -44,6 +44,8 @@ def load_tree(text: str) -> Tree:
     if len(text) > MAX_BYTES:
         raise InvalidDocument(f"It is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     text = text.translate(_PASTED_SPACES)
+    if fenced := re.fullmatch(r"(\s*)```\w{0,8}[ \r]*(\n.*\n)```", text.rstrip(), re.DOTALL):
+        text = fenced[1] + fenced[2]
     if _is_json(text):
         # JSON is YAML, but for tabs between tokens, surrogate pairs and some control characters.
         text = re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -37,7 +37,7 @@ class SectionReader:
     def read(self, parts: Sequence[Part]) -> None:
         for part in map(replace, parts):  # a copy, so that what it caches goes with it
             self.findings.count_parts(len(part.nodes) or 1)
-            place = self._place(part) if len(parts) > 1 else self.member
+            place = (self._place(part) or "Other lines") if len(parts) > 1 else self.member
             first = len(self.findings.sections)
             is_known = True
             with self.findings.apart(place):

@@ -37,6 +37,7 @@ _FIRMWARE_SEVERITIES = {"corrected": "corrected", "recoverable": "nonfatal", "fa
 _NO_ACCESS = re.compile(
     r"dmesg: (?:read kernel buffer failed|klogctl|cannot open)"
     r"|No journal files were (?:found|opened)|Hint: You are currently not seeing messages"
+    r"|rackproof-agent: kernel messages may be missing"
 )
 _LINES_TO_RECOGNISE = 2000
 #: Every file is offered to this reader, so it must give up on others quickly.
@@ -96,7 +97,9 @@ def _is_from_kernel(line: str) -> bool:
 
 def _blanked_if_quiet(block: str) -> str:
     """Searching a whole block for plain words is many times faster than trying each line."""
-    if any(word in block for word in (*_KEYWORDS, "dmesg: ", "journal files", "Hint: ")):
+    if any(
+        word in block for word in (*_KEYWORDS, "dmesg: ", "journal files", "Hint: ", "-agent: ")
+    ):
         return block
     return "\n" * block.count("\n")
 

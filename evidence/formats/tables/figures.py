@@ -31,6 +31,7 @@ class _Series:
     unit: str | None
     rows: Rows
     column: Column
+    labels: tuple[tuple[str, str], ...] = ()
 
 
 def collect(header: Header, grid: Grid, found: Collector, known: Collection[str]) -> None:
@@ -66,7 +67,10 @@ def collect(header: Header, grid: Grid, found: Collector, known: Collection[str]
                     units[codes[0]],
                     values[codes],
                     grid.lines[rows],
-                    {name: texts for name, texts in present.items() if texts.codes.max() >= 0},
+                    {
+                        **{n: texts for n, texts in present.items() if texts.codes.max() >= 0},
+                        **dict(series.labels),
+                    },
                     timed,
                     bool(zoned[rows[0]]),
                 )
@@ -79,7 +83,7 @@ def _label(name: str, unit: str | None, text: str) -> str | None:
 
 
 def _check_headings(header: Header, grid: Grid, found: Collector) -> None:
-    names = [heading.name for heading in header.headings]
+    names = [(heading.name, heading.labels) for heading in header.headings]
     for at, heading in enumerate(header.headings):
         if heading.role == "unnamed":
             filled = grid.columns[at].where(str.strip)
@@ -89,7 +93,7 @@ def _check_headings(header: Header, grid: Grid, found: Collector) -> None:
                     f"Line {grid.first_line(filled)} has a cell in column {at + 1}, "
                     "which has no name in the header."
                 )
-        elif names.index(heading.name) != at:
+        elif names.index(names[at]) != at:
             raise UnreadableOutput(f"The header has two columns named {heading.name!r}.")
         elif heading.role == "label" and heading.name not in LABELS and header.positions("figure"):
             found.warn(
@@ -117,7 +121,8 @@ def _times(header: Header, grid: Grid) -> tuple[Times | None, NDArray[np.bool_]]
 def _wide(header: Header, grid: Grid) -> Iterator[_Series]:
     rows = np.arange(len(grid.lines))
     for at in header.positions("figure"):
-        yield _Series(header.headings[at].name, header.headings[at].unit, rows, grid.columns[at])
+        heading = header.headings[at]
+        yield _Series(heading.name, heading.unit, rows, grid.columns[at], heading.labels)
 
 
 def _long(header: Header, grid: Grid, known: Collection[str]) -> Iterator[_Series]:

@@ -22,6 +22,7 @@ LABELS = {
 }
 _UNIT_IN_NAME = re.compile(r"(.+?) ?(?:\(([^()]{1,30})\)|\[([^\[\]]{1,30})\])")
 _DOTTED = re.compile(r"[a-z]\w*(?:\.\w+)+", re.IGNORECASE | re.ASCII)
+_LABELLED = re.compile(rf'({_DOTTED.pattern}) ?\{{(\w+)="?([^{{}}"=]+)"?\}}', re.IGNORECASE)
 _TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "date/time")
 
 
@@ -30,6 +31,8 @@ class Heading:
     name: str
     role: Role
     unit: str | None = None
+    #: Of this column alone, from `gpu.clock_event{reason=hw_thermal}`.
+    labels: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,9 @@ def interpret(cells: Sequence[str], known: Collection[str]) -> Header | None:
             headings.append(Heading("time", "time", unit))
         elif key == "date" and time_name == "time":
             headings.append(Heading(key, "date"))
+        elif not is_long and (labelled := _LABELLED.fullmatch(name)):
+            metric = labelled[1].lower() if labelled[1].lower() in known else labelled[1]
+            headings.append(Heading(metric, "figure", unit, ((labelled[2].lower(), labelled[3]),)))
         elif not is_long and key not in LABELS and (unit or _DOTTED.fullmatch(name)):
             headings.append(Heading(key if key in known else name, "figure", unit))
         else:

@@ -40,6 +40,7 @@ def test_scalars_keep_their_spelling(read):
         PLAN.encode("cp1252"),
         PLAN.replace("\n", "\r\n"),
         PLAN.rstrip(),
+        f"```yaml\n{PLAN}```\n",
     ],
 )
 def test_a_plan_reads_the_same_however_it_was_saved(read, saved):
