@@ -151,6 +151,7 @@ SPECTACULAR_SETTINGS = {
 JOBS = {
     "evaluate": "acceptance.trials.evaluation.evaluate",
     "release_files": "acceptance.trials.services.files.release_due_files",
+    "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
     "update_findings": "acceptance.review.services.findings.update_findings",
     "issue_report": "acceptance.review.services.reports.issue_report",
 }

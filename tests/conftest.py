@@ -6,6 +6,8 @@ from django.db import connection
 from django.db.backends.base.operations import BaseDatabaseOperations
 from playwright.sync_api import sync_playwright
 
+from tests.agents.fixtures import driver, new_node, node  # noqa: F401
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _flush_past_the_append_only_triggers():

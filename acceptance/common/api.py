@@ -5,12 +5,17 @@ from typing import Any
 from rest_framework import exceptions, views
 from rest_framework.response import Response
 
-from acceptance.common.errors import Refused, TooLarge
+from acceptance.common.errors import DamagedInTransit, Refused, TooLarge
 from evidence.errors import EvidenceError
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
-    for kind, status in ((TooLarge, 413), (Refused, 409), (EvidenceError, 400)):
+    for kind, status in (
+        (TooLarge, 413),
+        (DamagedInTransit, 422),
+        (Refused, 409),
+        (EvidenceError, 400),
+    ):
         if isinstance(error, kind):
             return Response({"detail": str(error)}, status=status)
     if isinstance(error, exceptions.ValidationError):

@@ -4,3 +4,7 @@ class Refused(Exception):
 
 class TooLarge(Refused):
     """An upload past the limit."""
+
+
+class DamagedInTransit(Refused):
+    """The bytes that arrived are not those that were sent. Sending them again may help."""

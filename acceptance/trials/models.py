@@ -126,6 +126,8 @@ class Run(models.Model):
     party = models.CharField(max_length=20, choices=Side)
     registered_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     registered_at = models.DateTimeField(default=clock.now)
+    #: Agents record it, and only they can say that it completed.
+    by_agents = models.BooleanField(default=False)
     #: None while it is running.
     manifest = models.ForeignKey(Manifest, models.PROTECT, null=True, related_name="+")
 

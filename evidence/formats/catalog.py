@@ -1,6 +1,6 @@
 """The table of readers."""
 
-from evidence.formats import benchmarks, hardware
+from evidence.formats import agent_metrics, benchmarks, hardware
 from evidence.formats.hardware import nvidia_smi_csv
 from evidence.formats.reader import Format
 from evidence.formats.tables import measurements
@@ -9,12 +9,12 @@ _TOOLS = (*hardware.FORMATS, nvidia_smi_csv.FORMAT, *benchmarks.FORMATS)
 
 
 def known_metrics() -> dict[str, str]:
-    """Every metric that some reader reports, with a few words on it and its unit."""
+    """Every metric that some reader or the agent reports, with a few words on it and its unit."""
     metrics: dict[str, str] = {}
     for format in _TOOLS:
         for metric, description in format.metrics.items():
             metrics.setdefault(metric, description)
-    return dict(sorted(metrics.items()))
+    return dict(sorted((agent_metrics.METRICS | metrics).items()))
 
 
 #: Of two readers that are equally sure of a text, the earlier gets it.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evidence.formats import agent_metrics
 from evidence.formats.reader import Format
 
 _INTRODUCTION = """\
@@ -19,7 +20,14 @@ archives, tables, line patterns and limits.
 def page(formats: Sequence[Format]) -> str:
     index = ["| Format | Output |", "| --- | --- |"]
     index += (f"| [`{format.id}`](#{format.id}) | {_cell(format.title)} |" for format in formats)
-    return "\n".join([_INTRODUCTION, *index, "", *map(_entry, formats)])
+    return "\n".join([_INTRODUCTION, *index, "", *map(_entry, formats), _agent()])
+
+
+def _agent() -> str:
+    rows = (f"| `{name}` | {_cell(text)} |" for name, text in agent_metrics.METRICS.items())
+    words = "The [node agent](agent.md) writes tables with these, beside the GPU metrics above."
+    heading = ["## The agent's tables", "", words, "", "| Metric | Meaning |", "| --- | --- |"]
+    return "\n".join([*heading, *rows, ""])
 
 
 def _entry(format: Format) -> str:

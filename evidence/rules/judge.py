@@ -15,6 +15,7 @@ from evidence.rules.summarise import summarise
 from evidence.rules.summary import RunSummary
 from evidence.runs.folder import read_runs
 from evidence.runs.record import Record, RunEntry, Void
+from evidence.runs.recording import breaks_in
 
 
 def check(plan: Plan, runs: Path, *, baseline: Path | None = None) -> Evaluation:
@@ -79,6 +80,7 @@ def _warnings(plan: Plan, runs: Sequence[Standing], record: Record | None) -> It
         yield "There is no record.yaml, so the runs are taken at their word."
     elif unknown := sorted(record.runs(RunEntry) - {run.id for run in runs}):
         yield f"The record speaks of runs that are not here: {name_some(unknown)}."
+    yield from breaks_in([link for run in runs for link in run.summary.links])
     planned = {stage: set(delivered_nodes(plan, runs, stage)) for stage in plan.stages}
     for run in (run for run in runs if run.judged):
         if strangers := [node for node in run.nodes if node not in planned[run.stage]]:

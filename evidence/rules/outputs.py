@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from evidence.formats.patterns import LinePattern
 from evidence.observations import Batch, Reading, Section
 from evidence.rules.damage import Damage
 from evidence.rules.summary import FileSummary, Source
+from evidence.runs import recording
 from evidence.runs.folder import Run
 from evidence.runs.record import Record, Withheld
 
@@ -68,7 +70,7 @@ def read_outputs(run: Run, record: Record, patterns: Sequence[LinePattern]) -> R
     summaries: dict[str, FileSummary] = {}
     for name, corrected in formats.items():
         path = run.files[name]
-        if corrected == ATTACHMENT:
+        if corrected == ATTACHMENT or recording.is_bookkeeping(name):
             summaries[name] = FileSummary(name)
         elif original := originals.get(name):
             note = f"It is a copy of {original}, so its values count once."
@@ -87,6 +89,9 @@ def read_outputs(run: Run, record: Record, patterns: Sequence[LinePattern]) -> R
                 if reading.damaged:
                     cause = " ".join(reading.damaged[:3])
                     files.damage.append(Damage(name, path, cause, reading.damaged_formats))
+    for name, cause in recording.altered_files(run, withheld):
+        summaries[name] = replace(summaries.get(name, FileSummary(name)), error=cause)
+        files.damage.append(Damage(name, run.files.get(name, Path()), cause, None))
     files.summaries.extend(summaries.values())
     return files
 

@@ -10,6 +10,7 @@ from evidence.rules.outputs import Output, read_outputs
 from evidence.rules.subjects import Subjects
 from evidence.rules.summary import RunSummary
 from evidence.rules.timing import Window
+from evidence.runs import recording
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
 from evidence.runs.record import Record
@@ -40,6 +41,7 @@ def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
         cards={node: tuple(cards) for node in nodes if (cards := ids.visible(node))},
         rank_counts=tuple(sorted(set(_rank_counts(files.outputs)))),
         measurements=measurements,
+        links=tuple(recording.links_of(run)),
     )
 
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 from fractions import Fraction
 
 from evidence.runs.description import RunDescription
+from evidence.runs.recording import Link
 
 
 class Reason(StrEnum):
@@ -150,3 +151,5 @@ class RunSummary:
     cards: dict[str, tuple[Card, ...]]
     rank_counts: tuple[int, ...]
     measurements: dict[str, Measurement]
+    #: Its places in the chains of the agents that recorded it.
+    links: tuple[Link, ...] = ()

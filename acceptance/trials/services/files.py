@@ -85,7 +85,7 @@ def add_files(
                 size=upload.blob.size,
                 party=actor.party,
                 uploaded_by=actor.user,
-                withheld_until=_embargo(trial, run, actor, path),
+                withheld_until=embargo(trial, run, actor.party, path),
             )
         files.append((held[path.casefold()], is_new))
     if added := [file for file, is_new in files if is_new]:
@@ -147,7 +147,7 @@ def _place(run: Run, path: str, blob: Blob, held: dict[str, RunFile], keep_both:
     )
 
 
-def _embargo(trial: Trial, run: Run, actor: Actor, path: str) -> datetime | None:
+def embargo(trial: Trial, run: Run, party: str, path: str) -> datetime | None:
     """The time until which the plan lets this party keep the file to itself."""
     version = trial.plan or trial.plan_versions.order_by("number").last()
     assert version
@@ -157,7 +157,7 @@ def _embargo(trial: Trial, run: Run, actor: Actor, path: str) -> datetime | None
         for artifact in plan.artifacts
         if artifact.inspect_from
         and artifact.inspect_from > clock.now()
-        and artifact.owner == actor.party
+        and artifact.owner == party
         and run.fields["stage"] in plan.stages_of(artifact)
         and artifact.names(path)
     ]

@@ -12,6 +12,7 @@ from acceptance.accounts.actors import Actor
 from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.snapshot import store_manifest
@@ -25,7 +26,9 @@ ENDING = ("status", "ended", "exit_code")
 
 
 @transaction.atomic
-def register_run(actor: Actor, description: RunDescription) -> tuple[Run, bool]:
+def register_run(
+    actor: Actor, description: RunDescription, *, by_agents: bool = False
+) -> tuple[Run, bool]:
     """The run, and whether it is new. Registering the same run again changes nothing."""
     trial = lock(actor)
     if existing := trial.runs.filter(name=description.id).first():
@@ -41,6 +44,7 @@ def register_run(actor: Actor, description: RunDescription) -> tuple[Run, bool]:
         started_at=description.start,
         party=actor.party,
         registered_by=actor.user,
+        by_agents=by_agents,
     )
     if not run.is_running:
         fix_manifest(run)
@@ -55,7 +59,7 @@ def register_run(actor: Actor, description: RunDescription) -> tuple[Run, bool]:
 
 
 @transaction.atomic
-def close_run(actor: Actor, run: Run, ending: Mapping[str, Any]) -> Run:
+def close_run(actor: Actor, run: Run, ending: Mapping[str, Any], *, by_agents: bool = False) -> Run:
     """Gives a running run its `status`, `ended` and `exit_code`, and fixes its manifest."""
     trial = lock(actor)
     run = trial.runs.get(id=run.id)
@@ -63,6 +67,8 @@ def close_run(actor: Actor, run: Run, ending: Mapping[str, Any]) -> Run:
         raise Refused(f"Only the {run.party}, who registered run {run}, can close it.")
     given = {key: ending[key] for key in ENDING if ending.get(key) is not None}
     kept = {key: value for key, value in run.fields.items() if key not in ENDING}
+    if by_agents and ending.get("note"):
+        given["note"] = ending["note"]
     closed = document_from(RunDescription, kept | given)
     if closed.status == "running":
         raise Refused("A run closes as completed, failed or aborted.")
@@ -70,6 +76,13 @@ def close_run(actor: Actor, run: Run, ending: Mapping[str, Any]) -> Run:
         _check_same(run, closed)
         return run
     _check_not_ahead(closed)
+    if run.by_agents and not by_agents:
+        if closed.status == "completed":
+            raise Refused(
+                f"Only the agents that record run {run} can complete it. Send its folder with "
+                "`rackproof-agent upload` from any enrolled machine, or close it as aborted."
+            )
+        jobs.enqueue("salvage_parts", trial.id)
     run.fields = closed.as_json()
     fix_manifest(run)
     summary = f"Closed run {run} as {closed.status}."

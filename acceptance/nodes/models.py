@@ -1,0 +1,122 @@
+import uuid
+from datetime import timedelta
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+
+from acceptance.accounts.models import Organisation, Token
+from acceptance.common import clock
+from acceptance.trials.models import Run, Side, Trial
+from evidence.runs import recording
+
+#: An agent that is recording reports every 10 seconds.
+SILENCE = timedelta(seconds=60)
+
+
+class EnrolmentCode(models.Model):
+    """Any number of nodes can trade it for a token each, until it expires."""
+
+    secret_hash = models.CharField(max_length=64, unique=True)
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="+")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Enrolment code of {self.organisation}"
+
+
+class Agent(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="agents")
+    party = models.CharField(max_length=20, choices=Side)
+    node = models.CharField(max_length=200)
+    token = models.OneToOneField(Token, models.PROTECT, related_name="agent")
+    last_seen = models.DateTimeField(default=clock.now)
+    version = models.CharField(max_length=50, blank=True)
+    #: Seconds by which its clock is ahead of the portal's.
+    clock_offset = models.FloatField(null=True)
+    #: Its chain of runs, and how many it says that it has opened.
+    spool = models.CharField(max_length=200, blank=True)
+    opened = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.node
+
+
+class Part(models.Model):
+    """One node's share of a run."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="parts")
+    node = models.CharField(max_length=200)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="parts")
+    #: As the agent wrote them. The closing is empty until every file is here.
+    opening_text = models.TextField()
+    closing_text = models.TextField(blank=True)
+    last_seen = models.DateTimeField(default=clock.now)
+    #: The latest readings, to be shown while it runs. No verdict rests on them.
+    live = models.JSONField(default=list)
+    #: What had arrived was added to the run when a person closed that.
+    salvaged = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["node"]
+        constraints = [models.UniqueConstraint(fields=["run", "node"], name="one_part_per_node")]
+
+    def __str__(self) -> str:
+        return f"{self.run} on {self.node}"
+
+    @cached_property
+    def opening(self) -> recording.Opening:
+        return recording.parse(recording.Opening, self.opening_text)
+
+    @property
+    def closing(self) -> recording.Closing | None:
+        return recording.parse(recording.Closing, self.closing_text) if self.closing_text else None
+
+    @property
+    def is_silent(self) -> bool:
+        return not self.closing_text and self.last_seen < clock.now() - SILENCE
+
+
+class Piece(models.Model):
+    """A stretch of a file that is still arriving."""
+
+    class Kind(models.TextChoices):
+        FILES = "files"
+        ORIGINALS = "originals"
+
+    part = models.ForeignKey(Part, models.PROTECT, related_name="pieces")
+    kind = models.CharField(max_length=10, choices=Kind)
+    path = models.CharField(max_length=500)
+    #: The file's length with this piece.
+    end = models.PositiveBigIntegerField()
+    sha256 = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["part", "kind", "path", "end"], name="one_piece")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.path} up to {self.end}"
+
+    @property
+    def stored_as(self) -> str:
+        return f"pieces/{self.part_id}/{self.sha256}"
+
+
+class Original(models.Model):
+    """A file before redaction. Only its own party can read it, and it is never judged."""
+
+    part = models.ForeignKey(Part, models.PROTECT, related_name="originals")
+    path = models.CharField(max_length=500)
+    sha256 = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["part", "path"], name="one_original")]
+
+    def __str__(self) -> str:
+        return self.path

@@ -1,0 +1,82 @@
+"""What people are shown of each agent, and of a part while it runs."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from acceptance.nodes.models import Agent, Part
+from acceptance.trials.models import Trial
+from evidence.runs.recording import Link, breaks_in
+
+LIVE = {"temperature": "°C", "power": "W", "sm_clock": "MHz", "utilization": "%"}
+_WIDTH, _HEIGHT = 90, 20
+
+
+@dataclass(frozen=True)
+class Presence:
+    agent: Agent
+    recording: list[Part]
+    runs: int
+    #: Runs that it numbered and the portal does not have.
+    missing: list[str]
+
+    @property
+    def is_silent(self) -> bool:
+        return any(part.is_silent for part in self.recording)
+
+
+def presences(trial: Trial) -> list[Presence]:
+    """Those that need attention come first."""
+    parts = Part.objects.filter(run__trial=trial).select_related("run").defer("live")
+    sent: dict[Any, list[Part]] = defaultdict(list)
+    chains: dict[str, list[Link]] = defaultdict(list)
+    for part in parts:
+        sent[part.agent_id].append(part)
+        chains[part.opening.spool].append(Link.of(part.opening_text.encode()))
+    found = []
+    for agent in trial.agents.select_related("token").order_by("node", "token__created_at"):
+        own = sent[agent.id]
+        spools = dict.fromkeys([agent.spool, *(part.opening.spool for part in own)])
+        missing = [
+            words
+            for spool in spools
+            for words in breaks_in(chains[spool], agent.opened if spool == agent.spool else 0)
+        ]
+        if agent.opened and not chains[agent.spool]:
+            missing.append(f"None of the {agent.opened} runs that it numbered is here.")
+        recording = [part for part in own if part.run.is_running and not part.closing_text]
+        found.append(Presence(agent, recording, len(own), missing))
+    return sorted(found, key=lambda one: not (one.is_silent or one.missing))
+
+
+@dataclass(frozen=True)
+class Trace:
+    now: float | None
+    unit: str
+    #: An SVG path, from 0 to the highest value that any of the node's cards has had.
+    path: str
+
+
+def live_rows(part: Part) -> Iterator[tuple[int, list[Trace]]]:
+    readings = [{card["gpu"]: card for card in reading["cards"]} for reading in part.live]
+    tops = {
+        name: max((card[name] or 0 for cards in readings for card in cards.values()), default=0)
+        for name in LIVE
+    }
+    for gpu in readings[-1] if readings else ():
+        series = {name: [cards.get(gpu, {}).get(name) for cards in readings] for name in LIVE}
+        yield (
+            gpu,
+            [Trace(series[n][-1], unit, _path(series[n], tops[n])) for n, unit in LIVE.items()],
+        )
+
+
+def _path(values: Sequence[float | None], top: float) -> str:
+    steps, pen = [], "M"
+    for place, value in enumerate(values):
+        if value is not None:
+            x = place * _WIDTH / max(len(values) - 1, 1)
+            steps.append(f"{pen}{x:.1f} {_HEIGHT - 1 - (_HEIGHT - 2) * value / (top or 1):.1f}")
+        pen = "M" if value is None else "L"
+    return "".join(steps)

@@ -1,0 +1,110 @@
+import shlex
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from acceptance.common import blobs
+from acceptance.common.views import absolute_url, page_of
+from acceptance.nodes import download, presence
+from acceptance.nodes.models import Original
+from acceptance.nodes.services import enrolment
+from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.services.files import embargo
+
+_PARTS_SHOWN_LIVE = 16
+
+
+def _attachment(content: bytes, name: str) -> HttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return HttpResponse(content, content_type="application/octet-stream", headers=headers)
+
+
+@login_not_required
+def agent_file(request: HttpRequest) -> HttpResponse:
+    return _attachment(download.zipapp(), download.NAME)
+
+
+@login_not_required
+def agent_checksum(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(f"{download.checksum()}  {download.NAME}\n", content_type="text/plain")
+
+
+@trial_page
+def nodes(visit: Visit) -> HttpResponse:
+    request, plan = visit.request, visit.trial.plan
+    code = enrolment.issue_code(visit.actor) if request.method == "POST" else None
+    agents = presence.presences(visit.trial)
+    names = plan.plan.host_names if plan else None
+    enrolled = {names.find(one.agent.node) for one in agents} if names else set()
+    return visit.render(
+        "nodes/nodes.html",
+        "nodes",
+        line=code and _line(request, code, bool(plan)),
+        checksum=download.checksum(),
+        has_codes=enrolment.open_codes(visit.actor).exists(),
+        rows=page_of(request, agents),
+        total=len(agents),
+        silent=[one.agent.node for one in agents if one.is_silent],
+        absent=[n for n in plan.plan.system.nodes.names if n not in enrolled] if plan else [],
+    )
+
+
+def _line(request: HttpRequest, code: str, has_plan: bool) -> str:
+    portal, agent = absolute_url(request, "/").rstrip("/"), f"python3 {download.NAME}"
+    steps = [
+        shlex.join(["curl", "-fsSO", absolute_url(request, reverse("agent-file"))]),
+        f"echo '{download.checksum()}  {download.NAME}' | sha256sum -c",
+        f"{agent} enrol {shlex.quote(portal)} {code}",
+        f"{agent} {'run-plan' if has_plan else 'doctor'}",
+    ]
+    return " && ".join(steps)
+
+
+@require_POST
+@trial_page
+def withdraw_codes(visit: Visit) -> HttpResponse:
+    enrolment.withdraw_codes(visit.actor)
+    return visit.redirect("nodes")
+
+
+@trial_page
+def signed_plan(visit: Visit) -> HttpResponse:
+    if visit.trial.plan is None:
+        raise Http404
+    return _attachment(visit.trial.plan.document.encode(), "signed-plan.json")
+
+
+@trial_page
+def recording(visit: Visit, name: str) -> HttpResponse:
+    run = get_object_or_404(visit.trial.runs, name=name, by_agents=True)
+    parts = sorted(run.parts.prefetch_related("originals"), key=lambda part: not part.is_silent)
+    is_own = run.party == visit.actor.party
+    hidden = not is_own and embargo(visit.trial, run, run.party, "telemetry/gpu-001.csv.gz")
+    shown = parts[:_PARTS_SHOWN_LIVE]
+    response = visit.render(
+        "nodes/recording.html" if "HX-Request" in visit.request.headers else "nodes/run.html",
+        "runs",
+        run=run,
+        is_own=is_own,
+        parts=[(part, [] if hidden else list(presence.live_rows(part))) for part in shown],
+        more=len(parts) - len(shown),
+        awaited=sorted(set(parts[0].opening.parts) - {part.node for part in parts}),
+    )
+    if "HX-Request" in visit.request.headers and not run.is_running:
+        response.status_code = 286  # tells htmx to stop asking
+    return response
+
+
+@trial_page
+def original(visit: Visit, name: str, number: int) -> FileResponse:
+    own = Original.objects.filter(part__run__trial=visit.trial, part__run__party=visit.actor.party)
+    file = get_object_or_404(own, part__run__name=name, id=number)
+    return FileResponse(
+        blobs.verified_path(file.sha256).open("rb"),
+        as_attachment=True,
+        filename=file.path.rpartition("/")[2],
+        content_type="application/octet-stream",
+    )

@@ -1,0 +1,117 @@
+"""AMD cards through `amd-smi`."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from rackproof_agent import tools
+from rackproof_agent.cards import Card, Cards
+from rackproof_agent.tables import Fact, Value
+
+#: Each column, and where the versions of `amd-smi metric` print it.
+_COLUMNS = {
+    "gpu.temperature{sensor=junction} (degC)": ("temperature/hotspot",),
+    "gpu.memory_temperature (degC)": ("temperature/mem",),
+    "gpu.sm_clock (MHz)": ("clock/gfx_0/clk", "clock/gfx/cur_clk"),
+    "gpu.memory_clock (MHz)": ("clock/mem_0/clk", "clock/mem/cur_clk"),
+    "gpu.power (W)": ("power/socket_power", "power/average_socket_power"),
+    "gpu.power_limit (W)": ("limit/socket_power", "limit/ppt0/socket_power_limit"),
+    "gpu.utilization (%)": ("usage/gfx_activity",),
+    # amd-smi prints MB and divides by 1024 twice.
+    "gpu.memory_used (MiB)": ("mem_usage/used_vram",),
+    "pcie.width": ("pcie/width",),
+}
+_GENERATIONS = {2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6}
+_METRIC = "amd-smi metric --usage --mem-usage --power --clock --temperature --pcie --json"
+
+
+class AmdCards(Cards):
+    vendor = "AMD"
+    columns = (*_COLUMNS, "pcie.generation", "gpu.throttled")
+
+    def __init__(self) -> None:
+        listed = _records("amd-smi list -e --json") or _records("amd-smi list --json")
+        super().__init__(
+            "" if listed else tools.ask("amd-smi list").failure or "amd-smi lists none"
+        )
+        self._static = _records("amd-smi static --json") if listed else {}
+        self._hip = {one["hip_id"]: n for n, one in listed.items() if "hip_id" in one}
+        for number, one in listed.items():
+            model = _at(self._static.get(number), "asic/market_name")
+            self.all.append(Card(number, _at(one, "uuid"), _at(one, "bdf"), model))
+
+    def sample(self) -> list[list[Value]]:
+        records = _records(_METRIC, timeout=20)
+        if records:
+            self.lost |= {card.number for card in self.all} - records.keys()
+        return [self._row(card.number, records.get(card.number)) for card in self.all]
+
+    def _row(self, number: int, record: dict[str, Any] | None) -> list[Value]:
+        if record is None:
+            return [None] * len(self.columns)
+        record = {"limit": self._static.get(number, {}).get("limit"), **record}
+        numbers = ((_number(_at(record, path)) for path in paths) for paths in _COLUMNS.values())
+        throttled = {"THROTTLED": True, "UNTHROTTLED": False}
+        return [
+            *(next((one for one in found if one is not None), None) for found in numbers),
+            _GENERATIONS.get(_number(_at(record, "pcie/speed")) or 0),
+            throttled.get(str(_at(record, "power/throttle_status"))),
+        ]
+
+    def facts(self) -> list[Fact]:
+        """The rest is in amd-smi's own output, which is kept beside this."""
+        return [Fact("gpu.uuid", card.uuid, labels=card.labels) for card in self.all]
+
+    def versions(self) -> dict[str, str]:
+        first = next(iter(self._static.values()), None)
+        driver = _at(first, "driver/version") or _at(first, "driver/driver_version")
+        return {"driver": str(driver)} if driver else {}
+
+    def processes(self, card: Card) -> int | None:
+        record = _records(f"amd-smi process --gpu {card.number} --json").get(card.number)
+        listed = _at(record, "process_list")
+        if not isinstance(listed, list):
+            return None
+        return sum(isinstance(_at(entry, "process_info"), dict) for entry in listed)
+
+    def only(self, card: Card) -> dict[str, str]:
+        hip = next((hip for hip, n in self._hip.items() if n == card.number), card.number)
+        return {"HIP_VISIBLE_DEVICES": str(hip)}
+
+    def visible(self, environment: Mapping[str, str]) -> list[str] | None:
+        hip = environment.get("HIP_VISIBLE_DEVICES", environment.get("CUDA_VISIBLE_DEVICES"))
+        lists = [one for one in (environment.get("ROCR_VISIBLE_DEVICES"), hip) if one is not None]
+        # Without `hip_id`, which ROCm 6.4 added, HIP's order is taken to be amd-smi's.
+        numbers = [self._hip[key] for key in sorted(self._hip)] or [c.number for c in self.all]
+        for chosen in lists:  # HIP's list picks from what ROCr's has left
+            if not re.fullmatch(r"\d+(,\d+)*", chosen):
+                return None
+            numbers = [numbers[int(n)] for n in chosen.split(",") if int(n) < len(numbers)]
+        names = {card.number: card.uuid or str(card.number) for card in self.all}
+        return [names[number] for number in dict.fromkeys(numbers)] if lists else None
+
+
+def _records(command: str, timeout: float = 60) -> dict[int, dict[str, Any]]:
+    text = tools.ask(command, timeout).output.decode(errors="replace")
+    start = re.search(r"^[\[{]", text, re.MULTILINE)  # warnings may come first
+    try:
+        document = json.JSONDecoder().raw_decode(text, start.start())[0] if start else []
+    except ValueError:
+        return {}
+    listed = document.get("gpu_data", [document]) if isinstance(document, dict) else document
+    return {one["gpu"]: one for one in listed if isinstance(_at(one, "gpu"), int)}
+
+
+def _at(node: Any, path: str) -> Any:
+    for key in path.split("/"):
+        node = node.get(key) if isinstance(node, dict) else None
+    node = node["value"] if isinstance(node, dict) and "value" in node else node
+    return None if node == "N/A" else node
+
+
+def _number(printed: Any) -> float | None:
+    number = re.match(r"\d+(\.\d+)?(?= |$)", str(printed))
+    return float(number[0]) if number else None

@@ -1,0 +1,144 @@
+"""The `rackproof-agent` command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from rackproof_agent import __version__, commands, marks
+from rackproof_agent.home import Home
+from rackproof_agent.messages import AgentError, say
+
+#: `run` exits with its command's status, so its own failure takes one that commands rarely use.
+_RUN_FAILED, _FAILED = 125, 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        if options.act is commands.mark and (path := os.environ.get(marks.VARIABLE)):
+            marks.stamp(Path(path), options.event)
+            return 0
+        status: int = options.act(Home(), options)
+        return status
+    except AgentError as error:
+        say(str(error))
+    except OSError as error:
+        say(f"{error.filename or 'error'}: {error.strerror or error}.")
+    except UnicodeError:
+        say("A file that was given is not UTF-8 text.")
+    except KeyboardInterrupt:
+        return 130
+    return _RUN_FAILED if options.act is commands.run else _FAILED
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not key or not value or len(key) > 200:
+        raise argparse.ArgumentTypeError(f"write {text!r} as KEY=VALUE")
+    return key, value
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
+    return float(text)
+
+
+def _name(text: str) -> str:
+    if not 0 < len(text.strip()) <= 200:
+        raise argparse.ArgumentTypeError("a name has 1 to 200 characters")
+    return text.strip()
+
+
+def _add_plan(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plan", type=Path, metavar="FILE", help="the signed plan, when offline")
+
+
+def _add_wait(parser: argparse.ArgumentParser, default: int) -> None:
+    words = f"how long to keep trying a portal that does not answer (default: {default})"
+    parser.add_argument("--wait", type=_seconds, default=default, metavar="SECONDS", help=words)
+
+
+def _add_recording(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+
+    def several(flag: str, metavar: str, words: str) -> None:
+        kind = _pair if "=" in metavar else str
+        add(flag, action="append", default=[], type=kind, metavar=metavar, help=words)
+
+    add("--out", type=Path, metavar="DIR", help="keep the run's folder under DIR")
+    add("--node", help="this node as the plan spells it (default: as enrolled, or its host name)")
+    several("--context", "KEY=VALUE", "state a frozen value that the agent cannot tell")
+    several("--label", "KEY=VALUE", "label the run's results")
+    several("--keep", "GLOB", "keep the result files that the command writes there")
+    several("--redact", "REGEX", "take this out of the evidence too")
+    add("--redact-file", type=Path, metavar="FILE", help="patterns to take out, one on each line")
+    add("--send-originals", action="store_true", help="also upload them, for your party only")
+    add("--rehearsal", action="store_true", help="listed, but never judged")
+    add("--note", default="", help="words for the run's page")
+    add("--idle", type=_seconds, default=2.0, metavar="SECONDS", help="length of the idle baseline")
+    _add_plan(parser)
+    _add_wait(parser, 60)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rackproof-agent", description="Collects this node's evidence for a Rackproof trial."
+    )
+    parser.add_argument("--version", action="version", version=f"rackproof-agent {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, act: object, words: str) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(name, help=words, description=words, allow_abbrev=False)
+        sub.set_defaults(act=act)
+        return sub
+
+    via = "start agents on the other nodes: srun, ssh, or a command with {node} in it"
+
+    sub = command("enrol", commands.enrol, "trade a code from the trial's Nodes page for a token")
+    sub.add_argument("url", metavar="URL")
+    sub.add_argument("code", metavar="CODE")
+    sub.add_argument("--node", help="this node as the plan spells it (default: its host name)")
+    sub.add_argument("--ca", type=Path, metavar="FILE", help="a private CA's certificate, in PEM")
+    sub.add_argument("--proxy", default="", metavar="URL", help="default: https_proxy")
+
+    _add_plan(command("doctor", commands.examine, "say what the plan will lack on this node"))
+
+    sub = command("inventory", commands.take_inventory, "record what this node consists of")
+    sub.add_argument("--stage", type=_name, help="default: inventory")
+    _add_recording(sub)
+
+    sub = command("run", commands.run, "run a command and record it")
+    sub.add_argument("--stage", type=_name, required=True)
+    _add_recording(sub)
+    sub.add_argument("--replaces", type=_name, metavar="RUN", help="the run that this one repeats")
+    sub.add_argument("--fault", default="", help="what spoiled that run")
+    sub.add_argument("--nodes", metavar="HOSTLIST", help="every node of a job on several")
+    sub.add_argument("--id", default="", help="the run's id, the same on each of its nodes")
+    sub.add_argument("--together", action="store_true", help="under srun: one run for all nodes")
+    sub.add_argument("--via", default="", help=via)
+    sub.add_argument("--companion", action="store_true", help=argparse.SUPPRESS)
+    sub.add_argument("--shown-command", help=argparse.SUPPRESS)
+    sub.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+
+    sub = command("run-plan", commands.run_the_plan, "run this node's stages of the agreed plan")
+    sub.add_argument("--digest", help="the signed plan's SHA-256; without it, you are asked")
+    sub.add_argument("--stage", action="append", help="only this stage")
+    sub.add_argument("--again", action="store_true", help="repeat runs that are done")
+    sub.add_argument("--keep-going", action="store_true", help="go on after a run that fails")
+    sub.add_argument("--via", default="", help=via)
+    _add_recording(sub)
+
+    sub = command("upload", commands.upload, "send unsent runs, and those under DIR")
+    sub.add_argument("folder", nargs="?", type=Path, metavar="DIR")
+    _add_wait(sub, 600)
+
+    sub = command("recover", commands.recover, "close runs whose agent died, and join their parts")
+    sub.add_argument("folder", nargs="?", type=Path, metavar="DIR")
+
+    sub = command("mark", commands.mark, "stamp an event in the run that is being recorded")
+    sub.add_argument("event", metavar="EVENT", help="interrupted, resumed, first-useful-step, …")
+    return parser

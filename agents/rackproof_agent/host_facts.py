@@ -1,0 +1,97 @@
+"""What /proc and /sys say of the host. None of it needs root."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from rackproof_agent import tools
+from rackproof_agent.files import read_line
+from rackproof_agent.tables import Fact
+
+_DMI = {
+    "bios.version": "bios_version",
+    "system.manufacturer": "sys_vendor",
+    "system.model": "product_name",
+    "system.serial": "product_serial",
+}
+_SCHEDULERS = {"SLURM_JOB_ID": "slurm", "PBS_JOBID": "pbs", "LSB_JOBID": "lsf"}
+
+
+def tenancy() -> str:
+    marks = any(Path(path).exists() for path in ("/.dockerenv", "/run/.containerenv"))
+    variables = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_NAME", "ENROOT_PID")
+    groups = read_line(Path("/proc/1/cgroup")) or ""
+    if marks or any(map(os.environ.get, variables)) or re.search("docker|kubepods|lxc", groups):
+        return "container"
+    if tools.find("systemd-detect-virt"):
+        if tools.ask("systemd-detect-virt --container").output.strip() not in (b"", b"none"):
+            return "container"
+        if answer := tools.ask("systemd-detect-virt --vm").output.strip():
+            return "bare_metal" if answer == b"none" else "vm"
+    if re.search(r"\bhypervisor\b", read_line(Path("/proc/cpuinfo")) or ""):
+        return "vm"
+    # Only x86 flags its hypervisor.
+    return "bare_metal" if platform.machine() == "x86_64" else "unknown"
+
+
+def software() -> dict[str, str]:
+    """Versions as the agent finds them. A container or virtual environment may bring others."""
+    nvcc = re.search(rb"release ([\d.]+)", tools.ask("nvcc --version").output)
+    found = {
+        "kernel": platform.release(),
+        "cuda": nvcc[1].decode() if nvcc else None,
+        "rocm": read_line(Path("/opt/rocm/.info/version")),
+    }
+    return {name: version for name, version in found.items() if version}
+
+
+def nccl_version() -> str | None:
+    """Loads the library in a child, since it would stay in the agent's memory for good."""
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        with suppress(BaseException):
+            code = ctypes.c_int()
+            ctypes.CDLL("libnccl.so.2").ncclGetVersion(ctypes.byref(code))
+            major, rest = divmod(code.value, 10_000 if code.value >= 10_000 else 1000)
+            os.write(writing, f"{major}.{rest // 100}.{rest % 100}".encode())
+        os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading) as answer:
+        version = tools.within(20, lambda: os.read(answer.fileno(), 100).decode())
+        if version is None:
+            os.kill(child, 9)
+    os.waitpid(child, 0)
+    return version or None
+
+
+def host_facts(*, with_dmi: bool) -> Iterator[Fact]:
+    system = Path("/sys")
+    release = re.search(r'PRETTY_NAME="?([^"\n]+)', read_line(Path("/etc/os-release")) or "")
+    memory = re.search(r"MemTotal: +(\d+)", read_line(Path("/proc/meminfo")) or "")
+    governors = system.glob("devices/system/cpu/cpu*/cpufreq/scaling_governor")
+    yield Fact("host.tenancy", tenancy())
+    yield Fact("host.os_version", release[1] if release else None)
+    yield Fact("memory.total", int(memory[1]) >> 10 if memory else None, "MiB")
+    for governor in set(map(read_line, governors)) or {None}:
+        yield Fact("cpu.governor", governor)
+    for name, version in software().items():
+        yield Fact(f"{'host.kernel_' if name == 'kernel' else name + '.'}version", version)
+    for metric, name in _DMI.items() if with_dmi else ():
+        yield Fact(metric, read_line(system / "class/dmi/id" / name))
+    for disk in (path.parent for path in sorted(system.glob("block/*/device"))):
+        sectors, labels = read_line(disk / "size"), {"device": disk.name}
+        yield Fact("disk.size", int(sectors) * 512 if sectors else None, "B", labels)
+        yield Fact("disk.model", read_line(disk / "device/model"), labels=labels)
+    for nic in (path.parent for path in sorted(system.glob("class/net/*/device"))):
+        speed, labels = read_line(nic / "speed") or "", {"device": nic.name}
+        yield Fact("nic.speed", int(speed) if speed.isdecimal() else None, "Mb/s", labels)
+        yield Fact("nic.state", read_line(nic / "operstate"), labels=labels)
+    for variable, scheduler in _SCHEDULERS.items():
+        if job := os.environ.get(variable):
+            yield Fact("host.job_id", job, labels={"scheduler": scheduler})

@@ -1,0 +1,60 @@
+"""Follows the kernel log through a run, so that neither a crash nor a full ring loses events."""
+
+from __future__ import annotations
+
+import threading
+
+from rackproof_agent import tools
+from rackproof_agent.keeper import Keeper
+
+_COMMANDS = ("dmesg", "journalctl -k -b -q --no-pager -o short-monotonic")
+#: Rackproof takes a log with this line as no evidence that nothing happened.
+_LOST = b"rackproof-agent: kernel messages may be missing here\n"
+BEFORE, AFTER = "before/kernel.log", "after/kernel.log"
+
+
+def first_reading() -> tuple[str | None, bytes, str]:
+    """The command that works and its output, or why none does."""
+    failures = []
+    for command in _COMMANDS:
+        output, failure = tools.ask(command)
+        if b"Starting gVisor" in output:
+            return None, b"", "this sandbox shows a made-up log, not the host's"
+        if output.strip() and not failure and not output.startswith(b"-- No entries"):
+            return command, output, ""
+        failures.append(f"{command.split()[0]}: {failure or 'it printed nothing'}")
+    return None, b"", f"it may need root ({'; '.join(failures)})"
+
+
+class KernelLog:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._lock = threading.Lock()
+        self._command, output, failure = first_reading()
+        self._tail = _tail(output)
+        if self._command:
+            keeper.put(BEFORE, output)
+            keeper.put(AFTER, output)
+        else:
+            keeper.unread["kernel log"] = failure
+
+    def catch_up(self, *, last: bool = False) -> None:
+        with self._lock:
+            if self._command is None:
+                return
+            output, failure = tools.ask(self._command)
+            if failure:
+                new = _LOST * last
+            elif (place := output.find(self._tail)) >= 0:
+                new = output[place + len(self._tail) :]
+            else:  # the ring has come round, or someone cleared it
+                new = _LOST + output
+            if new:
+                self._keeper.put(AFTER, new)
+                self._tail = _tail(output) or _LOST
+            if last:
+                self._command = None
+
+
+def _tail(output: bytes) -> bytes:
+    return b"".join(output[-4096:].splitlines(keepends=True)[-3:])

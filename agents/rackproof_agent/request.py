@@ -1,0 +1,68 @@
+"""What the operator asks to have recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Request:
+    stage: str
+    #: This node, every node of the run, and those on which an agent records it.
+    node: str
+    nodes: Sequence[str]
+    parts: Sequence[str]
+    command: Sequence[str] = ()
+    shown_command: str = ""
+    id: str = ""
+    out: Path | None = None
+    #: The stage as the plan has it, if a plan is known.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    plan_digest: str | None = None
+    context: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)
+    keep: Sequence[str] = ()
+    redact: Sequence[str] = ()
+    send_originals: bool = False
+    rehearsal: bool = False
+    replaces: str = ""
+    fault: str = ""
+    note: str = ""
+    idle_seconds: float = 2
+    #: How agents are started on the other nodes, and whether this is one of those.
+    via: str = ""
+    companion: bool = False
+
+    @property
+    def is_inventory(self) -> bool:
+        return not self.command and not self.companion
+
+    @property
+    def others(self) -> list[str]:
+        return [node for node in self.parts if node != self.node]
+
+    def for_others(self) -> list[str]:
+        """The arguments with which a companion records the same run."""
+        texts = {
+            "stage": self.stage,
+            "id": self.id,
+            "nodes": ",".join(self.nodes),
+            "out": self.out and self.out.absolute(),
+            "replaces": self.replaces,
+            "fault": self.fault,
+            "note": self.note,
+            "idle": str(self.idle_seconds),
+            "shown-command": self.shown_command,
+        }
+        return [
+            *(f"--{name}={text}" for name, text in texts.items() if text),
+            *(f"--context={key}={value}" for key, value in self.context.items()),
+            *(f"--label={key}={value}" for key, value in self.labels.items()),
+            *(f"--redact={pattern}" for pattern in self.redact),
+            *["--rehearsal"] * self.rehearsal,
+            *["--send-originals"] * self.send_originals,
+        ]

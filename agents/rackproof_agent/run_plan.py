@@ -1,0 +1,169 @@
+"""Runs this node's share of the agreed plan, once the operator has confirmed that plan."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from rackproof_agent import hostlist, spool
+from rackproof_agent.cards import Card, Cards
+from rackproof_agent.files import read_json, safe_name, write_json
+from rackproof_agent.home import Home
+from rackproof_agent.messages import AgentError, printable, say, span
+from rackproof_agent.recorder import Recorder
+from rackproof_agent.request import Request
+from rackproof_agent.signed_plan import SignedPlan, seconds
+
+#: A stage with this command needs no program.
+INVENTORY = "rackproof-agent inventory"
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    request: Request
+    #: The pause before it, and the least that it lasts.
+    cool_down: float
+    duration: float
+
+
+def steps_of(
+    plan: SignedPlan, stages: Sequence[str], cards: Cards, base: Request
+) -> Iterator[Step]:
+    for name in stages:
+        stage = plan.stage(name)
+        if obstacle := obstacle_to(plan, name, base.node, base.via):
+            say(f"Stage {name} is left out: {obstacle}")
+            continue
+        request = _request(plan, name, base)
+        chosen: list[Card | None] = [*cards.all] if stage.get("per") == "gpu" else [None]
+        if not chosen:
+            raise AgentError(
+                f"Stage {name} runs card by card, and no GPU is found: {cards.absent}."
+            )
+        repeats = stage.get("repeats", 1)
+        pause, duration = seconds(stage.get("cool_down")), seconds(stage.get("duration"))
+        for repeat in range(1, repeats + 1):
+            for card in chosen:
+                words = f"{name}, repeat {repeat} of {repeats}"
+                words += f", GPU {card.uuid or card.number}" if card else ""
+                own = replace(request, environment=cards.only(card) if card else {})
+                if own.via:
+                    own = replace(own, id=f"{safe_name(name)}-{uuid.uuid4().hex[:8]}")
+                yield Step(words, own, pause, duration)
+
+
+def obstacle_to(plan: SignedPlan, stage: str, node: str, via: str) -> str | None:
+    if not plan.includes(stage, node):
+        return f"{node} is not one of its nodes."
+    if not plan.stages[stage].get("command"):
+        return "the plan gives it no command. Use `run`."
+    if plan.spans_nodes(stage):
+        if plan.stages[stage].get("per") == "node_pair" or not plan.nodes(stage):
+            return "it needs nodes that only you can choose. Use `run --nodes`."
+        if not via:
+            return "it spans several nodes. Run it from one of them, with --via."
+    return None
+
+
+def _request(plan: SignedPlan, name: str, base: Request) -> Request:
+    stage = plan.stages[name]
+    node = hostlist.find(base.node, plan.nodes(name)) or base.node
+    nodes = plan.nodes(name) if plan.spans_nodes(name) else [node]
+    # Without pipefail, `benchmark | tee log` would hide the benchmark's failure.
+    shell = ["bash", "-o", "pipefail", "-c"] if shutil.which("bash") else ["sh", "-c"]
+    files = (artifact.get("files", "") for artifact in plan.items("artifacts", name))
+    within_here = [one for one in files if one and one[0] != "/" and ".." not in one]
+    return replace(
+        base,
+        stage=name,
+        node=node,
+        nodes=nodes,
+        parts=nodes,
+        via=base.via if len(nodes) > 1 else "",
+        command=() if stage["command"].strip() == INVENTORY else [*shell, stage["command"]],
+        shown_command=stage["command"],
+        settings=stage,
+        plan_digest=plan.digest,
+        keep=[*base.keep, *within_here],
+    )
+
+
+def confirm(plan: SignedPlan, steps: Sequence[Step], digest: str | None) -> None:
+    if digest is not None:
+        if digest.strip().lower().removeprefix("sha256:") != plan.digest:
+            raise AgentError(
+                f"Nothing was run: this plan's digest is {plan.digest}, not the one that you gave."
+            )
+        return
+    lines = [f"Plan: {plan.title}", f"Digest: {plan.digest}"]
+    for request in {step.request.stage: step.request for step in steps}.values():
+        lines += [f"\nStage {request.stage} runs, as you:"]
+        lines += [f"    {line}" for line in request.shown_command.split("\n")]
+        lines += [f"  and sends the files that it writes as: {one}" for one in request.keep]
+    print(printable("\n".join(lines)), end="\n\n", file=sys.stderr)
+    if not sys.stdin.isatty():
+        raise AgentError("Nothing was run. If this is the plan that was signed, pass its --digest.")
+    print(
+        "Is this the plan that was signed? Type yes to run it: ",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
+    if sys.stdin.readline().strip().lower() != "yes":
+        raise AgentError("Nothing was run.")
+
+
+def run_steps(
+    home: Home, cards: Cards, plan: SignedPlan, steps: list[Step], *, again: bool, keep_going: bool
+) -> int:
+    progress = home.trial_folder / f"progress-{plan.digest}.json"
+    done = set(read_json(progress, []))
+    left = [step for step in steps if again or step.request.rehearsal or step.name not in done]
+    if len(left) < len(steps):
+        say(
+            f"{len(steps) - len(left)} of {len(steps)} runs are done already. --again repeats them."
+        )
+    # Made first, so that a frozen value that is missing stops the plan before its first hour.
+    recorders = [Recorder(home, cards, step.request) for step in left]
+    taken: dict[str, float] = {}
+    status, previous_end = 0, None
+    for number, (step, recorder) in enumerate(zip(left, recorders)):
+        to_come = [
+            (one.cool_down, taken.get(one.request.stage, one.duration)) for one in left[number:]
+        ]
+        needed = sum(map(sum, to_come)) - step.cool_down
+        if previous_end is not None and step.cool_down:
+            say(f"Cooling down for {span(step.cool_down)}.")
+            time.sleep(max(previous_end + step.cool_down - time.monotonic(), 0))
+        start = time.monotonic()
+        show = partial(_show, f"Run {number + 1} of {len(left)}: {step.name}.", start + needed)
+        show()
+        recorded = recorder.record(while_running=show)
+        previous_end = time.monotonic()
+        taken[step.request.stage] = previous_end - start
+        if recorded.completed and not step.request.rehearsal:
+            done.add(step.name)
+            write_json(progress, sorted(done))
+        spool.send_unsent(home, patience=0)
+        if recorded.interrupted:
+            return recorded.exit_status
+        if not recorded.completed:
+            status = 1
+            say(
+                f"Run {recorded.part.run_id} did not complete."
+                + " Stopping here." * (not keep_going)
+            )
+            if not keep_going:
+                break
+    return status
+
+
+def _show(what: str, end: float) -> None:
+    left = end - time.monotonic()
+    say(what + (f" At least {span(left)} left." if left >= 1 else ""))

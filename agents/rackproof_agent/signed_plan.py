@@ -1,0 +1,87 @@
+"""The agreed plan, as the bytes that both parties signed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from rackproof_agent import hostlist
+from rackproof_agent.client import Client, Refusal, Unreachable
+from rackproof_agent.files import write_whole
+from rackproof_agent.home import Home
+from rackproof_agent.messages import AgentError, say
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class SignedPlan:
+    def __init__(self, document: bytes) -> None:
+        #: Computed here. A digest that the portal names proves nothing.
+        self.digest = hashlib.sha256(document).hexdigest()
+        try:
+            self._plan: dict[str, Any] = json.loads(document)
+            stages = self._plan["stages"]
+            usable = (self._plan["type"], self._plan["version"]) == ("plan", 1)
+            self.stages = {name: stages[name] for name in (*self._plan.get("order", ()), *stages)}
+            self.title = str(self._plan["title"])
+        except (ValueError, KeyError, TypeError):
+            usable = False
+        if not usable:
+            raise AgentError(
+                "That is not a signed plan that this agent reads. Download the plan and the "
+                "agent from the trial's Nodes page."
+            )
+
+    def stage(self, name: str) -> dict[str, Any]:
+        if name not in self.stages:
+            raise AgentError(f"The plan has no stage `{name}`; it has {', '.join(self.stages)}.")
+        stage: dict[str, Any] = self.stages[name]
+        return stage
+
+    def items(self, section: str, stage: str) -> list[dict[str, Any]]:
+        return [one for one in self._plan.get(section, ()) if {stage, "all"} & set(one["stage"])]
+
+    def _nodes(self, stage: str) -> Any:
+        return self.stages[stage].get("nodes", self._plan["system"]["nodes"])
+
+    def nodes(self, stage: str) -> list[str]:
+        """Empty where the plan gives only their number."""
+        given = self._nodes(stage)
+        if isinstance(given, dict):
+            return []
+        return hostlist.expand(given if isinstance(given, str) else ",".join(given))
+
+    def includes(self, stage: str, node: str) -> bool:
+        return not self.nodes(stage) or hostlist.find(node, self.nodes(stage)) is not None
+
+    def gpus(self, stage: str) -> int:
+        return int(self.stages[stage].get("gpus_per_node", self._plan["system"]["gpus_per_node"]))
+
+    def spans_nodes(self, stage: str) -> bool:
+        """Whether one of its runs takes several nodes."""
+        kinds = {one.get("each") for one in self.items("requirements", stage)}
+        several = (len(self.nodes(stage)) or self._nodes(stage)["count"]) > 1
+        return several and bool({*kinds, self.stages[stage].get("per")} & {"run", "node_pair"})
+
+
+def seconds(duration: str | None) -> float:
+    found = re.fullmatch(r"([\d.]+) ?(ms|[smhd])[a-z]*", (duration or "0 s").lower())
+    if not found:
+        raise AgentError(f"The agent cannot read the duration `{duration}`.")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def current_plan(home: Home, file: Path | None) -> SignedPlan | None:
+    """From a file, else from the portal, else as the portal last gave it."""
+    kept = home.trial_folder / "plan.json"
+    if file or not home.enrolment:
+        return SignedPlan(file.read_bytes()) if file else None
+    try:
+        document = Client(home.enrolment).call("GET", "plan/", timeout=10)["document"].encode()
+        write_whole(kept, document)
+    except (Refusal, Unreachable) as error:
+        say(str(error))
+    return SignedPlan(kept.read_bytes()) if kept.exists() else None
