@@ -52,7 +52,7 @@ class Client:
         self._opener = urllib.request.build_opener(*handlers)
 
     def call(
-        self, method: str, path: str, body: Any = None, timeout: float = 30, **query: Any
+        self, method: str, path: str, body: Any = None, timeout: float = 30, /, **query: Any
     ) -> Any:
         """`path` lies under the trial, or under /api/v1/ before there is one."""
         own = self.enrolment

@@ -17,6 +17,7 @@ from rackproof_agent.nvidia import NvidiaCards
 from rackproof_agent.tables import Fact, long_table
 
 _DRIVER_SECONDS = 120
+_ABSENT = re.compile(r"\S+ is not installed")
 
 
 class Source(NamedTuple):
@@ -100,6 +101,18 @@ def collect(keeper: Keeper, cards: Cards, folder: str = "") -> None:
         used = [source for source in sources if source.file in kept]
         keeper.put_json(f"{folder}tools.json", _tools(used))
     keeper.put(f"{folder}host.csv", long_table(facts))
+
+
+def in_words(unread: dict[str, str]) -> str:
+    """One line for each tool, and one for all that are absent."""
+    absent = {why.split()[0]: None for why in unread.values() if _ABSENT.fullmatch(why)}
+    lines = {
+        f"{what if what.split()[0] == 'kernel' else what.split()[0]}: {why}": None
+        for what, why in unread.items()
+        if not _ABSENT.fullmatch(why)
+    }
+    listed = [*lines, *[f"not installed: {', '.join(absent)}"] * bool(absent)]
+    return "\n  ".join(["Could not be read:", *listed])
 
 
 def _tools(used: list[Source]) -> dict[str, object]:

@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
+import marshal
+import subprocess
+import sys
+import types
+import zipimport
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -34,11 +40,14 @@ class NvidiaCards(Cards):
         self._handles: dict[int, Any] = {}
         self._missing: set[str] = set()
         try:
-            import pynvml
+            pynvml = _bindings()
         except ImportError:
             self.absent = "nvidia-ml-py is not installed"
             return
         self._nvml = pynvml
+        # A function may be missing from the bindings, or from an older driver's library.
+        mismatch = getattr(pynvml, "NVMLLibraryMismatchError", AttributeError)
+        self._not_there: tuple[type[Exception], ...] = (AttributeError, mismatch)
         try:
             pynvml.nvmlInit()
             count = pynvml.nvmlDeviceGetCount()
@@ -58,7 +67,7 @@ class NvidiaCards(Cards):
             return None
         try:
             return getattr(self._nvml, f"nvml{name}")(*arguments)
-        except AttributeError:
+        except self._not_there:
             self._missing.add(name)
         except UnicodeDecodeError:
             pass
@@ -203,6 +212,24 @@ class NvidiaCards(Cards):
                 break  # CUDA ignores everything from the first entry that it cannot use
             uuids.append(fits[0])
         return uuids
+
+
+def _bindings() -> Any:
+    """From the one-file agent, a child compiles them: doing so here would keep 15 MB for good."""
+    loader = __spec__.loader
+    if not isinstance(loader, zipimport.zipimporter):
+        return importlib.import_module("pynvml")
+    compiler = (
+        "import marshal, sys\n"
+        "marshal.dump(compile(sys.stdin.buffer.read(), 'pynvml.py', 'exec'), sys.stdout.buffer)"
+    )
+    code = subprocess.check_output(
+        [sys.executable, "-S", "-I", "-W", "ignore", "-c", compiler],
+        input=loader.get_data("pynvml.py"),
+    )
+    module = sys.modules["pynvml"] = types.ModuleType("pynvml")
+    exec(marshal.loads(code), vars(module))
+    return module
 
 
 def _watts(milliwatts: int | None) -> float | None:

@@ -109,8 +109,7 @@ class Recorder:
         if busy := [f for f in idle if f.metric == "idle.gpu_processes" and f.value]:
             say(f"Other processes are using {len(busy)} of the GPUs.")
         if keeper.unread:
-            listed = "".join(f"\n  {what}: {why}" for what, why in keeper.unread.items())
-            say(f"Could not be read:{listed}")
+            say(inventory.in_words(keeper.unread))
 
     def _without_secrets(self, document: Any) -> Any:
         if isinstance(document, Mapping):

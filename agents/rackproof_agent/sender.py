@@ -24,7 +24,7 @@ def check_in(client: Client, home: Home) -> float:
     """Tells the portal how many runs there are. Returns how far this clock is ahead of its own."""
     spool, sent = home.spool(), time.time()
     state = {"version": __version__, "spool": spool["id"], "runs": spool["count"], "clock": sent}
-    now = client.call("POST", "agent/", state, timeout=5)["now"]
+    now = client.call("POST", "agent/", state, 5)["now"]
     return (sent + time.time()) / 2 - datetime.fromisoformat(now).timestamp()
 
 
@@ -38,7 +38,7 @@ class Sender:
 
     def show(self, cards: list[dict[str, Any]]) -> None:
         self._register()
-        self._client.call("POST", f"{self._path}live/", {"cards": cards}, timeout=10)
+        self._client.call("POST", f"{self._path}live/", {"cards": cards}, 10)
 
     def send_so_far(self, seconds: float) -> None:
         until = time.monotonic() + seconds
@@ -67,7 +67,7 @@ class Sender:
             if (originals / name).exists():  # not if the folder was carried to another machine
                 self._send(name, originals / name, "originals")
         body = {"closing": (self._part.folder / CLOSING).read_text(encoding="utf-8")}
-        self._client.call("POST", f"{self._path}close/", body, timeout=300)
+        self._client.call("POST", f"{self._path}close/", body, 300)
 
     def _register(self) -> dict[str, Any]:
         if self._state is None:

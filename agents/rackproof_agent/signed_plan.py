@@ -80,7 +80,7 @@ def current_plan(home: Home, file: Path | None) -> SignedPlan | None:
     if file or not home.enrolment:
         return SignedPlan(file.read_bytes()) if file else None
     try:
-        document = Client(home.enrolment).call("GET", "plan/", timeout=10)["document"].encode()
+        document = Client(home.enrolment).call("GET", "plan/", None, 10)["document"].encode()
         write_whole(kept, document)
     except (Refusal, Unreachable) as error:
         say(str(error))

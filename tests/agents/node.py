@@ -9,6 +9,8 @@ from pathlib import Path
 
 from tests.portal import ROOT, eventually
 
+#: CI also runs these tests with the oldest Python that the agent supports.
+PYTHON = os.environ.get("AGENT_PYTHON", sys.executable)
 BOOT = "[    0.000000] Linux version 6.8.0-45-generic\n[    1.500000] pci 0000:18:00.0: enabled\n"
 XID = "[ 9000.100000] NVRM: Xid (PCI:0000:1b:00): 79, pid=1, GPU has fallen off the bus.\n"
 _EVERYDAY = ("sh", "bash", "cat", "sleep", "touch", "echo", "true", "false", "env", "seq", "head")
@@ -23,7 +25,7 @@ def build_driver(folder, *flags):
 
 
 class Node:
-    """It has only the tools that a test gives it, so it reads nothing of this machine's hardware."""
+    """It has only the tools that a test gives it, so it asks no real hardware."""
 
     def __init__(self, folder, driver, name="n1", **settings):
         self.folder, self.name = folder, name
@@ -37,8 +39,8 @@ class Node:
             self.tool(tool, "echo 'Permission denied' >&2; exit 1")
         self.kernel.write_text(BOOT)
         self.tool("dmesg", f"cat {self.kernel}")
-        self.command = [sys.executable, "-m", "rackproof_agent"]
-        self.tool("rackproof-agent", f'exec {sys.executable} -m rackproof_agent "$@"')
+        self.command = [PYTHON, "-m", "rackproof_agent"]
+        self.tool("rackproof-agent", f'exec {PYTHON} -m rackproof_agent "$@"')
         self.environment = {
             "PATH": str(self.bin),
             "HOME": str(folder),

@@ -116,7 +116,7 @@ def test_amd_cards_are_sampled_through_amd_smi(new_node, judge):
 def test_the_inventory_is_a_run_that_can_be_judged(node, judge):
     said = node.agent("inventory", "--stage", "load", "--out", node.out, "--idle", 0).said()
 
-    assert "nvidia-smi -q: nvidia-smi is not installed" in said
+    assert "not installed: nvidia-smi" in said
     assert judge(node, "gpu.model", each="gpu", equals="Simulated GPU") == "pass"
     assert judge(node, "gpu.uuid", statistic="count", equals=8) == "pass"
     assert judge(node, "nvlink.active", each="gpu", statistic="count", equals=18) == "pass"

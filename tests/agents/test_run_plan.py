@@ -18,7 +18,7 @@ stages:
     command: work --precision bf16 | cat >rates.csv
     per: gpu
     repeats: 2
-    cool_down: 0.1 s
+    cool_down: 0.5 s
     frozen: {precision: bf16, driver: 570.124.06}
 artifacts:
   - {id: rates, stage: load, owner: supplier, files: rates.csv}

@@ -38,7 +38,7 @@ def test_the_database_refuses_to_be_flushed(agreed):
     connection.check_constraints()
 
     with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
-        connection.cursor().execute(empty[0])
+        list(map(connection.cursor().execute, empty))
 
 
 def test_altered_words_and_a_shortened_chain_are_found(agreed):

@@ -1,0 +1,185 @@
+import hashlib
+import json
+from datetime import timedelta
+
+import pytest
+from django.test import Client
+
+from acceptance.accounts.models import Role
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
+from acceptance.nodes.models import Original, Piece
+from acceptance.nodes.services import enrolment
+from acceptance.trials.services import runs
+from evidence.runs import recording
+from rackproof_agent.part import joint_ending
+from tests.acceptance.parties import browser_of, rates
+
+GOOD, BAD = (rates(*values)["rates.csv"].encode() for values in ((110, 120), (110, 20)))
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def enrol(code):
+    return Client().post("/api/v1/enrol/", {"code": code, "node": "gpu-01"}, "application/json")
+
+
+class Agent:
+    """Speaks the protocol by hand."""
+
+    def __init__(self, parties, actor=None):
+        token = enrol(enrolment.issue_code(actor or parties.supplier)).json()["token"]
+        self.client = Client(headers={"Authorization": f"Bearer {token}"})
+        self.trial = f"/api/v1/trials/{parties.id}/"
+        self.url = f"{self.trial}runs/r1/parts/gpu-01/"
+        started = (clock.now() - timedelta(seconds=30)).isoformat(timespec="milliseconds")
+        self.opening = {
+            **{"type": "agent_opening", "version": 1, "agent": "0.1.0", "trial": ""},
+            **{"spool": "s", "number": 1, "previous": None, "node": "gpu-01", "parts": ["gpu-01"]},
+            "run": {"id": "r1", "stage": "load", "node": "gpu-01", "started": started},
+        }
+
+    def open(self, **changes):
+        body = {"opening": json.dumps(self.opening | changes)}
+        return self.client.put(self.url, body, "application/json")
+
+    def send(self, content, offset=0, path="rates.csv", kind="files", digest=None):
+        query = {"path": path, "offset": offset, "sha256": digest or sha256(content)}
+        return self.client.put(f"{self.url}{kind}/", content, query_params=query)
+
+    def close(self, files, **more):
+        listed = {path: {"sha256": sha256(body), "size": len(body)} for path, body in files.items()}
+        closing = {"type": "agent_closing", "version": 1, "status": "completed", "exit_code": 0}
+        closing |= {"ended": clock.iso(clock.now()), "problems": [], "files": listed, **more}
+        return self.client.post(
+            f"{self.url}close/", {"closing": json.dumps(closing)}, "application/json"
+        )
+
+
+@pytest.fixture
+def agent(agreed):
+    agent = Agent(agreed)
+    assert agent.open().status_code == 200
+    return agent
+
+
+def test_a_code_lasts_an_hour_and_can_be_withdrawn(agreed):
+    code = enrolment.issue_code(agreed.supplier)
+    assert enrol(code.lower()).json()["party"] == "supplier"
+    with clock.set_to(clock.now() + timedelta(minutes=61)):
+        assert enrol(code).status_code == 403
+
+    browser_of(agreed.supplier).post(agreed.url("withdraw-codes"))
+
+    assert "unknown or has expired" in enrol(code).json()["detail"]
+
+
+def test_a_viewer_gets_no_code(agreed):
+    viewer = agreed.colleague(agreed.supplier, Role.VIEWER)
+
+    assert browser_of(viewer).post(agreed.url("nodes")).status_code == 403
+
+
+def test_pieces_may_be_repeated_but_not_skipped_or_damaged(agreed, agent):
+    events = agreed.api().get(agreed.url("api-events")).json()["count"] + 1
+    assert [agent.send(GOOD[:10]).json() for _ in range(2)] == [{"received": 10}] * 2
+    assert agent.send(GOOD[20:], 20).json() == {"received": 10}
+    assert agent.send(GOOD[10:], 10, digest="0" * 64).status_code == 422
+    assert agent.send(GOOD, path="../rates.csv").status_code == 400
+    assert agent.close({"rates.csv": GOOD}).status_code == 409
+    assert agreed.api().get(agreed.url("api-events")).json()["count"] == events
+    assert agreed.result.verdict == "insufficient"
+
+    agent.send(GOOD[10:], 10)
+    assert agent.close({"rates.csv": GOOD}).status_code == 200
+    assert agreed.result.verdict == "pass"
+    assert not Piece.objects.exists()
+
+
+def test_what_was_sent_cannot_be_taken_back(agreed, agent):
+    agent.send(BAD, path="first.csv")
+    agent.send(GOOD)
+
+    agent.close({"rates.csv": GOOD})
+
+    assert agreed.result.verdict == "fail"
+    assert agent.open(number=2).status_code == 409
+
+
+def test_the_other_party_cannot_write_to_a_part(agreed, agent):
+    other = Agent(agreed, agreed.customer)
+
+    assert (other.open().status_code, other.send(BAD).status_code) == (409, 404)
+
+
+def test_a_person_can_only_abort_an_agents_run_and_what_arrived_is_kept(agreed, agent):
+    agent.send(BAD)
+    run, ended = agreed.trial.runs.get(), clock.iso(clock.now())
+    with pytest.raises(Refused, match="Only the agents"):
+        runs.close_run(agreed.supplier, run, {"status": "completed", "ended": ended})
+
+    runs.close_run(agreed.supplier, run, {"status": "aborted", "ended": ended})
+    jobs.run_due()
+
+    assert agreed.result.verdict == "fail"
+    assert agent.close({"rates.csv": BAD}).status_code == 200
+    assert agreed.trial.runs.get().description.status == "aborted"
+
+
+def test_an_original_is_for_its_own_party_only(agreed, agent):
+    agent.send(b"password=hunter2\n", path="stdout.log", kind="originals")
+    agent.close({})
+    url = agreed.url("original", "r1", Original.objects.get().id)
+
+    assert b"".join(browser_of(agreed.supplier).get(url)) == b"password=hunter2\n"
+    assert browser_of(agreed.customer).get(url).status_code == 404
+    assert url not in browser_of(agreed.customer).get(agreed.url("run-recording", "r1")).text
+
+
+def test_people_see_live_readings_silence_and_missing_runs(agreed, agent):
+    page = browser_of(agreed.customer)
+    cards = {"cards": [{"gpu": 0, "temperature": 71, "power": None}]}
+    agent.client.post(f"{agent.url}live/", cards, "application/json")
+    state = {"version": "0.1.0", "spool": "s", "runs": 3, "clock": clock.now().timestamp()}
+    agent.client.post(f"{agent.trial}agent/", state, "application/json")
+
+    live = page.get(agreed.url("run-recording", "r1")).text
+    assert "71 °C" in live
+    assert "Unavailable" in live
+    assert "Silent" not in page.get(agreed.url("nodes")).text
+    with clock.set_to(clock.now() + timedelta(minutes=2)):
+        listed = page.get(agreed.url("nodes")).text
+    assert "Silent in the middle of a run: gpu-01" in listed
+    assert "Not here: 2 of them" in listed
+
+
+@pytest.mark.parametrize(
+    ("second", "status"),
+    [
+        ({}, "completed"),
+        ({"exit_code": 1}, "failed"),
+        ({"ended": "2026-03-02T10:40:00Z"}, "failed"),
+        ({"status": "aborted", "problems": ["Killed."]}, "aborted"),
+    ],
+)
+def test_the_agent_and_the_portal_join_parts_alike(second, status):
+    run = {"started": "2026-03-02T10:00:00.000+00:00", "context": {}}
+    first = {
+        "status": "completed",
+        "ended": "2026-03-02T10:30:00Z",
+        "exit_code": 124,
+        "problems": [],
+    }
+    endings = [first, first | second]
+    rest = {"type": "agent_closing", "version": 1, "files": {}}
+    opening = recording.Opening.model_construct(run=run)
+
+    joined = recording.joint_ending(
+        [(opening, recording.Closing(**one, **rest)) for one in endings]
+    )
+
+    assert joined == joint_ending([run, run], endings, 2)
+    assert joined["status"] == status
