@@ -10,6 +10,7 @@ from evidence.hosts import name_some
 from evidence.rules import counting
 from evidence.rules.cards import CARD_LABELS, named_card
 from evidence.rules.metrics import (
+    PART_FACTS,
     TOOL_ERROR,
     formats_reporting,
     is_event,
@@ -17,7 +18,7 @@ from evidence.rules.metrics import (
     self_checks,
 )
 from evidence.rules.outputs import Output, RunFiles, snapshot_of
-from evidence.rules.reduction import Reduction, reduce_values
+from evidence.rules.reduction import Reduction, reduce_values, told_once
 from evidence.rules.series import Series, gather, is_whole_test_status
 from evidence.rules.silence import Witnesses
 from evidence.rules.subjects import Owner, Subjects, subject_labels
@@ -162,6 +163,8 @@ class Measurer:
         )
 
     def _reduce(self, series: list[Series], result: Reduction) -> None:
+        if self._metric in PART_FACTS and self._requirement.statistic in ("count", "sum"):
+            series = told_once(series)
         reducers = {"count": counting.count, "increase": counting.increase}
         reducers.get(self._requirement.statistic, reduce_values)(series, self._window, result)
 

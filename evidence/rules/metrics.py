@@ -11,6 +11,15 @@ RATIOS = frozenset({"gpu.engine_active", "serve.error_rate"})
 #: Facts that several tools repeat about one card. `count` takes each card once.
 CARD_FACTS = frozenset({"gpu.uuid", "gpu.model", "gpu.serial"})
 
+#: What a part of the machine is. Several files may tell it, but it is counted or added once.
+PART_FACTS = frozenset(
+    {"cpu.count", "cpu.sockets", "disk.model", "disk.size", "gpu.attached", "gpu.memory_total"}
+    | {"gpu.vbios", "ib.firmware", "ib.link_layer", "ib.physical_state", "ib.rate", "ib.state"}
+    | {"memory.module_size", "memory.module_speed", "memory.total", "nic.device", "nic.speed"}
+    | {"nvlink.active", "nvlink.speed", "pci.class", "pci.device", "pcie.max_width"}
+    | {"pcie.max_generation", "psu.max_power", "psu.status", "topology.path"}
+)
+
 _WRONG_VALUES = ("wrong", "errors", "nan_iterations")
 _FAULT_WORDS = re.compile(
     r"wrong|error|fail|replay|xid|violation|mismatch|corrupt|timeout|retries|retransmit|restart"

@@ -60,6 +60,21 @@ def by_identity(series: Iterable[Series]) -> Iterable[list[Series]]:
     return same.values()
 
 
+def told_once(series: Iterable[Series]) -> list[Series]:
+    """Each part's readings from one output and one moment. A known reading is preferred."""
+    kept = []
+    for same in by_identity(series):
+        one = max(same, key=lambda one: bool(one.readings.known.any()))
+        readings, first = one.readings, int(one.readings.known.argmax())
+        outputs = [output for output, _ in readings.origins]
+        rows = np.array([output is outputs[readings.origin_of[first]] for output in outputs])
+        rows = rows[readings.origin_of]
+        if not np.isnan(readings.seconds[first]):
+            rows &= readings.seconds == readings.seconds[first]
+        kept.append(one.keep(rows))
+    return kept
+
+
 def _strands(series: Iterable[Series], requirement: Requirement) -> Iterable[list[Series]]:
     """Series that may take turns to follow one thing, as a job's epochs do."""
     strands: dict[Any, list[Series]] = defaultdict(list)

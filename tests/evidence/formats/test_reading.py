@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evidence.errors import UnknownFormat, UnreadableOutput
-from evidence.formats import FORMATS, known_metrics, limits, read_file
+from evidence.formats import FORMATS, agent_metrics, known_metrics, limits, read_file
 from tests.evidence.formats.saving import (
     BOOT,
     CARDS,
@@ -175,5 +175,7 @@ def test_deep_json_is_refused():
 
 
 def test_known_metrics_are_those_of_the_readers():
-    assert known_metrics().keys() == {name for f in FORMATS.values() for name in f.metrics}
+    assert known_metrics().keys() - agent_metrics.METRICS.keys() == {
+        name for f in FORMATS.values() for name in f.metrics
+    }
     assert "(W)" in known_metrics()["gpu.power"]

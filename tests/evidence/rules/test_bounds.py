@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from evidence.rules.results import show_value
-from tests.evidence.bench import Bench, table
+from tests.evidence.bench import Bench, at, table
 
 
 @pytest.mark.parametrize(
@@ -130,3 +130,13 @@ def test_an_informational_requirement_decides_nothing(bench):
 )
 def test_rounding_never_hides_a_near_miss(value, unit, shown):
     assert show_value(value, unit) == shown
+
+
+@pytest.mark.parametrize(("statistic", "actual"), [("sum", "160 GiB"), ("count", 2)])
+def test_a_part_that_two_files_tell_of_is_there_once(bench, statistic, actual):
+    bench.require("gpu.memory_total", statistic=statistic, equals=actual)
+    memory = table("gpu.memory_total", [80, 80], "GiB", gpu=[0, 1])
+    timed = table("gpu.memory_total", [80, 80], "GiB", gpu="0", time=[at(1), at(2)])
+    bench.run({"first": timed, "second": memory, "third": memory + "\n"})
+
+    assert bench.outcome() == "pass"
