@@ -5,7 +5,7 @@ import os
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
@@ -45,6 +45,7 @@ INSTALLED_APPS = [
     "acceptance.jobs",
     "acceptance.audit",
     "acceptance.accounts",
+    "acceptance.notices",
     "acceptance.signing",
     "acceptance.trials",
     "acceptance.nodes",
@@ -123,6 +124,22 @@ LOGIN_REDIRECT_URL = "home"
 LANGUAGE_CODE = "en-gb"
 TIME_ZONE = "UTC"
 
+_MAIL = urlsplit(os.environ.get("EMAIL_URL", ""))
+#: With no host, no e-mail is sent.
+EMAIL_HOST = _MAIL.hostname or ""
+EMAIL_USE_SSL, EMAIL_USE_TLS = _MAIL.scheme == "smtps", _MAIL.scheme == "smtp+tls"
+EMAIL_PORT = _MAIL.port or (465 if EMAIL_USE_SSL else 587 if EMAIL_USE_TLS else 25)
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_MAIL.username or ""), unquote(_MAIL.password or "")
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = os.environ.get("RACKPROOF_EMAIL_FROM") or (
+    f"rackproof@{_PUBLIC.hostname or 'localhost'}"
+)
+#: Private networks that webhooks may reach.
+WEBHOOK_NETWORKS = os.environ.get("RACKPROOF_WEBHOOK_NETWORKS", "").replace(",", " ").split()
+SEAL_PKCS12 = os.environ.get("RACKPROOF_SEAL_P12", "")
+SEAL_PASSWORD = os.environ.get("RACKPROOF_SEAL_PASSWORD", "")
+TIMESTAMP_URL = os.environ.get("RACKPROOF_TIMESTAMP_URL", "")
+
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "acceptance.accounts.api.TokenAuthentication",
@@ -153,6 +170,10 @@ JOBS = {
     "release_files": "acceptance.trials.services.files.release_due_files",
     "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
     "update_findings": "acceptance.review.services.findings.update_findings",
+    "judge_retests": "acceptance.review.services.conditions.judge_retests",
+    "send_reminders": "acceptance.review.services.reminders.send_reminders",
+    "check_packing": "acceptance.review.services.packing.check_packing",
+    "deliver_notice": "acceptance.notices.delivery.deliver",
     "issue_report": "acceptance.review.services.reports.issue_report",
 }
 CELERY_BROKER_URL = os.environ.get("REDIS_URL") or "filesystem://localhost"
@@ -173,7 +194,8 @@ CELERY_TASK_PUBLISH_RETRY = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BEAT_SCHEDULE = {
-    "sweep": {"task": "rackproof.sweep", "schedule": 10.0, "options": {"expires": 10}}
+    "sweep": {"task": "rackproof.sweep", "schedule": 10.0, "options": {"expires": 10}},
+    "remind": {"task": "rackproof.enqueue", "schedule": 60.0, "args": ["send_reminders"]},
 }
 
 LOGGING = {

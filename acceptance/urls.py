@@ -3,6 +3,8 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 
 urlpatterns = [
     path("", include("acceptance.accounts.urls")),
+    path("", include("acceptance.notices.urls")),
+    path("", include("acceptance.signing.urls")),
     path("", include("acceptance.trials.urls")),
     path("", include("acceptance.nodes.urls")),
     path("", include("acceptance.review.urls")),

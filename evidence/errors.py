@@ -16,6 +16,14 @@ class UnknownFormat(UnreadableOutput):
     """A file that no reader recognises. In a run it is kept as an attachment."""
 
 
+class UnreadableArchive(EvidenceError):
+    """A file that is no archive of a trial, or one from a later version."""
+
+
+class BrokenProof(EvidenceError):
+    """A seal or a signature that does not hold."""
+
+
 class InvalidDocument(EvidenceError):
     """A plan, a run's description or a record that cannot be used."""
 

@@ -31,12 +31,12 @@ def eventually(check, what, seconds=90):
 class Portal:
     """`with Portal(folder) as portal:` starts it, and ends every process that it started."""
 
-    def __init__(self, folder, command="serve"):
+    def __init__(self, folder, command="serve", host_name="127.0.0.1"):
         folder.mkdir(parents=True, exist_ok=True)
         self.data, self.log, self.command = folder / "data", folder / "portal.log", command
         self.environment = {**os.environ, "RACKPROOF_DATA": str(self.data)}
         self.environment.pop("DJANGO_SETTINGS_MODULE", None)
-        self.process, self.port = None, 0
+        self.process, self.port, self._host_name = None, 0, host_name
         self._server, self._database = os.environ.get("DATABASE_URL"), f"t{uuid.uuid4().hex}"
 
     def __enter__(self):
@@ -99,7 +99,9 @@ class Portal:
 
     @property
     def set_up_link(self):
-        return re.search(r"http://\S+/setup/\S+", self.output)[0]
+        return re.search(r"http://\S+/setup/\S+", self.output)[0].replace(
+            "127.0.0.1", self._host_name
+        )
 
     def python(self, code):
         """Runs code against the portal's database, and returns the JSON that it prints."""

@@ -1,10 +1,12 @@
 import uuid
+from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -13,7 +15,7 @@ from acceptance.accounts import services
 from acceptance.accounts.actors import Actor, as_member, signed_in
 from acceptance.accounts.forms import AccountForm, InviteForm, RoleForm
 from acceptance.accounts.models import Invitation, Membership, Role, User
-from acceptance.audit.search import trail_context
+from acceptance.audit.search import trail_page
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import absolute_url, error_page
@@ -136,7 +138,10 @@ def withdraw_invitation(
     return redirect("organisation", organisation_id)
 
 
-def organisation_trail(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
+def organisation_trail(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponseBase:
     actor = _member(request, organisation_id)
-    context = {"actor": actor, **trail_context(request, organisation_id)}
-    return render(request, "accounts/trail.html", context)
+
+    def show(**context: Any) -> HttpResponse:
+        return render(request, "accounts/trail.html", {"actor": actor, **context})
+
+    return trail_page(request, [organisation_id], show)

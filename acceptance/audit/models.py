@@ -3,9 +3,7 @@ from typing import Any
 from django.db import models
 
 from acceptance.common import clock
-from evidence.documents.canonical import digest
-
-GENESIS = "0" * 64
+from evidence.signoff.chain import GENESIS
 
 
 class Chain(models.Model):
@@ -29,6 +27,8 @@ class Event(models.Model):
     #: None when the portal itself acted.
     actor = models.UUIDField(null=True)
     party = models.CharField(max_length=20, blank=True)
+    #: The digest of the proposal or statement that it records.
+    about = models.CharField(max_length=64, blank=True)
     detail_digest = models.CharField(max_length=64)
     previous = models.CharField(max_length=64)
     hash = models.CharField(max_length=64)
@@ -36,6 +36,12 @@ class Event(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["chain", "sequence"], name="one_event_per_place")
+        ]
+        indexes = [
+            models.Index(fields=["chain", "id"]),
+            models.Index(fields=["actor", "id"]),
+            models.Index(fields=["action", "id"]),
+            models.Index(fields=["at"]),
         ]
 
     def __str__(self) -> str:
@@ -52,9 +58,28 @@ class Event(models.Model):
             "action": self.action,
             "actor": self.actor and str(self.actor),
             "party": self.party,
+            "about": self.about,
             "detail": self.detail_digest,
             "previous": self.previous,
         }
+
+    def entry(self) -> dict[str, Any]:
+        """As it stands in an archive."""
+        detail = self.detail.document() if hasattr(self, "detail") else None
+        return {"event": self.document(), "hash": self.hash, "detail": detail}
+
+
+class Mention(models.Model):
+    """An index of the nodes that an event's details name."""
+
+    event = models.ForeignKey(Event, models.PROTECT, related_name="mentions")
+    node = models.CharField(max_length=200)
+
+    class Meta:
+        indexes = [models.Index(fields=["node", "event"])]
+
+    def __str__(self) -> str:
+        return self.node
 
 
 class Detail(models.Model):
@@ -71,6 +96,6 @@ class Detail(models.Model):
     def __str__(self) -> str:
         return self.summary
 
-    def digest(self) -> str:
+    def document(self) -> dict[str, Any]:
         fields = {"salt": self.salt, "actor_name": self.actor_name, "summary": self.summary}
-        return digest({"type": "event_detail", "version": 1, **fields, "data": self.data})
+        return {"type": "event_detail", "version": 1, **fields, "data": self.data}

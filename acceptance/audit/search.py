@@ -1,53 +1,96 @@
-"""Lists and searches one chain, for pages and the API alike."""
+"""Lists and searches chains, for pages and the API alike."""
 
 import uuid
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import django_filters
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.apps import apps
+from django.conf import settings
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import StrIndex
+from django.db.models.lookups import GreaterThan
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 
 from acceptance.audit import services
+from acceptance.audit.export import EXPORTS, exported
 from acceptance.audit.models import Event
-from acceptance.common.views import page_of
+
+PAGE = 50
+#: Of a longer word, such as a hash, this much is looked up in the index. That is rare enough.
+_PROBE = 12
 
 
 class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
     q = django_filters.CharFilter(
-        label="Search",
-        method="containing",
-        max_length=200,
-        help_text="Words, or part of a name or hash",
+        label="Words, or part of a UUID, serial or hash", method="containing", max_length=200
     )
-    action = django_filters.CharFilter(label="Action", lookup_expr="startswith", max_length=60)
+    actor = django_filters.CharFilter(label="Person", method="by_person", max_length=200)
     party = django_filters.ChoiceFilter(
         label="Party",
         empty_label="Any",
         choices=[("customer", "Customer"), ("supplier", "Supplier")],
     )
+    action = django_filters.CharFilter(label="Action", method="of_action", max_length=60)
+    node = django_filters.CharFilter(label="Node", method="on_node", max_length=200)
+    since = django_filters.IsoDateTimeFilter("at", "gte", label="From (UTC)")
+    before = django_filters.IsoDateTimeFilter("at", "lt", label="Before (UTC)")
 
     def containing(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         for word in text.casefold().split():
-            events = events.filter(detail__search__contains=word)
+            probe = word.removeprefix("gpu-")[:_PROBE] if len(word) > _PROBE else word
+            events = events.filter(detail__search__contains=probe)
+            if probe != word:
+                events = events.filter(GreaterThan(StrIndex("detail__search", Value(word)), 0))
         return events
 
+    def by_person(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
+        """By part of a name, an e-mail address or an id."""
+        try:
+            return events.filter(actor=uuid.UUID(text))
+        except ValueError:
+            people = apps.get_model(settings.AUTH_USER_MODEL).objects
+            fitting = people.filter(Q(name__icontains=text) | Q(email=text.lower()))
+            return events.filter(actor__in=list(fitting.values_list("id", flat=True)[:500]))
 
-def events_of(chain_id: uuid.UUID) -> QuerySet[Event]:
-    return Event.objects.filter(chain_id=chain_id).select_related("detail").order_by("-sequence")
+    def of_action(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
+        """`run.closed`, or `run` for all of that kind."""
+        if "." in text.rstrip("."):
+            return events.filter(action=text)
+        return events.filter(action__startswith=f"{text.rstrip('.')}.")
+
+    def on_node(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
+        return events.filter(mentions__node=text.lower())
 
 
-def trail_context(request: HttpRequest, chain_id: uuid.UUID) -> dict[str, Any]:
-    """What `audit/trail.html` shows."""
-    search = EventFilter(request.GET, events_of(chain_id))
-    checked = "verify" in request.GET
-    return {
+def events_of(chains: Sequence[uuid.UUID]) -> QuerySet[Event]:
+    events = Event.objects.filter(chain_id__in=chains).select_related("detail")
+    return events.defer("detail__search").order_by("-id")
+
+
+def trail_page(
+    request: HttpRequest, chains: Sequence[uuid.UUID], show: Callable[..., HttpResponse]
+) -> HttpResponseBase:
+    """Calls `show` with what `audit/trail.html` needs, unless an export is asked for."""
+    search = EventFilter(request.GET, events_of(chains))
+    for name in ("since", "before"):
+        search.form.fields[name].widget.attrs["placeholder"] = f"{datetime.now(UTC):%Y-%m-%d}"
+    found = search.qs if search.is_valid() else Event.objects.none()
+    if (kind := request.GET.get("export")) in EXPORTS and search.is_valid():
+        return exported(found, kind)
+    older_than = request.GET.get("older_than", "")
+    if older_than.isdecimal():
+        found = found.filter(id__lt=int(older_than[:18]))
+    events = list(found[: PAGE + 1])
+    context: dict[str, Any] = {
         "search": search.form,
-        "actions": events_of(chain_id)
-        .order_by("action")
-        .values_list("action", flat=True)
-        .distinct(),
-        "page": page_of(request, search.qs if search.is_valid() else [], 50),
-        "chain": services.chain_of(chain_id),
-        "checked": checked,
-        "fault": services.first_break(chain_id) if checked else None,
+        "events": events[:PAGE],
+        "older_than": events[PAGE - 1].id if len(events) > PAGE else None,
     }
+    if len(chains) == 1:
+        checked = "verify" in request.GET
+        fault = services.first_break(chains[0]) if checked else None
+        context |= {"chain": services.chain_of(chains[0]), "checked": checked, "fault": fault}
+    return show(**context)

@@ -3,13 +3,15 @@
 import json
 import secrets
 import uuid
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from django.db import transaction
 
-from acceptance.audit.models import GENESIS, Chain, Detail, Event
+from acceptance.audit.models import Chain, Detail, Event, Mention
 from acceptance.common import clock
 from evidence.documents.canonical import digest
+from evidence.signoff.chain import first_break as first_break_in
 
 
 class Author(Protocol):
@@ -23,9 +25,18 @@ class Author(Protocol):
 
 @transaction.atomic
 def append(
-    chain_id: uuid.UUID, action: str, by: Author | None, summary: str, /, **data: Any
+    chain_id: uuid.UUID,
+    action: str,
+    by: Author | None,
+    summary: str,
+    /,
+    about: str = "",
+    **data: Any,
 ) -> Event:
-    """Call inside the transaction of the change itself. `by` is None for the portal's own acts."""
+    """Call inside the transaction of the change itself. `by` is None for the portal's own acts.
+
+    In `data`, `nodes` is indexed, and `before` and `after` are shown as a change.
+    """
     chain, _ = Chain.objects.select_for_update().get_or_create(id=chain_id)
     name = by.name if by else ""
     detail = Detail(salt=secrets.token_hex(16), actor_name=name, summary=summary, data=data)
@@ -36,7 +47,8 @@ def append(
         action=action,
         actor=by.id if by else None,
         party=by.party if by else "",
-        detail_digest=detail.digest(),
+        about=about,
+        detail_digest=digest(detail.document()),
         previous=chain.head,
     )
     event.hash = digest(event.document())
@@ -44,6 +56,8 @@ def append(
     words = (action, name, summary, json.dumps(data, ensure_ascii=False), event.hash)
     detail.event, detail.search = event, "\n".join(words).casefold()
     detail.save(force_insert=True)
+    nodes = {node.lower()[:200] for node in data.get("nodes", ())}
+    Mention.objects.bulk_create(Mention(event=event, node=node) for node in nodes)
     chain.length, chain.head = event.sequence, event.hash
     chain.save()
     return event
@@ -56,20 +70,9 @@ def chain_of(chain_id: uuid.UUID) -> Chain:
 def first_break(chain_id: uuid.UUID) -> str | None:
     """Where the chain fails to agree with itself. It cannot show that all of it was rewritten."""
     chain = chain_of(chain_id)
-    events = Event.objects.filter(chain_id=chain_id, sequence__lte=chain.length)
-    previous, sequence = GENESIS, 0
-    for sequence, event in enumerate(
-        events.select_related("detail").order_by("sequence").iterator(), 1
-    ):
-        if event.sequence != sequence or event.previous != previous:
-            return f"Event {sequence} is missing or out of place."
-        if digest(event.document()) != event.hash:
-            return f"Event {sequence} was altered."
-        if hasattr(event, "detail") and event.detail.digest() != event.detail_digest:
-            return f"The details of event {sequence} were altered."
-        previous = event.hash
-    return (
-        None
-        if (sequence, previous) == (chain.length, chain.head)
-        else "The last events are missing."
-    )
+    return first_break_in(str(chain_id), entries(chain), chain.length, chain.head)
+
+
+def entries(chain: Chain) -> Iterator[dict[str, Any]]:
+    events = Event.objects.filter(chain_id=chain.id, sequence__lte=chain.length)
+    return (one.entry() for one in events.select_related("detail").order_by("sequence").iterator())

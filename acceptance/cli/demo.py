@@ -59,7 +59,7 @@ def _serve(options: argparse.Namespace) -> int:
 
 
 def _export(folder: Path, data: Path | None) -> int:
-    if any((folder / name).exists() for name in ("report.pdf", "plan.yaml", "runs")):
+    if any((folder / name).exists() for name in ("report.pdf", "plan.yaml", "runs", "archive.zip")):
         raise Refused(
             f"{folder} already holds an export or files of the same names. Name a new folder."
         )
@@ -70,12 +70,16 @@ def _export(folder: Path, data: Path | None) -> int:
             os.environ.pop("REDIS_URL", None)
         trial = _examples(data or Path(scratch), signed_only=data is None)
 
+        from acceptance.review import archive
         from acceptance.review.export import export_to_folder
         from acceptance.review.services.reports import issue_report
 
         issue_report(trial.id)
         export_to_folder(trial, folder)
+        with (folder / "archive.zip").open("wb") as file:
+            file.writelines(archive.stream(trial.decisions.latest("number")))
     command = shlex.join(["rackproof", "check", str(folder / "plan.yaml"), str(folder / "runs")])
-    print(f"Wrote report.pdf, plan.yaml and runs/ to {folder}. The data is simulated.")
+    print(f"Wrote report.pdf, plan.yaml, runs/ and archive.zip to {folder}. The data is simulated.")
     print(f"Derive its verdict again with: {command}")
+    print(f"Check the archive with: rackproof verify {shlex.quote(str(folder / 'archive.zip'))}")
     return 0

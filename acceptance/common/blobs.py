@@ -86,6 +86,10 @@ def path_of(sha256: str) -> Path:
     return Path(default_storage.path(_name(sha256)))
 
 
+def size_of(sha256: str) -> int:
+    return verified_path(sha256).stat().st_size
+
+
 def verified_path(sha256: str) -> Path:
     """Nothing may be judged, shown or handed out but the bytes that were uploaded."""
     try:

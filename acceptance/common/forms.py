@@ -8,7 +8,9 @@ from django import forms
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
 
+from acceptance.common import blobs
 from acceptance.common.errors import Refused
+from evidence.archive.layout import safe_name
 from evidence.errors import EvidenceError
 
 
@@ -25,6 +27,28 @@ def long_text(label: str, rows: int = 3, **options: Any) -> forms.CharField:
 def password(label: str = "Password", *, new: bool = False, **options: Any) -> forms.CharField:
     widget = forms.PasswordInput({"autocomplete": "new-password" if new else "current-password"})
     return forms.CharField(label=label, strip=False, max_length=1000, widget=widget, **options)
+
+
+class _SeveralFiles(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class StoredFiles(forms.FileField):
+    """Stores each file, and gives the blobs by name."""
+
+    widget = _SeveralFiles
+
+    def clean(self, data: Any, initial: Any = None) -> dict[str, blobs.Blob]:
+        stored: dict[str, blobs.Blob] = {}
+        for file in data or ():
+            try:
+                blob = blobs.store(file)
+            except Refused as refusal:
+                raise forms.ValidationError(str(refusal)) from None
+            name = safe_name(file.name)
+            taken = name.casefold() in map(str.casefold, stored)
+            stored[f"{blob.sha256[:8]}-{name}" if taken else name] = blob
+        return stored
 
 
 def posted(request: HttpRequest) -> dict[str, Any]:

@@ -52,8 +52,33 @@ def some(names: Sequence[str], most: int = 8) -> str:
 
 
 @register.filter
-def get(mapping: Mapping[str, Any], key: str) -> Any:
-    return mapping.get(key)
+def awaits(proposal: Any, actor: Any) -> bool:
+    return bool(proposal.awaits(actor))
+
+
+@register.filter
+def get(mapping: Mapping[Any, Any], key: Any) -> Any:
+    return mapping.get(key) if mapping else None
+
+
+@register.filter
+def lines(texts: Sequence[str]) -> str:
+    return "\n".join(texts)
+
+
+@register.filter
+def as_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {text}" for name, text in value.items())[:300]
+    return "none" if value is None else str(value).rstrip(".")[:300]
+
+
+@register.filter
+def by_outcome(nodes: Sequence[str], outcomes: Mapping[str, str]) -> list[tuple[str, list[str]]]:
+    groups: dict[str, list[str]] = {}
+    for node in nodes:
+        groups.setdefault(outcomes.get(node, "no outcome yet"), []).append(node)
+    return list(groups.items())
 
 
 @register.filter

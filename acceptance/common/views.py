@@ -7,8 +7,11 @@ from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.utils.http import content_disposition_header
+
+from acceptance.common import blobs
 
 
 def page_of(
@@ -21,6 +24,17 @@ def absolute_url(request: HttpRequest, path: str) -> str:
     return (
         f"{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL else request.build_absolute_uri(path)
     )
+
+
+def attachment(content: str | bytes, name: str) -> HttpResponse:
+    headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
+    return HttpResponse(content, content_type="application/octet-stream", headers=headers)
+
+
+def stored_attachment(sha256: str, name: str) -> FileResponse:
+    file = blobs.verified_path(sha256).open("rb")
+    kind = "application/octet-stream"
+    return FileResponse(file, as_attachment=True, filename=name, content_type=kind)
 
 
 def error_page(request: HttpRequest, status: int, heading: str, message: str) -> HttpResponse:

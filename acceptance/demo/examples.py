@@ -19,7 +19,8 @@ from acceptance.common.errors import Refused
 from acceptance.demo.server import LOAD_SECONDS, Server
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Outcome
-from acceptance.review.services import decisions
+from acceptance.review.services import decisions, positions
+from acceptance.review.services.conditions import Stipulation
 from acceptance.signing.models import Statement
 from acceptance.trials.access import actor_in
 from acceptance.trials.models import Run, Side, Trial
@@ -109,6 +110,16 @@ class Example:
         for stage in ("inventory", "diagnostics", "load", "links"):
             self.run(server, stage)
 
+    def decide(self, terms: decisions.Terms) -> None:
+        assert self.trial.evaluation_id
+        decision = self.act(
+            decisions.propose_decision, self.customer, self.trial.evaluation_id, terms
+        )
+        for actor in (self.customer, self.supplier):
+            self.act(
+                decisions.sign_decision, actor, decision, AGREE, password=password_of(actor.party)
+            )
+
     def comment_on_failure(self, actor: Actor, text: str) -> None:
         finding = self.trial.findings.filter(kind="failure").earliest("number")
         self.act(trials.comment, actor, str(finding), text)
@@ -153,6 +164,9 @@ def create_examples(*, signed_only: bool = False) -> Trial:
     signed = _start(members, SIGNED_TITLE, days_ago=9)
     _accepted_after_repair(signed)
     if not signed_only:
+        _accepted_with_comments(
+            _start(members, "Server gpu-06: accepted on a condition", days_ago=7)
+        )
         _start(members, "Server gpu-05: plan awaits a signature", days_ago=5, signers=1)
         _short_of_evidence(_start(members, "Server gpu-04: short of evidence", days_ago=4))
         _failing(_start(members, "Server gpu-03: one card runs hot", days_ago=3))
@@ -193,15 +207,27 @@ def _accepted_after_repair(example: Example) -> None:
     )
     example.act(joint.answer, customer, [repair.id], AGREE)
     example.run(Server("gpu-01"), "load")
-    assert example.trial.evaluation_id
-    terms = decisions.Terms(
-        Outcome.ACCEPTED, remarks="The load test was repeated after the repair of card 2."
-    )
-    decision = example.act(decisions.propose_decision, customer, example.trial.evaluation_id, terms)
-    for actor in (customer, supplier):
-        example.act(
-            decisions.sign_decision, actor, decision, AGREE, password=password_of(actor.party)
-        )
+    for finding in example.trial.findings.filter(kind="failure"):
+        example.act(positions.assess, supplier, finding, cause="hardware", outcome="repaired")
+        for actor in (customer, supplier):
+            finding.refresh_from_db()
+            example.act(
+                positions.take_position,
+                actor,
+                finding,
+                AGREE,
+                wording=positions.wording_digest(finding),
+            )
+    remarks = "The load test was repeated after the repair of card 2."
+    example.decide(decisions.Terms(Outcome.ACCEPTED, remarks=remarks))
+
+
+def _accepted_with_comments(example: Example) -> None:
+    example.run_all(Server("gpu-06", skips_pcie_test=True))
+    words = "DCGM skipped its PCIe test. The supplier updates DCGM and runs it again."
+    deadline = (example.time + timedelta(days=12)).date()
+    exception = Stipulation(words, Side.SUPPLIER.value, deadline, "D-1", requirement="D-1")
+    example.decide(decisions.Terms(Outcome.ACCEPTED_WITH_COMMENTS, conditions=[exception]))
 
 
 def _failing(example: Example) -> None:

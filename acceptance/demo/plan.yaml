@@ -6,6 +6,10 @@ system:
   gpus_per_node: 8
   description: 8 × NVIDIA H100 SXM with NVSwitch, in a closed rack
 
+room:
+  Inlet air: 22 to 24 °C, as the simulation assumes
+  Rack: Doors closed, with blanking panels
+
 stages:
   inventory:
     purpose: Prove which machine is tested, before any load.

@@ -22,3 +22,11 @@ def sweep() -> None:
 
     for name, subject in services.due():
         services.wake(name, subject)
+
+
+@app.task(name="rackproof.enqueue")
+def enqueue(name: str) -> None:
+    """For beat: a job that concerns the whole portal."""
+    from acceptance.jobs import services
+
+    services.enqueue(name, uuid.UUID(int=0))

@@ -6,8 +6,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from acceptance.common import blobs
-from acceptance.common.views import absolute_url, page_of
+from acceptance.common.views import absolute_url, attachment, page_of, stored_attachment
 from acceptance.nodes import download, presence
 from acceptance.nodes.models import Original
 from acceptance.nodes.services import enrolment
@@ -17,14 +16,9 @@ from acceptance.trials.services.files import embargo
 _PARTS_SHOWN_LIVE = 16
 
 
-def _attachment(content: bytes, name: str) -> HttpResponse:
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return HttpResponse(content, content_type="application/octet-stream", headers=headers)
-
-
 @login_not_required
 def agent_file(request: HttpRequest) -> HttpResponse:
-    return _attachment(download.zipapp(), download.NAME)
+    return attachment(download.zipapp(), download.NAME)
 
 
 @login_not_required
@@ -74,7 +68,7 @@ def withdraw_codes(visit: Visit) -> HttpResponse:
 def signed_plan(visit: Visit) -> HttpResponse:
     if visit.trial.plan is None:
         raise Http404
-    return _attachment(visit.trial.plan.document.encode(), "signed-plan.json")
+    return attachment(visit.trial.plan.document.encode(), "signed-plan.json")
 
 
 @trial_page
@@ -102,9 +96,4 @@ def recording(visit: Visit, name: str) -> HttpResponse:
 def original(visit: Visit, name: str, number: int) -> FileResponse:
     own = Original.objects.filter(part__run__trial=visit.trial, part__run__party=visit.actor.party)
     file = get_object_or_404(own, part__run__name=name, id=number)
-    return FileResponse(
-        blobs.verified_path(file.sha256).open("rb"),
-        as_attachment=True,
-        filename=file.path.rpartition("/")[2],
-        content_type="application/octet-stream",
-    )
+    return stored_attachment(file.sha256, file.path.rpartition("/")[2])

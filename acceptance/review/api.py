@@ -3,14 +3,16 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import FileResponse
+from django.http import FileResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 
+from acceptance.review import archive
 from acceptance.review.export import export_to_zip
-from acceptance.review.models import Decision, Finding
+from acceptance.review.models import Condition, Decision, Finding
 from acceptance.trials.api.base import TrialEndpoint
 
 
@@ -25,6 +27,10 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
             "kind",
             "title",
             "summary",
+            "nodes",
+            "particulars",
+            "cause",
+            "outcomes",
             "raised_at",
             "resolved_at",
             "resolution",
@@ -37,7 +43,7 @@ class DecisionSerializer(serializers.ModelSerializer[Decision]):
     proposal = serializers.CharField(source="proposal.digest")
     evaluation = serializers.CharField(source="evaluation.digest")
     report = serializers.CharField(
-        source="report.sha256", allow_null=True, help_text="The PDF's SHA-256."
+        source="proposal.report.sha256", allow_null=True, help_text="The PDF's SHA-256."
     )
 
     class Meta:
@@ -58,7 +64,34 @@ class Decisions(TrialEndpoint, generics.ListAPIView[Decision]):
     queryset = Decision.objects.none()
 
     def get_queryset(self) -> QuerySet[Decision]:
-        return self.trial.decisions.select_related("proposal", "report")
+        return self.trial.decisions.select_related("proposal__report")
+
+
+class ConditionSerializer(serializers.ModelSerializer[Condition]):
+    id = serializers.CharField(source="__str__")
+    terms = serializers.DictField()
+    retest = serializers.CharField(source="retest.verdict", allow_null=True)
+
+    class Meta:
+        model = Condition
+        fields = ["id", "terms", "deadline", "retest", "closed_at"]
+
+
+class Conditions(TrialEndpoint, generics.ListAPIView[Condition]):
+    serializer_class = ConditionSerializer
+    queryset = Condition.objects.none()
+
+    def get_queryset(self) -> QuerySet[Condition]:
+        return Condition.objects.filter(decision__trial=self.trial).select_related(
+            "decision__proposal"
+        )
+
+
+class Archive(TrialEndpoint):
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    def get(self, request: Request, number: int, **_: Any) -> StreamingHttpResponse:
+        """The decision's archive, which `rackproof verify` checks."""
+        return archive.as_response(get_object_or_404(self.trial.decisions, number=number))
 
 
 class Export(TrialEndpoint):

@@ -34,7 +34,7 @@ def exported_files(trial: Trial, decision: Decision | None = None) -> Iterator[t
         signed = latest_decision(trial, "agreed")
         decision = signed if signed and signed.evaluation == evaluation else None
     if evaluation:
-        report = Report.objects.filter(decision=decision).first()
+        report = Report.objects.filter(proposal=decision.proposal).first() if decision else None
         yield (
             "report.pdf",
             blobs.verified_path(report.sha256) if report else _unissued(evaluation, decision),

@@ -1,10 +1,12 @@
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 from acceptance.common.forms import long_text
-from acceptance.review.models import Outcome
-from acceptance.review.services.decisions import Condition, Terms
+from acceptance.review.models import Finding, Outcome
+from acceptance.review.services.conditions import Stipulation, open_conditions
+from acceptance.review.services.decisions import Terms
 from acceptance.trials.models import Evaluation, Side
 from evidence.hosts import expand_hosts
 from evidence.rules.results import Verdict
@@ -32,7 +34,15 @@ class DecisionForm(forms.Form):
         }
         self._conditions[""] = "A further comment" if unproved else "The comment"
         for requirement in self._conditions:
-            text, owner, deadline, closure = self._names(requirement)
+            text, owner, deadline, closure, nodes = self._names(requirement)
+            verdicts = next((one.nodes for one in unproved if one.id == requirement), {})
+            self.fields[nodes] = forms.CharField(
+                label="Nodes to retest",
+                required=False,
+                max_length=100_000,
+                initial=", ".join(n for n, verdict in verdicts.items() if not verdict.passes),
+                help_text="All of the stage's nodes, if left empty.",
+            )
             self.fields[text] = long_text(
                 "Why it is accepted" if requirement else "Comment", 2, required=False
             )
@@ -45,10 +55,19 @@ class DecisionForm(forms.Form):
                 widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"),
             )
             self.fields[closure] = long_text(
-                "Closed when",
+                "Closed when this holds in the retest",
                 2,
                 required=False,
-                help_text="The exact retest and result that settle it.",
+                initial=requirement,
+                help_text="A requirement's ID, or a rule of its own in the plan's language, such "
+                "as {stage: load, metric: gpu.temperature, each: gpu, at_most: 80 °C}.",
+            )
+        if earlier := open_conditions(evaluation.trial):
+            self.fields["ends"] = forms.MultipleChoiceField(
+                label="Earlier conditions that this decision ends unmet",
+                required=False,
+                choices=[(str(one), f"{one}: {one.terms['text']}") for one in earlier],
+                widget=forms.CheckboxSelectMultiple,
             )
         for outcome in Outcome if len(evaluation.result.nodes) > 1 else ():
             self.fields[f"nodes_{outcome}"] = forms.CharField(
@@ -58,7 +77,7 @@ class DecisionForm(forms.Form):
     @staticmethod
     def _names(requirement: str) -> list[str]:
         suffix = requirement.encode().hex()
-        return [f"{part}_{suffix}" for part in ("text", "owner", "deadline", "closure")]
+        return [f"{part}_{suffix}" for part in ("text", "owner", "deadline", "closure", "nodes")]
 
     def condition_groups(self) -> list[tuple[str, list[forms.BoundField]]]:
         return [
@@ -70,15 +89,25 @@ class DecisionForm(forms.Form):
         return [field for field in self if field.name.startswith("nodes_")]
 
     def clean(self) -> dict[str, Any]:
-        self._given: list[Condition] = []
+        self._given: list[Stipulation] = []
         for requirement in self._conditions:
-            names = self._names(requirement)
+            *names, nodes = self._names(requirement)
             text, owner, deadline, closure = answers = [
                 self.cleaned_data.get(name) for name in names
             ]
             if text and owner and deadline and closure:
-                self._given.append(Condition(text, owner, deadline, closure, requirement or None))
-            elif text or deadline or closure:
+                try:
+                    hosts = (
+                        expand_hosts(self.cleaned_data[nodes])
+                        if self.cleaned_data.get(nodes)
+                        else ()
+                    )
+                except ValueError as error:
+                    self.add_error(nodes, str(error))
+                    continue
+                given = Stipulation(text, owner, deadline, closure, hosts, requirement or None)
+                self._given.append(given)
+            elif text or deadline or closure not in (requirement, "", None):
                 for name in (
                     n
                     for n, answer in zip(names, answers, strict=True)
@@ -104,15 +133,51 @@ class DecisionForm(forms.Form):
             self._nodes,
             self._given,
             self.cleaned_data["remarks"],
+            self.cleaned_data.get("ends", ()),
         )
 
     def catch_up(self) -> None:
         """After the page has shown the newer verdict, the same answers may be sent again."""
-        self.data = {
-            **{name: self.data.get(name) for name in self.data},
-            "evaluation": self._evaluation.id,
-        }
+        assert isinstance(self.data, QueryDict)
+        self.data = answers = self.data.copy()
+        answers["evaluation"] = str(self._evaluation.id)
 
 
 class FollowUpForm(forms.Form):
     title = forms.CharField(max_length=200)
+
+
+class DeadlineForm(forms.Form):
+    deadline = forms.DateField(label="New deadline", widget=forms.DateInput({"type": "date"}))
+    why = long_text("Why", 2, max_length=1000)
+
+
+class NodesField(forms.CharField):
+    def clean(self, value: Any) -> tuple[str, ...]:
+        try:
+            return expand_hosts(text) if (text := super().clean(value)) else ()
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class RaiseForm(forms.Form):
+    title = forms.CharField(max_length=200)
+    summary = long_text(
+        "What was found", 4, help_text="The card, the test, and what was expected and seen."
+    )
+    nodes = NodesField(required=False, max_length=100_000, help_text="Such as gpu-[01-04].")
+
+
+class AssessmentForm(forms.Form):
+    cause = forms.ChoiceField(choices=Finding.Cause.choices)
+    outcome = forms.ChoiceField(
+        required=False, choices=[("", "Leave as it is"), *Finding.NodeOutcome.choices]
+    )
+    nodes = NodesField(
+        label="For these nodes", required=False, max_length=100_000, help_text="All, if left empty."
+    )
+
+
+class PositionForm(forms.Form):
+    wording = forms.CharField(widget=forms.HiddenInput)
+    reason = long_text("Your position", 2, required=False, help_text="Needed if you dissent.")

@@ -1,31 +1,59 @@
 import uuid
 from functools import cached_property
+from typing import Any
 
 from django.db import models
+from django.urls import reverse
 
 from acceptance.common import clock
 from acceptance.signing.models import Proposal
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
+from evidence.plan.schema import Plan
+from evidence.rules import results
 
 
 class Finding(models.Model):
-    """A requirement that failed or lacked evidence. It stays on record once it is resolved."""
+    """A failure, a gap, or what someone raised. It stays on record once it is resolved."""
 
     class Kind(models.TextChoices):
         FAILURE = "failure"
         GAP = "gap"
+        RAISED = "raised"
+
+    class Cause(models.TextChoices):
+        UNKNOWN = "unknown"
+        HARDWARE = "hardware"
+        ENVIRONMENT = "environment"
+        SOFTWARE = "software"
+        WORKLOAD = "workload"
+
+    class NodeOutcome(models.TextChoices):
+        REPAIRED = "repaired"
+        RETESTED = "retested"
+        QUARANTINED = "quarantined"
+        EXCEPTION = "exception"
 
     trial = models.ForeignKey(Trial, models.PROTECT, related_name="findings")
     number = models.PositiveIntegerField()
-    requirement_id = models.CharField(max_length=200)
+    requirement_id = models.CharField(max_length=200, blank=True)
     kind = models.CharField(max_length=20, choices=Kind)
     title = models.TextField()
     #: What is wrong, in a sentence, as of `evaluation`.
     summary = models.TextField()
+    nodes = models.JSONField(default=list)
+    #: Each value that ever broke the bound, in words, with its place in the raw files.
+    particulars = models.JSONField(default=list)
+    cause = models.CharField(max_length=20, choices=Cause, default=Cause.UNKNOWN)
+    outcomes = models.JSONField(default=dict)
+    #: The parties' positions on it, in each wording that it has had.
+    proposals = models.ManyToManyField(Proposal, related_name="+")
+    #: For a finding that a person raised.
+    raised_by = models.CharField(max_length=200, blank=True)
+    party = models.CharField(max_length=20, blank=True)
     raised_at = models.DateTimeField(default=clock.now)
     #: The latest evaluation in which it stood.
-    evaluation = models.ForeignKey(Evaluation, models.PROTECT, related_name="+")
+    evaluation = models.ForeignKey(Evaluation, models.PROTECT, null=True, related_name="+")
     resolved_at = models.DateTimeField(null=True)
     resolution = models.TextField(blank=True)
 
@@ -39,7 +67,9 @@ class Finding(models.Model):
         return f"finding {self.number}"
 
     @cached_property
-    def row(self) -> MatrixRow:
+    def row(self) -> MatrixRow | None:
+        if self.evaluation is None:
+            return None
         rows = matrix(self.evaluation.plan_version.plan, self.evaluation.result)
         return next(row for row in rows if row.requirement.id == self.requirement_id)
 
@@ -114,11 +144,89 @@ class Decision(models.Model):
         return f"{str(self.trial_id)[:8].upper()}-{self.number}"
 
 
-class Report(models.Model):
-    """The PDF of a decision that both parties signed. It is made once and never changes."""
+class Condition(models.Model):
+    """One comment of a signed decision, followed until it is closed."""
 
-    decision = models.OneToOneField(
-        Decision, models.PROTECT, primary_key=True, related_name="report"
+    decision = models.ForeignKey(Decision, models.PROTECT, related_name="conditions")
+    number = models.PositiveIntegerField()
+    #: As both parties last agreed it.
+    deadline = models.DateField()
+    closed_at = models.DateTimeField(null=True)
+    #: The later decision that ended it unmet.
+    ended_by = models.ForeignKey(Decision, models.PROTECT, null=True, related_name="+")
+    #: The retest as of this evaluation of the trial, and the digest of what that was judged on.
+    evaluation = models.ForeignKey(Evaluation, models.PROTECT, null=True, related_name="+")
+    outcome = models.TextField(blank=True)
+    judged_on = models.CharField(max_length=64, blank=True)
+
+    class Meta:
+        ordering = ["decision__number", "number"]
+        constraints = [models.UniqueConstraint(fields=["decision", "number"], name="one_condition")]
+
+    def __str__(self) -> str:
+        return f"{self.decision.number}.{self.number}"
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        terms: dict[str, Any] = self.decision.proposal.content["conditions"][self.number - 1]
+        return terms
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.model_validate(self.terms["plan"])
+
+    @property
+    def retest(self) -> results.Evaluation | None:
+        return results.Evaluation.model_validate_json(self.outcome) if self.outcome else None
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.closed_at is None and self.deadline < clock.now().date()
+
+    @property
+    def url(self) -> str:
+        return reverse(
+            "condition", args=[self.decision.trial_id, self.decision.number, self.number]
+        )
+
+
+class Amendment(models.Model):
+    """A proposal about a condition: to close it, or to move its deadline."""
+
+    condition = models.ForeignKey(Condition, models.PROTECT, related_name="amendments")
+    proposal = models.OneToOneField(Proposal, models.PROTECT, related_name="+")
+    #: For a closure, the retest that it rests on.
+    evaluation = models.ForeignKey(Evaluation, models.PROTECT, null=True, related_name="+")
+    outcome = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return str(self.proposal)
+
+    @property
+    def report_id(self) -> str:
+        return f"{self.condition.decision.report_id}-A{self.condition.number}"
+
+
+class Packing(models.Model):
+    """The evidence for this proposal was packed and passed `verify`, so it may be signed."""
+
+    proposal = models.OneToOneField(
+        Proposal, models.PROTECT, primary_key=True, related_name="packing"
+    )
+    checked_at = models.DateTimeField(default=clock.now)
+
+    def __str__(self) -> str:
+        return str(self.proposal)
+
+
+class Report(models.Model):
+    """The PDF of a signed decision or closure. It is made once and never changes."""
+
+    proposal = models.OneToOneField(
+        Proposal, models.PROTECT, primary_key=True, related_name="report"
     )
     sha256 = models.CharField(max_length=64)
     size = models.PositiveBigIntegerField()

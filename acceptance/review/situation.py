@@ -1,18 +1,25 @@
 """Where a trial stands, in a sentence, and who acts next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from django.urls import reverse
 
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
+from acceptance.common import clock
 from acceptance.common.tags import utc
 from acceptance.review.models import Decision
+from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import latest_decision
+from acceptance.signing.models import Proposal
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.owed import deliveries
 from acceptance.trials.services import joint
 from acceptance.trials.services.plans import latest_version
+from acceptance.trials.services.trials import CLOSURE
 from evidence.hosts import name_some
 from evidence.rules.results import Verdict
 
@@ -24,6 +31,18 @@ class Step:
     what: str
     button: str
     url: str
+    #: Only these people can take it, where the plan names them.
+    people: Sequence[str] = ()
+    role: Role = Role.ENGINEER
+    due: date | None = None
+
+    def is_for(self, actor: Actor) -> bool:
+        is_asked = not self.people or actor.user.email in self.people
+        return self.party in (actor.party, None) and is_asked and actor.has(self.role)
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.due is not None and self.due < clock.now().date()
 
     @property
     def who(self) -> str:
@@ -83,6 +102,29 @@ def _has_moved_on(trial: Trial, signed: Decision) -> bool:
     return any(then.inputs[part] != now.inputs[part] for part in ("plan", "evidence", "record"))
 
 
+def _to_sign(proposal: Proposal, what: str, button: str, url: str) -> Iterator[Step]:
+    for side, people in proposal.outstanding.items():
+        named = f" ({name_some(people)})" if people else ""
+        yield Step(side, what + named, button, url, people, Role.SIGNATORY)
+
+
+def _condition_steps(trial: Trial) -> Iterator[Step]:
+    for condition in open_conditions(trial):
+        button, url, retest = "See the condition", condition.url, condition.retest
+        waiting = [a.proposal for a in condition.amendments.all() if a.proposal.is_open]
+        for proposal in waiting:
+            yield from _to_sign(proposal, f"signs “{str(proposal).rstrip('.')}”", "Review it", url)
+        if any(proposal.kind == CLOSURE for proposal in waiting):
+            continue
+        owner, due = condition.terms["owner"], condition.deadline
+        if retest and retest.verdict.passes:
+            what = f"proposes to close condition {condition}, whose retest has passed"
+            yield Step(owner, what, button, url, role=Role.SIGNATORY, due=due)
+        else:
+            what = f"meets condition {condition} by {due}: {condition.terms['text'].rstrip('.')}"
+            yield Step(owner, what, button, url, due=due)
+
+
 def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
     def step(party: str | None, what: str, button: str, page: str, *arguments: Any) -> Step:
         return Step(party, what, button, reverse(page, args=[trial.id, *arguments]))
@@ -96,14 +138,10 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         )
     version = latest_version(trial)
     if version and version.proposal.is_open:
-        for side in version.proposal.awaited:
-            yield step(
-                side,
-                f"reviews and signs plan {version}",
-                "Review the plan",
-                "plan-version",
-                version.number,
-            )
+        url = reverse("plan-version", args=[trial.id, version.number])
+        yield from _to_sign(
+            version.proposal, f"reviews and signs plan {version}", "Review the plan", url
+        )
     elif trial.plan is None:
         yield step(
             None,
@@ -121,20 +159,16 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         yield step(
             side, f"answers {count} proposal{'s' * (count > 1)} about runs", "Answer", "runs"
         )
+    yield from _condition_steps(trial)
     if proposed := latest_decision(trial, "open"):
-        for side in proposed.proposal.awaited:
-            yield step(
-                side,
-                f"signs the proposed decision, “{proposed}”",
-                "Review the decision",
-                "decision",
-                proposed.number,
-            )
+        what, url = (
+            f"signs the proposed decision, “{proposed}”",
+            reverse("decision", args=[trial.id, proposed.number]),
+        )
+        yield from _to_sign(proposed.proposal, what, "Review the decision", url)
     elif settled:
-        for condition in settled.proposal.content["conditions"]:
-            what = f"meets this by {condition['deadline']}: {condition['closure'].rstrip('.')}"
-            yield step(condition["owner"], what, "See the decision", "decision", settled.number)
-        if settled.outcome in ("repeat_after_repair", "insufficient_evidence"):
+        outcomes = {settled.outcome, *settled.proposal.content["nodes"].values()}
+        if outcomes & {"repeat_after_repair", "insufficient_evidence"}:
             yield step(Side.SUPPLIER, "supplies the further runs", "Add a run", "new-run")
     elif evaluation := trial.evaluation:
         verdict = Verdict(evaluation.verdict)

@@ -1,12 +1,21 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from acceptance.review import api
-from acceptance.review.views import decisions, findings, overview
+from acceptance.review.views import conditions, decisions, findings, overview
 
-trial_pages = [
+condition_pages = [
+    path("", conditions.condition, name="condition"),
+    path("close/", conditions.propose_closure, name="propose-closure"),
+    path("deadline/", conditions.propose_deadline, name="propose-deadline"),
+    path("addendum.pdf", conditions.addendum, name="addendum"),
+]
+trial_pages: list[URLPattern | URLResolver] = [
     path("", overview.overview, name="trial"),
     path("findings/", findings.findings, name="findings"),
     path("findings/<int:number>/", findings.finding, name="finding"),
+    path("findings/new/", findings.raise_finding, name="raise-finding"),
+    path("decisions/<int:number>/archive.zip", decisions.download_archive, name="archive"),
+    path("decisions/<int:decision>/conditions/<int:number>/", include(condition_pages)),
     path("decisions/", decisions.latest, name="decisions"),
     path("decisions/new/", decisions.propose, name="propose-decision"),
     path("decisions/<int:number>/", decisions.decision, name="decision"),
@@ -19,6 +28,8 @@ trial_pages = [
 trial_api = [
     path("findings/", api.Findings.as_view(), name="api-findings"),
     path("decisions/", api.Decisions.as_view(), name="api-decisions"),
+    path("decisions/<int:number>/archive/", api.Archive.as_view(), name="api-archive"),
+    path("conditions/", api.Conditions.as_view(), name="api-conditions"),
     path("export/", api.Export.as_view(), name="api-export"),
 ]
 

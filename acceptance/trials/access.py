@@ -33,6 +33,13 @@ def visible_trials(user: User, token: Token | None = None) -> QuerySet[Trial]:
     return trials.defer(*heavy).distinct().order_by("-created_at", "id")
 
 
+def visible_chains(user: User, token: Token | None = None) -> list[uuid.UUID]:
+    """The audit trails of those trials, and of a person's own organisations."""
+    organisations = () if token else user.memberships.values_list("organisation", flat=True)
+    trials = visible_trials(user, token).prefetch_related(None).order_by()
+    return [*trials.values_list("id", flat=True), *organisations]
+
+
 def actor_in(trial: Trial, user: User, token: Token | None = None) -> Actor:
     """Someone who belongs to both parties acts for the one in which they have the higher role."""
     sides = {

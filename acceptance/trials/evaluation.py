@@ -1,14 +1,13 @@
 """The job that turns a trial's evidence into a verdict, through the same code as `check`."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 
 from django.conf import settings
 from django.db import transaction
 from pydantic import TypeAdapter
 
 from acceptance.audit import services as audit
-from acceptance.common import blobs
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedSummary, Evaluation, PlanVersion, Trial
 from acceptance.trials.services.trials import evidence_changed
@@ -19,7 +18,6 @@ from evidence.rules.judge import judge
 from evidence.rules.standing import standings
 from evidence.rules.summarise import summarise
 from evidence.rules.summary import RunSummary
-from evidence.runs.folder import Run
 from evidence.runs.record import FormatCorrected, Record
 
 _SUMMARY = TypeAdapter(RunSummary)
@@ -37,9 +35,19 @@ def evaluate(trial_id: uuid.UUID) -> None:
     if baseline := snapshot.baseline:
         known = (run for run in baseline.runs() if run.description.stage in plan.stages)
         accepted = standings(plan, summaries.of(known, baseline.record), baseline.record, voided=())
-    result = judge(plan, summaries.of(snapshot.runs(), snapshot.record), snapshot.record, accepted)
-    _save(trial, snapshot, result)
+    runs = summaries.of(snapshot.runs(), snapshot.record)
+    _save(trial, snapshot, judge(plan, runs, snapshot.record, accepted), runs)
     summaries.forget_the_rest()
+
+
+def summaries_of(
+    evaluation: Evaluation, only: Container[str] | None = None
+) -> dict[str, RunSummary]:
+    """What its runs hold, by their id."""
+    snapshot = Snapshot.of(evaluation)
+    runs = (run for run in snapshot.runs() if only is None or run.fields["id"] in only)
+    found = _Summaries(evaluation.trial, evaluation.plan_version).of(runs, snapshot.record)
+    return {summary.run.id: summary for summary in found}
 
 
 def reevaluate_after_upgrade() -> None:
@@ -82,8 +90,7 @@ class _Summaries:
         )
         if cached := self._unused.pop(key, None):
             return _SUMMARY.validate_json(cached)
-        files = {path: blobs.verified_path(sha256) for path, sha256 in run.readable.items()}
-        summary = summarise(self._version.plan, Run(run.description, files, run.folder), record)
+        summary = summarise(self._version.plan, run.to_read(), record)
         text = _SUMMARY.dump_json(summary, exclude_defaults=True).decode()
         row = CachedSummary(trial=self._trial, key=key, summary=text)
         CachedSummary.objects.bulk_create([row], ignore_conflicts=True)
@@ -91,7 +98,9 @@ class _Summaries:
 
 
 @transaction.atomic
-def _save(judged: Trial, snapshot: Snapshot, result: results.Evaluation) -> None:
+def _save(
+    judged: Trial, snapshot: Snapshot, result: results.Evaluation, runs: Sequence[RunSummary]
+) -> None:
     trial = Trial.objects.select_for_update(no_key=True).get(id=judged.id)
     earlier = trial.evaluation
     if earlier and earlier.revision >= judged.revision:
@@ -128,4 +137,27 @@ def _save(judged: Trial, snapshot: Snapshot, result: results.Evaluation) -> None
         before=earlier and earlier.verdict,
         after=result.verdict.value,
     )
+    _announce_identities(trial, runs)
     jobs.enqueue("update_findings", trial.id)
+    jobs.enqueue("judge_retests", trial.id)
+
+
+def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:
+    """So that a search of the trail for a UUID or a serial number finds its runs."""
+    told = dict(trial.runs.values_list("name", "identified"))
+    for run in runs:
+        uuids = sorted({card.uuid for cards in run.cards.values() for card in cards if card.uuid})
+        serials = sorted({fact.text for fact in run.facts if fact.metric.endswith(".serial")})
+        found = {"uuids": uuids, "serials": serials}
+        if (uuids or serials) and told[run.run.id] != digest(found):
+            trial.runs.filter(name=run.run.id).update(identified=digest(found))
+            words = f"Run {run.run.id} names {len(uuids)} cards and {len(serials)} serial numbers."
+            audit.append(
+                trial.id,
+                "run.identified",
+                None,
+                words,
+                uuids=uuids,
+                serials=serials,
+                nodes=list(run.nodes),
+            )

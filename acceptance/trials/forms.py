@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from acceptance.accounts.models import Membership, Organisation
-from acceptance.common.forms import long_text, refusals_shown_on
+from acceptance.common.forms import StoredFiles, long_text, refusals_shown_on
 from acceptance.trials.models import Side
 from acceptance.trials.upload_forms import ENDINGS, TimeField
 from evidence.documents.tree import MAX_BYTES
@@ -87,6 +87,11 @@ class PlanForm(forms.Form):
     file = forms.FileField(
         label="Or take it from a file", required=False, help_text="YAML or JSON."
     )
+    specification = StoredFiles(
+        label="The specification",
+        required=False,
+        help_text="Documents that are signed with the plan. New ones replace the earlier ones.",
+    )
     carry_over = forms.BooleanField(
         label="Keep the runs of stages whose rules do not change", required=False, initial=True
     )
@@ -109,8 +114,21 @@ class PlanForm(forms.Form):
         self.cleaned_data.update(answers)
 
 
+class SignalForm(forms.Form):
+    signal = forms.ChoiceField(label="The file that stands in for it")
+    why = long_text("How it was derived", 2, max_length=1000)
+
+    def __init__(self, paths: list[str], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.fields["signal"] = forms.ChoiceField(
+            label=self.fields["signal"].label, choices=[(path, path) for path in paths]
+        )
+
+
 class CommentForm(forms.Form):
     text = long_text("Add a comment")
+    attachments = StoredFiles(label="Attach files", required=False)
+    reply_to = forms.IntegerField(widget=forms.HiddenInput, required=False, max_value=2**62)
 
 
 class TokenForm(forms.Form):

@@ -1,5 +1,7 @@
 import json
 import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -9,9 +11,13 @@ from django.db import models
 from acceptance.accounts.models import Organisation
 from acceptance.common import clock
 from acceptance.signing.models import Proposal
+from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.plan.schema import Plan
 from evidence.rules import results
 from evidence.runs.description import RunDescription
+
+#: A restricted file is withheld until then.
+FOR_GOOD = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Side(models.TextChoices):
@@ -96,6 +102,10 @@ class Comment(models.Model):
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     party = models.CharField(max_length=20, choices=Side)
     text = models.TextField()
+    #: The comment that it answers.
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="replies")
+    #: Each with its `name`, `sha256` and `size`.
+    attachments = models.JSONField(default=list)
     created_at = models.DateTimeField(default=clock.now)
 
     class Meta:
@@ -106,13 +116,19 @@ class Comment(models.Model):
 
 
 class Manifest(models.Model):
-    """A run's description and the hash of each of its files, at one moment."""
+    """A document under its digest: a run's files, or a trial's findings, at one moment."""
 
     digest = models.CharField(primary_key=True, max_length=64)
     document = models.TextField()
 
     def __str__(self) -> str:
         return self.digest
+
+    @staticmethod
+    def keep(document: Mapping[str, Any]) -> str:
+        text = canonical_json(document)
+        Manifest.objects.bulk_create([Manifest(sha256_text(text), text)], ignore_conflicts=True)
+        return sha256_text(text)
 
 
 class Run(models.Model):
@@ -126,6 +142,8 @@ class Run(models.Model):
     party = models.CharField(max_length=20, choices=Side)
     registered_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     registered_at = models.DateTimeField(default=clock.now)
+    #: The digest of the identities that the audit trail has been told of.
+    identified = models.CharField(max_length=64, blank=True)
     #: Agents record it, and only they can say that it completed.
     by_agents = models.BooleanField(default=False)
     #: None while it is running.
@@ -167,6 +185,10 @@ class RunFile(models.Model):
 
     def __str__(self) -> str:
         return self.path
+
+    @property
+    def is_restricted(self) -> bool:
+        return self.withheld_until == FOR_GOOD
 
     def is_readable_by(self, party: str) -> bool:
         return self.withheld_until is None or party == self.party

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from acceptance.common import clock
+import evidence.runs.folder
+from acceptance.common import blobs, clock
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation, Manifest, PlanVersion, Run, RunFile, Trial
-from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Record, Withheld
-
-#: Proposals whose content, once agreed, is an entry of the record.
-ENTRY_KINDS = ("fault_confirmed", "void", "repair", "rehearsal_agreed", "format_corrected")
+from evidence.signoff.record import ENTRY_KINDS, Agreement
+from evidence.signoff.record import entries as entries_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,10 @@ class FrozenRun:
     @cached_property
     def description(self) -> RunDescription:
         return RunDescription.model_validate(self.fields)
+
+    def to_read(self) -> evidence.runs.folder.Run:
+        files = {path: blobs.verified_path(sha256) for path, sha256 in self.readable.items()}
+        return evidence.runs.folder.Run(self.description, files, self.folder)
 
     @property
     def readable(self) -> dict[str, str]:
@@ -80,35 +83,20 @@ def store_manifest(run: Run) -> str:
         f.path: {"sha256": f.sha256, "size": f.size, "party": f.party} for f in run.files.all()
     }
     content = {"trial": str(run.trial_id), "folder": run.folder, "run": run.fields, "files": files}
-    document = canonical_json({"type": "run_manifest", "version": 1, **content})
-    manifest = Manifest(sha256_text(document), document)
-    Manifest.objects.bulk_create([manifest], ignore_conflicts=True)
-    return manifest.digest
+    return Manifest.keep({"type": "run_manifest", "version": 1, **content})
 
 
 def joint_record(trial: Trial) -> Record:
     """What both parties have signed, and which files are still withheld."""
-    entries: list[dict[str, Any]] = []
-    # Until a plan is signed nothing counts, also for `rackproof check` on an export.
-    agreed: dict[str, Any] = {"kind": "agreed", "at": "2200-01-01T00:00:00Z"}
-    if trial.plan:
-        proposal = trial.plan.proposal
-        assert proposal.closed_at
-        agreed |= {
-            "at": clock.iso(proposal.closed_at),
-            "plan": trial.plan.digest,
-            "proposal": proposal.digest,
-        }
-        entries += (
-            {"kind": "carry_over", "stages": [stage], "since": since, "proposal": proposal.digest}
-            for stage, since in proposal.content["carry_over"].items()
-        )
-    signed = Proposal.objects.filter(
-        scope=trial.id, kind__in=ENTRY_KINDS, state=Proposal.State.AGREED
+    agreed = Proposal.objects.filter(
+        scope=trial.id, kind__in=("plan", *ENTRY_KINDS), state=Proposal.State.AGREED
     )
-    entries += (
-        {"kind": p.kind, **p.content, "proposal": p.digest} for p in signed.order_by("closed_in")
-    )
+    agreements = [
+        Agreement(one.digest, one.terms, clock.iso(one.closed_at))
+        for one in agreed.order_by("closed_in")
+        if one.closed_at
+    ]
+    entries = list(entries_of(agreements))
     withheld = (
         RunFile.objects.filter(run__trial=trial).exclude(withheld_until=None).select_related("run")
     )
@@ -116,4 +104,4 @@ def joint_record(trial: Trial) -> Record:
         {"kind": "withheld", "run": file.run.name, "file": file.path, "sha256": file.sha256}
         for file in withheld.order_by("id")
     )
-    return Record.model_validate({"type": "record", "version": 1, "entries": [agreed, *entries]})
+    return Record.model_validate({"type": "record", "version": 1, "entries": entries})

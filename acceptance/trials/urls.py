@@ -2,7 +2,7 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from acceptance.trials.api import runs as runs_api
 from acceptance.trials.api import trials as trials_api
-from acceptance.trials.views import files, joint, plans, requirements, runs, trials
+from acceptance.trials.views import comments, files, joint, plans, requirements, runs, trials
 
 run_pages = [
     path("", runs.run, name="run"),
@@ -11,6 +11,7 @@ run_pages = [
     path("files/<path:path>", files.file, name="file"),
     path("download/<path:path>", files.download, name="download"),
     path("release/<path:path>", files.release, name="release"),
+    path("signal/<path:path>", joint.derived_signal, name="derived-signal"),
     path("format/<path:path>", joint.correct_format, name="correct-format"),
 ]
 trial_pages: list[URLPattern | URLResolver] = [
@@ -19,6 +20,9 @@ trial_pages: list[URLPattern | URLResolver] = [
     path("plan/<int:number>/", plans.plan, name="plan-version"),
     path("plan/<int:number>/sign/", plans.sign_plan, name="sign-plan"),
     path("plan/<int:number>/plan.yaml", plans.download_plan, name="download-plan"),
+    path("plan/<int:number>/files/<str:name>", plans.specification, name="specification"),
+    path("comments/<int:number>/<str:name>", comments.download, name="comment-file"),
+    path("receipts/<uuid:statement_id>/", trials.receipt, name="receipt"),
     path("artifacts/", plans.artifacts, name="artifacts"),
     path("requirements/<path:requirement_id>/", requirements.requirement, name="requirement"),
     path("runs/", runs.index, name="runs"),
@@ -47,6 +51,8 @@ urlpatterns = [
     path("trials/new/", trials.new_trial, name="new-trial"),
     path("trials/join/<str:secret>/", trials.join_trial, name="join-trial"),
     path("trials/<uuid:trial_id>/", include(trial_pages)),
+    path("search/", trials.search, name="search"),
+    path("api/v1/events/", trials_api.AllEvents.as_view(), name="api-all-events"),
     path("api/v1/trials/", trials_api.Trials.as_view(), name="api-trials"),
     path("api/v1/trials/<uuid:trial_id>/", include(trial_api)),
 ]

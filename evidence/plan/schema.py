@@ -87,6 +87,8 @@ class Artifact(Document):
     due: Deadline | None = None
     #: When the other party may read it. At once, if left out.
     inspect_from: Moment | None = None
+    #: The other party never reads it, unless its owner releases it.
+    restricted: bool = False
 
     def names(self, path: str) -> bool:
         """Whether a file's path in its run, or its last part, fits `files`."""
@@ -103,8 +105,8 @@ class Artifact(Document):
             raise Misplaced(
                 f"unknown format `{self.format}`.{nearest(self.format, FORMATS)}", "format"
             )
-        if self.inspect_from and not self.files:
-            raise ValueError("`inspect_from` needs `files`, to tell the file before it is read.")
+        if (self.inspect_from or self.restricted) and not self.files:
+            raise ValueError("to be withheld it needs `files`, which tells it before it is read.")
         return self
 
 
@@ -125,6 +127,29 @@ class Pattern(Document):
         return self
 
 
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[^@\s]+@[^@\s]+", text):
+        raise ValueError(f"`{text}` is not an e-mail address.")
+    return text.lower()
+
+
+Signatories = Annotated[OneOrMore[Annotated[Name, AfterValidator(_address)]], Field(max_length=20)]
+
+
+class Signing(Document):
+    """Who signs for each party: all of those named, or else any one of its signatories."""
+
+    customer: Signatories = ()
+    supplier: Signatories = ()
+    keys: Annotated[Literal["optional", "required"], AnySpelling] = "optional"
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        if both := set(self.customer) & set(self.supplier):
+            raise ValueError(f"{min(both)} cannot sign for both parties.")
+        return self
+
+
 def _bare_stages(given: Any) -> Any:
     """`recovery:` with nothing after it is a stage with every default."""
     if not isinstance(given, dict):
@@ -138,6 +163,9 @@ class Plan(Document):
     title: Name
     description: str = ""
     system: System
+    #: The conditions in which the system is tested, in words. Printed, never judged.
+    room: dict[Name, str] = {}
+    signing: Signing = Signing()
     stages: Annotated[dict[Name, Stage], BeforeValidator(_bare_stages), Field(min_length=1)]
     #: The stages' order, where keys cannot keep it, as in the sorted JSON that is signed.
     order: tuple[Name, ...] = ()

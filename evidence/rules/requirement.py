@@ -23,7 +23,7 @@ from evidence.rules.spread import judge_spread
 from evidence.rules.standing import Standing, State
 from evidence.rules.statistics import median
 from evidence.rules.summary import Gap, Reason, Split
-from evidence.runs.record import Record, Withheld
+from evidence.runs.record import DerivedSignal, Record, Withheld
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,13 @@ class RequirementJudge:
         if not run.counts_against_its_stage:
             return
         name = f"Run {run.id}"
+        read = {file.path for file in run.summary.files if file.formats}
+        signals = self._trial.record.all(DerivedSignal)
+        replaced = {entry.file for entry in signals if entry.run == run.id and entry.signal in read}
         for entry in self._trial.record.all(Withheld):
-            if entry.run == run.id:
+            if entry.run == run.id and entry.file in replaced:
+                self._warnings.append(f"{name}: an agreed signal stands in for {entry.file}.")
+            elif entry.run == run.id:
                 what = f"{name}: {entry.file} is not judged until both parties may read it"
                 self._lack(run.stage, Reason.WITHHELD, what, run.nodes, run=run)
         # A repair explains why a larger run broke off, so that run no longer holds the stage up.

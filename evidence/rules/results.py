@@ -60,6 +60,8 @@ class Located(_Result):
     file: str | None = None
     member: str | None = None
     line: int | None = None
+    #: How far into the run the reading lies.
+    seconds: float | None = None
 
 
 class Row(Located):

@@ -62,7 +62,9 @@ class Readings:
         return list(dict.fromkeys(self.origins[i][0] for i in np.unique(self.origin_of)))
 
     def source(self, row: int) -> Source:
-        return self.origins[int(self.origin_of[row])][0].source(int(self.lines[row]))
+        source = self.origins[int(self.origin_of[row])][0].source(int(self.lines[row]))
+        seconds = float(self.seconds[row])
+        return source if np.isnan(seconds) else replace(source, seconds=round(seconds, 3))
 
     def unit(self, row: int) -> str | None:
         return self.origins[int(self.origin_of[row])][1]

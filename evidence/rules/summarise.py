@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evidence.observations import plain
 from evidence.plan.schema import Plan
+from evidence.rules import circumstances
 from evidence.rules.cards import Identities
 from evidence.rules.measure import Measurer
 from evidence.rules.outputs import Output, read_outputs
@@ -41,6 +42,8 @@ def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
         cards={node: tuple(cards) for node in nodes if (cards := ids.visible(node))},
         rank_counts=tuple(sorted(set(_rank_counts(files.outputs)))),
         measurements=measurements,
+        facts=tuple(circumstances.facts(description, files.outputs, ids)),
+        traces=tuple(circumstances.traces(description, files.outputs, ids)),
         links=tuple(recording.links_of(run)),
     )
 

@@ -38,6 +38,8 @@ class Source:
     line: int | None = None
     #: The path inside that file, if it is a zip or tar.
     member: str | None = None
+    #: How far into the run the reading lies, if it has a place in time.
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,32 @@ class FileSummary:
 
 
 @dataclass(frozen=True)
+class Trace:
+    """A series in equal stretches of its run. Keeping both extremes of each hides no dip."""
+
+    metric: str
+    node: str
+    card: Card | None
+    #: The length of a stretch in seconds, and None for one without a reading.
+    step: float
+    lows: tuple[float | None, ...]
+    highs: tuple[float | None, ...]
+
+    def high_at(self, seconds: float) -> float | None:
+        return self.highs[min(max(int(seconds / self.step), 0), len(self.highs) - 1)]
+
+
+@dataclass(frozen=True)
+class Fact:
+    """An identity or a version."""
+
+    metric: str
+    node: str
+    card: Card | None
+    text: str
+
+
+@dataclass(frozen=True)
 class RunSummary:
     run: RunDescription
     folder: str
@@ -153,3 +181,6 @@ class RunSummary:
     measurements: dict[str, Measurement]
     #: Its places in the chains of the agents that recorded it.
     links: tuple[Link, ...] = ()
+    #: For people. No verdict rests on these.
+    facts: tuple[Fact, ...] = ()
+    traces: tuple[Trace, ...] = ()

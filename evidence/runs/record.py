@@ -58,6 +58,13 @@ class Withheld(RunEntry):
     sha256: str = ""
 
 
+class DerivedSignal(RunEntry):
+    """Another file of this run stands in for one that its owner cannot disclose."""
+
+    file: str
+    signal: str
+
+
 class FormatCorrected(RunEntry):
     """A file of this run is to be read as this format."""
 
@@ -75,6 +82,7 @@ class Repair(Entry):
 _KINDS: dict[str, type[Entry]] = {
     "agreed": Agreed,
     "carry_over": CarryOver,
+    "derived_signal": DerivedSignal,
     "fault_confirmed": FaultConfirmed,
     "format_corrected": FormatCorrected,
     "rehearsal_agreed": RehearsalAgreed,

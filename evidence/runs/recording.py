@@ -74,9 +74,12 @@ def parse(kind: type[Written], content: str | bytes) -> Written:
     try:
         return kind.model_validate_json(content)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = " › ".join(map(str, (f"The agent's {kind.__name__.lower()}", *fault["loc"])))
-        raise InvalidDocument(f"{place}: {fault['msg']}.") from None
+        raise InvalidDocument(f"The agent's {kind.__name__.lower()}: {_first(error)}") from None
+
+
+def _first(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return ": ".join(filter(None, (" › ".join(map(str, fault["loc"])), f"{fault['msg']}.")))
 
 
 def joint_ending(parts: Sequence[tuple[Opening, Closing]]) -> dict[str, Any]:

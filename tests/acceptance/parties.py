@@ -10,6 +10,7 @@ from acceptance.accounts import services as accounts
 from acceptance.accounts.models import Role
 from acceptance.common import blobs, clock
 from acceptance.jobs import services as jobs
+from acceptance.review import archive
 from acceptance.review.models import Outcome
 from acceptance.review.services import decisions
 from acceptance.signing.models import Statement
@@ -124,15 +125,26 @@ class Parties:
 
     def propose_decision(self, outcome=Outcome.ACCEPTED, **terms):
         jobs.run_due()
-        return decisions.propose_decision(
-            self.customer, self.trial.evaluation_id, decisions.Terms(Outcome(outcome), **terms)
-        )
+        with self.later():
+            decision = decisions.propose_decision(
+                self.customer, self.trial.evaluation_id, decisions.Terms(Outcome(outcome), **terms)
+            )
+        jobs.run_due()
+        return decision
 
     def decide(self, outcome=Outcome.ACCEPTED, **terms):
         decision = self.propose_decision(outcome, **terms)
         for actor in (self.customer, self.supplier):
-            decisions.sign_decision(actor, decision, AGREE, password=PASSWORD)
+            with self.later():
+                decisions.sign_decision(actor, decision, AGREE, password=PASSWORD)
         return decision
+
+    def archive(self, path, owner=None):
+        """Of the latest decision, once the worker has done what is due."""
+        jobs.run_due()
+        with path.open("wb") as file:
+            file.writelines(archive.stream(self.trial.decisions.last(), owner))
+        return path
 
     def api(self, actor=None):
         secret = accounts.issue_token(actor or self.supplier, "test")

@@ -18,6 +18,10 @@ TOUR = {
         ],
     ),
     "Server gpu-04: short of evidence": ("lack evidence", ["runs/", "artifacts/"]),
+    "Server gpu-06: accepted on a condition": (
+        "Accepted with comments",
+        ["decisions/", "decisions/1/conditions/1/"],
+    ),
     "Server gpu-01: accepted after a repair": ("both parties signed", ["decisions/"]),
 }
 
@@ -41,8 +45,15 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
                 person.page.goto(trial + page)
                 person.look(f"demo{number}-" + "-".join(re.findall(r"\w+", page)))
             person.follow("Trials")
+        person.follow("Search")
+        person.fill({"Node": "gpu-03", "Action": "run"})
+        person.press("Search")
+        person.sees("Run r3 names 8 cards")
+        person.look("search")
         person.follow("Example Customer")
         person.look("organisation")
+        person.follow("Notices")
+        person.look("notices")
         person.page.goto(f"{portal.url}/api/v1/docs/")
         person.page.get_by_text("/api/v1/trials/").first.wait_for()
         assert person.faults == []
@@ -53,6 +64,7 @@ def test_the_export_needs_no_portal_and_checks(tmp_path):
 
     check = [RACKPROOF, "check", "out/plan.yaml", "out/runs", "--json"]
     assert json.loads(subprocess.check_output(check, cwd=tmp_path))["verdict"] == "pass"
+    subprocess.run([RACKPROOF, "verify", "out/archive.zip"], cwd=tmp_path, check=True)
     pages = PdfReader(tmp_path / "out/report.pdf").pages
     assert all("SIMULATED DATA" in page.extract_text() for page in pages)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]

@@ -3,35 +3,25 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from typing import Any
 
 from django.db import transaction
 
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
-from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Decision, Outcome
+from acceptance.review.services import conditions, positions
+from acceptance.review.services.conditions import Stipulation
 from acceptance.review.services.findings import update_findings
 from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
-from acceptance.trials.models import Side, Trial
+from acceptance.trials.models import Manifest, Side, Trial
+from acceptance.trials.services import committees
 from acceptance.trials.services.trials import DECISION, lock, start_trial
 from evidence.hosts import name_some
 from evidence.rules.results import Evaluation, RequirementResult, Verdict
-
-
-@dataclass(frozen=True)
-class Condition:
-    """A comment on an acceptance. One that names a requirement is an exception to it."""
-
-    text: str
-    owner: str
-    deadline: date
-    closure: str
-    requirement: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,8 +29,10 @@ class Terms:
     outcome: Outcome
     #: Nodes whose outcome differs from the delivery's.
     nodes: Mapping[str, Outcome] = field(default_factory=dict)
-    conditions: Sequence[Condition] = ()
+    conditions: Sequence[Stipulation] = ()
     remarks: str = ""
+    #: Open conditions of earlier decisions, such as `1.2`, that this one ends unmet.
+    ends: Sequence[str] = ()
 
 
 def latest_decision(trial: Trial, state: str) -> Decision | None:
@@ -59,14 +51,17 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         )
     check_terms(terms, evaluation.result)
     update_findings(trial.id, every_gap=True)
-    open_findings = trial.findings.filter(resolved_at=None)
+    plan = evaluation.plan_version.plan
+    if unknown := set(terms.ends) - set(map(str, conditions.open_conditions(trial))):
+        raise Refused(f"Condition {min(unknown)} is no longer open.")
+    findings = Manifest.keep(positions.findings_document(trial))
     content = {
         "outcome": terms.outcome.value,
         "nodes": {node: own.value for node, own in terms.nodes.items() if own != terms.outcome},
-        "conditions": [vars(c) | {"deadline": c.deadline.isoformat()} for c in terms.conditions],
+        "conditions": [conditions.as_terms(one, plan) for one in terms.conditions],
+        "ends": sorted(terms.ends),
         "remarks": terms.remarks,
         "verdict": evaluation.verdict,
-        "findings": {finding.requirement_id: finding.number for finding in open_findings},
     }
     last = trial.decisions.select_related("proposal").last()
     in_force = last and (last.proposal.is_open or last.proposal.is_agreed)
@@ -74,6 +69,7 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         last
         and in_force
         and (last.evaluation_id, last.proposal.content) == (evaluation.id, content)
+        and last.proposal.terms["inputs"]["findings"] == findings
     ):
         return last
     number = last.number + 1 if last else 1
@@ -85,10 +81,11 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         DECISION,
         f"Decision {number}: {terms.outcome.label.lower()}{exceptions}.",
         content=content,
-        inputs=inputs | {"evaluation": evaluation.digest},
-        parties=Side.values,
-        role=Role.SIGNATORY,
+        inputs=inputs | {"evaluation": evaluation.digest, "findings": findings},
+        committee=committees.in_force(trial),
+        nodes=evaluation.result.nodes,
     )
+    jobs.enqueue("check_packing", trial.id)
     return trial.decisions.create(number=number, evaluation=evaluation, proposal=proposal)
 
 
@@ -97,7 +94,9 @@ def sign_decision(
     actor: Actor, decision: Decision, stance: Statement.Stance, **signature: Any
 ) -> None:
     lock(actor, Role.SIGNATORY)
+    conditions.require_packed(decision.proposal, stance)
     if signing.sign(actor, decision.proposal, stance, **signature):
+        conditions.open_for(decision)
         jobs.enqueue("issue_report", decision.trial_id)
 
 
@@ -144,13 +143,13 @@ def check_terms(terms: Terms, result: Evaluation) -> None:
         raise Refused(f"Fill in an exception for {name_some(lacking)}, or choose another outcome.")
     if idle := sorted(excepted - set(needed)):
         raise Refused(f"No accepted node needs an exception for {name_some(idle)}. Clear it.")
-    for condition in terms.conditions:
-        if not (
-            condition.text.strip() and condition.closure.strip() and condition.owner in Side.values
-        ):
-            raise Refused("Each comment needs its words, an owner and a closure condition.")
-        if condition.deadline < clock.now().date():
-            raise Refused(f"The deadline {condition.deadline} has already passed.")
+    for condition in (one for one in terms.conditions if one.requirement and one.nodes):
+        (excused,) = (one for one in result.requirements if one.id == condition.requirement)
+        accepted = (n for n in excused.nodes if terms.nodes.get(n, terms.outcome).accepts)
+        if left := [
+            n for n in accepted if not excused.nodes[n].passes and n not in condition.nodes
+        ]:
+            raise Refused(f"The retest of {excused.id} must also cover {name_some(left)}.")
 
 
 def _unproved(terms: Terms, result: Evaluation, outcome: Outcome) -> list[str]:

@@ -7,6 +7,8 @@ from django.db import transaction
 from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.review.models import Finding
+from acceptance.review.particulars import merged, particulars
+from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Trial
 from evidence.rules.results import RequirementResult, Verdict, show_value
@@ -21,7 +23,12 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
     evaluation = trial.evaluation
     if evaluation is None:
         return
-    standing = {(f.requirement_id, f.kind): f for f in trial.findings.filter(resolved_at=None)}
+    standing = {
+        (f.requirement_id, f.kind): f
+        for f in trial.findings.filter(resolved_at=None).exclude(kind=Finding.Kind.RAISED)
+    }
+    failing = {row.run or "" for one in evaluation.result.requirements for row in one.failed}
+    runs = summaries_of(evaluation, failing) if failing else {}
     begun = {
         fields["stage"]
         for fields in trial.runs.exclude(manifest=None).values_list("fields", flat=True)
@@ -32,11 +39,25 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
         if (kind := _KINDS.get(row.result.verdict)) is None:
             continue
         summary = _summary(row, row.result)
+        nodes = [node for node, own in row.result.nodes.items() if own is row.result.verdict]
+        found = particulars(row, runs)
         if finding := standing.pop((row.requirement.id, kind), None):
             if finding.summary != summary:
                 words = f"Finding {finding.number} now reads: {summary}"
-                audit.append(trial.id, "finding.updated", None, words, before=finding.summary)
+                audit.append(
+                    trial.id,
+                    "finding.updated",
+                    None,
+                    words,
+                    before=finding.summary,
+                    after=summary,
+                    nodes=nodes,
+                )
             finding.summary, finding.title, finding.evaluation = summary, row.title, evaluation
+            # A repair takes a value out of the verdict, but not off the record.
+            earlier = finding.nodes if kind is Finding.Kind.FAILURE else []
+            finding.nodes = list(dict.fromkeys([*earlier, *nodes]))
+            finding.particulars = merged(finding.particulars, found)
             finding.save()
         elif (
             kind is Finding.Kind.FAILURE
@@ -49,10 +70,14 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
                 kind=kind,
                 title=row.title,
                 summary=summary,
+                nodes=nodes,
+                particulars=merged([], found),
                 evaluation=evaluation,
             )
             words = f"Raised {finding} on {row.requirement.id}: {summary}"
-            audit.append(trial.id, "finding.raised", None, words, evaluation=evaluation.digest)
+            audit.append(
+                trial.id, "finding.raised", None, words, evaluation=evaluation.digest, nodes=nodes
+            )
     for finding in standing.values():
         verdict = verdicts.get(finding.requirement_id)
         if finding.kind == Finding.Kind.FAILURE and verdict is Verdict.INSUFFICIENT:

@@ -9,14 +9,15 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
 from acceptance.accounts.models import Role
-from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
-from acceptance.common.views import error_page
+from acceptance.common.views import error_page, stored_attachment
+from acceptance.review import archive
 from acceptance.review.export import export_to_zip
 from acceptance.review.forms import DecisionForm, FollowUpForm
 from acceptance.review.models import Decision, Report
 from acceptance.review.report import render_pdf
+from acceptance.review.report_content import condition_rows, frozen_findings, listed_findings
 from acceptance.review.services import decisions
 from acceptance.review.unobserved import unobserved
 from acceptance.signing.forms import SignForm
@@ -60,7 +61,8 @@ def propose(visit: Visit) -> HttpResponse:
 
 @trial_page
 def decision(visit: Visit, number: int) -> HttpResponse:
-    decision, form = _decision(visit, number), SignForm(**posted(visit.request))
+    decision = _decision(visit, number)
+    form = SignForm(decision.proposal, visit.actor, **posted(visit.request))
     if form.submit(partial(decisions.sign_decision, visit.actor, decision)):
         messages.success(visit.request, "Your answer is on record.")
         return visit.redirect("decision", number)
@@ -74,7 +76,11 @@ def decision(visit: Visit, number: int) -> HttpResponse:
         rows=problems_first(matrix(evaluation.plan_version.plan, evaluation.result)),
         exceptions=decision.exceptions,
         unobserved=unobserved(evaluation),
-        report=Report.objects.filter(decision=decision).first(),
+        report=getattr(decision.proposal, "report", None),
+        is_packed=hasattr(decision.proposal, "packing"),
+        conditions=condition_rows(decision),
+        findings=listed_findings(frozen_findings(decision)),
+        has_own_files=bool(archive.kept_back(decision, visit.actor.party)),
         others=visit.trial.decisions.exclude(id=decision.id).select_related("proposal"),
         form=form,
     )
@@ -84,11 +90,8 @@ def decision(visit: Visit, number: int) -> HttpResponse:
 def report(visit: Visit, number: int | None = None) -> HttpResponseBase:
     """The issued report of a signed decision; otherwise a draft, made on the spot."""
     decision = _decision(visit, number) if number else None
-    if decision and (issued := Report.objects.filter(decision=decision).first()):
-        name = f"report-{decision.report_id}.pdf"
-        return FileResponse(
-            blobs.verified_path(issued.sha256).open("rb"), as_attachment=True, filename=name
-        )
+    if decision and (issued := Report.objects.filter(proposal=decision.proposal).first()):
+        return stored_attachment(issued.sha256, f"report-{decision.report_id}.pdf")
     evaluation = decision.evaluation if decision else visit.trial.evaluation
     try:
         if evaluation is None or (decision and decision.proposal.is_agreed):
@@ -108,6 +111,12 @@ def export(visit: Visit, number: int | None = None) -> HttpResponseBase:
     return FileResponse(
         archive, as_attachment=True, filename=f"trial-{str(visit.trial.id)[:8]}.zip"
     )
+
+
+@trial_page
+def download_archive(visit: Visit, number: int) -> HttpResponseBase:
+    owner = visit.actor.party if "restricted" in visit.request.GET else None
+    return archive.as_response(_decision(visit, number), owner)
 
 
 @trial_page

@@ -1,17 +1,21 @@
+from typing import Any
+
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
-from acceptance.common.forms import posted
+from acceptance.accounts.models import Role
+from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.review.forms import AssessmentForm, PositionForm, RaiseForm
+from acceptance.review.services import positions
+from acceptance.signing.models import Statement
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.forms import CommentForm
-from acceptance.trials.services import trials
+from acceptance.trials.views.comments import discuss
+from evidence.rules.results import Located
 
 
 @trial_page
 def findings(visit: Visit) -> HttpResponse:
-    listed = list(visit.trial.findings.all())
-    topics = list(visit.trial.comments.values_list("topic", flat=True))
-    rows = [(finding, topics.count(str(finding))) for finding in listed]
+    rows = [(finding, positions.positions(finding)) for finding in visit.trial.findings.all()]
     return visit.render(
         "review/findings.html",
         "findings",
@@ -23,18 +27,52 @@ def findings(visit: Visit) -> HttpResponse:
 
 
 @trial_page
-def finding(visit: Visit, number: int) -> HttpResponse:
-    finding = get_object_or_404(visit.trial.findings, number=number)
-    form = CommentForm(**posted(visit.request))
+def raise_finding(visit: Visit) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    form = RaiseForm(**posted(visit.request))
     if form.is_valid():
-        trials.comment(visit.actor, str(finding), form.cleaned_data["text"])
-        return visit.redirect("finding", number)
-    comments = visit.trial.comments.filter(topic=str(finding)).select_related("author")
+        return visit.redirect(
+            "finding", positions.raise_finding(visit.actor, **form.cleaned_data).number
+        )
+    lead = "For what the rules do not catch. It changes no verdict, and is printed in the report."
+    words = {"heading": "Raise a finding", "lead": lead, "button": "Raise it"}
+    return visit.render("trials/short_form.html", "findings", form=form, **words)
+
+
+@trial_page
+def finding(visit: Visit, number: int) -> HttpResponse:
+    finding, actor = get_object_or_404(visit.trial.findings, number=number), visit.actor
+    act, done = visit.request.POST.get("act"), visit.redirect("finding", number)
+
+    def bound(*acts: str) -> dict[str, Any]:
+        return posted(visit.request) if act in acts else {}
+
+    wording = positions.wording_digest(finding)
+    assessment = AssessmentForm(initial={"cause": finding.cause}, **bound("assess"))
+    position = PositionForm(initial={"wording": wording}, **bound("agree", "dissent"))
+    if act == "close":
+        positions.close_finding(actor, finding)
+        return done
+    if assessment.is_valid():
+        with refusals_shown_on(assessment):
+            positions.assess(actor, finding, **assessment.cleaned_data)
+            return done
+    if act and position.is_valid():
+        with refusals_shown_on(position):
+            positions.take_position(actor, finding, Statement.Stance(act), **position.cleaned_data)
+            return done
+        position.data = {"wording": wording, "reason": position.cleaned_data["reason"]}
+    discussion = discuss(visit, str(finding), is_posted=act is None)
+    if discussion is None:
+        return done
     return visit.render(
         "review/finding.html",
         "findings",
         finding=finding,
         row=finding.row,
-        comments=comments,
-        form=form,
+        particulars=[(one, Located.model_validate(one)) for one in finding.particulars[:200]],
+        positions=positions.positions(finding),
+        assessment=assessment,
+        position=position,
+        **discussion,
     )

@@ -81,6 +81,7 @@ class EventSerializer(serializers.ModelSerializer[Event]):
     class Meta:
         model = Event
         fields = [
+            "chain",
             "sequence",
             "at",
             "action",

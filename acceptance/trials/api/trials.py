@@ -6,14 +6,15 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
-from rest_framework import generics
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import generics, pagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from acceptance.audit.export import EXPORTS, exported
 from acceptance.audit.models import Event
 from acceptance.audit.search import EventFilter, events_of
-from acceptance.trials.access import visible_trials
+from acceptance.trials.access import visible_chains, visible_trials
 from acceptance.trials.api.base import TrialEndpoint, caller
 from acceptance.trials.api.serializers import EventSerializer, PlanSerializer, TrialSerializer
 from acceptance.trials.models import Trial
@@ -59,13 +60,35 @@ class Verdict(TrialEndpoint):
         return Response(evaluation.result.as_json() | state)
 
 
-class Events(TrialEndpoint, generics.ListAPIView[Event]):
-    """The audit trail, newest first."""
+class _Newest(pagination.CursorPagination):
+    """Counting a million matches would take longer than finding the first hundred."""
 
+    ordering = "-id"
+
+
+class _EventList(generics.ListAPIView[Event]):
     serializer_class = EventSerializer
     queryset = Event.objects.none()
     filter_backends = [DjangoFilterBackend]
     filterset_class = EventFilter
+    pagination_class = _Newest
+
+    @extend_schema(parameters=[OpenApiParameter("export", str, enum=EXPORTS)])
+    def get(self, request: Request, *args: Any, **kwargs: Any) -> Any:
+        if (kind := request.query_params.get("export")) in EXPORTS:
+            return exported(self.filter_queryset(self.get_queryset()), kind)
+        return super().get(request, *args, **kwargs)
+
+
+class Events(TrialEndpoint, _EventList):
+    """The trial's audit trail, newest first."""
 
     def get_queryset(self) -> QuerySet[Event]:
-        return events_of(self.trial.id)
+        return events_of([self.trial.id])
+
+
+class AllEvents(_EventList):
+    """The audit trails of everything that you may see, newest first."""
+
+    def get_queryset(self) -> QuerySet[Event]:
+        return events_of(visible_chains(*caller(self.request)))

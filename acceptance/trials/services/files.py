@@ -16,7 +16,7 @@ from acceptance.common import clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import Run, RunFile, Trial
+from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
 from acceptance.trials.services.runs import fix_manifest
 from acceptance.trials.services.trials import evidence_changed, lock
 from evidence.errors import EvidenceError
@@ -94,10 +94,16 @@ def add_files(
         summary = f"Added {name_some([file.path for file in added])} to run {run}."
         hashes = {file.path: file.sha256 for file in added}
         audit.append(
-            trial.id, "run.files_added", actor, summary, files=hashes, manifest=run.manifest_id
+            trial.id,
+            "run.files_added",
+            actor,
+            summary,
+            files=hashes,
+            manifest=run.manifest_id,
+            nodes=list(run.description.hosts),
         )
         evidence_changed(trial, f"Files were added to run {run}.", actor)
-        for time in {file.withheld_until for file in added} - {None}:
+        for time in {file.withheld_until for file in added} - {None, FOR_GOOD}:
             jobs.enqueue("release_files", trial.id, not_before=time)
     return files
 
@@ -153,10 +159,10 @@ def embargo(trial: Trial, run: Run, party: str, path: str) -> datetime | None:
     assert version
     plan = version.plan
     times = [
-        artifact.inspect_from
+        until
         for artifact in plan.artifacts
-        if artifact.inspect_from
-        and artifact.inspect_from > clock.now()
+        if (until := FOR_GOOD if artifact.restricted else artifact.inspect_from)
+        and until > clock.now()
         and artifact.owner == party
         and run.fields["stage"] in plan.stages_of(artifact)
         and artifact.names(path)

@@ -9,20 +9,20 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from acceptance.accounts.actors import Actor
-from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
-from acceptance.trials.models import Run, RunFile, Side, Trial
+from acceptance.trials.models import Run, RunFile, Trial
 from acceptance.trials.services.trials import evidence_changed, lock
-from acceptance.trials.snapshot import ENTRY_KINDS, store_manifest
+from acceptance.trials.snapshot import store_manifest
 from evidence.documents.model import document_from
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.rules.outputs import ATTACHMENT
 from evidence.rules.standing import State
 from evidence.runs.record import Record
+from evidence.signoff.record import ENTRY_KINDS
 
 
 def proposals_of(trial: Trial) -> QuerySet[Proposal]:
@@ -69,6 +69,18 @@ def correct_format(actor: Actor, file: RunFile, format: str, why: str) -> Propos
     )
 
 
+def agree_signal(actor: Actor, file: RunFile, signal: str, why: str) -> Proposal:
+    """Lets a file that both may read stand in for one that its owner cannot disclose."""
+    if not file.withheld_until:
+        raise Refused(f"{file} is not withheld, so it is judged itself.")
+    if not file.run.files.filter(path=signal, withheld_until=None).exists():
+        raise Refused(f"Run {file.run} has no file {signal} that both parties may read.")
+    summary = f"Judge {signal} of run {file.run} in place of the withheld {file}: {why}"
+    return _propose(
+        actor, "derived_signal", summary, file.run, why=why, file=file.path, signal=signal
+    )
+
+
 def record_repair(
     actor: Actor, *, node: str, at: datetime, stages: Sequence[str], what: str
 ) -> Proposal:
@@ -110,8 +122,7 @@ def _propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: 
         summary,
         content=content,
         inputs={"run": store_manifest(run)} if run else {},
-        parties=Side.values,
-        role=Role.ENGINEER,
+        nodes=[content["node"]] if "node" in content else run.description.hosts if run else (),
     )
     if actor.party in proposal.awaited:
         _sign(trial, actor, proposal, Statement.Stance.AGREE, "")

@@ -1,6 +1,6 @@
 """Plan versions. A signed one never changes; a change is a new version, signed again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -8,10 +8,12 @@ from django.db import transaction
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.common import clock
+from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
-from acceptance.trials.models import PlanVersion, Side, Trial
+from acceptance.trials.models import PlanVersion, Trial
+from acceptance.trials.services import committees
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.snapshot import joint_record
 from evidence.documents.canonical import canonical_json, sha256_text
@@ -31,7 +33,14 @@ def latest_version(trial: Trial) -> PlanVersion | None:
 
 
 @transaction.atomic
-def propose_plan(actor: Actor, source: str, *, after: int, carry_over: bool = True) -> PlanVersion:
+def propose_plan(
+    actor: Actor,
+    source: str,
+    *,
+    after: int,
+    carry_over: bool = True,
+    specification: Mapping[str, Blob] = {},
+) -> PlanVersion:
     """Saves the version that follows number `after`, and opens it for signing.
 
     With `carry_over`, signing it also keeps the runs of stages whose rules did not change.
@@ -41,9 +50,17 @@ def propose_plan(actor: Actor, source: str, *, after: int, carry_over: bool = Tr
     document = canonical_json(plan.as_json())
     kept = unchanged_stages(trial.plan.plan, plan) if trial.plan and carry_over else []
     carried = _carry_overs(trial, kept)
+    files = {name: blob.sha256 for name, blob in specification.items()}
+    files = files or (latest.proposal.content["specification"] if latest else {})
+    committee = committees.for_plan(trial, plan)
     if latest and latest.source == source:
-        same_terms = latest.proposal.is_open and latest.proposal.content["carry_over"] == carried
-        if same_terms or latest.proposal.is_agreed:
+        proposal = latest.proposal
+        same = (proposal.content["specification"], proposal.terms["keys"]) == (
+            files,
+            committee.keys,
+        )
+        still_open = proposal.is_open and proposal.content["carry_over"] == carried
+        if same and (still_open or proposal.is_agreed):
             return latest
     if latest and latest.number != after:
         raise Stale(
@@ -59,10 +76,9 @@ def propose_plan(actor: Actor, source: str, *, after: int, carry_over: bool = Tr
         actor,
         PLAN,
         f"{summary}.",
-        content={"number": number, "carry_over": carried},
-        inputs={"plan": sha256_text(document)},
-        parties=Side.values,
-        role=Role.SIGNATORY,
+        content={"number": number, "carry_over": carried, "specification": files},
+        inputs={"plan": sha256_text(document), "source": sha256_text(source)},
+        committee=committee,
     )
     return trial.plan_versions.create(
         number=number,

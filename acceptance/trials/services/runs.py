@@ -52,7 +52,13 @@ def register_run(
         f"Registered run {run} of stage {description.stage} on {name_some(description.hosts)}."
     )
     audit.append(
-        trial.id, "run.registered", actor, summary, run=run.fields, manifest=run.manifest_id
+        trial.id,
+        "run.registered",
+        actor,
+        summary,
+        run=run.fields,
+        manifest=run.manifest_id,
+        nodes=list(description.hosts),
     )
     evidence_changed(trial, f"Run {run} was registered.", actor)
     return run, True
@@ -86,7 +92,17 @@ def close_run(actor: Actor, run: Run, ending: Mapping[str, Any], *, by_agents: b
     run.fields = closed.as_json()
     fix_manifest(run)
     summary = f"Closed run {run} as {closed.status}."
-    audit.append(trial.id, "run.closed", actor, summary, run=run.fields, manifest=run.manifest_id)
+    audit.append(
+        trial.id,
+        "run.closed",
+        actor,
+        summary,
+        run=run.fields,
+        manifest=run.manifest_id,
+        nodes=list(closed.hosts),
+        before="running",
+        after=closed.status,
+    )
     evidence_changed(trial, f"Run {run} was closed.", actor)
     return run
 

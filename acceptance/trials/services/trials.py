@@ -1,5 +1,7 @@
 """Starting a trial, bringing in the other party, and what every other service shares."""
 
+from collections.abc import Mapping
+
 from django.db import transaction
 
 from acceptance.accounts import services as accounts
@@ -7,13 +9,14 @@ from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Invitation, Organisation, Role
 from acceptance.audit import services as audit
 from acceptance.common import clock
+from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.signing import services as signing
-from acceptance.trials.models import Evaluation, Party, Side, Trial
+from acceptance.trials.models import Comment, Evaluation, Party, Side, Trial
 
-#: The kind of proposal that rests on an evaluation, and so lapses with it.
-DECISION = "decision"
+#: The kinds of proposal that rest on an evaluation, and so lapse with it.
+DECISION, CLOSURE = "decision", "closure"
 
 
 def lock(actor: Actor, role: Role = Role.ENGINEER) -> Trial:
@@ -26,7 +29,8 @@ def evidence_changed(trial: Trial, why: str, by: Actor | None) -> None:
     """Call under the lock after any change to what the verdict depends on."""
     trial.revision += 1
     trial.save(update_fields=["revision"])
-    signing.lapse(trial.id, DECISION, why, by)
+    for kind in (DECISION, CLOSURE):
+        signing.lapse(trial.id, kind, why, by)
     jobs.enqueue("evaluate", trial.id)
 
 
@@ -112,10 +116,35 @@ def join_trial(invitation: Invitation, member: Actor) -> None:
 
 
 @transaction.atomic
-def comment(actor: Actor, topic: str, text: str) -> None:
+def comment(
+    actor: Actor,
+    topic: str,
+    text: str,
+    *,
+    reply_to: int | None = None,
+    attachments: Mapping[str, Blob] = {},
+) -> None:
     trial = lock(actor)
-    last = trial.comments.filter(topic=topic).last()
-    if last and (last.author_id, last.text) == (actor.id, text):
+    comments = trial.comments.filter(topic=topic)
+    parent = comments.filter(id=reply_to).first() if reply_to else None
+    if reply_to and parent is None:
+        raise Refused("The comment that you answer is not on this page.")
+    files = [{"name": name, **vars(blob)} for name, blob in attachments.items()]
+    said = {
+        "text": text,
+        "attachments": files,
+        "parent_id": parent and (parent.parent_id or parent.id),
+    }
+    last = comments.last()
+    if last and last.author_id == actor.id and all(getattr(last, k) == v for k, v in said.items()):
         return
-    trial.comments.create(topic=topic, author=actor.user, party=actor.party, text=text)
-    audit.append(trial.id, "comment.added", actor, f"Commented on {topic}: {text}")
+    trial.comments.create(topic=topic, author=actor.user, party=actor.party, **said)
+    audit.append(
+        trial.id, "comment.added", actor, f"Commented on {topic}: {text}", attachments=files
+    )
+
+
+def threads(trial: Trial, topic: str) -> list[Comment]:
+    """Each comment, followed by its replies."""
+    comments = trial.comments.filter(topic=topic).select_related("author")
+    return sorted(comments, key=lambda one: (one.parent_id or one.id, one.id))

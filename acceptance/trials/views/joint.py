@@ -14,7 +14,7 @@ from acceptance.common import clock
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.forms import AnswerForm, FormatForm, RepairForm, WhyForm
+from acceptance.trials.forms import AnswerForm, FormatForm, RepairForm, SignalForm, WhyForm
 from acceptance.trials.services import joint
 from acceptance.trials.views.files import file_named
 from acceptance.trials.views.runs import run_named
@@ -85,6 +85,19 @@ def correct_format(visit: Visit, name: str, path: str) -> HttpResponse:
     )
     form = FormatForm(**posted(visit.request))
     return _short_form(visit, form, propose, heading=f"Correct the format of {path}", lead=lead)
+
+
+@trial_page
+def derived_signal(visit: Visit, name: str, path: str) -> HttpResponse:
+    file = file_named(visit, name, path)
+    readable = file.run.files.filter(withheld_until=None).values_list("path", flat=True)
+    lead = (
+        "Once both parties agree, the chosen file is judged instead, and the withheld one no "
+        "longer holds the verdict up. The report says so, and gives its hash."
+    )
+    form = SignalForm(list(readable), **posted(visit.request))
+    propose = partial(joint.agree_signal, visit.actor, file)
+    return _short_form(visit, form, propose, heading=f"A derived signal for {path}", lead=lead)
 
 
 @trial_page

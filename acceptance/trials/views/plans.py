@@ -4,20 +4,22 @@ from functools import partial
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.views import stored_attachment
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.forms import CommentForm, PlanForm
+from acceptance.trials.forms import PlanForm
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import PlanVersion
 from acceptance.trials.owed import deliveries
-from acceptance.trials.services import plans, trials
+from acceptance.trials.services import plans
+from acceptance.trials.views import comments
 from evidence.plan.changes import diff
 from evidence.plan.wording import advice
 
@@ -52,17 +54,15 @@ def plan(visit: Visit, number: int | None = None) -> HttpResponse:
     version = plans.latest_version(visit.trial) if number is None else _version(visit, number)
     if version is None:
         return visit.render("trials/no_plan.html", "plan")
-    form = CommentForm(**posted(visit.request))
-    if form.is_valid():
-        trials.comment(visit.actor, "plan", form.cleaned_data["text"])
+    discussion = comments.discuss(visit, "plan")
+    if discussion is None:
         return visit.redirect("plan-version", version.number)
     return visit.render(
         "trials/plan.html",
         "plan",
         **_shown(visit, version),
         versions=visit.trial.plan_versions.select_related("proposal", "author").order_by("-number"),
-        comments=visit.trial.comments.filter(topic="plan").select_related("author"),
-        form=form,
+        **discussion,
     )
 
 
@@ -85,6 +85,7 @@ def edit_plan(visit: Visit) -> HttpResponse:
                     answers["source"],
                     after=answers["after"],
                     carry_over=answers.get("carry_over", False),
+                    specification=answers["specification"],
                 )
             except plans.Stale:
                 form.keep(after=visit.trial.plan_versions.count())
@@ -100,10 +101,11 @@ def edit_plan(visit: Visit) -> HttpResponse:
 @trial_page
 def sign_plan(visit: Visit, number: int) -> HttpResponse:
     visit.actor.require(Role.SIGNATORY)
-    version, form = _version(visit, number), SignForm(**posted(visit.request))
+    version = _version(visit, number)
+    form = SignForm(version.proposal, visit.actor, **posted(visit.request))
     if form.submit(partial(plans.sign_plan, visit.actor, version)):
         messages.success(visit.request, f"Your answer on {version} is on record.")
-        return visit.redirect("trial")
+        return visit.redirect("plan-version", number)
     return visit.render("trials/plan_sign.html", "plan", **_shown(visit, version), form=form)
 
 
@@ -112,6 +114,13 @@ def download_plan(visit: Visit, number: int) -> HttpResponse:
     disposition = content_disposition_header(True, f"plan-v{number}.yaml") or ""
     headers = {"Content-Disposition": disposition}
     return HttpResponse(_version(visit, number).source, "application/yaml", headers=headers)
+
+
+@trial_page
+def specification(visit: Visit, number: int, name: str) -> FileResponse:
+    if not (sha256 := _version(visit, number).proposal.content["specification"].get(name)):
+        raise Http404
+    return stored_attachment(sha256, name)
 
 
 @trial_page

@@ -1,13 +1,16 @@
 """Starting and joining a trial, its access page and its audit trail."""
 
 import uuid
+from functools import partial
+from typing import Any
 
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
@@ -16,10 +19,11 @@ from acceptance.accounts.actors import as_member, signed_in
 from acceptance.accounts.forms import AccountForm
 from acceptance.accounts.models import Invitation, Membership, Role, User
 from acceptance.accounts.views import closed_invitation, invitee, must_sign_in
-from acceptance.audit.search import trail_context
+from acceptance.audit.search import trail_page
 from acceptance.common.forms import posted, refusals_shown_on
-from acceptance.common.views import absolute_url
-from acceptance.trials.access import Visit, trial_page
+from acceptance.common.views import absolute_url, attachment
+from acceptance.signing.models import Receipt
+from acceptance.trials.access import Visit, trial_page, visible_chains, visible_trials
 from acceptance.trials.forms import InvitePartyForm, JoinAsForm, TokenForm, TrialForm
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services import trials
@@ -134,7 +138,25 @@ def revoke_token(visit: Visit, token_id: uuid.UUID) -> HttpResponse:
 
 
 @trial_page
-def trail(visit: Visit) -> HttpResponse:
-    return visit.render(
-        "trials/trail.html", "audit", **trail_context(visit.request, visit.trial.id)
+def receipt(visit: Visit, statement_id: uuid.UUID) -> HttpResponse:
+    receipts = Receipt.objects.filter(statement__proposal__scope=visit.trial.id)
+    found = get_object_or_404(receipts, statement=statement_id)
+    return attachment(found.sealed, str(found))
+
+
+@trial_page
+def trail(visit: Visit) -> HttpResponseBase:
+    return trail_page(
+        visit.request, [visit.trial.id], partial(visit.render, "trials/trail.html", "audit")
     )
+
+
+def search(request: HttpRequest) -> HttpResponseBase:
+    user = signed_in(request)
+
+    def show(**context: Any) -> HttpResponse:
+        shown = {event.chain_id for event in context["events"]}
+        titles = dict(visible_trials(user).filter(id__in=shown).values_list("id", "title"))
+        return render(request, "audit/search.html", {**context, "titles": titles, "chain": None})
+
+    return trail_page(request, visible_chains(user), show)

@@ -6,6 +6,7 @@ import pytest
 from django.test import Client
 
 from acceptance.accounts.models import Role
+from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
@@ -84,13 +85,13 @@ def test_a_viewer_gets_no_code(agreed):
 
 
 def test_pieces_may_be_repeated_but_not_skipped_or_damaged(agreed, agent):
-    events = agreed.api().get(agreed.url("api-events")).json()["count"] + 1
+    events = audit.chain_of(agreed.id).length
     assert [agent.send(GOOD[:10]).json() for _ in range(2)] == [{"received": 10}] * 2
     assert agent.send(GOOD[20:], 20).json() == {"received": 10}
     assert agent.send(GOOD[10:], 10, digest="0" * 64).status_code == 422
     assert agent.send(GOOD, path="../rates.csv").status_code == 400
     assert agent.close({"rates.csv": GOOD}).status_code == 409
-    assert agreed.api().get(agreed.url("api-events")).json()["count"] == events
+    assert audit.chain_of(agreed.id).length == events
     assert agreed.result.verdict == "insufficient"
 
     agent.send(GOOD[10:], 10)

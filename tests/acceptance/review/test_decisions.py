@@ -8,7 +8,7 @@ from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Outcome, Report
 from acceptance.review.services import decisions
-from acceptance.review.services.decisions import Condition
+from acceptance.review.services.conditions import Stipulation
 from tests.acceptance.parties import AGREE, PASSWORD, PLAN, Parties, browser_of, rates
 
 
@@ -18,7 +18,7 @@ def sign(actor, decision):
 
 def exception(requirement="C-1", days=14):
     deadline = (clock.now() + timedelta(days=days)).date()
-    return Condition("A part is on order.", "supplier", deadline, "It passes.", requirement)
+    return Stipulation("A part is on order.", "supplier", deadline, "C-1", (), requirement)
 
 
 @pytest.mark.parametrize("values", [(101, 99), (101,)])

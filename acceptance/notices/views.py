@@ -1,0 +1,45 @@
+import uuid
+
+from django import forms
+from django.conf import settings
+from django.core.validators import URLValidator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from acceptance.accounts.actors import Actor, as_member, signed_in
+from acceptance.accounts.models import Role
+from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.notices import services
+
+
+class WebhookForm(forms.Form):
+    url = forms.CharField(
+        label="Address", max_length=1000, validators=[URLValidator(["http", "https"])]
+    )
+
+
+def _administrator(request: HttpRequest, organisation_id: uuid.UUID) -> Actor:
+    own = signed_in(request).memberships
+    actor = as_member(get_object_or_404(own, organisation=organisation_id))
+    actor.require(Role.ADMINISTRATOR)
+    return actor
+
+
+def notices(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
+    actor, secret = _administrator(request, organisation_id), None
+    form = WebhookForm(**posted(request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            secret, form = services.add_webhook(actor, form.cleaned_data["url"]), WebhookForm()
+    latest = actor.organisation.notices.select_related("webhook").order_by("-created_at")[:50]
+    context = {"actor": actor, "form": form, "secret": secret, "notices": latest}
+    return render(request, "notices/notices.html", context | {"sends_mail": settings.EMAIL_HOST})
+
+
+@require_POST
+def remove_webhook(
+    request: HttpRequest, organisation_id: uuid.UUID, webhook_id: uuid.UUID
+) -> HttpResponse:
+    services.remove_webhook(_administrator(request, organisation_id), webhook_id)
+    return redirect("notices", organisation_id)

@@ -1,0 +1,60 @@
+"""Each value that broke a bound, in the words that a dispute needs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from acceptance.trials.matrix import MatrixRow
+from evidence.plan.wording import describe_spread
+from evidence.rules.circumstances import TEMPERATURES
+from evidence.rules.results import Row, show_value
+from evidence.rules.summary import RunSummary
+
+#: The evaluation lists any beyond these.
+MOST = 1000
+Particular = dict[str, Any]
+
+
+def particulars(row: MatrixRow, runs: Mapping[str, RunSummary]) -> list[Particular]:
+    failed = row.result.failed[:MOST] if row.result else ()
+    return [_particular(row, one, runs.get(one.run or "")) for one in failed]
+
+
+def merged(earlier: list[Particular], found: list[Particular]) -> list[Particular]:
+    by_place = {(p["run"], p["subject"], p["expected"], p["actual"]): p for p in (*earlier, *found)}
+    return list(by_place.values())[:MOST]
+
+
+def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particular:
+    requirement, is_spread = row.requirement, failed.kind == "spread"
+    size = {name: ", ".join(values) for name, values in requirement.where.items()} | failed.labels
+    size = {**(run.run.context if run else {}), **size}
+    words = [*(f"{name} {value}" for name, value in size.items()), run.run.command if run else ""]
+    return {
+        "subject": failed.subject,
+        "card": failed.gpu,
+        "test": f"{requirement.method or requirement.metric}, stage {failed.stage}",
+        "task": "; ".join(filter(None, words)) or "Not recorded",
+        "expected": describe_spread(requirement) if is_spread else row.criterion,
+        "actual": "spread " * is_spread + show_value(failed.value, failed.unit),
+        "temperature": _temperature(failed, run),
+        **failed.model_dump(include={"run", "file", "member", "line"}),
+    }
+
+
+def _temperature(failed: Row, run: RunSummary | None) -> str:
+    """The card's own where the value is a card's, and otherwise the node's warmest."""
+    cards = {failed.gpu, failed.src, failed.dst} - {None, *failed.nodes}
+    for metric in TEMPERATURES:
+        traces = [
+            trace
+            for trace in (run.traces if run else ())
+            if trace.metric == metric
+            and trace.node in failed.nodes
+            and (not cards or (trace.card and cards & {trace.card.uuid, trace.card.index}))
+        ]
+        then = [] if failed.seconds is None else [one.high_at(failed.seconds) for one in traces]
+        if known := [value for value in then if value is not None]:
+            return f"{max(known):g} °C at the time"
+        if known := [value for one in traces for value in one.highs if value is not None]:
+            return f"Up to {max(known):g} °C in the run"
+    return "Not recorded"

@@ -1,0 +1,211 @@
+"""What the report, its addenda and the archive's index say."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from django.conf import settings
+
+from acceptance.common import clock
+from acceptance.review import charts
+from acceptance.review.models import Amendment, Decision
+from acceptance.review.services.conditions import open_conditions, retest_evidence
+from acceptance.review.services.positions import findings_document
+from acceptance.review.unobserved import unobserved
+from acceptance.signing.models import Proposal
+from acceptance.trials.evaluation import summaries_of
+from acceptance.trials.matrix import matrix, stage_rows
+from acceptance.trials.models import Evaluation, Manifest
+from acceptance.trials.snapshot import FrozenRun, Snapshot
+from evidence.plan.changes import diff
+from evidence.rules.circumstances import FACTS, INLET, VERSIONS
+from evidence.rules.results import Evaluation as Result
+from evidence.rules.summary import RunSummary
+from evidence.runs.record import Record
+
+#: Layout time grows with rows. What is left out of a table is attached in full.
+MOST_ROWS = 300
+
+
+def frozen_findings(decision: Decision) -> dict[str, Any]:
+    stored = Manifest.objects.get(digest=decision.proposal.terms["inputs"]["findings"])
+    document: dict[str, Any] = json.loads(stored.document)
+    return document
+
+
+def listed_findings(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """Gaps that simply filled are left out."""
+    return [
+        one
+        for one in document["findings"]
+        if one["kind"] != "gap" or not one["resolved_at"] or one["comments"] or one["positions"]
+    ]
+
+
+def condition_rows(decision: Decision) -> list[dict[str, Any]]:
+    """Each as it was signed, with how it stands now if it is in force."""
+    now = {condition.number: condition for condition in decision.conditions.all()}
+    return [
+        {**terms, "name": f"{decision.number}.{number}", "now": now.get(number)}
+        for number, terms in enumerate(decision.proposal.content["conditions"], 1)
+    ]
+
+
+def heading(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
+    proposal = decision.proposal if decision else None
+    plan, signed = evaluation.plan_version.plan, bool(proposal and proposal.is_agreed)
+    return {
+        "stylesheet": (settings.ASSETS / "static" / "report.css").read_text(),
+        "trial": evaluation.trial,
+        "evaluation": evaluation,
+        "result": evaluation.result,
+        "decision": decision,
+        "proposal": proposal,
+        "signed": signed,
+        "as_of": proposal.closed_at if proposal and signed else clock.now(),
+        "version": evaluation.plan_version,
+        "plan": plan,
+        "rows": matrix(plan, evaluation.result),
+        "exceptions": decision.exceptions if decision else {},
+        "conditions": condition_rows(decision) if decision else [],
+        "most": MOST_ROWS,
+        "first_rows": f":{MOST_ROWS}",
+    }
+
+
+def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
+    context, snapshot = heading(evaluation, decision), Snapshot.of(evaluation)
+    result, plan = evaluation.result, evaluation.plan_version.plan
+    summaries = summaries_of(evaluation)
+    counted = [summaries[run.id] for run in result.runs if run.counted]
+    findings = frozen_findings(decision) if decision else findings_document(evaluation.trial)
+    ended = decision.proposal.content["ends"] if decision else []
+    inlet = [
+        v
+        for run in counted
+        for t in run.traces
+        if t.metric == INLET
+        for v in (*t.lows, *t.highs)
+        if v is not None
+    ]
+    return context | {
+        **_runs(list(snapshot.runs()), result, snapshot.record),
+        "earlier_conditions": [
+            one
+            for one in open_conditions(evaluation.trial)
+            if one.decision != decision and str(one) not in ended
+        ],
+        "devices": _devices(result, counted),
+        "inlet": inlet and (min(inlet), max(inlet)),
+        "stages": [
+            {
+                "row": row,
+                **_stage([run for run in counted if run.run.stage == row.name]),
+                "checks": [one for one in context["rows"] if row.name in one.stages],
+            }
+            for row in stage_rows(plan)
+        ],
+        "charts": charts.for_report(context["rows"], counted),
+        "plan_changes": list(_plan_changes(evaluation)),
+        "all_findings": findings,
+        "findings": listed_findings(findings),
+        "unobserved": unobserved(evaluation),
+    }
+
+
+def addendum(closure: Amendment) -> dict[str, Any]:
+    assert closure.evaluation
+    condition, result = closure.condition, Result.model_validate_json(closure.outcome)
+    runs, record = retest_evidence(condition, closure.evaluation)
+    first = (one for one in frozen_findings(condition.decision)["findings"] if one["requirement"])
+    return heading(closure.evaluation, condition.decision) | {
+        **_runs(runs, result, record),
+        "closure": closure,
+        "condition": condition,
+        "proposal": closure.proposal,
+        "as_of": closure.proposal.closed_at,
+        "result": result,
+        "rows": matrix(condition.plan, result),
+        "exceptions": {},
+        "moves": condition.amendments.filter(evaluation=None, proposal__state="agreed"),
+        "findings": [one for one in first if one["requirement"] == condition.terms["requirement"]],
+        "still_open": open_conditions(condition.decision.trial),
+    }
+
+
+def _runs(runs: Sequence[FrozenRun], result: Result, record: Record) -> dict[str, Any]:
+    frozen = {run.fields["id"]: run for run in runs}
+    joint = Proposal.objects.filter(digest__in=[entry.proposal for entry in record.entries])
+    return {
+        "runs": [(frozen[own.id].description, own) for own in result.runs],
+        "files": [
+            {"run": own.id, "path": path, "withheld": path in frozen[own.id].withheld, **file}
+            for own in result.runs
+            for path, file in frozen[own.id].files.items()
+        ],
+        "joint": joint.exclude(kind="plan").order_by("closed_in").prefetch_related("statements"),
+    }
+
+
+def _joined(texts: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(texts))
+
+
+def _devices(result: Result, counted: Sequence[RunSummary]) -> list[dict[str, Any]]:
+    told: dict[str, dict[str, dict[str, list[str]]]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(list))
+    )
+    for run in counted:
+        for node, cards in run.cards.items():
+            for card in (card for card in cards if card.uuid):
+                told[node][card.key]["Index"] += filter(None, [card.index])
+        for fact in (fact for fact in run.facts if fact.metric in FACTS):
+            is_a_cards = fact.metric.startswith("gpu.")
+            if not is_a_cards or (fact.card and fact.card.uuid):
+                owner = fact.card.key if is_a_cards and fact.card else ""
+                told[fact.node][owner][FACTS[fact.metric]].append(fact.text)
+    devices = []
+    for node, verdict in result.nodes.items():
+        own, cards_told = told[node].pop("", {}), told[node]
+        shared = {
+            n: _joined(t for card in cards_told.values() for t in card.get(n, ()))
+            for n in ("Model", "VBIOS")
+        }
+        facts = {**{name: _joined(texts) for name, texts in own.items()}, **shared}
+        devices.append(
+            {
+                "node": node,
+                "verdict": verdict.value,
+                "facts": [f"{name}: {text}" for name, text in facts.items() if text],
+                "cards": [
+                    " ".join(filter(None, (_joined(card["Index"]), uuid, _joined(card["Serial"]))))
+                    for uuid, card in cards_told.items()
+                ],
+            }
+        )
+    return devices
+
+
+def _stage(runs: Sequence[RunSummary]) -> dict[str, Any]:
+    facts = [fact for run in runs for fact in run.facts]
+    versions = {
+        name: _joined(f.text for f in facts if f.metric == m) for m, name in VERSIONS.items()
+    }
+    return {
+        "count": len(runs),
+        "start": min((run.run.start for run in runs), default=None),
+        "end": max((run.run.end for run in runs if run.run.end), default=None),
+        "versions": [f"{name} {text}" for name, text in versions.items() if text],
+    }
+
+
+def _plan_changes(evaluation: Evaluation) -> Iterator[tuple[Any, list[str]]]:
+    versions = evaluation.trial.plan_versions.filter(
+        number__lte=evaluation.plan_version.number, proposal__state=Proposal.State.AGREED
+    )
+    earlier = None
+    for version in versions.order_by("number"):
+        lines: list[tuple[str, str]] = diff(earlier.plan, version.plan) if earlier else []
+        yield version, [f"{mark} {line}" for mark, line in lines]
+        earlier = version

@@ -1,0 +1,262 @@
+"""The conditions of an acceptance: their retests, their deadlines and their closure."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
+from acceptance.audit import services as audit
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
+from acceptance.review.models import Amendment, Condition, Decision, Packing
+from acceptance.signing import services as signing
+from acceptance.signing.models import Proposal, Statement
+from acceptance.trials.models import Evaluation, Side, Trial
+from acceptance.trials.services import committees
+from acceptance.trials.services.trials import CLOSURE, lock
+from acceptance.trials.snapshot import FrozenRun, Snapshot
+from evidence.documents.canonical import canonical_json, digest, sha256_text
+from evidence.documents.tree import load_tree
+from evidence.errors import InvalidDocument
+from evidence.hosts import name_some
+from evidence.plan import wording
+from evidence.plan.schema import Plan
+from evidence.rules.judge import judge
+from evidence.rules.standing import standings
+from evidence.rules.summarise import summarise
+from evidence.runs.record import Record
+from evidence.signoff.retest import closure_plan, retest_record, retest_runs
+
+DEADLINE = "deadline"
+
+
+@dataclass(frozen=True)
+class Stipulation:
+    """A comment on an acceptance. One that names a requirement is an exception to it."""
+
+    text: str
+    owner: str
+    deadline: date
+    #: A requirement's id, or a rule in the plan's language.
+    closure: str
+    nodes: Sequence[str] = ()
+    requirement: str | None = None
+
+
+def as_terms(given: Stipulation, plan: Plan) -> dict[str, Any]:
+    """As the parties sign it. It carries the whole rule, so a later plan cannot bend it."""
+    if not (given.text.strip() and given.closure.strip() and given.owner in Side.values):
+        raise Refused("Each comment needs its words, an owner and a closure condition.")
+    _require_future(given.deadline)
+    agreed = {item.id.lower(): item.as_json() for item in plan.requirements}
+    try:
+        rule = agreed.get(given.closure.strip().lower()) or {
+            "id": "Retest",
+            "source": "specification",
+            **load_tree(given.closure).root,
+        }
+        own = closure_plan(plan, rule, given.nodes)
+    except InvalidDocument as error:
+        raise Refused(
+            f"“{given.closure[:80]}” is neither a requirement's ID nor a usable rule: {error}"
+        ) from None
+    if strangers := set(given.nodes) - set(plan.system.nodes.names or given.nodes):
+        raise Refused(f"The plan has no node {name_some(sorted(strangers))}.")
+    (requirement,) = own.requirements
+    stages = own.stages_of(requirement)
+    runs = "; ".join(f"{name} ({wording.describe_duration(own.stages[name])})" for name in stages)
+    return {
+        "text": given.text,
+        "owner": given.owner,
+        "deadline": given.deadline.isoformat(),
+        "requirement": given.requirement,
+        "closure": f"{wording.describe_quantity(requirement)}: "
+        f"{wording.describe_criterion(requirement)}.",
+        "retest": f"Stage {runs} on {name_some(given.nodes, 50) or 'every node'}, run again.",
+        "plan": own.as_json(),
+    }
+
+
+def _require_future(deadline: date) -> None:
+    if deadline < clock.now().date():
+        raise Refused(f"The deadline {deadline} has already passed.")
+
+
+def require_packed(proposal: Proposal, stance: Statement.Stance) -> None:
+    is_open = Proposal.objects.filter(id=proposal.id, state=Proposal.State.OPEN).exists()
+    is_packed = Packing.objects.filter(proposal=proposal).exists()
+    if is_open and stance == Statement.Stance.AGREE and not is_packed:
+        raise Refused("Signing opens once the evidence has been packed and checked.")
+
+
+def open_conditions(trial: Trial) -> list[Condition]:
+    conditions = Condition.objects.filter(decision__trial=trial, closed_at=None)
+    return list(conditions.select_related("decision__proposal"))
+
+
+def open_for(decision: Decision) -> None:
+    """Call under the lock, once the decision is agreed."""
+    content = decision.proposal.content
+    for earlier in (one for one in open_conditions(decision.trial) if str(one) in content["ends"]):
+        earlier.ended_by = decision
+        _close(earlier, f"Decision {decision.number} ended condition {earlier} unmet.")
+    for number, terms in enumerate(content["conditions"], 1):
+        decision.conditions.create(number=number, deadline=terms["deadline"])
+    jobs.enqueue("judge_retests", decision.trial_id)
+
+
+def _close(condition: Condition, words: str) -> None:
+    condition.closed_at = clock.now()
+    condition.save()
+    for amendment in condition.amendments.filter(proposal__state=Proposal.State.OPEN):
+        signing.lapse_one(amendment.proposal, words, None)
+    audit.append(condition.decision.trial_id, "condition.closed", None, words)
+
+
+def retest_evidence(condition: Condition, evaluation: Evaluation) -> tuple[list[FrozenRun], Record]:
+    snapshot, signed_at = Snapshot.of(evaluation), condition.decision.proposal.closed_at
+    assert signed_at
+    runs = retest_runs(
+        condition.plan, snapshot.runs(), datetime.fromisoformat(clock.iso(signed_at))
+    )
+    return runs, retest_record(snapshot.record, {run.fields["id"] for run in runs})
+
+
+def judge_retests(trial_id: uuid.UUID) -> None:
+    trial = Trial.objects.get(id=trial_id)
+    if (evaluation := trial.evaluation) is None:
+        return
+    for condition in open_conditions(trial):
+        runs, record = retest_evidence(condition, evaluation)
+        on = digest(
+            {
+                "runs": [run.digest for run in runs],
+                "record": record.as_json(),
+                "by": settings.VERSION,
+            }
+        )
+        is_same = on == condition.judged_on
+        outcome = condition.outcome if is_same else _judge(condition.plan, runs, record, evaluation)
+        with transaction.atomic():
+            if (
+                Trial.objects.select_for_update(no_key=True).get(id=trial_id).evaluation
+                != evaluation
+            ):
+                return  # the later evaluation has a job of its own
+            condition.refresh_from_db()
+            before, is_news = condition.retest, condition.evaluation != evaluation
+            condition.evaluation, condition.outcome, condition.judged_on = evaluation, outcome, on
+            if condition.closed_at is None and is_news and (after := condition.retest):
+                condition.save()
+                words = f"The retest of condition {condition}: {after.verdict.words.lower()}."
+                change: dict[str, Any] = {
+                    "before": before and before.verdict,
+                    "after": after.verdict,
+                }
+                audit.append(trial_id, "condition.judged", None, words, **change)
+
+
+def _judge(plan: Plan, runs: list[FrozenRun], record: Record, evaluation: Evaluation) -> str:
+    accepted = []
+    if plan.requirements[0].relative_to == "baseline" and (old := Snapshot.of(evaluation).baseline):
+        known = (run for run in old.runs() if run.description.stage in plan.stages)
+        summaries = [summarise(plan, run.to_read(), old.record) for run in known]
+        accepted = standings(plan, summaries, old.record, voided=())
+    own = [summarise(plan, run.to_read(), record) for run in runs]
+    return canonical_json(judge(plan, own, record, accepted).as_json())
+
+
+def _locked(actor: Actor, condition: Condition) -> Trial:
+    trial = lock(actor, Role.SIGNATORY)
+    condition.refresh_from_db()
+    if condition.closed_at:
+        raise Refused(f"Condition {condition} is already closed.")
+    return trial
+
+
+def _pending(condition: Condition, kind: str) -> Amendment | None:
+    return condition.amendments.filter(proposal__kind=kind, proposal__state="open").first()
+
+
+def _about(condition: Condition) -> dict[str, Any]:
+    return {"decision": condition.decision.proposal.digest, "condition": condition.number}
+
+
+@transaction.atomic
+def propose_closure(actor: Actor, condition: Condition) -> Amendment:
+    trial = _locked(actor, condition)
+    if pending := _pending(condition, CLOSURE):
+        return pending
+    evaluation, retest = trial.evaluation, condition.retest
+    if not evaluation or not retest or trial.is_evaluating or condition.evaluation != evaluation:
+        raise Refused("New evidence is being judged. Try again in a moment.")
+    if not retest.verdict.passes:
+        raise Refused("A condition closes only on a retest that has passed.")
+    proposal = signing.propose(
+        actor,
+        CLOSURE,
+        f"Close condition {condition}, whose retest passed.",
+        content={
+            **_about(condition),
+            "verdict": retest.verdict,
+            "product_version": settings.VERSION,
+        },
+        inputs={"evaluation": evaluation.digest, "retest": sha256_text(condition.outcome)},
+        committee=committees.in_force(trial),
+        nodes=retest.requirements[0].nodes,
+    )
+    jobs.enqueue("check_packing", trial.id)
+    return condition.amendments.create(
+        proposal=proposal, evaluation=evaluation, outcome=condition.outcome
+    )
+
+
+@transaction.atomic
+def propose_deadline(actor: Actor, condition: Condition, deadline: date, why: str) -> Amendment:
+    trial = _locked(actor, condition)
+    _require_future(deadline)
+    content = {
+        **_about(condition),
+        "from": str(condition.deadline),
+        "to": str(deadline),
+        "why": why,
+    }
+    if pending := _pending(condition, DEADLINE):
+        if pending.proposal.content == content:
+            return pending
+        signing.lapse_one(pending.proposal, "Another deadline was proposed instead.", actor)
+    summary = (
+        f"Move the deadline of condition {condition} from {condition.deadline} to {deadline}: {why}"
+    )
+    committee = committees.in_force(trial)
+    proposal = signing.propose(
+        actor, DEADLINE, summary, content=content, inputs={}, committee=committee
+    )
+    return condition.amendments.create(proposal=proposal)
+
+
+@transaction.atomic
+def sign_amendment(
+    actor: Actor, amendment: Amendment, stance: Statement.Stance, **signature: Any
+) -> None:
+    trial, proposal = lock(actor, Role.SIGNATORY), amendment.proposal
+    if proposal.kind == CLOSURE:
+        require_packed(proposal, stance)
+    if not signing.sign(actor, proposal, stance, **signature):
+        return
+    condition = Condition.objects.get(id=amendment.condition_id)
+    if proposal.kind == CLOSURE:
+        _close(condition, f"Condition {condition} was met and closed.")
+        jobs.enqueue("issue_report", trial.id)
+    else:
+        before, after = proposal.content["from"], proposal.content["to"]
+        Condition.objects.filter(id=condition.id).update(deadline=after)
+        words = f"Condition {condition} is now due by {after}."
+        audit.append(trial.id, "condition.moved", None, words, before=before, after=after)

@@ -1,0 +1,111 @@
+"""An archive under examination, and what has been found of it."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from evidence.archive.layout import PAYLOAD
+from evidence.errors import BrokenProof, InvalidDocument
+
+_LARGEST_DOCUMENT = 2**30
+
+
+class Problem(BaseModel):
+    #: checksums, seal, chain, signatures, plan, evidence, record, verdict, report, receipt or key
+    check: str
+    message: str
+
+
+class Verification(BaseModel):
+    type: Literal["verification"] = "verification"
+    version: Literal[1] = 1
+    intact: bool = False
+    trial: str | None = None
+    title: str | None = None
+    #: The decision in words, and whether both parties have signed it.
+    decision: str | None = None
+    signed: bool = False
+    #: As it was signed, and as this version derives it from the raw files.
+    verdict: str | None = None
+    derived_verdict: str | None = None
+    #: The two differ, in some requirement, because another version of Rackproof judged it.
+    differs_by_version: bool = False
+    #: A receipt or a known key ties it to something outside the archive.
+    anchored: bool = False
+    problems: list[Problem] = []
+    proved: list[str] = []
+    not_proved: list[str] = []
+    notes: list[str] = []
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+class Audit:
+    def __init__(self, files: Mapping[str, Path]) -> None:
+        self.files = files
+        self.result = Verification()
+        self._hashes: dict[Path, str] = {}
+        self._check = ""
+
+    @contextmanager
+    def checking(self, check: str, proves: str = "") -> Iterator[None]:
+        """An altered document can be wrong in any way. That is a finding, and the rest goes on."""
+        outer, self._check, before = self._check, check, len(self.result.problems)
+        try:
+            yield
+        except (BrokenProof, InvalidDocument) as error:
+            self.fault(str(error))
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            self.fault(
+                f"A document that this check needs is missing or malformed ({error!r:.200})."
+            )
+        if proves and len(self.result.problems) == before:
+            self.result.proved.append(proves)
+        self._check = outer
+
+    def fault(self, message: str) -> None:
+        problem = Problem(check=self._check, message=message)
+        if problem not in self.result.problems[-100:]:
+            self.result.problems.append(problem)
+
+    def payload(self, folder: str = "") -> list[str]:
+        start = PAYLOAD + folder
+        return [name.removeprefix(PAYLOAD) for name in self.files if name.startswith(start)]
+
+    def path(self, name: str) -> Path:
+        if PAYLOAD + name not in self.files:
+            raise BrokenProof(f"{name} is missing.")
+        return self.files[PAYLOAD + name]
+
+    def sha256(self, name: str) -> str:
+        if (path := self.path(name)) not in self._hashes:
+            with path.open("rb") as file:
+                self._hashes[path] = hashlib.file_digest(file, "sha256").hexdigest()
+        return self._hashes[path]
+
+    def expect(self, name: str, sha256: str, what: str) -> bool:
+        """`what` completes "It is not …"."""
+        if PAYLOAD + name not in self.files:
+            self.fault(f"{name} is missing: {what}.")
+        elif self.sha256(name) != sha256:
+            self.fault(f"{name} is not {what}.")
+        else:
+            return True
+        return False
+
+    def content(self, name: str) -> bytes:
+        if self.path(name).stat().st_size > _LARGEST_DOCUMENT:
+            raise BrokenProof(f"{name} is too large to be what its name says.")
+        return self.path(name).read_bytes()
+
+    def document(self, name: str) -> Any:
+        return json.loads(self.content(name))
+
+    def lines(self, name: str) -> list[str]:
+        return [line.decode() for line in self.content(name).split(b"\n") if line]

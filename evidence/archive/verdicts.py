@@ -1,0 +1,254 @@
+"""From a signed proposal down to the raw files, and from those up to the verdict again."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from evidence.archive import layout
+from evidence.archive.audit import Audit
+from evidence.archive.signatures import History, signed_plan
+from evidence.documents.canonical import canonical_json, sha256_text
+from evidence.documents.model import parse_document
+from evidence.errors import BrokenProof
+from evidence.hosts import name_some
+from evidence.plan.schema import Plan
+from evidence.rules.judge import judge
+from evidence.rules.results import Evaluation, show_value
+from evidence.rules.standing import Standing, standings
+from evidence.rules.summarise import summarise
+from evidence.runs.description import RunDescription
+from evidence.runs.folder import Run
+from evidence.runs.record import Record, Withheld
+from evidence.signoff import record as joint
+from evidence.signoff.retest import retest_record, retest_runs
+
+_SIGNED = "what was signed"
+
+
+@dataclass(frozen=True)
+class Manifested:
+    digest: str
+    manifest: dict[str, Any]
+
+    @cached_property
+    def description(self) -> RunDescription:
+        return RunDescription.model_validate(self.manifest["run"])
+
+
+class Evaluated:
+    """One evaluation's documents and runs, under `root`."""
+
+    def __init__(self, audit: Audit, root: str, digest: str, folders: Mapping[str, str]) -> None:
+        self._audit, self._root, self._folders = audit, root, folders
+        audit.expect(root + layout.EVALUATION.format("manifest"), digest, _SIGNED)
+        self.inputs = self.part("manifest")
+        for name in ("evidence", "record", "outcome"):
+            audit.expect(root + layout.EVALUATION.format(name), self.inputs[name], _SIGNED)
+        self.record = Record.model_validate(self.part("record"))
+        stored = {sha256_text(text): text for text in audit.lines(root + layout.MANIFESTS)}
+        self.manifested = []
+        for name, own in self.part("evidence")["runs"].items():
+            if own in stored:
+                self.manifested.append(Manifested(own, json.loads(stored[own])))
+            else:
+                audit.fault(f"Run {name} was signed, but its manifest is missing or altered.")
+
+    def part(self, name: str) -> Any:
+        return self._audit.document(self._root + layout.EVALUATION.format(name))
+
+    def runs(self, chosen: list[Manifested], record: Record) -> list[Run]:
+        """Holds the folder `runs/` to the manifests, as `rackproof check` would find it."""
+        audit, root = self._audit, f"{self._root}runs/"
+        expected, runs = {f"{root}record.yaml"}, []
+        typed = parse_document(Record, audit.content(f"{root}record.yaml").decode())
+        if typed.entries != record.entries:
+            audit.fault(f"{root}record.yaml is not the record that was signed.")
+        for one in chosen:
+            name, folder = one.description.id, f"{root}{self._folders.get(one.digest)}/"
+            withheld = {entry.file for entry in record.all(Withheld) if entry.run == name}
+            listed = {p: f["sha256"] for p, f in one.manifest["files"].items() if p not in withheld}
+            expected |= {folder + path for path in (*listed, "run.yaml")}
+            if f"{layout.PAYLOAD}{folder}run.yaml" not in audit.files:
+                audit.fault(f"Run {name} was signed, but it is missing.")
+                continue
+            described = parse_document(RunDescription, audit.content(f"{folder}run.yaml").decode())
+            if described.as_json() != one.description.as_json():
+                audit.fault(
+                    f"{folder}run.yaml is not the description of run {name} that was signed."
+                )
+            for path, sha256 in listed.items():
+                audit.expect(folder + path, sha256, f"the file of run {name} that was signed")
+            present = {p: audit.files.get(layout.PAYLOAD + folder + p) for p in listed}
+            files: dict[str, Path] = {path: file for path, file in present.items() if file}
+            runs.append(Run(one.description, files, one.manifest["folder"]))
+        for name in sorted(set(audit.payload(root)) - expected):
+            audit.fault(f"{name} is in no run that was signed.")
+        return runs
+
+    def hashes_kept_back(self) -> set[str]:
+        """Of withheld files, and of the originals of redacted ones."""
+        hashes = {entry.sha256 for entry in self.record.all(Withheld)}
+        for name in self._audit.payload(f"{self._root}runs/"):
+            if name.endswith("/agent/closing.json"):
+                redacted = self._audit.document(name).get("redacted", {})
+                hashes |= {one["original_sha256"] for one in redacted.values()}
+        return hashes
+
+
+class Rederivation:
+    def __init__(
+        self, audit: Audit, history: History, contents: Mapping[str, Any], version: str
+    ) -> None:
+        self._audit, self._history, self._version = audit, history, version
+        self._folders = contents["folders"]
+        self._baseline: tuple[list[Run], Record] | None = None
+        self.kept_back: set[str] = set()
+
+    def decision(self, proposal: Mapping[str, Any]) -> None:
+        audit = self._audit
+        runs = None
+        with audit.checking("evidence", "The raw files are those that the decision names."):
+            evaluated = self._evaluated("", proposal)
+            runs = evaluated.runs(evaluated.manifested, evaluated.record)
+            self.kept_back |= evaluated.hashes_kept_back()
+            self._check_findings(proposal)
+            if digest := evaluated.inputs["baseline"]:
+                accepted = Evaluated(audit, "baseline/", digest, self._folders)
+                self._baseline = (
+                    accepted.runs(accepted.manifested, accepted.record),
+                    accepted.record,
+                )
+        if runs is None:
+            return
+        with audit.checking("verdict"):
+            plans = [p for p in self._history.proposals.values() if p["kind"] == "plan"]
+            agreed = [p for p in plans if p["inputs"]["plan"] == evaluated.inputs["plan"]]
+            signed = Evaluation.model_validate(evaluated.part("outcome"))
+            audit.result.verdict = proposal["content"]["verdict"]
+            _check_terms(audit, proposal["content"], signed)
+            derived = self._judge(signed_plan(audit, agreed[0]), runs, evaluated.record)
+            audit.result.derived_verdict = derived.verdict
+            self._compare("The verdict", signed, derived, evaluated.inputs["product_version"])
+
+    def closure(self, root: str, proposal: Mapping[str, Any], decision: str) -> None:
+        audit, content = self._audit, proposal["content"]
+        with audit.checking("evidence"):
+            agreement = self._history.agreement(decision)
+            if agreement is None or content["decision"] != decision:
+                raise BrokenProof(f"{root} closes a condition of no decision that is signed here.")
+            condition = agreement.terms["content"]["conditions"][content["condition"] - 1]
+            plan, evaluated = (
+                Plan.model_validate(condition["plan"]),
+                self._evaluated(root, proposal),
+            )
+            chosen = retest_runs(plan, evaluated.manifested, datetime.fromisoformat(agreement.at))
+            record = retest_record(evaluated.record, {one.description.id for one in chosen})
+            runs = evaluated.runs(chosen, record)
+            self.kept_back |= evaluated.hashes_kept_back()
+            with audit.checking("verdict"):
+                name = root + layout.EVALUATION.format("retest")
+                audit.expect(name, proposal["inputs"]["retest"], _SIGNED)
+                signed = Evaluation.model_validate(evaluated.part("retest"))
+                if not signed.verdict.passes:
+                    audit.fault(f"Condition {content['condition']} is closed on a failed retest.")
+                what, derived = (
+                    f"The retest of condition {content['condition']}",
+                    self._judge(plan, runs, record),
+                )
+                self._compare(what, signed, derived, content["product_version"])
+
+    def _evaluated(self, root: str, proposal: Mapping[str, Any]) -> Evaluated:
+        audit, history = self._audit, self._history
+        evaluated = Evaluated(audit, root, proposal["inputs"]["evaluation"], self._folders)
+        if evaluated.inputs["trial"] != proposal["trial"]:
+            audit.fault("The evaluation belongs to another trial.")
+        listed, place = evaluated.part("evidence")["runs"], history.place_of(proposal)
+        for entry in history.events("run.registered"):
+            name = entry["detail"] and entry["detail"]["data"]["run"]["id"]
+            if name and entry["event"]["sequence"] <= place and name not in listed:
+                audit.fault(f"Run {name} is in the audit trail, but was left out of the evidence.")
+        proves = "" if root else "The record of joint decisions follows from the signatures."
+        with audit.checking("record", proves):
+            entries = list(joint.entries(history.agreed_before(proposal)))
+            rebuilt = Record.model_validate({"entries": entries}).entries
+            used = tuple(e for e in evaluated.record.entries if not isinstance(e, Withheld))
+            if rebuilt != used or entries[0]["plan"] != evaluated.inputs["plan"]:
+                odd = [e.kind for e in (*used, *rebuilt) if (e in used) != (e in rebuilt)]
+                audit.fault(
+                    f"The record is not what the parties signed: {name_some(odd or ['order'])}."
+                )
+        return evaluated
+
+    def _check_findings(self, proposal: Mapping[str, Any]) -> None:
+        audit = self._audit
+        if audit.expect(layout.FINDINGS, proposal["inputs"]["findings"], _SIGNED):
+            for finding in audit.document(layout.FINDINGS)["findings"]:
+                for file in (f for one in finding["comments"] for f in one["attachments"]):
+                    audit.expect(
+                        attachment_path(file), file["sha256"], "the file that was attached"
+                    )
+
+    def _judge(self, plan: Plan, runs: list[Run], record: Record) -> Evaluation:
+        accepted: list[Standing] = []
+        if self._baseline:
+            earlier, own = self._baseline
+            known = (run for run in earlier if run.description.stage in plan.stages)
+            accepted = standings(plan, [summarise(plan, r, own) for r in known], own, voided=())
+        return judge(plan, [summarise(plan, run, record) for run in runs], record, accepted)
+
+    def _compare(self, what: str, signed: Evaluation, derived: Evaluation, version: str) -> None:
+        result, differences = self._audit.result, list(_differences(signed, derived))
+        words = "; ".join(differences[:10])
+        if not differences:
+            result.proved.append(f"{what} follows from the raw files: {derived.sentence}")
+        elif version != self._version and not result.problems:
+            result.differs_by_version = True
+            result.notes.append(
+                f"{what} was computed by Rackproof {version}, and this is {self._version}, which "
+                f"reads the same unaltered files differently: {words}. That is no sign of "
+                "tampering, but the parties should look at it."
+            )
+        else:
+            self._audit.fault(f"{what} does not follow from the raw files: {words}.")
+
+
+def attachment_path(file: Mapping[str, Any]) -> str:
+    return f"findings/attachments/{file['sha256'][:16]}-{layout.safe_name(file['name'])}"
+
+
+def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
+    def gist(evaluation: Evaluation) -> dict[str, str]:
+        return {
+            "the trial": evaluation.verdict,
+            **{
+                one.id: f"{one.verdict} at {show_value(one.actual, one.unit)}"
+                for one in evaluation.requirements
+            },
+            **{f"node {node}": verdict for node, verdict in evaluation.nodes.items()},
+        }
+
+    then, now = gist(signed), gist(derived)
+    for name in (name for name in then | now if then.get(name) != now.get(name)):
+        yield f"{name} was signed as {then.get(name)}, and is derived as {now.get(name)}"
+    for first, second in zip(signed.requirements, derived.requirements, strict=False):
+        values = [
+            sorted(canonical_json(_measured(row)) for row in r.values) for r in (first, second)
+        ]
+        if then.get(first.id) == now.get(first.id) and values[0] != values[1]:
+            yield f"some values of {first.id} differ"
+
+
+def _measured(row: Any) -> dict[str, Any]:
+    return {"run": row.run, "node": row.node, "gpu": row.gpu, "value": str(row.value)}
+
+
+def _check_terms(audit: Audit, content: Mapping[str, Any], signed: Evaluation) -> None:
+    if content["verdict"] != signed.verdict:
+        audit.fault(f"The decision names the verdict {content['verdict']}, not {signed.verdict}.")
+    for node, verdict in signed.nodes.items():
+        if content["nodes"].get(node, content["outcome"]) == "accepted" and not verdict.passes:
+            audit.fault(f"{node} is plainly accepted, but its verdict is {verdict}.")

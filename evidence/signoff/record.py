@@ -1,0 +1,33 @@
+"""The record of joint decisions, from the proposals that were agreed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+#: Proposals whose content, once agreed, is an entry of the record.
+ENTRY_KINDS = (
+    *("fault_confirmed", "void", "repair", "rehearsal_agreed"),
+    *("format_corrected", "derived_signal"),
+)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    digest: str
+    terms: Mapping[str, Any]
+    #: The time of its last signature.
+    at: str
+
+
+def entries(agreements: Sequence[Agreement]) -> Iterator[dict[str, Any]]:
+    """`agreements` are in the order in which they were made."""
+    if plans := [one for one in agreements if one.terms["kind"] == "plan"]:
+        plan, behind = plans[-1], {"proposal": plans[-1].digest}
+        yield {"kind": "agreed", "at": plan.at, "plan": plan.terms["inputs"]["plan"], **behind}
+        for stage, since in plan.terms["content"]["carry_over"].items():
+            yield {"kind": "carry_over", "stages": [stage], "since": since, **behind}
+    else:
+        # Until a plan is signed nothing counts, also for `rackproof check` on an export.
+        yield {"kind": "agreed", "at": "2200-01-01T00:00:00Z"}
+    for one in (one for one in agreements if one.terms["kind"] in ENTRY_KINDS):
+        yield {"kind": one.terms["kind"], **one.terms["content"], "proposal": one.digest}

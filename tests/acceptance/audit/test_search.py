@@ -1,0 +1,69 @@
+import csv
+import io
+import json
+
+import pytest
+from django.test import Client
+
+from acceptance.audit import services as audit
+from acceptance.common import clock
+from acceptance.jobs import services as jobs
+from acceptance.trials.models import Side
+from acceptance.trials.services import trials
+from tests.acceptance.parties import browser_of, organisation, rates
+from tests.evidence.bench import listing, table, uuid
+
+EVERYTHING = "/api/v1/events/"
+
+
+@pytest.fixture
+def busy(agreed):
+    serials = table("gpu.serial", ["1654923001234"], gpu="0")
+    agreed.run({**rates(110, 20), "cards.txt": listing(0xABCDEF12, 2), "serials.csv": serials})
+    jobs.run_due()
+    stranger = organisation("stranger")
+    trials.start_trial(stranger, "Not theirs", Side.CUSTOMER)
+    return agreed
+
+
+def actions(client, **query):
+    return [event["action"] for event in client.get(EVERYTHING, query).json()["results"]]
+
+
+@pytest.mark.parametrize("words", ["abcdef12-AAAA", uuid(0xABCDEF12), "4923001", "r1 serial"])
+def test_part_of_a_uuid_or_serial_finds_its_run(busy, words):
+    assert actions(browser_of(busy.customer), q=words) == ["run.identified"]
+
+
+def test_filters(busy):
+    person, sha256 = browser_of(busy.customer), busy.trial.runs.get().files.first().sha256
+
+    assert actions(person, q=sha256) == actions(person, q=sha256[20:30]) == ["run.files_added"]
+    assert actions(person, q=sha256[:-1] + "x") == []
+    assert actions(person, actor="SELLER", action="plan") == ["plan.signed"]
+    assert actions(person, node="GPU-01", party="supplier") == ["run.files_added", "run.registered"]
+    assert actions(person, action="run", before=clock.iso(clock.now())[:10]) == [
+        *("run.files_added", "run.registered")
+    ]
+    assert actions(person, action="run", since=clock.iso(clock.now())[:10]) == ["run.identified"]
+
+
+def test_nobody_finds_what_they_may_not_see(busy):
+    assert actions(browser_of(busy.customer), q="theirs") == []
+    assert "Not theirs" not in browser_of(busy.customer).get("/search/").text
+    assert {event["chain"] for event in busy.api().get(EVERYTHING).json()["results"]} == {
+        str(busy.id)
+    }
+    assert Client().get(EVERYTHING).status_code == 401
+
+
+def test_exports_keep_users_text_as_text(busy):
+    audit.append(busy.id, "test.changed", None, '=HYPERLINK("x")\n"', before="-1", after="@a")
+    person = browser_of(busy.customer)
+
+    text = b"".join(person.get("/search/", {"export": "csv", "action": "test"})).decode("utf-8-sig")
+    (row,) = csv.DictReader(io.StringIO(text))
+    assert (row["summary"], row["before"], row["after"]) == ('\'=HYPERLINK("x")\n"', "'-1", "'@a")
+    (line,) = b"".join(person.get(EVERYTHING, {"export": "jsonl", "action": "test"})).splitlines()
+    assert json.loads(line)["detail"]["summary"] == '=HYPERLINK("x")\n"'
+    assert "Before: -1. After: @a." in person.get(busy.url("trail")).text

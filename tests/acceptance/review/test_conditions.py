@@ -1,0 +1,152 @@
+from datetime import timedelta
+
+import pytest
+from pypdf import PdfReader
+
+import evidence
+from acceptance.common import blobs, clock
+from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
+from acceptance.review.models import Condition, Outcome
+from acceptance.review.services import conditions
+from acceptance.review.services.conditions import Stipulation
+from acceptance.trials.services import joint
+from tests.acceptance.parties import AGREE, PASSWORD, PLAN, browser_of, rates
+
+
+def in_days(days):
+    return (clock.now() + timedelta(days=days)).date()
+
+
+def exception(closure="C-1", nodes=()):
+    return Stipulation("Card 1 is replaced.", "supplier", in_days(14), closure, nodes, "C-1")
+
+
+@pytest.fixture
+def excepted(agreed):
+    agreed.run(rates(110, 20))
+    agreed.decide("accepted_with_comments", conditions=[exception()])
+    return agreed
+
+
+def now():
+    jobs.run_due()
+    return Condition.objects.get()
+
+
+def repair(parties):
+    with parties.later():
+        proposal = joint.record_repair(
+            parties.supplier, node="gpu-01", at=parties.time, stages=["load"], what="New card"
+        )
+        joint.answer(parties.customer, [proposal.id], AGREE)
+
+
+def both_sign(parties, amendment):
+    jobs.run_due()
+    for actor in (parties.customer, parties.supplier):
+        conditions.sign_amendment(actor, amendment, AGREE, password=PASSWORD)
+
+
+def text_of(proposal):
+    proposal.refresh_from_db()
+    return " ".join(
+        p.extract_text() for p in PdfReader(blobs.path_of(proposal.report.sha256)).pages
+    )
+
+
+@pytest.mark.parametrize(
+    "closure",
+    ["It works again.", "{stage: load, metric: work.rate}", "{stage: x, metric: a, above: 1}"],
+)
+def test_a_closure_condition_must_be_a_rule(agreed, closure):
+    agreed.run(rates(110, 20))
+
+    with pytest.raises(Refused, match="neither a requirement's ID nor a usable rule"):
+        agreed.propose_decision("accepted_with_comments", conditions=[exception(closure)])
+
+
+def test_a_passed_retest_and_both_signatures_issue_an_addendum(excepted, tmp_path):
+    report = now().decision.proposal.report.sha256
+    with pytest.raises(Refused, match="only on a retest that has passed"):
+        conditions.propose_closure(excepted.supplier, now())
+    repair(excepted)
+    excepted.run(rates(110, 115))
+
+    closure = conditions.propose_closure(excepted.supplier, now())
+    both_sign(excepted, closure)
+
+    assert now().closed_at
+    words = text_of(closure.proposal)
+    assert all(one in words for one in ("Condition 1.1 is closed", "20 GB/s", "New card"))
+    assert now().decision.proposal.report.sha256 == report
+    result = evidence.verify(excepted.archive(tmp_path / "archive.zip"))
+    assert (result.problems, result.verdict) == ([], "fail")
+    assert any("retest of condition 1 follows" in words for words in result.proved)
+    assert browser_of(excepted.customer).get(excepted.url("addendum", 1, 1)).status_code == 200
+
+
+def test_a_good_retest_does_not_outweigh_a_bad_one(excepted):
+    for second in (30, 115):
+        excepted.run(rates(110, second))
+
+    assert now().retest.verdict == "fail"
+
+
+def test_only_runs_after_the_decision_are_a_retest(agreed):
+    agreed.run(rates(110, 120))
+    rule = "{stage: load, metric: work.rate, each: gpu, at_least: 105 GB/s}"
+    comment = Stipulation("Once more, warm.", "customer", in_days(3), rule)
+    agreed.decide("accepted_with_comments", conditions=[comment])
+    assert now().retest.verdict == "insufficient"
+
+    agreed.run(rates(104, 120))
+
+    assert (now().retest.verdict, agreed.result.verdict) == ("fail", "pass")
+
+
+def test_new_evidence_voids_a_proposed_closure(excepted):
+    excepted.run(rates(110, 115))
+    closure = conditions.propose_closure(excepted.supplier, now())
+
+    excepted.run(rates(110, 10))
+
+    with pytest.raises(Refused, match="no longer be signed"):
+        both_sign(excepted, closure)
+
+
+def test_a_deadline_moves_only_when_both_have_signed(excepted):
+    move = conditions.propose_deadline(excepted.supplier, now(), in_days(30), "The part is late")
+    answer = {"proposal": move.proposal.digest, "password": PASSWORD}
+    browser_of(excepted.supplier).post(now().url, answer)
+    assert now().deadline == in_days(14)
+
+    browser_of(excepted.customer).post(now().url, answer)
+
+    assert now().deadline == in_days(30)
+
+
+def test_a_later_decision_ends_a_condition_only_by_naming_it(excepted):
+    excepted.decide("rejected")
+    assert now().closed_at is None
+
+    excepted.decide("rejected", ends=["1.1"])
+
+    assert now().ended_by.number == 3
+
+
+def test_three_servers_are_accepted_while_the_fourth_awaits_a_part(parties, tmp_path):
+    parties.agree(PLAN.replace("[gpu-01]", "'gpu-[01-04]'"))
+    for number in (1, 2, 3, 4):
+        parties.run(rates(110, 20 if number == 4 else 120), node=f"gpu-0{number}")
+    fourth = {"gpu-04": Outcome.ACCEPTED_WITH_COMMENTS}
+    with pytest.raises(Refused, match="must also cover gpu-04"):
+        parties.decide(nodes=fourth, conditions=[exception(nodes=["gpu-01"])])
+
+    parties.decide(nodes=fourth, conditions=[exception(nodes=["gpu-04"])])
+    parties.run(rates(110, 120), node="gpu-01")
+    assert now().retest.verdict == "insufficient"
+    parties.run(rates(110, 120), node="gpu-04")
+
+    assert now().retest.verdict == "pass"
+    assert evidence.verify(parties.archive(tmp_path / "archive.zip")).intact
