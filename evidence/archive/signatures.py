@@ -25,6 +25,11 @@ class Signature:
     method: str
     proof: dict[str, Any]
 
+    @property
+    def key(self) -> str | None:
+        """Only these methods' proofs are checked, so no other can claim a key."""
+        return str(self.proof["key"]) if self.method in KEY_METHODS else None
+
     def __str__(self) -> str:
         return f"{self.terms['name']} for the {self.terms['party']}"
 
@@ -158,7 +163,7 @@ def _check_signature(one: Signature, proposal: Mapping[str, Any]) -> None:
 def _check_sides(audit: Audit, history: History) -> None:
     sides: dict[str, set[str]] = defaultdict(set)
     for one in (one for some in history.signatures.values() for one in some):
-        for name in filter(None, (one.terms["person"], one.proof.get("key"))):
+        for name in filter(None, (one.terms["person"], one.key)):
             sides[name].add(one.terms["party"])
             if len(sides[name]) > 1:
                 audit.fault(f"{one.terms['name']} has signed for both parties.")
@@ -196,7 +201,7 @@ def describe(signatures: Sequence[Signature]) -> tuple[list[str], list[str]]:
     """What these signatures prove, and what they do not."""
     by_key = [one for one in signatures if one.method in KEY_METHODS]
     return (
-        [f"{one} signed with the key {one.proof['key']}." for one in by_key],
+        [f"{one} signed with the key {one.key}." for one in by_key],
         [
             f"That {one} signed: a password was used, so it rests on the portal's word."
             for one in signatures

@@ -181,7 +181,7 @@ def _check_receipt(
 def _check_key(
     audit: Audit, history: History, decision: str, key: str, portal_key: str | None
 ) -> None:
-    signers = [one for one in history.signatures.get(decision, ()) if one.proof.get("key") == key]
+    signers = [one for one in history.signatures.get(decision, ()) if one.key == key]
     if signers and signers[0].terms["stance"] == "agree":
         audit.result.proved.append(f"Your known key {key} signed the decision, as {signers[0]}.")
     elif key.lower() == portal_key:

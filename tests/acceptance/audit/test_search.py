@@ -30,7 +30,7 @@ def actions(client, **query):
     return [event["action"] for event in client.get(EVERYTHING, query).json()["results"]]
 
 
-@pytest.mark.parametrize("words", ["abcdef12-AAAA", uuid(0xABCDEF12), "4923001", "r1 serial"])
+@pytest.mark.parametrize("words", ["abcdef12-AAAA", uuid(0xABCDEF12), "4923001", "r1 numbers"])
 def test_part_of_a_uuid_or_serial_finds_its_run(busy, words):
     assert actions(browser_of(busy.customer), q=words) == ["run.identified"]
 

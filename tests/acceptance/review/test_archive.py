@@ -60,7 +60,8 @@ def replace(data, pattern, old, new):
 def swap_a_signature(data):
     path = data / layout.STATEMENTS
     lines = [json.loads(line) for line in path.read_text().splitlines()]
-    lines[-1]["proof"]["signature"] = lines[0]["proof"]["signature"]
+    first, *_, last = (line["proof"] for line in lines if line["method"] == "ssh")
+    last["signature"] = first["signature"]
     path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
 
 
@@ -182,6 +183,19 @@ def test_a_receipt_or_a_known_key_anchors_it(signed, tmp_path, capsys):
     assert main(["verify", str(archive), "--key", str(stranger.public)]) == 1
     receipt.write_text(receipt.read_text().replace("customer", "supplier"))
     assert "The receipt was altered" in problems(archive, receipts=[receipt])
+
+
+def test_a_password_signature_cannot_claim_a_known_key(agreed, tmp_path):
+    agreed.run(rates(110, 120))
+    agreed.decide()
+    bag, known = (
+        unpacked(agreed.archive(tmp_path / "archive.zip")),
+        SshKey(tmp_path, agreed.customer).key["id"],
+    )
+    replace(bag / "data", layout.STATEMENTS, b'"witness": "portal"', f'"key": "{known}"'.encode())
+    mend(bag, keys.portal_key())
+
+    assert "neither signed the decision" in problems(bag, keys=[known])
 
 
 def test_a_history_rewritten_in_the_database_is_caught_by_a_receipt(agreed, tmp_path):

@@ -66,7 +66,7 @@ def test_declining_needs_a_reason_and_ends_the_version(parties):
 
     supplier.post(parties.url("sign-plan", 1), answer | {"reason": "Too strict."})
 
-    with pytest.raises(Refused, match="The supplier declined: Too strict"):
+    with pytest.raises(Refused, match="for the supplier declined: Too strict"):
         sign(parties.customer, version)
 
 
