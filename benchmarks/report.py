@@ -42,9 +42,11 @@ def measure(nodes: int, folder: Path) -> float:
         machine = server.Server(name, hot_card=2 if number % 16 == 0 else None)
         for stage in ("inventory", "diagnostics", "load", "links"):
             start = parties.time + timedelta(minutes=1)
-            end = (start + timedelta(seconds=server.LOAD_SECONDS)).isoformat()
-            parties.run(examples.outputs(machine, stage, start), stage=stage, node=name, ended=end)
-            parties.time += timedelta(minutes=30)
+            end = start + timedelta(seconds=server.LOAD_SECONDS)
+            files, parties.time = examples.stage_outputs(machine, stage, start), end
+            parties.run(
+                files, stage=stage, node=name, started=start.isoformat(), ended=end.isoformat()
+            )
     parties.decide("repeat_after_repair")
     steps = {
         "Issue the sealed report": lambda: issue_report(parties.id),

@@ -1,7 +1,7 @@
 """Lists and searches chains, for pages and the API alike."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -70,6 +70,11 @@ def events_of(chains: Sequence[uuid.UUID]) -> QuerySet[Event]:
     return events.defer("detail__search").order_by("-id")
 
 
+def ordering(query: Mapping[str, Any]) -> tuple[str, ...]:
+    """By time when one is asked for, or the database would walk back from today to reach it."""
+    return ("-at", "-id") if query.get("before") or query.get("since") else ("-id",)
+
+
 def trail_page(
     request: HttpRequest, chains: Sequence[uuid.UUID], show: Callable[..., HttpResponse]
 ) -> HttpResponseBase:
@@ -81,9 +86,13 @@ def trail_page(
     if (kind := request.GET.get("export")) in EXPORTS and search.is_valid():
         return exported(found, kind)
     older_than = request.GET.get("older_than", "")
-    if older_than.isdecimal():
-        found = found.filter(id__lt=int(older_than[:18]))
-    events = list(found[: PAGE + 1])
+    order = ordering(request.GET)
+    if older_than.isdecimal() and (last := found.filter(id=int(older_than[:18])).first()):
+        older = Q(id__lt=last.id)
+        if "-at" in order:
+            older = Q(at__lte=last.at) & (Q(at__lt=last.at) | older)
+        found = found.filter(older)
+    events = list(found.order_by(*order)[: PAGE + 1])
     context: dict[str, Any] = {
         "search": search.form,
         "events": events[:PAGE],

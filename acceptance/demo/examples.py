@@ -90,7 +90,7 @@ class Example:
         outputs = (
             {"stderr.txt": "sh: 1: dcgmi: not found\n"}
             if exit_code
-            else outputs(server, stage, start)
+            else stage_outputs(server, stage, start)
         )
         self.time += timedelta(seconds=LOAD_SECONDS if stage == "load" else 5 if exit_code else 150)
         ending = {"status": "completed", "ended": clock.iso(self.time), "exit_code": exit_code}
@@ -125,7 +125,7 @@ class Example:
         self.act(trials.comment, actor, str(finding), text)
 
 
-def outputs(server: Server, stage: str, start: datetime) -> dict[str, str]:
+def stage_outputs(server: Server, stage: str, start: datetime) -> dict[str, str]:
     stages: dict[str, Callable[[], dict[str, str]]] = {
         "inventory": lambda: {"topology.txt": server.topology()},
         "diagnostics": lambda: {"dcgm.txt": server.diagnostics()},

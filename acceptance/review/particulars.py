@@ -33,7 +33,7 @@ def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particul
         "subject": failed.subject,
         "card": failed.gpu,
         "test": f"{requirement.method or requirement.metric}, stage {failed.stage}",
-        "task": "; ".join(filter(None, words)) or "Not recorded",
+        "task": "; ".join(filter(None, words)) or "The task was not recorded",
         "expected": describe_spread(requirement) if is_spread else row.criterion,
         "actual": "spread " * is_spread + show_value(failed.value, failed.unit),
         "temperature": _temperature(failed, run),
@@ -52,7 +52,11 @@ def _temperature(failed: Row, run: RunSummary | None) -> str:
             and trace.node in failed.nodes
             and (not cards or (trace.card and cards & {trace.card.uuid, trace.card.index}))
         ]
-        then = [] if failed.seconds is None else [one.high_at(failed.seconds) for one in traces]
+        then = (
+            []
+            if failed.seconds is None
+            else [one.high_at(failed.seconds) for one in traces if len(one.highs) > 1]
+        )
         if known := [value for value in then if value is not None]:
             return f"{max(known):g} °C at the time"
         if known := [value for one in traces for value in one.highs if value is not None]:

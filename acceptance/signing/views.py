@@ -28,7 +28,7 @@ def own_keys(request: HttpRequest) -> HttpResponse:
             )
             keys.add_key(user, answers["name"], key)
             del request.session["passkey_challenge"]
-            messages.success(request, "The key is added. Plans saved from now on will fix it.")
+            messages.success(request, "The key is added. Plans saved from now on will name it.")
             return redirect("keys")
     context = {
         "form": form,

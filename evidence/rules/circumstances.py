@@ -66,6 +66,8 @@ def traces(run: RunDescription, outputs: Sequence[Output], ids: Identities) -> I
     for metric, unit in TRACED.items():
         for same in by_identity(filter(is_numeric, _series(metric, run, during, ids))):
             lows, highs = np.full(stretches, np.nan), np.full(stretches, np.nan)
+            # Readings with no place in time stand for the whole run.
+            summaries: list[float] = []
             for readings in (one.readings for one in same if one.readings.values.dtype != object):
                 fits = np.array([unit_of(own) == unit_of(unit) for _, own in readings.origins])
                 inside = (readings.seconds >= 0) & (readings.seconds <= length)
@@ -73,7 +75,13 @@ def traces(run: RunDescription, outputs: Sequence[Output], ids: Identities) -> I
                 places = np.minimum((kept.seconds / step).astype(int), stretches - 1)
                 np.fmin.at(lows, places, kept.values)
                 np.fmax.at(highs, places, kept.values)
-            if same[0].node and not np.isnan(highs).all():
+                summaries += readings.values[
+                    np.isnan(readings.seconds) & readings.known & fits[readings.origin_of]
+                ].tolist()
+            if same[0].node and np.isnan(highs).all() and summaries:
+                whole = ((min(summaries),), (max(summaries),))
+                yield Trace(metric, same[0].node, same[0].card, max(length, 1), *whole)
+            elif same[0].node and not np.isnan(highs).all():
                 low, high = (
                     tuple(None if np.isnan(value) else value for value in column.tolist())
                     for column in (lows, highs)

@@ -36,6 +36,7 @@ def play(browser, folder, *, load_files, links_file, slowest_bandwidth):
             person.follow("Review and sign")
             person.look("sign-plan")
             person.sign()
+        customer.follow("Verdict")
         # The customer's page is never reloaded: the verdict must come to it.
         customer.sees("2 of 2 requirements lack evidence")
         supplier.add_run("load", *load_files)

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from acceptance.audit.export import EXPORTS, exported
 from acceptance.audit.models import Event
-from acceptance.audit.search import EventFilter, events_of
+from acceptance.audit.search import EventFilter, events_of, ordering
 from acceptance.trials.access import visible_chains, visible_trials
 from acceptance.trials.api.base import TrialEndpoint, caller
 from acceptance.trials.api.serializers import EventSerializer, PlanSerializer, TrialSerializer
@@ -63,7 +63,8 @@ class Verdict(TrialEndpoint):
 class _Newest(pagination.CursorPagination):
     """Counting a million matches would take longer than finding the first hundred."""
 
-    ordering = "-id"
+    def get_ordering(self, request: Request, queryset: Any, view: Any) -> tuple[str, ...]:
+        return ordering(request.query_params)
 
 
 class _EventList(generics.ListAPIView[Event]):

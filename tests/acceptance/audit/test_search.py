@@ -48,6 +48,19 @@ def test_filters(busy):
     assert actions(person, action="run", since=clock.iso(clock.now())[:10]) == ["run.identified"]
 
 
+@pytest.mark.parametrize("query", ["action=test", "action=test&since=2020-01-01"])
+def test_paging_loses_no_event(agreed, query):
+    for number in range(60):
+        audit.append(agreed.id, "test.made", None, f"Note {number}.")
+    person = browser_of(agreed.customer)
+
+    first = person.get(f"/search/?{query}")
+    second = person.get(f"/search/?{query}&older_than={first.context['older_than']}")
+
+    shown = [event.detail.summary for page in (first, second) for event in page.context["events"]]
+    assert shown == [f"Note {number}." for number in reversed(range(60))]
+
+
 def test_nobody_finds_what_they_may_not_see(busy):
     assert actions(browser_of(busy.customer), q="theirs") == []
     assert "Not theirs" not in browser_of(busy.customer).get("/search/").text

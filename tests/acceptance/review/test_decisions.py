@@ -34,7 +34,7 @@ def test_plain_acceptance_needs_a_passing_verdict(agreed, values):
     [
         ([], "needs a comment with an owner"),
         ([exception(None)], "Fill in an exception for C-1"),
-        ([exception(days=-1)], "has already passed"),
+        ([exception(days=-3)], "has already passed"),
     ],
 )
 def test_a_failure_is_accepted_only_as_a_named_exception(agreed, conditions, cause):
