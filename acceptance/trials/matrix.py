@@ -40,7 +40,8 @@ class MatrixRow:
     @property
     def configuration(self) -> str:
         texts = (wording.describe_configuration(self.plan, stage) for stage in self.stages)
-        return " / ".join(dict.fromkeys(texts))
+        setup = (f"{name} {text}" for name, text in self.requirement.setup.items())
+        return "; ".join((" / ".join(dict.fromkeys(texts)), *setup))
 
     @property
     def measured(self) -> list[Row]:

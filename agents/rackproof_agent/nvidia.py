@@ -31,7 +31,7 @@ class NvidiaCards(Cards):
     columns = (
         *("gpu.temperature (degC)", "gpu.memory_temperature (degC)", "gpu.sm_clock (MHz)"),
         *("gpu.memory_clock (MHz)", "gpu.power (W)", "gpu.power_limit (W)", "gpu.utilization (%)"),
-        *("gpu.memory_used (MiB)", "pcie.width", "pcie.generation"),
+        *("gpu.memory_used (MiB)", "pcie.width", "pcie.generation", "pcie.replays"),
         *(f"gpu.clock_event{{reason={reason}}}" for reason in _REASONS),
     )
 
@@ -119,6 +119,7 @@ class NvidiaCards(Cards):
             memory.used >> 20 if memory else None,
             self._ask(number, "GetCurrPcieLinkWidth"),
             self._ask(number, "GetCurrPcieLinkGeneration"),
+            self._ask(number, "GetPcieReplayCounter"),
             *(None if reasons is None else bool(reasons >> n & 1) for n in range(len(_REASONS))),
         ]
 

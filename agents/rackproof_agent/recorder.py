@@ -140,6 +140,7 @@ class Recorder:
             keeper.folder, keeper.originals = folder, self._private / "originals"
             stack.enter_context(home.hold(key, folder))
             self._clock = RunClock()
+            keeper.put("uptime.csv", long_table([Fact("host.uptime", self._clock.origin, "s")]))
             write_json(folder / OPENING, self._opening(link, run_id))
             taken.append(folder / OPENING)
         part = Part(folder)

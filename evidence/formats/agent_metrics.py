@@ -1,4 +1,4 @@
-"""The metrics that only the node agent's tables hold."""
+"""The metrics that the node agent's tables hold, and those that Rackproof derives."""
 
 METRICS = {
     "bmc.version": "BMC firmware version",
@@ -6,7 +6,6 @@ METRICS = {
     "cuda.version": "Version of the CUDA toolkit on the PATH",
     "disk.model": "Model of a `device`",
     "disk.size": "Size of a `device` (B)",
-    "gpu.memory_used": "GPU memory in use (MiB)",
     "host.clock_offset": "How far the node's clock is ahead of the portal's (s)",
     "host.cpu_iowait": "Share of CPU time spent waiting for disks (%)",
     "host.cpu_steal": "Share of CPU time taken by the hypervisor (%)",
@@ -22,6 +21,7 @@ METRICS = {
     "host.network_tx": "Network traffic sent, without RDMA (B/s)",
     "host.os_version": "Operating system",
     "host.tenancy": "bare_metal, vm, container or unknown",
+    "host.uptime": "Time since boot at the run's start, which places kernel messages (s)",
     "idle.cpu_utilization": "CPU use just before the run (%)",
     "idle.disk_read": "Disk reads just before the run (B/s)",
     "idle.disk_write": "Disk writes just before the run (B/s)",
@@ -38,4 +38,15 @@ METRICS = {
     "nic.speed": "Link speed of a `device` (Mb/s)",
     "nic.state": "Link state of a `device`",
     "rocm.version": "ROCm version",
+}
+DERIVED = {
+    "validity.concurrent_load": "Share of the time after warm-up with every card at least 80 % busy (%)",
+    "validity.memory_tested": "The most memory that the run used, as a share of the card's (%)",
+    "validity.pcie_generation": "Lowest PCIe generation while the card was under load",
+    "validity.pcie_width": "Fewest PCIe lanes while the card was under load",
+    "validity.plateau": "How long, up to the end of the load, the card's temperature stayed within "
+    "2 °C and its clock within 2 % (min)",
+    "validity.slot_matches": "Whether the card is the one that the plan's slot map puts there",
+    "validity.start_temperature": "The card's temperature as the run began (degC)",
+    "validity.temperature_rise": "From the start to the plateau; small for a hot start (degC)",
 }

@@ -14,7 +14,7 @@ def known_metrics() -> dict[str, str]:
     for format in _TOOLS:
         for metric, description in format.metrics.items():
             metrics.setdefault(metric, description)
-    return dict(sorted((agent_metrics.METRICS | metrics).items()))
+    return dict(sorted((agent_metrics.METRICS | agent_metrics.DERIVED | metrics).items()))
 
 
 #: Of two readers that are equally sure of a text, the earlier gets it.

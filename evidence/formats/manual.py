@@ -1,6 +1,6 @@
 """The manual's page of formats, written from the readers so that it cannot drift from them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from evidence.formats import agent_metrics
 from evidence.formats.reader import Format
@@ -20,14 +20,22 @@ archives, tables, line patterns and limits.
 def page(formats: Sequence[Format]) -> str:
     index = ["| Format | Output |", "| --- | --- |"]
     index += (f"| [`{format.id}`](#{format.id}) | {_cell(format.title)} |" for format in formats)
-    return "\n".join([_INTRODUCTION, *index, "", *map(_entry, formats), _agent()])
+    agent = "The [node agent](agent.md) writes tables with these, beside the GPU metrics above."
+    derived = (
+        "Rackproof works these out from a run's telemetry and inventory. See [Servers](servers.md)."
+    )
+    more = (
+        _table("The agent's tables", agent, agent_metrics.METRICS),
+        _table("Derived figures", derived, agent_metrics.DERIVED),
+    )
+    return "\n".join([_INTRODUCTION, *index, "", *map(_entry, formats), *more])
 
 
-def _agent() -> str:
-    rows = (f"| `{name}` | {_cell(text)} |" for name, text in agent_metrics.METRICS.items())
-    words = "The [node agent](agent.md) writes tables with these, beside the GPU metrics above."
-    heading = ["## The agent's tables", "", words, "", "| Metric | Meaning |", "| --- | --- |"]
-    return "\n".join([*heading, *rows, ""])
+def _table(title: str, words: str, metrics: Mapping[str, str]) -> str:
+    rows = (f"| `{name}` | {_cell(text)} |" for name, text in metrics.items())
+    return "\n".join(
+        [f"## {title}", "", words, "", "| Metric | Meaning |", "| --- | --- |", *rows, ""]
+    )
 
 
 def _entry(format: Format) -> str:

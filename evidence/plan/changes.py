@@ -7,7 +7,17 @@ from evidence.documents.tree import dump_tree
 from evidence.plan.schema import Plan
 
 # Words for people. Changing them changes no verdict.
-_WORDING = {"title", "method", "source_note", "artifact", "purpose", "cool_down"}
+_WORDING = {
+    "title",
+    "method",
+    "source_note",
+    "artifact",
+    "purpose",
+    "cool_down",
+    "setup",
+    "start",
+    "sampling",
+}
 
 
 def unchanged_stages(old: Plan, new: Plan) -> list[str]:
@@ -32,6 +42,7 @@ def _rules(plan: Plan, stage: str) -> Any:
         nodes.count,
         plan.gpus_in(stage),
         plan.patterns_in(stage),
+        plan.system.slots,
     )
 
 

@@ -32,6 +32,10 @@ class Requirement(_NoBlanks):
     metric: Annotated[Name, LowerCase]
     #: How it is measured, in words. Printed, never judged.
     method: str = ""
+    #: What the register prints beside the result, such as the data type. Never judged.
+    setup: dict[Name, str] = {}
+    #: The tool whose result may stand in for a test that was skipped.
+    substitute: Name | None = None
     #: The id of the plan's artifact that holds its evidence.
     artifact: Name | None = None
     where: dict[Label, Annotated[OneOrMore[Name], Field(min_length=1)]] = {}

@@ -25,13 +25,32 @@ def _first_version(version: int) -> int:
     return version
 
 
+def _bus_address(text: str) -> str:
+    if not re.fullmatch(r"([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", text.lower()):
+        raise ValueError(f"`{text}` is not a bus address, such as 0000:18:00.0.")
+    return text
+
+
 Version = Annotated[int, AfterValidator(_first_version)]
+
+
+class Slot(Document):
+    """The card that is planned at one bus address."""
+
+    node: Name
+    bus_id: Annotated[Name, AfterValidator(_bus_address)]
+    uuid: Name | None = None
+    serial: Name | None = None
 
 
 class System(Document):
     nodes: NodeSet
     gpus_per_node: GpuCount
     description: str = ""
+    #: What belongs to the system under test, and the maker's cooling requirements.
+    boundary: str = ""
+    cooling: str = ""
+    slots: tuple[Slot, ...] = ()
 
 
 class Stage(Document):
@@ -49,6 +68,12 @@ class Stage(Document):
         OneOrMore[Annotated[int, Field(ge=-255, le=255)]], Field(min_length=1)
     ] = (0,)
     per: Annotated[Literal["gpu", "node_pair"], AnySpelling] | None = None
+    #: The state in which its runs begin, for comparing them. `validity.` figures prove it.
+    start: Annotated[Literal["cold", "hot"], AnySpelling] | None = None
+    #: Its runs are made under a profiler.
+    profiled: bool = False
+    #: How its nodes were chosen, if it does not take them all.
+    sampling: str = ""
     nodes: NodeSet | None = None
     gpus_per_node: GpuCount | None = None
 

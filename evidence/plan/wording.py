@@ -1,5 +1,8 @@
 """A plan's rules in the committee's words."""
 
+import re
+from collections.abc import Iterator
+
 from evidence.documents.model import nearest
 from evidence.formats import known_metrics
 from evidence.hosts import name_some
@@ -29,6 +32,10 @@ _SUBJECTS = {
     "node_pair": "for each pair of nodes",
     "run": "in each run",
 }
+_RATE = re.compile(
+    r"^(?!p2p|nvbandwidth|rdma|stream|mpi).*(?<!error_)(rate|throughput|bandwidth|bw|iops)$"
+)
+_CORRECTNESS = re.compile(r"status|wrong|error|fail|loss|residual|correct(?!ed)|hash|nan_|accuracy")
 _REFERENCES = {"peers": "its peers", "baseline": "its baseline"}
 _SPREADS = {"gpus": "cards", "runs": "runs", "nodes": "nodes"}
 
@@ -94,6 +101,27 @@ def advice(plan: Plan) -> list[str]:
         if requirement.metric not in known
         and (suggestion := nearest(requirement.metric, known, cutoff=0.82))
     ]
+
+
+def cautions(plan: Plan) -> Iterator[str]:
+    """What a careful buyer would question before signing."""
+    gates = [item for item in plan.requirements if not item.informational]
+    for name, stage in plan.stages.items():
+        own = [item for item in gates if name in plan.stages_of(item)]
+        rates = [item for item in own if _RATE.search(item.metric) and item.metric[:4] != "gpu."]
+        ids = name_some([item.id for item in rates])
+        if rates and (tested := plan.nodes_in(name).count) < plan.system.nodes.count:
+            yield (
+                f"Stage {name} tests performance on only {tested} of {plan.system.nodes.count} "
+                "nodes. A riser or a cable can make each node different."
+            )
+        if rates and not any(_CORRECTNESS.search(item.metric) for item in own):
+            yield f"Stage {name} gates a rate ({ids}) but nothing checks that its results are right."
+        if stage.profiled and own:
+            gated = name_some([item.id for item in own])
+            yield f"Stage {name} is profiled, which distorts it, yet {gated} must pass in it."
+    if plan.system.slots and all(item.metric != "validity.slot_matches" for item in gates):
+        yield "The slot map is shown but not judged. To judge it, require validity.slot_matches."
 
 
 def _statistic(name: str) -> str:

@@ -1,23 +1,19 @@
-"""What a run was made on, and how warm it was."""
+"""What a run was made on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from evidence.plan.requirement import Requirement
-from evidence.plan.units import unit_of
-from evidence.rules.cards import Identities
-from evidence.rules.outputs import Output
-from evidence.rules.reduction import by_identity
-from evidence.rules.series import Series, gather
-from evidence.rules.summary import Fact, Trace
-from evidence.rules.timing import is_numeric
-from evidence.runs.description import RunDescription
+from evidence.observations import plain
+from evidence.rules.results import show_value
+from evidence.rules.summary import Fact
+from evidence.rules.timelines import RunSeries, numbers
 
 FACTS = {
     "gpu.model": "Model",
     "gpu.serial": "Serial",
     "gpu.vbios": "VBIOS",
+    "gpu.power_limit": "Power limit",
     "system.model": "Server",
     "system.serial": "Serial",
     "cpu.model": "CPU",
@@ -34,56 +30,67 @@ VERSIONS = {
     "bios.version": "BIOS",
     "bmc.version": "BMC",
 }
+#: The rest of an inventory, which only the hardware pages need.
+PARTS = {
+    "gpu.memory_total": "Memory",
+    "gpu.mig_enabled": "MIG",
+    "gpu.slowdown_temperature": "Slowdown temperature",
+    "ecc.enabled": "ECC",
+    "pcie.max_width": "Most PCIe lanes",
+    "pcie.max_generation": "Highest PCIe generation",
+    "topology.numa_node": "NUMA node",
+    "cpu.sockets": "CPU sockets",
+    "cpu.count": "Logical CPUs",
+    "cpu.governor": "CPU governor",
+    "memory.total": "RAM",
+    "memory.module_size": "Memory module",
+    "disk.model": "Disk",
+    "disk.size": "Disk size",
+    "nic.speed": "NIC speed",
+    "ib.rate": "InfiniBand rate",
+    "ib.firmware": "InfiniBand firmware",
+    "psu.max_power": "Power supply",
+    "host.os_version": "Operating system",
+}
+#: Read at both ends of a run, so that their rise shows.
+COUNTERS = {
+    "ecc.corrected": "Corrected memory errors",
+    "ecc.uncorrected": "Uncorrected memory errors",
+    "ecc.remapped_rows": "Remapped memory rows",
+    "pcie.replays": "PCIe replays",
+}
 TEMPERATURES = ("gpu.temperature", "burn.temperature")
 INLET = "host.inlet_temperature"
-#: Each traced metric's unit.
-TRACED = {**dict.fromkeys((*TEMPERATURES, INLET), "degC"), "gpu.sm_clock": "MHz", "gpu.power": "W"}
-_STRETCHES = 120
+#: What every run's summary keeps a coarse trace of.
+TRACED = (*TEMPERATURES, INLET, "gpu.sm_clock", "gpu.power")
 
 
-def _series(
-    metric: str, run: RunDescription, outputs: Sequence[Output], ids: Identities
-) -> list[Series]:
-    anything = Requirement(id=metric, stage=("all",), metric=metric, informational=True)
-    return gather(anything, run, outputs, ids)
+def facts(series: RunSeries, metrics: Iterable[str]) -> Iterator[Fact]:
+    for metric in metrics:
+        found = []
+        for one in (one for one in series.of(metric) if one.readings.known.any()):
+            assert one.node
+            readings = one.readings[one.readings.known]
+            if metric == "gpu.power_limit":
+                # Within a run the limit in force may be lowered and raised again by the server.
+                watts = numbers(one, "W")
+                texts = [] if np.isnan(watts).all() else [f"{np.nanmax(watts):.0f} W"]
+            else:
+                values = readings.values[-1:] if metric in COUNTERS else readings.values
+                texts = [_text(value, readings.unit(0)) for value in dict.fromkeys(values.tolist())]
+            part = ", ".join(f"{name} {text}" for name, text in sorted(one.labels.items()))
+            card, tool = (
+                None if metric in VERSIONS else one.card,
+                readings.outputs[0].section.format,
+            )
+            found += [
+                Fact(metric, one.node, card, text, part, one.snapshot, tool) for text in texts
+            ]
+        yield from dict.fromkeys(found)
 
 
-def facts(run: RunDescription, outputs: Sequence[Output], ids: Identities) -> Iterator[Fact]:
-    for metric in (*FACTS, *VERSIONS):
-        yield from dict.fromkeys(
-            Fact(metric, one.node, None if metric in VERSIONS else one.card, str(value)[:200])
-            for one in _series(metric, run, outputs, ids)
-            if one.node
-            for value in dict.fromkeys(one.readings.values[one.readings.known].tolist())
-        )
-
-
-def traces(run: RunDescription, outputs: Sequence[Output], ids: Identities) -> Iterator[Trace]:
-    length = run.seconds or 0
-    stretches = min(_STRETCHES, max(int(length), 1))
-    step = max(length, 1) / stretches
-    during = [output for output in outputs if output.snapshot is None]
-    for metric, unit in TRACED.items():
-        for same in by_identity(filter(is_numeric, _series(metric, run, during, ids))):
-            lows, highs = np.full(stretches, np.nan), np.full(stretches, np.nan)
-            # Readings with no place in time stand for the whole run.
-            summaries: list[float] = []
-            for readings in (one.readings for one in same if one.readings.values.dtype != object):
-                fits = np.array([unit_of(own) == unit_of(unit) for _, own in readings.origins])
-                inside = (readings.seconds >= 0) & (readings.seconds <= length)
-                kept = readings[inside & fits[readings.origin_of]]
-                places = np.minimum((kept.seconds / step).astype(int), stretches - 1)
-                np.fmin.at(lows, places, kept.values)
-                np.fmax.at(highs, places, kept.values)
-                summaries += readings.values[
-                    np.isnan(readings.seconds) & readings.known & fits[readings.origin_of]
-                ].tolist()
-            if same[0].node and np.isnan(highs).all() and summaries:
-                whole = ((min(summaries),), (max(summaries),))
-                yield Trace(metric, same[0].node, same[0].card, max(length, 1), *whole)
-            elif same[0].node and not np.isnan(highs).all():
-                low, high = (
-                    tuple(None if np.isnan(value) else value for value in column.tolist())
-                    for column in (lows, highs)
-                )
-                yield Trace(metric, same[0].node, same[0].card, step, low, high)
+def _text(value: object, unit: str | None) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    shown = plain(value)
+    return (show_value(shown, unit) if unit and not isinstance(shown, str) else str(shown))[:200]

@@ -75,7 +75,7 @@ class Coverage:
     def _valid_on(self) -> dict[str, list[Standing]]:
         on_node: dict[str, list[Standing]] = {node: [] for node in self.nodes}
         for run in self._valid:
-            for node in run.nodes:
+            for node in (node for node in run.nodes if node not in run.lapsed):
                 on_node.get(node, []).append(run)
         return on_node
 
@@ -85,7 +85,8 @@ class Coverage:
         showing: dict[Subject, dict[Split, list[Standing]]] = defaultdict(lambda: defaultdict(list))
         for run in self._valid:
             for figure in (figure for figure in run.figures(self.requirement.id) if figure.tied):
-                showing[figure.subject][figure.split].append(run)
+                if run.lapsed.keys().isdisjoint(figure.nodes):
+                    showing[figure.subject][figure.split].append(run)
         return showing
 
     @cached_property
@@ -150,7 +151,9 @@ class Coverage:
             yield from self._missing_runs(f"{name_some(names)} {verb} {self._tally(done)}", names)
 
     def _spanning_runs(self) -> Iterator[Gap]:
-        spanning = [run for run in self._valid if set(run.nodes) >= set(self.nodes)]
+        spanning = [
+            run for run in self._valid if set(run.nodes) - run.lapsed.keys() >= set(self.nodes)
+        ]
         if (done := count_repeats(spanning)) < self._repeats:
             what = f"there is {self._tally(done)} on all the stage's nodes together"
             yield from self._missing_runs(what, self.nodes)
@@ -162,6 +165,16 @@ class Coverage:
 
     def _missing_runs(self, what: str, nodes: Sequence[str]) -> Iterator[Gap]:
         yield Gap(Reason.MISSING_RUN, what, tuple(nodes))
+        lapsed: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for run in self._valid:
+            for node in (node for node in run.lapsed if node in nodes):
+                lapsed[run.id, run.lapsed[node]].append(node)
+        for (name, how), changed in lapsed.items():
+            what = (
+                f"run {name} no longer passes {name_some(changed)}. {how}. Repeat it, or agree that "
+                "the two are equivalent"
+            )
+            yield Gap(Reason.CHANGED_SYSTEM, what, tuple(changed))
         for run in self.runs:
             early = run.state is State.BEFORE_AGREEMENT and run.merit is State.VALID
             if early and (own := tuple(node for node in run.nodes if node in nodes)):

@@ -7,6 +7,7 @@ from evidence.hosts import name_some
 from evidence.plan.schema import Plan
 from evidence.plan.wording import advice
 from evidence.rules.bounds import Entry, judge_entry, worst_of
+from evidence.rules.changes import apply_changes
 from evidence.rules.coverage import delivered_nodes
 from evidence.rules.requirement import RequirementJudge, Trial
 from evidence.rules.results import Evaluation, FileResult, Preview, RunResult, worst
@@ -43,6 +44,7 @@ def judge(
 ) -> Evaluation:
     """The same plan, runs, record and baseline always give the same evaluation."""
     runs = standings(plan, summaries, record, _effective_voids(plan, summaries, record, baseline))
+    changes = apply_changes(plan, runs, record or Record())
     trial = Trial(plan, runs, record or Record(), baseline)
     results = tuple(RequirementJudge(trial, item).result() for item in plan.requirements)
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
@@ -51,6 +53,7 @@ def judge(
         nodes={node: worst(r.nodes[node] for r in results if node in r.nodes) for node in nodes},
         requirements=results,
         runs=tuple(_run_result(plan, run) for run in runs),
+        changes=tuple(changes),
         warnings=(*_warnings(plan, runs, record), *advice(plan)),
     )
 
@@ -101,7 +104,14 @@ def _run_result(plan: Plan, run: Standing) -> RunResult:
         counted=run.judged,
         state=run.state,
         why=run.why,
-        notes=tuple(run.notes),
+        notes=(
+            *run.notes,
+            *(
+                f"{how} since, on {node}, so it passes nothing there."
+                for node, how in run.lapsed.items()
+                if run.judged
+            ),
+        ),
         files=tuple(
             FileResult(
                 path=f.path,

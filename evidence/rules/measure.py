@@ -7,7 +7,7 @@ from dataclasses import replace
 from evidence.documents.model import nearest
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
-from evidence.rules import counting
+from evidence.rules import counting, derived
 from evidence.rules.cards import CARD_LABELS, named_card
 from evidence.rules.metrics import (
     PART_FACTS,
@@ -19,7 +19,7 @@ from evidence.rules.metrics import (
 )
 from evidence.rules.outputs import Output, RunFiles, snapshot_of
 from evidence.rules.reduction import Reduction, reduce_values, told_once
-from evidence.rules.series import Series, gather, is_whole_test_status
+from evidence.rules.series import Series, as_text, gather, is_whole_test_status
 from evidence.rules.silence import Witnesses
 from evidence.rules.subjects import Owner, Subjects, subject_labels
 from evidence.rules.summary import Card, Figure, Gap, Measurement, Reason, Source, Split
@@ -46,7 +46,7 @@ class Measurer:
         series = self._in_scope(
             gather(self._requirement, self._window.run, self._outputs, self._ids)
         )
-        chosen = [one for one in series if self._is_chosen(one)]
+        chosen = self._without_substituted([one for one in series if self._is_chosen(one)])
         groups: dict[tuple[Owner, Split], list[Series]] = defaultdict(list)
         for one in chosen:
             if placed := self._place(one):
@@ -103,6 +103,21 @@ class Measurer:
         whole = self._requirement.subjects == "gpu" and is_whole_test_status(self._metric, series)
         cards = self._subjects.all_cards(series.node) if whole and series.node else []
         return [replace(series, card=card) for card in cards] or [series]
+
+    def _without_substituted(self, series: list[Series]) -> list[Series]:
+        """A skipped test gives way to the agreed substitute's result for the same card and test."""
+        tool = self._requirement.substitute
+
+        def test(one: Series) -> tuple[object, ...]:
+            return (*one.identity[:2], as_text(one.labels.get("test", "")))
+
+        def is_skipped(one: Series) -> bool:
+            return all(as_text(value) == "skip" for value in one.readings.values)
+
+        if not tool:
+            return series
+        stood_in = {test(one) for one in series if one.has("tool", tool) and not is_skipped(one)}
+        return [one for one in series if not (test(one) in stood_in and is_skipped(one))]
 
     def _is_chosen(self, series: Series) -> bool:
         return all(
@@ -223,9 +238,14 @@ class Measurer:
 
     def _damage(self) -> Iterator[Gap]:
         """A damaged file of a kind that reports this metric may hide a failing value."""
-        metrics = (self._metric, *self_checks(self._metric))
+        is_derived = self._metric.startswith(derived.FAMILY)
+        metrics = derived.INPUTS if is_derived else (self._metric, *self_checks(self._metric))
         for damage in self._files.damage:
-            seen = self._reads_snapshots or snapshot_of(damage.file.split("/")[:-1]) is None
+            seen = (
+                is_derived
+                or self._reads_snapshots
+                or snapshot_of(damage.file.split("/")[:-1]) is None
+            )
             if seen and damage.may_hold(metrics):
                 what = f"{damage.file} could not be read: {damage.cause}"
                 yield Gap(Reason.DAMAGED_FILE, what, self._subjects.nodes, Source(damage.file))

@@ -28,7 +28,9 @@ _FAULT_WORDS = re.compile(
 #: Failures that a benchmark reports under another name than its rates' family and `status`.
 _OTHER_CHECKS = {"train": ("mlperf.status",), "ocp": ("ocp.diagnosis",)}
 # These describe the machine, so one reading's errors cast no doubt on another.
-_MACHINE_FAMILIES = frozenset({"ecc", "gpu", "ib", "kernel", "nvlink", "pcie", "psu", "sensor"})
+_MACHINE_FAMILIES = frozenset(
+    {"ecc", "gpu", "ib", "kernel", "nvlink", "pcie", "psu", "sensor", "validity"}
+)
 
 
 def family(metric: str) -> str:

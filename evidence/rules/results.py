@@ -144,6 +144,19 @@ class RunResult(_Result):
     preview: tuple[Preview, ...]
 
 
+class Change(_Result):
+    """A change in what was tested."""
+
+    what: str
+    before: str
+    after: str
+    words: str
+    #: Both parties agreed that earlier passes still hold.
+    equivalent: bool
+    #: For each node, the first run that shows it.
+    first_runs: dict[str, str]
+
+
 class Evaluation(_Result):
     type: Literal["evaluation"] = "evaluation"
     version: Literal[1] = 1
@@ -151,6 +164,7 @@ class Evaluation(_Result):
     nodes: dict[str, Verdict]
     requirements: tuple[RequirementResult, ...]
     runs: tuple[RunResult, ...]
+    changes: tuple[Change, ...] = ()
     warnings: tuple[str, ...]
 
     def as_json(self) -> dict[str, Any]:

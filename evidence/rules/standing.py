@@ -35,6 +35,8 @@ class Standing:
     merit: State = State.VALID
     #: Nodes of a larger run that were repaired since. It still counts for the others.
     repaired: frozenset[str] = frozenset()
+    #: Nodes that have changed since, with how. For them it can fail, but supplies nothing.
+    lapsed: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -2,48 +2,74 @@
 
 from collections.abc import Iterator, Sequence
 
+from evidence.analysis import curves
 from evidence.observations import plain
-from evidence.plan.schema import Plan
-from evidence.rules import circumstances
+from evidence.plan.schema import Plan, Stage
+from evidence.rules import circumstances, derived
 from evidence.rules.cards import Identities
 from evidence.rules.measure import Measurer
-from evidence.rules.outputs import Output, read_outputs
+from evidence.rules.outputs import Output, RunFiles, read_outputs
 from evidence.rules.subjects import Subjects
 from evidence.rules.summary import RunSummary
+from evidence.rules.timelines import RunSeries, Timelines
 from evidence.rules.timing import Window
 from evidence.runs import recording
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
 from evidence.runs.record import Record
 
+_STRETCHES = 120
 
-def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
-    """Depends on the plan, the run, and the record's withheld files and format corrections."""
+
+def read_run(plan: Plan, run: Run, record: Record | None) -> tuple[RunFiles, RunSeries]:
     description, stage = run.description, run.description.stage
     known_stage = stage in plan.stages
     files = read_outputs(run, record or Record(), plan.patterns_in(stage) if known_stage else ())
-    nodes = _nodes(plan, description)
+    files.outputs[:] = map(derived.without_claims, files.outputs)
     gpus = plan.gpus_in(stage) if known_stage else plan.system.gpus_per_node
-    ids = Identities(description, nodes, files.outputs, gpus)
+    ids = Identities(description, _nodes(plan, description), files.outputs, gpus)
+    return files, RunSeries(description, files.outputs, ids)
+
+
+def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
+    """Depends on the plan, the run, and the record's withheld files and format corrections."""
+    description, name = run.description, run.description.stage
+    files, series = read_run(plan, run, record)
+    nodes, ids, stage = _nodes(plan, description), series.ids, plan.stages.get(name)
+    cards = {node: tuple(own) for node in nodes if (own := ids.visible(node))}
+    facts = tuple(circumstances.facts(series, (*circumstances.FACTS, *circumstances.VERSIONS)))
+    timelines = Timelines(series, stage or Stage())
+    gpus = 1 if stage and stage.per == "gpu" else plan.gpus_in(name) if stage else 0
+    figures = (
+        *derived.telemetry_figures(timelines, gpus),
+        *derived.slot_figures(plan, cards, facts),
+    )
+    sources = {node: source.file for node, source in timelines.sources.items()}
+    first_file = next((output.file for output in files.outputs), "")
+    files.outputs.extend(derived.as_outputs(figures, sources, first_file))
     measurements = {
         requirement.id: Measurer(
-            Subjects(plan, requirement, stage, nodes, ids),
-            Window(requirement, plan.stages[stage], description),
+            Subjects(plan, requirement, name, nodes, ids),
+            Window(requirement, stage, description),
             files,
         ).measure()
         for requirement in plan.requirements
-        if known_stage and stage in (*plan.stages_of(requirement), requirement.relative_to)
+        if stage and name in (*plan.stages_of(requirement), requirement.relative_to)
     }
+    readers = [curves.Reader(timeline) for timeline in timelines.by_node.values() if timeline.cards]
     return RunSummary(
         run=description,
         folder=run.folder,
         nodes=nodes,
         files=tuple(files.summaries),
-        cards={node: tuple(cards) for node in nodes if (cards := ids.visible(node))},
+        cards=cards,
         rank_counts=tuple(sorted(set(_rank_counts(files.outputs)))),
         measurements=measurements,
-        facts=tuple(circumstances.facts(description, files.outputs, ids)),
-        traces=tuple(circumstances.traces(description, files.outputs, ids)),
+        facts=facts,
+        traces=tuple(timelines.traces(_STRETCHES, circumstances.TRACED)),
+        validity=figures,
+        observations=tuple(one for reader in readers for one in reader.observations()),
+        outliers=tuple(one for reader in readers for one in reader.outliers()),
         links=tuple(recording.links_of(run)),
     )
 

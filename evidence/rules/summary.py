@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
 
+from evidence.analysis.curves import Observation, Outlier
+from evidence.analysis.validity import Derived
 from evidence.runs.description import RunDescription
 from evidence.runs.recording import Link
 
@@ -27,6 +29,7 @@ class Reason(StrEnum):
     NO_REFERENCE = "no_reference"
     WITHHELD = "withheld"
     DAMAGED_FILE = "damaged_file"
+    CHANGED_SYSTEM = "changed_system"
 
 
 @dataclass(frozen=True)
@@ -151,8 +154,10 @@ class Trace:
     card: Card | None
     #: The length of a stretch in seconds, and None for one without a reading.
     step: float
-    lows: tuple[float | None, ...]
-    highs: tuple[float | None, ...]
+    lows: tuple[float | None, ...] = ()
+    highs: tuple[float | None, ...] = ()
+    unit: str | None = None
+    start: float = 0
 
     def high_at(self, seconds: float) -> float | None:
         return self.highs[min(max(int(seconds / self.step), 0), len(self.highs) - 1)]
@@ -166,6 +171,10 @@ class Fact:
     node: str
     card: Card | None
     text: str
+    #: Its other labels, in words.
+    part: str = ""
+    snapshot: str | None = None
+    tool: str = ""
 
 
 @dataclass(frozen=True)
@@ -181,6 +190,9 @@ class RunSummary:
     measurements: dict[str, Measurement]
     #: Its places in the chains of the agents that recorded it.
     links: tuple[Link, ...] = ()
-    #: For people. No verdict rests on these.
     facts: tuple[Fact, ...] = ()
+    validity: tuple[Derived, ...] = ()
+    #: For people. No verdict rests on these.
     traces: tuple[Trace, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    outliers: tuple[Outlier, ...] = ()

@@ -79,10 +79,21 @@ class Repair(Entry):
     what: str = ""
 
 
+class Equivalence(Entry):
+    """On these nodes, results from before this change still hold."""
+
+    nodes: Annotated[OneOrMore[Name], Field(min_length=1)]
+    what: Name
+    before: str
+    after: str
+    why: str = ""
+
+
 _KINDS: dict[str, type[Entry]] = {
     "agreed": Agreed,
     "carry_over": CarryOver,
     "derived_signal": DerivedSignal,
+    "equivalence": Equivalence,
     "fault_confirmed": FaultConfirmed,
     "format_corrected": FormatCorrected,
     "rehearsal_agreed": RehearsalAgreed,

@@ -7,7 +7,7 @@ from typing import Any
 #: Proposals whose content, once agreed, is an entry of the record.
 ENTRY_KINDS = (
     *("fault_confirmed", "void", "repair", "rehearsal_agreed"),
-    *("format_corrected", "derived_signal"),
+    *("format_corrected", "derived_signal", "equivalence"),
 )
 
 

@@ -24,6 +24,7 @@ _FIELDS: dict[tuple[str, Labels], str] = {
     ("gpu.vbios", ()): "vbios_version",
     ("gpu.mig_enabled", ()): "mig.mode.current",
     ("gpu.memory_total", ()): "memory.total",
+    ("gpu.memory_used", ()): "memory.used",
     ("gpu.temperature", ()): "temperature.gpu",
     ("gpu.thermal_margin", ()): "temperature.gpu.tlimit",
     ("gpu.memory_temperature", ()): "temperature.memory",

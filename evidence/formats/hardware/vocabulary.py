@@ -62,6 +62,7 @@ METRICS = {
     "gpu.memory_clock": Metric("Current memory clock", "MHz"),
     "gpu.memory_temperature": Metric("Memory temperature", "degC"),
     "gpu.memory_total": Metric("Memory of the whole GPU", "MiB"),
+    "gpu.memory_used": Metric("GPU memory in use", "MiB"),
     "gpu.mig_enabled": _flag("Whether MIG mode is on"),
     "gpu.model": _text("Product name"),
     "gpu.power": Metric("Plain or average draw", "W"),

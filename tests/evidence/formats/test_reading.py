@@ -175,7 +175,7 @@ def test_deep_json_is_refused():
 
 
 def test_known_metrics_are_those_of_the_readers():
-    assert known_metrics().keys() - agent_metrics.METRICS.keys() == {
+    assert known_metrics().keys() - agent_metrics.METRICS.keys() - agent_metrics.DERIVED.keys() == {
         name for f in FORMATS.values() for name in f.metrics
     }
     assert "(W)" in known_metrics()["gpu.power"]

@@ -1,0 +1,1 @@
+"""What a run's telemetry shows, as plain arithmetic over arrays."""

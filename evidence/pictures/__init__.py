@@ -1,0 +1,1 @@
+"""Charts and the sections around them, for the portal, the PDF and `check --html`."""
