@@ -4,6 +4,10 @@ import os
 import secrets
 from pathlib import Path
 
+# The wheel holds templates and static files inside the package; a checkout holds them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
 
 def data_folder() -> Path:
     return Path(os.environ.get("RACKPROOF_DATA") or "rackproof-data").resolve()

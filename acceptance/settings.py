@@ -3,19 +3,16 @@
 import hashlib
 import os
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
-from acceptance.environment import data_folder
+from acceptance import environment
 
 VERSION = version("rackproof")
-DATA = data_folder()
-# The wheel holds templates and static files inside the package; a checkout holds them beside it.
-_PACKAGE = Path(__file__).resolve().parent
-ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+DATA = environment.data_folder()
+ASSETS = environment.ASSETS
 
 _KEY_FILE = DATA / "secret-key"
 SECRET_KEY = os.environ.get("RACKPROOF_SECRET_KEY") or (
@@ -169,6 +166,7 @@ JOBS = {
     "evaluate": "acceptance.trials.evaluation.evaluate",
     "release_files": "acceptance.trials.services.files.release_due_files",
     "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
+    "study_long_runs": "acceptance.trials.studies.study_long_runs",
     "update_findings": "acceptance.review.services.findings.update_findings",
     "judge_retests": "acceptance.review.services.conditions.judge_retests",
     "send_reminders": "acceptance.review.services.reminders.send_reminders",

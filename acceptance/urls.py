@@ -6,6 +6,7 @@ urlpatterns = [
     path("", include("acceptance.notices.urls")),
     path("", include("acceptance.signing.urls")),
     path("", include("acceptance.trials.urls")),
+    path("", include("acceptance.editor.urls")),
     path("", include("acceptance.nodes.urls")),
     path("", include("acceptance.review.urls")),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),

@@ -18,6 +18,7 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser.add_argument("runs", metavar="RUNS", type=Path)
     parser.add_argument("--baseline", metavar="RUNS", type=Path, help="the accepted runs")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write a page with charts")
     parser.set_defaults(run=run)
 
 
@@ -27,6 +28,10 @@ def run(options: argparse.Namespace) -> int:
 
     plan = read_plan(options.plan)
     evaluation = check(plan, options.runs, baseline=options.baseline)
+    if options.html:
+        from acceptance.cli.review_page import write_page
+
+        write_page(options.html, plan, options.runs, evaluation)
     if options.json:
         print(json.dumps(evaluation.as_json()))
     else:

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from evidence.hosts import name_some
+from evidence.pictures.telemetry import clock_time
 from evidence.rules.results import Located, Verdict, show_value
 
 register = template.Library()
@@ -59,6 +60,23 @@ def awaits(proposal: Any, actor: Any) -> bool:
 @register.filter
 def get(mapping: Mapping[Any, Any], key: Any) -> Any:
     return mapping.get(key) if mapping else None
+
+
+@register.filter
+def into_run(seconds: float) -> str:
+    return clock_time(seconds)
+
+
+@register.filter
+def zoomed(outlier: Any) -> str:
+    """With some time on either side."""
+    room = max(outlier.end - outlier.start, 60)
+    return f"start={max(outlier.start - room, 0):.0f}&end={outlier.end + room:.0f}"
+
+
+@register.filter
+def causes(particulars: Sequence[Mapping[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(words for one in particulars for words in one["causes"]))[:4]
 
 
 @register.filter

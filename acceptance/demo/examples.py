@@ -169,7 +169,7 @@ def create_examples(*, signed_only: bool = False) -> Trial:
         )
         _start(members, "Server gpu-05: plan awaits a signature", days_ago=5, signers=1)
         _short_of_evidence(_start(members, "Server gpu-04: short of evidence", days_ago=4))
-        _failing(_start(members, "Server gpu-03: one card runs hot", days_ago=3))
+        _failing(_start(members, "Server gpu-03: a hot card and a slow link", days_ago=3))
         _start(members, "Server gpu-02: ready to sign", days_ago=2).run_all(Server("gpu-02"))
     return signed.trial
 
@@ -231,7 +231,7 @@ def _accepted_with_comments(example: Example) -> None:
 
 
 def _failing(example: Example) -> None:
-    example.run_all(Server("gpu-03", hot_card=5))
+    example.run_all(Server("gpu-03", hot_card=5, slow_pair=(1, 6)))
     example.comment_on_failure(
         example.customer, "Only card 5 slows, and only once hot. Please check its cooling."
     )

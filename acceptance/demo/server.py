@@ -18,6 +18,8 @@ class Server:
     #: A card with poor cooling, which slows down once it is hot.
     hot_card: int | None = None
     skips_pcie_test: bool = False
+    #: A pair of cards whose link runs at a third of its rate.
+    slow_pair: tuple[int, int] | None = None
 
     def _noise(self, subject: str) -> random.Random:
         return random.Random(f"{self.name} {subject}")
@@ -31,6 +33,9 @@ class Server:
 
     def _clock(self, card: int, second: float) -> float:
         return 1755 - 65 * max(self._temperature(card, second) - 85, 0)
+
+    def _link_rate(self, src: int, dst: int) -> float:
+        return 2510 if src == dst else 124 if {src, dst} == set(self.slow_pair or ()) else 372
 
     def card_list(self) -> str:
         return "".join(f"GPU {card}: {MODEL} (UUID: {self._uuid(card)})\n" for card in CARDS)
@@ -78,14 +83,18 @@ class Server:
 
     def telemetry(self, start: datetime) -> str:
         noise = self._noise("telemetry")
-        lines = ["timestamp, index, temperature.gpu, power.draw [W], clocks.current.sm [MHz]"]
+        lines = [
+            "timestamp, index, temperature.gpu, power.draw [W], clocks.current.sm [MHz], "
+            "utilization.gpu [%], clocks_event_reasons.sw_thermal_slowdown"
+        ]
         for second in range(0, LOAD_SECONDS + 1, 5):
             for card in CARDS:
                 clock = 15 * round(self._clock(card, second) / 15 - noise.random())
                 lines.append(
                     f"{start + timedelta(seconds=second):%Y/%m/%d %H:%M:%S}.000, {card}, "
                     f"{self._temperature(card, second):.0f}, "
-                    f"{clock * 0.395 + noise.gauss(0, 3):.2f} W, {clock} MHz"
+                    f"{clock * 0.395 + noise.gauss(0, 3):.2f} W, {clock} MHz, 100 %, "
+                    + ("Active" if self._temperature(card, second) > 85 else "Not Active")
                 )
         return _text(lines)
 
@@ -106,7 +115,7 @@ class Server:
             "   D\\D" + "".join(f"{card:>6} " for card in CARDS),
         ]
         for src in CARDS:
-            rates = (noise.gauss(2510 if src == dst else 372, 3) for dst in CARDS)
+            rates = (noise.gauss(self._link_rate(src, dst), 3) for dst in CARDS)
             lines.append(f"{src:>6} " + " ".join(f"{rate:6.2f}" for rate in rates))
         return _text(lines)
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from acceptance.trials.matrix import MatrixRow
+from evidence.analysis import xid
+from evidence.pictures.review import likely_causes
 from evidence.plan.wording import describe_spread
 from evidence.rules.circumstances import TEMPERATURES
 from evidence.rules.results import Row, show_value
@@ -37,8 +39,24 @@ def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particul
         "expected": describe_spread(requirement) if is_spread else row.criterion,
         "actual": "spread " * is_spread + show_value(failed.value, failed.unit),
         "temperature": _temperature(failed, run),
+        "causes": _causes(row, failed, run),
         **failed.model_dump(include={"run", "file", "member", "line"}),
     }
+
+
+def _causes(row: MatrixRow, failed: Row, run: RunSummary | None) -> list[str]:
+    seen = likely_causes(failed, run) if run else []
+    causes = [
+        f"{one.title} in run {failed.run} on {one.node}. {one.text} {one.meaning}" for one in seen
+    ]
+    codes = (
+        [f.text for f in run.facts if f.metric == "kernel.xid" and f.node in failed.nodes]
+        if run
+        else []
+    )
+    return causes + [
+        xid.explain(code) for code in codes if row.requirement.metric.startswith("kernel.")
+    ]
 
 
 def _temperature(failed: Row, run: RunSummary | None) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 
 from acceptance.common import clock
-from acceptance.review import charts
+from acceptance.review import illustrations
 from acceptance.review.models import Amendment, Decision
 from acceptance.review.services.conditions import open_conditions, retest_evidence
 from acceptance.review.services.positions import findings_document
@@ -106,7 +106,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
             }
             for row in stage_rows(plan)
         ],
-        "charts": charts.for_report(context["rows"], counted),
+        "sections": illustrations.of_report(evaluation, context["rows"], summaries),
         "plan_changes": list(_plan_changes(evaluation)),
         "all_findings": findings,
         "findings": listed_findings(findings),
@@ -170,7 +170,7 @@ def _devices(result: Result, counted: Sequence[RunSummary]) -> list[dict[str, An
         own, cards_told = told[node].pop("", {}), told[node]
         shared = {
             n: _joined(t for card in cards_told.values() for t in card.get(n, ()))
-            for n in ("Model", "VBIOS")
+            for n in ("Model", "VBIOS", "Power limit")
         }
         facts = {**{name: _joined(texts) for name, texts in own.items()}, **shared}
         devices.append(

@@ -147,7 +147,7 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
             None,
             "revises the declined plan" if version else "writes the plan",
             "Write the plan",
-            "edit-plan",
+            "draft",
         )
     pending = [
         side

@@ -61,35 +61,45 @@ def reevaluate_after_upgrade() -> None:
                 evidence_changed(trial, f"Rackproof was upgraded to {settings.VERSION}.", None)
 
 
+def reading_key(version: PlanVersion, run: FrozenRun, record: Record) -> str:
+    """The digest of everything that decides how a run's files are read."""
+    corrections = (one for one in record.all(FormatCorrected) if one.run == run.fields["id"])
+    return digest(
+        {
+            "manifest": run.digest,
+            "plan": version.digest,
+            "withheld": sorted(run.withheld),
+            "formats": [[one.file, one.format] for one in corrections],
+            "product_version": settings.VERSION,
+        }
+    )
+
+
 class _Summaries:
     """Reads a run's files only when its manifest, the plan or the product has changed."""
 
     def __init__(self, trial: Trial, version: PlanVersion) -> None:
         self._trial = trial
         self._version = version
-        self._unused = dict(CachedSummary.objects.filter(trial=trial).values_list("key", "summary"))
+        self._used: set[str] = set()
 
     def of(self, runs: Iterable[FrozenRun], record: Record) -> list[RunSummary]:
-        return [self._summary(run, record) for run in runs]
+        keyed = {reading_key(self._version, run, record): run for run in runs}
+        rows = CachedSummary.objects.filter(trial=self._trial)
+        cached = dict(
+            (rows.filter(key__in=keyed) if len(keyed) < 500 else rows).values_list("key", "summary")
+        )
+        self._used |= keyed.keys()
+        return [
+            _SUMMARY.validate_json(cached[key]) if key in cached else self._read(key, run, record)
+            for key, run in keyed.items()
+        ]
 
     def forget_the_rest(self) -> None:
-        CachedSummary.objects.filter(trial=self._trial, key__in=self._unused).delete()
+        rows = CachedSummary.objects.filter(trial=self._trial)
+        rows.filter(key__in=set(rows.values_list("key", flat=True)) - self._used).delete()
 
-    def _summary(self, run: FrozenRun, record: Record) -> RunSummary:
-        name = run.fields["id"]
-        key = digest(
-            {
-                "manifest": run.digest,
-                "plan": self._version.digest,
-                "withheld": sorted(run.withheld),
-                "formats": [
-                    [e.file, e.format] for e in record.all(FormatCorrected) if e.run == name
-                ],
-                "product_version": settings.VERSION,
-            }
-        )
-        if cached := self._unused.pop(key, None):
-            return _SUMMARY.validate_json(cached)
+    def _read(self, key: str, run: FrozenRun, record: Record) -> RunSummary:
         summary = summarise(self._version.plan, run.to_read(), record)
         text = _SUMMARY.dump_json(summary, exclude_defaults=True).decode()
         row = CachedSummary(trial=self._trial, key=key, summary=text)
@@ -140,6 +150,7 @@ def _save(
     _announce_identities(trial, runs)
     jobs.enqueue("update_findings", trial.id)
     jobs.enqueue("judge_retests", trial.id)
+    jobs.enqueue("study_long_runs", trial.id)
 
 
 def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:

@@ -239,3 +239,42 @@ class CachedSummary(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class CachedStudy(models.Model):
+    """What a run's pictures are drawn from. It too can always be made again."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
+    run = models.CharField(max_length=200)
+    key = models.CharField(max_length=64)
+    study = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trial", "run"], name="one_study")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Draft(models.Model):
+    """One party's plan in the editor. It may have blanks, and binds nobody."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="drafts")
+    party = models.CharField(max_length=20, choices=Side)
+    #: JSON, as text so that its keys keep their order.
+    text = models.TextField()
+    #: The number of the version that it began from.
+    after = models.PositiveIntegerField()
+    #: Reference files, to be signed with it: each one's `sha256` and `size` by name.
+    files = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trial", "party"], name="one_draft")]
+
+    def __str__(self) -> str:
+        return f"The {self.party}'s draft"
+
+    @property
+    def document(self) -> dict[str, Any]:
+        document: dict[str, Any] = json.loads(self.text)
+        return document

@@ -2,10 +2,20 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from acceptance.trials.api import runs as runs_api
 from acceptance.trials.api import trials as trials_api
-from acceptance.trials.views import comments, files, joint, plans, requirements, runs, trials
+from acceptance.trials.views import (
+    comments,
+    files,
+    hardware,
+    joint,
+    plans,
+    requirements,
+    runs,
+    trials,
+)
 
 run_pages = [
     path("", runs.run, name="run"),
+    path("telemetry/", hardware.run_telemetry, name="run-telemetry"),
     path("close/", runs.close_run, name="close-run"),
     path("propose/<slug:kind>/", joint.about_run, name="propose-about-run"),
     path("files/<path:path>", files.file, name="file"),
@@ -23,6 +33,10 @@ trial_pages: list[URLPattern | URLResolver] = [
     path("plan/<int:number>/files/<str:name>", plans.specification, name="specification"),
     path("comments/<int:number>/<str:name>", comments.download, name="comment-file"),
     path("receipts/<uuid:statement_id>/", trials.receipt, name="receipt"),
+    path("hardware/", hardware.index, name="hardware"),
+    path("hardware/changes/<slug:address>/", hardware.equivalence, name="equivalence"),
+    path("hardware/nodes/<path:name>/", hardware.node, name="node"),
+    path("hardware/cards/<path:uuid>/", hardware.card, name="card"),
     path("artifacts/", plans.artifacts, name="artifacts"),
     path("requirements/<path:requirement_id>/", requirements.requirement, name="requirement"),
     path("runs/", runs.index, name="runs"),

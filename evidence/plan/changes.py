@@ -43,6 +43,7 @@ def _rules(plan: Plan, stage: str) -> Any:
         plan.gpus_in(stage),
         plan.patterns_in(stage),
         plan.system.slots,
+        [one for one in plan.analyses if stage in (one.stage, one.reference)],
     )
 
 

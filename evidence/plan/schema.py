@@ -12,6 +12,7 @@ from evidence.documents.model import AnySpelling, Document, Misplaced, Name, One
 from evidence.formats import FORMATS
 from evidence.formats.patterns import LinePattern
 from evidence.hosts import HostNames
+from evidence.plan.analyses import YIELDS, Analysis
 from evidence.plan.fields import Deadline, Duration, LowerCase, Moment, Nodes, NodeSet, WarmUp
 from evidence.plan.requirement import Requirement
 
@@ -196,6 +197,7 @@ class Plan(Document):
     order: tuple[Name, ...] = ()
     requirements: tuple[Requirement, ...]
     artifacts: tuple[Artifact, ...] = ()
+    analyses: tuple[Analysis, ...] = ()
     patterns: Annotated[tuple[Pattern, ...], Field(max_length=100)] = ()
 
     def stages_of(self, item: Requirement | Artifact | Pattern) -> tuple[str, ...]:
@@ -207,6 +209,12 @@ class Plan(Document):
 
     def patterns_in(self, stage: str) -> list[LinePattern]:
         return [item.compiled() for item in self.patterns if stage in self.stages_of(item)]
+
+    def analysis_of(self, metric: str, stage: str) -> Analysis | None:
+        fitting = (
+            one for one in self.analyses if one.stage == stage and metric in YIELDS[one.kind]
+        )
+        return next(fitting, None)
 
     def nodes_in(self, stage: str) -> Nodes:
         return self.stages[stage].nodes or self.system.nodes
@@ -229,6 +237,7 @@ class Plan(Document):
     def _references_hold(self) -> Self:
         self._check_stages()
         self._put_stages_in_order()
+        self._check_analyses()
         for section in ("requirements", "artifacts", "patterns"):
             for index, item in enumerate(getattr(self, section)):
                 for stage in set(self.stages_of(item)) - self.stages.keys():
@@ -249,6 +258,21 @@ class Plan(Document):
                 "the plan has no mandatory requirement, so nothing could fail.", "requirements"
             )
         return self
+
+    def _check_analyses(self) -> None:
+        for index, one in enumerate(self.analyses):
+            for stage in (s for s in (one.stage, one.reference) if s and s not in self.stages):
+                raise Misplaced(
+                    f"unknown stage `{stage}`.{nearest(stage, self.stages)}", "analyses", index
+                )
+            if one.reference == one.stage:
+                raise Misplaced(
+                    f"stage `{one.stage}` cannot be its own reference.", "analyses", index
+                )
+            if self.analysis_of(YIELDS[one.kind][0], one.stage) is not one:
+                raise Misplaced(
+                    f"stage `{one.stage}` has two analyses of {one.kind}.", "analyses", index
+                )
 
     def _put_stages_in_order(self) -> None:
         for name in set(self.order) - self.stages.keys():
@@ -280,7 +304,15 @@ class Plan(Document):
             return f"unknown artifact `{artifact}`.{nearest(artifact, artifacts)}"
         # With no subjects at all, "every subject passes" would hold of nothing.
         fewest_gpus = {"gpu": 1, "gpu_pair": 2}.get(requirement.subjects, 0)
+        is_split = (
+            requirement.where or requirement.by or requirement.subjects not in ("node", "run")
+        )
         for stage in stages:
+            if self.analysis_of(requirement.metric, stage):
+                if is_split or requirement.statistic in ("count", "increase"):
+                    return f"{requirement.metric} is one figure for a run, so it cannot be split or counted."
+            elif requirement.metric in {*YIELDS["scaling"], *YIELDS["interference"]}:
+                return f"stage `{stage}` has no analysis that yields {requirement.metric}."
             if self.gpus_in(stage) < fewest_gpus:
                 return f"stage `{stage}` has too few GPUs for `each: {requirement.subjects}`."
             if requirement.each == "node_pair" and self.nodes_in(stage).count < 2:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from evidence.documents.model import nearest
 from evidence.formats import known_metrics
 from evidence.hosts import name_some
+from evidence.plan.analyses import YIELDS
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan, Stage
 
@@ -94,7 +95,11 @@ def describe_configuration(plan: Plan, stage: str) -> str:
 
 def advice(plan: Plan) -> list[str]:
     """Things that are allowed but look like slips. A table may report any metric it likes."""
-    known = known_metrics().keys() | {pattern.metric for pattern in plan.patterns}
+    known = (
+        known_metrics().keys()
+        | {metric for one in plan.analyses for metric in YIELDS[one.kind]}
+        | {pattern.metric for pattern in plan.patterns}
+    )
     return [
         f"{requirement.id}: no reader reports `{requirement.metric}`.{suggestion}"
         for requirement in plan.requirements

@@ -77,6 +77,7 @@ def row_of(entry: Entry, source: Source, **fields: Any) -> Row:
         "subject": figure.name,
         "labels": dict(figure.split),
         "nodes": figure.nodes,
+        "detail": figure.detail,
         "runs": (entry.run.id,),
     }
     return Row(**(known | fields))

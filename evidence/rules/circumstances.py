@@ -89,6 +89,12 @@ def facts(series: RunSeries, metrics: Iterable[str]) -> Iterator[Fact]:
         yield from dict.fromkeys(found)
 
 
+def new_xids(series: RunSeries) -> Iterator[Fact]:
+    for one in series.events("kernel.xid"):
+        for code in dict.fromkeys(one.readings.values[one.readings.known].tolist()):
+            yield Fact("kernel.xid", one.node or "", one.card, str(plain(code)))
+
+
 def _text(value: object, unit: str | None) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"

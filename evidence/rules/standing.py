@@ -10,6 +10,7 @@ from evidence.documents.model import nearest
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan
+from evidence.rules.analyses import with_analyses
 from evidence.rules.summary import Figure, RunSummary
 from evidence.rules.timing import elapsed
 from evidence.runs.record import FaultConfirmed, Record, RehearsalAgreed, Repair, Void
@@ -83,6 +84,9 @@ def standings(
     _replace(plan, runs, record, repairs)
     for run in (run for run in runs if run.counts_against_its_stage):
         _supersede(plan, run, repairs)
+    valid = [run.summary for run in runs if run.state is State.VALID and not run.repaired]
+    for run in runs if plan.analyses else ():
+        run.summary = with_analyses(plan, run.summary, valid)
     return runs
 
 

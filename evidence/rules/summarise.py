@@ -6,6 +6,7 @@ from evidence.analysis import curves
 from evidence.observations import plain
 from evidence.plan.schema import Plan, Stage
 from evidence.rules import circumstances, derived
+from evidence.rules.bases import bases
 from evidence.rules.cards import Identities
 from evidence.rules.measure import Measurer
 from evidence.rules.outputs import Output, RunFiles, read_outputs
@@ -38,6 +39,7 @@ def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
     nodes, ids, stage = _nodes(plan, description), series.ids, plan.stages.get(name)
     cards = {node: tuple(own) for node in nodes if (own := ids.visible(node))}
     facts = tuple(circumstances.facts(series, (*circumstances.FACTS, *circumstances.VERSIONS)))
+    facts += tuple(circumstances.new_xids(series))
     timelines = Timelines(series, stage or Stage())
     gpus = 1 if stage and stage.per == "gpu" else plan.gpus_in(name) if stage else 0
     figures = (
@@ -67,6 +69,7 @@ def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
         measurements=measurements,
         facts=facts,
         traces=tuple(timelines.traces(_STRETCHES, circumstances.TRACED)),
+        bases=tuple(bases(plan, files, series, nodes)),
         validity=figures,
         observations=tuple(one for reader in readers for one in reader.observations()),
         outliers=tuple(one for reader in readers for one in reader.outliers()),

@@ -107,6 +107,8 @@ class Figure:
     warned: bool = False
     #: The cards that the subject consists of.
     cards: tuple[Card, ...] = ()
+    #: For a derived figure, its formula.
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,18 @@ class Measurement:
     gaps: tuple[Gap, ...]
     #: Warnings on the files that it rests on, and readings that were ignored.
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The whole job's median in one dimension, after warm-up."""
+
+    dimension: str
+    median: Fraction | None
+    count: int
+    gpus: int
+    source: Source
+    gaps: tuple[Gap, ...]
 
 
 @dataclass(frozen=True)
@@ -191,6 +205,7 @@ class RunSummary:
     #: Its places in the chains of the agents that recorded it.
     links: tuple[Link, ...] = ()
     facts: tuple[Fact, ...] = ()
+    bases: tuple[Basis, ...] = ()
     validity: tuple[Derived, ...] = ()
     #: For people. No verdict rests on these.
     traces: tuple[Trace, ...] = ()

@@ -61,6 +61,14 @@ class RunSeries:
         )
         return [one for one in found if one.node and len(one.readings)]
 
+    def events(self, metric: str) -> list[Series]:
+        """Those that happened in the run."""
+        logs = (o for o in self.outputs if o.snapshot == "before" and metric in o.section.watches)
+        before = {self.ids.node(output, None) for output in logs}
+        return counting.new_events(
+            self.of(metric), Window(any_reading(metric), Stage(), self.run), before
+        )
+
 
 def numbers(series: Series, unit: str | None) -> np.ndarray:
     """In `unit`. True is 1, and what is no such number is NaN."""
@@ -157,15 +165,7 @@ class Timelines:
             self._constants(one.node, one.card)[metric] = float(np.nanmax(values))
 
     def _add_events(self, metric: str) -> None:
-        series = self._series
-        logs = (
-            out
-            for out in series.outputs
-            if out.snapshot == "before" and metric in out.section.watches
-        )
-        before = {series.ids.node(out, None) for out in logs}
-        window = Window(any_reading(metric), self._stage, series.run)
-        for one in counting.new_events(series.of(metric), window, before):
+        for one in self._series.events(metric):
             timeline = self.by_node.get(one.node or "")
             if timeline is None:
                 continue

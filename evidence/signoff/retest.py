@@ -22,7 +22,11 @@ AnyRun = TypeVar("AnyRun", bound=_Described)
 def closure_plan(plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str]) -> Plan:
     """The agreed plan cut down to one rule, and to these nodes unless none are given."""
     whole = plan.as_json()
-    kept = {key: whole[key] for key in ("system", "stages", "order", "patterns") if key in whole}
+    kept = {
+        key: whole[key]
+        for key in ("system", "stages", "order", "patterns", "analyses")
+        if key in whole
+    }
     rule = {key: value for key, value in rule.items() if key != "artifact"}
     single = document_from(Plan, {"title": "Retest", **kept, "requirements": [rule]})
     if not nodes:
@@ -42,6 +46,9 @@ def retest_runs(plan: Plan, runs: Iterable[AnyRun], since: datetime) -> list[Any
     """Every run of its stages on its nodes since the decision. Nobody picks the good ones."""
     (rule,) = plan.requirements
     stages = {*plan.stages_of(rule), *({rule.relative_to} & plan.stages.keys())}
+
+    derived = (plan.analysis_of(rule.metric, stage) for stage in tuple(stages))
+    stages |= {one.reference for one in derived if one}
 
     def belongs(run: RunDescription) -> bool:
         if run.stage not in stages or run.start < since:

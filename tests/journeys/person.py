@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 PASSWORD = "a long test password"
@@ -38,13 +39,17 @@ class Person:
         expect(self.page.locator("main")).to_contain_text(text)
 
     def look(self, name):
-        """Every page must fit a phone without scrolling sideways."""
+        """Every page must fit a phone without scrolling sideways, and pass axe-core."""
         self.page.wait_for_load_state()
         for size, width in WIDTHS.items():
             self.page.set_viewport_size({"width": width, "height": 800})
             if folder := os.environ.get("SCREENSHOTS"):
                 self.page.screenshot(path=Path(folder, f"{name}-{size}.png"), full_page=True)
             assert self.page.evaluate("document.documentElement.scrollWidth") <= width, name
+        found = Axe().run(self.page).response["violations"]
+        assert [
+            (one["id"], [node["html"][:150] for node in one["nodes"][:3]]) for one in found
+        ] == [], name
 
     def download(self, name, target):
         with self.page.expect_download() as download:
@@ -113,6 +118,7 @@ def open_trial(browser, portal):
 def write_plan(person, plan):
     person.follow("Plan")
     person.follow("Write the plan")
+    person.follow("write it as YAML")
     person.look("edit-plan")
     person.fill({"Plan": plan})
     person.press("Save as a new version")

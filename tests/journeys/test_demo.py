@@ -9,11 +9,12 @@ from tests.portal import RACKPROOF, Portal
 
 TOUR = {
     "Server gpu-02: ready to sign": ("all 10 requirements passed", ["decisions/"]),
-    "Server gpu-03: one card runs hot": (
+    "Server gpu-03: a hot card and a slow link": (
         "requirements failed",
         [
             *("plan/", "artifacts/", "requirements/H-1/", "runs/", "runs/r3/", "repair/"),
             *("runs/r3/files/telemetry.csv?line=900", "runs/r3/propose/fault/", "import/"),
+            *("hardware/", "hardware/nodes/gpu-03/", "runs/r3/telemetry/", "findings/4/"),
             *("findings/", "findings/1/", "decisions/new/", "audit/?q=r3"),
         ],
     ),
@@ -45,6 +46,14 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
                 person.page.goto(trial + page)
                 person.look(f"demo{number}-" + "-".join(re.findall(r"\w+", page)))
             person.follow("Trials")
+        person.follow("Server gpu-03: a hot card and a slow link")
+        person.page.goto(person.page.url + "runs/r3/telemetry/")
+        person.sees("Slow decline with heat. Card 5")
+        chart = person.page.locator("svg[data-zoom]").first
+        chart.drag_to(
+            chart, source_position={"x": 300, "y": 50}, target_position={"x": 600, "y": 50}
+        )
+        person.sees("Show the whole run")
         person.follow("Search")
         person.fill({"Node": "gpu-03", "Action": "run"})
         person.press("Search")

@@ -129,7 +129,7 @@ def follow_up(visit: Visit, number: int) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             trial, _ = decisions.start_follow_up(visit.actor, decision, form.cleaned_data["title"])
-            return redirect("edit-plan", trial.id)
+            return redirect("draft", trial.id)
     lead = (
         "A new trial between the same parties. Its requirements can say relative_to: baseline, "
         "to hold each card and node to the result that was accepted here."

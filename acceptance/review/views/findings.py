@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404
 
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.review import illustrations
 from acceptance.review.forms import AssessmentForm, PositionForm, RaiseForm
 from acceptance.review.services import positions
 from acceptance.signing.models import Statement
@@ -70,6 +71,7 @@ def finding(visit: Visit, number: int) -> HttpResponse:
         "findings",
         finding=finding,
         row=finding.row,
+        section=illustrations.of_finding(finding),
         particulars=[(one, Located.model_validate(one)) for one in finding.particulars[:200]],
         positions=positions.positions(finding),
         assessment=assessment,

@@ -20,6 +20,7 @@ from evidence.documents.model import document_from
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.rules.outputs import ATTACHMENT
+from evidence.rules.results import Change
 from evidence.rules.standing import State
 from evidence.runs.record import Record
 from evidence.signoff.record import ENTRY_KINDS
@@ -81,6 +82,13 @@ def agree_signal(actor: Actor, file: RunFile, signal: str, why: str) -> Proposal
     )
 
 
+def agree_equivalence(actor: Actor, change: Change, why: str) -> Proposal:
+    nodes = sorted(change.first_runs)
+    summary = f"Keep the earlier passes of {name_some(nodes)}. {change.words}: {why}"
+    changed = change.model_dump(include={"what", "before", "after"})
+    return _propose(actor, "equivalence", summary, None, nodes=nodes, why=why, **changed)
+
+
 def record_repair(
     actor: Actor, *, node: str, at: datetime, stages: Sequence[str], what: str
 ) -> Proposal:
@@ -122,7 +130,11 @@ def _propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: 
         summary,
         content=content,
         inputs={"run": store_manifest(run)} if run else {},
-        nodes=[content["node"]] if "node" in content else run.description.hosts if run else (),
+        nodes=[content["node"]]
+        if "node" in content
+        else run.description.hosts
+        if run
+        else content["nodes"],
     )
     if actor.party in proposal.awaited:
         _sign(trial, actor, proposal, Statement.Stance.AGREE, "")

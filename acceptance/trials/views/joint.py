@@ -40,7 +40,7 @@ _ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
 }
 
 
-def _short_form(
+def short_form(
     visit: Visit, form: forms.Form, propose: Callable[..., Proposal], **words: Any
 ) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
@@ -71,7 +71,7 @@ def about_run(visit: Visit, name: str, kind: str) -> HttpResponse:
     form = WhyForm(
         initial={"why": next(claims, "") if kind == "fault" else ""}, **posted(visit.request)
     )
-    return _short_form(
+    return short_form(
         visit, form, partial(propose, visit.actor, run), heading=heading.format(run), lead=lead
     )
 
@@ -84,7 +84,7 @@ def correct_format(visit: Visit, name: str, path: str) -> HttpResponse:
         "the verdict."
     )
     form = FormatForm(**posted(visit.request))
-    return _short_form(visit, form, propose, heading=f"Correct the format of {path}", lead=lead)
+    return short_form(visit, form, propose, heading=f"Correct the format of {path}", lead=lead)
 
 
 @trial_page
@@ -97,7 +97,7 @@ def derived_signal(visit: Visit, name: str, path: str) -> HttpResponse:
     )
     form = SignalForm(list(readable), **posted(visit.request))
     propose = partial(joint.agree_signal, visit.actor, file)
-    return _short_form(visit, form, propose, heading=f"A derived signal for {path}", lead=lead)
+    return short_form(visit, form, propose, heading=f"A derived signal for {path}", lead=lead)
 
 
 @trial_page
@@ -112,7 +112,7 @@ def repair(visit: Visit) -> HttpResponse:
         list(evaluation.result.nodes), stages, initial=initial, **posted(visit.request)
     )
     lead = "Once both parties agree, the node needs its runs afresh. A repair spends no rerun."
-    return _short_form(
+    return short_form(
         visit, form, partial(joint.record_repair, visit.actor), heading="Record a repair", lead=lead
     )
 

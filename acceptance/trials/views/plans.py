@@ -21,7 +21,7 @@ from acceptance.trials.owed import deliveries
 from acceptance.trials.services import plans
 from acceptance.trials.views import comments
 from evidence.plan.changes import diff
-from evidence.plan.wording import advice
+from evidence.plan.wording import advice, cautions
 
 
 def _version(visit: Visit, number: int) -> PlanVersion:
@@ -39,7 +39,7 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
         "proposal": version.proposal,
         "rows": matrix(version.plan),
         "stages": stage_rows(version.plan),
-        "advice": advice(version.plan),
+        "advice": [*advice(version.plan), *cautions(version.plan)],
         "compared": compared,
         "diff": diff(compared.plan, version.plan) if compared else [],
         "kept": list(kept),

@@ -5,6 +5,8 @@ from django.http import Http404, HttpResponse
 from acceptance.common.views import page_of
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.matrix import matrix
+from evidence.pictures.comparisons import judged_values
+from evidence.pictures.drawing import Section
 
 
 @trial_page
@@ -17,10 +19,12 @@ def requirement(visit: Visit, requirement_id: str) -> HttpResponse:
     values = sorted(
         row.result.values, key=lambda value: (value.within is not False, value.kind == "value")
     )
+    picture = judged_values(row.requirement, row.result)
     return visit.render(
         "trials/requirement.html",
         "overview",
         row=row,
+        section=Section("Against the bound", [picture] if picture else []),
         result=row.result,
         page=page_of(visit.request, values, 200),
     )

@@ -46,7 +46,7 @@ def test_one_finding_lists_every_node_with_its_temperature_at_the_time(parties):
             "actual": "20 GB/s",
             "temperature": "88 °C at the time",
         },
-        **{"run": "r2", "file": "rates.csv", "member": None, "line": 5},
+        **{"run": "r2", "file": "rates.csv", "member": None, "line": 5, "causes": []},
     }
 
 

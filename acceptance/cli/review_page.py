@@ -1,0 +1,62 @@
+"""`rackproof check --html`: the verdict and its pictures as one page that needs nothing else."""
+
+from pathlib import Path
+from typing import Any
+
+import django
+from django.conf import settings
+from django.template import Context, Engine
+
+from acceptance.environment import ASSETS
+from acceptance.trials.matrix import matrix, problems_first
+from evidence.analysis.curves import describe
+from evidence.pictures import review, telemetry
+from evidence.plan.schema import Plan
+from evidence.rules.results import Evaluation, Verdict
+from evidence.rules.study import Study, study
+from evidence.rules.summarise import summarise
+from evidence.rules.summary import RunSummary
+from evidence.runs.folder import read_runs
+
+#: The worst nodes are shown in detail, each with its latest runs.
+MOST_NODES, MOST_RUNS = 8, 40
+
+
+def write_page(target: Path, plan: Plan, runs: Path, result: Evaluation) -> None:
+    folder = read_runs(runs)
+    by_id = {run.description.id: run for run in folder.runs}
+    nodes = sorted(result.nodes, key=lambda node: list(Verdict).index(result.nodes[node]))
+    read: dict[str, tuple[RunSummary, Study]] = {}
+    shown = []
+    for node in nodes[:MOST_NODES]:
+        names = [run.id for run in result.runs if node in run.nodes][-MOST_RUNS:]
+        for name in set(names) - read.keys():
+            read[name] = (
+                summarise(plan, by_id[name], folder.record),
+                study(plan, by_id[name], folder.record),
+            )
+        own = [read[name] for name in names]
+        drawn = [run for pair in own if (run := _run(*pair, node))["section"].pictures]
+        shown.append((review.of_node(plan, result, node, own), drawn))
+    context = {
+        "stylesheet": (ASSETS / "static" / "rackproof.css").read_text(),
+        "plan": plan,
+        "result": result,
+        "rows": problems_first(matrix(plan, result)),
+        "shown": shown,
+        "others": nodes[MOST_NODES:],
+    }
+    if not settings.configured:
+        settings.configure(USE_I18N=False)
+        django.setup()
+    engine = Engine([str(ASSETS / "templates")], builtins=["acceptance.common.tags"])
+    target.write_text(engine.get_template("hardware/review.html").render(Context(context)), "utf-8")
+
+
+def _run(summary: RunSummary, studied: Study, node: str) -> dict[str, Any]:
+    return {
+        "section": telemetry.section(studied, node),
+        "outliers": [one for one in summary.outliers if one.node == node],
+        "events": [(event, describe(event)) for event in studied.events.get(node, ())],
+        "validity": list(review.validity_rows(summary.validity, node)),
+    }

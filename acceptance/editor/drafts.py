@@ -1,0 +1,104 @@
+"""A party's draft: starting it, changing it, and putting it forward as a plan version."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+
+from acceptance.accounts.actors import Actor
+from acceptance.common.blobs import Blob, size_of
+from acceptance.common.errors import Refused
+from acceptance.trials.models import Draft, PlanVersion, Trial
+from acceptance.trials.services import plans
+from acceptance.trials.services.trials import lock
+from evidence.documents.canonical import sha256_text
+from evidence.documents.model import document_from
+from evidence.documents.tree import MAX_BYTES, dump_tree, load_tree
+from evidence.plan import starters
+from evidence.plan.schema import Plan
+
+Document = dict[str, Any]
+
+
+def draft_of(trial: Trial, actor: Actor) -> Draft | None:
+    return trial.drafts.filter(party=actor.party).first()
+
+
+@transaction.atomic
+def start(actor: Actor, starter: str | None) -> None:
+    """From a starter plan, or else from the latest version."""
+    trial = lock(actor)
+    latest = plans.latest_version(trial)
+    if starter:
+        document = load_tree(starters.source(starter)).root | {"title": trial.title}
+    elif latest:
+        document = latest.plan.as_json()
+        document.pop("order", None)
+    else:
+        document = {
+            "title": trial.title,
+            "system": {"nodes": {"count": 1}, "gpus_per_node": 8},
+            "stages": {},
+            "requirements": [],
+        }
+    fields = {"text": json.dumps(document), "after": latest.number if latest else 0, "files": {}}
+    trial.drafts.update_or_create(party=actor.party, defaults=fields)
+
+
+@transaction.atomic
+def discard(actor: Actor) -> None:
+    lock(actor).drafts.filter(party=actor.party).delete()
+
+
+def revision(value: Any) -> str:
+    return sha256_text(json.dumps(value))
+
+
+@contextmanager
+def changing(actor: Actor, files: Mapping[str, Blob] = {}) -> Iterator[Document]:
+    with transaction.atomic():
+        draft = draft_of(lock(actor), actor)
+        if draft is None:
+            raise Refused("The draft has been saved or discarded meanwhile. Start a new one.")
+        document = draft.document
+        yield document
+        draft.text = json.dumps(document)
+        if len(draft.text) > MAX_BYTES:
+            raise Refused(f"A plan may have {MAX_BYTES // 2**20} MiB.")
+        draft.files |= {name: vars(blob) for name, blob in files.items()}
+        draft.save()
+
+
+def rename_stage(document: Document, old: str, new: str) -> None:
+    document["stages"] = {new if name == old else name: s for name, s in document["stages"].items()}
+    for section in ("requirements", "artifacts", "patterns", "analyses"):
+        for item in document.get(section) or ():
+            for key in item.keys() & {"stage", "relative_to", "base", "clean"}:
+                given = item[key]
+                item[key] = (
+                    [new if n == old else n for n in given]
+                    if isinstance(given, list)
+                    else new
+                    if given == old
+                    else given
+                )
+
+
+@transaction.atomic
+def put_forward(actor: Actor, *, carry_over: bool, after: int) -> PlanVersion:
+    trial = lock(actor)
+    if (draft := draft_of(trial, actor)) is None:
+        raise Refused("The draft has already been saved or discarded.")
+    document = document_from(Plan, draft.document).as_json()
+    document.pop("order", None)
+    files = {name: Blob(**blob) for name, blob in draft.files.items()}
+    if files and (latest := plans.latest_version(trial)):
+        earlier = latest.proposal.content["specification"].items()
+        files = {name: Blob(sha256, size_of(sha256)) for name, sha256 in earlier} | files
+    version = plans.propose_plan(
+        actor, dump_tree(document), after=after, carry_over=carry_over, specification=files
+    )
+    draft.delete()
+    return version

@@ -1,0 +1,147 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django import forms
+
+from acceptance.common.forms import StoredFiles, long_text
+from acceptance.editor.sections import Ask, Section
+from evidence.plan import cells, spreadsheet
+
+
+def _field(ask: Ask) -> forms.Field:
+    options: dict[str, Any] = {"label": ask.label, "help_text": ask.hint, "required": False}
+    if isinstance(ask.kind, Mapping):
+        return forms.ChoiceField(choices=[("", "—"), *ask.kind.items()], **options)
+    if ask.kind == "yes":
+        return forms.BooleanField(**options)
+    if ask.kind == "lines":
+        return long_text(rows=2, max_length=500_000, **options)
+    listed = (
+        {"list": f"{ask.key}-choices", "autocomplete": "off"}
+        if ask.key in ("metric", "stage")
+        else {}
+    )
+    return forms.CharField(max_length=5000, widget=forms.TextInput(listed), **options)
+
+
+class ItemForm(forms.Form):
+    """One part of a plan. The plan's own schema judges it."""
+
+    revision = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(
+        self, section: Section, item: Mapping[str, Any], revision: str, **arguments: Any
+    ) -> None:
+        self._section, self._asks = section, (*section.main, *section.more)
+        initial: dict[str, Any] = {
+            ask.key: cells.to_text(ask.key, item.get(ask.key)) for ask in self._asks
+        }
+        initial |= {
+            a.key: initial[a.key] not in ("", "false") for a in self._asks if a.kind == "yes"
+        }
+        super().__init__(initial=initial | {"revision": revision}, **arguments)
+        self.fields |= {ask.key: _field(ask) for ask in self._asks}
+        for key in (key for key in self.fields if key in item and item[key] is None):
+            self.fields[key].help_text = f"Left for you to fill in. {self.fields[key].help_text}"
+        self.item: dict[str, Any] = {}
+
+    @property
+    def main(self) -> list[forms.BoundField]:
+        return [self[ask.key] for ask in self._section.main]
+
+    @property
+    def more(self) -> list[forms.BoundField]:
+        return [self[ask.key] for ask in self._section.more]
+
+    @property
+    def has_more(self) -> bool:
+        return any(field.errors or field.value() for field in self.more)
+
+    def clean(self) -> dict[str, Any]:
+        for ask in self._asks:
+            answer = self.cleaned_data.get(ask.key)
+            try:
+                if answer:
+                    self.item[ask.key] = (
+                        True
+                        if answer is True
+                        else cells.from_text(ask.key, answer.replace("\r\n", "\n"))
+                    )
+            except ValueError as error:
+                self.add_error(ask.key, str(error))
+        for key in (
+            key for key in ("name", "title") if key not in self._section.schema.model_fields
+        ):
+            if key in self.fields and key not in self.item:
+                self.add_error(key, "This is required.")
+        for problem in self._section.problems(self.item) if not self.errors else ():
+            place, _, words = problem.partition(": ")
+            key = place.partition(" › ")[0]
+            if key not in self.fields:
+                key, words = self._field_for(problem), problem
+            words = "this is required." if words == "is required." else words
+            self.add_error(key or None, words[0].upper() + words[1:])
+        return self.cleaned_data
+
+    def _field_for(self, problem: str) -> str:
+        """For a fault of the whole, the first field that it names."""
+        named = [
+            (problem.find(key), key)
+            for key in self.fields
+            if f"`{key}" in problem or f"({key}," in problem
+        ]
+        return min(named, default=(0, ""))[1]
+
+
+class SaveForm(forms.Form):
+    after = forms.IntegerField(widget=forms.HiddenInput)
+    carry_over = forms.BooleanField(
+        label="Keep the runs of stages whose rules do not change", required=False, initial=True
+    )
+
+
+class SheetForm(forms.Form):
+    sheet = forms.FileField(
+        label="Spreadsheet", help_text="xlsx or CSV, with one requirement in each row."
+    )
+
+
+class MappingForm(forms.Form):
+    kept = forms.CharField(widget=forms.HiddenInput)
+
+    def __init__(self, rows: Sequence[Sequence[str]], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        others = (spreadsheet.CRITERION, spreadsheet.UNIT, spreadsheet.MANDATORY)
+        choices = [
+            ("", "Leave it out"),
+            *((key, key.replace("_", " ").capitalize()) for key in (*spreadsheet.COLUMNS, *others)),
+        ]
+        for number, (heading, *below) in enumerate(zip(*rows, strict=True)):
+            self.fields[f"column_{number}"] = forms.ChoiceField(
+                label=heading or f"Column {number + 1}",
+                help_text=" · ".join([text[:40] for text in below if text][:3]),
+                choices=choices,
+                initial=spreadsheet.guess(heading),
+                required=False,
+            )
+
+    def meanings(self) -> list[str]:
+        return [self.cleaned_data[name] for name in self.fields if name != "kept"]
+
+
+class DryRunForm(forms.Form):
+    stage = forms.ChoiceField()
+    samples = StoredFiles(
+        label="Sample files", help_text="The output of one run on one node.", required=False
+    )
+    margin = forms.DecimalField(
+        label="Propose the blank thresholds, with this margin in per cent",
+        help_text="Optional. The files then go with the plan as its reference, for both parties to sign.",
+        required=False,
+        min_value=0,
+        max_value=99,
+    )
+
+    def __init__(self, stages: Sequence[str], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.fields["stage"] = forms.ChoiceField(choices=[(name, name) for name in stages])

@@ -1,0 +1,201 @@
+"""What the editor asks about each part of a plan, and what it says back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from evidence.documents.model import Document, document_from
+from evidence.errors import InvalidDocument
+from evidence.formats import FORMATS
+from evidence.plan import wording
+from evidence.plan.analyses import Analysis
+from evidence.plan.requirement import Requirement
+from evidence.plan.schema import Artifact, Signing, Stage, System
+
+
+class Ask(NamedTuple):
+    key: str
+    label: str
+    hint: str = ""
+    #: Its choices, each with its words; or `yes` for a tick, or `lines` for longer text.
+    kind: Mapping[str, str] | str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    noun: str
+    schema: type[Document]
+    main: tuple[Ask, ...]
+    more: tuple[Ask, ...] = ()
+
+    def problems(self, item: Mapping[str, Any]) -> list[str]:
+        own = {key: value for key, value in item.items() if key in self.schema.model_fields}
+        try:
+            document_from(self.schema, own)
+        except InvalidDocument as error:
+            return list(error.problems)
+        return []
+
+
+_PAIRS = "One name = value on each line."
+_EACH = {
+    "node": "Each node",
+    "gpu": "Each card",
+    "gpu_pair": "Each pair of cards",
+    "node_pair": "Each pair of nodes",
+    "run": "One figure from all the nodes",
+}
+SECTIONS = {
+    "requirements": Section(
+        "requirement",
+        Requirement,
+        (
+            Ask("id", "ID", "Such as C-1."),
+            Ask("title", "Title"),
+            Ask("stage", "Stage", "Several with commas between them, or all."),
+            Ask("metric", "Metric", "Type a word, such as temperature, and pick from the list."),
+            Ask("each", "It must hold for", kind=_EACH),
+            Ask(
+                "statistic",
+                "Statistic",
+                "every (the default), min, max, mean, median, p99, last, sum, count or increase.",
+            ),
+            Ask("at_least", "At least", "With its unit, such as 350 GB/s."),
+            Ask("at_most", "At most"),
+            Ask("equals", "Equals", "A number, or text such as pass."),
+            Ask("source", "The threshold comes from", kind=wording.SOURCES),
+            Ask("informational", "Only report it, with no threshold", kind="yes"),
+        ),
+        (
+            Ask("source_note", "Which clause or reference"),
+            Ask("method", "Method", "In words."),
+            Ask("artifact", "Artifact", "The ID of the artifact that holds its evidence."),
+            Ask(
+                "where",
+                "Only values with these labels",
+                f"{_PAIRS} Commas mean any of them.",
+                "lines",
+            ),
+            Ask("by", "Split further by", "Labels, such as size."),
+            Ask("above", "Above"),
+            Ask("below", "Below"),
+            Ask("relative_to", "As a percentage of", "peers, baseline, or another stage."),
+            Ask("spread", "Allowed spread", "Such as 3 % between gpus; or between runs or nodes."),
+            Ask("across", "One figure over all subjects", "A statistic, such as median."),
+            Ask("max_gap", "Longest hole in the readings"),
+            Ask("substitute", "Substitute tool", "Its result may stand in if the test is skipped."),
+            Ask(
+                "setup",
+                "Printed beside the result",
+                f"{_PAIRS} Data type, matrix size, library, sparsity, rounding, memory pattern, tuning caches.",
+                "lines",
+            ),
+        ),
+    ),
+    "stages": Section(
+        "stage",
+        Stage,
+        (
+            Ask("name", "Name"),
+            Ask("purpose", "Purpose"),
+            Ask("command", "Command", kind="lines"),
+            Ask("repeats", "Repeats", "1 if left empty."),
+            Ask("duration", "Shortest valid run", "With the warm-up, such as 30 min."),
+            Ask("warm_up", "Warm-up", "Such as 5 min, or 20 steps."),
+            Ask(
+                "per", "One run covers", kind={"gpu": "One card", "node_pair": "One pair of nodes"}
+            ),
+            Ask("start", "It starts", kind={"cold": "Cold", "hot": "Hot"}),
+        ),
+        (
+            Ask("cool_down", "Pause before each run"),
+            Ask("reruns", "Reruns after a confirmed fault"),
+            Ask("frozen", "Frozen settings", _PAIRS, "lines"),
+            Ask("substitutions", "Permitted alternatives", _PAIRS, "lines"),
+            Ask("ok_exit_codes", "Exit codes that mean success"),
+            Ask("nodes", "Only these nodes"),
+            Ask("sampling", "How they were chosen"),
+            Ask("gpus_per_node", "Only this many GPUs in each"),
+            Ask("profiled", "It runs under a profiler", kind="yes"),
+        ),
+    ),
+    "artifacts": Section(
+        "artifact",
+        Artifact,
+        (
+            Ask("id", "ID"),
+            Ask("title", "Title"),
+            Ask("stage", "Stage", "Several with commas between them, or all."),
+            Ask("owner", "Owed by", kind={"supplier": "The supplier", "customer": "The customer"}),
+            Ask("format", "Format", kind={name: format.title for name, format in FORMATS.items()}),
+            Ask("files", "Or file names", "Such as dmesg*."),
+            Ask("due", "Due", "A date, such as 2027-03-01."),
+            Ask("inspect_from", "The other party may read it from"),
+            Ask("restricted", "The other party never reads it", kind="yes"),
+        ),
+    ),
+    "analyses": Section(
+        "analysis",
+        Analysis,
+        (
+            Ask(
+                "kind",
+                "Kind",
+                kind={
+                    "mfu": "Model FLOPs utilisation",
+                    "scaling": "Scaling",
+                    "cost": "Cost per result",
+                    "interference": "Evaluation interference",
+                },
+            ),
+            Ask("stage", "Stage"),
+            *(
+                Ask(key, key.replace("_", " ").capitalize(), f"For {kind}.")
+                for kind, keys in Analysis.KEYS.items()
+                for key in keys
+            ),
+        ),
+    ),
+    "system": Section(
+        "system",
+        System,
+        (
+            Ask("title", "The plan's title"),
+            Ask("nodes", "Nodes", "Their names, such as gpu-[01-04]; or just how many there are."),
+            Ask("gpus_per_node", "GPUs in each node"),
+            Ask("description", "Description", kind="lines"),
+            Ask("boundary", "Boundary", "What belongs to the system under test.", "lines"),
+            Ask("room", "Room and rack conditions", _PAIRS, "lines"),
+            Ask("cooling", "The maker's cooling requirements", kind="lines"),
+            Ask(
+                "slots",
+                "Slot map",
+                "One card on each line: node=gpu-01 bus_id=0000:18:00.0 uuid=GPU-… serial=…",
+                "lines",
+            ),
+        ),
+    ),
+    "signing": Section(
+        "signatories",
+        Signing,
+        (
+            Ask(
+                "customer",
+                "For the customer",
+                "E-mail addresses of all who must sign. Any one signatory, if left empty.",
+            ),
+            Ask("supplier", "For the supplier"),
+            Ask("keys", "Signing keys", kind={"optional": "Optional", "required": "Required"}),
+        ),
+    ),
+}
+
+
+def sentence(item: Mapping[str, Any]) -> str:
+    """A requirement read back. Raises InvalidDocument while it is not whole."""
+    rule = document_from(Requirement, item)
+    stages = "every stage" if "all" in rule.stage else f"stage {', '.join(rule.stage)}"
+    quantity, criterion = wording.describe_quantity(rule), wording.describe_criterion(rule)
+    return (
+        f"In {stages}, {quantity[0].lower()}{quantity[1:]}: {criterion[0].lower()}{criterion[1:]}."
+    )

@@ -1,0 +1,80 @@
+"""The matrix from a spreadsheet, and back."""
+
+import io
+
+from django.contrib import messages
+from django.core import signing
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+
+from acceptance.common import blobs
+from acceptance.common.errors import Refused
+from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.views import attachment
+from acceptance.editor import drafts
+from acceptance.editor.forms import MappingForm, SheetForm
+from acceptance.editor.views import own_draft
+from acceptance.trials.access import Visit, trial_page
+from evidence.errors import InvalidDocument
+from evidence.plan import spreadsheet
+
+
+@trial_page
+def import_sheet(visit: Visit) -> HttpResponse:
+    own_draft(visit)
+    request, salt = visit.request, f"sheet {visit.trial.id} {visit.actor.party}"
+    if "kept" in request.POST:
+        try:
+            sha256 = signing.loads(request.POST["kept"], salt=salt)
+        except signing.BadSignature:
+            raise Refused("Choose the spreadsheet again.") from None
+        return _map(visit, spreadsheet.read_rows(blobs.verified_path(sha256).read_bytes()))
+    form = SheetForm(**posted(request))
+    if form.is_valid():
+        with refusals_shown_on(form, "sheet"):
+            content = form.cleaned_data["sheet"].read(spreadsheet.MOST_BYTES + 1)
+            rows = spreadsheet.read_rows(content)
+            kept = signing.dumps(blobs.store(io.BytesIO(content)).sha256, salt=salt)
+            return visit.render(
+                "editor/sheet.html",
+                "plan",
+                form=MappingForm(rows, initial={"kept": kept}),
+                count=len(rows) - 1,
+            )
+    return visit.render("editor/sheet.html", "plan", form=form)
+
+
+def _map(visit: Visit, rows: list[list[str]]) -> HttpResponse:
+    form = MappingForm(rows, data=visit.request.POST)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            found = spreadsheet.requirements_from(rows[1:], form.meanings())
+            if len(by_id := {one["id"]: one for one in found}) < len(found):
+                raise InvalidDocument("Two rows have the same ID.")
+            with drafts.changing(visit.actor) as document:
+                earlier = {one.get("id"): one for one in document["requirements"]}
+                document["requirements"] = list((earlier | by_id).values())
+                for name in (
+                    name for one in found for name in one.get("stage", ()) if name != "all"
+                ):
+                    document["stages"].setdefault(name, {})
+            replaced = len(earlier.keys() & by_id.keys())
+            messages.success(
+                visit.request,
+                f"Imported {len(found)} requirements; {replaced} replaced one of the same ID.",
+            )
+            return visit.redirect("draft")
+    return visit.render("editor/sheet.html", "plan", form=form, count=len(rows) - 1)
+
+
+@trial_page
+def export_sheet(visit: Visit, kind: str, number: int | None = None) -> HttpResponse:
+    document = (
+        own_draft(visit).document
+        if number is None
+        else get_object_or_404(visit.trial.plan_versions, number=number).plan.as_json()
+    )
+    write = spreadsheet.as_workbook if kind == "xlsx" else spreadsheet.as_csv
+    return attachment(
+        write(document["requirements"]), f"matrix-{f'v{number}' if number else 'draft'}.{kind}"
+    )

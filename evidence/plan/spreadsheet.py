@@ -1,0 +1,187 @@
+"""The requirements matrix as the customer's spreadsheet, both ways."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import openpyxl
+
+from evidence.documents.tree import schema_key
+from evidence.errors import InvalidDocument
+from evidence.formats.decoding import decode
+from evidence.plan import cells
+
+COLUMNS = (
+    *("id", "title", "stage", "metric", "method", "where", "each", "by", "statistic", "across"),
+    *(*cells.BOUNDS, "relative_to", "spread", "max_gap", "informational", "source", "source_note"),
+    *("artifact", "setup", "substitute"),
+)
+#: Columns that only other people's sheets have.
+CRITERION, UNIT, MANDATORY = "criterion", "unit", "mandatory"
+_SYNONYMS = {
+    "id": "no no. # ref check_id requirement_id",
+    "title": "requirement name description check",
+    "stage": "phase test_stage",
+    "metric": "quantity measured_quantity",
+    "method": "test test_method tool",
+    "at_least": "min minimum lower_bound",
+    "at_most": "max maximum upper_bound",
+    "source": "source_of_the_threshold threshold_source",
+    "source_note": "clause reference",
+    CRITERION: "criterion threshold limit allowed allowed_deviation acceptance_criterion",
+    UNIT: "unit units",
+    MANDATORY: "mandatory kind type",
+}
+_SIGNS = {
+    "at_least": r">=|≥|at least|min\w*\.?|no less than",
+    "at_most": r"<=|≤|at most|max\w*\.?|no more than",
+    "above": r">|above|more than",
+    "below": r"<|below|less than",
+    "equals": r"==?|equals?",
+}
+_YES, _NO = ("yes", "y", "true", "1", "x", "mandatory", "required"), ("no", "n", "false", "0")
+MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 4 * 2**20, 5000, 60
+
+
+def read_rows(content: bytes) -> list[list[str]]:
+    """The header, which may stand under title rows, and the rows below it."""
+    if len(content) > MOST_BYTES:
+        raise InvalidDocument(f"A matrix may have {MOST_BYTES // 2**20} MiB.")
+    rows = _workbook(content) if content.startswith(b"PK") else _text(decode(content))
+    rows = [[_cell(text) for text in row[:MOST_COLUMNS]] for row in rows]
+    rows = [row for row in rows if any(row)]
+    if not 2 <= len(rows) <= MOST_ROWS:
+        raise InvalidDocument(f"Expected a header and from 1 to {MOST_ROWS - 1:,} requirements.")
+    first = max(
+        range(min(len(rows) - 1, 30)),
+        key=lambda n: (sum(map(bool, map(guess, rows[n]))), sum(map(bool, rows[n])), -n),
+    )
+    width = max(n + 1 for row in rows[first:] for n, text in enumerate(row) if text)
+    return [(row + [""] * width)[:width] for row in rows[first:]]
+
+
+def _cell(text: str) -> str:
+    return re.sub(r"^'(?=[=+\-@])", "", text.strip())
+
+
+def _text(text: str) -> list[list[str]]:
+    if "\0" in text:
+        raise InvalidDocument("It is neither CSV nor xlsx. Save it as one of those.")
+    try:
+        tried = [
+            list(islice(csv.reader(io.StringIO(text, newline=""), delimiter=d), 2 * MOST_ROWS))
+            for d in ",;\t"
+        ]
+    except csv.Error as error:
+        raise InvalidDocument(f"It is not readable CSV: {error}.") from None
+    return max(
+        tried,
+        key=lambda rows: max(
+            ((sum(map(bool, map(guess, row))), len(row)) for row in rows[:30]), default=(0, 0)
+        ),
+    )
+
+
+def _workbook(content: bytes) -> list[list[str]]:
+    def shown(cell: Any) -> str:
+        is_number = isinstance(cell.value, int | float) and not isinstance(cell.value, bool)
+        if is_number and "%" in (cell.number_format or ""):
+            return f"{cell.value * 100:.12g} %"
+        return "" if cell.value is None else f"{cell.value:.15g}" if is_number else str(cell.value)
+
+    try:
+        if (
+            sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
+            > 16 * MOST_BYTES
+        ):
+            raise InvalidDocument("The workbook expands to more than a matrix needs.")
+        sheet = openpyxl.load_workbook(
+            io.BytesIO(content), read_only=True, data_only=True
+        ).worksheets[0]
+        return [
+            list(map(shown, row))
+            for row in islice(sheet.iter_rows(max_col=MOST_COLUMNS), 2 * MOST_ROWS)
+        ]
+    except InvalidDocument:
+        raise
+    except Exception:  # openpyxl has no one error for a damaged file
+        raise InvalidDocument("The workbook is damaged. Save it again as xlsx or CSV.") from None
+
+
+def guess(heading: str) -> str:
+    key = schema_key(heading.strip())
+    named = (name for name, words in _SYNONYMS.items() if key in words.split())
+    return key if key in COLUMNS else next(named, "")
+
+
+def requirements_from(
+    rows: Sequence[Sequence[str]], meanings: Sequence[str]
+) -> list[dict[str, Any]]:
+    """As they were typed. What is wrong with one shows in the editor."""
+    if twice := {name for name in meanings if name and meanings.count(name) > 1}:
+        raise InvalidDocument(f"Two columns are both taken as {min(twice)}.")
+    found = []
+    for number, row in enumerate(rows, 1):
+        given = {name: text for name, text in zip(meanings, row, strict=True) if name and text}
+        try:
+            found.append(_requirement({"id": f"R-{number}"} | given))
+        except ValueError as error:
+            raise InvalidDocument(f"Requirement {given.get('id', number)}: {error}") from None
+    return found
+
+
+def _requirement(given: dict[str, str]) -> dict[str, Any]:
+    for clause in filter(None, re.split(r";|\band\b", given.pop(CRITERION, ""))):
+        tries = (
+            (key, re.fullmatch(rf"\s*(?:{sign})\s*(\S.*?)\s*", clause, re.IGNORECASE))
+            for key, sign in _SIGNS.items()
+        )
+        if (bound := next(((key, match[1]) for key, match in tries if match), None)) is None:
+            raise ValueError(
+                f"does `{clause.strip()}` mean at least or at most? Put ≥, ≤ or = before it."
+            )
+        given[bound[0]] = bound[1]
+    unit = given.pop(UNIT, "")
+    for key in (key for key in cells.BOUNDS if key in given):
+        # Only a comma that cannot be one of thousands is taken for a decimal mark.
+        given[key] = re.sub(r"^(\d+),(\d{1,2}|\d{4,})(?![\d,.])", r"\1.\2", given[key])
+        given[key] += f" {unit}" if unit and re.fullmatch(r"[-+\d., ]+", given[key]) else ""
+    kinds = {key: given.pop(key).lower() for key in ("informational", MANDATORY) if key in given}
+    if odd := [word for word in kinds.values() if word not in (*_YES, *_NO, "informational")]:
+        raise ValueError(f"say yes or no instead of `{odd[0]}`.")
+    reported = (
+        kinds.get("informational", "no") not in (*_NO, "mandatory")
+        or kinds.get(MANDATORY, "yes") not in _YES
+    )
+    typed = {key: cells.from_text(key, text) for key, text in given.items()}
+    return typed | ({"informational": "true"} if reported else {})
+
+
+def _table(requirements: Iterable[Mapping[str, Any]]) -> list[list[str]]:
+    rows = ([cells.to_text(key, item.get(key), "; ") for key in COLUMNS] for item in requirements)
+    return [[key.replace("_", " ").capitalize() for key in COLUMNS], *rows]
+
+
+def as_csv(requirements: Iterable[Mapping[str, Any]]) -> bytes:
+    text = io.StringIO()
+    rows = ([re.sub(r"^\s*(?=[=+\-@])", "'", cell) for cell in row] for row in _table(requirements))
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def as_workbook(requirements: Iterable[Mapping[str, Any]]) -> bytes:
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    sheet = book.worksheets[0]
+    sheet.title, sheet.freeze_panes = "Requirements", "C2"
+    for down, row in enumerate(_table(requirements), 1):
+        for along, text in enumerate(row, 1):
+            cell = sheet.cell(down, along, re.sub(r"[\x00-\x08\x0b-\x1f]", " ", text))
+            cell.data_type, cell.number_format = "s", "@"  # never a formula
+            width = sheet.column_dimensions[cell.column_letter]
+            width.width = min(max(width.width, len(text) + 2), 50)
+    book.save(content)
+    return content.getvalue()

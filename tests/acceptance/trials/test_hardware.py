@@ -1,0 +1,104 @@
+import re
+from datetime import timedelta
+
+from acceptance.cli import main
+from acceptance.common import clock
+from acceptance.demo.server import Server
+from acceptance.trials.services import joint
+from benchmarks import simulated_node
+from tests.acceptance.parties import AGREE, PLAN, browser_of, rates
+from tests.evidence.bench import Bench, listing, table, uuid
+
+
+def inventory(driver, *cards):
+    return {"driver.csv": table("driver.version", [driver]), "cards.txt": listing(*cards)}
+
+
+def test_a_change_lapses_a_pass_until_both_agree_that_it_is_equivalent(parties):
+    parties.agree(PLAN.replace("artifacts:", "  later: {}\nartifacts:"))
+    parties.run(rates(110, 120) | inventory("570.1", 1, 2))
+    parties.run(inventory("575.2", 1, 2), stage="later")
+    page = browser_of(parties.supplier)
+    assert parties.result.verdict == "insufficient"
+    assert page.get(parties.url("node", "gpu-01")).context["differences"] == [
+        ("Driver", "570.1", "575.2")
+    ]
+    assert "110 GB/s" in page.get(parties.url("card", uuid(1))).text
+
+    address = re.search(r'href="([^"]*/changes/[^"]*)"', page.get(parties.url("hardware")).text)[1]
+    page.post(address, {"why": "A security fix only"})
+    assert parties.result.verdict == "insufficient"
+    joint.answer(parties.customer, [joint.proposals_of(parties.trial).get().id], AGREE)
+
+    assert parties.result.verdict == "pass"
+    assert parties.decide().proposal.is_agreed
+
+
+def test_zooming_into_a_long_run_reads_its_seconds_again(agreed):
+    start = agreed.time + timedelta(minutes=1)
+    agreed.time += timedelta(hours=3)
+    times = [clock.iso(start + timedelta(seconds=second)) for second in range(7200)]
+    clocks = [900 if second == 5000 else 1980 for second in range(7200)]
+    files = {"clock.csv": table("gpu.sm_clock", clocks, "MHz", gpu="0", time=times)}
+    agreed.run(files, started=times[0], ended=times[-1])
+    assert agreed.result
+    page, url = browser_of(agreed.customer), agreed.url("run-telemetry", "r1")
+
+    assert "1:00:00" in page.get(url).text
+    close = page.get(url, {"start": 4995, "end": 5005}).context["section"].pictures[0].svg
+    assert "1:23:20" in close
+
+
+def test_check_writes_one_page_with_every_kind_of_picture(tmp_path):
+    bench, server = Bench(tmp_path), Server("n1", slow_pair=(1, 6))
+    bench.plan["title"] = "<script>alert(1)</script>"
+    bench.system("n1", 8)
+    bench.stage(start="cold", repeats=2)
+    bench.stage("hot", start="hot")
+    bench.stage("alone", per="gpu")
+    bench.require("burn.rate", each="gpu", statistic="median", at_least="320 TFLOP/s")
+    bench.require("topology.path", each="gpu_pair", equals="NV18")
+    bench.require("nccl.busbw", where={"size": "8 GiB"}, at_least="450 GB/s")
+    burn = {"burn": server.burn_log(), "cards": server.card_list()}
+    links = {
+        "topology": server.topology(),
+        "on and off": server.pair_matrix()
+        + server.pair_matrix().replace("Enabled", "Disabled").replace(" (P2P Writes)", ""),
+        "nccl": server.all_reduce_log(),
+        "links": table("nvlink.active", ["true", "false"], gpu=[0, 1], link="0"),
+        "host": table(
+            "nvbandwidth.bandwidth", [55, 25], "GB/s", gpu=[0, 4], test="host_to_device_memcpy_ce"
+        ),
+        "pairs": table(
+            "nvbandwidth.bandwidth",
+            [370, 180],
+            "GB/s",
+            src="0",
+            dst="1",
+            traffic=["alone", "concurrent"],
+        ),
+    }
+    bench.run(burn | links | simulated_node.Node(2, "sawtooth", seconds=1800, interval=5).files())
+    bench.run(burn)
+    bench.run(burn, stage="hot")
+    bench.run(table("burn.rate", [340_000], "Gflop/s", gpu="0"), stage="alone")
+
+    main(
+        ["check", str(bench.write_plan()), str(bench.runs), "--html", str(tmp_path / "review.html")]
+    )
+
+    page = (tmp_path / "review.html").read_text()
+    titles = set(re.findall(r"<strong>([^<(]*?)(?: \(.*?\))?</strong>", page))
+    assert titles >= {
+        *("Temperature", "Clock", "Power, averaged", "Utilisation", "Workload rate"),
+        *(
+            "What held the clocks down",
+            "Sawtooth at a thermal limit.",
+            "Planned path",
+            "Found path",
+        ),
+        *("Bandwidth", "Peer access on against off", "Concurrent against alone", "Active NVLinks"),
+        *("Bus bandwidth by message size", "Card against card", "Cold against hot"),
+        *("Alone against together", "First run against repeats"),
+    }
+    assert not re.search(r"<script|<link|src=|href=", page)

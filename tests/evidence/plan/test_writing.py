@@ -1,0 +1,114 @@
+import io
+import re
+
+import jsonschema
+import openpyxl
+import pytest
+import yaml
+
+from evidence import EvidenceError
+from evidence.documents.model import document_from
+from evidence.documents.tree import load_tree
+from evidence.formats import known_metrics
+from evidence.plan import parse_plan, spreadsheet, starters, wording
+from evidence.plan.json_schema import plan_schema
+from evidence.plan.requirement import Requirement
+
+
+def filled(name):
+    source = re.sub(r"(at_least|at_most|equals):\n", r"\1: 95 %\n", starters.source(name))
+    return source.replace("steps_per_night:\n", "steps_per_night: 1000\n")
+
+
+@pytest.mark.parametrize("name", starters.NAMES)
+def test_a_starter_is_whole_but_for_its_thresholds(name):
+    with pytest.raises(EvidenceError, match="has no value"):
+        parse_plan(starters.source(name))
+    given = [
+        item.get(key)
+        for item in load_tree(starters.source(name)).root["requirements"]
+        for key in ("at_least", "at_most")
+    ]
+    assert set(given) <= {None, "0"}
+
+    plan = parse_plan(filled(name))
+
+    assert all(stage.command for stage in plan.stages.values())
+    assert plan.artifacts
+    assert all(
+        r.metric in known_metrics() or plan.analysis_of(r.metric, r.stage[0])
+        for r in plan.requirements
+    )
+    assert list(wording.cautions(plan)) == []
+    jsonschema.validate(yaml.safe_load(filled(name)), plan_schema())
+
+
+def test_the_schema_catches_an_unknown_key():
+    with pytest.raises(jsonschema.ValidationError, match="stagez"):
+        jsonschema.validate(yaml.safe_load(filled("cluster")) | {"stagez": 1}, plan_schema())
+
+
+@pytest.mark.parametrize(
+    ("stage", "words"),
+    [
+        ({"nodes": "n1"}, "only 1 of 2 nodes"),
+        ({"profiled": True}, "is profiled"),
+        ({}, "nothing checks"),
+    ],
+)
+def test_cautions(bench, stage, words):
+    bench.system("n[1-2]")
+    bench.stage(**stage)
+    bench.require("burn.rate", at_least=1)
+
+    assert words in " ".join(wording.cautions(parse_plan(bench.write_plan().read_text())))
+
+
+def imported(content):
+    header, *rows = spreadsheet.read_rows(content)
+    found = spreadsheet.requirements_from(rows, list(map(spreadsheet.guess, header)))
+    return [document_from(Requirement, item) for item in found]
+
+
+@pytest.mark.parametrize("write", [spreadsheet.as_csv, spreadsheet.as_workbook])
+def test_a_matrix_comes_back_from_a_spreadsheet_unchanged(write):
+    tricky = "title: '=1+1'\n    spread: {between: gpus, at_most: 3 %}"
+    plan = parse_plan(
+        filled("nvidia-server").replace("title: Every card sustains its rate", tricky)
+    )
+    content = write(plan.as_json()["requirements"])
+
+    assert imported(content) == list(plan.requirements)
+    if write is spreadsheet.as_csv:
+        assert b",=1+1" not in content
+    else:
+        sheet = openpyxl.load_workbook(io.BytesIO(content)).active
+        assert not [cell for row in sheet for cell in row if cell.data_type == "f"]
+
+
+CUSTOMERS = """Abnahme; Los 3
+
+Check ID;Name;Phase;Quantity;Criterion;Unit;Mandatory;Source
+C-1;Rate für alle;load;burn.rate;≥ 320,5;TFLOP/s;yes;Specification
+O-1;Power;load;gpu.power;;;no;
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_customers_own_sheet(encoding):
+    rate, power = imported(CUSTOMERS.encode(encoding))
+
+    assert (rate.title, str(rate.at_least), power.informational) == (
+        "Rate für alle",
+        "320.5 TFLOP/s",
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [("≥ 320,5", "320", "at least or at most"), ("yes", "maybe", "yes or no")],
+)
+def test_a_cell_that_could_mean_two_things_is_refused(old, new, words):
+    with pytest.raises(EvidenceError, match=words):
+        imported(CUSTOMERS.replace(old, new).encode())

@@ -1,0 +1,65 @@
+from acceptance.demo.server import Server
+from tests.journeys.person import open_trial
+from tests.portal import Portal
+
+
+def tab_to(person, words):
+    """By keyboard alone."""
+    for _ in range(80):
+        person.page.keyboard.press("Tab")
+        focused = person.page.evaluate(
+            "() => (document.activeElement.labels?.[0] ?? document.activeElement).innerText"
+        )
+        if focused.strip() == words:
+            return
+    raise AssertionError(f"Tab never reaches {words}.")
+
+
+def test_from_a_starter_to_an_agreed_matrix_without_yaml(chromium, tmp_path):
+    (tmp_path / "burn.log").write_text(Server("reference").burn_log())
+    with Portal(tmp_path / "portal") as portal:
+        customer, supplier = open_trial(chromium, portal)
+        customer.follow("Plan")
+        customer.follow("Write the plan")
+        customer.look("starters")
+        customer.press("cluster")
+        customer.sees("4 parts to finish")
+        customer.look("draft")
+
+        customer.follow("Try it on sample files")
+        customer.page.get_by_label("Stage").select_option("load")
+        customer.page.get_by_label("Sample files").set_input_files(tmp_path / "burn.log")
+        customer.page.get_by_label("Propose the blank thresholds").fill("3")
+        customer.press("Try it")
+        customer.sees("Proposed thresholds for C-2")
+        customer.look("dry-run")
+        customer.follow("Back to the draft")
+
+        customer.follow("F-1 All-reduce over the whole cluster")
+        customer.fill({"At least": "fast"})
+        customer.press("Keep in the draft")
+        customer.page.locator(".field.invalid", has_text="At least").wait_for()
+        customer.look("edit-requirement")
+        customer.fill({"At least": "380 GB/s"})
+        customer.sees("(size 8 GiB) in each run: at least 380 GB/s.")
+        customer.press("Keep in the draft")
+        for name, field, answer in (
+            ("I-1 Every card is of the ordered model", "Equals", "NVIDIA H100 80GB HBM3"),
+            ("C-3 No card lags behind its peers", "At least", "95 %"),
+        ):
+            customer.sees("to finish")
+            tab_to(customer, name)
+            customer.page.keyboard.press("Enter")
+            customer.sees("The requirement")
+            tab_to(customer, field)
+            customer.page.keyboard.type(f"{answer}\n")
+        customer.sees("ready to be signed")
+        customer.press("Save as a new version")
+
+        for person in (customer, supplier):
+            person.follow("Plan")
+            person.follow("Review and sign")
+            person.sign()
+        supplier.sees("Plan version 1 is agreed")
+        supplier.sees("burn.log")
+        assert customer.faults == supplier.faults == []
