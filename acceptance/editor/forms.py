@@ -43,6 +43,7 @@ class ItemForm(forms.Form):
         self.fields |= {ask.key: _field(ask) for ask in self._asks}
         for key in (key for key in self.fields if key in item and item[key] is None):
             self.fields[key].help_text = f"Left for you to fill in. {self.fields[key].help_text}"
+        self._before = item
         self.item: dict[str, Any] = {}
 
     @property
@@ -61,7 +62,10 @@ class ItemForm(forms.Form):
         for ask in self._asks:
             answer = self.cleaned_data.get(ask.key)
             try:
-                if answer:
+                if answer and ask.key not in self.changed_data:
+                    # Text cannot spell every value, such as a listed name with a comma in it.
+                    self.item[ask.key] = self._before[ask.key]
+                elif answer:
                     self.item[ask.key] = (
                         True
                         if answer is True
@@ -136,7 +140,9 @@ class DryRunForm(forms.Form):
     )
     margin = forms.DecimalField(
         label="Propose the blank thresholds, with this margin in per cent",
-        help_text="Optional. The files then go with the plan as its reference, for both parties to sign.",
+        help_text=(
+            "Optional. The files then go with the plan as its reference, for both parties to sign."
+        ),
         required=False,
         min_value=0,
         max_value=99,

@@ -87,7 +87,10 @@ SECTIONS = {
             Ask(
                 "setup",
                 "Printed beside the result",
-                f"{_PAIRS} Data type, matrix size, library, sparsity, rounding, memory pattern, tuning caches.",
+                (
+                    f"{_PAIRS} Data type, matrix size, library, sparsity, rounding, memory "
+                    "pattern, tuning caches."
+                ),
                 "lines",
             ),
         ),

@@ -128,7 +128,8 @@ def _put(document: drafts.Document, section: str, place: int, item: dict[str, An
         document[section] = items
     elif item is not None:
         for key in _AT_THE_TOP if section == "system" else ():
-            document[key] = item.get(key)
+            document.pop(key, None)
+            document |= {key: item[key]} if key in item else {}
         document[section] = {k: v for k, v in item.items() if k not in _AT_THE_TOP}
 
 

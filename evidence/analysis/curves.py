@@ -31,7 +31,10 @@ KINDS = {
     ),
     "hardware_slowdown": (
         "Hardware slowdown",
-        "The card's own protection cut its clock. Check cooling and power, even if the result passed.",
+        (
+            "The card's own protection cut its clock. Check cooling and power, even if the "
+            "result passed."
+        ),
     ),
     "sawtooth": (
         "Sawtooth at a thermal limit",
@@ -227,7 +230,10 @@ class Reader:
             if card.at_its_limit[max(at - self._shortest, 0) : at + self._shortest].any()
         ]
         if len(hot) >= 4:
-            words = f"lost and regained its clock {len(hot)} times, at up to {np.nanmax(card.heat):.0f} °C."
+            words = (
+                f"lost and regained its clock {len(hot)} times, at up to "
+                f"{np.nanmax(card.heat):.0f} °C."
+            )
             yield self._seen("sawtooth", [card], hot[0], words)
             return
         windows = np.array_split(places, 16)
@@ -278,10 +284,13 @@ class Reader:
                 yield self._seen("pcie_replays", [card], drop.start, words)
                 break
         waiting = self._span & (card.use < _STARVED)
-        if (share := waiting.sum() / max(self._span.sum(), 1)) >= 0.2 and card.working.any():
-            if (cpu := quantile(self._cpu[waiting])) >= _BUSY_CPU:
-                words = f"was under {_STARVED} % busy for {share:.0%} of the load, with the CPU at {cpu:.0f} %."
-                yield self._seen("starved", [card], int(waiting.argmax()), words)
+        share, cpu = waiting.sum() / max(self._span.sum(), 1), quantile(self._cpu[waiting])
+        if share >= 0.2 and card.working.any() and cpu >= _BUSY_CPU:
+            words = (
+                f"was under {_STARVED} % busy for {share:.0%} of the load, with the CPU at "
+                f"{cpu:.0f} %."
+            )
+            yield self._seen("starved", [card], int(waiting.argmax()), words)
 
     def _rise(self, counter: Values, during: slice) -> float:
         around = counter[max(during.start - self._shortest, 0) : during.stop + self._shortest]
@@ -321,7 +330,10 @@ class Reader:
             if alone := self._dipping(self._low(card) & (level >= len(watched) / 2)):
                 lowest = min(quantile(card.clock[one], 0) for one in alone)
                 length = self._seconds(sum(one.stop - one.start for one in alone))
-                words = f"fell to {lowest:,.0f} MHz for {length}, while others held {self._usual:,.0f} MHz."
+                words = (
+                    f"fell to {lowest:,.0f} MHz for {length}, while others held "
+                    f"{self._usual:,.0f} MHz."
+                )
                 yield self._seen("single_dip", [card], alone[0].start, words)
 
     def outliers(self) -> list[Outlier]:
@@ -374,7 +386,8 @@ class Reader:
             if len(cards) < 4
             else f"{len(cards)} cards"
         )
-        text = f"On {who}, {' and '.join(filter(None, fell)).replace(' to ', ' fell to ', 1) or 'the rate fell'}."
+        what = " and ".join(filter(None, fell)).replace(" to ", " fell to ", 1)
+        text = f"On {who}, {what or 'the rate fell'}."
         start, end = timeline.grid[during.start], timeline.grid[during.stop - 1] + timeline.step
         return Outlier(
             timeline.node, tuple(c.key for c in cards), float(start), float(end), text, meanwhile

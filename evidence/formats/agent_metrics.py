@@ -40,7 +40,9 @@ METRICS = {
     "rocm.version": "ROCm version",
 }
 DERIVED = {
-    "validity.concurrent_load": "Share of the time after warm-up with every card at least 80 % busy (%)",
+    "validity.concurrent_load": (
+        "Share of the time after warm-up with every card at least 80 % busy (%)"
+    ),
     "validity.memory_tested": "The most memory that the run used, as a share of the card's (%)",
     "validity.pcie_generation": "Lowest PCIe generation while the card was under load",
     "validity.pcie_width": "Fewest PCIe lanes while the card was under load",

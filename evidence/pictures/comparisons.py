@@ -1,4 +1,4 @@
-"""Card against card, cold against hot, alone against together, and the first run against repeats."""
+"""Card against card, cold against hot, alone against together, the first run against repeats."""
 
 from collections.abc import Iterator, Sequence
 from statistics import median
@@ -114,7 +114,10 @@ def _strips(item: Requirement, title: str, groups: Sequence[Group]) -> Picture:
     ]
     if pairs:
         change, card = max(pairs, key=lambda pair: abs(pair[0]))
-        caption += f" Left {groups[0][0]}, right {groups[1][0]}. The largest change is {change:+.1%}, on {card}."
+        caption += (
+            f" Left {groups[0][0]}, right {groups[1][0]}. The largest change is {change:+.1%}, "
+            f"on {card}."
+        )
     return plot.picture(f"{title} ({in_words(unit)})" if unit else title, caption)
 
 

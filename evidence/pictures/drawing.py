@@ -106,7 +106,10 @@ class Plot:
         width, height = self.x(end) - self.x(start), self.height - _BELOW - _TOP
         self.parts.insert(
             0,
-            f'<rect x="{self.x(start):.1f}" y="{_TOP}" width="{width:.1f}" height="{height}" fill="#e9edf1"/>',
+            (
+                f'<rect x="{self.x(start):.1f}" y="{_TOP}" width="{width:.1f}" height="{height}" '
+                'fill="#e9edf1"/>'
+            ),
         )
 
     def mark(self, across: float, words: str) -> None:
@@ -154,7 +157,8 @@ def heat_map(
             )
             edge = f'stroke="{FAULT}" stroke-width="1.5"' * stands_out
             parts.append(
-                f'<rect x="{left + 1:.1f}" y="{top + 1}" width="{width - 2:.1f}" height="18" fill="{fill}" {edge}/>'
+                f'<rect x="{left + 1:.1f}" y="{top + 1}" width="{width - 2:.1f}" height="18" '
+                f'fill="{fill}" {edge}/>'
             )
             style = f'font-size="{size:.1f}" ' + (
                 f'fill="{FAULT}" font-weight="bold"' if stands_out else 'fill="#111"'

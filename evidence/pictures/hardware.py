@@ -83,7 +83,7 @@ def _texts(facts: Sequence[Fact]) -> str:
 
 
 def _name(fact: Fact) -> str:
-    return ", ".join(filter(None, (NAMES[fact.metric], fact.card and str(fact.card), fact.part)))
+    return ", ".join(filter(None, (NAMES[fact.metric], str(fact.card or ""), fact.part)))
 
 
 def differences(first: Snapshot, second: Snapshot) -> Iterator[tuple[str, str, str]]:

@@ -83,7 +83,10 @@ def section(plan: Plan, studies: Sequence[Study], node: str) -> Section:
         pictures.append(
             heat_map("Active NVLinks", "By card.", ["links"], _ordered(set(links)), cells)
         )
-    lead = "Rows send and columns receive. A question mark is a pair with no result. A framed cell stands out from the rest, which is not a verdict."
+    lead = (
+        "Rows send and columns receive. A question mark is a pair with no result. A framed cell "
+        "stands out from the rest, which is not a verdict."
+    )
     return Section(f"Links in {node}", pictures, lead)
 
 
@@ -166,7 +169,10 @@ def _ratios(matrices: Sequence[tuple[Study, Matrix]]) -> Iterator[Picture]:
                 and study is other_study
                 and other.labels == matrix.labels | {"peer_access": "disabled"}
             ):
-                caption = f"{matrix.labels.get('direction', '').capitalize()}. Near 1, the direct path is not being used."
+                caption = (
+                    f"{matrix.labels.get('direction', '').capitalize()}. Near 1, the direct path "
+                    "is not being used."
+                )
                 yield _ratio("Peer access on against off", caption, matrix, other, poor_below=1.2)
             alone = {k: v for k, v in other.labels.items() if k != "traffic"}
             if other.labels.get("traffic") != "concurrent" and matrix.labels == alone | {

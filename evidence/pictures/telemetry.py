@@ -89,11 +89,10 @@ def section(
     traces = [trace for trace in study.traces if trace.node == node and len(trace.lows) > 1]
     cards = in_order(trace.card for trace in traces if trace.card)
     colours = {card.key: COLOURS[n % len(COLOURS)] for n, card in enumerate(cards)}
-    axis = _Axis(
-        *(window or (0, max(study.length, 1))), study.warm_up, study.events.get(node, ()), columns
-    )
+    start, end = window or (0, max(study.length, 1))
+    axis = _Axis(start, end, study.warm_up, study.events.get(node, ()), columns)
     power_limits = [t for t in traces if t.metric == "gpu.power_limit"]
-    pictures = []
+    pictures: list[Picture] = []
     for title, metrics, note in (panel for panel in PANELS if not only or panel[0] in only):
         own = next(filter(None, ([t for t in traces if t.metric == m] for m in metrics)), [])
         bounds: Sequence[float] = ()
@@ -105,7 +104,10 @@ def section(
         if picture := _panel(title, note, own, bounds, axis, colours, is_first=not pictures):
             pictures.append(picture)
     pictures += filter(None, [_reasons(traces, cards, axis, colours)])
-    lead = "Each line passes through the lowest and the highest reading at every point, so no dip is hidden."
+    lead = (
+        "Each line passes through the lowest and the highest reading at every point, so no dip "
+        "is hidden."
+    )
     lead += " Warm-up is shaded." * (study.warm_up > axis.start)
     legend = [(str(card).capitalize(), colours[card.key]) for card in cards]
     return Section(f"Telemetry of {node} in run {study.run}", pictures, lead, legend)

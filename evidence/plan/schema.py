@@ -310,7 +310,10 @@ class Plan(Document):
         for stage in stages:
             if self.analysis_of(requirement.metric, stage):
                 if is_split or requirement.statistic in ("count", "increase"):
-                    return f"{requirement.metric} is one figure for a run, so it cannot be split or counted."
+                    return (
+                        f"{requirement.metric} is one figure for a run, so it cannot be split or "
+                        "counted."
+                    )
             elif requirement.metric in {*YIELDS["scaling"], *YIELDS["interference"]}:
                 return f"stage `{stage}` has no analysis that yields {requirement.metric}."
             if self.gpus_in(stage) < fewest_gpus:

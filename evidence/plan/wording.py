@@ -121,7 +121,9 @@ def cautions(plan: Plan) -> Iterator[str]:
                 "nodes. A riser or a cable can make each node different."
             )
         if rates and not any(_CORRECTNESS.search(item.metric) for item in own):
-            yield f"Stage {name} gates a rate ({ids}) but nothing checks that its results are right."
+            yield (
+                f"Stage {name} gates a rate ({ids}) but nothing checks that its results are right."
+            )
         if stage.profiled and own:
             gated = name_some([item.id for item in own])
             yield f"Stage {name} is profiled, which distorts it, yet {gated} must pass in it."

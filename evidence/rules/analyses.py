@@ -53,7 +53,7 @@ def _amount(quantity: Quantity | None) -> Fraction:
 
 
 def with_analyses(plan: Plan, run: RunSummary, valid: Sequence[RunSummary]) -> RunSummary:
-    """`valid` are the runs that may serve as a reference. A derived figure supersedes a reported one."""
+    """`valid` runs may serve as references. A derived figure supersedes a reported one."""
     derived = {
         item.id: _measure(plan, item, analysis, run, valid)
         for item in plan.requirements
@@ -134,7 +134,10 @@ def _reference(
         b.median and b.median > 0 and not b.gaps for b in found
     )
     if len(own) < plan.stages[stage].repeats or not is_sound:
-        what = f"stage {stage} needs {plan.stages[stage].repeats} valid runs with the same kind of result"
+        what = (
+            f"stage {stage} needs {plan.stages[stage].repeats} valid runs with the same kind "
+            "of result"
+        )
         raise _Lacking(Reason.NO_REFERENCE, what)
     return found
 
@@ -151,7 +154,10 @@ def _work_out(
     own, gpus = basis.median, basis.gpus
     if analysis.kind == "mfu":
         per_token = _amount(analysis.flops_per_token) or 6 * _amount(analysis.parameters)
-        formula = f"{_n(per_token)} FLOP a token × {_n(own)} tokens/s ÷ ({gpus} GPUs × {analysis.peak_per_gpu})"
+        formula = (
+            f"{_n(per_token)} FLOP a token × {_n(own)} tokens/s ÷ ({gpus} GPUs × "
+            f"{analysis.peak_per_gpu})"
+        )
         return _Worked(
             100 * per_token * own / (gpus * _amount(analysis.peak_per_gpu)), "%", formula
         )

@@ -126,14 +126,18 @@ def _judge_point(requirement: Requirement, entry: Entry, point: Point) -> Judged
         return Judged(
             row_of(entry, point.source, value=point.text, within=matches), -Fraction(warned)
         )
-    amount, unit, detail = entry.judged(point.amount), shown_unit(requirement, entry), ""
+    amount, unit, detail = (
+        entry.judged(point.amount),
+        shown_unit(requirement, entry),
+        entry.figure.detail,
+    )
     within, margin = check(requirement, amount)
     if entry.reference is not None:
         own, other = (
             show_value(in_unit(value, entry.figure.unit), entry.figure.unit)
             for value in (point.amount, entry.reference)
         )
-        detail = f"{own} against a reference of {other}"
+        detail = "; ".join(filter(None, (f"{own} against a reference of {other}", detail)))
     unreferenced = requirement.relative_to and entry.reference is None
     bounded = requirement.bounds and not requirement.across and not unreferenced
     value = in_unit(amount, unit)

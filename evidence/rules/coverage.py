@@ -171,7 +171,8 @@ class Coverage:
                 lapsed[run.id, run.lapsed[node]].append(node)
         for (name, how), changed in lapsed.items():
             what = (
-                f"run {name} no longer passes {name_some(changed)}. {how}. Repeat it, or agree that "
+                f"run {name} no longer passes {name_some(changed)}. {how}. Repeat it, or "
+                "agree that "
                 "the two are equivalent"
             )
             yield Gap(Reason.CHANGED_SYSTEM, what, tuple(changed))

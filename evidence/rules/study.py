@@ -1,4 +1,4 @@
-"""A run in the detail that its pictures need. It is made when someone looks, not for the verdict."""
+"""A run in the detail that its pictures need. Made when someone looks, not for the verdict."""
 
 from collections import defaultdict
 from collections.abc import Iterator

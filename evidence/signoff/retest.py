@@ -45,10 +45,9 @@ def closure_plan(plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str]) -> P
 def retest_runs(plan: Plan, runs: Iterable[AnyRun], since: datetime) -> list[AnyRun]:
     """Every run of its stages on its nodes since the decision. Nobody picks the good ones."""
     (rule,) = plan.requirements
-    stages = {*plan.stages_of(rule), *({rule.relative_to} & plan.stages.keys())}
-
+    stages = {name for name in plan.stages if name in (*plan.stages_of(rule), rule.relative_to)}
     derived = (plan.analysis_of(rule.metric, stage) for stage in tuple(stages))
-    stages |= {one.reference for one in derived if one}
+    stages |= {one.reference for one in derived if one and one.reference}
 
     def belongs(run: RunDescription) -> bool:
         if run.stage not in stages or run.start < since:
