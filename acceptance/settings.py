@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "acceptance.trials",
     "acceptance.nodes",
     "acceptance.review",
+    "acceptance.fleet",
 ]
 MIDDLEWARE = [
     "acceptance.common.middleware.health",
@@ -172,6 +173,9 @@ JOBS = {
     "send_reminders": "acceptance.review.services.reminders.send_reminders",
     "check_packing": "acceptance.review.services.packing.check_packing",
     "deliver_notice": "acceptance.notices.delivery.deliver",
+    "keep_results": "acceptance.fleet.services.surveys.keep_results",
+    "survey_fleet": "acceptance.fleet.services.surveys.survey_fleet",
+    "keep_schedules": "acceptance.fleet.services.schedules.keep_schedules",
     "issue_report": "acceptance.review.services.reports.issue_report",
 }
 CELERY_BROKER_URL = os.environ.get("REDIS_URL") or "filesystem://localhost"
@@ -194,6 +198,7 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "rackproof.sweep", "schedule": 10.0, "options": {"expires": 10}},
     "remind": {"task": "rackproof.enqueue", "schedule": 60.0, "args": ["send_reminders"]},
+    "rounds": {"task": "rackproof.enqueue", "schedule": 30.0, "args": ["keep_schedules"]},
 }
 
 LOGGING = {

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -24,7 +24,7 @@ class Batch:
     #: float64 with NaN for "unavailable"; or objects (text, true/false) with None.
     values: NDArray[Any]
     #: 1-based lines of the raw file (rows of a sheet); 0 where there is none.
-    lines: NDArray[np.int64]
+    lines: NDArray[np.integer[Any]]
     labels: Mapping[str, LabelColumn] = field(default_factory=dict)
     #: datetime64[us] with NaT for "no time"; None if nothing in the batch is timed.
     times: NDArray[np.datetime64] | None = None
@@ -41,6 +41,17 @@ class Batch:
             return np.full(len(self), column, dtype=object)
         codes, distinct = pd.factorize(column)
         return np.array([*map(str, distinct), None], dtype=object)[codes]
+
+    def take(self, rows: NDArray[np.intp]) -> "Batch":
+        return replace(
+            self,
+            values=self.values[rows],
+            lines=self.lines[rows],
+            labels={
+                k: own if isinstance(own, str) else own[rows] for k, own in self.labels.items()
+            },
+            times=None if self.times is None else self.times[rows],
+        )
 
     def observations(self) -> Iterator[dict[str, Any]]:
         """Each observation as `rackproof parse --json` prints it."""

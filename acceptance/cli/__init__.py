@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from acceptance.cli import check, demo, formats, parse, serve, starters, verify
+from acceptance.cli import check, demo, formats, importing, parse, serve, starters, verify
 from acceptance.common.errors import Refused
 from evidence.errors import EvidenceError
 
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"rackproof {version('rackproof')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (demo, serve, starters, check, verify, parse, formats):
+    for command in (demo, serve, starters, check, verify, parse, formats, importing):
         command.register(commands.add_parser)
     options = parser.parse_args(arguments)
     try:

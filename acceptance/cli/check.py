@@ -16,7 +16,13 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     )
     parser.add_argument("plan", metavar="PLAN", type=Path)
     parser.add_argument("runs", metavar="RUNS", type=Path)
-    parser.add_argument("--baseline", metavar="RUNS", type=Path, help="the accepted runs")
+    parser.add_argument(
+        "--baseline",
+        metavar="RUNS",
+        type=Path,
+        action="append",
+        help="the accepted runs; a later one overrides",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write a page with charts")
     parser.set_defaults(run=run)
@@ -31,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
     if options.html:
         from acceptance.cli.review_page import write_page
 
-        write_page(options.html, plan, options.runs, evaluation)
+        write_page(options.html, plan, options.runs, evaluation, options.baseline)
     if options.json:
         print(json.dumps(evaluation.as_json()))
     else:

@@ -48,7 +48,7 @@ def _serve(options: argparse.Namespace) -> int:
     print("Preparing the example trials…", flush=True)
     _examples(options.data or Path("rackproof-demo"), signed_only=False)
 
-    from acceptance.demo.examples import email_of, password_of
+    from acceptance.demo.example import email_of, password_of
 
     sides = ("customer", "supplier")
     greeting = [

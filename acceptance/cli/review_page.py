@@ -1,5 +1,6 @@
 """`rackproof check --html`: the verdict and its pictures as one page that needs nothing else."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +11,29 @@ from django.template import Context, Engine
 from acceptance.environment import ASSETS
 from acceptance.trials.matrix import matrix, problems_first
 from evidence.analysis.curves import describe
-from evidence.pictures import review, telemetry
+from evidence.fleet.history import histories
+from evidence.fleet.sheets import sheets_of
+from evidence.fleet.survey import survey
+from evidence.pictures import fleet, review, telemetry
 from evidence.plan.schema import Plan
+from evidence.rules.judge import read_baseline, standings_in
+from evidence.rules.references import FEWEST_PEERS
 from evidence.rules.results import Evaluation, Verdict
+from evidence.rules.standing import Standing
 from evidence.rules.study import Study, study
 from evidence.rules.summarise import summarise
 from evidence.rules.summary import RunSummary
 from evidence.runs.folder import read_runs
 
 #: The worst nodes are shown in detail, each with its latest runs.
-MOST_NODES, MOST_RUNS = 8, 40
+MOST_NODES, MOST_RUNS, MOST_MEASURES = 8, 40, 12
 
 
-def write_page(target: Path, plan: Plan, runs: Path, result: Evaluation) -> None:
+def write_page(
+    target: Path, plan: Plan, runs: Path, result: Evaluation, baseline: Sequence[Path] | None
+) -> None:
     folder = read_runs(runs)
+    summaries = {run.description.id: summarise(plan, run, folder.record) for run in folder.runs}
     by_id = {run.description.id: run for run in folder.runs}
     nodes = sorted(result.nodes, key=lambda node: list(Verdict).index(result.nodes[node]))
     read: dict[str, tuple[RunSummary, Study]] = {}
@@ -31,10 +41,7 @@ def write_page(target: Path, plan: Plan, runs: Path, result: Evaluation) -> None
     for node in nodes[:MOST_NODES]:
         names = [run.id for run in result.runs if node in run.nodes][-MOST_RUNS:]
         for name in set(names) - read.keys():
-            read[name] = (
-                summarise(plan, by_id[name], folder.record),
-                study(plan, by_id[name], folder.record),
-            )
+            read[name] = summaries[name], study(plan, by_id[name], folder.record)
         own = [read[name] for name in names]
         drawn = [run for pair in own if (run := _run(*pair, node))["section"].pictures]
         shown.append((review.of_node(plan, result, node, own), drawn))
@@ -44,6 +51,9 @@ def write_page(target: Path, plan: Plan, runs: Path, result: Evaluation) -> None
         "result": result,
         "rows": problems_first(matrix(plan, result)),
         "shown": shown,
+        "fleet": _fleet(
+            plan, standings_in(plan, summaries.values(), folder.record, result), result, baseline
+        ),
         "others": nodes[MOST_NODES:],
     }
     if not settings.configured:
@@ -51,6 +61,17 @@ def write_page(target: Path, plan: Plan, runs: Path, result: Evaluation) -> None
         django.setup()
     engine = Engine([str(ASSETS / "templates")], builtins=["acceptance.common.tags"])
     target.write_text(engine.get_template("hardware/review.html").render(Context(context)), "utf-8")
+
+
+def _fleet(
+    plan: Plan, runs: list[Standing], result: Evaluation, baseline: Sequence[Path] | None
+) -> list[dict[str, Any]]:
+    if len(result.nodes) < FEWEST_PEERS:
+        return []
+    sheets, accepted = sheets_of(plan, runs, result), sheets_of(plan, read_baseline(plan, baseline))
+    surveys = [survey(plan, history) for history in histories(plan, sheets, accepted)]
+    worst = sorted(surveys, key=lambda one: -one.outlier_count)[:MOST_MEASURES]
+    return [fleet.shown(one) for one in worst]
 
 
 def _run(summary: RunSummary, studied: Study, node: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from evidence.hosts import name_some
+from evidence.pictures.fleet import NOUNS
 from evidence.pictures.telemetry import clock_time
 from evidence.rules.results import Located, Verdict, show_value
 
@@ -45,6 +46,29 @@ def status(verdict: str) -> str:
 @register.filter
 def in_unit(value: Any, unit: str | None) -> str:
     return show_value(value, unit)
+
+
+@register.filter
+def roughly(value: float | None, unit: str | None) -> str:
+    """For a figure that no bound is held against."""
+    if value is None:
+        return "—"
+    return show_value(round(value) if abs(value) >= 1000 else float(f"{value:.4g}"), unit)
+
+
+@register.filter
+def share(part: float | None) -> str:
+    return "—" if part is None else f"{100 * part:.1f}\N{NO-BREAK SPACE}%"
+
+
+@register.filter
+def change(part: float | None) -> str:
+    return "—" if part is None else ("−" if part < 0 else "+") + share(abs(part))
+
+
+@register.filter
+def devices(kind: str, count: int) -> str:
+    return NOUNS[kind].removesuffix("s" * (count == 1))
 
 
 @register.filter
@@ -104,7 +128,7 @@ def listed(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """A mapping's items. In a template, `.items` would find a user's key of that name first."""
     structured = (dict, list, type(None))
     return [
-        (k, json.dumps(v, ensure_ascii=False) if isinstance(v, structured) else v)
+        (k, json.dumps(v, ensure_ascii=False, default=str) if isinstance(v, structured) else v)
         for k, v in mapping.items()
     ]
 

@@ -1,78 +1,33 @@
-"""Plays both parties through the same services as the pages do."""
+"""The example trials."""
 
-import io
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from importlib.resources import files
 from string import Template
-from typing import ParamSpec, TypeVar
 
 from django.db import transaction
-from django.utils.crypto import salted_hmac
 
 from acceptance.accounts import services as accounts
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import User
-from acceptance.common import blobs, clock
+from acceptance.common import clock
 from acceptance.common.errors import Refused
+from acceptance.demo import cluster
+from acceptance.demo.example import AGREE, Example, Members, email_of, password_of, uploads_of
 from acceptance.demo.server import LOAD_SECONDS, Server
-from acceptance.jobs import services as jobs
 from acceptance.review.models import Outcome
 from acceptance.review.services import decisions, positions
 from acceptance.review.services.conditions import Stipulation
-from acceptance.signing.models import Statement
-from acceptance.trials.access import actor_in
 from acceptance.trials.models import Run, Side, Trial
-from acceptance.trials.services import joint, plans, runs, trials
-from acceptance.trials.services.files import Upload, add_files
+from acceptance.trials.services import joint, runs, trials
+from acceptance.trials.services.files import add_files
 from evidence.documents.model import document_from
 from evidence.runs.description import RunDescription
 
-AGREE = Statement.Stance.AGREE
 SIGNED_TITLE = "Server gpu-01: accepted after a repair"
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
-def email_of(side: str) -> str:
-    return f"{side}@example.org"
-
-
-def password_of(side: str) -> str:
-    """Differs for every data folder, and can be printed again on the next start."""
-    return salted_hmac("demo password", side, algorithm="sha256").hexdigest()[:12]
-
-
-@dataclass
-class Example:
-    """One trial, with a clock that starts some days ago and moves on with every act."""
-
-    trial: Trial
-    customer: Actor
-    supplier: Actor
-    time: datetime
-
-    def act(
-        self,
-        service: Callable[Arguments, Result],
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
-    ) -> Result:
-        self.time += timedelta(minutes=4)
-        with clock.set_to(self.time):
-            result = service(*args, **kwargs)
-            jobs.run_due()
-        self.trial.refresh_from_db()
-        return result
-
-    def agree_plan(self, node: str, *signers: Actor) -> None:
-        template = Template(files(__package__).joinpath("plan.yaml").read_text(encoding="utf-8"))
-        source = template.substitute(node=node, due=(self.time + timedelta(days=10)).date())
-        version = self.act(plans.propose_plan, self.customer, source, after=0)
-        for actor in signers:
-            self.act(plans.sign_plan, actor, version, AGREE, password=password_of(actor.party))
-
+class ServerTrial(Example):
     def run(self, server: Server, stage: str, *, exit_code: int = 0, without: str = "") -> Run:
         assert self.trial.plan
         actor = self.customer if stage == "links" else self.supplier
@@ -94,11 +49,9 @@ class Example:
         )
         self.time += timedelta(seconds=LOAD_SECONDS if stage == "load" else 5 if exit_code else 150)
         ending = {"status": "completed", "ended": clock.iso(self.time), "exit_code": exit_code}
-        uploads = [
-            Upload(path, blobs.store(io.BytesIO(text.encode())))
-            for path, text in outputs.items()
-            if not (without and without in path)
-        ]
+        uploads = uploads_of(
+            {p: own for p, own in outputs.items() if not (without and without in p)}
+        )
 
         def finish() -> Run:
             add_files(actor, run, uploads)
@@ -109,16 +62,6 @@ class Example:
     def run_all(self, server: Server) -> None:
         for stage in ("inventory", "diagnostics", "load", "links"):
             self.run(server, stage)
-
-    def decide(self, terms: decisions.Terms) -> None:
-        assert self.trial.evaluation_id
-        decision = self.act(
-            decisions.propose_decision, self.customer, self.trial.evaluation_id, terms
-        )
-        for actor in (self.customer, self.supplier):
-            self.act(
-                decisions.sign_decision, actor, decision, AGREE, password=password_of(actor.party)
-            )
 
     def comment_on_failure(self, actor: Actor, text: str) -> None:
         finding = self.trial.findings.filter(kind="failure").earliest("number")
@@ -164,6 +107,7 @@ def create_examples(*, signed_only: bool = False) -> Trial:
     signed = _start(members, SIGNED_TITLE, days_ago=9)
     _accepted_after_repair(signed)
     if not signed_only:
+        cluster.create(members)
         _accepted_with_comments(
             _start(members, "Server gpu-06: accepted on a condition", days_ago=7)
         )
@@ -174,23 +118,15 @@ def create_examples(*, signed_only: bool = False) -> Trial:
     return signed.trial
 
 
-def _start(members: dict[Side, Actor], title: str, days_ago: int, signers: int = 2) -> Example:
-    customer, supplier = members[Side.CUSTOMER], members[Side.SUPPLIER]
-    time = (clock.now() - timedelta(days=days_ago)).replace(
-        hour=9, minute=0, second=0, microsecond=0
-    )
-    with clock.set_to(time):
-        trial, actor = trials.start_trial(customer, title, Side.CUSTOMER, simulated=True)
-        invitation = accounts.find_invitation(trials.invite_party(actor, email_of(Side.SUPPLIER)))
-        assert invitation
-        trials.join_trial(invitation, supplier)
-    example = Example(trial, actor, actor_in(trial, supplier.user), time)
-    node = title.split()[1].rstrip(":")
-    example.agree_plan(node, *(example.customer, example.supplier)[:signers])
+def _start(members: Members, title: str, days_ago: int, signers: int = 2) -> ServerTrial:
+    example, node = ServerTrial.start(members, title, days_ago), title.split()[1].rstrip(":")
+    template = Template(files(__package__).joinpath("plan.yaml").read_text(encoding="utf-8"))
+    due = (example.time + timedelta(days=10)).date()
+    example.agree(template.substitute(node=node, due=due), signers)
     return example
 
 
-def _accepted_after_repair(example: Example) -> None:
+def _accepted_after_repair(example: ServerTrial) -> None:
     customer, supplier = example.customer, example.supplier
     example.run_all(Server("gpu-01", hot_card=2))
     example.comment_on_failure(
@@ -222,7 +158,7 @@ def _accepted_after_repair(example: Example) -> None:
     example.decide(decisions.Terms(Outcome.ACCEPTED, remarks=remarks))
 
 
-def _accepted_with_comments(example: Example) -> None:
+def _accepted_with_comments(example: ServerTrial) -> None:
     example.run_all(Server("gpu-06", skips_pcie_test=True))
     words = "DCGM skipped its PCIe test. The supplier updates DCGM and runs it again."
     deadline = (example.time + timedelta(days=12)).date()
@@ -230,14 +166,14 @@ def _accepted_with_comments(example: Example) -> None:
     example.decide(decisions.Terms(Outcome.ACCEPTED_WITH_COMMENTS, conditions=[exception]))
 
 
-def _failing(example: Example) -> None:
+def _failing(example: ServerTrial) -> None:
     example.run_all(Server("gpu-03", hot_card=5, slow_pair=(1, 6)))
     example.comment_on_failure(
         example.customer, "Only card 5 slows, and only once hot. Please check its cooling."
     )
 
 
-def _short_of_evidence(example: Example) -> None:
+def _short_of_evidence(example: ServerTrial) -> None:
     server = Server("gpu-04", skips_pcie_test=True)
     example.run(server, "inventory")
     botched = example.run(server, "diagnostics", exit_code=127)

@@ -12,7 +12,7 @@ from acceptance.common.blobs import Blob, size_of
 from acceptance.common.errors import Refused
 from acceptance.trials.models import Draft, PlanVersion, Trial
 from acceptance.trials.services import plans
-from acceptance.trials.services.trials import lock
+from acceptance.trials.services.trials import lock, require_own_plan
 from evidence.documents.canonical import sha256_text
 from evidence.documents.model import document_from
 from evidence.documents.tree import MAX_BYTES, dump_tree, load_tree
@@ -30,6 +30,7 @@ def draft_of(trial: Trial, actor: Actor) -> Draft | None:
 def start(actor: Actor, starter: str | None) -> None:
     """From a starter plan, or else from the latest version."""
     trial = lock(actor)
+    require_own_plan(trial)
     latest = plans.latest_version(trial)
     if starter:
         document = load_tree(starters.source(starter)).root | {"title": trial.title}
@@ -73,7 +74,7 @@ def changing(actor: Actor, files: Mapping[str, Blob] = {}) -> Iterator[Document]
 
 def rename_stage(document: Document, old: str, new: str) -> None:
     document["stages"] = {new if name == old else name: s for name, s in document["stages"].items()}
-    for section in ("requirements", "artifacts", "patterns", "analyses"):
+    for section in ("requirements", "artifacts", "patterns", "analyses", "schedules"):
         for item in document.get(section) or ():
             for key in item.keys() & {"stage", "relative_to", "base", "clean"}:
                 given = item[key]

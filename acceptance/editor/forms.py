@@ -110,6 +110,15 @@ class SheetForm(forms.Form):
     )
 
 
+class ReferenceForm(forms.Form):
+    name = forms.CharField(max_length=200, help_text="What requirements call it.")
+    table = forms.FileField(
+        label="File",
+        required=False,
+        help_text="JSON or YAML, such as a SuperBench baseline. Without one, the table is removed.",
+    )
+
+
 class MappingForm(forms.Form):
     kept = forms.CharField(widget=forms.HiddenInput)
 

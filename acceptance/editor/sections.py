@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from evidence.documents.model import Document, document_from
 from evidence.errors import InvalidDocument
+from evidence.fleet.sheets import LAYERS
 from evidence.formats import FORMATS
 from evidence.plan import wording
 from evidence.plan.analyses import Analysis
 from evidence.plan.requirement import Requirement
+from evidence.plan.schedule import Schedule
 from evidence.plan.schema import Artifact, Signing, Stage, System
 
 
@@ -79,7 +81,11 @@ SECTIONS = {
             Ask("by", "Split further by", "Labels, such as size."),
             Ask("above", "Above"),
             Ask("below", "Below"),
-            Ask("relative_to", "As a percentage of", "peers, baseline, or another stage."),
+            Ask(
+                "relative_to",
+                "As a percentage of",
+                "peers, baseline, another stage, or a reference table.",
+            ),
             Ask("spread", "Allowed spread", "Such as 3 % between gpus; or between runs or nodes."),
             Ask("across", "One figure over all subjects", "A statistic, such as median."),
             Ask("max_gap", "Longest hole in the readings"),
@@ -119,6 +125,8 @@ SECTIONS = {
             Ask("nodes", "Only these nodes"),
             Ask("sampling", "How they were chosen"),
             Ask("gpus_per_node", "Only this many GPUs in each"),
+            Ask("pairs", "Only these pairs", "On each line, a node = those it sends to.", "lines"),
+            Ask("layer", "Layer of the fleet page", kind={one: one.capitalize() for one in LAYERS}),
             Ask("profiled", "It runs under a profiler", kind="yes"),
         ),
     ),
@@ -159,6 +167,17 @@ SECTIONS = {
             ),
         ),
     ),
+    "schedules": Section(
+        "schedule",
+        Schedule,
+        (
+            Ask("id", "Name", "Such as daily."),
+            Ask("stage", "Stages", "Several with commas between them, or all."),
+            Ask("every", "Every", "Such as 1 d or 14 d."),
+            Ask("after", "Or after", kind={"change": "Each change to the system"}),
+            Ask("within", "And then within", "Such as 3 d."),
+        ),
+    ),
     "system": Section(
         "system",
         System,
@@ -168,6 +187,10 @@ SECTIONS = {
             Ask("gpus_per_node", "GPUs in each node"),
             Ask("description", "Description", kind="lines"),
             Ask("boundary", "Boundary", "What belongs to the system under test.", "lines"),
+            Ask(
+                "partitions", "Partitions of like hardware", f"{_PAIRS} a100 = gpu-[01-32]", "lines"
+            ),
+            Ask("racks", "Racks", _PAIRS, "lines"),
             Ask("room", "Room and rack conditions", _PAIRS, "lines"),
             Ask("cooling", "The maker's cooling requirements", kind="lines"),
             Ask(

@@ -1,4 +1,4 @@
-"""The matrix from a spreadsheet, and back."""
+"""The matrix from a spreadsheet and back, and reference tables."""
 
 import io
 
@@ -12,10 +12,12 @@ from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import attachment
 from acceptance.editor import drafts
-from acceptance.editor.forms import MappingForm, SheetForm
+from acceptance.editor.forms import MappingForm, ReferenceForm, SheetForm
 from acceptance.editor.views import own_draft
 from acceptance.trials.access import Visit, trial_page
+from evidence.documents.tree import MAX_BYTES
 from evidence.errors import InvalidDocument
+from evidence.importing.suites import reference_table
 from evidence.plan import spreadsheet
 
 
@@ -65,6 +67,30 @@ def _map(visit: Visit, rows: list[list[str]]) -> HttpResponse:
             )
             return visit.redirect("draft")
     return visit.render("editor/sheet.html", "plan", form=form, count=len(rows) - 1)
+
+
+@trial_page
+def import_reference(visit: Visit) -> HttpResponse:
+    own_draft(visit)
+    form = ReferenceForm(**posted(visit.request))
+    if form.is_valid():
+        with refusals_shown_on(form, "table"):
+            name, file = form.cleaned_data["name"], form.cleaned_data["table"]
+            with drafts.changing(visit.actor) as document:
+                tables = document.setdefault("references", {})
+                if file:
+                    tables[name] = reference_table(file.read(2 * MAX_BYTES + 4))
+                elif not tables.pop(name, None):
+                    raise Refused("Choose the file.")
+            return visit.redirect("draft")
+    return visit.render(
+        "trials/short_form.html",
+        "plan",
+        form=form,
+        heading="Add a reference table",
+        lead="Its values become part of the plan. A requirement can then be a percentage of them.",
+        button="Keep in the draft",
+    )
 
 
 @trial_page

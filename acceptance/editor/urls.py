@@ -6,6 +6,7 @@ pages = [
     path("draft/", views.overview, name="draft"),
     path("draft/start/", views.start, name="start-draft"),
     path("draft/import/", sheets.import_sheet, name="import-sheet"),
+    path("draft/reference/", sheets.import_reference, name="import-reference"),
     path("draft/try/", trying.try_draft, name="try-draft"),
     path("draft/<slug:section>/new/", views.edit, name="add-to-draft"),
     path("draft/<slug:section>/<int:place>/", views.edit, name="edit-draft"),

@@ -22,7 +22,7 @@ from evidence.formats import known_metrics
 from evidence.plan import cells, starters, wording
 from evidence.plan.schema import Plan
 
-_LISTS = ("requirements", "artifacts", "analyses")
+_LISTS = ("requirements", "artifacts", "analyses", "schedules")
 #: The system's form also edits these keys of the plan itself.
 _AT_THE_TOP = ("title", "room")
 

@@ -137,7 +137,6 @@ class ClosePart(AgentEndpoint):
     @extend_schema(request=ClosingSerializer, responses=OpenApiTypes.OBJECT)
     def post(self, request: Request, **_: Any) -> Response:
         """Adds the part's files to the run. The last part closes the run."""
-        closing.close_part(
-            self.actor, self.part(), _valid(ClosingSerializer, request.data)["closing"]
-        )
+        part = self.part()
+        closing.close_part(self.actor, part, _valid(ClosingSerializer, request.data)["closing"])
         return Response({"closed": True})

@@ -28,7 +28,7 @@ class Presence:
 
 def presences(trial: Trial) -> list[Presence]:
     """Those that need attention come first."""
-    parts = Part.objects.filter(run__trial=trial).select_related("run").defer("live")
+    parts = Part.objects.filter(agent__trial=trial).select_related("run").defer("live")
     sent: dict[Any, list[Part]] = defaultdict(list)
     chains: dict[str, list[Link]] = defaultdict(list)
     for part in parts:

@@ -18,7 +18,7 @@ from acceptance.review.report import render_pdf
 from acceptance.review.services.decisions import latest_decision
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.plans import latest_version
-from acceptance.trials.snapshot import Snapshot
+from acceptance.trials.snapshot import Snapshot, baselines_of
 from evidence.documents.tree import dump_tree
 
 Content = bytes | Path
@@ -41,8 +41,8 @@ def exported_files(trial: Trial, decision: Decision | None = None) -> Iterator[t
         )
     yield "plan.yaml", snapshot.plan_version.source.encode()
     yield from _runs("runs", snapshot)
-    if snapshot.baseline:
-        yield from _runs("baseline", snapshot.baseline)
+    for number, layer in enumerate(baselines_of(trial), 1):
+        yield from _runs(f"baseline-{number}" if number > 1 else "baseline", layer)
 
 
 def export_to_folder(trial: Trial, folder: Path) -> None:

@@ -20,6 +20,7 @@ class Finding(models.Model):
         FAILURE = "failure"
         GAP = "gap"
         RAISED = "raised"
+        DRIFT = "drift"
 
     class Cause(models.TextChoices):
         UNKNOWN = "unknown"

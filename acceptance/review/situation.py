@@ -16,7 +16,6 @@ from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import latest_decision
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Side, Trial
-from acceptance.trials.owed import deliveries
 from acceptance.trials.services import joint
 from acceptance.trials.services.plans import latest_version
 from acceptance.trials.services.trials import CLOSURE
@@ -73,12 +72,16 @@ _OPENINGS = {
 
 
 def situation_of(trial: Trial) -> Situation:
+    if trial.is_scheduled:
+        return _of_rounds(trial)
     signed, evaluation = latest_decision(trial, "agreed"), trial.evaluation
     moved_on = signed is not None and _has_moved_on(trial, signed)
     settled = signed is not None and (signed.accepts_all or not moved_on)
     if signed and settled:
         tone = signed.tone
         sentence = f"{signed}: both parties signed on {utc(signed.proposal.closed_at)}."
+    elif evaluation and trial.parent_id:
+        tone, sentence = evaluation.verdict, evaluation.sentence
     elif evaluation:
         tone = evaluation.verdict
         sentence = (
@@ -92,6 +95,41 @@ def situation_of(trial: Trial) -> Situation:
     return Situation(
         tone, sentence, list(_steps(trial, signed if settled else None)), signed, moved_on
     )
+
+
+def _of_rounds(trial: Trial) -> Situation:
+    """Each schedule's last settled round speaks, until a later round has run all its stages."""
+    settled = trial.rounds.with_verdicts().settled()
+    lasts = list(filter(None, (settled.filter(schedule=one.id).last() for one in trial.schedules)))
+    passing = [one for one in lasts if Verdict(one.verdict or "insufficient").passes]
+    troubled = [
+        one
+        for one in lasts
+        if one not in passing
+        and not any(p.opens_at >= one.due_at and {*p.stages} >= {*one.stages} for p in passing)
+    ]
+    steps = list(_steps(trial, None))
+    for one in troubled:
+        url = reverse("trial", args=[one.trial_id])
+        steps.append(Step(None, f"looks into {one}", "See the round", url))
+    if drifting := trial.findings.filter(kind="drift", resolved_at=None).count():
+        what = f"looks into {drifting} finding{'s' * (drifting > 1)} of drift"
+        steps.append(Step(None, what, "See the findings", reverse("findings", args=[trial.id])))
+    for proposal in Proposal.objects.filter(scope=trial.id, kind="rebaseline", state="open"):
+        url = reverse("rebaseline", args=[trial.id, proposal.id])
+        steps += _to_sign(proposal, "signs the proposed new baseline", "Review it", url)
+    if failed := [str(one) for one in troubled if one.verdict == Verdict.FAIL]:
+        tone, sentence = "fail", f"Not as agreed: {name_some(failed)} failed."
+    elif troubled:
+        lacking = name_some([str(one) for one in troubled])
+        tone, sentence = "insufficient", f"Not proved: evidence is lacking in {lacking}."
+    elif not lasts:
+        tone, sentence = "neutral", "The plan is agreed, and its first round is open."
+    elif drifting:
+        tone, sentence = "warn", "The latest rounds passed, but some devices are drifting."
+    else:
+        tone, sentence = "pass", "It still performs as agreed: the latest rounds passed."
+    return Situation(tone, sentence, steps, None, False)
 
 
 def _has_moved_on(trial: Trial, signed: Decision) -> bool:
@@ -170,13 +208,9 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         outcomes = {settled.outcome, *settled.proposal.content["nodes"].values()}
         if outcomes & {"repeat_after_repair", "insufficient_evidence"}:
             yield step(Side.SUPPLIER, "supplies the further runs", "Add a run", "new-run")
-    elif evaluation := trial.evaluation:
+    elif (evaluation := trial.evaluation) and not trial.is_scheduled:
         verdict = Verdict(evaluation.verdict)
-        owed = [delivery for delivery in deliveries(evaluation) if delivery.lacking]
-        for side in sorted({delivery.artifact.owner for delivery in owed}):
-            titles = list(
-                {d.artifact.title or d.artifact.id: None for d in owed if d.artifact.owner == side}
-            )
+        for side, titles in sorted(evaluation.owed.items()):
             yield step(
                 side,
                 f"still owes {name_some([f'“{t}”' for t in titles], 3)}",
@@ -190,11 +224,11 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
                 "See the findings",
                 "findings",
             )
-        elif verdict is Verdict.INSUFFICIENT and not owed:
+        elif verdict is Verdict.INSUFFICIENT and not evaluation.owed:
             yield step(
                 Side.SUPPLIER, "supplies the evidence that is listed below", "Add a run", "new-run"
             )
-        if verdict is not Verdict.INSUFFICIENT:
+        if verdict is not Verdict.INSUFFICIENT and not trial.parent_id:
             what = (
                 "proposes the decision"
                 if verdict.passes

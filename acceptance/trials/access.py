@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
@@ -17,7 +17,7 @@ from acceptance.audit import services as audit
 from acceptance.common.errors import Refused
 from acceptance.common.views import error_page
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import Trial
+from acceptance.trials.models import Party, Trial
 
 
 def visible_trials(user: User, token: Token | None = None) -> QuerySet[Trial]:
@@ -26,11 +26,12 @@ def visible_trials(user: User, token: Token | None = None) -> QuerySet[Trial]:
         if token
         else user.memberships.all()
     )
-    trials = Trial.objects.filter(parties__organisation__in=memberships.values("organisation"))
-    trials = trials.filter(id=token.scope) if token else trials
+    parties = Party.objects.filter(organisation__in=memberships.values("organisation"))
+    trials = Trial.objects.filter(id__in=parties.values("trial"))
+    trials = trials.filter(Q(id=token.scope) | Q(parent=token.scope)) if token else trials
     trials = trials.select_related("plan", "evaluation").prefetch_related("parties__organisation")
     heavy = (f"evaluation__{field}" for field in ("evidence", "record", "outcome"))
-    return trials.defer(*heavy).distinct().order_by("-created_at", "id")
+    return trials.defer(*heavy, "plan__source").order_by("-created_at", "id")
 
 
 def visible_chains(user: User, token: Token | None = None) -> list[uuid.UUID]:

@@ -10,12 +10,14 @@ from pydantic import TypeAdapter
 from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedSummary, Evaluation, PlanVersion, Trial
+from acceptance.trials.owed import still_owed
 from acceptance.trials.services.trials import evidence_changed
-from acceptance.trials.snapshot import FrozenRun, Snapshot
+from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of, rebaselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.rules import results
-from evidence.rules.judge import judge
-from evidence.rules.standing import standings
+from evidence.rules.baseline import Layer, accepted
+from evidence.rules.judge import judge, standings_in
+from evidence.rules.standing import Standing
 from evidence.rules.summarise import summarise
 from evidence.rules.summary import RunSummary
 from evidence.runs.record import FormatCorrected, Record
@@ -31,13 +33,29 @@ def evaluate(trial_id: uuid.UUID) -> None:
             return
         snapshot = Snapshot.take(trial, trial.plan)
     plan, summaries = trial.plan.plan, _Summaries(trial, trial.plan)
-    accepted = []
-    if baseline := snapshot.baseline:
-        known = (run for run in baseline.runs() if run.description.stage in plan.stages)
-        accepted = standings(plan, summaries.of(known, baseline.record), baseline.record, voided=())
     runs = summaries.of(snapshot.runs(), snapshot.record)
-    _save(trial, snapshot, judge(plan, runs, snapshot.record, accepted), runs)
+    baseline = baseline_runs(trial, trial.plan, baselines_of(trial))
+    _save(trial, snapshot, judge(plan, runs, snapshot.record, baseline), runs)
     summaries.forget_the_rest()
+
+
+def baseline_runs(trial: Trial, version: PlanVersion, layers: Sequence[Snapshot]) -> list[Standing]:
+    """Rounds share what was read of the baseline."""
+    summaries, stages = (
+        _Summaries(trial.parent or trial, version, of_baseline=True),
+        version.plan.stages,
+    )
+
+    def read(layer: Snapshot) -> Layer:
+        known = (run for run in layer.runs() if run.description.stage in stages)
+        return summaries.of(known, layer.record), layer.record
+
+    return accepted(version.plan, map(read, layers))
+
+
+def standings_of(evaluation: Evaluation) -> list[Standing]:
+    record, summaries = Snapshot.of(evaluation).record, summaries_of(evaluation).values()
+    return standings_in(evaluation.plan_version.plan, summaries, record, evaluation.result)
 
 
 def summaries_of(
@@ -51,10 +69,9 @@ def summaries_of(
 
 
 def reevaluate_after_upgrade() -> None:
-    """A later version may read a file more correctly. Signed decisions keep their evaluation."""
-    for trial_id, document in Trial.objects.exclude(evaluation=None).values_list(
-        "id", "evaluation__document"
-    ):
+    """A later version may read a file more correctly. Decisions and closed rounds stand."""
+    live = Trial.objects.filter(round__closed_at=None).exclude(evaluation=None)
+    for trial_id, document in live.values_list("id", "evaluation__document"):
         if Evaluation(document=document).inputs["product_version"] != settings.VERSION:
             with transaction.atomic():
                 trial = Trial.objects.select_for_update(no_key=True).get(id=trial_id)
@@ -78,14 +95,14 @@ def reading_key(version: PlanVersion, run: FrozenRun, record: Record) -> str:
 class _Summaries:
     """Reads a run's files only when its manifest, the plan or the product has changed."""
 
-    def __init__(self, trial: Trial, version: PlanVersion) -> None:
-        self._trial = trial
+    def __init__(self, trial: Trial, version: PlanVersion, *, of_baseline: bool = False) -> None:
+        self._place = {"trial": trial, "of_baseline": of_baseline}
         self._version = version
         self._used: set[str] = set()
 
     def of(self, runs: Iterable[FrozenRun], record: Record) -> list[RunSummary]:
         keyed = {reading_key(self._version, run, record): run for run in runs}
-        rows = CachedSummary.objects.filter(trial=self._trial)
+        rows = CachedSummary.objects.filter(**self._place)
         cached = dict(
             (rows.filter(key__in=keyed) if len(keyed) < 500 else rows).values_list("key", "summary")
         )
@@ -96,13 +113,13 @@ class _Summaries:
         ]
 
     def forget_the_rest(self) -> None:
-        rows = CachedSummary.objects.filter(trial=self._trial)
+        rows = CachedSummary.objects.filter(**self._place)
         rows.filter(key__in=set(rows.values_list("key", flat=True)) - self._used).delete()
 
     def _read(self, key: str, run: FrozenRun, record: Record) -> RunSummary:
         summary = summarise(self._version.plan, run.to_read(), record)
         text = _SUMMARY.dump_json(summary, exclude_defaults=True).decode()
-        row = CachedSummary(trial=self._trial, key=key, summary=text)
+        row = CachedSummary(**self._place, key=key, summary=text)
         CachedSummary.objects.bulk_create([row], ignore_conflicts=True)
         return summary
 
@@ -124,6 +141,7 @@ def _save(
         "trial": str(trial.id),
         "plan": snapshot.plan_version.digest,
         "baseline": trial.baseline and trial.baseline.digest,
+        "rebaselines": [one.proposal.digest for one in rebaselines_of(trial)],
         "product_version": settings.VERSION,
         **{name: sha256_text(text) for name, text in parts.items()},
     }
@@ -135,6 +153,8 @@ def _save(
         sentence=result.sentence,
         document=document,
         digest=sha256_text(document),
+        outline=result.in_brief().model_dump_json(),
+        owed=still_owed(snapshot.plan_version.plan, result, snapshot.record),
         **parts,
     )
     trial.save(update_fields=["evaluation"])
@@ -151,6 +171,7 @@ def _save(
     jobs.enqueue("update_findings", trial.id)
     jobs.enqueue("judge_retests", trial.id)
     jobs.enqueue("study_long_runs", trial.id)
+    jobs.enqueue("keep_results", trial.id)
 
 
 def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:

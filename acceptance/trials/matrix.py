@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from evidence.plan import wording
 from evidence.plan.requirement import Requirement
+from evidence.plan.rounds import node_hours
+from evidence.plan.schedule import Schedule
 from evidence.plan.schema import Artifact, Plan, Stage
 from evidence.rules.results import Evaluation, RequirementResult, Row, Verdict
 
@@ -69,6 +71,25 @@ class StageRow:
     duration: str
     configuration: str
     nodes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ScheduleRow:
+    schedule: Schedule
+    stages: tuple[str, ...]
+    node_hours: float
+    untimed: list[str]
+    share: float | None
+
+
+def schedule_rows(plan: Plan) -> list[ScheduleRow]:
+    rows = []
+    for one in plan.schedules:
+        hours, untimed = node_hours(plan, one)
+        available = plan.system.nodes.count * one.length.total_seconds() / 3600
+        share = hours / available if one.every else None
+        rows.append(ScheduleRow(one, plan.stages_of(one), hours, untimed, share))
+    return rows
 
 
 def matrix(plan: Plan, evaluation: Evaluation | None = None) -> list[MatrixRow]:

@@ -12,6 +12,7 @@ from acceptance.accounts.models import Organisation
 from acceptance.common import clock
 from acceptance.signing.models import Proposal
 from evidence.documents.canonical import canonical_json, sha256_text
+from evidence.plan.schedule import Schedule
 from evidence.plan.schema import Plan
 from evidence.rules import results
 from evidence.runs.description import RunDescription
@@ -39,6 +40,10 @@ class Trial(models.Model):
     plan = models.ForeignKey("PlanVersion", models.PROTECT, null=True, related_name="+")
     #: The accepted results of an earlier trial, for `relative_to: baseline`.
     baseline = models.ForeignKey("Evaluation", models.PROTECT, null=True, related_name="+")
+    #: Its plan has schedules, so it is judged round by round and takes no decision.
+    is_scheduled = models.BooleanField(default=False)
+    #: For a round, the trial whose schedule it belongs to.
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     #: Rises with every change to what a verdict depends on.
     revision = models.PositiveBigIntegerField(default=0)
     evaluation = models.ForeignKey("Evaluation", models.PROTECT, null=True, related_name="+")
@@ -50,6 +55,15 @@ class Trial(models.Model):
     def is_evaluating(self) -> bool:
         evaluated = self.evaluation.revision if self.evaluation else -1
         return self.plan_id is not None and evaluated < self.revision
+
+    @property
+    def schedules(self) -> tuple[Schedule, ...]:
+        return self.plan.plan.schedules if self.plan and self.is_scheduled else ()
+
+    @property
+    def has_fleet(self) -> bool:
+        several = self.plan is not None and self.plan.plan.system.nodes.count > 1
+        return self.parent_id is None and (several or self.is_scheduled)
 
     @property
     def sides(self) -> dict[str, "Party"]:
@@ -81,7 +95,8 @@ class PlanVersion(models.Model):
     #: RFC 8785 JSON: the bytes that are signed.
     document = models.TextField()
     digest = models.CharField(max_length=64)
-    proposal = models.OneToOneField(Proposal, models.PROTECT, related_name="+")
+    #: A round's version is a part of its parent's, and rests on the same signatures.
+    proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="+")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
 
     class Meta:
@@ -134,7 +149,7 @@ class Manifest(models.Model):
 class Run(models.Model):
     trial = models.ForeignKey(Trial, models.PROTECT, related_name="runs")
     #: The `id` of its description.
-    name = models.CharField(max_length=200)
+    name = models.CharField(max_length=200, db_index=True)
     #: Its folder in an export: safe and distinct on any file system.
     folder = models.CharField(max_length=120)
     fields = models.JSONField()
@@ -210,6 +225,9 @@ class Evaluation(models.Model):
     outcome = models.TextField()
     document = models.TextField()
     digest = models.CharField(max_length=64)
+    #: For pages that must stay quick: the outcome in brief, and what each party still owes.
+    outline = models.TextField()
+    owed = models.JSONField()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["trial", "revision"], name="one_evaluation")]
@@ -222,9 +240,85 @@ class Evaluation(models.Model):
         return results.Evaluation.model_validate_json(self.outcome)
 
     @cached_property
+    def brief(self) -> results.Evaluation:
+        return results.Evaluation.model_validate_json(self.outline)
+
+    @cached_property
     def inputs(self) -> dict[str, Any]:
         inputs: dict[str, Any] = json.loads(self.document)
         return inputs
+
+
+class Rounds(models.QuerySet["Round"]):
+    def with_verdicts(self) -> Any:
+        return self.annotate(
+            verdict=models.F("trial__evaluation__verdict"),
+            sentence=models.F("trial__evaluation__sentence"),
+        )
+
+    def settled(self) -> "Rounds":
+        """Those that are closed, or that already have an answer."""
+        answered = models.Q(trial__evaluation__verdict__in=("pass", "warn", "fail"))
+        return self.filter(answered | models.Q(closed_at__isnull=False))
+
+
+class Round(models.Model):
+    trial = models.OneToOneField(Trial, models.PROTECT, primary_key=True, related_name="round")
+    parent = models.ForeignKey(Trial, models.PROTECT, related_name="rounds")
+    schedule = models.CharField(max_length=200)
+    number = models.PositiveIntegerField()
+    stages = models.JSONField()
+    opens_at = models.DateTimeField()
+    due_at = models.DateTimeField()
+    #: The change that called for it.
+    cause = models.TextField(blank=True)
+    #: As it stood when it was due. Runs that arrive later still count.
+    closed_at = models.DateTimeField(null=True)
+    was_missed = models.BooleanField(default=False)
+    absent = models.JSONField(default=list)
+
+    objects = Rounds.as_manager()
+
+    class Meta:
+        ordering = ["opens_at", "number"]
+        constraints = [
+            models.UniqueConstraint(fields=["parent", "schedule", "number"], name="one_round")
+        ]
+
+    def __str__(self) -> str:
+        return f"round {self.number} of {self.schedule}"
+
+    @property
+    def is_waiting(self) -> bool:
+        """Needs `with_verdicts`."""
+        return self.closed_at is None and vars(self)["verdict"] in (None, "insufficient")
+
+
+class Rebaselines(models.QuerySet["Rebaseline"]):
+    def agreed(self) -> "Rebaselines":
+        agreed = self.filter(proposal__state=Proposal.State.AGREED)
+        return agreed.select_related("proposal").order_by("proposal__closed_in")
+
+
+class Rebaseline(models.Model):
+    """A round's results, proposed as the baseline of some nodes."""
+
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="rebaselines")
+    round = models.ForeignKey(Round, models.PROTECT, related_name="+")
+    evaluation = models.ForeignKey(Evaluation, models.PROTECT, related_name="+")
+    proposal = models.OneToOneField(Proposal, models.PROTECT, related_name="+")
+
+    objects = Rebaselines.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return str(self.proposal)
+
+    @property
+    def nodes(self) -> list[str]:
+        return list(self.proposal.content["nodes"])
 
 
 class CachedSummary(models.Model):
@@ -232,10 +326,13 @@ class CachedSummary(models.Model):
 
     trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
     key = models.CharField(max_length=64)
+    of_baseline = models.BooleanField(default=False)
     summary = models.TextField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["trial", "key"], name="one_summary")]
+        constraints = [
+            models.UniqueConstraint(fields=["trial", "key", "of_baseline"], name="one_summary")
+        ]
 
     def __str__(self) -> str:
         return self.key

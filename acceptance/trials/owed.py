@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from acceptance.common import clock
 from acceptance.trials.models import Evaluation
 from evidence.plan.schema import Artifact, Plan
+from evidence.rules import results
 from evidence.rules.results import RunResult
 from evidence.rules.standing import State
 from evidence.runs.record import Record, Withheld
@@ -29,9 +30,21 @@ class Delivery:
 
 
 def deliveries(evaluation: Evaluation) -> list[Delivery]:
-    plan = evaluation.plan_version.plan
-    withheld = Record.model_validate_json(evaluation.record).all(Withheld)
-    valid = [run for run in evaluation.result.runs if run.state is State.VALID]
+    record = Record.model_validate_json(evaluation.record)
+    return _deliveries(evaluation.plan_version.plan, evaluation.result, record)
+
+
+def still_owed(plan: Plan, result: results.Evaluation, record: Record) -> dict[str, list[str]]:
+    """The artifacts' titles, by party."""
+    owed: dict[str, dict[str, None]] = {}
+    for artifact in (one.artifact for one in _deliveries(plan, result, record) if one.lacking):
+        owed.setdefault(artifact.owner, {})[artifact.title or artifact.id] = None
+    return {party: list(titles) for party, titles in owed.items()}
+
+
+def _deliveries(plan: Plan, result: results.Evaluation, record: Record) -> list[Delivery]:
+    withheld = record.all(Withheld)
+    valid = [run for run in result.runs if run.state is State.VALID]
     return [
         _delivery(plan, artifact, stage, [run for run in valid if run.stage == stage], withheld)
         for artifact in plan.artifacts

@@ -2,16 +2,24 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import evidence.runs.folder
 from acceptance.common import blobs, clock
 from acceptance.signing.models import Proposal
-from acceptance.trials.models import Evaluation, Manifest, PlanVersion, Run, RunFile, Trial
+from acceptance.trials.models import (
+    Evaluation,
+    Manifest,
+    PlanVersion,
+    Rebaseline,
+    Run,
+    RunFile,
+    Trial,
+)
 from evidence.runs.description import RunDescription
-from evidence.runs.record import Record, Withheld
+from evidence.runs.record import BaselineFor, Record, Withheld
 from evidence.signoff.record import ENTRY_KINDS, Agreement
 from evidence.signoff.record import entries as entries_of
 
@@ -47,19 +55,18 @@ class Snapshot:
     record: Record
     #: The digest of each run's manifest, by run id.
     manifests: dict[str, str]
-    baseline: "Snapshot | None"
 
     @classmethod
     def take(cls, trial: Trial, plan_version: PlanVersion) -> "Snapshot":
         """Call under the trial's lock."""
         manifests = {run.name: run.manifest_id or store_manifest(run) for run in trial.runs.all()}
-        return cls(plan_version, joint_record(trial), manifests, _baseline_of(trial))
+        return cls(plan_version, joint_record(trial), manifests)
 
     @classmethod
     def of(cls, evaluation: Evaluation) -> "Snapshot":
         record = Record.model_validate(json.loads(evaluation.record))
         manifests = json.loads(evaluation.evidence)["runs"]
-        return cls(evaluation.plan_version, record, manifests, _baseline_of(evaluation.trial))
+        return cls(evaluation.plan_version, record, manifests)
 
     def evidence(self) -> dict[str, Any]:
         return {"type": "evidence_manifest", "version": 1, "runs": self.manifests}
@@ -73,8 +80,24 @@ class Snapshot:
             yield FrozenRun(digest, manifest["folder"], manifest["run"], manifest["files"], paths)
 
 
-def _baseline_of(trial: Trial) -> Snapshot | None:
-    return Snapshot.of(trial.baseline) if trial.baseline else None
+def rebaselines_of(trial: Trial) -> list[Rebaseline]:
+    """A round keeps the baseline that was in force when it opened."""
+    if trial.parent is None:
+        return list(trial.rebaselines.agreed())
+    return list(
+        trial.parent.rebaselines.agreed().filter(proposal__closed_at__lte=trial.round.opens_at)
+    )
+
+
+def baselines_of(trial: Trial) -> list[Snapshot]:
+    """The accepted evidence, then each re-baseline."""
+    layers = [Snapshot.of(trial.baseline)] if trial.baseline else []
+    for one in rebaselines_of(trial):
+        own = Snapshot.of(one.evaluation)
+        entry = BaselineFor(kind="baseline_for", nodes=(*one.nodes,), proposal=one.proposal.digest)
+        record = own.record.model_copy(update={"entries": (*own.record.entries, entry)})
+        layers.append(replace(own, record=record))
+    return layers
 
 
 def store_manifest(run: Run) -> str:
@@ -91,12 +114,16 @@ def joint_record(trial: Trial) -> Record:
     agreed = Proposal.objects.filter(
         scope=trial.id, kind__in=("plan", *ENTRY_KINDS), state=Proposal.State.AGREED
     )
+    inherited = [trial.plan.proposal] if trial.parent_id and trial.plan else []
     agreements = [
         Agreement(one.digest, one.terms, clock.iso(one.closed_at))
-        for one in agreed.order_by("closed_in")
+        for one in (*inherited, *agreed.order_by("closed_in"))
         if one.closed_at
     ]
     entries = list(entries_of(agreements))
+    if trial.parent_id:
+        own = trial.round
+        entries.append({"kind": "round", "schedule": own.schedule, "number": own.number})
     withheld = (
         RunFile.objects.filter(run__trial=trial).exclude(withheld_until=None).select_related("run")
     )

@@ -62,6 +62,14 @@ def _add_wait(parser: argparse.ArgumentParser, default: int) -> None:
     parser.add_argument("--wait", type=_seconds, default=default, metavar="SECONDS", help=words)
 
 
+def _add_choice(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--digest", help="the signed plan's SHA-256; without it, you are asked")
+    add("--stage", action="append", help="only this stage")
+    add("--due", action="store_true", help="only what the open rounds of its schedules need")
+    add("--again", action="store_true", help="repeat runs that are done")
+
+
 def _add_recording(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
 
@@ -78,6 +86,7 @@ def _add_recording(parser: argparse.ArgumentParser) -> None:
     add("--redact-file", type=Path, metavar="FILE", help="patterns to take out, one on each line")
     add("--send-originals", action="store_true", help="also upload them, for your party only")
     add("--rehearsal", action="store_true", help="listed, but never judged")
+    add("--schedule", type=_name, help="for a round of this schedule of the plan")
     add("--note", default="", help="words for the run's page")
     add("--idle", type=_seconds, default=2.0, metavar="SECONDS", help="length of the idle baseline")
     _add_plan(parser)
@@ -125,12 +134,26 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
 
     sub = command("run-plan", commands.run_the_plan, "run this node's stages of the agreed plan")
-    sub.add_argument("--digest", help="the signed plan's SHA-256; without it, you are asked")
-    sub.add_argument("--stage", action="append", help="only this stage")
-    sub.add_argument("--again", action="store_true", help="repeat runs that are done")
+    _add_choice(sub)
+    sub.add_argument(
+        "--nodes", metavar="HOSTLIST", help="those of a run on several; a pair in order"
+    )
     sub.add_argument("--keep-going", action="store_true", help="go on after a run that fails")
     sub.add_argument("--via", default="", help=via)
     _add_recording(sub)
+
+    sub = command("fan-out", commands.fan_out_the_plan, "run the plan on every node, through Slurm")
+    _add_choice(sub)
+    add = sub.add_argument
+    add("--schedule", type=_name, help="only this schedule's stages")
+    add("--nodes", metavar="HOSTLIST", help="where the plan gives only their number")
+    add("--sbatch", action="append", default=[], metavar="OPTION", help="as --sbatch=--time=60")
+    words = "give up a job that has not started by then (default: 14400)"
+    add("--queue-wait", type=_seconds, default=14400, metavar="SECONDS", help=words)
+    words = "an option for each node's run-plan, as --pass-on=--context=cooling=air"
+    add("--pass-on", action="append", default=[], metavar="OPTION", help=words)
+    _add_plan(sub)
+    _add_wait(sub, 60)
 
     sub = command("upload", commands.upload, "send unsent runs, and those under DIR")
     sub.add_argument("folder", nargs="?", type=Path, metavar="DIR")

@@ -8,11 +8,23 @@ import shlex
 import ssl
 import uuid
 from argparse import Namespace
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from rackproof_agent import doctor, hostlist, inventory, launch, marks, run_plan, spool
+from rackproof_agent import (
+    doctor,
+    fan_out,
+    hostlist,
+    inventory,
+    launch,
+    marks,
+    rounds,
+    run_plan,
+    spool,
+)
 from rackproof_agent.client import Client, patiently
+from rackproof_agent.companions import this_agent
 from rackproof_agent.files import safe_name
 from rackproof_agent.home import Enrolment, Home
 from rackproof_agent.messages import AgentError, say
@@ -20,7 +32,8 @@ from rackproof_agent.part import OPENING, Part, parts_under
 from rackproof_agent.recorder import Recorder
 from rackproof_agent.request import Request
 from rackproof_agent.sender import check_in
-from rackproof_agent.signed_plan import current_plan
+from rackproof_agent.signed_plan import SignedPlan, current_plan
+from rackproof_agent.slurm import Slurm
 
 
 def enrol(home: Home, options: Namespace) -> int:
@@ -73,6 +86,7 @@ def _request(home: Home, options: Namespace, stage: str) -> Request:
         redact=[*options.redact, *filter(str.strip, lines)],
         send_originals=options.send_originals,
         rehearsal=options.rehearsal,
+        schedule=options.schedule or "",
         note=options.note,
         idle_seconds=options.idle,
     )
@@ -151,23 +165,60 @@ def _across_nodes(request: Request, options: Namespace) -> Request:
     )
 
 
-def run_the_plan(home: Home, options: Namespace) -> int:
-    plan = current_plan(home, options.plan)
-    if plan is None:
+def _agreed_plan(home: Home, options: Namespace) -> SignedPlan:
+    if (plan := current_plan(home, options.plan)) is None:
         raise AgentError(
             "No agreed plan is known. Enrol first, or give the signed plan with --plan."
         )
-    base, cards = replace(_request(home, options, ""), via=options.via), inventory.find_cards()
-    steps = list(run_plan.steps_of(plan, options.stage or list(plan.stages), cards, base))
-    if not steps:
+    return plan
+
+
+def run_the_plan(home: Home, options: Namespace) -> int:
+    plan, cards = _agreed_plan(home, options), inventory.find_cards()
+    base = replace(_request(home, options, ""), via=options.via)
+    base = replace(base, nodes=hostlist.expand(options.nodes or base.node))
+    tasks = [
+        (
+            one,
+            list(run_plan.steps_of(plan, one.stages, cards, replace(base, schedule=one.schedule))),
+        )
+        for one in rounds.chosen(home, plan, options)
+    ]
+    stages = [step.request.stage for _, steps in tasks for step in steps]
+    if not stages and not options.due:
         raise AgentError(f"The plan leaves nothing for `run-plan` to do on {base.node}.")
-    run_plan.confirm(plan, steps, options.digest)
+    run_plan.confirm(plan, stages, base.keep, options.digest)
     spool.recover(home)
-    status = run_plan.run_steps(
-        home, cards, plan, steps, again=options.again, keep_going=options.keep_going
-    )
+    status = 0
+    with home.alone("run-plan") if options.due else nullcontext():
+        for work, steps in tasks:
+            again = options.again or bool(work.schedule and not work.round)
+            if status < 128:
+                task, going = work.round or plan.digest, options.keep_going
+                own = run_plan.run_steps(home, cards, task, steps, again=again, keep_going=going)
+                status = max(status, own)
     sent = spool.send_unsent(home, options.wait if status < 128 else 0)
     return status or int(not sent)
+
+
+def fan_out_the_plan(home: Home, options: Namespace) -> int:
+    plan = _agreed_plan(home, options)
+    agent = [*this_agent(), "run-plan", f"--digest={plan.digest}", "--again", *options.pass_on]
+    agent += [f"--plan={options.plan.absolute()}"] if options.plan else []
+    nodes, tasks = hostlist.expand(options.nodes or ""), []
+    for work in rounds.chosen(home, plan, options):
+        command = [*agent, *[f"--schedule={work.schedule}"] * bool(work.schedule)]
+        turns = [t for stage in work.stages for t in fan_out.turns_of(plan, stage, nodes, command)]
+        tasks.append((work, turns))
+    run_plan.confirm(plan, [s for work, _ in tasks for s in work.stages], (), options.digest)
+    records = home.trial_folder / "jobs"
+    slurm, troubled = Slurm(options.sbatch, records, options.queue_wait), 0
+    with home.alone("fan-out"):
+        for work, turns in tasks:
+            again = options.again or bool(work.schedule and not work.round)
+            troubled += fan_out.run_turns(home, plan, work, turns, slurm, again=again)
+    say(f"{troubled or 'No'} jobs failed. The records and output are in {records}")
+    return int(troubled > 0)
 
 
 def _parts_in(home: Home, folder: Path) -> list[Part]:

@@ -25,14 +25,19 @@ _READY = b"rackproof-agent is ready\n"
 _START_SECONDS, _END_SECONDS = 600, 900
 
 
+def this_agent() -> list[str]:
+    """The command that starts it on a node that shares this one's files."""
+    program = Path(sys.argv[0]).absolute()
+    itself = ["-m", "rackproof_agent"] if program.name == "__main__.py" else [str(program)]
+    return [sys.executable, *itself]
+
+
 class Companions:
     def __init__(self, via: str, nodes: Sequence[str], arguments: Sequence[str]) -> None:
         launcher = shlex.split(_LAUNCHERS.get(via, via))
         if not any("{node}" in word for word in launcher):
             raise AgentError("--via takes srun, ssh, or a command that has {node} in it.")
-        program = Path(sys.argv[0]).absolute()
-        itself = ["-m", "rackproof_agent"] if program.name == "__main__.py" else [str(program)]
-        line = shlex.join([sys.executable, *itself, "run", "--companion", *arguments])
+        line = shlex.join([*this_agent(), "run", "--companion", *arguments])
         self._processes = {
             node: subprocess.Popen(
                 [*(word.replace("{node}", node) for word in launcher), line],

@@ -76,6 +76,16 @@ class Home:
             spool |= {"count": link["number"], "last": sha256_of(opening[0])}
             write_json(self.trial_folder / "spool.json", spool)
 
+    @contextmanager
+    def alone(self, what: str) -> Iterator[None]:
+        """Cron starts a command again while the last is still at work."""
+        with (self.folder / f"{what}.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise AgentError(f"Another `{what}` is still at work here.") from None
+            yield
+
     def private(self, key: str) -> Path:
         """One run's folder for what stays on the node."""
         return self.folder / "private" / safe_name(key)

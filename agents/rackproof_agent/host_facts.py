@@ -6,6 +6,7 @@ import ctypes
 import os
 import platform
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,9 @@ _DMI = {
     "system.serial": "product_serial",
 }
 _SCHEDULERS = {"SLURM_JOB_ID": "slurm", "PBS_JOBID": "pbs", "LSB_JOBID": "lsf"}
+_STORAGE = r"ext[34]|xfs|btrfs|zfs|nfs4?|lustre|gpfs|beegfs|wekafs|ceph|cifs"
+#: Options that differ from node to node, or that name an account.
+_PER_MOUNT = r"\w*addr=|\w*port=|user\w*=|name=|secret|pass"
 
 
 def tenancy() -> str:
@@ -92,6 +96,14 @@ def host_facts(*, with_dmi: bool) -> Iterator[Fact]:
         speed, labels = read_line(nic / "speed") or "", {"device": nic.name}
         yield Fact("nic.speed", int(speed) if speed.isdecimal() else None, "Mb/s", labels)
         yield Fact("nic.state", read_line(nic / "operstate"), labels=labels)
+        driver = tools.ask(f"ethtool -i {shlex.quote(nic.name)}").output.decode(errors="replace")
+        if firmware := re.search(r"firmware-version: *(\S.*)", driver):
+            yield Fact("nic.firmware", firmware[1], labels=labels)
+    for line in (read_line(Path("/proc/mounts")) or "").splitlines():
+        _, place, kind, options, *_ = line.split()
+        if re.fullmatch(_STORAGE, kind) and not re.match(r"/etc/|/run/|.*/pods/", place):
+            kept = (one for one in options.split(",") if not re.match(_PER_MOUNT, one))
+            yield Fact("host.mount_options", f"{kind} {','.join(kept)}", labels={"mount": place})
     for variable, scheduler in _SCHEDULERS.items():
         if job := os.environ.get(variable):
             yield Fact("host.job_id", job, labels={"scheduler": scheduler})

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rackproof_agent import host_facts
+from rackproof_agent import host_facts, tools
 from rackproof_agent.cards import Cards
 from rackproof_agent.files import read_line, sha256_of
 from rackproof_agent.messages import AgentError, say
@@ -96,11 +96,30 @@ def context_of(
             # A container may bring a toolkit of its own, but never a driver or a kernel.
             if key not in stated or key.lower().startswith(("driver", "kernel")):
                 found[key] = (value, "measured")
+        elif value := _pin(key, words):
+            found[key] = (value, "measured")
         elif value := _in_command(key, words):
             found[key] = (value, "in the command")
         if key in stated and found[key][0] != stated[key]:
             say(f"{key} is {found[key][0]} ({found[key][1]}), not {stated[key]} as stated.")
     return {k: v for k, (v, _) in found.items()}, {k: how for k, (_, how) in found.items()}
+
+
+def _pin(key: str, words: Sequence[str]) -> str | None:
+    """`NAME.sha256` is the hash of the program NAME, and `NAME.revision` its checkout's commit."""
+    name, _, what = key.rpartition(".")
+    named = (shutil.which(word) or word for word in words if name and Path(word).name == name)
+    path = next((Path(one).resolve() for one in named if Path(one).is_file()), None)
+    if path is None or what not in ("sha256", "revision"):
+        return None
+    if what == "sha256":
+        return sha256_of(path)
+    git = f"git -C {shlex.quote(str(path.parent))}"
+    # A program on the PATH may lie under an unrelated checkout, such as one of a home folder.
+    tracked = tools.ask(f"{git} ls-files .")
+    head = tools.ask(f"{git} describe --always --dirty --abbrev=64 --exclude=*")
+    is_known = tracked.output and not (tracked.failure or head.failure)
+    return head.output.decode(errors="replace").strip() if is_known else None
 
 
 def _in_command(key: str, words: Sequence[str]) -> str | None:

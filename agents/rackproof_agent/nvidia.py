@@ -150,6 +150,7 @@ class NvidiaCards(Cards):
         yield Fact("gpu.power_limit", _watts(ask("GetEnforcedPowerLimit")), "W")
         slowdown = ask("GetTemperatureThreshold", _SLOWDOWN_THRESHOLD)
         yield Fact("gpu.slowdown_temperature", slowdown, "degC")
+        yield Fact("gpu.application_clock", ask("GetApplicationsClock", _SM_CLOCK), "MHz")
         yield Fact("pcie.max_width", ask("GetMaxPcieLinkWidth"))
         yield Fact("pcie.max_generation", ask("GetMaxPcieLinkGeneration"))
 

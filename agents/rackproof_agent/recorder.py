@@ -161,6 +161,7 @@ class Recorder:
             "gpus": visible if len(request.nodes) == 1 else None,
             "labels": dict(request.labels),
             "timezone": _zone_name(self._clock.start),
+            "schedule": request.schedule,
             "replaces": request.replaces,
             "rehearsal": request.rehearsal,
         }

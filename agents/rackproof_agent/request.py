@@ -29,6 +29,7 @@ class Request:
     redact: Sequence[str] = ()
     send_originals: bool = False
     rehearsal: bool = False
+    schedule: str = ""
     replaces: str = ""
     fault: str = ""
     note: str = ""
@@ -52,6 +53,7 @@ class Request:
             "id": self.id,
             "nodes": ",".join(self.nodes),
             "out": self.out and self.out.absolute(),
+            "schedule": self.schedule,
             "replaces": self.replaces,
             "fault": self.fault,
             "note": self.note,

@@ -37,7 +37,7 @@ def steps_of(
 ) -> Iterator[Step]:
     for name in stages:
         stage = plan.stage(name)
-        if obstacle := obstacle_to(plan, name, base.node, base.via):
+        if obstacle := obstacle_to(plan, name, base.node, base.via, base.nodes):
             say(f"Stage {name} is left out: {obstacle}")
             continue
         request = _request(plan, name, base)
@@ -51,21 +51,26 @@ def steps_of(
         for repeat in range(1, repeats + 1):
             for card in chosen:
                 words = f"{name}, repeat {repeat} of {repeats}"
+                words += f", {' to '.join(request.nodes)}" * (stage.get("per") == "node_pair")
                 words += f", GPU {card.uuid or card.number}" if card else ""
-                own = replace(request, environment=cards.only(card) if card else {})
+                own = replace(request, environment=cards.only(card)) if card else request
                 if own.via:
                     own = replace(own, id=f"{safe_name(name)}-{uuid.uuid4().hex[:8]}")
                 yield Step(words, own, pause, duration)
 
 
-def obstacle_to(plan: SignedPlan, stage: str, node: str, via: str) -> str | None:
+def obstacle_to(
+    plan: SignedPlan, stage: str, node: str, via: str, chosen: Sequence[str] = ()
+) -> str | None:
     if not plan.includes(stage, node):
         return f"{node} is not one of its nodes."
     if not plan.stages[stage].get("command"):
         return "the plan gives it no command. Use `run`."
     if plan.spans_nodes(stage):
-        if plan.stages[stage].get("per") == "node_pair" or not plan.nodes(stage):
-            return "it needs nodes that only you can choose. Use `run --nodes`."
+        if plan.stages[stage].get("per") == "node_pair" and len(chosen) != 2:
+            return "it runs pair by pair. Use `fan-out`, or name a pair with --nodes."
+        if not plan.nodes(stage) and len(chosen) < 2:
+            return "the plan only counts its nodes. Name them with --nodes."
         if not via:
             return "it spans several nodes. Run it from one of them, with --via."
     return None
@@ -74,27 +79,39 @@ def obstacle_to(plan: SignedPlan, stage: str, node: str, via: str) -> str | None
 def _request(plan: SignedPlan, name: str, base: Request) -> Request:
     stage = plan.stages[name]
     node = hostlist.find(base.node, plan.nodes(name)) or base.node
-    nodes = plan.nodes(name) if plan.spans_nodes(name) else [node]
+    nodes = list(base.nodes) if len(base.nodes) > 1 else plan.nodes(name)
+    nodes = nodes if plan.spans_nodes(name) else [node]
+    if (node := hostlist.find(node, nodes) or "") == "":
+        raise AgentError(f"This node, {base.node}, is not among --nodes.")
+    ends = dict(zip(("src", "dst"), nodes)) if stage.get("per") == "node_pair" else {}
     # Without pipefail, `benchmark | tee log` would hide the benchmark's failure.
     shell = ["bash", "-o", "pipefail", "-c"] if shutil.which("bash") else ["sh", "-c"]
-    files = (artifact.get("files", "") for artifact in plan.items("artifacts", name))
-    within_here = [one for one in files if one and one[0] != "/" and ".." not in one]
     return replace(
         base,
         stage=name,
         node=node,
         nodes=nodes,
         parts=nodes,
+        labels={**base.labels, **ends},
+        environment={f"RACKPROOF_{end.upper()}": name for end, name in ends.items()},
         via=base.via if len(nodes) > 1 else "",
         command=() if stage["command"].strip() == INVENTORY else [*shell, stage["command"]],
         shown_command=stage["command"],
         settings=stage,
         plan_digest=plan.digest,
-        keep=[*base.keep, *within_here],
+        keep=[*base.keep, *_artifact_files(plan, name)],
     )
 
 
-def confirm(plan: SignedPlan, steps: Sequence[Step], digest: str | None) -> None:
+def _artifact_files(plan: SignedPlan, stage: str) -> list[str]:
+    """Only those within the working folder."""
+    files = (artifact.get("files", "") for artifact in plan.items("artifacts", stage))
+    return [one for one in files if one and one[0] != "/" and ".." not in one]
+
+
+def confirm(
+    plan: SignedPlan, stages: Sequence[str], keep: Sequence[str], digest: str | None
+) -> None:
     if digest is not None:
         if digest.strip().lower().removeprefix("sha256:") != plan.digest:
             raise AgentError(
@@ -102,10 +119,11 @@ def confirm(plan: SignedPlan, steps: Sequence[Step], digest: str | None) -> None
             )
         return
     lines = [f"Plan: {plan.title}", f"Digest: {plan.digest}"]
-    for request in {step.request.stage: step.request for step in steps}.values():
-        lines += [f"\nStage {request.stage} runs, as you:"]
-        lines += [f"    {line}" for line in request.shown_command.split("\n")]
-        lines += [f"  and sends the files that it writes as: {one}" for one in request.keep]
+    for name in dict.fromkeys(stages):
+        lines += [f"\nStage {name} runs, as you:"]
+        lines += [f"    {line}" for line in plan.stage(name).get("command", "").split("\n")]
+        kept = (*keep, *_artifact_files(plan, name))
+        lines += [f"  and sends the files that it writes as: {one}" for one in kept]
     print(printable("\n".join(lines)), end="\n\n", file=sys.stderr)
     if not sys.stdin.isatty():
         raise AgentError("Nothing was run. If this is the plan that was signed, pass its --digest.")
@@ -120,9 +138,10 @@ def confirm(plan: SignedPlan, steps: Sequence[Step], digest: str | None) -> None
 
 
 def run_steps(
-    home: Home, cards: Cards, plan: SignedPlan, steps: list[Step], *, again: bool, keep_going: bool
+    home: Home, cards: Cards, task: str, steps: list[Step], *, again: bool, keep_going: bool
 ) -> int:
-    progress = home.trial_folder / f"progress-{plan.digest}.json"
+    """What is done is remembered under `task`."""
+    progress = home.trial_folder / f"progress-{safe_name(task)}.json"
     done = set(read_json(progress, []))
     left = [step for step in steps if again or step.request.rehearsal or step.name not in done]
     if len(left) < len(steps):

@@ -44,15 +44,28 @@ class SignedPlan:
     def items(self, section: str, stage: str) -> list[dict[str, Any]]:
         return [one for one in self._plan.get(section, ()) if {stage, "all"} & set(one["stage"])]
 
+    @property
+    def schedules(self) -> list[str]:
+        return [one["id"] for one in self._plan.get("schedules", ())]
+
+    def stages_of(self, schedule: str) -> list[str]:
+        if schedule not in self.schedules:
+            raise AgentError(f"The plan has no schedule `{schedule}`.")
+        having = ((name, self.items("schedules", name)) for name in self.stages)
+        return [name for name, own in having if any(one["id"] == schedule for one in own)]
+
+    def pairs(self, stage: str) -> list[tuple[str, str]]:
+        """Empty where every pair is tested."""
+        planned = self.stages[stage].get("pairs", {}).items()
+        return [(src, dst) for src, own in planned for dst in _names(own) if src != dst]
+
     def _nodes(self, stage: str) -> Any:
         return self.stages[stage].get("nodes", self._plan["system"]["nodes"])
 
     def nodes(self, stage: str) -> list[str]:
         """Empty where the plan gives only their number."""
         given = self._nodes(stage)
-        if isinstance(given, dict):
-            return []
-        return hostlist.expand(given if isinstance(given, str) else ",".join(given))
+        return [] if isinstance(given, dict) else _names(given)
 
     def includes(self, stage: str, node: str) -> bool:
         return not self.nodes(stage) or hostlist.find(node, self.nodes(stage)) is not None
@@ -65,6 +78,10 @@ class SignedPlan:
         kinds = {one.get("each") for one in self.items("requirements", stage)}
         several = (len(self.nodes(stage)) or self._nodes(stage)["count"]) > 1
         return several and bool({*kinds, self.stages[stage].get("per")} & {"run", "node_pair"})
+
+
+def _names(given: str | list[str]) -> list[str]:
+    return hostlist.expand(given if isinstance(given, str) else ",".join(given))
 
 
 def seconds(duration: str | None) -> float:

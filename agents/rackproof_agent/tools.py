@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import subprocess
 import threading
@@ -24,7 +25,7 @@ def find(tool: str) -> str | None:
 
 
 def ask(command: str, timeout: float = 60) -> Printed:
-    tool, *arguments = command.split()
+    tool, *arguments = shlex.split(command)
     path = find(tool)
     if path is None:
         return Printed(b"", f"{tool} is not installed")

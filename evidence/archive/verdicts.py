@@ -16,9 +16,9 @@ from evidence.documents.model import parse_document
 from evidence.errors import BrokenProof
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan
-from evidence.rules.judge import judge
+from evidence.rules.baseline import accepted
+from evidence.rules.judge import judge, layer_of
 from evidence.rules.results import Evaluation, show_value
-from evidence.rules.standing import Standing, standings
 from evidence.rules.summarise import summarise
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
@@ -117,11 +117,8 @@ class Rederivation:
             self.kept_back |= evaluated.hashes_kept_back()
             self._check_findings(proposal)
             if digest := evaluated.inputs["baseline"]:
-                accepted = Evaluated(audit, "baseline/", digest, self._folders)
-                self._baseline = (
-                    accepted.runs(accepted.manifested, accepted.record),
-                    accepted.record,
-                )
+                earlier = Evaluated(audit, "baseline/", digest, self._folders)
+                self._baseline = earlier.runs(earlier.manifested, earlier.record), earlier.record
         if runs is None:
             return
         with audit.checking("verdict"):
@@ -193,12 +190,8 @@ class Rederivation:
                     )
 
     def _judge(self, plan: Plan, runs: list[Run], record: Record) -> Evaluation:
-        accepted: list[Standing] = []
-        if self._baseline:
-            earlier, own = self._baseline
-            known = (run for run in earlier if run.description.stage in plan.stages)
-            accepted = standings(plan, [summarise(plan, r, own) for r in known], own, voided=())
-        return judge(plan, [summarise(plan, run, record) for run in runs], record, accepted)
+        baseline = accepted(plan, [layer_of(plan, *self._baseline)] if self._baseline else [])
+        return judge(plan, [summarise(plan, run, record) for run in runs], record, baseline)
 
     def _compare(self, what: str, signed: Evaluation, derived: Evaluation, version: str) -> None:
         result, differences = self._audit.result, list(_differences(signed, derived))

@@ -95,6 +95,6 @@ def _text(value: Value) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
 
-def _span(lines: NDArray[np.int64]) -> str:
+def _span(lines: NDArray[np.integer[Any]]) -> str:
     first, last = lines.min(), lines.max()
     return "" if not last else str(first) if first == last else f"{first}-{last}"

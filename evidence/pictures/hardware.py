@@ -9,9 +9,10 @@ from evidence.plan.wording import describe_criterion
 from evidence.rules import derived
 from evidence.rules.cards import in_order, named_card
 from evidence.rules.circumstances import COUNTERS, FACTS, PARTS, VERSIONS
+from evidence.rules.figures import Card
 from evidence.rules.results import Evaluation, Verdict
 from evidence.rules.study import Study
-from evidence.rules.summary import Card, Fact
+from evidence.rules.summary import Fact
 
 NAMES = {
     **FACTS,

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from evidence.analysis.timeline import REASON, KernelEvent
 from evidence.pictures.drawing import COLOURS, INK, Picture, Plot, Section, in_words, svg, text
 from evidence.rules.cards import in_order
+from evidence.rules.figures import Card
 from evidence.rules.study import Study
-from evidence.rules.summary import Card, Trace
+from evidence.rules.summary import Trace
 
 WIDTH = 900
 #: Each panel's title, its metrics (the first that is there is drawn), and a note.

@@ -17,6 +17,7 @@ _WORDING = {
     "setup",
     "start",
     "sampling",
+    "layer",
 }
 
 
@@ -43,6 +44,8 @@ def _rules(plan: Plan, stage: str) -> Any:
         plan.gpus_in(stage),
         plan.patterns_in(stage),
         plan.system.slots,
+        plan.system.partition_of,
+        [plan.references.get(item.relative_to or "") for item in plan.requirements_in(stage)],
         [one for one in plan.analyses if stage in (one.stage, one.reference)],
     )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from fnmatch import fnmatch
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -13,8 +14,18 @@ from evidence.formats import FORMATS
 from evidence.formats.patterns import LinePattern
 from evidence.hosts import HostNames
 from evidence.plan.analyses import YIELDS, Analysis
-from evidence.plan.fields import Deadline, Duration, LowerCase, Moment, Nodes, NodeSet, WarmUp
+from evidence.plan.fields import (
+    Amount,
+    Deadline,
+    Duration,
+    LowerCase,
+    Moment,
+    Nodes,
+    NodeSet,
+    WarmUp,
+)
 from evidence.plan.requirement import Requirement
+from evidence.plan.schedule import Schedule
 
 GpuCount = Annotated[int, Field(ge=0, le=1024)]
 _RESERVED_STAGE_NAMES = ("all", "peers", "baseline")
@@ -52,6 +63,32 @@ class System(Document):
     boundary: str = ""
     cooling: str = ""
     slots: tuple[Slot, ...] = ()
+    #: Sets of like hardware. A node's peers are those of its own.
+    partitions: dict[Name, NodeSet] = {}
+    racks: dict[Name, NodeSet] = {}
+
+    @cached_property
+    def partition_of(self) -> dict[str, str]:
+        return {node: name for name, own in self.partitions.items() for node in own.names}
+
+    @cached_property
+    def rack_of(self) -> dict[str, str]:
+        return {node: name for name, own in self.racks.items() for node in own.names}
+
+    def partition_with(self, nodes: Iterable[str]) -> str:
+        """A pair that joins two partitions has only such pairs for peers."""
+        return " and ".join(sorted({self.partition_of.get(node, "") for node in nodes}))
+
+    @model_validator(mode="after")
+    def _groups_hold(self) -> Self:
+        for key in ("partitions", "racks"):
+            free = set(self.nodes.names)
+            for name, own in getattr(self, key).items():
+                if not own.names or (odd := set(own.names) - free):
+                    what = f"`{min(odd)}` is in two, or not" if own.names else "name its nodes,"
+                    raise Misplaced(f"{key} › {name}: {what} among the system's nodes.", key, name)
+                free -= set(own.names)
+        return self
 
 
 class Stage(Document):
@@ -77,6 +114,14 @@ class Stage(Document):
     sampling: str = ""
     nodes: NodeSet | None = None
     gpus_per_node: GpuCount | None = None
+    #: Each node with those that it sends to, if not every pair is tested.
+    pairs: dict[Name, NodeSet] = {}
+    #: Where the fleet page shows its results. Left out, their metrics decide.
+    layer: Annotated[Literal["component", "platform", "workload"], AnySpelling] | None = None
+
+    @cached_property
+    def planned_pairs(self) -> list[tuple[str, str]]:
+        return [(src, dst) for src, own in self.pairs.items() for dst in own.names if src != dst]
 
     def allowed(self, key: str) -> tuple[str, ...]:
         """The frozen value of a key, then its permitted substitutes."""
@@ -199,8 +244,11 @@ class Plan(Document):
     artifacts: tuple[Artifact, ...] = ()
     analyses: tuple[Analysis, ...] = ()
     patterns: Annotated[tuple[Pattern, ...], Field(max_length=100)] = ()
+    #: Tables of agreed values, each of which `relative_to` may name.
+    references: dict[Name, Annotated[dict[Name, Amount], Field(min_length=1)]] = {}
+    schedules: Annotated[tuple[Schedule, ...], Field(max_length=20)] = ()
 
-    def stages_of(self, item: Requirement | Artifact | Pattern) -> tuple[str, ...]:
+    def stages_of(self, item: Requirement | Artifact | Pattern | Schedule) -> tuple[str, ...]:
         """The stages in which an item applies, with `all` spelt out."""
         return tuple(self.stages if "all" in item.stage else dict.fromkeys(item.stage))
 
@@ -223,6 +271,10 @@ class Plan(Document):
         narrowed = self.stages[stage].gpus_per_node
         return self.system.gpus_per_node if narrowed is None else narrowed
 
+    def pair_count(self, stage: str) -> int:
+        nodes = self.nodes_in(stage).count
+        return len(self.stages[stage].planned_pairs) or nodes * (nodes - 1)
+
     @cached_property
     def host_names(self) -> HostNames:
         return HostNames(self.system.nodes.names)
@@ -238,13 +290,13 @@ class Plan(Document):
         self._check_stages()
         self._put_stages_in_order()
         self._check_analyses()
-        for section in ("requirements", "artifacts", "patterns"):
+        for section in ("requirements", "artifacts", "patterns", "schedules"):
             for index, item in enumerate(getattr(self, section)):
                 for stage in set(self.stages_of(item)) - self.stages.keys():
                     name = getattr(item, "id", None) or item.metric
                     message = f"{name}: unknown stage `{stage}`.{nearest(stage, self.stages)}"
                     raise Misplaced(message, section, index, "stage")
-        for section in ("requirements", "artifacts"):
+        for section in ("requirements", "artifacts", "schedules"):
             seen: Counter[str] = Counter()
             for index, item in enumerate(getattr(self, section)):
                 seen[item.id.lower()] += 1
@@ -257,7 +309,22 @@ class Plan(Document):
             raise Misplaced(
                 "the plan has no mandatory requirement, so nothing could fail.", "requirements"
             )
+        for index, schedule in enumerate(self.schedules):
+            if fault := self._fault_in_round(self.stages_of(schedule)):
+                raise Misplaced(f"{schedule.id}: {fault}", "schedules", index)
+        for name in self.references.keys() & {*self.stages, *_RESERVED_STAGE_NAMES}:
+            raise Misplaced(f"`{name}` already means something else.", "references", name)
         return self
+
+    def _fault_in_round(self, stages: tuple[str, ...]) -> str | None:
+        own = [item for stage in stages for item in self.requirements_in(stage)]
+        needed = {item.relative_to for item in own}
+        needed |= {one.reference for one in self.analyses if one.stage in stages}
+        for name in (name for name in self.stages if name in needed and name not in stages):
+            return f"its results are held against stage `{name}`, so it must run that too."
+        if all(item.informational for item in own):
+            return "its stages have no mandatory requirement, so nothing could fail."
+        return None
 
     def _check_analyses(self) -> None:
         for index, one in enumerate(self.analyses):
@@ -289,12 +356,15 @@ class Plan(Document):
                 raise Misplaced(f"a stage cannot be called `{name}`.", "stages", name)
             if strangers or nodes.count > system.nodes.count:
                 raise Misplaced(f"stage `{name}` has nodes that the system lacks.", "stages", name)
+            ends = {*stage.pairs, *(dst for _, dst in stage.planned_pairs)}
+            if ends - set(nodes.names) or not all(own.names for own in stage.pairs.values()):
+                raise Misplaced("`pairs` must name nodes of the stage.", "stages", name, "pairs")
             if (stage.gpus_per_node or 0) > system.gpus_per_node:
                 raise Misplaced(f"stage `{name}` has more GPUs than the system.", "stages", name)
 
     def _fault_in(self, requirement: Requirement) -> str | None:
         reference, stages = requirement.relative_to, self.stages_of(requirement)
-        references = ("peers", "baseline", *self.stages)
+        references = ("peers", "baseline", *self.stages, *self.references)
         if reference and reference not in references:
             return f"unknown stage `{reference}` in `relative_to`." + nearest(reference, references)
         if reference in stages:
@@ -318,6 +388,10 @@ class Plan(Document):
                 return f"stage `{stage}` has no analysis that yields {requirement.metric}."
             if self.gpus_in(stage) < fewest_gpus:
                 return f"stage `{stage}` has too few GPUs for `each: {requirement.subjects}`."
+            if requirement.across not in (None, "sum", "count") and not requirement.relative_to:
+                names = self.nodes_in(stage).names
+                if len({self.system.partition_of.get(node) for node in names}) > 1:
+                    return f"`across` would pool partitions. Narrow stage `{stage}` to one."
             if requirement.each == "node_pair" and self.nodes_in(stage).count < 2:
                 return f"stage `{stage}` has one node, so it has no node pairs."
         return None

@@ -62,7 +62,7 @@ def describe_criterion(requirement: Requirement) -> str:
         bounds = [f"equals “{requirement.equals}”"]
     clause = " and ".join(bounds)
     if clause and (reference := requirement.relative_to):
-        clause += f" of {_REFERENCES.get(reference, f'its result in stage {reference}')}"
+        clause += f" of {_REFERENCES.get(reference, f'its value in {reference}')}"
     if clause and requirement.across:
         clause = f"{_statistic(requirement.across)} over all: {clause}"
     return _capital("; ".join(filter(None, (clause, describe_spread(requirement)))))
@@ -127,6 +127,15 @@ def cautions(plan: Plan) -> Iterator[str]:
         if stage.profiled and own:
             gated = name_some([item.id for item in own])
             yield f"Stage {name} is profiled, which distorts it, yet {gated} must pass in it."
+    scheduled = dict.fromkeys(name for one in plan.schedules for name in plan.stages_of(one))
+    for name in scheduled:
+        stage = plan.stages[name]
+        pinned = {key.rpartition(".")[2] for key in stage.frozen}
+        if stage.duration and "image" not in pinned and not {"sha256", "revision"} <= pinned:
+            yield (
+                f"Stage {name} recurs, but its benchmark is not pinned. Freeze PROGRAM.sha256 and "
+                "PROGRAM.revision, so that a new build is not taken for drift."
+            )
     if plan.system.slots and all(item.metric != "validity.slot_matches" for item in gates):
         yield "The slot map is shown but not judged. To judge it, require validity.slot_matches."
 

@@ -9,17 +9,9 @@ from evidence.plan.analyses import Analysis
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.plan.units import Quantity, unit_of
+from evidence.rules.figures import Figure, Point, Subject
 from evidence.rules.statistics import median
-from evidence.rules.summary import (
-    Basis,
-    Figure,
-    Gap,
-    Measurement,
-    Point,
-    Reason,
-    RunSummary,
-    Subject,
-)
+from evidence.rules.summary import Basis, Gap, Measurement, Reason, RunSummary
 
 FEWEST_STEPS = 200
 _THROUGHPUTS = ("tokens/s", "samples/s", "requests/s", "")

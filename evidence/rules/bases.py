@@ -7,12 +7,13 @@ import numpy as np
 
 from evidence.plan.schema import Plan
 from evidence.plan.units import exact, unit_of
+from evidence.rules.figures import Source
 from evidence.rules.metrics import self_checks
 from evidence.rules.outputs import RunFiles
 from evidence.rules.reduction import Reduction, measured_series
 from evidence.rules.series import Series, as_text, gather
 from evidence.rules.statistics import ranked, ranks
-from evidence.rules.summary import Basis, Gap, Reason, Source
+from evidence.rules.summary import Basis, Gap, Reason
 from evidence.rules.timelines import RunSeries, any_reading
 from evidence.rules.timing import Window, is_numeric
 from evidence.rules.tool_failure import complaints_about

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evidence.hosts import HostNames
+from evidence.rules.figures import Card
 from evidence.rules.outputs import Output, label_groups
-from evidence.rules.summary import Card
 from evidence.runs.description import RunDescription
 
 CARD_LABELS = ("gpu", "uuid", "bus_id")
@@ -110,6 +110,7 @@ class Identities:
         self, run: RunDescription, nodes: Sequence[str], outputs: Sequence[Output], gpus: int
     ) -> None:
         self._hosts = HostNames(nodes)
+        self.run_labels = run.labels
         #: The node whose files these are, if the run names only one.
         self._only = nodes[0] if len(run.hosts) == 1 or len(nodes) == 1 else None
         self._masked: set[str] = set()

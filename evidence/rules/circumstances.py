@@ -4,10 +4,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from evidence.analysis.timeline import quantile
 from evidence.observations import plain
+from evidence.plan.schema import Stage
+from evidence.rules.figures import Card
 from evidence.rules.results import show_value
-from evidence.rules.summary import Fact
-from evidence.rules.timelines import RunSeries, numbers
+from evidence.rules.summary import Conditions, Fact
+from evidence.rules.timelines import RunSeries, any_reading, numbers
+from evidence.rules.timing import Window
 
 FACTS = {
     "gpu.model": "Model",
@@ -18,6 +22,11 @@ FACTS = {
     "system.serial": "Serial",
     "cpu.model": "CPU",
     "host.tenancy": "Tenancy",
+    "ib.firmware": "InfiniBand firmware",
+    "nic.firmware": "NIC firmware",
+    "cpu.governor": "CPU governor",
+    "gpu.application_clock": "Application clock",
+    "host.mount_options": "Mount options",
 }
 VERSIONS = {
     "driver.version": "driver",
@@ -41,14 +50,12 @@ PARTS = {
     "topology.numa_node": "NUMA node",
     "cpu.sockets": "CPU sockets",
     "cpu.count": "Logical CPUs",
-    "cpu.governor": "CPU governor",
     "memory.total": "RAM",
     "memory.module_size": "Memory module",
     "disk.model": "Disk",
     "disk.size": "Disk size",
     "nic.speed": "NIC speed",
     "ib.rate": "InfiniBand rate",
-    "ib.firmware": "InfiniBand firmware",
     "psu.max_power": "Power supply",
     "host.os_version": "Operating system",
 }
@@ -63,6 +70,7 @@ TEMPERATURES = ("gpu.temperature", "burn.temperature")
 INLET = "host.inlet_temperature"
 #: What every run's summary keeps a coarse trace of.
 TRACED = (*TEMPERATURES, INLET, "gpu.sm_clock", "gpu.power")
+_CONDITIONS = {**dict.fromkeys(TEMPERATURES, "degC"), "gpu.power": "W", "gpu.sm_clock": "MHz"}
 
 
 def facts(series: RunSeries, metrics: Iterable[str]) -> Iterator[Fact]:
@@ -87,6 +95,19 @@ def facts(series: RunSeries, metrics: Iterable[str]) -> Iterator[Fact]:
                 Fact(metric, one.node, card, text, part, one.snapshot, tool) for text in texts
             ]
         yield from dict.fromkeys(found)
+
+
+def conditions(series: RunSeries, stage: Stage) -> Iterator[Conditions]:
+    found: dict[tuple[str, Card | None], dict[str, float]] = {}
+    for metric, unit in _CONDITIONS.items():
+        window = Window(any_reading(metric), stage, series.run)
+        for one in (window.inside(one) for one in series.of(metric) if one.snapshot is None):
+            if one.node and len(one.readings):
+                typical = quantile(numbers(one, unit)[window.warm_up_rows([one])[0] :])
+                if np.isfinite(typical):
+                    found.setdefault((one.node, one.card), {}).setdefault(unit, typical)
+    for (node, card), own in found.items():
+        yield Conditions(node, card, own.get("degC"), own.get("W"), own.get("MHz"))
 
 
 def new_xids(series: RunSeries) -> Iterator[Fact]:

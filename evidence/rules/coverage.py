@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.rules.cards import CARD_LABELS, count_distinct, in_order
+from evidence.rules.figures import Card, Split, Subject
 from evidence.rules.series import is_card, same_label
 from evidence.rules.standing import Standing, State
 from evidence.rules.subjects import (
@@ -19,7 +21,7 @@ from evidence.rules.subjects import (
     selects_card,
     selects_node,
 )
-from evidence.rules.summary import Card, Gap, Reason, Split, Subject
+from evidence.rules.summary import Gap, Reason
 
 
 def delivered_nodes(
@@ -95,7 +97,9 @@ class Coverage:
         if self.requirement.statistic == "count":
             return []
         judged = (f for run in self.runs if run.judged for f in run.figures(self.requirement.id))
-        return list(dict.fromkeys(figure.split for figure in judged if figure.tied))
+        grids = (run.grid(self.requirement.id) for run in self.runs if run.judged)
+        in_grids = (split for grid in grids if grid for split in grid.splits)
+        return list(dict.fromkeys((*(f.split for f in judged if f.tied), *in_grids)))
 
     @property
     def subject_count(self) -> int:
@@ -109,7 +113,7 @@ class Coverage:
             "node": chosen_nodes,
             "gpu": chosen_nodes * chosen_cards,
             "gpu_pair": chosen_nodes * gpus * (gpus - 1),
-            "node_pair": nodes * (nodes - 1),
+            "node_pair": len(self.plan.stages[self.stage].planned_pairs) or nodes * (nodes - 1),
         }[self.requirement.subjects]
 
     def gaps(self) -> Iterator[Gap]:
@@ -132,6 +136,8 @@ class Coverage:
         if each == "run":
             yield from self._spanning_runs()
             return
+        if each == "node_pair" and (pairs := self.plan.stages[self.stage].planned_pairs):
+            nodes = list(dict.fromkeys(node for pair in pairs for node in pair))
         yield from self._node_repeats(nodes)
         if each == "node_pair":
             yield from self._node_pairs(across_runs)
@@ -166,34 +172,46 @@ class Coverage:
     def _missing_runs(self, what: str, nodes: Sequence[str]) -> Iterator[Gap]:
         yield Gap(Reason.MISSING_RUN, what, tuple(nodes))
         lapsed: dict[tuple[str, str], list[str]] = defaultdict(list)
+        wanted = set(nodes)
         for run in self._valid:
-            for node in (node for node in run.lapsed if node in nodes):
+            for node in (node for node in run.lapsed if node in wanted):
                 lapsed[run.id, run.lapsed[node]].append(node)
         for (name, how), changed in lapsed.items():
             what = (
                 f"run {name} no longer passes {name_some(changed)}. {how}. Repeat it, or "
-                "agree that "
-                "the two are equivalent"
+                "agree that the two are equivalent"
             )
             yield Gap(Reason.CHANGED_SYSTEM, what, tuple(changed))
         for run in self.runs:
             early = run.state is State.BEFORE_AGREEMENT and run.merit is State.VALID
-            if early and (own := tuple(node for node in run.nodes if node in nodes)):
+            if early and (own := tuple(node for node in run.nodes if node in wanted)):
                 what = f"run {run.id} began before the plan was agreed, so it is not judged"
                 yield Gap(Reason.BEFORE_AGREEMENT, what, own)
 
     def _missing_splits(self) -> Iterator[Gap]:
         for run in self._valid if self.requirement.by else ():
             figures = [figure for figure in run.figures(self.requirement.id) if figure.tied]
-            shown = {(figure.subject, figure.split) for figure in figures}
-            for subject, figure in {figure.subject: figure for figure in figures}.items():
-                if absent := [_words(s) for s in self.splits if (subject, s) not in shown]:
-                    name = figure.name.removesuffix(f", {_words(figure.split)}")
+            shown: dict[Subject, set[Split]] = defaultdict(set)
+            owners: dict[Subject, tuple[str, tuple[str, ...]]] = {}
+            for figure in figures:
+                shown[figure.subject].add(figure.split)
+                name = figure.name.removesuffix(f", {_words(figure.split)}")
+                owners[figure.subject] = name, figure.nodes
+            grid = run.grid(self.requirement.id)
+            counts = grid.present.sum(axis=1).tolist() if grid else []
+            for node, count in zip(grid.nodes if grid else (), counts, strict=True):
+                if 0 < count < len(self.splits) and run.stands_for([node]):
+                    owners[Subject(node)] = node, (node,)
+            for subject, (name, nodes) in owners.items():
+                seen = shown.pop(subject, set())
+                if grid and subject.node in grid.row_of:
+                    seen.update(compress(grid.splits, grid.present[grid.row_of[subject.node]]))
+                if absent := [_words(split) for split in self.splits if split not in seen]:
                     what = f"run {run.id} has no result for {name} at {name_some(absent)}"
-                    yield Gap(Reason.MISSING_SUBJECT, what, figure.nodes)
+                    yield Gap(Reason.MISSING_SUBJECT, what, nodes)
 
     def _node_pairs(self, by_results: bool) -> Iterator[Gap]:
-        pairs = node_pairs(self.requirement, self.nodes)
+        pairs = node_pairs(self.plan, self.stage, self.requirement, self.nodes)
         for end in ("src", "dst"):
             for name in self.requirement.where.get(end, ()):
                 if not any(same_label(node, name) for node in self.nodes):
@@ -307,4 +325,4 @@ class Coverage:
 
 
 def _words(split: Split) -> str:
-    return ", ".join(f"{label} {text}" for label, text in split)
+    return ", ".join(f"{label} {text}" for label, text in split if text)

@@ -10,8 +10,9 @@ from evidence.analysis.validity import Derived
 from evidence.observations import Batch, Section
 from evidence.plan.schema import Plan, Slot
 from evidence.rules.cards import named_card
+from evidence.rules.figures import Card
 from evidence.rules.outputs import Output
-from evidence.rules.summary import Card, Fact
+from evidence.rules.summary import Fact
 from evidence.rules.timelines import CONSTANTS, LINES, Timelines
 
 FAMILY = "validity."

@@ -1,11 +1,12 @@
 """The verdict of a trial. The command line and the portal both end here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan
 from evidence.plan.wording import advice
+from evidence.rules.baseline import Layer, accepted
 from evidence.rules.bounds import Entry, judge_entry, worst_of
 from evidence.rules.changes import apply_changes
 from evidence.rules.coverage import delivered_nodes
@@ -14,26 +15,33 @@ from evidence.rules.results import Evaluation, FileResult, Preview, RunResult, w
 from evidence.rules.standing import Standing, State, standings
 from evidence.rules.summarise import summarise
 from evidence.rules.summary import RunSummary
-from evidence.runs.folder import read_runs
-from evidence.runs.record import Record, RunEntry, Void
+from evidence.runs.folder import Run, read_runs
+from evidence.runs.record import OneRound, Record, RunEntry, Void
 from evidence.runs.recording import breaks_in
 
 
-def check(plan: Plan, runs: Path, *, baseline: Path | None = None) -> Evaluation:
-    """Judges a folder of runs. Raises InvalidDocument for an unusable run or record."""
+def check(plan: Plan, runs: Path, *, baseline: Path | Sequence[Path] | None = None) -> Evaluation:
+    """Judges a folder of runs. Raises InvalidDocument for an unusable run or record.
+
+    Of several baseline folders, a later one takes the place of earlier ones for its nodes.
+    """
     folder = read_runs(runs)
-    accepted: list[Standing] = []
-    if baseline is not None:
-        earlier = read_runs(baseline)
-        known = (run for run in earlier.runs if run.description.stage in plan.stages)
-        summaries = [summarise(plan, run, earlier.record) for run in known]
-        accepted = standings(plan, summaries, earlier.record, voided=())
     summaries = [summarise(plan, run, folder.record) for run in folder.runs]
-    evaluation = judge(plan, summaries, folder.record, accepted)
+    evaluation = judge(plan, summaries, folder.record, read_baseline(plan, baseline))
     if not folder.strays:
         return evaluation
     strays = f"These files lie in no run's folder and are not judged: {name_some(folder.strays)}."
     return evaluation.model_copy(update={"warnings": (*evaluation.warnings, strays)})
+
+
+def read_baseline(plan: Plan, folders: Path | Sequence[Path] | None) -> list[Standing]:
+    found = map(read_runs, [folders] if isinstance(folders, Path) else folders or ())
+    return accepted(plan, (layer_of(plan, one.runs, one.record) for one in found))
+
+
+def layer_of(plan: Plan, runs: Iterable[Run], record: Record | None) -> Layer:
+    known = (run for run in runs if run.description.stage in plan.stages)
+    return [summarise(plan, run, record) for run in known], record
 
 
 def judge(
@@ -56,6 +64,14 @@ def judge(
         changes=tuple(changes),
         warnings=(*_warnings(plan, runs, record), *advice(plan)),
     )
+
+
+def standings_in(
+    plan: Plan, summaries: Iterable[RunSummary], record: Record | None, result: Evaluation
+) -> list[Standing]:
+    """The runs as they stood in an evaluation."""
+    voided = [run.id for run in result.runs if run.state is State.VOIDED]
+    return standings(plan, summaries, record, voided)
 
 
 def _effective_voids(
@@ -83,7 +99,9 @@ def _warnings(plan: Plan, runs: Sequence[Standing], record: Record | None) -> It
         yield "There is no record.yaml, so the runs are taken at their word."
     elif unknown := sorted(record.runs(RunEntry) - {run.id for run in runs}):
         yield f"The record speaks of runs that are not here: {name_some(unknown)}."
-    yield from breaks_in([link for run in runs for link in run.summary.links])
+    if not (record and record.all(OneRound)):
+        yield from breaks_in([link for run in runs for link in run.summary.links])
+    yield from _unlike_peers(plan, runs)
     planned = {stage: set(delivered_nodes(plan, runs, stage)) for stage in plan.stages}
     for run in (run for run in runs if run.judged):
         if strangers := [node for node in run.nodes if node not in planned[run.stage]]:
@@ -94,6 +112,19 @@ def _warnings(plan: Plan, runs: Sequence[Standing], record: Record | None) -> It
         for file in run.summary.files:
             for cause in filter(None, (file.error, *file.damaged)):
                 yield f"Run {run.id}: {file.path} could not be read: {cause}"
+
+
+def _unlike_peers(plan: Plan, runs: Sequence[Standing]) -> Iterator[str]:
+    models: dict[str, set[str]] = {}
+    for fact in (fact for run in runs if run.judged for fact in run.summary.facts):
+        if fact.metric == "gpu.model":
+            models.setdefault(plan.system.partition_of.get(fact.node, ""), set()).add(fact.text)
+    if any(item.relative_to == "peers" for item in plan.requirements):
+        for own in (own for own in models.values() if len(own) > 1):
+            yield (
+                f"{name_some(sorted(own))} are compared as peers. If they are unlike hardware, "
+                "give each its own entry in the plan's `partitions`."
+            )
 
 
 def _run_result(plan: Plan, run: Standing) -> RunResult:
@@ -133,6 +164,8 @@ def _run_result(plan: Plan, run: Standing) -> RunResult:
 
 def _preview(plan: Plan, run: Standing) -> Iterator[Preview]:
     for requirement in plan.requirements_in(run.stage):
-        entries = (Entry(run, figure) for figure in run.figures(requirement.id))
+        grid = run.grid(requirement.id)
+        figures = (*run.figures(requirement.id), *(grid.extremes() if grid else ()))
+        entries = (Entry(run, figure) for figure in figures)
         if judged := [one for entry in entries if (one := judge_entry(requirement, entry))]:
             yield Preview(requirement=requirement.id, row=worst_of(judged).row)

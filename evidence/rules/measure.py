@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from evidence.documents.model import nearest
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.rules import counting, derived
 from evidence.rules.cards import CARD_LABELS, named_card
+from evidence.rules.figures import Card, Figure, Source, Split
+from evidence.rules.gridding import gridded
 from evidence.rules.metrics import (
     PART_FACTS,
     TOOL_ERROR,
@@ -22,7 +25,7 @@ from evidence.rules.reduction import Reduction, reduce_values, told_once
 from evidence.rules.series import Series, as_text, gather, is_whole_test_status
 from evidence.rules.silence import Witnesses
 from evidence.rules.subjects import Owner, Subjects, subject_labels
-from evidence.rules.summary import Card, Figure, Gap, Measurement, Reason, Source, Split
+from evidence.rules.summary import Gap, Measurement, Reason
 from evidence.rules.timing import Window
 from evidence.rules.tool_failure import complaints_about
 
@@ -31,7 +34,8 @@ class Measurer:
     def __init__(self, subjects: Subjects, window: Window, files: RunFiles) -> None:
         self._subjects = subjects
         self._window = window
-        self._files = files
+        self._gridded = gridded(subjects, files)
+        self._files = files = self._gridded.files if self._gridded else files
         self._requirement = subjects.requirement
         self._metric = subjects.requirement.metric
         self._ids = subjects.ids
@@ -59,15 +63,22 @@ class Measurer:
             self._gaps += (*unlogged, *self._unlabelled(series))
             files |= self._witnesses.files
         else:
-            self._gaps += self._missing_labels(groups)
-        if not chosen and self._subjects.is_about_others(self._window.run.labels):
+            self._gaps += self._gridded.gaps if self._gridded else self._missing_labels(groups)
+        grid = self._gridded.grid if self._gridded else None
+        files |= {grid.source.file} if grid else set()
+        if not chosen and not grid and self._subjects.is_about_others(self._window.run.labels):
             return Measurement(tuple(figures), (), ())
-        self._gaps += self._subjects.missing(figures) if figures else self._nothing_found(series)
+        if figures or grid:
+            in_grid = compress(grid.nodes, grid.present.sum(axis=1)) if grid else ()
+            self._gaps += self._subjects.missing(figures, in_grid)
+        else:
+            self._gaps += self._nothing_found(series)
         if damage := list(self._damage()):
             figures = [replace(figure, sound=False) for figure in figures]
+            grid = grid and replace(grid, sound=False)
         gaps = dict.fromkeys((*self._gaps, *damage))
         notes = dict.fromkeys((*self._notes, *self._warnings(files)))
-        return Measurement(tuple(figures), tuple(gaps), tuple(notes))
+        return Measurement(tuple(figures), tuple(gaps), tuple(notes), grid)
 
     @property
     def _reads_snapshots(self) -> bool:
@@ -142,7 +153,7 @@ class Measurer:
             # An idle neighbour's clocks are not this run's result, but its errors are real.
             owner = self._subjects.untied(series) if reports_faults(self._metric) else None
         split = tuple((name, series.label(name) or "") for name in self._requirement.by)
-        if owner and not all(text for _, text in split):
+        if owner and split and not any(text for _, text in split):
             owner = replace(owner, tied=False)
         return (owner, split) if owner else None
 

@@ -17,7 +17,8 @@ from evidence.formats import limits, read_file
 from evidence.formats.patterns import LinePattern
 from evidence.observations import Batch, Reading, Section
 from evidence.rules.damage import Damage
-from evidence.rules.summary import FileSummary, Source
+from evidence.rules.figures import Source
+from evidence.rules.summary import FileSummary
 from evidence.runs import recording
 from evidence.runs.folder import Run
 from evidence.runs.record import Record, Withheld

@@ -10,10 +10,11 @@ import numpy as np
 
 from evidence.plan.requirement import Requirement
 from evidence.plan.units import Unit, exact, unit_of
+from evidence.rules.figures import Point, Source
 from evidence.rules.metrics import RATIOS
 from evidence.rules.series import Readings, Series, as_text
 from evidence.rules.statistics import exact_sum, ranked, ranks
-from evidence.rules.summary import Point, Reason, Source
+from evidence.rules.summary import Reason
 from evidence.rules.timing import Window
 
 #: Labels that count through a series, though they do not place it in time.

@@ -1,17 +1,20 @@
 """What a figure is a percentage of, under `relative_to`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
-from evidence.plan.units import unit_of
+from evidence.plan.schema import Plan
+from evidence.plan.units import Quantity, unit_of
 from evidence.rules.bounds import Entry
+from evidence.rules.crowd import Crowd, Shared
+from evidence.rules.figures import Figure, Split
 from evidence.rules.statistics import median
-from evidence.rules.summary import Figure, Gap, Reason, Split
+from evidence.rules.summary import Gap, Reason
 
 FEWEST_PEERS = 3
 
@@ -22,51 +25,95 @@ def subject_key(figure: Figure) -> tuple[Any, ...]:
     return replace(figure.subject, node=None) if by_uuid else figure.subject, figure.split
 
 
-def _medians(entries: Iterable[Entry]) -> dict[tuple[Any, ...], Fraction]:
-    """Each subject's median over its reliable figures, by subject, split and dimension."""
-    found: dict[tuple[Any, ...], list[Fraction]] = defaultdict(list)
+def _like(figure: Figure) -> tuple[Any, ...]:
+    return *subject_key(figure), unit_of(figure.unit).dimension
+
+
+def _medians(entries: Iterable[Entry]) -> dict[tuple[Any, ...], tuple[Fraction, Figure]]:
+    """Each subject's median over its reliable figures, with one of them."""
+    found: dict[tuple[Any, ...], list[Figure]] = defaultdict(list)
     for entry in entries:
-        figure = entry.figure
-        if entry.is_reliable and figure.typical is not None:
-            found[*subject_key(figure), unit_of(figure.unit).dimension].append(figure.typical)
-    return {key: median(amounts) for key, amounts in found.items()}
+        if entry.is_reliable and entry.figure.typical is not None:
+            found[_like(entry.figure)].append(entry.figure)
+    return {
+        key: (median([figure.typical or Fraction() for figure in own]), own[-1])
+        for key, own in found.items()
+    }
+
+
+def _among_peers(plan: Plan, entries: Sequence[Entry], crowd: Crowd) -> Shared:
+    peers: dict[tuple[str, Split], list[Fraction]] = defaultdict(list)
+    for amount, figure in _medians(entries).values():
+        peers[plan.system.partition_with(figure.nodes), figure.split].append(amount)
+    found = {key: (median(own), len(own)) for key, own in peers.items()} | crowd.medians(peers)
+    enough = {key: amount for key, (amount, count) in found.items() if count >= FEWEST_PEERS}
+    return lambda partition, split: enough.get((partition, split))
+
+
+def _in_table(table: Mapping[str, Quantity], metric: str, dimension: str) -> Shared:
+    """Its keys are a split's values with colons between them; `name` also serves `name:3`."""
+
+    def look_up(_: str, split: Split) -> Fraction | None:
+        texts = [text for _, text in split if text] or [metric]
+        keys = (":".join(texts[:length]) for length in range(len(texts), 0, -1))
+        given = next((table[key] for key in keys if key in table), None)
+        return given.amount if given and given.dimension == dimension else None
+
+    return look_up
 
 
 def with_references(
-    requirement: Requirement, entries: Sequence[Entry], others: Sequence[Entry]
+    plan: Plan,
+    requirement: Requirement,
+    entries: Sequence[Entry],
+    others: Sequence[Entry],
+    crowd: Crowd,
 ) -> tuple[list[Entry], list[Gap]]:
-    """Gives each entry its reference, from its peers or from `others`."""
-    among_peers = requirement.relative_to == "peers"
-    medians = _medians(entries if among_peers else others)
-    peers: dict[Split, list[Fraction]] = defaultdict(list)
-    for (_, split, _), amount in medians.items():
-        peers[split].append(amount)
-    of_peers = {
-        split: median(found) for split, found in peers.items() if len(found) >= FEWEST_PEERS
-    }
+    """Gives each entry its reference: from its peers, a table of the plan's, or `others`."""
+    among_peers, shared = requirement.relative_to == "peers", None
+    if among_peers:
+        shared = _among_peers(plan, entries, crowd)
+    elif table := plan.references.get(requirement.relative_to or ""):
+        units = (e.figure.unit for e in entries if e.figure.typical is not None)
+        shared = _in_table(table, requirement.metric, unit_of(next(units, crowd.unit)).dimension)
+    reference_of = _looking_up(plan, shared, others)
     referenced = []
-    lacking: dict[Reason, list[Figure]] = defaultdict(list)
-    for entry in entries:
+    lacking: dict[Reason, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+
+    def lack(is_absent: bool, name: str, nodes: Sequence[str]) -> None:
+        reason = Reason.TOO_FEW_SAMPLES if among_peers and is_absent else Reason.NO_REFERENCE
+        lacking[reason][0].append(name)
+        lacking[reason][1].extend(nodes)
+
+    for entry in (*entries, *crowd.telling(shared)):
         figure = entry.figure
-        own = medians.get((*subject_key(figure), unit_of(figure.unit).dimension))
-        reference = of_peers.get(figure.split) if among_peers else own
-        if reference is not None and reference > 0:
+        if (reference := reference_of(figure)) is not None and reference > 0:
             entry = replace(entry, reference=reference)
         elif figure.tied and figure.typical is not None:
-            few = among_peers and reference is None
-            lacking[Reason.TOO_FEW_SAMPLES if few else Reason.NO_REFERENCE].append(figure)
+            lack(reference is None, figure.name, figure.nodes)
         referenced.append(entry)
-    return referenced, [_gap(requirement, reason, found) for reason, found in lacking.items()]
+    for split, is_absent, nodes in crowd.unreferenced:
+        name = ", ".join(f"{label} {text}" for label, text in split if text)
+        lack(is_absent, name or name_some(nodes), nodes)
+    return referenced, [_gap(requirement, reason, *own) for reason, own in lacking.items()]
 
 
-def _gap(requirement: Requirement, reason: Reason, figures: list[Figure]) -> Gap:
-    names = name_some(list(dict.fromkeys(figure.name for figure in figures)))
+def _looking_up(
+    plan: Plan, shared: Shared | None, others: Sequence[Entry]
+) -> Callable[[Figure], Fraction | None]:
+    if shared:
+        return lambda figure: shared(plan.system.partition_with(figure.nodes), figure.split)
+    medians = {key: amount for key, (amount, _) in _medians(others).items()}
+    return lambda figure: medians.get(_like(figure))
+
+
+def _gap(requirement: Requirement, reason: Reason, names: list[str], nodes: list[str]) -> Gap:
     where = {"peers": "among its peers", "baseline": "in the baseline"}.get(
-        requirement.relative_to or "", f"in stage {requirement.relative_to}"
+        requirement.relative_to or "", f"in {requirement.relative_to}"
     )
-    what = f"there is no usable reference {where} for {names}"
+    what = f"there is no usable reference {where} for {name_some(list(dict.fromkeys(names)))}"
     if reason is Reason.TOO_FEW_SAMPLES:
         what = f"a comparison with peers needs sound results from {FEWEST_PEERS} subjects or more"
-    elif any(figure.cards for figure in figures) and requirement.relative_to != "peers":
+    elif requirement.subjects in ("gpu", "gpu_pair") and requirement.relative_to != "peers":
         what += ". Cards are matched by UUID, so both runs need `nvidia-smi -L` or `gpus`"
-    return Gap(reason, what, tuple(dict.fromkeys(n for figure in figures for n in figure.nodes)))
+    return Gap(reason, what, tuple(dict.fromkeys(nodes)))

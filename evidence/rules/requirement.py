@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from evidence.plan.requirement import Requirement
+from evidence.plan.requirement import Requirement, Spread
 from evidence.plan.schema import Plan
 from evidence.plan.units import exact, unit_of
 from evidence.rules.bounds import (
@@ -17,12 +17,14 @@ from evidence.rules.bounds import (
     worst_of,
 )
 from evidence.rules.coverage import Coverage, delivered_nodes
+from evidence.rules.crowd import Crowd
+from evidence.rules.figures import Split
 from evidence.rules.references import with_references
 from evidence.rules.results import Lack, RequirementResult, Row, Shown, Verdict
 from evidence.rules.spread import judge_spread
 from evidence.rules.standing import Standing, State
 from evidence.rules.statistics import median
-from evidence.rules.summary import Gap, Reason, Split
+from evidence.rules.summary import Gap, Reason
 from evidence.runs.record import DerivedSignal, Record, Withheld
 
 
@@ -83,29 +85,50 @@ class RequirementJudge:
         requirement, plan = self._requirement, self._trial.plan
         coverage = self._coverage(stage)
         self._nodes |= dict.fromkeys(coverage.nodes)
+        planned = set(coverage.nodes)
         for run in coverage.runs:
-            self._note_run(run, set(coverage.nodes))
+            self._note_run(run, planned)
         gaps = list(coverage.gaps())
-        entries = self._in_one_dimension(self._entries_of(coverage.runs, coverage.nodes), gaps)
+        crowd = Crowd(plan, requirement, coverage.runs, coverage.nodes)
+        entries = self._entries_of(coverage.runs, coverage.nodes)
+        entries = self._in_one_dimension([*entries, *crowd.beside(entries)], gaps)
         if requirement.relative_to and (requirement.bounds or requirement.informational):
-            entries, unreferenced = with_references(
-                requirement, entries, self._references(stage, gaps)
-            )
+            others = self._references(stage, gaps)
+            entries, unreferenced = with_references(plan, requirement, entries, others, crowd)
             gaps += unreferenced
+        else:
+            entries += crowd.telling(None)
+        if not crowd.is_whole:
+            self._warnings.append(
+                f"Stage {stage} has {crowd.size:,} values. Each failing node's worst are listed, "
+                "and those nearest to a bound."
+            )
         self._entries += entries
         self._judged += filter(None, (judge_entry(requirement, entry) for entry in entries))
         if requirement.across:
             self._judge_across(entries, coverage)
         if requirement.spread:
-            per_card = plan.stages[stage].per == "gpu"
-            spreads, too_few = judge_spread(requirement.spread, entries, per_card, coverage.nodes)
-            self._judged += spreads
-            gaps += too_few
+            self._judge_spread(requirement.spread, entries, coverage, gaps)
         for gap in gaps:
             self._lack(stage, gap.reason, f"Stage {stage}: {gap.message}", gap.nodes)
         shown = any(entry.figure.tied and entry.figure.points for entry in entries)
         if not shown and not any(lack.stage == stage for lack in self._lacks):
             self._lack(stage, Reason.NO_DATA, f"Stage {stage}: no value was judged", coverage.nodes)
+
+    def _judge_spread(
+        self, spread: Spread, entries: list[Entry], coverage: Coverage, gaps: list[Gap]
+    ) -> None:
+        plan = self._trial.plan
+        per_card = plan.stages[coverage.stage].per == "gpu"
+        partitions: dict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            partitions[plan.system.partition_with(entry.figure.nodes)].append(entry)
+        for name, own in partitions.items():
+            within = [n for n in coverage.nodes if plan.system.partition_of.get(n, "") == name]
+            nodes = tuple(within or dict.fromkeys(n for entry in own for n in entry.figure.nodes))
+            spreads, too_few = judge_spread(spread, own, per_card, nodes)
+            self._judged += spreads
+            gaps += too_few
 
     def _coverage(self, stage: str) -> Coverage:
         trial = self._trial
@@ -196,7 +219,7 @@ class RequirementJudge:
             return self._entries_of(
                 [run for run in self._trial.baseline if run.stage == stage], None
             )
-        if reference is None or reference == "peers":
+        if reference is None or reference not in self._trial.plan.stages:
             return []
         coverage = self._coverage(reference)
         # A reference that is short of runs might be lower than the true one.

@@ -171,6 +171,20 @@ class Evaluation(_Result):
         """What `rackproof check --json` prints."""
         return self.model_dump(mode="json")
 
+    def in_brief(self) -> "Evaluation":
+        """What a summary shows. Of a large fleet, the whole has a row for every card."""
+
+        def cut(one: RequirementResult) -> RequirementResult:
+            spreads = [row for row in one.values if row.kind == "spread"]
+            widest = sorted(spreads, key=lambda row: float(row.value or 0))[-1:]
+            lacks = tuple(lack.model_copy(update={"nodes": ()}) for lack in one.missing[:100])
+            parts = {"values": (*widest,), "missing": lacks, "warnings": one.warnings[:5]}
+            return one.model_copy(update=parts | {"failed": (), "nodes": {}})
+
+        requirements = tuple(map(cut, self.requirements))
+        parts = {"runs": (), "changes": (), "warnings": self.warnings[:20]}
+        return self.model_copy(update=parts | {"requirements": requirements})
+
     def having(self, *verdicts: Verdict) -> list[RequirementResult]:
         return [result for result in self.requirements if result.verdict in verdicts]
 

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from evidence.observations import Batch, as_datetime64
 from evidence.plan.requirement import Requirement
-from evidence.plan.units import quantity_or_none
+from evidence.plan.units import Quantity, quantity_or_none
 from evidence.rules.cards import CARD_LABELS, Identities, named_card, printed_card
+from evidence.rules.figures import Card, Source
 from evidence.rules.outputs import Output, label_groups
-from evidence.rules.summary import Card, Source
 from evidence.runs.description import RunDescription
 
 #: Labels that give a reading's position in its series, in order of preference.
@@ -41,7 +41,7 @@ class Readings:
     values: NDArray[Any]
     #: From the start of the run. NaN for a tool's own summary.
     seconds: NDArray[np.float64]
-    lines: NDArray[np.int64]
+    lines: NDArray[np.integer[Any]]
     origin_of: NDArray[np.intp]
     origins: tuple[tuple[Output, str | None], ...]
 
@@ -132,20 +132,20 @@ def is_card(card: Card, name: str) -> bool:
     return (named_card(name) or Card(index=name)).key in (card.uuid, card.index, card.bus_id)
 
 
-@lru_cache(maxsize=4096)
 def same_label(printed: str, wanted: str) -> bool:
     """`8589934592` is `8 GiB`, `99.0` is `99`, and `GPU Memory` is `gpu_memory`."""
-    first, second = quantity_or_none(printed), quantity_or_none(wanted)
+    (first, words), (second, other_words) = _spelt(printed), _spelt(wanted)
     if first and second:
         dimensions = {first.dimension, second.dimension}
         return first.amount == second.amount and (
             len(dimensions) == 1 or dimensions == {"", "data"}
         )
-    return _words(printed) == _words(wanted)
+    return words == other_words
 
 
-def _words(text: str) -> str:
-    return re.sub(r"[\s_]+", "_", text.strip().casefold())
+@lru_cache(maxsize=2**15)
+def _spelt(text: str) -> tuple[Quantity | None, str]:
+    return quantity_or_none(text), re.sub(r"[\s_]+", "_", text.strip().casefold())
 
 
 def gather(

@@ -11,7 +11,9 @@ from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan
 from evidence.rules.analyses import with_analyses
-from evidence.rules.summary import Figure, RunSummary
+from evidence.rules.figures import Figure
+from evidence.rules.grid import Grid
+from evidence.rules.summary import RunSummary
 from evidence.rules.timing import elapsed
 from evidence.runs.record import FaultConfirmed, Record, RehearsalAgreed, Repair, Void
 
@@ -36,6 +38,8 @@ class Standing:
     merit: State = State.VALID
     #: Nodes of a larger run that were repaired since. It still counts for the others.
     repaired: frozenset[str] = frozenset()
+    #: In a baseline that was signed for some nodes only, those.
+    only: frozenset[str] = frozenset()
     #: Nodes that have changed since, with how. For them it can fail, but supplies nothing.
     lapsed: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -64,7 +68,14 @@ class Standing:
     def figures(self, requirement: str) -> list[Figure]:
         measurement = self.summary.measurements.get(requirement)
         figures = measurement.figures if measurement else ()
-        return [figure for figure in figures if self.repaired.isdisjoint(figure.nodes)]
+        return [figure for figure in figures if self.stands_for(figure.nodes)]
+
+    def stands_for(self, nodes: Sequence[str]) -> bool:
+        return self.repaired.isdisjoint(nodes) and not (self.only and self.only.isdisjoint(nodes))
+
+    def grid(self, requirement: str) -> Grid | None:
+        measurement = self.summary.measurements.get(requirement)
+        return measurement.grid if measurement else None
 
 
 def standings(

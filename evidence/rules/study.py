@@ -12,9 +12,10 @@ from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan, Stage
 from evidence.plan.units import quantity_or_none
 from evidence.rules import circumstances
+from evidence.rules.figures import Card
 from evidence.rules.reduction import Reduction, measured_series
 from evidence.rules.summarise import read_run
-from evidence.rules.summary import Card, Fact, Trace
+from evidence.rules.summary import Fact, Trace
 from evidence.rules.timelines import RunSeries, Timelines, numbers, thinned
 from evidence.rules.timing import Window
 from evidence.runs.folder import Run

@@ -1,7 +1,7 @@
 """Which subject a series belongs to, and which subjects one run must show."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -9,8 +9,9 @@ from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.rules.cards import CARD_LABELS, Identities, count_distinct, in_order
+from evidence.rules.figures import Card, Figure, Subject
 from evidence.rules.series import Series, is_card, same_label
-from evidence.rules.summary import Card, Figure, Gap, Reason, Subject
+from evidence.rules.summary import Gap, Reason
 
 # Topology matrices also hold the paths from cards to adapters and processors.
 _NOT_A_CARD = re.compile(r"(?i)nic|mlx|cpu|host")
@@ -28,7 +29,8 @@ class Owner:
 
 
 def selects_node(requirement: Requirement, label: str, node: str) -> bool:
-    return any(same_label(node, wanted) for wanted in requirement.where.get(label, (node,)))
+    wanted = requirement.where.get(label)
+    return wanted is None or any(same_label(node, one) for one in wanted)
 
 
 def selects_card(requirement: Requirement, labels: Sequence[str], card: Card) -> bool:
@@ -164,10 +166,10 @@ class Subjects:
             return [card_owner(node, c) for c in cards if selects_card(requirement, CARD_LABELS, c)]
         return [node_owner(node)] if each == "node" else []
 
-    def missing(self, figures: Sequence[Figure]) -> Iterator[Gap]:
+    def missing(self, figures: Sequence[Figure], in_grid: Iterable[str]) -> Iterator[Gap]:
         """The subjects that this run had to show and did not."""
         each = self.requirement.subjects
-        by_node: dict[str | None, list[Figure]] = {}
+        by_node: dict[str | None, list[Figure]] = {node: [] for node in in_grid}
         for figure in (figure for figure in figures if figure.tied):
             by_node.setdefault(figure.subject.node, []).append(figure)
         if each in ("run", "node_pair"):
@@ -194,7 +196,8 @@ class Subjects:
                 yield Gap(Reason.MISSING_SUBJECT, what if self._per else "no result", self.nodes)
             return
         present = {figure.subject for figure in figures}
-        absent = [o for o in node_pairs(self.requirement, self.nodes) if o.subject not in present]
+        pairs = node_pairs(self.plan, self.stage, self.requirement, self.nodes)
+        absent = [owner for owner in pairs if owner.subject not in present]
         if absent:
             nodes = tuple(dict.fromkeys(node for owner in absent for node in owner.nodes))
             names = name_some([owner.name for owner in absent])
@@ -244,7 +247,12 @@ def card_pairs(requirement: Requirement, node: str, cards: Sequence[Card]) -> li
     ]
 
 
-def node_pairs(requirement: Requirement, nodes: Sequence[str]) -> list[Owner]:
+def node_pairs(
+    plan: Plan, stage: str, requirement: Requirement, nodes: Sequence[str]
+) -> list[Owner]:
     sources = [node for node in nodes if selects_node(requirement, "src", node)]
     targets = [node for node in nodes if selects_node(requirement, "dst", node)]
+    if planned := plan.stages[stage].planned_pairs:
+        starts, ends = set(sources), set(targets)
+        return [node_pair_owner(src, dst) for src, dst in planned if src in starts and dst in ends]
     return [node_pair_owner(src, dst) for src in sources for dst in targets if src != dst]

@@ -71,6 +71,7 @@ def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
         traces=tuple(timelines.traces(_STRETCHES, circumstances.TRACED)),
         bases=tuple(bases(plan, files, series, nodes)),
         validity=figures,
+        conditions=tuple(circumstances.conditions(series, stage or Stage())),
         observations=tuple(one for reader in readers for one in reader.observations()),
         outliers=tuple(one for reader in readers for one in reader.outliers()),
         links=tuple(recording.links_of(run)),

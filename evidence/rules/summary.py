@@ -6,6 +6,8 @@ from fractions import Fraction
 
 from evidence.analysis.curves import Observation, Outlier
 from evidence.analysis.validity import Derived
+from evidence.rules.figures import Card, Figure, Source
+from evidence.rules.grid import Grid
 from evidence.runs.description import RunDescription
 from evidence.runs.recording import Link
 
@@ -33,85 +35,6 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True)
-class Source:
-    """A line of a raw file."""
-
-    #: The file's path within its run.
-    file: str
-    line: int | None = None
-    #: The path inside that file, if it is a zip or tar.
-    member: str | None = None
-    #: How far into the run the reading lies, if it has a place in time.
-    seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Card:
-    """Whatever is known of one GPU's identity."""
-
-    uuid: str | None = None
-    index: str | None = None
-    bus_id: str | None = None
-
-    @property
-    def key(self) -> str:
-        return self.uuid or self.index or self.bus_id or ""
-
-    def __str__(self) -> str:
-        return f"card {self.index or self.key}"
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A node, a card, a pair or a whole run. Keys of cards are UUIDs where those are known."""
-
-    node: str | None = None
-    gpu: str | None = None
-    src: str | None = None
-    dst: str | None = None
-
-
-#: The labels and values that split a subject further, from a requirement's `by`.
-Split = tuple[tuple[str, str], ...]
-
-
-@dataclass(frozen=True)
-class Point:
-    """A value that is judged: an exact amount in its dimension's base unit, or a text."""
-
-    source: Source
-    amount: Fraction | None = None
-    text: str | None = None
-
-
-@dataclass(frozen=True)
-class Figure:
-    """One subject's result in one run."""
-
-    subject: Subject
-    #: The subject in words.
-    name: str
-    split: Split
-    #: The nodes that answer for it.
-    nodes: tuple[str, ...]
-    #: The statistic; under `every`, the lowest and highest values or each distinct text.
-    points: tuple[Point, ...] = ()
-    #: What stands for it among peers and in spreads: the statistic, or under `every` the median.
-    typical: Fraction | None = None
-    unit: str | None = None
-    typical_source: Source | None = None
-    #: False if it could not be tied to a subject. Then it can fail, but supplies nothing.
-    tied: bool = True
-    #: False if something is lacking in it. Then it is no reference for others.
-    sound: bool = True
-    warned: bool = False
-    #: The cards that the subject consists of.
-    cards: tuple[Card, ...] = ()
-    #: For a derived figure, its formula.
-    detail: str = ""
-
-
-@dataclass(frozen=True)
 class Gap:
     """Evidence that is lacking, and what would supply it."""
 
@@ -129,6 +52,8 @@ class Measurement:
     gaps: tuple[Gap, ...]
     #: Warnings on the files that it rests on, and readings that were ignored.
     notes: tuple[str, ...]
+    #: Further figures, where they are too many to keep one by one.
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True)
@@ -192,6 +117,17 @@ class Fact:
 
 
 @dataclass(frozen=True)
+class Conditions:
+    """A card's medians after warm-up, in °C, W and MHz."""
+
+    node: str
+    card: Card | None
+    temperature: float | None
+    power: float | None
+    clock: float | None
+
+
+@dataclass(frozen=True)
 class RunSummary:
     run: RunDescription
     folder: str
@@ -209,5 +145,6 @@ class RunSummary:
     validity: tuple[Derived, ...] = ()
     #: For people. No verdict rests on these.
     traces: tuple[Trace, ...] = ()
+    conditions: tuple[Conditions, ...] = ()
     observations: tuple[Observation, ...] = ()
     outliers: tuple[Outlier, ...] = ()

@@ -12,9 +12,10 @@ from evidence.plan.schema import Stage
 from evidence.plan.units import unit_of
 from evidence.rules import counting
 from evidence.rules.cards import Identities
+from evidence.rules.figures import Card, Source
 from evidence.rules.outputs import Output
 from evidence.rules.series import Series, as_text, gather
-from evidence.rules.summary import Card, Source, Trace
+from evidence.rules.summary import Trace
 from evidence.rules.timing import Window
 from evidence.runs.description import RunDescription
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from evidence.formats.patterns import FORMAT_ID as PATTERN
 from evidence.rules.cards import CARD_LABELS, Identities, printed_card
+from evidence.rules.figures import Card, Source
 from evidence.rules.metrics import TOOL_ERROR, self_checks
 from evidence.rules.outputs import Output, label_groups
 from evidence.rules.series import Series, as_text
-from evidence.rules.summary import Card, Source
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ class RunDescription(Document):
     gpus: Annotated[tuple[Name, ...], BeforeValidator(_cards)] = ()
     labels: dict[Annotated[Name, LowerCase], str] = {}
     timezone: Annotated[Name, AfterValidator(_known_zone)] | None = None
+    #: In a portal, the schedule whose round it belongs to, if its stage is in several.
+    schedule: Name | None = None
     replaces: Name | None = None
     fault: str = ""
     rehearsal: bool = False

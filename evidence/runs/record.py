@@ -89,8 +89,22 @@ class Equivalence(Entry):
     why: str = ""
 
 
+class BaselineFor(Entry):
+    """As a baseline, these runs stand for these nodes only."""
+
+    nodes: Annotated[OneOrMore[Name], Field(min_length=1)]
+
+
+class OneRound(Entry):
+    """These runs are one round of a schedule. Their agents' other runs lie in other rounds."""
+
+    schedule: Name
+    number: int
+
+
 _KINDS: dict[str, type[Entry]] = {
     "agreed": Agreed,
+    "baseline_for": BaselineFor,
     "carry_over": CarryOver,
     "derived_signal": DerivedSignal,
     "equivalence": Equivalence,
@@ -98,6 +112,7 @@ _KINDS: dict[str, type[Entry]] = {
     "format_corrected": FormatCorrected,
     "rehearsal_agreed": RehearsalAgreed,
     "repair": Repair,
+    "round": OneRound,
     "void": Void,
     "withheld": Withheld,
 }

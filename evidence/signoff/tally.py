@@ -8,7 +8,7 @@ from evidence.plan.schema import Signing
 PARTIES = ("customer", "supplier")
 Signers = Mapping[str, Mapping[str, Any]]
 #: What a signatory signs. An engineer may sign every other kind.
-BINDING_KINDS = ("plan", "decision", "closure", "deadline")
+BINDING_KINDS = ("rebaseline", "plan", "decision", "closure", "deadline")
 
 
 def any_engineer() -> Signers:

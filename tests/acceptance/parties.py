@@ -62,10 +62,10 @@ def browser_of(actor):
 
 
 class Parties:
-    """The trial starts two days ago, so that runs have room between its agreement and now."""
+    """The trial starts some days ago, so that runs have room between its agreement and now."""
 
-    def __init__(self, title="Delivery 1"):
-        self.time = clock.now().replace(microsecond=0) - timedelta(days=2)
+    def __init__(self, title="Delivery 1", days_ago=2):
+        self.time = clock.now().replace(microsecond=0) - timedelta(days=days_ago)
         buyer, seller = organisation("buyer"), organisation("seller")
         with self.later():
             trial, self.customer = trials.start_trial(buyer, title, Side.CUSTOMER)
@@ -114,7 +114,8 @@ class Parties:
         """Of the next ten minutes."""
         start = self.time + timedelta(minutes=1)
         self.time = start + timedelta(minutes=10)
-        usual = {"id": runs.next_run_name(self.trial), "stage": "load", "node": "gpu-01"}
+        usual = {"id": runs.next_run_name(self.trial), "stage": "load"}
+        usual |= {} if "nodes" in fields else {"node": "gpu-01"}
         times = {"started": clock.iso(start), "ended": clock.iso(self.time)}
         return RunDescription.model_validate(usual | times | fields)
 

@@ -41,10 +41,10 @@ def portal(tmp_path_factory):
 class Trial:
     """As the customer sees it."""
 
-    def __init__(self, portal, name):
+    def __init__(self, portal, name, plan=PLAN):
         self.portal = portal
         self.id, self.code, self._token, self.digest = portal.python(
-            SET_UP.format(plan=PLAN, name=name)
+            SET_UP.format(plan=plan, name=name)
         )
 
     def fetch(self, path):
@@ -183,3 +183,15 @@ def test_https_with_a_private_ca_through_a_proxy(trial, node, tmp_path):
     assert trial.fetch(f"runs/{folder.name}/files/stdout.log") == b"password=[redacted]\n"
     original = read(folder / "agent/closing.json")["redacted"]["stdout.log"]["original_sha256"]
     assert list(trial.portal.data.glob(f"files/*/{original}"))
+
+
+def test_what_is_due_runs_once_and_lands_in_its_round(portal, new_node):
+    trial = Trial(portal, "due", PLAN + "schedules: [{id: daily, stage: load, every: 1 d}]\n")
+    command = ("run-plan", "--due", "--digest", trial.digest, "--idle", 0)
+    for node in (new_node(name="n1"), new_node(name="n2", first=10)):
+        trial.enrol(node)
+        node.agent(*command)
+
+    assert "1 of 1 runs are done already" in node.agent(*command).said()
+    assert trial.runs() == {}
+    eventually(lambda: trial.get("rounds/")["results"][0]["verdict"] == "pass", "the round")

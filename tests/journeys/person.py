@@ -46,10 +46,8 @@ class Person:
             if folder := os.environ.get("SCREENSHOTS"):
                 self.page.screenshot(path=Path(folder, f"{name}-{size}.png"), full_page=True)
             assert self.page.evaluate("document.documentElement.scrollWidth") <= width, name
-        found = Axe().run(self.page).response["violations"]
-        assert [
-            (one["id"], [node["html"][:150] for node in one["nodes"][:3]]) for one in found
-        ] == [], name
+        for one in Axe().run(self.page).response["violations"]:
+            self.faults.append(f"{name}: {one['id']} at {one['nodes'][0]['html'][:150]}")
 
     def download(self, name, target):
         with self.page.expect_download() as download:

@@ -23,6 +23,10 @@ TOUR = {
         "Accepted with comments",
         ["decisions/", "decisions/1/conditions/1/"],
     ),
+    "Cluster of 64 nodes: six months on": (
+        "Not as agreed",
+        ["fleet/", "rounds/", "maintenance/", "findings/", "findings/1/", "fleet/devices/node-07/"],
+    ),
     "Server gpu-01: accepted after a repair": ("both parties signed", ["decisions/"]),
 }
 
@@ -45,6 +49,16 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
             for page in pages:
                 person.page.goto(trial + page)
                 person.look(f"demo{number}-" + "-".join(re.findall(r"\w+", page)))
+            person.follow("Trials")
+        for name, words in (
+            ("RDMA bandwidth; rail 0", "Node node-23, on rail 0: 6 of its 6 pairs are bad."),
+            ("Compute rate of each card", "The hotter ones do worse"),
+        ):
+            person.follow("Cluster of 64 nodes: six months on")
+            person.follow("Fleet")
+            person.follow(name)
+            person.sees(words)
+            person.look(f"measure-{name[:4]}")
             person.follow("Trials")
         person.follow("Server gpu-03: a hot card and a slow link")
         person.page.goto(person.page.url + "runs/r3/telemetry/")

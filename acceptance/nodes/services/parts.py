@@ -14,7 +14,7 @@ from acceptance.common import blobs, clock
 from acceptance.common.errors import DamagedInTransit, Refused
 from acceptance.nodes.models import Agent, Part, Piece
 from acceptance.trials.models import Run
-from acceptance.trials.services import runs
+from acceptance.trials.services import rounds, runs
 from acceptance.trials.services.files import clean_path
 from acceptance.trials.services.trials import lock
 from evidence.documents.model import document_from
@@ -28,16 +28,19 @@ _LIVE_READINGS = 90
 @transaction.atomic
 def open_part(actor: Actor, agent: Agent, run_id: str, node: str, text: str) -> Part:
     """The first part to arrive registers the run. Opening a part again changes nothing."""
-    trial = lock(actor)
     opening = recording.parse(recording.Opening, text)
     description = document_from(RunDescription, opening.run | {"status": "running", "ended": None})
-    if (description.id, opening.node) != (run_id, node) or opening.trial not in ("", str(trial.id)):
+    if (description.id, opening.node) != (run_id, node) or opening.trial not in (
+        "",
+        str(actor.scope),
+    ):
         raise Refused("The opening is that of another run, node or trial.")
     if node not in opening.parts or not set(opening.parts) <= set(description.hosts):
         raise Refused("A run's parts must be among its nodes.")
     if opening.run["started"] != description.start.isoformat(timespec="milliseconds"):
         raise Refused("An opening gives `started` in ISO 8601, with milliseconds and a zone.")
-    run = trial.runs.filter(name=run_id).first()
+    actor = rounds.routed(actor, description)
+    run = lock(actor).runs.filter(name=run_id).first()
     if run is None:
         run, _ = runs.register_run(actor, description, by_agents=True)
     else:

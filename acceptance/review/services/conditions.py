@@ -21,15 +21,15 @@ from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Side, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.trials import CLOSURE, lock
-from acceptance.trials.snapshot import FrozenRun, Snapshot
+from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.documents.tree import load_tree
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
 from evidence.plan import wording
 from evidence.plan.schema import Plan
-from evidence.rules.judge import judge
-from evidence.rules.standing import standings
+from evidence.rules.baseline import accepted
+from evidence.rules.judge import judge, layer_of
 from evidence.rules.summarise import summarise
 from evidence.runs.record import Record
 from evidence.signoff.retest import closure_plan, retest_record, retest_runs
@@ -164,13 +164,10 @@ def judge_retests(trial_id: uuid.UUID) -> None:
 
 
 def _judge(plan: Plan, runs: list[FrozenRun], record: Record, evaluation: Evaluation) -> str:
-    accepted = []
-    if plan.requirements[0].relative_to == "baseline" and (old := Snapshot.of(evaluation).baseline):
-        known = (run for run in old.runs() if run.description.stage in plan.stages)
-        summaries = [summarise(plan, run.to_read(), old.record) for run in known]
-        accepted = standings(plan, summaries, old.record, voided=())
+    old = baselines_of(evaluation.trial) if plan.requirements[0].relative_to == "baseline" else []
+    layers = (layer_of(plan, (run.to_read() for run in one.runs()), one.record) for one in old)
     own = [summarise(plan, run.to_read(), record) for run in runs]
-    return canonical_json(judge(plan, own, record, accepted).as_json())
+    return canonical_json(judge(plan, own, record, accepted(plan, layers)).as_json())
 
 
 def _locked(actor: Actor, condition: Condition) -> Trial:

@@ -43,6 +43,8 @@ def latest_decision(trial: Trial, state: str) -> Decision | None:
 def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> Decision:
     """`evaluation_id` is the verdict that the proposer was looking at."""
     trial = lock(actor, Role.SIGNATORY)
+    if trial.is_scheduled or trial.parent_id:
+        raise Refused("A plan with schedules is judged round by round, and takes no decision.")
     evaluation = trial.evaluation
     if evaluation is None or trial.is_evaluating or evaluation.id != evaluation_id:
         raise Refused(

@@ -25,7 +25,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
         return
     standing = {
         (f.requirement_id, f.kind): f
-        for f in trial.findings.filter(resolved_at=None).exclude(kind=Finding.Kind.RAISED)
+        for f in trial.findings.filter(resolved_at=None).filter(kind__in=_KINDS.values())
     }
     failing = {row.run or "" for one in evaluation.result.requirements for row in one.failed}
     runs = summaries_of(evaluation, failing) if failing else {}

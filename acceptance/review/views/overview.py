@@ -20,7 +20,7 @@ from evidence.rules.results import Verdict
 def home(request: HttpRequest) -> HttpResponse:
     user = signed_in(request)
     trials = visible_trials(user)
-    page = page_of(request, trials, 20)
+    page = page_of(request, trials.filter(parent=None), 20)
     situations = {trial: situation_of(trial) for trial in page}
     # Whatever has a deadline or awaits a signature shows here, however old its trial is.
     pending = Proposal.objects.filter(state=Proposal.State.OPEN).exclude(kind="finding")
@@ -42,12 +42,13 @@ def home(request: HttpRequest) -> HttpResponse:
 @trial_page
 def overview(visit: Visit) -> HttpResponse:
     situation, evaluation = situation_of(visit.trial), visit.trial.evaluation
+    if visit.trial.is_scheduled:
+        latest = visit.trial.rounds.with_verdicts().reverse()[:12]
+        return visit.render("review/overview.html", "overview", situation=situation, rounds=latest)
     rows = (
-        problems_first(matrix(evaluation.plan_version.plan, evaluation.result))
-        if evaluation
-        else []
+        problems_first(matrix(evaluation.plan_version.plan, evaluation.brief)) if evaluation else []
     )
-    verdicts = evaluation.result.nodes if evaluation else {}
+    verdicts = evaluation.brief.nodes if evaluation else {}
     nodes = [
         (verdict, [node for node, own in verdicts.items() if own is verdict]) for verdict in Verdict
     ]

@@ -22,7 +22,7 @@ from acceptance.trials.api.serializers import (
     UploadSerializer,
 )
 from acceptance.trials.models import Run
-from acceptance.trials.services import files, runs
+from acceptance.trials.services import files, rounds, runs
 from acceptance.trials.views.files import as_download
 from evidence.documents.model import parse_document
 from evidence.formats.decoding import decode
@@ -52,9 +52,8 @@ class Runs(TrialEndpoint, generics.ListAPIView[Run]):
     def post(self, request: Request, **_: Any) -> Response:
         """Registers a run. The body is its `run.yaml`, as JSON or YAML."""
         self.actor.require(Role.ENGINEER)
-        run, is_new = runs.register_run(
-            self.actor, parse_document(RunDescription, decode(request.body))
-        )
+        description = parse_document(RunDescription, decode(request.body))
+        run, is_new = runs.register_run(rounds.routed(self.actor, description), description)
         return Response(RunSerializer(run).data, 201 if is_new else 200)
 
 
@@ -71,9 +70,8 @@ class CloseRun(TrialEndpoint):
         """Says how a running run ended, and fixes its manifest."""
         ending = EndingSerializer(data=request.data)
         ending.is_valid(raise_exception=True)
-        return Response(
-            RunSerializer(runs.close_run(self.actor, self.run(), ending.validated_data)).data
-        )
+        run = self.run()
+        return Response(RunSerializer(runs.close_run(self.actor, run, ending.validated_data)).data)
 
 
 class RunFiles(TrialEndpoint):

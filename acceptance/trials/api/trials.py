@@ -27,7 +27,7 @@ class Trials(generics.ListAPIView[Trial]):
     queryset = Trial.objects.none()
 
     def get_queryset(self) -> QuerySet[Trial]:
-        return visible_trials(*caller(self.request))
+        return visible_trials(*caller(self.request)).filter(parent=None)
 
 
 class OneTrial(TrialEndpoint):

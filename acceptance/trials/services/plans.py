@@ -11,15 +11,17 @@ from acceptance.common import clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
-from acceptance.signing.models import Statement
+from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import PlanVersion, Trial
 from acceptance.trials.services import committees
-from acceptance.trials.services.trials import evidence_changed, lock
+from acceptance.trials.services.rounds import open_due_rounds
+from acceptance.trials.services.trials import DECISION, evidence_changed, lock, require_own_plan
 from acceptance.trials.snapshot import joint_record
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.hosts import name_some
 from evidence.plan import parse_plan
 from evidence.plan.changes import unchanged_stages
+from evidence.plan.schema import Plan
 
 PLAN = "plan"
 
@@ -46,7 +48,9 @@ def propose_plan(
     With `carry_over`, signing it also keeps the runs of stages whose rules did not change.
     """
     trial = lock(actor)
+    require_own_plan(trial)
     plan, latest = parse_plan(source), latest_version(trial)
+    _check_schedules(trial, plan)
     document = canonical_json(plan.as_json())
     kept = unchanged_stages(trial.plan.plan, plan) if trial.plan and carry_over else []
     carried = _carry_overs(trial, kept)
@@ -95,10 +99,23 @@ def sign_plan(
     actor: Actor, version: PlanVersion, stance: Statement.Stance, **signature: Any
 ) -> None:
     trial = lock(actor, Role.SIGNATORY)
+    require_own_plan(trial)
     if signing.sign(actor, version.proposal, stance, **signature):
-        trial.plan = version
-        trial.save(update_fields=["plan"])
+        _check_schedules(trial, version.plan)
+        trial.plan, trial.is_scheduled = version, bool(version.plan.schedules)
+        trial.save(update_fields=["plan", "is_scheduled"])
         evidence_changed(trial, f"Plan {version} was agreed.", actor)
+        open_due_rounds(trial)
+
+
+def _check_schedules(trial: Trial, plan: Plan) -> None:
+    """A decision rests on the trial's own runs, and would not see those that lie in rounds."""
+    if plan.schedules and Proposal.objects.filter(scope=trial.id, kind=DECISION).exists():
+        raise Refused(
+            "Schedules belong to a trial that follows this one. Start it from the signed decision."
+        )
+    if not plan.schedules and trial.rounds.exists():
+        raise Refused("This trial has rounds, so its plan must keep a schedule.")
 
 
 def _carry_overs(trial: Trial, stages: Sequence[str]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Run, Trial
+from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.snapshot import store_manifest
 from evidence.documents.model import document_from, nearest
@@ -113,7 +114,8 @@ def fix_manifest(run: Run) -> None:
 
 
 def next_run_name(trial: Trial) -> str:
-    taken = set(trial.runs.values_list("name", flat=True))
+    runs = runs_with_rounds(trial.parent or trial).filter(name__regex=r"^r[0-9]+$")
+    taken = set(runs.values_list("name", flat=True))
     return next(f"r{n}" for n in range(len(taken) + 1, 2 * len(taken) + 2) if f"r{n}" not in taken)
 
 

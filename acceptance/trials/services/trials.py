@@ -12,6 +12,7 @@ from acceptance.common import clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
+from acceptance.notices import services as notices
 from acceptance.signing import services as signing
 from acceptance.trials.models import Comment, Evaluation, Party, Side, Trial
 
@@ -32,6 +33,22 @@ def evidence_changed(trial: Trial, why: str, by: Actor | None) -> None:
     for kind in (DECISION, CLOSURE):
         signing.lapse(trial.id, kind, why, by)
     jobs.enqueue("evaluate", trial.id)
+
+
+def require_own_plan(trial: Trial) -> None:
+    if trial.parent:
+        raise Refused(f"A round follows the plan of {trial.parent}. Do this there.")
+
+
+def tell_both(
+    trial: Trial, occasion: str, kind: str, subject: str, *, body: str, page: str, **data: object
+) -> None:
+    data = {"trial": str(trial.id), **data}
+    for party in trial.parties.all():
+        if party.organisation:
+            notices.tell(
+                party.organisation, occasion, kind, subject, body=body, page=page, data=data
+            )
 
 
 def known_partners(organisation: Organisation) -> list[Organisation]:

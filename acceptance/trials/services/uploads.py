@@ -10,6 +10,7 @@ from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.trials.models import Run
 from acceptance.trials.services.files import Upload, add_files
+from acceptance.trials.services.rounds import routed
 from acceptance.trials.services.runs import close_run, register_run
 from evidence.documents.model import read_document
 from evidence.errors import EvidenceError, InvalidDocument
@@ -21,6 +22,7 @@ from evidence.runs.folder import DESCRIPTION_NAMES, group_by_run
 @transaction.atomic
 def report_run(actor: Actor, description: RunDescription, uploads: Sequence[Upload]) -> Run:
     """All of it or none of it, so that no verdict sees half a run."""
+    actor = routed(actor, description)
     run, _ = register_run(actor, description)
     add_files(actor, run, uploads, keep_both=True)
     if run.is_running and description.status != "running":

@@ -15,7 +15,7 @@ from acceptance.common.views import stored_attachment
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import PlanForm
-from acceptance.trials.matrix import matrix, stage_rows
+from acceptance.trials.matrix import matrix, schedule_rows, stage_rows
 from acceptance.trials.models import PlanVersion
 from acceptance.trials.owed import deliveries
 from acceptance.trials.services import plans
@@ -39,6 +39,7 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
         "proposal": version.proposal,
         "rows": matrix(version.plan),
         "stages": stage_rows(version.plan),
+        "schedules": schedule_rows(version.plan),
         "advice": [*advice(version.plan), *cautions(version.plan)],
         "compared": compared,
         "diff": diff(compared.plan, version.plan) if compared else [],

@@ -2,7 +2,7 @@
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 
 from acceptance.accounts.models import Role
 from acceptance.common import clock
@@ -72,7 +72,7 @@ def new_run(visit: Visit) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             run = uploads.report_run(visit.actor, form.description(), form.uploads)
-            return visit.redirect("run", run.name)
+            return redirect("run", run.trial_id, run.name)
     return visit.render("trials/run_new.html", "runs", form=form, now=clock.now())
 
 

@@ -33,11 +33,15 @@ def _read_case(case: Node, found: Collector) -> None:
     test = case["unique_name"].text or (case["name"].text if case.complete else None)
     if test is None:
         return
+    nodes = [node.text for node in case.first("job_nodelist", "nodelist")] or [None]
     if (result := case["result"]).present:
         status = _STATUSES.get(result.text or "")
-        found.add("reframe.status", status, line=result.line, labels={"test": test})
+        for node in nodes:
+            labels = {"test": test, "node": node}
+            found.add("reframe.status", status, line=result.line, labels=labels)
     for name, value, unit, lower, upper in _performance(case):
-        labels = {"test": test, "name": name}
+        # A figure of a job on several nodes is none of theirs alone.
+        labels = {"test": test, "name": name, "node": nodes[0] if len(nodes) == 1 else None}
         spelling = unit_spelling(unit.text or "")
         found.add("reframe.value", value.number, spelling, line=value.line, labels=labels)
         if lower.value is None and upper.value is None:
@@ -61,7 +65,7 @@ FORMAT = Format(
     title="ReFrame run report",
     command="reframe -c CHECKS -r --report-file report.json",
     metrics={
-        "reframe.value": "Each performance variable, by test and name (unit as printed)",
+        "reframe.value": "Each performance variable, by test, name and node (unit as printed)",
         "reframe.status": "Each test case's result, in every attempt",
     },
     recognise=recognise,

@@ -51,7 +51,7 @@ class _Results:
     nodes: list[str | None] = field(default_factory=list)
     keys: list[NDArray[np.int32]] = field(default_factory=list)
     values: list[NDArray[np.float64]] = field(default_factory=list)
-    lines: list[NDArray[np.int64]] = field(default_factory=list)
+    lines: list[NDArray[np.int32]] = field(default_factory=list)
     _last_keys: list[str] = field(default_factory=list)
     _return_codes: list[str] = field(default_factory=list)
 
@@ -71,9 +71,9 @@ class _Results:
         self.nodes.append(node)
         self.values.append(_numbers(list(results.values())))
         if document[keys[-1]].line == document.line:
-            self.lines.append(np.broadcast_to(np.int64(document.line), len(keys)))
+            self.lines.append(np.broadcast_to(np.int32(document.line), len(keys)))
         else:
-            self.lines.append(np.array([document[key].line for key in keys], np.int64))
+            self.lines.append(np.array([document[key].line for key in keys], np.int32))
         for key in self._return_codes:
             if code := finite_number(results[key]):
                 labels = {"node": node, "test": _labels(encodable(key))["test"]}
@@ -88,7 +88,9 @@ class _Results:
         }
         if any(self.nodes):
             labels["node"] = pd.Categorical(self.nodes).repeat([len(row) for row in self.values])
+        del keys
         values = np.concatenate(self.values)
+        self.values.clear()
         values[np.isinf(values)] = np.nan
         return Batch("superbench.value", None, values, np.concatenate(self.lines), labels)
 

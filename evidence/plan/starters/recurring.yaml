@@ -1,9 +1,9 @@
-# A later check against accepted results. Keep the accepted plan's stage names and commands.
+# Scheduled checks against accepted results. Keep the accepted plan's stage names and commands.
 # Fill in each value that is left blank: from the specification, a reference server or a baseline
 # run that both parties sign, never from an advertised peak. Check each command against the
 # installed version of its tool.
 version: 1
-title: Later check
+title: Recurring checks
 system:
   nodes: {count: 1}
   gpus_per_node: 8
@@ -18,9 +18,16 @@ stages:
     command: gpu_burn -tc 1800
     warm_up: 5 min
     duration: 30 min
+    # Pin the build, so that a new one is not taken for drift:
+    # frozen: {gpu_burn.sha256: HASH, gpu_burn.revision: COMMIT}
   collective:
     purpose: The accepted collective, again.
     command: all_reduce_perf -b 8 -e 8G -f 2 -g 8 -n 50 -w 10
+
+schedules:
+  - {id: daily, stage: [inventory, collective], every: 1 d}
+  - {id: fortnightly, stage: load, every: 14 d}
+  - {id: after a change, stage: all, after: change, within: 3 d}
 
 artifacts:
   - {id: burn, title: gpu-burn log, stage: load, owner: customer, format: gpu-burn}

@@ -1,0 +1,1 @@
+"""Many devices over time: their history, drift, maintenance and baselines."""

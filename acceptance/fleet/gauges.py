@@ -1,0 +1,62 @@
+"""A trial's present state as Prometheus gauges."""
+
+from collections.abc import Iterator
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from acceptance.fleet.services.surveys import SURVEY
+from acceptance.trials.models import Evaluation, Trial
+from evidence.rules.results import Verdict
+
+_HELP = {
+    "verdict": "1 for the verdict of the trial, or of each schedule's latest round that has one",
+    "node_passes": "Whether the node passes there",
+    "round_missed": "Whether the schedule's last closed round had no run",
+    "round_absent_nodes": "Nodes that its last closed round lacked results from",
+    "round_due_timestamp_seconds": "When its newest round is due",
+    "partition_median": "The median of a measure, in its unit",
+    "partition_worst": "The worst device's value",
+    "partition_outliers": "Devices that failed or lie far from the median",
+    "drifting_devices": "Devices with a step or decline that has not ended",
+}
+
+
+class Gauges(Collector):
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._families = {n: GaugeMetricFamily(f"rackproof_{n}", text) for n, text in _HELP.items()}
+
+    def _set(self, name: str, value: float, **labels: str) -> None:
+        labels = {"trial": str(self._trial.id), **labels}
+        self._families[name].add_sample(f"rackproof_{name}", labels, float(value))
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        trial = self._trial
+        if trial.evaluation and not trial.is_scheduled:
+            self._verdict(trial.evaluation, "")
+        for name in (schedule.id for schedule in trial.schedules):
+            rounds = trial.rounds.filter(schedule=name)
+            if newest := rounds.last():
+                self._set("round_due_timestamp_seconds", newest.due_at.timestamp(), schedule=name)
+            if closed := rounds.exclude(closed_at=None).last():
+                self._set("round_missed", closed.was_missed, schedule=name)
+                self._set("round_absent_nodes", len(closed.absent), schedule=name)
+            if (settled := rounds.settled().last()) and settled.trial.evaluation:
+                self._verdict(settled.trial.evaluation, name)
+        for survey in map(SURVEY.validate_json, trial.fleet_views.values_list("brief", flat=True)):
+            own = survey.measure
+            for one in survey.partitions:
+                labels = {"measure": own.key, "title": own.title, "partition": one.name}
+                self._set("partition_median", one.median, **labels, unit=own.unit or "")
+                self._set("partition_worst", one.worst.value or 0, **labels, unit=own.unit or "")
+                self._set("partition_outliers", one.outlier_count, **labels)
+        drifting = trial.drifts.filter(ended="").order_by().values("device").distinct()
+        self._set("drifting_devices", drifting.count())
+        yield from self._families.values()
+
+    def _verdict(self, evaluation: Evaluation, schedule: str) -> None:
+        for verdict in (one for one in Verdict if one is not Verdict.INFO):
+            self._set("verdict", evaluation.verdict == verdict, schedule=schedule, verdict=verdict)
+        for node, own in evaluation.brief.nodes.items():
+            self._set("node_passes", own.passes, schedule=schedule, node=node)

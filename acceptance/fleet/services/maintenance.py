@@ -1,0 +1,72 @@
+"""What was done to the machines: entered by a person, or detected from the inventory."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db import transaction
+
+from acceptance.accounts.actors import Actor
+from acceptance.audit import services as audit
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.fleet.models import Maintenance
+from acceptance.jobs import services as jobs
+from acceptance.trials.models import Trial
+from acceptance.trials.services import rounds
+from acceptance.trials.services.trials import lock
+from evidence.fleet.context import changes
+from evidence.fleet.sheets import Sheet
+from evidence.hosts import name_some
+
+
+@transaction.atomic
+def enter(actor: Actor, *, kind: str, what: str, at: datetime, nodes: Sequence[str]) -> Maintenance:
+    trial = lock(actor)
+    if at > clock.now():
+        raise Refused("Maintenance is entered once it is done. That time lies in the future.")
+    given = {"kind": kind, "what": what, "at": at, "nodes": list(nodes)}
+    event = trial.maintenance.filter(**given).first()
+    if event is None:
+        event = trial.maintenance.create(**given, entered_by=actor.user.name)
+        _announce(trial, event, actor, at)
+        jobs.enqueue("survey_fleet", trial.id)
+    return event
+
+
+def detect(trial: Trial, sheets: Sequence[Sheet]) -> None:
+    """Each node is held against its own last run of the same stage, which read the same tools."""
+    last: dict[tuple[str, str], tuple[datetime, dict[str, str]]] = {}
+    found: dict[tuple[datetime, str, str], dict[str, datetime]] = defaultdict(dict)
+    for sheet in sorted(sheets, key=lambda sheet: sheet.at):
+        firsts = (device.nodes[0] for device in sheet.devices)
+        for node, context in dict(zip(firsts, sheet.contexts, strict=True)).items():
+            since, before = last.get((sheet.stage, node), (sheet.at, context))
+            for kind, what in changes(before, context) if before != context else ():
+                found[sheet.at, kind, what][node] = since
+            last[sheet.stage, node] = sheet.at, context
+    with transaction.atomic():
+        trial = Trial.objects.select_for_update(no_key=True).get(id=trial.id)
+        for (at, kind, what), nodes in found.items():
+            earliest = min(nodes.values())
+            told = list(trial.maintenance.filter(what=what, at__gt=earliest, at__lte=at))
+            known = {node for event in told for node in event.nodes}
+            if not (new := [node for node in nodes if node not in known]):
+                continue
+            # A round that is still filling shows the same change on more and more nodes.
+            if same := next((e for e in told if e.at > max(nodes.values())), None):
+                same.nodes += new
+                same.save(update_fields=["nodes"])
+            else:
+                event = trial.maintenance.create(kind=kind, what=what, at=at, nodes=new)
+                _announce(trial, event, None, earliest)
+
+
+def _announce(trial: Trial, event: Maintenance, actor: Actor | None, earliest: datetime) -> None:
+    words = f"{event.kind.capitalize()} on {name_some(event.nodes)}: {event}"
+    action = "maintenance.entered" if actor else "maintenance.detected"
+    audit.append(trial.id, action, actor, words, nodes=event.nodes, at=clock.iso(event.at))
+    for schedule in (one for one in trial.schedules if one.after):
+        # A round that opened since the change can have happened already tests it.
+        if not trial.rounds.filter(schedule=schedule.id, opens_at__gt=earliest).exists():
+            rounds.open_round(trial, schedule, clock.now().replace(microsecond=0), words)

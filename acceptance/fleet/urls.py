@@ -1,0 +1,22 @@
+from django.urls import include, path
+
+from acceptance.fleet import api, upkeep, views
+
+pages = [
+    path("fleet/", views.fleet, name="fleet"),
+    path("fleet/measures/<slug:key>/", views.measure, name="measure"),
+    path("fleet/devices/<path:key>/", views.device, name="device"),
+    path("rounds/", upkeep.rounds, name="rounds"),
+    path("maintenance/", upkeep.events, name="maintenance"),
+    path("baselines/new/", upkeep.propose_rebaseline, name="propose-rebaseline"),
+    path("baselines/<uuid:proposal_id>/", upkeep.rebaseline, name="rebaseline"),
+]
+routes = [
+    path("rounds/", api.Rounds.as_view(), name="api-rounds"),
+    path("history/", api.History.as_view(), name="api-history"),
+    path("metrics/", api.Metrics.as_view(), name="api-metrics"),
+]
+urlpatterns = [
+    path("trials/<uuid:trial_id>/", include(pages)),
+    path("api/v1/trials/<uuid:trial_id>/", include(routes)),
+]

@@ -1,0 +1,55 @@
+"""Runs a stage on every node, card or pair through Slurm. Each job is an agent's `run-plan`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rackproof_agent import pairing
+from rackproof_agent.files import read_json, safe_name, write_json
+from rackproof_agent.home import Home
+from rackproof_agent.messages import AgentError, say
+from rackproof_agent.rounds import Work
+from rackproof_agent.signed_plan import SignedPlan
+from rackproof_agent.slurm import Job, Slurm
+
+
+def turns_of(
+    plan: SignedPlan, stage: str, nodes: Sequence[str], agent: Sequence[str]
+) -> list[list[Job]]:
+    """The jobs of one turn share no node, and run at the same time."""
+    nodes = plan.nodes(stage) or nodes
+    if not nodes:
+        raise AgentError(f"The plan only counts the nodes of stage {stage}. Name them: --nodes.")
+    command = [*agent, f"--stage={stage}"]
+    if not plan.stage(stage).get("command"):
+        raise AgentError(f"The plan gives stage {stage} no command.")
+    if not plan.spans_nodes(stage):
+        return [[Job(f"{stage} on {node}", [node], command) for node in nodes]]
+
+    def together(name: str, own: Sequence[str]) -> Job:
+        return Job(f"{stage} on {name}", own, [*command, "--via=srun", f"--nodes={','.join(own)}"])
+
+    if plan.stage(stage).get("per") != "node_pair":
+        return [[together("all its nodes", nodes)]]
+    planned = plan.pairs(stage)
+    turns = pairing.in_turns(planned) if planned else pairing.all_pairs(nodes)
+    return [[together(" to ".join(pair), pair) for pair in turn] for turn in turns]
+
+
+def run_turns(
+    home: Home, plan: SignedPlan, work: Work, turns: list[list[Job]], slurm: Slurm, *, again: bool
+) -> int:
+    """Returns how many jobs did not complete. Started again, it takes up only those."""
+    progress = home.trial_folder / f"fanned-{plan.digest}-{safe_name(work.round or 'once')}.json"
+    done, troubled = set() if again else set(read_json(progress, [])), 0
+    for number, turn in enumerate(turns, 1):
+        if left := [job for job in turn if job.name not in done]:
+            say(f"Turn {number} of {len(turns)}: {len(left)} jobs, from {left[0].name}.")
+        for job, trouble in slurm.run(left):
+            if trouble:
+                troubled += 1
+                say(f"No result of {job.name}: {trouble}.")
+            else:
+                done.add(job.name)
+                write_json(progress, sorted(done))
+    return troubled

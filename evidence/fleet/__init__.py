@@ -1,0 +1,1 @@
+"""Many devices, and each over time. Nothing here changes a verdict."""

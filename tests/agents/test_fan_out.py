@@ -1,0 +1,94 @@
+import hashlib
+import shutil
+import subprocess
+from itertools import permutations
+
+import pytest
+
+import evidence
+from rackproof_agent import pairing
+from tests.agents.node import read
+from tests.agents.slurm import CLIENTS, slurm
+from tests.agents.test_run_plan import signed
+
+PLAN = """\
+title: Four nodes
+system: {nodes: "n[1-4]", gpus_per_node: 2}
+stages:
+  cards: {command: "echo metric,value,gpu; echo job.rate,100,0", per: gpu, nodes: "n[1-2]"}
+  pairs:
+    command: echo metric,value,peer; echo link.rate,50,$RACKPROOF_DST
+    per: node_pair
+    pairs: {n1: "n[2-3]", n4: n3}
+  nodes: {command: "echo metric,value; echo job.rate,100"}
+requirements:
+  - {id: C, stage: cards, metric: job.rate, each: gpu, at_least: 90, source: specification}
+  - {id: P, stage: pairs, metric: link.rate, each: node_pair, at_least: 40, source: specification}
+  - {id: N, stage: nodes, metric: job.rate, at_least: 90, source: specification}
+"""
+
+
+@pytest.mark.parametrize("count", [2, 3, 8, 9])
+def test_every_directed_pair_has_a_turn_that_it_shares_with_no_neighbour(count):
+    nodes = [f"n{number}" for number in range(count)]
+
+    for turns in (pairing.all_pairs(nodes), pairing.in_turns(list(permutations(nodes, 2)))):
+        assert sorted(pair for turn in turns for pair in turn) == list(permutations(nodes, 2))
+        assert all(len({n for pair in turn for n in pair}) == 2 * len(turn) for turn in turns)
+    assert len(pairing.all_pairs(nodes)) == 2 * (count - 1 + count % 2)
+
+
+def test_slurm_runs_every_node_card_and_pair_and_an_absent_node_is_named(new_node, tmp_path):
+    login = new_node(cards=2)
+    _, digest = signed(login, PLAN)
+    plan = login.folder / "plan.json"
+    passed_on = (f"--pass-on=--out={login.out}", "--pass-on=--idle=0")
+    command = ("fan-out", "--plan", plan, *digest, *passed_on)
+    with slurm(tmp_path / "slurm", ["n1", "n2", "n3", "n4"]) as call:
+        for tool in CLIENTS:
+            (login.bin / tool).symlink_to(shutil.which(tool))
+        login.environment["SLURM_CONF"] = str(tmp_path / "slurm/slurm.conf")
+        # Each simulated node has cards of its own.
+        with (tmp_path / "slurm/prolog").open("a") as prolog:
+            prolog.write('echo "export STAND_IN_FIRST=${SLURMD_NODENAME#n}0"\n')
+        call("scontrol", "update", "nodename=n4", "state=drain", "reason=test")
+        short = login.agent(*command, "--stage=nodes", "--queue-wait=8", status=1).said()
+        assert "No result of nodes on n4" in short
+        call("scontrol", "update", "nodename=n4", "state=resume")
+
+        said = login.agent(*command).said()
+
+    assert "2 jobs, from pairs on n1 to n2" in said
+    assert "1 jobs, from nodes on n4" in said
+    evaluation = evidence.check(evidence.read_plan(plan), login.out)
+    assert (evaluation.verdict, len(evaluation.runs)) == ("pass", 4 + 3 + 4)
+    records = [path.read_text() for path in login.out.rglob("before/slurm-job.txt")]
+    assert len(records) == 4 + 6 + 4
+    assert all("OverSubscribe=NO" in record for record in records)
+    endings = [path.read_text() for path in login.folder.rglob("jobs/*.txt")]
+    assert sum("JobState=COMPLETED" in record for record in endings) == 2 + 3 + 4
+
+
+def test_a_benchmark_is_pinned_by_its_measured_hash_and_revision(new_node):
+    node = new_node(cards=2)
+    node.tool("bench", "echo metric,value; echo job.rate,100")
+    (node.bin / "git").symlink_to(shutil.which("git"))
+    git = ["git", "-C", node.bin, "-c", "user.name=T", "-c", "user.email=t@example.org"]
+    for arguments in (["init", "-q"], ["add", "bench"], ["commit", "-qm", "Bench"]):
+        subprocess.run([*git, *arguments], check=True)
+    pins = {
+        "bench.sha256": hashlib.sha256((node.bin / "bench").read_bytes()).hexdigest(),
+        "bench.revision": subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip(),
+    }
+    source = PLAN.replace(
+        "  nodes: {command: ", f"  nodes: {{frozen: {pins}, command: bench, purpose: "
+    )
+    arguments, digest = signed(node, source)
+
+    node.agent(*arguments, *digest, "--stage=nodes")
+    node.tool("bench", "echo metric,value; echo job.rate,200")
+    stated = [f"--context={key}={value}" for key, value in pins.items()]
+    refused = node.agent(*arguments, *digest, "--stage=nodes", "--again", *stated, status=2)
+
+    assert [read(path)["context"] for path in node.out.glob("*/run.yaml")] == [pins]
+    assert "but the plan freezes it at" in refused.said()
