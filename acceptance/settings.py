@@ -198,7 +198,7 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "rackproof.sweep", "schedule": 10.0, "options": {"expires": 10}},
     "remind": {"task": "rackproof.enqueue", "schedule": 60.0, "args": ["send_reminders"]},
-    "rounds": {"task": "rackproof.enqueue", "schedule": 30.0, "args": ["keep_schedules"]},
+    "rounds": {"task": "rackproof.enqueue", "schedule": 20.0, "args": ["keep_schedules"]},
 }
 
 LOGGING = {

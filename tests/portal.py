@@ -63,7 +63,9 @@ class Portal:
             self.process = subprocess.Popen(
                 arguments, env=self.environment, stdout=log, stderr=subprocess.STDOUT
             )
-        eventually(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, "the portal")
+        eventually(
+            lambda: "Ctrl-C" in self.output or self.process.poll() is not None, "the portal", 300
+        )
         assert self.process.poll() is None, self.output
         self.url, port = re.search(r"is at (http://\S+:(\d+))/", self.output).groups()
         self.port = int(port)

@@ -18,8 +18,8 @@ from acceptance.trials.access import actor_in
 from evidence.documents.tree import dump_tree, load_tree
 
 NODES = [f"node-{number:02}" for number in range(1, 65)]
-PAIRS = [(node, NODES[(n + step) % 64]) for n, node in enumerate(NODES) for step in (1, 16, 32)]
-DAYS, CARDS = 183, 4
+PAIRS = [(node, NODES[(n + step) % 64]) for n, node in enumerate(NODES) for step in (1, 16)]
+DAYS, CARDS = 183, 2
 _FIRMWARE_DAY, _CARD_DAY, _HOT_DAY, _CABLE_DAY = 96, 120, 138, 165
 _MISSED, _ABSENT = (63,), {81: "node-52"}
 
@@ -50,7 +50,7 @@ class Cluster:
 
     def _load(self, day: int) -> Iterator[tuple[Any, ...]]:
         for n, gpu in np.ndindex(len(NODES), CARDS):
-            node, is_new = NODES[n], (n, gpu) == (40, 2) and day >= _CARD_DAY
+            node, is_new = NODES[n], (n, gpu) == (40, 1) and day >= _CARD_DAY
             card = (node, gpu, f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, f'{n} {gpu} {is_new}')}")
             own = float(self._own[n, gpu]) * _clogged(node, day)
             # The air-cooled partition slows with heat, and the liquid-cooled one does not.
@@ -90,8 +90,9 @@ def _plan(*, recurring: bool) -> str:
 def create(members: Members) -> None:
     cluster, accepted = Cluster(), Example.start(members, "Cluster of 64 nodes: accepted", DAYS + 1)
     accepted.agree(_plan(recurring=False))
-    for stage in ("smoke", "load", "load", "fabric", "training"):
-        accepted.report(stage, NODES, {"results.csv": cluster.table(stage, 0)}, minutes=20)
+    for stage in ("smoke", "load", "fabric", "training"):
+        table = {"results.csv": cluster.table(stage, 0)}
+        accepted.report(stage, NODES, table, 20, settle=stage == "training")
     accepted.decide(decisions.Terms(Outcome.ACCEPTED))
     signed, title = accepted.trial.decisions.get(), "Cluster of 64 nodes: six months on"
     trial, customer = accepted.act(decisions.start_follow_up, accepted.customer, signed, title)
@@ -102,7 +103,7 @@ def create(members: Members) -> None:
         later.time = start + timedelta(days=day)
         later.act(keep_schedules, uuid.UUID(int=0), settle=False)
         if day == _CARD_DAY:
-            what = "Card 2 replaced after memory errors."
+            what = "Card 1 replaced after memory errors."
             given = {"kind": "parts", "what": what, "at": later.time, "nodes": ["node-41"]}
             later.act(maintenance.enter, later.supplier, **given, settle=False)
         _run_what_is_due(later, cluster, day)
@@ -117,10 +118,10 @@ def _run_what_is_due(example: Example, cluster: Cluster, day: int) -> None:
     for one in due if day not in _MISSED else ():
         for stage in one.stages:
             nodes = [node for node in NODES if node != _ABSENT.get(day)]
-            for _ in range(1 + (stage == "load")):
+            for _ in range(1 + (stage == "load" and day >= _CABLE_DAY)):
                 table = {"results.csv": cluster.table(stage, day)}
                 example.report(stage, nodes, table, 20, settle=False, schedule=one.schedule)
-    example.act(lambda: None)
+    example.act(lambda: None, settle=day % 24 == 0)
 
 
 def _sign_baseline(example: Example) -> None:

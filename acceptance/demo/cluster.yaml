@@ -2,12 +2,12 @@ version: 1
 title: A simulated cluster
 system:
   nodes: "node-[01-64]"
-  gpus_per_node: 4
+  gpus_per_node: 2
   partitions: {air-cooled: "node-[01-32]", liquid-cooled: "node-[33-64]"}
   racks: {A: "node-[01-16]", B: "node-[17-32]", C: "node-[33-48]", D: "node-[49-64]"}
 stages:
   smoke: {purpose: Host memory, command: stream, duration: 2 min}
-  load: {purpose: Every card under load, command: gpu_burn -tc 600, duration: 10 min, repeats: 2}
+  load: {purpose: Every card under load, command: gpu_burn -tc 600, duration: 10 min}
   fabric: {purpose: Within and between racks, command: ib-pairs.sh, duration: 15 min}
   training: {purpose: The real job on every node, command: train.sh, duration: 15 min}
 schedules:

@@ -65,7 +65,8 @@ class Example:
         with clock.set_to(self.time):
             result = service(*args, **kwargs)
             if settle:
-                jobs.run_due()
+                # Reports are slow, and the portal's worker makes them once it is up.
+                jobs.run_due(leaving=("issue_report", "study_long_runs"))
         self.trial.refresh_from_db()
         return result
 

@@ -6,6 +6,7 @@ from importlib.resources import files
 from string import Template
 
 from django.db import transaction
+from django.test import override_settings
 
 from acceptance.accounts import services as accounts
 from acceptance.accounts.actors import Actor
@@ -95,6 +96,16 @@ def create_examples(*, signed_only: bool = False) -> Trial:
         raise Refused(
             "This database already holds a real portal. Give the demo its own with --data DIR."
         )
+    # Each signature checks a password, which is slow on purpose.
+    with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
+        signed = _play(signed_only)
+    for user in User.objects.all():
+        user.set_password(password_of(user.email.partition("@")[0]))
+        user.save()
+    return signed
+
+
+def _play(signed_only: bool) -> Trial:
     members = {
         side: accounts.create_organisation(
             f"Example {side.label}",

@@ -101,8 +101,8 @@ class Maintenance(models.Model):
         return [one for one in self.effects if one["answer"] in ("better", "worse")]
 
     @property
-    def is_unclear(self) -> bool:
-        return not self.effects or any(one["answer"] == "unclear" for one in self.effects)
+    def unclear(self) -> list[str]:
+        return list({one["title"]: None for one in self.effects if one["answer"] == "unclear"})
 
 
 class Drift(models.Model):

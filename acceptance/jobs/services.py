@@ -3,7 +3,7 @@
 import logging
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
@@ -67,9 +67,9 @@ def run(name: str, subject: uuid.UUID) -> None:
         )
 
 
-def run_due() -> None:
-    """Does all due work in this process, for when no worker is running."""
-    while jobs := due():
+def run_due(leaving: Container[str] = ()) -> None:
+    """Does due work in this process, for when no worker is running."""
+    while jobs := [job for job in due() if job[0] not in leaving]:
         run(*jobs[0])
 
 

@@ -2,7 +2,7 @@ import json
 import uuid
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from django.conf import settings
@@ -105,9 +105,14 @@ class PlanVersion(models.Model):
     def __str__(self) -> str:
         return f"version {self.number}"
 
-    @cached_property
+    @property
     def plan(self) -> Plan:
-        return Plan.model_validate(json.loads(self.document))
+        return _plan_in(self.document)
+
+
+@lru_cache(maxsize=32)
+def _plan_in(document: str) -> Plan:
+    return Plan.model_validate(json.loads(document))
 
 
 class Comment(models.Model):

@@ -102,4 +102,6 @@ def stretches(mask: Mask, *, bridge: int = 0, shortest: int = 1) -> list[slice]:
 def quantile(values: Values, share: float = 0.5) -> float:
     """NaN if nothing is known, which then compares as false."""
     known = values[~np.isnan(values)]
-    return float(np.quantile(known, share)) if len(known) else np.nan
+    if len(known) < 2:
+        return float(known[0]) if len(known) else np.nan
+    return float(np.quantile(known, share))

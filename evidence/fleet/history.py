@@ -121,12 +121,13 @@ def _rows_in(sheet: Sheet, roster: Roster) -> NDArray[np.intp]:
 def _roster(plan: Plan, sheets: Sequence[Sheet], models: dict[str, str]) -> Roster:
     devices = {device.key: device for sheet in sheets for device in sheet.devices}
     # A name is a place, such as a node's card 3. Its latest holder is the one that is there now.
-    holders = {device.name: device.key for sheet in sheets for device in sheet.devices}
+    numbered = [(device, turn) for turn, sheet in enumerate(sheets) for device in sheet.devices]
+    filled, seen = {d.name: turn for d, turn in numbered}, {d.key: turn for d, turn in numbered}
 
     def partition(node: str) -> str:
         parts = (plan.system.partition_of.get(node), models.get(node))
         return ", ".join(filter(None, parts)) or ("Other nodes" if models else "All nodes")
 
     names = [" and ".join(sorted(set(map(partition, one.nodes)))) for one in devices.values()]
-    present = [holders[device.name] == key for key, device in devices.items()]
+    present = [filled[device.name] == seen[key] for key, device in devices.items()]
     return Roster(list(devices.values()), np.array(names), np.array(present))

@@ -85,6 +85,11 @@ class _Table:
             raise ValueError(f"it has no column `{name}`.{nearest(name, header)}")
         if "node" not in self._column:
             raise ValueError("say with --column node=NAME which column names the node.")
+        if {"uuid", "gpu"} <= self._column.keys():
+            # Where each job saw one card, every card is number 0.
+            cards = {(self._nodes(r), self._cell(r, "gpu"), self._cell(r, "uuid")) for r in rows}
+            if len({card[:2] for card in cards}) < len(cards):
+                del self._column["gpu"]
         self._metric = "imported." + re.sub(r"\W+", "_", self._value)
         self._labels = [f"by_{name}" if name in ROLES else name for name in self._by]
 
@@ -122,7 +127,7 @@ class _Table:
         for row in self._rows:
             table.writerows(self._observations(row))
             for node in self._nodes(row):
-                cards[node].add(self._cell(row, "gpu") or self._cell(row, "uuid"))
+                cards[node].add(self._cell(row, "uuid") or self._cell(row, "gpu"))
                 racks[self._cell(row, "rack")][node] = None
         gpus = max(len(own - {""}) for own in cards.values()) if sizes == {1} else 0
         rule = {

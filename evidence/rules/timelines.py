@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -43,6 +44,7 @@ _ORDINARY_REASONS = ("idle", "applications_clocks_setting", "sync_boost", "displ
 _MOST_EVENTS = 200
 
 
+@lru_cache(maxsize=256)
 def any_reading(metric: str) -> Requirement:
     return Requirement.model_construct(id=metric, stage=("all",), metric=metric, informational=True)
 
@@ -53,14 +55,13 @@ class RunSeries:
     def __init__(self, run: RunDescription, outputs: Sequence[Output], ids: Identities) -> None:
         self.run, self.outputs, self.ids = run, outputs, ids
         self.reported = {batch.metric for output in outputs for batch in output.section.batches}
+        self._gathered: dict[str, list[Series]] = {}
 
     def of(self, metric: str) -> list[Series]:
-        found = (
-            gather(any_reading(metric), self.run, self.outputs, self.ids)
-            if metric in self.reported
-            else []
-        )
-        return [one for one in found if one.node and len(one.readings)]
+        if metric in self.reported and metric not in self._gathered:
+            found = gather(any_reading(metric), self.run, self.outputs, self.ids)
+            self._gathered[metric] = [one for one in found if one.node and len(one.readings)]
+        return self._gathered.get(metric, [])
 
     def events(self, metric: str) -> list[Series]:
         """Those that happened in the run."""

@@ -188,6 +188,7 @@ def test_https_with_a_private_ca_through_a_proxy(trial, node, tmp_path):
 def test_what_is_due_runs_once_and_lands_in_its_round(portal, new_node):
     trial = Trial(portal, "due", PLAN + "schedules: [{id: daily, stage: load, every: 1 d}]\n")
     command = ("run-plan", "--due", "--digest", trial.digest, "--idle", 0)
+    eventually(lambda: trial.get("rounds/?open=true")["results"], "beat to open today's round")
     for node in (new_node(name="n1"), new_node(name="n2", first=10)):
         trial.enrol(node)
         node.agent(*command)

@@ -51,7 +51,7 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
                 person.look(f"demo{number}-" + "-".join(re.findall(r"\w+", page)))
             person.follow("Trials")
         for name, words in (
-            ("RDMA bandwidth; rail 0", "Node node-23, on rail 0: 6 of its 6 pairs are bad."),
+            ("RDMA bandwidth; rail 0", "Node node-23, on rail 0: 4 of its 4 pairs are bad."),
             ("Compute rate of each card", "The hotter ones do worse"),
         ):
             person.follow("Cluster of 64 nodes: six months on")

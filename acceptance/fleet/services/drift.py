@@ -22,9 +22,10 @@ _RECOVERED_ROUNDS, _MOST_TOLD = 4, 5
 class Watch:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self._standing: dict[str, dict[str, Drift]] = defaultdict(dict)
+        self._standing: dict[tuple[str, str], list[Drift]] = defaultdict(list)
         for drift in trial.drifts.filter(ended=""):
-            self._standing[drift.measure][drift.device] = drift
+            self._standing[drift.measure, drift.device].append(drift)
+        self._drifting = {measure for measure, _ in self._standing}
         self._found: dict[tuple[str, str], list[Drift]] = defaultdict(list)
         self._ended: list[Drift] = []
         #: By stage and node, the time from which its history counts.
@@ -40,39 +41,44 @@ class Watch:
             for row in roster.rows_of_node.get(node, ()):
                 values[row, : sum(time < start for time in history.times)] = np.nan
                 starts[row] = max(start, starts.get(row, start))
-        standing = self._standing[measure.key]
-        for row, device in enumerate(roster.devices) if standing else ():
-            if drift := standing.get(device.key):
+        for row, device in enumerate(roster.devices) if measure.key in self._drifting else ():
+            for drift in self._standing.get((measure.key, device.key), ()):
                 is_afresh = row in starts and drift.since <= starts[row]
-                drift.ended = _ending(drift, values[row], bool(roster.present[row]), is_afresh)
+                drift.ended = _ending(
+                    drift, history.values[row], bool(roster.present[row]), is_afresh
+                )
                 self._ended += [drift] * bool(drift.ended)
+                # After a step it is watched at its new level. A decline is told only once.
+                told = sum(time < drift.since for time in history.times)
+                if not drift.ended:
+                    values[row, : told if drift.kind == "step" else None] = np.nan
         for name in set(roster.partitions.tolist()):
             rows = np.flatnonzero(roster.present & (roster.partitions == name))
             for one in drifts(values[rows], measure.better) if len(rows) else ():
-                if (device := roster.devices[rows[one.row]]).key not in standing:
-                    self._found[measure.key, measure.title].append(
-                        Drift(
-                            trial=self._trial,
-                            measure=measure.key,
-                            device=device.key,
-                            name=device.name,
-                            nodes=list(device.nodes),
-                            kind=one.kind,
-                            since=history.times[one.since],
-                            before=one.before,
-                            after=one.after,
-                            noise=one.noise,
-                            found_at=clock.now(),
-                        )
+                device = roster.devices[rows[one.row]]
+                self._found[measure.key, measure.title].append(
+                    Drift(
+                        trial=self._trial,
+                        measure=measure.key,
+                        device=device.key,
+                        name=device.name,
+                        nodes=list(device.nodes),
+                        kind=one.kind,
+                        since=history.times[one.since],
+                        before=one.before,
+                        after=one.after,
+                        noise=one.noise,
+                        found_at=clock.now(),
                     )
+                )
 
     def report(self) -> None:
         """Call under the trial's lock."""
         trial = self._trial
         Drift.objects.bulk_update(self._ended, ["ended"], 500)
         for (key, title), found in self._found.items():
-            known = set(trial.drifts.filter(measure=key, ended="").values_list("device", flat=True))
-            if new := [drift for drift in found if drift.device not in known]:
+            known = set(trial.drifts.filter(measure=key).values_list("device", "since"))
+            if new := [drift for drift in found if (drift.device, drift.since) not in known]:
                 self._raise(key, title, new)
         for finding in trial.findings.filter(kind=Finding.Kind.DRIFT, resolved_at=None):
             if all(endings := set(finding.drifts.values_list("ended", flat=True))):

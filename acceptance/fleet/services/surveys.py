@@ -50,7 +50,8 @@ def survey_fleet(trial_id: uuid.UUID) -> None:
     _keep_baseline(trial)
     state = set(trial.sheets.values_list("id", flat=True))
     sheets, baseline = store.recent(trial)
-    maintenance.detect(trial, [*baseline, *sheets])
+    # A baseline that was signed anew mixes nodes of different dates.
+    maintenance.detect(trial, sheets if trial.rebaselines.agreed() else [*baseline, *sheets])
     events = list(trial.maintenance.reverse()[:_LATEST_EVENTS])
     for event in events:
         event.effects = []
