@@ -48,6 +48,7 @@ INSTALLED_APPS = [
     "acceptance.nodes",
     "acceptance.review",
     "acceptance.fleet",
+    "acceptance.offers",
 ]
 MIDDLEWARE = [
     "acceptance.common.middleware.health",

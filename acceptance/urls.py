@@ -10,6 +10,7 @@ urlpatterns = [
     path("", include("acceptance.nodes.urls")),
     path("", include("acceptance.review.urls")),
     path("", include("acceptance.fleet.urls")),
+    path("", include("acceptance.offers.urls")),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
     path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(), name="api-docs"),
 ]

@@ -18,6 +18,8 @@ class Actor:
     scope: uuid.UUID
     party: str = ""
     token: Token | None = None
+    #: Their trial has no other party.
+    alone: bool = False
 
     @property
     def id(self) -> uuid.UUID:

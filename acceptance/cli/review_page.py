@@ -14,7 +14,7 @@ from evidence.analysis.curves import describe
 from evidence.fleet.history import histories
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
-from evidence.pictures import fleet, review, telemetry
+from evidence.pictures import fleet, review, telemetry, workload
 from evidence.plan.schema import Plan
 from evidence.rules.judge import read_baseline, standings_in
 from evidence.rules.references import FEWEST_PEERS
@@ -24,6 +24,7 @@ from evidence.rules.study import Study, study
 from evidence.rules.summarise import summarise
 from evidence.rules.summary import RunSummary
 from evidence.runs.folder import read_runs
+from evidence.runs.record import Record
 
 #: The worst nodes are shown in detail, each with its latest runs.
 MOST_NODES, MOST_RUNS, MOST_MEASURES = 8, 40, 12
@@ -45,15 +46,16 @@ def write_page(
         own = [read[name] for name in names]
         drawn = [run for pair in own if (run := _run(*pair, node))["section"].pictures]
         shown.append((review.of_node(plan, result, node, own), drawn))
+    standing = standings_in(plan, summaries.values(), folder.record, result)
     context = {
         "stylesheet": (ASSETS / "static" / "rackproof.css").read_text(),
         "plan": plan,
         "result": result,
         "rows": problems_first(matrix(plan, result)),
         "shown": shown,
-        "fleet": _fleet(
-            plan, standings_in(plan, summaries.values(), folder.record, result), result, baseline
-        ),
+        "fleet": _fleet(plan, standing, result, baseline),
+        "workload": plan.has_workload
+        and workload.review(plan, standing, folder.record or Record()),
         "others": nodes[MOST_NODES:],
     }
     if not settings.configured:

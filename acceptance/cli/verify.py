@@ -45,7 +45,8 @@ def run(options: argparse.Namespace) -> int:
     headline = "✓ The archive is intact." if result.intact else "✕ The archive is NOT intact."
     if result.differs_by_version:
         headline += " This version derives another result from it: see the notes."
-    state = "Signed by both parties" if result.signed else "Not signed by both parties"
+    who = "the customer alone" if len(result.parties) == 1 else "both parties"
+    state = f"{'Signed' if result.signed else 'Not signed'} by {who}"
     lines = [headline]
     if result.intact:
         lines += [str(result.title), f"{state}: {result.decision}"]

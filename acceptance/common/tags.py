@@ -87,6 +87,11 @@ def get(mapping: Mapping[Any, Any], key: Any) -> Any:
 
 
 @register.filter
+def nth(items: Sequence[Any], place: int) -> Any:
+    return items[place]
+
+
+@register.filter
 def into_run(seconds: float) -> str:
     return clock_time(seconds)
 
@@ -137,7 +142,7 @@ def listed(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
 def raw_line_url(place: Located, trial: Any) -> str:
     """Where a number came from: its line if it has one, else its file or run."""
     if not place.run:
-        return ""
+        return reverse("workload", args=[trial.id])  # it was attested
     if not place.file:
         return reverse("run", args=[trial.id, place.run])
     query = urlencode({k: v for k, v in (("member", place.member), ("line", place.line)) if v})

@@ -13,7 +13,7 @@ from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import User
 from acceptance.common import clock
 from acceptance.common.errors import Refused
-from acceptance.demo import cluster
+from acceptance.demo import clouds, cluster
 from acceptance.demo.example import AGREE, Example, Members, email_of, password_of, uploads_of
 from acceptance.demo.server import LOAD_SECONDS, Server
 from acceptance.review.models import Outcome
@@ -119,6 +119,8 @@ def _play(signed_only: bool) -> Trial:
     _accepted_after_repair(signed)
     if not signed_only:
         cluster.create(members)
+        clouds.create_offers(members)
+        clouds.create_study(members)
         _accepted_with_comments(
             _start(members, "Server gpu-06: accepted on a condition", days_ago=7)
         )

@@ -54,7 +54,7 @@ SECTIONS = {
         (
             Ask("id", "ID", "Such as C-1."),
             Ask("title", "Title"),
-            Ask("stage", "Stage", "Several with commas between them, or all."),
+            Ask("stage", "Stage", "Several with commas between them, or all. None if attested."),
             Ask("metric", "Metric", "Type a word, such as temperature, and pick from the list."),
             Ask("each", "It must hold for", kind=_EACH),
             Ask(
@@ -127,6 +127,7 @@ SECTIONS = {
             Ask("gpus_per_node", "Only this many GPUs in each"),
             Ask("pairs", "Only these pairs", "On each line, a node = those it sends to.", "lines"),
             Ask("layer", "Layer of the fleet page", kind={one: one.capitalize() for one in LAYERS}),
+            Ask("disruptive", "It needs the operator's approval", kind="yes"),
             Ask("profiled", "It runs under a profiler", kind="yes"),
         ),
     ),
@@ -153,6 +154,12 @@ SECTIONS = {
                 "kind",
                 "Kind",
                 kind={
+                    "throughput": "Throughput in windows",
+                    "correctness": "Loss against a reference",
+                    "recovery": "Recovery from an interruption",
+                    "inference": "Inference under growing load",
+                    "first_result": "Time to the first result",
+                    "sustained": "Sustained load",
                     "mfu": "Model FLOPs utilisation",
                     "scaling": "Scaling",
                     "cost": "Cost per result",
@@ -185,6 +192,8 @@ SECTIONS = {
             Ask("title", "The plan's title"),
             Ask("nodes", "Nodes", "Their names, such as gpu-[01-04]; or just how many there are."),
             Ask("gpus_per_node", "GPUs in each node"),
+            Ask("time_box", "Time box", "How long the system is there for, such as 4 h."),
+            Ask("tested", "Configuration that was tested before", _PAIRS, "lines"),
             Ask("description", "Description", kind="lines"),
             Ask("boundary", "Boundary", "What belongs to the system under test.", "lines"),
             Ask(
@@ -220,6 +229,8 @@ SECTIONS = {
 def sentence(item: Mapping[str, Any]) -> str:
     """A requirement read back. Raises InvalidDocument while it is not whole."""
     rule = document_from(Requirement, item)
+    if rule.is_attested:
+        return f"One party answers and the other countersigns. {wording.describe_criterion(rule)}."
     stages = "every stage" if "all" in rule.stage else f"stage {', '.join(rule.stage)}"
     quantity, criterion = wording.describe_quantity(rule), wording.describe_criterion(rule)
     return (

@@ -24,7 +24,7 @@ from evidence.plan.schema import Plan
 
 _LISTS = ("requirements", "artifacts", "analyses", "schedules")
 #: The system's form also edits these keys of the plan itself.
-_AT_THE_TOP = ("title", "room")
+_AT_THE_TOP = ("title", "room", "time_box")
 
 
 def own_draft(visit: Visit) -> Draft:
@@ -90,8 +90,8 @@ def overview(visit: Visit) -> HttpResponse:
 def _row(section: str, item: dict[str, Any]) -> dict[str, Any]:
     blanks = [
         key.replace("_", " ")
-        for key in (*cells.BOUNDS, "steps_per_night")
-        if item.get(key, "") is None
+        for key, value in (item | (item.get("frozen") or {})).items()
+        if value is None
     ]
     problems = [f"To fill in: {', '.join(blanks)}."] if blanks else SECTIONS[section].problems(item)
     words = sentence(item) if section == "requirements" and not problems else ""

@@ -14,7 +14,7 @@ from acceptance.review.services.conditions import open_conditions, retest_eviden
 from acceptance.review.services.positions import findings_document
 from acceptance.review.unobserved import unobserved
 from acceptance.signing.models import Proposal
-from acceptance.trials.evaluation import summaries_of
+from acceptance.trials.evaluation import summaries_of, workload_review
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.snapshot import FrozenRun, Snapshot
@@ -107,6 +107,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
             for row in stage_rows(plan)
         ],
         "sections": illustrations.of_report(evaluation, context["rows"], summaries),
+        "workload": plan.has_workload and workload_review(evaluation),
         "plan_changes": list(_plan_changes(evaluation)),
         "all_findings": findings,
         "findings": listed_findings(findings),

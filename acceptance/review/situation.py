@@ -20,6 +20,7 @@ from acceptance.trials.services import joint
 from acceptance.trials.services.plans import latest_version
 from acceptance.trials.services.trials import CLOSURE
 from evidence.hosts import name_some
+from evidence.rules.figures import Reason
 from evidence.rules.results import Verdict
 
 
@@ -79,7 +80,10 @@ def situation_of(trial: Trial) -> Situation:
     settled = signed is not None and (signed.accepts_all or not moved_on)
     if signed and settled:
         tone = signed.tone
-        sentence = f"{signed}: both parties signed on {utc(signed.proposal.closed_at)}."
+        sentence = (
+            f"{signed}: {'only the customer' if trial.alone_with else 'both parties'} signed on "
+            f"{utc(signed.proposal.closed_at)}."
+        )
     elif evaluation and trial.parent_id:
         tone, sentence = evaluation.verdict, evaluation.sentence
     elif evaluation:
@@ -165,9 +169,11 @@ def _condition_steps(trial: Trial) -> Iterator[Step]:
 
 def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
     def step(party: str | None, what: str, button: str, page: str, *arguments: Any) -> Step:
+        party = Side.CUSTOMER if party and trial.alone_with else party
         return Step(party, what, button, reverse(page, args=[trial.id, *arguments]))
 
-    for party in (party for party in trial.parties.all() if party.organisation_id is None):
+    absent = (party for party in trial.parties.all() if party.organisation_id is None)
+    for party in () if trial.alone_with else absent:
         yield step(
             Side(party.side).other,
             f"invites the {party.side}, who has not joined yet",
@@ -194,9 +200,7 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
     ]
     for side in sorted(set(pending)):
         count = pending.count(side)
-        yield step(
-            side, f"answers {count} proposal{'s' * (count > 1)} about runs", "Answer", "runs"
-        )
+        yield step(side, f"answers {count} proposal{'s' * (count > 1)}", "Answer", "runs")
     yield from _condition_steps(trial)
     if proposed := latest_decision(trial, "open"):
         what, url = (
@@ -210,6 +214,8 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
             yield step(Side.SUPPLIER, "supplies the further runs", "Add a run", "new-run")
     elif (evaluation := trial.evaluation) and not trial.is_scheduled:
         verdict = Verdict(evaluation.verdict)
+        if any(Reason.NOT_ATTESTED in one.reasons for one in evaluation.brief.requirements):
+            yield step(None, "answers the plan's questions", "See the questions", "workload")
         for side, titles in sorted(evaluation.owed.items()):
             yield step(
                 side,

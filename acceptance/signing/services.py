@@ -60,6 +60,7 @@ def propose(
 ) -> Proposal:
     """`inputs` are the digests that it rests on. With no committee, any engineers may sign."""
     committee = committee or Committee()
+    parties = [tally.ALONE] if actor.alone else tally.PARTIES
     proposal = Proposal(id=uuid.uuid4(), scope=actor.scope, kind=kind, created_at=clock.now())
     proposal.document = canonical_json(
         {
@@ -72,7 +73,7 @@ def propose(
             "content": content,
             "inputs": inputs,
             "chain_head": audit.chain_of(actor.scope).head,
-            "signers": committee.signers,
+            "signers": {party: committee.signers[party] for party in parties},
             "keys": committee.keys,
             "portal_key": keys.portal_key().fingerprint,
             "proposed_by": actor.party,

@@ -60,9 +60,8 @@ def actor_in(trial: Trial, user: User, token: Token | None = None) -> Actor:
     role = Role(membership.role)
     if token and role.rank > Role.ENGINEER.rank:
         role = Role.ENGINEER
-    return Actor(
-        user, membership.organisation, role, trial.id, sides[membership.organisation_id], token
-    )
+    side = sides[membership.organisation_id]
+    return Actor(user, membership.organisation, role, trial.id, side, token, bool(trial.alone_with))
 
 
 def enter(trial_id: uuid.UUID, user: User, token: Token | None = None) -> tuple[Trial, Actor]:

@@ -14,6 +14,7 @@ from acceptance.trials.owed import still_owed
 from acceptance.trials.services.trials import evidence_changed
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of, rebaselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
+from evidence.pictures import workload
 from evidence.rules import results
 from evidence.rules.baseline import Layer, accepted
 from evidence.rules.judge import judge, standings_in
@@ -56,6 +57,11 @@ def baseline_runs(trial: Trial, version: PlanVersion, layers: Sequence[Snapshot]
 def standings_of(evaluation: Evaluation) -> list[Standing]:
     record, summaries = Snapshot.of(evaluation).record, summaries_of(evaluation).values()
     return standings_in(evaluation.plan_version.plan, summaries, record, evaluation.result)
+
+
+def workload_review(evaluation: Evaluation) -> workload.WorkloadReview:
+    plan, record = evaluation.plan_version.plan, Snapshot.of(evaluation).record
+    return workload.review(plan, standings_of(evaluation), record)
 
 
 def summaries_of(

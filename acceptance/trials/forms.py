@@ -18,6 +18,15 @@ def _choices(organisations: Sequence[Organisation]) -> list[tuple[str, str]]:
     return [(str(organisation.id), organisation.name) for organisation in organisations]
 
 
+def alone_field() -> forms.CharField:
+    return forms.CharField(
+        label="Or a self-service cloud that you try alone",
+        max_length=200,
+        required=False,
+        help_text="Its name. The report then says that only one party signed.",
+    )
+
+
 class TrialForm(forms.Form):
     title = forms.CharField(
         max_length=200, help_text="What is being accepted, as both parties know it."
@@ -48,6 +57,7 @@ class TrialForm(forms.Form):
             required=False,
             widget=forms.Select if partners else forms.HiddenInput,
         )
+        self.fields["alone_with"] = alone_field()
 
 
 class InvitePartyForm(forms.Form):

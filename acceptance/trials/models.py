@@ -35,6 +35,8 @@ class Trial(models.Model):
     title = models.CharField(max_length=200)
     #: An example, labelled so wherever it is shown.
     simulated = models.BooleanField(default=False)
+    #: The self-service cloud that the customer tries alone. It has no account, and signs nothing.
+    alone_with = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField(default=clock.now)
     #: The version in force: the last that both parties signed.
     plan = models.ForeignKey("PlanVersion", models.PROTECT, null=True, related_name="+")
@@ -84,7 +86,11 @@ class Party(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.organisation.name if self.organisation else "not joined yet"
+        return (
+            self.organisation.name
+            if self.organisation
+            else self.trial.alone_with or "not joined yet"
+        )
 
 
 class PlanVersion(models.Model):

@@ -11,6 +11,7 @@ from acceptance.trials.views import (
     requirements,
     runs,
     trials,
+    workload,
 )
 
 run_pages = [
@@ -37,6 +38,10 @@ trial_pages: list[URLPattern | URLResolver] = [
     path("hardware/changes/<slug:address>/", hardware.equivalence, name="equivalence"),
     path("hardware/nodes/<path:name>/", hardware.node, name="node"),
     path("hardware/cards/<path:uuid>/", hardware.card, name="card"),
+    path("workload/", workload.workload, name="workload"),
+    path("workload/approve/<path:stage>/", workload.approve, name="approve"),
+    path("workload/attest/<path:requirement_id>/", workload.attest, name="attest"),
+    path("workload/placement/<path:stage>/", workload.place_evaluation, name="place-evaluation"),
     path("artifacts/", plans.artifacts, name="artifacts"),
     path("requirements/<path:requirement_id>/", requirements.requirement, name="requirement"),
     path("runs/", runs.index, name="runs"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 from rackproof_agent import __version__, commands, marks
@@ -19,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         if options.act is commands.mark and (path := os.environ.get(marks.VARIABLE)):
-            marks.stamp(Path(path), options.event)
+            marks.stamp(Path(path), options.event, options.state, options.at)
             return 0
         status: int = options.act(Home(), options)
         return status
@@ -45,6 +46,10 @@ def _seconds(text: str) -> float:
     if not text.replace(".", "", 1).isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
     return float(text)
+
+
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone()
 
 
 def _name(text: str) -> str:
@@ -87,6 +92,8 @@ def _add_recording(parser: argparse.ArgumentParser) -> None:
     add("--send-originals", action="store_true", help="also upload them, for your party only")
     add("--rehearsal", action="store_true", help="listed, but never judged")
     add("--schedule", type=_name, help="for a round of this schedule of the plan")
+    add("--profiled", action="store_true", help="it runs under a profiler: kept, but never judged")
+    add("--approved", action="store_true", help="offline: the operator approved a disruptive stage")
     add("--note", default="", help="words for the run's page")
     add("--idle", type=_seconds, default=2.0, metavar="SECONDS", help="length of the idle baseline")
     _add_plan(parser)
@@ -164,4 +171,6 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("mark", commands.mark, "stamp an event in the run that is being recorded")
     sub.add_argument("event", metavar="EVENT", help="interrupted, resumed, first-useful-step, …")
+    sub.add_argument("state", nargs="*", type=_pair, metavar="KEY=VALUE", help="such as step=500")
+    sub.add_argument("--at", type=_time, metavar="TIME", help="when, if it was before the run")
     return parser

@@ -86,6 +86,7 @@ def _request(home: Home, options: Namespace, stage: str) -> Request:
         redact=[*options.redact, *filter(str.strip, lines)],
         send_originals=options.send_originals,
         rehearsal=options.rehearsal,
+        profiled=options.profiled,
         schedule=options.schedule or "",
         note=options.note,
         idle_seconds=options.idle,
@@ -126,6 +127,8 @@ def run(home: Home, options: Namespace) -> int:
         companion=options.companion,
     )
     request = _across_nodes(request, options)
+    if plan and not options.companion:
+        plan.require_approval([request.stage], options.approved)
     if plan and not plan.includes(request.stage, request.node):
         say(f"The plan does not list {request.node} for this stage, so the run cannot pass it.")
     spool.recover(home)
@@ -187,6 +190,7 @@ def run_the_plan(home: Home, options: Namespace) -> int:
     stages = [step.request.stage for _, steps in tasks for step in steps]
     if not stages and not options.due:
         raise AgentError(f"The plan leaves nothing for `run-plan` to do on {base.node}.")
+    plan.require_approval(stages, options.approved)
     run_plan.confirm(plan, stages, base.keep, options.digest)
     spool.recover(home)
     status = 0
@@ -257,5 +261,7 @@ def mark(home: Home, options: Namespace) -> int:
             f"{len(folders)} runs are being recorded on this node. Call `mark` from the workload, "
             f"or pass it {marks.VARIABLE}."
         )
-    marks.stamp(home.private(Part(folders[0]).key) / marks.FILE, options.event)
+    marks.stamp(
+        home.private(Part(folders[0]).key) / marks.FILE, options.event, options.state, options.at
+    )
     return 0

@@ -20,7 +20,7 @@ class HostLoad:
         *("host.cpu_utilization (%)", "host.cpu_iowait (%)", "host.cpu_steal (%)"),
         *("host.memory_available (MiB)", "host.memory_pressure (%)"),
         *("host.disk_read (B/s)", "host.disk_write (B/s)"),
-        *("host.network_rx (B/s)", "host.network_tx (B/s)"),
+        *("host.network_rx (B/s)", "host.network_tx (B/s)", "host.retransmits (1/s)"),
     )
 
     def __init__(self, root: Path = Path("/")) -> None:
@@ -44,7 +44,7 @@ class HostLoad:
             return round(100 * rises[name] / whole, 1) if whole and name in rises else None
 
         available = re.search(r"MemAvailable: +(\d+)", read_line(self._proc / "meminfo") or "")
-        traffic = ("read", "written", "received", "sent")
+        traffic = ("read", "written", "received", "sent", "resent")
         return [
             [
                 *(share(name, ticks) for name in ("busy", "iowait", "steal")),
@@ -73,6 +73,8 @@ class HostLoad:
         if nics := [row for row in nics if row[0] in self._nics] or nics:
             found["received"] = sum(int(row[1]) for row in nics)
             found["sent"] = sum(int(row[9]) for row in nics)
+        if len(tcp := [row for row in self._rows("net/snmp") if row[:1] == ["Tcp"]]) == 2:
+            found.update(("resent", int(n)) for name, n in zip(*tcp) if name == "RetransSegs")
         return found
 
 

@@ -60,6 +60,8 @@ class Recorder:
         self._context, self._how_known = launch.context_of(
             request.settings, request.context, request.command, cards
         )
+        if "command" in request.settings.get("frozen", {}):
+            self._context["command"] = request.shown_command
         if not request.rehearsal:
             launch.require_frozen(request.settings, self._context)
         self._over = threading.Event()
@@ -161,6 +163,7 @@ class Recorder:
             "gpus": visible if len(request.nodes) == 1 else None,
             "labels": dict(request.labels),
             "timezone": _zone_name(self._clock.start),
+            "profiled": request.is_profiled,
             "schedule": request.schedule,
             "replaces": request.replaces,
             "rehearsal": request.rehearsal,

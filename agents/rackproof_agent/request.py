@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+_PROFILER = re.compile(r"(?:^|[\s/])(?:nsys profile|ncu|nvprof|rocprof(?:v\d)?)\s")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Request:
     redact: Sequence[str] = ()
     send_originals: bool = False
     rehearsal: bool = False
+    profiled: bool = False
     schedule: str = ""
     replaces: str = ""
     fault: str = ""
@@ -37,6 +41,10 @@ class Request:
     #: How agents are started on the other nodes, and whether this is one of those.
     via: str = ""
     companion: bool = False
+
+    @property
+    def is_profiled(self) -> bool:
+        return self.profiled or bool(_PROFILER.search(self.shown_command))
 
     @property
     def is_inventory(self) -> bool:
@@ -65,6 +73,7 @@ class Request:
             *(f"--context={key}={value}" for key, value in self.context.items()),
             *(f"--label={key}={value}" for key, value in self.labels.items()),
             *(f"--redact={pattern}" for pattern in self.redact),
+            *["--profiled"] * self.profiled,
             *["--rehearsal"] * self.rehearsal,
             *["--send-originals"] * self.send_originals,
         ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,9 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class SignedPlan:
-    def __init__(self, document: bytes) -> None:
+    def __init__(self, document: bytes, approved: Sequence[str] | None = None) -> None:
+        #: The disruptive stages that may be run, if the portal has said.
+        self.approved = approved
         #: Computed here. A digest that the portal names proves nothing.
         self.digest = hashlib.sha256(document).hexdigest()
         try:
@@ -34,6 +37,14 @@ class SignedPlan:
                 "That is not a signed plan that this agent reads. Download the plan and the "
                 "agent from the trial's Nodes page."
             )
+
+    def require_approval(self, stages: Sequence[str], is_stated: bool) -> None:
+        for name in (name for name in stages if self.stage(name).get("disruptive")):
+            if not (is_stated if self.approved is None else name in self.approved):
+                raise AgentError(
+                    f"Stage {name} is disruptive, and the operator's approval is not on record. "
+                    "Agree it on the trial's Workload page; with no portal at hand, add --approved."
+                )
 
     def stage(self, name: str) -> dict[str, Any]:
         if name not in self.stages:
@@ -97,8 +108,9 @@ def current_plan(home: Home, file: Path | None) -> SignedPlan | None:
     if file or not home.enrolment:
         return SignedPlan(file.read_bytes()) if file else None
     try:
-        document = Client(home.enrolment).call("GET", "plan/", None, 10)["document"].encode()
-        write_whole(kept, document)
+        answer = Client(home.enrolment).call("GET", "plan/", None, 10)
+        write_whole(kept, document := answer["document"].encode())
+        return SignedPlan(document, answer["approved"])
     except (Refusal, Unreachable) as error:
         say(str(error))
     return SignedPlan(kept.read_bytes()) if kept.exists() else None

@@ -27,9 +27,11 @@ class Verification(BaseModel):
     intact: bool = False
     trial: str | None = None
     title: str | None = None
-    #: The decision in words, and whether both parties have signed it.
+    #: The decision in words, and whether all of `parties` have signed it.
     decision: str | None = None
     signed: bool = False
+    #: Only the customer, where it tried a self-service cloud alone.
+    parties: list[str] = []
     #: As it was signed, and as this version derives it from the raw files.
     verdict: str | None = None
     derived_verdict: str | None = None

@@ -161,6 +161,8 @@ def _check_signature(one: Signature, proposal: Mapping[str, Any]) -> None:
 
 
 def _check_sides(audit: Audit, history: History) -> None:
+    if len({frozenset(proposal["signers"]) for proposal in history.proposals.values()}) > 1:
+        audit.fault("Some decisions were put to both parties, and some to only one.")
     sides: dict[str, set[str]] = defaultdict(set)
     for one in (one for some in history.signatures.values() for one in some):
         for name in filter(None, (one.terms["person"], one.key)):
@@ -189,7 +191,8 @@ def _check_committee(audit: Audit, history: History, proposal: Mapping[str, Any]
     plans = [one.terms for one in history.agreed_before(proposal) if one.terms["kind"] == "plan"]
     under = proposal if proposal["kind"] == "plan" else plans[-1]
     for party, agreed in tally.committee(signed_plan(audit, under).signing).items():
-        asked = proposal["signers"][party]
+        if (asked := proposal["signers"].get(party)) is None:
+            continue  # `_check_sides` holds every proposal to the same parties
         relaxed = agreed["keys"] == "required" and asked["keys"] != "required"
         if relaxed or not set(agreed["people"]) <= set(asked["people"]):
             audit.fault(f"“{proposal['summary']}” asks for less of the {party} than the plan does.")

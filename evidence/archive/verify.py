@@ -93,6 +93,9 @@ def _check_decision(audit: Audit, history: History, contents: Mapping[str, Any])
     if decision["kind"] != "decision":
         raise BrokenProof("What the archive calls its decision is something else.")
     result.decision, result.signed = decision["summary"], bool(history.agreement(digest))
+    result.parties = sorted(decision["signers"])
+    if len(result.parties) == 1:
+        result.not_proved.append("That the supplier agreed to anything: only one party signed.")
     again = Rederivation(audit, history, contents, metadata.version("rackproof"))
     again.decision(decision)
     if result.signed:

@@ -1,6 +1,11 @@
 """The metrics that the node agent's tables hold, and those that Rackproof derives."""
 
 METRICS = {
+    "attested": "An answer that one party gives and the other countersigns",
+    "checkpoint.pause": "How long a checkpoint held the job up, from the workload's own log",
+    "host.retransmits": "TCP segments sent again (1/s)",
+    "train.collective_time": "The part of a step spent in collectives, from the workload's log",
+    "train.data_time": "The part of a step spent waiting for data, from the workload's log",
     "bmc.version": "BMC firmware version",
     "cpu.governor": "A CPU frequency governor in use",
     "cuda.version": "Version of the CUDA toolkit on the PATH",

@@ -7,7 +7,7 @@ from typing import Any
 #: Keys whose value is a list, and those that hold `name = value` pairs.
 LISTS = frozenset({"stage", "by", "ok_exit_codes", "customer", "supplier"})
 PAIRS = frozenset(
-    {"where", "setup", "frozen", "substitutions", "room", "partitions", "racks", "pairs"}
+    {"where", "setup", "frozen", "substitutions", "room", "partitions", "racks", "tested", "pairs"}
 )
 _LISTED_PAIRS = ("where", "substitutions")
 BOUNDS = ("at_least", "at_most", "above", "below", "equals")

@@ -45,6 +45,8 @@ def _rules(plan: Plan, stage: str) -> Any:
         plan.patterns_in(stage),
         plan.system.slots,
         plan.system.partition_of,
+        plan.system.tested,
+        [plan.references.get(one.against or "") for one in plan.analyses if one.stage == stage],
         [plan.references.get(item.relative_to or "") for item in plan.requirements_in(stage)],
         [one for one in plan.analyses if stage in (one.stage, one.reference)],
     )

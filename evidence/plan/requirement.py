@@ -12,6 +12,7 @@ from evidence.plan.units import Quantity, quantity_or_none
 Each = Literal["node", "gpu", "gpu_pair", "node_pair", "run"]
 Source = Literal["specification", "reference_server", "signed_baseline"]
 Label = Annotated[Name, LowerCase]
+_FOR_MEASUREMENTS = ("stage", "where", "each", "by", "statistic", "across", "relative_to", "spread")
 
 
 class _NoBlanks(Document):
@@ -28,7 +29,8 @@ class Spread(_NoBlanks):
 class Requirement(_NoBlanks):
     id: Name
     title: str = ""
-    stage: Annotated[OneOrMore[Name], Field(min_length=1)]
+    #: Only an attested requirement has none.
+    stage: Annotated[OneOrMore[Name], Field(min_length=1)] = ()
     metric: Annotated[Name, LowerCase]
     #: How it is measured, in words. Printed, never judged.
     method: str = ""
@@ -69,6 +71,11 @@ class Requirement(_NoBlanks):
         return {key: bound for key, bound in given.items() if bound is not None}
 
     @property
+    def is_attested(self) -> bool:
+        """A person answers the question in its title, and the other party countersigns."""
+        return self.metric == "attested"
+
+    @property
     def subjects(self) -> Each:
         """What must be present: a spread between cards needs every card."""
         between_cards = self.spread is not None and self.spread.between == "gpus"
@@ -89,6 +96,13 @@ class Requirement(_NoBlanks):
                 "say where the threshold comes from with `source`: specification, "
                 "reference_server or signed_baseline."
             )
+        if not self.stage and not self.is_attested:
+            raise ValueError("`stage` is required.")
+        if self.is_attested:
+            for key in sorted(self.model_fields_set & set(_FOR_MEASUREMENTS)):
+                raise ValueError(f"an attested requirement takes no `{key}`.")
+            if not self.title:
+                raise ValueError("an attested requirement needs its question as `title`.")
         self._check_bounds()
         self._check_comparisons()
         return self
@@ -113,6 +127,8 @@ class Requirement(_NoBlanks):
             raise ValueError("with `relative_to`, bounds are percentages, such as `95 %`.")
         if self.across in ("every", "last", "increase"):
             raise ValueError(f"`across: {self.across}` has no meaning for a set of subjects.")
+        if self.across in ("mean", "sum") and "percentile" in (*self.where, *self.by):
+            raise ValueError("percentiles cannot be averaged or added. Use `across: max`.")
         between = self.spread and self.spread.between
         if (between == "gpus" and self.each in ("run", "node_pair")) or (
             between == "nodes" and self.each == "run"

@@ -29,6 +29,8 @@ from evidence.plan.schedule import Schedule
 
 GpuCount = Annotated[int, Field(ge=0, le=1024)]
 _RESERVED_STAGE_NAMES = ("all", "peers", "baseline")
+#: They need another stage. A table may report any other figure itself.
+_ONLY_DERIVED = {*YIELDS["scaling"], *YIELDS["interference"]}
 
 
 def _first_version(version: int) -> int:
@@ -66,6 +68,8 @@ class System(Document):
     #: Sets of like hardware. A node's peers are those of its own.
     partitions: dict[Name, NodeSet] = {}
     racks: dict[Name, NodeSet] = {}
+    #: The configuration of an earlier trial. A node that differs needs an equivalence decision.
+    tested: dict[Name, str] = {}
 
     @cached_property
     def partition_of(self) -> dict[str, str]:
@@ -108,8 +112,10 @@ class Stage(Document):
     per: Annotated[Literal["gpu", "node_pair"], AnySpelling] | None = None
     #: The state in which its runs begin, for comparing them. `validity.` figures prove it.
     start: Annotated[Literal["cold", "hot"], AnySpelling] | None = None
-    #: Its runs are made under a profiler.
+    #: Its runs are made under a profiler, so they are kept but never judged.
     profiled: bool = False
+    #: It interrupts or resets something, so the operator must approve it beforehand.
+    disruptive: bool = False
     #: How its nodes were chosen, if it does not take them all.
     sampling: str = ""
     nodes: NodeSet | None = None
@@ -234,6 +240,8 @@ class Plan(Document):
     title: Name
     description: str = ""
     system: System
+    #: How long the system is there to be tested.
+    time_box: Duration | None = None
     #: The conditions in which the system is tested, in words. Printed, never judged.
     room: dict[Name, str] = {}
     signing: Signing = Signing()
@@ -250,7 +258,10 @@ class Plan(Document):
 
     def stages_of(self, item: Requirement | Artifact | Pattern | Schedule) -> tuple[str, ...]:
         """The stages in which an item applies, with `all` spelt out."""
-        return tuple(self.stages if "all" in item.stage else dict.fromkeys(item.stage))
+        if "all" not in item.stage:
+            return tuple(dict.fromkeys(item.stage))
+        is_judged = isinstance(item, Requirement)
+        return tuple(name for name, own in self.stages.items() if not (is_judged and own.profiled))
 
     def requirements_in(self, stage: str) -> list[Requirement]:
         return [item for item in self.requirements if stage in self.stages_of(item)]
@@ -270,6 +281,14 @@ class Plan(Document):
     def gpus_in(self, stage: str) -> int:
         narrowed = self.stages[stage].gpus_per_node
         return self.system.gpus_per_node if narrowed is None else narrowed
+
+    @property
+    def has_workload(self) -> bool:
+        asked = (
+            r.is_attested or r.metric.startswith(("train.", "serve.")) for r in self.requirements
+        )
+        staged = (stage.disruptive or stage.substitutions for stage in self.stages.values())
+        return bool(self.analyses or self.time_box or any(asked) or any(staged))
 
     def pair_count(self, stage: str) -> int:
         nodes = self.nodes_in(stage).count
@@ -328,7 +347,17 @@ class Plan(Document):
 
     def _check_analyses(self) -> None:
         for index, one in enumerate(self.analyses):
-            for stage in (s for s in (one.stage, one.reference) if s and s not in self.stages):
+            table = self.references.get(one.against or "", {})
+            if not all(step.isascii() and step.isdecimal() for step in table):
+                raise Misplaced(
+                    f"`{one.against}` must give a loss for each step.", "analyses", index
+                )
+            frozen = self.stages.get(one.stage, Stage()).frozen.get("precision")
+            if one.precision and frozen and one.precision.lower() != frozen.lower():
+                words = f"its peak is for {one.precision}, but the stage runs in {frozen}."
+                raise Misplaced(words, "analyses", index, "precision")
+            named = (one.stage, None if table else one.reference)
+            for stage in (s for s in named if s and s not in self.stages):
                 raise Misplaced(
                     f"unknown stage `{stage}`.{nearest(stage, self.stages)}", "analyses", index
                 )
@@ -336,7 +365,7 @@ class Plan(Document):
                 raise Misplaced(
                     f"stage `{one.stage}` cannot be its own reference.", "analyses", index
                 )
-            if self.analysis_of(YIELDS[one.kind][0], one.stage) is not one:
+            if self.analysis_of(next(iter(YIELDS[one.kind])), one.stage) is not one:
                 raise Misplaced(
                     f"stage `{one.stage}` has two analyses of {one.kind}.", "analyses", index
                 )
@@ -372,6 +401,8 @@ class Plan(Document):
         artifacts = [artifact.id for artifact in self.artifacts]
         if (artifact := requirement.artifact) and artifact not in artifacts:
             return f"unknown artifact `{artifact}`.{nearest(artifact, artifacts)}"
+        if not stages and not requirement.is_attested:
+            return "every stage is profiled, so there is none to judge it in."
         # With no subjects at all, "every subject passes" would hold of nothing.
         fewest_gpus = {"gpu": 1, "gpu_pair": 2}.get(requirement.subjects, 0)
         is_split = (
@@ -384,7 +415,7 @@ class Plan(Document):
                         f"{requirement.metric} is one figure for a run, so it cannot be split or "
                         "counted."
                     )
-            elif requirement.metric in {*YIELDS["scaling"], *YIELDS["interference"]}:
+            elif requirement.metric in _ONLY_DERIVED:
                 return f"stage `{stage}` has no analysis that yields {requirement.metric}."
             if self.gpus_in(stage) < fewest_gpus:
                 return f"stage `{stage}` has too few GPUs for `each: {requirement.subjects}`."

@@ -8,6 +8,7 @@ from evidence.formats import known_metrics
 from evidence.hosts import name_some
 from evidence.plan.analyses import YIELDS
 from evidence.plan.requirement import Requirement
+from evidence.plan.rounds import runs_of_a_node
 from evidence.plan.schema import Plan, Stage
 
 SOURCES = {
@@ -43,6 +44,12 @@ _SPREADS = {"gpus": "cards", "runs": "runs", "nodes": "nodes"}
 
 def describe_quantity(requirement: Requirement) -> str:
     """What is measured: "The median of burn.rate on each card"."""
+    if requirement.is_attested:
+        return "An answer with evidence, which both parties sign"
+    if name := next(
+        (own[requirement.metric] for own in YIELDS.values() if requirement.metric in own), None
+    ):
+        return f"{name} ({requirement.metric}) {_SUBJECTS[requirement.subjects]}"
     words = [f"{_statistic(requirement.statistic)} of {requirement.metric}"]
     if requirement.where:
         labels = (f"{name} {name_some(values)}" for name, values in requirement.where.items())
@@ -100,12 +107,29 @@ def advice(plan: Plan) -> list[str]:
         | {metric for one in plan.analyses for metric in YIELDS[one.kind]}
         | {pattern.metric for pattern in plan.patterns}
     )
-    return [
+    return [*_overrun(plan)] + [
         f"{requirement.id}: no reader reports `{requirement.metric}`.{suggestion}"
         for requirement in plan.requirements
         if requirement.metric not in known
         and (suggestion := nearest(requirement.metric, known, cutoff=0.82))
     ]
+
+
+def least_time(plan: Plan) -> float:
+    """In seconds, with like nodes side by side and the stages one after another."""
+    return sum(
+        runs_of_a_node(plan, name)
+        * sum(float(one.amount) for one in (stage.duration, stage.cool_down) if one)
+        for name, stage in plan.stages.items()
+    )
+
+
+def _overrun(plan: Plan) -> Iterator[str]:
+    if plan.time_box and (needed := least_time(plan)) > plan.time_box.amount:
+        yield (
+            f"The stages need at least {needed / 3600:.3g} h without any rerun, which does not fit "
+            f"the time box of {plan.time_box}."
+        )
 
 
 def cautions(plan: Plan) -> Iterator[str]:
@@ -126,7 +150,17 @@ def cautions(plan: Plan) -> Iterator[str]:
             )
         if stage.profiled and own:
             gated = name_some([item.id for item in own])
-            yield f"Stage {name} is profiled, which distorts it, yet {gated} must pass in it."
+            yield (
+                f"Stage {name} is profiled, so its runs are never judged, and {gated} cannot pass."
+            )
+    for one in (one for one in plan.analyses if one.kind == "mfu"):
+        if not (one.precision and one.peak_source) or "spars" in one.peak_source.lower().replace(
+            "without spars", ""
+        ):
+            yield (
+                f"The MFU of stage {one.stage} needs a dense peak, with its `precision` and "
+                "`peak_source`. Data sheets often give the peak with sparsity, which is double."
+            )
     scheduled = dict.fromkeys(name for one in plan.schedules for name in plan.stages_of(one))
     for name in scheduled:
         stage = plan.stages[name]

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan
+from evidence.rules.configuration import unlike
 from evidence.rules.results import Change
 from evidence.rules.standing import Standing, State
 from evidence.runs.record import Equivalence, Record
 
-CARDS = "cards"
+CARDS, TESTED = "cards", "tested: "
 WATCHED = {
     "driver.version": "The driver",
     "gpu.vbios": "A card's firmware",
@@ -52,6 +53,16 @@ def apply_changes(plan: Plan, runs: Sequence[Standing], record: Record) -> list[
             by_node[node].append(run)
     changes: dict[tuple[str, str, str, bool], dict[str, str]] = defaultdict(dict)
     for node, own in by_node.items():
+        for name, wanted, found in unlike(
+            plan.system.tested, [r.summary.configuration.get(node, {}) for r in own]
+        ):
+            what = TESTED + name
+            agreed = any(
+                _covers(e, plan, node, what, wanted, found) for e in record.all(Equivalence)
+            )
+            changes[what, wanted, found, agreed][node] = own[0].id
+            for run in () if agreed else own:
+                run.lapsed.setdefault(node, describe(what, wanted, found))
         if len(own) == 1 and not own[0].summary.facts:
             continue
         seen = [_seen(plan, run, node) for run in own]
@@ -109,5 +120,7 @@ def _covers(entry: Equivalence, plan: Plan, node: str, *change: str) -> bool:
 
 
 def describe(what: str, before: str, after: str) -> str:
+    if what.startswith(TESTED):
+        return f"{what.removeprefix(TESTED)} was {before} when tested, and is {after} here"
     old, new = (name_some(text.split(), 2) if what == CARDS else text for text in (before, after))
     return f"{WATCHED[what]} changed from {old} to {new}"

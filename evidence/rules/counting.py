@@ -12,7 +12,7 @@ import numpy as np
 
 from evidence.plan.units import exact
 from evidence.rules.cards import count_distinct
-from evidence.rules.figures import Source
+from evidence.rules.figures import Reason, Source
 from evidence.rules.metrics import CARD_FACTS, is_watched
 from evidence.rules.outputs import Output
 from evidence.rules.reduction import (
@@ -23,7 +23,6 @@ from evidence.rules.reduction import (
     numbers_of,
 )
 from evidence.rules.series import Readings, Series
-from evidence.rules.summary import Reason
 from evidence.rules.timing import Window, elapsed
 
 #: A counter needs a reading this close to each end of the run.

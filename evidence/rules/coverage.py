@@ -10,7 +10,7 @@ from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.rules.cards import CARD_LABELS, count_distinct, in_order
-from evidence.rules.figures import Card, Split, Subject
+from evidence.rules.figures import Card, Gap, Reason, Split, Subject
 from evidence.rules.series import is_card, same_label
 from evidence.rules.standing import Standing, State
 from evidence.rules.subjects import (
@@ -21,7 +21,6 @@ from evidence.rules.subjects import (
     selects_card,
     selects_node,
 )
-from evidence.rules.summary import Gap, Reason
 
 
 def delivered_nodes(

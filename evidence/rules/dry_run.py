@@ -52,7 +52,8 @@ def dry_run(
     frame["analyses"] = [
         one
         for one in draft.get("analyses") or ()
-        if one.get("stage") == stage and one.get("kind") in ("mfu", "cost")
+        if one.get("stage") == stage and None not in one.values()
+        if one.keys().isdisjoint(("base", "clean", "against"))
     ]
     filler = _FILLER | {"stage": stage}
     rules = dict(_usable(draft, stage, frame, filler))
@@ -68,7 +69,7 @@ def _patterns(draft: Mapping[str, Any], stage: str) -> list[dict[str, Any]]:
 
 
 def _applies(item: Mapping[str, Any], stage: str) -> bool:
-    given = item.get("stage") or "all"
+    given = item.get("stage") or ([] if item.get("metric") == "attested" else "all")
     return bool({stage, "all"} & set([given] if isinstance(given, str) else given))
 
 

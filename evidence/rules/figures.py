@@ -1,6 +1,7 @@
-"""One subject's result in one run, and where it came from."""
+"""One subject's result in one run, where it came from, and what is lacking."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from fractions import Fraction
 
 
@@ -81,3 +82,36 @@ class Figure:
     cards: tuple[Card, ...] = ()
     #: For a derived figure, its formula.
     detail: str = ""
+
+
+class Reason(StrEnum):
+    """Why evidence is lacking."""
+
+    MISSING_RUN = "missing_run"
+    MISSING_SUBJECT = "missing_subject"
+    NO_DATA = "no_data"
+    UNAVAILABLE = "unavailable"
+    NOT_TESTED = "not_tested"
+    INCOMPLETE_RUN = "incomplete_run"
+    DIFFERENT_CONFIGURATION = "different_configuration"
+    BEFORE_AGREEMENT = "before_agreement"
+    GAP = "gap"
+    TOOL_FAILURE = "tool_failure"
+    COUNTER_RESET = "counter_reset"
+    TOO_FEW_SAMPLES = "too_few_samples"
+    UNIT_MISMATCH = "unit_mismatch"
+    NO_REFERENCE = "no_reference"
+    WITHHELD = "withheld"
+    DAMAGED_FILE = "damaged_file"
+    CHANGED_SYSTEM = "changed_system"
+    NOT_ATTESTED = "not_attested"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Evidence that is lacking, and what would supply it."""
+
+    reason: Reason
+    message: str
+    nodes: tuple[str, ...]
+    source: Source | None = None

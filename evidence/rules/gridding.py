@@ -12,15 +12,15 @@ from evidence.hosts import name_some
 from evidence.observations import Batch
 from evidence.plan.units import unit_of
 from evidence.rules.cards import CARD_LABELS
-from evidence.rules.figures import Split
+from evidence.rules.figures import Gap, Reason, Split
 from evidence.rules.grid import Grid
 from evidence.rules.metrics import PART_FACTS, RATIOS, is_watched
 from evidence.rules.outputs import Output, RunFiles
+from evidence.rules.percentiles import LATENCY
 from evidence.rules.reduction import wanted_dimension
 from evidence.rules.series import ORDINALS, same_label
 from evidence.rules.statistics import ranks
 from evidence.rules.subjects import Subjects
-from evidence.rules.summary import Gap, Reason
 from evidence.rules.tool_failure import complaints_about
 
 #: A smaller table is quick either way.
@@ -62,7 +62,7 @@ def _is_plain(subjects: Subjects, batch: Batch) -> bool:
         len(batch) >= FEWEST_ROWS
         and batch.times is None
         and batch.values.dtype == np.float64
-        and batch.labels.keys().isdisjoint((*ORDINALS, *CARD_LABELS, "src", "dst"))
+        and batch.labels.keys().isdisjoint((*ORDINALS, *CARD_LABELS, "src", "dst", "percentile"))
         and named <= batch.labels.keys() - {"node", *subjects.ids.run_labels}
         and "node" not in subjects.ids.run_labels
         and all(len(own) == 1 or name in rule.by or not rule.by for name, own in rule.where.items())
@@ -73,7 +73,7 @@ def _is_plain(subjects: Subjects, batch: Batch) -> bool:
         and rule.relative_to in (None, "peers", *plan.references)
         and plan.stages[subjects.stage].per is None
         and wanted_dimension(rule) in (None, unit_of(batch.unit).dimension)
-        and rule.metric not in (*PART_FACTS, *RATIOS)
+        and rule.metric not in (*PART_FACTS, *RATIOS, LATENCY)
         and not (rule.metric.startswith("gpu.") or is_watched(rule.metric))
     )
 

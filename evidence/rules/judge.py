@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from evidence.hosts import name_some
-from evidence.plan.schema import Plan
+from evidence.plan.schema import Plan, Stage
 from evidence.plan.wording import advice
 from evidence.rules.baseline import Layer, accepted
 from evidence.rules.bounds import Entry, judge_entry, worst_of
@@ -62,6 +62,7 @@ def judge(
         requirements=results,
         runs=tuple(_run_result(plan, run) for run in runs),
         changes=tuple(changes),
+        configuration=_shared_configuration(runs),
         warnings=(*_warnings(plan, runs, record), *advice(plan)),
     )
 
@@ -114,6 +115,16 @@ def _warnings(plan: Plan, runs: Sequence[Standing], record: Record | None) -> It
                 yield f"Run {run.id}: {file.path} could not be read: {cause}"
 
 
+def _shared_configuration(runs: Sequence[Standing]) -> dict[str, str]:
+    latest: dict[str, dict[str, str]] = {}
+    for run in (run for run in runs if run.judged):
+        for node, own in run.summary.configuration.items():
+            for name, text in own.items():
+                latest.setdefault(name, {})[node] = text
+    distinct = {name: set(by_node.values()) for name, by_node in latest.items()}
+    return {name: texts.pop() for name, texts in distinct.items() if len(texts) == 1}
+
+
 def _unlike_peers(plan: Plan, runs: Sequence[Standing]) -> Iterator[str]:
     models: dict[str, set[str]] = {}
     for fact in (fact for run in runs if run.judged for fact in run.summary.facts):
@@ -159,6 +170,11 @@ def _run_result(plan: Plan, run: Standing) -> RunResult:
             for node, cards in run.summary.cards.items()
         },
         preview=() if run.judged else tuple(_preview(plan, run)),
+        substitutions={
+            key: used
+            for key, others in plan.stages.get(run.stage, Stage()).substitutions.items()
+            if (used := run.summary.run.used(key)) and used in others
+        },
     )
 
 

@@ -10,7 +10,7 @@ from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.rules import counting, derived
 from evidence.rules.cards import CARD_LABELS, named_card
-from evidence.rules.figures import Card, Figure, Source, Split
+from evidence.rules.figures import Card, Figure, Gap, Reason, Source, Split
 from evidence.rules.gridding import gridded
 from evidence.rules.metrics import (
     PART_FACTS,
@@ -25,7 +25,7 @@ from evidence.rules.reduction import Reduction, reduce_values, told_once
 from evidence.rules.series import Series, as_text, gather, is_whole_test_status
 from evidence.rules.silence import Witnesses
 from evidence.rules.subjects import Owner, Subjects, subject_labels
-from evidence.rules.summary import Gap, Measurement, Reason
+from evidence.rules.summary import Measurement
 from evidence.rules.timing import Window
 from evidence.rules.tool_failure import complaints_about
 
@@ -159,7 +159,10 @@ class Measurer:
 
     def _figure(self, owner: Owner, split: Split, series: list[Series]) -> Figure:
         result = Reduction()
+        series, devices = self._for_the_job(series)
         self._reduce(series, result)
+        if devices > 1:
+            result.multiply(devices)
         name = owner.name + "".join(f", {label} {text}" for label, text in split if text)
         for reason, (what, source) in result.lacks.items():
             if owner.tied:
@@ -186,7 +189,22 @@ class Measurer:
             sound=sound,
             warned=result.warned,
             cards=owner.cards,
+            detail=f"a GPU's throughput × {devices} GPUs" * (devices > 1),
         )
+
+    def _for_the_job(self, series: list[Series]) -> tuple[list[Series], int]:
+        """The job's own throughput where it is reported, else a device's and their number."""
+        rule, plan = self._requirement, self._subjects.plan
+        is_the_jobs = rule.each == "run" and "per" not in (*rule.where, *rule.by)
+        if (
+            not is_the_jobs
+            or rule.metric != "train.throughput"
+            or rule.statistic in ("sum", "count")
+        ):
+            return series, 1
+        if whole := [one for one in series if as_text(one.labels.get("per")) != "gpu"]:
+            return whole, 1
+        return series, max(plan.gpus_in(self._subjects.stage), 1) * len(self._subjects.nodes)
 
     def _reduce(self, series: list[Series], result: Reduction) -> None:
         if self._metric in PART_FACTS and self._requirement.statistic in ("count", "sum"):

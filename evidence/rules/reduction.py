@@ -10,11 +10,11 @@ import numpy as np
 
 from evidence.plan.requirement import Requirement
 from evidence.plan.units import Unit, exact, unit_of
-from evidence.rules.figures import Point, Source
+from evidence.rules import percentiles
+from evidence.rules.figures import Point, Reason, Source
 from evidence.rules.metrics import RATIOS
 from evidence.rules.series import Readings, Series, as_text
 from evidence.rules.statistics import exact_sum, ranked, ranks
-from evidence.rules.summary import Reason
 from evidence.rules.timing import Window
 
 #: Labels that count through a series, though they do not place it in time.
@@ -35,6 +35,12 @@ class Reduction:
     def lack(self, reason: Reason, what: str, source: Source | None = None) -> None:
         self.lacks.setdefault(reason, (what, source))
 
+    def multiply(self, factor: int) -> None:
+        self.points = [
+            replace(one, amount=one.amount and one.amount * factor) for one in self.points
+        ]
+        self.typical = self.typical and self.typical * factor
+
     def settle(self, amount: Fraction, source: Source) -> None:
         self.points.append(Point(source, amount))
         self.typical, self.typical_source = amount, source
@@ -48,10 +54,18 @@ def measured_unit(requirement: Requirement, spelling: str | None) -> Unit:
 
 def reduce_values(series: Sequence[Series], window: Window, result: Reduction) -> None:
     """Every statistic but `count` and `increase`."""
+    requirement, first = window.requirement, series[0].readings.source(0)
+    if (reported := percentiles.as_reported(requirement, series)) is not None:
+        if not reported:
+            what = f"the tool reports no {requirement.statistic}, and none follows from its others"
+            result.lack(Reason.NO_DATA, what, first)
+        series, requirement = reported, requirement.model_copy(update={"statistic": "every"})
     measured = measured_series(series, window, result)
-    last = window.requirement.statistic == "last"
+    for what in percentiles.shortfalls(requirement, measured):
+        result.lack(Reason.TOO_FEW_SAMPLES, what, first)
+    last = requirement.statistic == "last"
     parts = _last_readings(measured, window) if last else [one.readings for one in measured]
-    _apply_statistic(parts, window.requirement, result)
+    _apply_statistic(parts, requirement, result)
 
 
 def by_identity(series: Iterable[Series]) -> Iterable[list[Series]]:

@@ -12,9 +12,8 @@ from evidence.plan.schema import Plan
 from evidence.plan.units import Quantity, unit_of
 from evidence.rules.bounds import Entry
 from evidence.rules.crowd import Crowd, Shared
-from evidence.rules.figures import Figure, Split
+from evidence.rules.figures import Figure, Gap, Reason, Split
 from evidence.rules.statistics import median
-from evidence.rules.summary import Gap, Reason
 
 FEWEST_PEERS = 3
 

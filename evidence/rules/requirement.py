@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from evidence.plan.requirement import Requirement, Spread
 from evidence.plan.schema import Plan
 from evidence.plan.units import exact, unit_of
+from evidence.rules.attested import judge_attested
 from evidence.rules.bounds import (
     Entry,
     Judged,
@@ -18,13 +19,12 @@ from evidence.rules.bounds import (
 )
 from evidence.rules.coverage import Coverage, delivered_nodes
 from evidence.rules.crowd import Crowd
-from evidence.rules.figures import Split
+from evidence.rules.figures import Gap, Reason, Split
 from evidence.rules.references import with_references
 from evidence.rules.results import Lack, RequirementResult, Row, Shown, Verdict
 from evidence.rules.spread import judge_spread
 from evidence.rules.standing import Standing, State
 from evidence.rules.statistics import median
-from evidence.rules.summary import Gap, Reason
 from evidence.runs.record import DerivedSignal, Record, Withheld
 
 
@@ -52,6 +52,8 @@ class RequirementJudge:
         requirement = self._requirement
         for stage in self._trial.plan.stages_of(requirement):
             self._judge_stage(stage)
+        if requirement.is_attested:
+            self._judge_attested()
         rows = tuple(judged.row for judged in self._judged)
         failed = tuple(row for row in rows if row.within is False)
         lacks = tuple(dict.fromkeys(self._lacks))
@@ -80,6 +82,15 @@ class RequirementJudge:
             warnings=tuple(dict.fromkeys(self._warnings)),
             nodes={} if requirement.informational else nodes,
         )
+
+    def _judge_attested(self) -> None:
+        trial = self._trial
+        self._nodes = dict.fromkeys(delivered_nodes(trial.plan, trial.runs))
+        answer = judge_attested(self._requirement, trial.record, tuple(self._nodes))
+        if isinstance(answer, Lack):
+            self._lacks.append(answer)
+        else:
+            self._judged.append(Judged(answer))
 
     def _judge_stage(self, stage: str) -> None:
         requirement, plan = self._requirement, self._trial.plan

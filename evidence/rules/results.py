@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from evidence.rules.figures import Reason
 from evidence.rules.standing import State
-from evidence.rules.summary import Reason
 
 Shown = int | float | str | None
 
@@ -142,6 +142,8 @@ class RunResult(_Result):
     #: The UUIDs of the cards that it could see, by node.
     cards: dict[str, tuple[str, ...]]
     preview: tuple[Preview, ...]
+    #: The frozen keys for which it used a permitted substitute.
+    substitutions: dict[str, str] = {}
 
 
 class Change(_Result):
@@ -165,6 +167,8 @@ class Evaluation(_Result):
     requirements: tuple[RequirementResult, ...]
     runs: tuple[RunResult, ...]
     changes: tuple[Change, ...] = ()
+    #: The traits in which all the nodes that report them agree. Fit for a later plan's `tested`.
+    configuration: dict[str, str] = {}
     warnings: tuple[str, ...]
 
     def as_json(self) -> dict[str, Any]:
@@ -184,6 +188,10 @@ class Evaluation(_Result):
         requirements = tuple(map(cut, self.requirements))
         parts = {"runs": (), "changes": (), "warnings": self.warnings[:20]}
         return self.model_copy(update=parts | {"requirements": requirements})
+
+    @property
+    def substituted(self) -> list[RunResult]:
+        return [run for run in self.runs if run.substitutions]
 
     def having(self, *verdicts: Verdict) -> list[RequirementResult]:
         return [result for result in self.requirements if result.verdict in verdicts]

@@ -273,6 +273,11 @@ def _numbers(batch: Batch, name: str) -> NDArray[np.float64]:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
+def is_per_device(series: Series) -> bool:
+    per = as_text(series.labels.get("per", ""))
+    return per in ("gpu", "device") or (not per and series.card is not None)
+
+
 def is_whole_test_status(metric: str, series: Series) -> bool:
     """A node's status that names neither a card nor another part, such as a processor."""
     if series.card or not series.node or "entity" in series.labels:

@@ -6,12 +6,11 @@ from fractions import Fraction
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.rules import counting
-from evidence.rules.figures import Figure, Point, Source
+from evidence.rules.figures import Figure, Gap, Point, Reason, Source
 from evidence.rules.metrics import TOOL_ERROR, is_watched
 from evidence.rules.outputs import Output
 from evidence.rules.series import Series, gather
 from evidence.rules.subjects import Owner, Subjects
-from evidence.rules.summary import Gap, Reason
 from evidence.rules.timing import Window
 
 

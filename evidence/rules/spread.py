@@ -8,10 +8,10 @@ from typing import Any
 from evidence.plan.requirement import Spread
 from evidence.rules.bounds import Entry, Judged, in_unit, row_of
 from evidence.rules.coverage import count_repeats
+from evidence.rules.figures import Gap, Reason
 from evidence.rules.references import subject_key
 from evidence.rules.results import show_value
 from evidence.rules.statistics import median
-from evidence.rules.summary import Gap, Reason
 
 Member = tuple[Fraction, Entry]
 

@@ -10,12 +10,12 @@ from evidence.documents.model import nearest
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan
-from evidence.rules.analyses import with_analyses
 from evidence.rules.figures import Figure
 from evidence.rules.grid import Grid
 from evidence.rules.summary import RunSummary
 from evidence.rules.timing import elapsed
-from evidence.runs.record import FaultConfirmed, Record, RehearsalAgreed, Repair, Void
+from evidence.rules.workload.analyses import with_analyses
+from evidence.runs.record import Approval, FaultConfirmed, Record, RehearsalAgreed, Repair, Void
 
 
 class State(StrEnum):
@@ -23,6 +23,7 @@ class State(StrEnum):
     INCOMPLETE = "incomplete"
     DIFFERENT_CONFIGURATION = "different_configuration"
     REHEARSAL = "rehearsal"
+    PROFILED = "profiled"
     BEFORE_AGREEMENT = "before_agreement"
     REPLACED = "replaced"
     VOIDED = "voided"
@@ -104,12 +105,14 @@ def standings(
 def _own_standing(plan: Plan, summary: RunSummary, record: Record | None) -> Standing:
     run = summary.run
     known = run.stage in plan.stages
-    merit, why = _merit(plan, summary) if known else (State.DIFFERENT_CONFIGURATION, "")
+    merit, why = _merit(plan, summary, record) if known else (State.DIFFERENT_CONFIGURATION, "")
     standing = Standing(summary, merit, why, merit)
     counts_from = record and record.counts_from(run.stage)
     disputed = record and run.reported_afterwards and run.id not in record.runs(RehearsalAgreed)
     if run.rehearsal and not disputed:
         standing.state, standing.why = State.REHEARSAL, "A rehearsal."
+    elif known and (plan.stages[run.stage].profiled or (run.profiled and not disputed)):
+        standing.state, standing.why = State.PROFILED, "Profiled, and kept for diagnosis."
     elif counts_from and run.start < counts_from:
         when = f"{counts_from.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
         standing.state, standing.why = (
@@ -129,11 +132,13 @@ def _own_standing(plan: Plan, summary: RunSummary, record: Record | None) -> Sta
     return standing
 
 
-def _merit(plan: Plan, summary: RunSummary) -> tuple[State, str]:
+def _merit(plan: Plan, summary: RunSummary, record: Record | None) -> tuple[State, str]:
     run, stage = summary.run, plan.stages[summary.run.stage]
+    if run.profiled:
+        return State.DIFFERENT_CONFIGURATION, "It was profiled, and reported only afterwards."
     for key in stage.frozen:
-        if run.context.get(key) not in stage.allowed(key):
-            found = f"is {run.context[key]}" if key in run.context else "is not given"
+        if run.used(key) not in stage.allowed(key):
+            found = f"is {run.used(key)}" if run.used(key) else "is not given"
             return (
                 State.DIFFERENT_CONFIGURATION,
                 f"Its {key} {found}; the plan froze {stage.frozen[key]}.",
@@ -155,6 +160,9 @@ def _merit(plan: Plan, summary: RunSummary) -> tuple[State, str]:
             State.INCOMPLETE,
             f"It lasted {elapsed(run.seconds or 0)}; the stage needs {stage.duration}.",
         )
+    approvals = (record or Record()).all(Approval)
+    if stage.disruptive and not any(e.stage == run.stage and e.at <= run.start for e in approvals):
+        return State.INCOMPLETE, "It is disruptive, and began before the operator had approved it."
     return State.VALID, ""
 
 
@@ -163,7 +171,9 @@ def _replace(
 ) -> None:
     by_id = {run.id: run for run in runs}
     eligible = {
-        run.id for run in runs if run.state not in (State.REHEARSAL, State.BEFORE_AGREEMENT)
+        run.id
+        for run in runs
+        if run.state not in (State.REHEARSAL, State.PROFILED, State.BEFORE_AGREEMENT)
     }
     spent: Counter[tuple[str, str]] = Counter()
     for rerun in (run for run in runs if run.summary.run.replaces and run.id in eligible):

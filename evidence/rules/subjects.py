@@ -9,9 +9,8 @@ from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.rules.cards import CARD_LABELS, Identities, count_distinct, in_order
-from evidence.rules.figures import Card, Figure, Subject
+from evidence.rules.figures import Card, Figure, Gap, Reason, Subject
 from evidence.rules.series import Series, is_card, same_label
-from evidence.rules.summary import Gap, Reason
 
 # Topology matrices also hold the paths from cards to adapters and processors.
 _NOT_A_CARD = re.compile(r"(?i)nic|mlx|cpu|host")

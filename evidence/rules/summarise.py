@@ -6,14 +6,16 @@ from evidence.analysis import curves
 from evidence.observations import plain
 from evidence.plan.schema import Plan, Stage
 from evidence.rules import circumstances, derived
-from evidence.rules.bases import bases
 from evidence.rules.cards import Identities
+from evidence.rules.configuration import configuration_of
 from evidence.rules.measure import Measurer
 from evidence.rules.outputs import Output, RunFiles, read_outputs
 from evidence.rules.subjects import Subjects
 from evidence.rules.summary import RunSummary
 from evidence.rules.timelines import RunSeries, Timelines
 from evidence.rules.timing import Window
+from evidence.rules.workload.gathering import inputs_of
+from evidence.rules.workload.inputs import Inputs
 from evidence.runs import recording
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
@@ -69,7 +71,8 @@ def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
         measurements=measurements,
         facts=facts,
         traces=tuple(timelines.traces(_STRETCHES, circumstances.TRACED)),
-        bases=tuple(bases(plan, files, series, nodes)),
+        workload=inputs_of(plan, files, series, timelines, nodes) if stage else Inputs(),
+        configuration=configuration_of(series),
         validity=figures,
         conditions=tuple(circumstances.conditions(series, stage or Stage())),
         observations=tuple(one for reader in readers for one in reader.observations()),

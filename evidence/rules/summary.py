@@ -1,47 +1,14 @@
 """What one run contributes to a verdict. Small enough to keep, so files are read only once."""
 
-from dataclasses import dataclass
-from enum import StrEnum
-from fractions import Fraction
+from dataclasses import dataclass, field
 
 from evidence.analysis.curves import Observation, Outlier
 from evidence.analysis.validity import Derived
-from evidence.rules.figures import Card, Figure, Source
+from evidence.rules.figures import Card, Figure, Gap, Source
 from evidence.rules.grid import Grid
+from evidence.rules.workload.inputs import Inputs
 from evidence.runs.description import RunDescription
 from evidence.runs.recording import Link
-
-
-class Reason(StrEnum):
-    """Why evidence is lacking."""
-
-    MISSING_RUN = "missing_run"
-    MISSING_SUBJECT = "missing_subject"
-    NO_DATA = "no_data"
-    UNAVAILABLE = "unavailable"
-    NOT_TESTED = "not_tested"
-    INCOMPLETE_RUN = "incomplete_run"
-    DIFFERENT_CONFIGURATION = "different_configuration"
-    BEFORE_AGREEMENT = "before_agreement"
-    GAP = "gap"
-    TOOL_FAILURE = "tool_failure"
-    COUNTER_RESET = "counter_reset"
-    TOO_FEW_SAMPLES = "too_few_samples"
-    UNIT_MISMATCH = "unit_mismatch"
-    NO_REFERENCE = "no_reference"
-    WITHHELD = "withheld"
-    DAMAGED_FILE = "damaged_file"
-    CHANGED_SYSTEM = "changed_system"
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Evidence that is lacking, and what would supply it."""
-
-    reason: Reason
-    message: str
-    nodes: tuple[str, ...]
-    source: Source | None = None
 
 
 @dataclass(frozen=True)
@@ -54,18 +21,6 @@ class Measurement:
     notes: tuple[str, ...]
     #: Further figures, where they are too many to keep one by one.
     grid: Grid | None = None
-
-
-@dataclass(frozen=True)
-class Basis:
-    """The whole job's median in one dimension, after warm-up."""
-
-    dimension: str
-    median: Fraction | None
-    count: int
-    gpus: int
-    source: Source
-    gaps: tuple[Gap, ...]
 
 
 @dataclass(frozen=True)
@@ -141,10 +96,15 @@ class RunSummary:
     #: Its places in the chains of the agents that recorded it.
     links: tuple[Link, ...] = ()
     facts: tuple[Fact, ...] = ()
-    bases: tuple[Basis, ...] = ()
+    workload: Inputs = field(default_factory=Inputs)
+    #: By node.
+    configuration: dict[str, dict[str, str]] = field(default_factory=dict)
     validity: tuple[Derived, ...] = ()
     #: For people. No verdict rests on these.
     traces: tuple[Trace, ...] = ()
     conditions: tuple[Conditions, ...] = ()
     observations: tuple[Observation, ...] = ()
     outliers: tuple[Outlier, ...] = ()
+
+    def file_with(self, metric: str) -> Source | None:
+        return next((Source(one.path) for one in self.files if metric in dict(one.metrics)), None)

@@ -47,6 +47,8 @@ class RunDescription(Document):
     replaces: Name | None = None
     fault: str = ""
     rehearsal: bool = False
+    #: It ran under a profiler, which distorts it. Like a rehearsal, it is declared beforehand.
+    profiled: bool = False
     #: It was registered after it began, so it is a rehearsal only if the other party agrees.
     reported_afterwards: bool = False
 
@@ -73,6 +75,10 @@ class RunDescription(Document):
     def seconds(self) -> float | None:
         # Timestamps, because times in one zone subtract by the wall clock across a change of DST.
         return None if self.end is None else round(self.end.timestamp() - self.start.timestamp(), 6)
+
+    def used(self, key: str) -> str | None:
+        """Its value for a frozen key."""
+        return self.context.get(key, self.command or None if key == "command" else None)
 
     def _zoned(self, time: datetime) -> datetime:
         return time if time.tzinfo else time.replace(tzinfo=self.zone)

@@ -102,14 +102,53 @@ class OneRound(Entry):
     number: int
 
 
+class Approval(Entry):
+    """The operator allows a disruptive stage from this time on."""
+
+    stage: Name
+    at: ZonedTime
+    procedure: str = ""
+
+
+class Attestation(Entry):
+    """The answer to an attested requirement, whose title was `question`."""
+
+    requirement: Name
+    question: str
+    answer: Name
+    evidence: Annotated[str, Field(min_length=1)]
+    #: A file that shows it.
+    run: Name | None = None
+    file: str | None = None
+
+
+class Placement(Entry):
+    """Where evaluation runs, with the figures and the shape of work that this rests on."""
+
+    stage: Name
+    choice: Literal["share", "pool", "window"]
+    clean_median: Name
+    shared_median: Name
+    steps_per_night: int
+    concurrency: int
+    checkpoint: Name
+    margin: str = ""
+    suite_version: Name
+    prompt_lengths: Name
+    shape: dict[Name, Name]
+
+
 _KINDS: dict[str, type[Entry]] = {
     "agreed": Agreed,
+    "approval": Approval,
+    "attestation": Attestation,
     "baseline_for": BaselineFor,
     "carry_over": CarryOver,
     "derived_signal": DerivedSignal,
     "equivalence": Equivalence,
     "fault_confirmed": FaultConfirmed,
     "format_corrected": FormatCorrected,
+    "placement": Placement,
     "rehearsal_agreed": RehearsalAgreed,
     "repair": Repair,
     "round": OneRound,

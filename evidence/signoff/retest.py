@@ -24,7 +24,7 @@ def closure_plan(plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str]) -> P
     whole = plan.as_json()
     kept = {
         key: whole[key]
-        for key in ("system", "stages", "order", "patterns", "analyses")
+        for key in ("system", "stages", "order", "patterns", "analyses", "references")
         if key in whole
     }
     rule = {key: value for key, value in rule.items() if key != "artifact"}
@@ -38,7 +38,10 @@ def closure_plan(plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str]) -> P
         if requirement.each == "run" and len(own) < agreed.count:
             raise InvalidDocument(f"One run of stage {stage} takes all its nodes. Retest them all.")
         if own:
-            document["stages"][stage]["nodes"] = own
+            pairs = [pair for pair in single.stages[stage].planned_pairs if {*pair} <= {*own}]
+            document["stages"][stage] |= {"nodes": own, "pairs": {}}
+            for src, dst in pairs:
+                document["stages"][stage]["pairs"].setdefault(src, []).append(dst)
     return document_from(Plan, document)
 
 
@@ -47,7 +50,9 @@ def retest_runs(plan: Plan, runs: Iterable[AnyRun], since: datetime) -> list[Any
     (rule,) = plan.requirements
     stages = {name for name in plan.stages if name in (*plan.stages_of(rule), rule.relative_to)}
     derived = (plan.analysis_of(rule.metric, stage) for stage in tuple(stages))
-    stages |= {one.reference for one in derived if one and one.reference}
+    stages |= {
+        one.reference for one in derived if one and one.reference and one.reference in plan.stages
+    }
 
     def belongs(run: RunDescription) -> bool:
         if run.stage not in stages or run.start < since:

@@ -6,6 +6,8 @@ from typing import Any
 from evidence.plan.schema import Signing
 
 PARTIES = ("customer", "supplier")
+#: The one party of a trial on a self-service cloud.
+ALONE = "customer"
 Signers = Mapping[str, Mapping[str, Any]]
 #: What a signatory signs. An engineer may sign every other kind.
 BINDING_KINDS = ("rebaseline", "plan", "decision", "closure", "deadline")
@@ -39,4 +41,8 @@ def outstanding(signers: Signers, statements: Sequence[Mapping[str, Any]]) -> di
 
 def is_agreed(signers: Signers, statements: Sequence[Mapping[str, Any]]) -> bool:
     unanimous = all(one["stance"] == "agree" for one in statements)
-    return signers.keys() == set(PARTIES) and unanimous and not outstanding(signers, statements)
+    return (
+        signers.keys() in (set(PARTIES), {ALONE})
+        and unanimous
+        and not outstanding(signers, statements)
+    )

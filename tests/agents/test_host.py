@@ -18,7 +18,7 @@ def test_load_is_the_rise_since_the_sample_before(tmp_path):
     load = HostLoad(tmp_path)
     write(tmp_path, {"proc/stat": "cpu 70 0 10 30 5 0 0 5", "proc/diskstats": disks.format(8)})
 
-    busy, waiting, stolen, memory, pressure, read, written, received, _ = load.sample()[0]
+    busy, waiting, stolen, memory, pressure, read, written, received, *_ = load.sample()[0]
 
     assert (busy, waiting, stolen, memory, written) == (75, 5, 5, 2, 0)
     assert read > 0

@@ -27,6 +27,11 @@ TOUR = {
         "Not as agreed",
         ["fleet/", "rounds/", "maintenance/", "findings/", "findings/1/", "fleet/devices/node-07/"],
     ),
+    "Cloud trial: 8 GPUs for training": (
+        "all 4 requirements passed",
+        ["workload/", "workload/attest/O-1/", "offers/new/", "requirements/O-1/"],
+    ),
+    "Nightly evaluation beside training": ("failed", ["workload/", "workload/placement/shared/"]),
     "Server gpu-01: accepted after a repair": ("both parties signed", ["decisions/"]),
 }
 
@@ -50,6 +55,10 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
                 person.page.goto(trial + page)
                 person.look(f"demo{number}-" + "-".join(re.findall(r"\w+", page)))
             person.follow("Trials")
+        person.follow("Offers side by side: Cloud trial: 8 GPUs for training")
+        person.sees("2 of 3 offers passed the gates")
+        person.look("offers")
+        person.follow("Trials")
         for name, words in (
             ("RDMA bandwidth; rail 0", "Node node-23, on rail 0: 4 of its 4 pairs are bad."),
             ("Compute rate of each card", "The hotter ones do worse"),

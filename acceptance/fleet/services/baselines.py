@@ -16,9 +16,9 @@ from acceptance.trials.models import Evaluation, Rebaseline, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.trials import lock
 from evidence.hosts import name_some
+from evidence.rules.figures import Reason
 from evidence.rules.results import Verdict
 from evidence.rules.standing import State
-from evidence.rules.summary import Reason
 
 KIND = "rebaseline"
 

@@ -11,8 +11,8 @@ from acceptance.trials.models import Evaluation, Round, Trial
 from acceptance.trials.services import rounds
 from acceptance.trials.services.trials import tell_both
 from evidence.hosts import name_some
+from evidence.rules.figures import Reason
 from evidence.rules.results import Verdict
-from evidence.rules.summary import Reason
 
 _ABSENCES = (Reason.MISSING_RUN, Reason.MISSING_SUBJECT)
 

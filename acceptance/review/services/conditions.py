@@ -79,7 +79,9 @@ def as_terms(given: Stipulation, plan: Plan) -> dict[str, Any]:
         "requirement": given.requirement,
         "closure": f"{wording.describe_quantity(requirement)}: "
         f"{wording.describe_criterion(requirement)}.",
-        "retest": f"Stage {runs} on {name_some(given.nodes, 50) or 'every node'}, run again.",
+        "retest": f"Stage {runs} on {name_some(given.nodes, 50) or 'every node'}, run again."
+        if stages
+        else "A new answer.",
         "plan": own.as_json(),
     }
 

@@ -110,7 +110,13 @@ def start_follow_up(actor: Actor, decision: Decision, title: str) -> tuple[Trial
     side, trial = Side(actor.party), decision.trial
     partner = trial.sides[side.other].organisation
     return start_trial(
-        actor, title, side, partner, baseline=decision.evaluation, simulated=trial.simulated
+        actor,
+        title,
+        side,
+        partner,
+        baseline=decision.evaluation,
+        simulated=trial.simulated,
+        alone_with=trial.alone_with,
     )
 
 

@@ -100,7 +100,9 @@ def _summary(row: MatrixRow, result: RequirementResult) -> str:
         return result.missing[0].message + (f" {more} more lacking." if more else "")
     values = {
         f"{show_value(failed.value, failed.unit)} on {failed.subject}"
-        + (" (spread)" if failed.kind == "spread" else f" in run {failed.run}"): None
+        + (
+            " (spread)" if failed.kind == "spread" else f" in run {failed.run}" * bool(failed.run)
+        ): None
         for failed in result.failed
     }
     measured = "; ".join(list(values)[:3]) + (

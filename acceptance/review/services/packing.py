@@ -48,7 +48,7 @@ def _check(decision: Decision, proposal: Proposal, page: str) -> None:
             return
         words = f"Packed and checked the evidence for: {proposal}"
         audit.append(trial.id, f"{proposal.kind}.packed", None, words, proposal.digest)
-        for party in trial.parties.all():
+        for party in trial.parties.exclude(organisation=None):
             assert party.organisation
             signatories = party.organisation.memberships.filter(
                 role__in=("signatory", "administrator")

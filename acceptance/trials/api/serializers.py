@@ -3,7 +3,9 @@ from typing import Any
 from rest_framework import serializers
 
 from acceptance.audit.models import Event
-from acceptance.trials.models import Run, RunFile, Trial
+from acceptance.trials.models import PlanVersion, Run, RunFile, Trial
+from acceptance.trials.snapshot import joint_record
+from evidence.runs.record import Approval
 
 
 class TrialSerializer(serializers.ModelSerializer[Trial]):
@@ -40,6 +42,10 @@ class PlanSerializer(serializers.Serializer[Any]):
     document = serializers.CharField(help_text="The RFC 8785 JSON that both parties signed.")
     yaml = serializers.CharField(source="source", help_text="As it was typed.")
     agreed_at = serializers.DateTimeField(source="proposal.closed_at")
+    approved = serializers.SerializerMethodField(help_text="Disruptive stages that may be run.")
+
+    def get_approved(self, version: PlanVersion) -> list[str]:
+        return [entry.stage for entry in joint_record(version.trial).all(Approval)]
 
 
 class FileSerializer(serializers.ModelSerializer[RunFile]):

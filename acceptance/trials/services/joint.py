@@ -25,6 +25,9 @@ from evidence.rules.standing import State
 from evidence.runs.record import Record
 from evidence.signoff.record import ENTRY_KINDS
 
+#: An earlier content may be agreed again, after another has replaced it.
+_LATEST_COUNTS = ("format_corrected", "attestation", "placement")
+
 
 def proposals_of(trial: Trial) -> QuerySet[Proposal]:
     proposals = Proposal.objects.filter(scope=trial.id, kind__in=ENTRY_KINDS)
@@ -33,7 +36,7 @@ def proposals_of(trial: Trial) -> QuerySet[Proposal]:
 
 def confirm_fault(actor: Actor, run: Run, why: str) -> Proposal:
     summary = f"Confirm that a fault spoiled run {run}: {why}"
-    return _propose(actor, "fault_confirmed", summary, run, why=why)
+    return propose(actor, "fault_confirmed", summary, run, why=why)
 
 
 def void_run(actor: Actor, run: Run, why: str) -> Proposal:
@@ -49,15 +52,13 @@ def void_run(actor: Actor, run: Run, why: str) -> Proposal:
                 f"Run {run} broke a bound, so it cannot be voided. Confirm a fault or "
                 "record a repair."
             )
-    return _propose(actor, "void", f"Void run {run}: {why}", run, why=why)
+    return propose(actor, "void", f"Void run {run}: {why}", run, why=why)
 
 
 def agree_rehearsal(actor: Actor, run: Run, why: str) -> Proposal:
     if not run.description.rehearsal:
         raise Refused(f"Run {run} was not registered as a rehearsal.")
-    return _propose(
-        actor, "rehearsal_agreed", f"Take run {run} as a rehearsal: {why}", run, why=why
-    )
+    return propose(actor, "rehearsal_agreed", f"Take run {run} as a rehearsal: {why}", run, why=why)
 
 
 def correct_format(actor: Actor, file: RunFile, format: str, why: str) -> Proposal:
@@ -65,7 +66,7 @@ def correct_format(actor: Actor, file: RunFile, format: str, why: str) -> Propos
     if format != ATTACHMENT and format not in FORMATS:
         raise Refused(f"There is no format {format}.")
     summary = f"Read {file} of run {file.run} as {format}: {why}"
-    return _propose(
+    return propose(
         actor, "format_corrected", summary, file.run, why=why, file=file.path, format=format
     )
 
@@ -77,7 +78,7 @@ def agree_signal(actor: Actor, file: RunFile, signal: str, why: str) -> Proposal
     if not file.run.files.filter(path=signal, withheld_until=None).exists():
         raise Refused(f"Run {file.run} has no file {signal} that both parties may read.")
     summary = f"Judge {signal} of run {file.run} in place of the withheld {file}: {why}"
-    return _propose(
+    return propose(
         actor, "derived_signal", summary, file.run, why=why, file=file.path, signal=signal
     )
 
@@ -86,7 +87,7 @@ def agree_equivalence(actor: Actor, change: Change, why: str) -> Proposal:
     nodes = sorted(change.first_runs)
     summary = f"Keep the earlier passes of {name_some(nodes)}. {change.words}: {why}"
     changed = change.model_dump(include={"what", "before", "after"})
-    return _propose(actor, "equivalence", summary, None, nodes=nodes, why=why, **changed)
+    return propose(actor, "equivalence", summary, None, nodes=nodes, why=why, **changed)
 
 
 def record_repair(
@@ -95,7 +96,7 @@ def record_repair(
     if at > clock.now():
         raise Refused("A repair is recorded once it is done. That time lies in the future.")
     summary = f"Record a repair of {node} at {clock.iso(at)}, repeating {name_some(stages)}: {what}"
-    return _propose(
+    return propose(
         actor, "repair", summary, None, node=node, at=clock.iso(at), stages=list(stages), what=what
     )
 
@@ -111,14 +112,15 @@ def answer(
 
 
 @transaction.atomic
-def _propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: Any) -> Proposal:
+def propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: Any) -> Proposal:
+    """`content` becomes an entry of the record, and the proposer's party signs at once."""
     trial = lock(actor)
     content = {"run": run.name, **content} if run else content
     # An entry that the record would refuse must never be signed.
     document_from(Record, {"entries": [{"kind": kind, **content}]})
     standing = (
         (Proposal.State.OPEN,)
-        if kind == "format_corrected"
+        if kind in _LATEST_COUNTS
         else (Proposal.State.OPEN, Proposal.State.AGREED)
     )
     twins = (
@@ -134,7 +136,7 @@ def _propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: 
         if "node" in content
         else run.description.hosts
         if run
-        else content["nodes"],
+        else content.get("nodes", ()),
     )
     if actor.party in proposal.awaited:
         _sign(trial, actor, proposal, Statement.Stance.AGREE, "")

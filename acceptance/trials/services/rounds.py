@@ -64,6 +64,7 @@ def open_round(parent: Trial, schedule: Schedule, start: datetime, cause: str = 
     trial = Trial.objects.create(
         title=f"{parent.title[:120]}: {schedule.id[:50]}, round {number}",
         simulated=parent.simulated,
+        alone_with=parent.alone_with,
         parent=parent,
         baseline_id=parent.baseline_id,
     )

@@ -67,14 +67,21 @@ def start_trial(
     *,
     baseline: Evaluation | None = None,
     simulated: bool = False,
+    alone_with: str = "",
 ) -> tuple[Trial, Actor]:
     member.require(Role.ENGINEER)
     if partner and partner not in known_partners(member.organisation):
         raise Refused("Invite that organisation by e-mail address first.")
-    trial = Trial.objects.create(title=title, baseline=baseline, simulated=simulated)
+    if alone_with and (partner or side != Side.CUSTOMER):
+        raise Refused("Only a customer tries a cloud alone, and then names no other party.")
+    trial = Trial.objects.create(
+        title=title, baseline=baseline, simulated=simulated, alone_with=alone_with
+    )
     trial.parties.create(side=side, organisation=member.organisation)
     trial.parties.create(side=side.other, organisation=partner)
-    actor = Actor(member.user, member.organisation, member.role, trial.id, side.value)
+    actor = Actor(
+        member.user, member.organisation, member.role, trial.id, side.value, alone=bool(alone_with)
+    )
     parties = {
         party.side: party.organisation_id and str(party.organisation_id)
         for party in trial.parties.all()
@@ -95,6 +102,8 @@ def start_trial(
 def invite_party(actor: Actor, email: str) -> str:
     """Returns the link's secret. Earlier links for the trial end."""
     trial = lock(actor)
+    if trial.alone_with:
+        raise Refused("This trial is yours alone. Start another to invite a supplier.")
     if not trial.parties.filter(organisation=None).exists():
         raise Refused("The other party has already joined.")
     if actor.organisation.memberships.filter(user__email=email.lower()).exists():

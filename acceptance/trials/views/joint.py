@@ -50,7 +50,7 @@ def short_form(
             news = (
                 f"Proposed. It takes effect when the {awaited[0]} agrees."
                 if awaited
-                else "Agreed by both parties."
+                else "It is agreed."
             )
             messages.success(visit.request, news)
             return visit.redirect("runs")

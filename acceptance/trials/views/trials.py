@@ -49,8 +49,14 @@ def new_trial(request: HttpRequest) -> HttpResponse:
                 as_member(memberships[answers["organisation"]]),
                 partners.get(answers["partner"]),
             )
-            trial, _ = trials.start_trial(member, answers["title"], Side(answers["side"]), partner)
-            return redirect("trial" if partner else "access", trial.id)
+            trial, _ = trials.start_trial(
+                member,
+                answers["title"],
+                Side(answers["side"]),
+                partner,
+                alone_with=answers["alone_with"],
+            )
+            return redirect("trial" if partner or trial.alone_with else "access", trial.id)
     return render(request, "trials/new.html", {"form": form})
 
 

@@ -8,6 +8,7 @@ from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 
 _JOB_ID = re.compile(r"[0-9][\w.+\[\]%,-]*")
+_TIME = re.compile(r"\d{4}-(0\d|1[0-2])-([0-2]\d|3[01])T[0-2]\d:[0-5]\d:[0-5]\d")
 _EXIT_CODE = re.compile(r"[0-9]+:[0-9]+")
 _STATE = re.compile(r"([A-Z_]{2,})(?:(\+)| by [0-9]*\+?| b?y?\+)?")
 _STATES = (
@@ -99,6 +100,15 @@ def _add_job(row: dict[str, str], number: int, found: Collector) -> None:
         left_out(found, number, "it is not a job's record")
         return
     fields = {"job.state": state, "job.exit_code": exit_code, "job.name": row.get("JobName")}
+    # A narrow column cuts a long list of nodes with `+`.
+    fields["job.nodes"] = (
+        None if "+" in (nodes := row.get("NodeList", "")) or " " in nodes else nodes
+    )
+    fields |= {
+        f"job.{key.lower()}": row[key]
+        for key in ("Start", "End")
+        if _TIME.fullmatch(row.get(key, ""))
+    }
     for metric, value in fields.items():
         if value:
             found.add(metric, value, line=number, labels={"job": job})
@@ -117,11 +127,14 @@ def _state(cell: str) -> str | None:
 FORMAT = Format(
     id="sacct",
     title="Slurm accounting (sacct)",
-    command="sacct -P -j JOB -o JobID,JobName,State,ExitCode",
+    command="sacct -P -j JOB -o JobID,JobName,State,ExitCode,NodeList,Start,End",
     metrics={
         "job.state": "The state of each job and step, as Slurm's upper-case word",
         "job.exit_code": "Exit status and signal, such as 0:15; a job that timed out can show 0:0",
         "job.name": "The name of each job and step",
+        "job.nodes": "Its nodes, as a host list",
+        "job.start": "When it began, as printed",
+        "job.end": "When it ended, as printed",
     },
     recognise=recognise,
     read=read,

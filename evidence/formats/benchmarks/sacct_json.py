@@ -1,5 +1,7 @@
 """`sacct --json`, whose numbers, states and step ids change shape between Slurm releases."""
 
+from datetime import UTC, datetime
+
 from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text
@@ -17,6 +19,7 @@ def read(text: Text, found: Collector) -> None:
             if (name := _job_id(job)) is None:
                 continue
             _add_record(name, job["name"], job["state"]["current"], job["exit_code"], found)
+            _add_placement(name, job, found)
             for step in job["steps"]:
                 id = step["step"]["id"].within("step_id")
                 suffix = (id.text or str(_count(id))).rpartition(".")[2]
@@ -42,6 +45,16 @@ def _add_record(job: str, name: Node, state: Node, ending: Node, found: Collecto
         found.add("job.state", _word(state), line=state.line, labels=labels)
     if ending.present:
         found.add("job.exit_code", _exit_code(ending), line=ending.line, labels=labels)
+
+
+def _add_placement(name: str, job: Node, found: Collector) -> None:
+    labels = {"job": name}
+    if (nodes := job["nodes"]).text and " " not in nodes.text:
+        found.add("job.nodes", nodes.text, line=nodes.line, labels=labels)
+    for key in ("start", "end"):
+        if 0 < (seconds := _count(node := job["time"][key]) or 0) < 2**32 - 2:
+            time = datetime.fromtimestamp(seconds, UTC).isoformat()
+            found.add(f"job.{key}", time, line=node.line, labels=labels)
 
 
 def _exit_code(ending: Node) -> str | None:

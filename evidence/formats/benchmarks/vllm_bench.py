@@ -47,13 +47,26 @@ def read(text: Text, found: Collector) -> None:
     if _is_json(text.head) and "Serving Benchmark Result" not in text.head:
         _read_json(text, found)
         return
-    is_open = False
+    is_open, labels = False, dict[str, str]()
+    block: list[tuple[Column, str, int]] = []
+
+    def flush() -> None:
+        # The concurrency is printed after the first figures that it applies to.
+        for column, cell, line in block:
+            add_row(found, [column], [cell], line, labels)
+        block.clear()
+
     for number, raw in scan(text, found, _ERRORS, decimals=2):
         name, _, cell = raw.strip().rpartition(":")
         if name and (column := _column(name.lower())):
-            add_row(found, [column], [cell.strip()], number, {})
+            block.append((column, cell.strip(), number))
+        elif name == "Maximum request concurrency":
+            labels = {"concurrency": cell.strip()} if cell.strip().isdecimal() else {}
         elif "Serving Benchmark Result" in raw or cell.startswith("=" * 20):
+            flush()
             is_open = "Serving" in raw
+            labels = labels if is_open else {}
+    flush()
     if is_open:
         found.cut_off("The result stops before its closing rule.")
 
@@ -61,11 +74,13 @@ def read(text: Text, found: Collector) -> None:
 def _read_json(text: Text, found: Collector) -> None:
     for document in documents(text, found):
         for result in document if isinstance(document.value, list) else [document]:
+            most = result["max_concurrency"].number
+            labels = {"concurrency": f"{most:.0f}"} if most else {}
             for key, node in result.items():
                 # Several releases wrote "request_goodput:", with the colon.
                 if column := _column(key.removesuffix(":")):
                     cell = "N/A" if node.number is None else repr(node.number)
-                    add_row(found, [column], [cell], node.line, {})
+                    add_row(found, [column], [cell], node.line, labels)
 
 
 def _column(name: str) -> Column | None:

@@ -4,6 +4,7 @@
 # installed version of its tool.
 version: 1
 title: Cloud trial
+time_box: 4 h
 system:
   nodes: {count: 1}
   gpus_per_node: 8
@@ -23,15 +24,30 @@ stages:
     reruns: 1
     warm_up: 5 min
     duration: 35 min
+    # Also freeze: image (with its digest), revision, dataset, batch, sequence and libraries.
     frozen: {precision: bf16}
   recovery:
     purpose: The job is interrupted and resumes from its checkpoint.
     command: ./interrupt-and-resume.sh
+    disruptive: true
+  health afterwards:
+    purpose: The cards are still sound.
+    command: dcgmi diag -r 1 -j
 
 artifacts:
-  - {id: dcgm, title: DCGM report, stage: health, owner: supplier, format: dcgmi-diag}
+  - {id: dcgm, title: DCGM report, stage: [health, health afterwards], owner: supplier, format: dcgmi-diag}
   - {id: log, title: Training log, stage: training, owner: customer, format: training-log}
   - {id: kernel, title: Kernel log, stage: training, owner: supplier, format: kernel-log}
+
+analyses:
+  - {kind: throughput, stage: training, window: 1 min}
+  - {kind: first_result, stage: training}
+  - {kind: sustained, stage: training}
+  - {kind: recovery, stage: recovery}
+  - kind: cost
+    stage: training
+    currency: USD
+    per_gpu_hour:
 
 requirements:
   - id: I-1
@@ -43,18 +59,17 @@ requirements:
     source: specification
   - id: D-1
     title: The quick diagnostics pass
-    stage: health
+    stage: [health, health afterwards]
     metric: diag.status
     each: gpu
     equals: pass
     artifact: dcgm
     source: specification
   - id: T-1
-    title: Throughput floor
+    title: Throughput in the slowest window
     stage: training
-    metric: train.throughput
+    metric: throughput.lowest_window
     each: run
-    statistic: median
     at_least:
     artifact: log
     source: specification
@@ -70,9 +85,16 @@ requirements:
   - id: R-1
     title: Time from an interruption to useful work
     stage: recovery
-    metric: mark.recovery_time
+    metric: recovery.time
     each: run
     at_most:
+    source: specification
+  - id: R-2
+    title: The step, the optimizer and the data position come back
+    stage: recovery
+    metric: recovery.mismatches
+    each: run
+    at_most: 0
     source: specification
   - id: X-1
     title: No driver errors
@@ -103,4 +125,20 @@ requirements:
     stage: recovery
     metric: mark.time_to_first_result
     each: run
+    informational: true
+  - id: F-1
+    title: From 0 to 5, how much of our tooling works unchanged?
+    metric: attested
+    informational: true
+  - id: F-2
+    title: From 0 to 5, how well do the docs answer our questions?
+    metric: attested
+    informational: true
+  - id: F-3
+    title: From 0 to 5, how standard are its interfaces?
+    metric: attested
+    informational: true
+  - id: F-4
+    title: From 0 to 5, how well does it fit our model registry and pipelines?
+    metric: attested
     informational: true

@@ -27,6 +27,9 @@ analyses:
     stage: shared
     clean: clean
     steps_per_night:
+    # The team's own margin. Add suite_time, eval_window, pool_gpus, pause and reload to have
+    # a separate pool and a separate window costed.
+    margin:
 
 requirements:
   - id: E-1

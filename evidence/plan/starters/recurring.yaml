@@ -18,8 +18,10 @@ stages:
     command: gpu_burn -tc 1800
     warm_up: 5 min
     duration: 30 min
-    # Pin the build, so that a new one is not taken for drift:
-    # frozen: {gpu_burn.sha256: HASH, gpu_burn.revision: COMMIT}
+    # Pins the build, so that a new one is not taken for drift.
+    frozen:
+      gpu_burn.sha256:
+      gpu_burn.revision:
   collective:
     purpose: The accepted collective, again.
     command: all_reduce_perf -b 8 -e 8G -f 2 -g 8 -n 50 -w 10

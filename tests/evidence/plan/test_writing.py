@@ -16,8 +16,8 @@ from evidence.plan.requirement import Requirement
 
 
 def filled(name):
-    source = re.sub(r"(at_least|at_most|equals):\n", r"\1: 95 %\n", starters.source(name))
-    return source.replace("steps_per_night:\n", "steps_per_night: 1000\n")
+    source = re.sub(r"(at_least|at_most|equals|margin):\n", r"\1: 95 %\n", starters.source(name))
+    return re.sub(r"(steps_per_night|per_gpu_hour|sha256|revision):\n", r"\1: 1000\n", source)
 
 
 @pytest.mark.parametrize("name", starters.NAMES)

@@ -82,7 +82,7 @@ def test_interference(bench, shared, outcome):
     ("analysis", "words"),
     [
         (MFU | {"base": "load"}, "does not belong"),
-        (MFU | {"peak_per_gpu": "100 W"}, "must be a flop/s"),
+        (MFU | {"peak_per_gpu": "100 W"}, "must be in a unit of flop/s"),
         (MFU | {"flops_per_token": 5}, "either"),
         (NIGHT, "unknown stage `clean`"),
     ],
