@@ -1,4 +1,4 @@
-"""The Celery worker: `python -m acceptance.celery`, or `celery -A acceptance.celery worker`."""
+"""Celery's processes: `python -m acceptance.celery [verdicts] [reports] [beat]`."""
 
 from acceptance.environment import configure
 
@@ -9,12 +9,8 @@ from acceptance.jobs.tasks import app  # noqa: E402
 __all__ = ["app"]
 
 if __name__ == "__main__":
-    import threading
+    import sys
 
-    from celery.beat import Scheduler, Service
+    from acceptance.jobs.processes import run
 
-    # Beat as a thread rather than a child, which could outlive a killed worker.
-    beat = Service(app, scheduler_cls=Scheduler)
-    threading.Thread(target=beat.start, daemon=True).start()
-    options = ["--pool=threads", "--concurrency=2", "--without-mingle", "--without-gossip"]
-    app.worker_main(["--quiet", "worker", "--loglevel=WARNING", *options])
+    run(sys.argv[1:] or ["verdicts", "reports", "beat"])

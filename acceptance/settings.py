@@ -19,6 +19,9 @@ SECRET_KEY = os.environ.get("RACKPROOF_SECRET_KEY") or (
     _KEY_FILE.read_text().strip() if _KEY_FILE.exists() else ""
 )
 DEBUG = False
+#: Portals that share a Redis must not take each other's messages or counts.
+INSTALLATION = f"rackproof-{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
+REDIS_URL = os.environ.get("REDIS_URL", "")
 
 _PUBLIC = urlsplit(os.environ.get("RACKPROOF_URL", ""))
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
@@ -27,7 +30,12 @@ PUBLIC_URL = f"{_PUBLIC.scheme}://{_PUBLIC.netloc}" if _PUBLIC.hostname else ""
 if _PUBLIC.hostname:
     ALLOWED_HOSTS.append(_PUBLIC.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _PUBLIC.scheme == "https"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _PUBLIC.scheme == "https"
+SECURE_HSTS_SECONDS = 365 * 86400 * SECURE_SSL_REDIRECT
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+# The portal speaks no TLS itself, so with https there is a proxy.
+_PROXIES = environment.number("RACKPROOF_PROXIES", int(SECURE_SSL_REDIRECT), 0, 10)
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _PROXIES else None
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -36,6 +44,11 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -51,7 +64,8 @@ INSTALLED_APPS = [
     "acceptance.offers",
 ]
 MIDDLEWARE = [
-    "acceptance.common.middleware.health",
+    "acceptance.watching.middleware.watch",
+    "acceptance.common.middleware.content_security",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -60,6 +74,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "acceptance.common.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "acceptance.accounts.second_factor.Required",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "acceptance.urls"
@@ -74,6 +90,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "acceptance.common.views.about_the_portal",
             ],
         },
     }
@@ -98,13 +115,24 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-STORAGES = {
+# Counts of sign-in attempts, which must hold across processes and while Redis is down.
+CACHES = {
     "default": {
-        "BACKEND": "acceptance.common.blobs.DurableStorage",
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "rackproof_attempts",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+
+STORAGES: dict[str, dict[str, Any]] = {
+    "default": {
+        "BACKEND": "acceptance.common.storage.DurableStorage",
         "OPTIONS": {"location": DATA / "files"},
     },
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+if _s3 := os.environ.get("RACKPROOF_S3_URL"):
+    STORAGES["default"] = environment.s3_storage(_s3)
 FILE_UPLOAD_TEMP_DIR = DATA / "uploads"
 DATA_UPLOAD_MAX_NUMBER_FILES = 1000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
@@ -118,8 +146,32 @@ AUTH_PASSWORD_VALIDATORS = [
     },
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
+PASSWORD_RESET_TIMEOUT = 3600
+ALLAUTH_TRUSTED_PROXY_COUNT = _PROXIES
+ACCOUNT_ADAPTER = "acceptance.accounts.signing_in.Accounts"
+ACCOUNT_FORMS = {"login": "acceptance.accounts.signing_in.SignInForm"}
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_SUBJECT_PREFIX = "Rackproof: "
+ACCOUNT_SESSION_REMEMBER = ACCOUNT_REAUTHENTICATION_REQUIRED = True
+MFA_ADAPTER = "acceptance.accounts.signing_in.SecondFactors"
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+MFA_TOTP_ISSUER = "Rackproof"
+MFA_TOTP_TOLERANCE = 1
+SOCIALACCOUNT_ADAPTER = "acceptance.accounts.signing_in.Providers"
+SOCIALACCOUNT_PROVIDERS = environment.identity_providers()
+#: Empty without single sign-on.
+OIDC_NAME = environment.provider_name()
+#: Requests a minute, for each token or person.
+API_RATE = environment.number("RACKPROOF_API_RATE", 6000, 1, 10**9)
+AGENT_REPORT_SECONDS = environment.number("RACKPROOF_AGENT_INTERVAL", 10, 1, 300)
+METRICS_TOKEN = os.environ.get("RACKPROOF_METRICS_TOKEN", "")
 LANGUAGE_CODE = "en-gb"
 TIME_ZONE = "UTC"
 
@@ -150,6 +202,8 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.PageNumberPagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "acceptance.common.api.handle_exception",
+    "DEFAULT_THROTTLE_CLASSES": ["acceptance.accounts.api.Throttle"],
+    "NUM_PROXIES": _PROXIES,
     "PAGE_SIZE": 100,
 }
 SPECTACULAR_SETTINGS = {
@@ -178,8 +232,14 @@ JOBS = {
     "survey_fleet": "acceptance.fleet.services.surveys.survey_fleet",
     "keep_schedules": "acceptance.fleet.services.schedules.keep_schedules",
     "issue_report": "acceptance.review.services.reports.issue_report",
+    "apply_retention": "acceptance.keeping.retention.apply_retention",
 }
-CELERY_BROKER_URL = os.environ.get("REDIS_URL") or "filesystem://localhost"
+#: These have workers of their own, so that no verdict waits behind them.
+SLOW_JOBS = (
+    *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
+    *("deliver_notice", "apply_retention"),
+)
+CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
     {
         "data_folder_in": str(DATA / "queue"),
@@ -190,8 +250,9 @@ CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
     if CELERY_BROKER_URL == "filesystem://localhost"
     else {"socket_connect_timeout": 2, "max_retries": 0}
 )
-# Portals that share a Redis must not take each other's messages.
-CELERY_TASK_DEFAULT_QUEUE = f"rackproof-{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
+CELERY_TASK_DEFAULT_QUEUE = f"{INSTALLATION}-verdicts"
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
@@ -200,13 +261,29 @@ CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "rackproof.sweep", "schedule": 10.0, "options": {"expires": 10}},
     "remind": {"task": "rackproof.enqueue", "schedule": 60.0, "args": ["send_reminders"]},
     "rounds": {"task": "rackproof.enqueue", "schedule": 20.0, "args": ["keep_schedules"]},
+    "retention": {"task": "rackproof.enqueue", "schedule": 3600.0, "args": ["apply_retention"]},
 }
 
+_IN_JSON = os.environ.get("RACKPROOF_LOG") == "json"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "format": "%(levelname)s %(name)s %(message)s",
+            "rename_fields": {"levelname": "level", "name": "logger"},
+            "timestamp": "time",
+        },
+    },
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "json" if _IN_JSON else "plain"}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}, "fontTools": {"level": "ERROR"}},
+    "loggers": {
+        "acceptance": {"level": "INFO" if _IN_JSON else "WARNING"},
+        "django.request": {"level": "ERROR"},
+        "fontTools": {"level": "ERROR"},
+    },
 }

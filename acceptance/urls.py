@@ -12,9 +12,14 @@ urlpatterns = [
     path("", include("acceptance.fleet.urls")),
     path("", include("acceptance.offers.urls")),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
-    path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(), name="api-docs"),
+    path(
+        "api/v1/docs/",
+        SpectacularSwaggerSplitView.as_view(template_name="api_docs.html"),
+        name="api-docs",
+    ),
 ]
 
 handler400 = "acceptance.common.views.bad_request"
 handler403 = "acceptance.common.views.forbidden"
 handler404 = "acceptance.common.views.not_found"
+handler500 = "acceptance.common.views.server_error"

@@ -28,6 +28,20 @@ def eventually(check, what, seconds=90):
     return result
 
 
+def run_python(code, environment):
+    """Runs code against a portal's database, and returns the JSON that it prints."""
+    setup = "from acceptance.environment import configure\nimport django, json\n"
+    done = subprocess.run(
+        [sys.executable, "-c", f"{setup}configure(); django.setup()\n{code}"],
+        env=environment,
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout or "null")
+
+
 class Portal:
     """`with Portal(folder) as portal:` starts it, and ends every process that it started."""
 
@@ -106,17 +120,7 @@ class Portal:
         )
 
     def python(self, code):
-        """Runs code against the portal's database, and returns the JSON that it prints."""
-        setup = "from acceptance.environment import configure\nimport django, json\n"
-        done = subprocess.run(
-            [sys.executable, "-c", f"{setup}configure(); django.setup()\n{code}"],
-            env=self.environment,
-            cwd=ROOT,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout or "null")
+        return run_python(code, self.environment)
 
     def _sql(self, statement):
         maintenance = urlsplit(self._server)._replace(path="postgres").geturl()

@@ -1,14 +1,27 @@
-"""Bearer tokens for the REST API."""
+"""Who calls the REST API, and how often they may."""
 
+from functools import cache
 from typing import Any
 
+from django.conf import settings
+from django.db.models import F, QuerySet
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
 
 from acceptance.accounts.models import Token, User
+from acceptance.common import rates
 from evidence.documents.canonical import sha256_text
+
+
+@cache
+def _tokens() -> QuerySet[Token]:
+    """Those of people who are still members, each with that person's `role`."""
+    members = Token.objects.filter(user__memberships__organisation=F("organisation"))
+    tokens = members.annotate(role=F("user__memberships__role"))
+    return tokens.select_related("user", "organisation", "agent")
 
 
 class TokenAuthentication(BaseAuthentication):
@@ -16,8 +29,7 @@ class TokenAuthentication(BaseAuthentication):
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        tokens = Token.objects.select_related("user", "organisation")
-        token = tokens.filter(secret_hash=sha256_text(secret.strip())).first()
+        token = next(iter(_tokens().filter(secret_hash=sha256_text(secret.strip()))), None)
         if token is None or token.revoked_at or not token.user.is_active:
             raise AuthenticationFailed("This token is unknown or revoked. Issue a new one.")
         return token.user, token
@@ -32,3 +44,14 @@ class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-ca
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer"}
+
+
+class Throttle(BaseThrottle):
+    """For each token or person, or else each address."""
+
+    def allow_request(self, request: Request, view: Any) -> bool:
+        caller = request.auth.id if isinstance(request.auth, Token) else request.user.pk
+        return rates.count(f"api:{caller or self.get_ident(request)}", 60) <= settings.API_RATE
+
+    def wait(self) -> float:
+        return rates.seconds_left(60)

@@ -10,12 +10,13 @@ from django.db import IntegrityError, transaction
 from acceptance.accounts.actors import Actor, as_member
 from acceptance.accounts.models import Invitation, Organisation, Role, Token, User
 from acceptance.audit import services as audit
-from acceptance.common import clock
+from acceptance.common import clock, rates
 from acceptance.common.errors import Refused
 from evidence.documents.canonical import sha256_text
 
 INVITATION_LIFETIME = timedelta(days=14)
 TOKEN_PREFIX = "rpt_"
+_MOST_GUESSES, _GUESSING_SECONDS = 10, 900
 
 
 def create_user(*, email: str, name: str, password: str, runs_the_portal: bool = False) -> User:
@@ -27,6 +28,17 @@ def create_user(*, email: str, name: str, password: str, runs_the_portal: bool =
     except IntegrityError:
         raise Refused(f"There is already an account for {email}. Sign in first.") from None
     return user
+
+
+def is_own_password(user: User, password: str) -> bool:
+    """For confirming an act. A browser that was left signed in cannot be used to guess."""
+    name = f"password:{user.id}"
+    if rates.count(name, _GUESSING_SECONDS) > _MOST_GUESSES:
+        minutes = rates.seconds_left(_GUESSING_SECONDS) // 60 + 1
+        raise Refused(f"Too many wrong passwords. Try again in {minutes} min.")
+    if is_right := user.check_password(password):
+        rates.count(name, _GUESSING_SECONDS, -1)
+    return is_right
 
 
 @transaction.atomic
@@ -125,6 +137,9 @@ def change_role(actor: Actor, user_id: uuid.UUID, role: Role | None) -> None:
         )
     if role is None:
         membership.delete()
+        # With one to a trial, they could come back as its other party.
+        own = Invitation.objects.filter(invited_by=person, organisation=None, closed_at=None)
+        own.update(closed_at=clock.now())
         organisation.tokens.filter(user=person, revoked_at=None).update(revoked_at=clock.now())
         audit.append(organisation.id, "member.removed", actor, f"Removed {person}.", before=before)
     elif role != before:
@@ -133,6 +148,18 @@ def change_role(actor: Actor, user_id: uuid.UUID, role: Role | None) -> None:
         summary = f"Made {person} {role}."
         audit.append(
             organisation.id, "member.role_changed", actor, summary, before=before, after=role.value
+        )
+
+
+@transaction.atomic
+def require_second_factor(actor: Actor, required: bool) -> None:
+    organisation = _lock_as_administrator(actor)
+    if organisation.requires_second_factor != required:
+        organisation.requires_second_factor = required
+        organisation.save()
+        words = f"{'Required' if required else 'Stopped requiring'} a second factor."
+        audit.append(
+            organisation.id, "second_factor.set", actor, words, before=not required, after=required
         )
 
 

@@ -1,6 +1,9 @@
 import uuid
 from typing import Any
 
+from allauth.mfa.models import Authenticator
+from allauth.mfa.utils import is_mfa_enabled
+from allauth.socialaccount.models import SocialAccount
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
@@ -87,6 +90,15 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     return render(request, "accounts/join.html", context)
 
 
+def account(request: HttpRequest) -> HttpResponse:
+    user = signed_in(request)
+    context = {
+        "has_second_factor": is_mfa_enabled(user),
+        "is_linked": SocialAccount.objects.filter(user=user).exists(),
+    }
+    return render(request, "accounts/account.html", context)
+
+
 def _member(request: HttpRequest, organisation_id: uuid.UUID) -> Actor:
     return as_member(
         get_object_or_404(Membership, user=signed_in(request), organisation_id=organisation_id)
@@ -106,6 +118,11 @@ def organisation(request: HttpRequest, organisation_id: uuid.UUID) -> HttpRespon
         "actor": actor,
         "members": actor.organisation.memberships.select_related("user").order_by("user__name"),
         "invitations": [invitation for invitation in invitations if invitation.is_open],
+        "with_second_factor": set(
+            Authenticator.objects.filter(
+                user__memberships__organisation=actor.organisation
+            ).values_list("user", flat=True)
+        ),
         "roles": Role.choices,
         "form": form,
         "link": link,
@@ -127,6 +144,12 @@ def change_role(request: HttpRequest, organisation_id: uuid.UUID) -> HttpRespons
         messages.success(request, "The role is changed." if role else "The person is removed.")
         if role is None and form.cleaned_data["user"] == actor.id:
             return redirect("home")
+    return redirect("organisation", organisation_id)
+
+
+@require_POST
+def require_second_factor(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
+    services.require_second_factor(_member(request, organisation_id), "require" in request.POST)
     return redirect("organisation", organisation_id)
 
 

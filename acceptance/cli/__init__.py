@@ -6,22 +6,38 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from acceptance.cli import check, demo, formats, importing, parse, serve, starters, verify
+from acceptance.cli import (
+    check,
+    demo,
+    formats,
+    importing,
+    keeping,
+    parse,
+    processes,
+    serve,
+    starters,
+    verify,
+)
 from acceptance.common.errors import Refused
 from evidence.errors import EvidenceError
 
 UNUSABLE_INPUT = 2
+_COMMANDS = (demo, serve, starters, check, verify, parse, formats, importing, keeping, processes)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rackproof", description="Accept GPU servers on agreed requirements and raw evidence."
     )
     parser.add_argument("--version", action="version", version=f"rackproof {version('rackproof')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (demo, serve, starters, check, verify, parse, formats, importing):
+    for command in _COMMANDS:
         command.register(commands.add_parser)
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
     try:
         status: int = options.run(options)
     except (EvidenceError, Refused) as error:

@@ -1,4 +1,4 @@
-"""Starts the web server and the Celery worker, and stops them together."""
+"""Starts the web server and the Celery workers, and stops them together."""
 
 import ctypes
 import ipaddress
@@ -16,13 +16,15 @@ from typing import Any
 import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command
-from django.db import DatabaseError, connections
+from django.db import DatabaseError, connection, connections
+from django.urls import reverse
 
+from acceptance.cli.processes import celery_command, web_command
 from acceptance.common.errors import Refused
 from acceptance.environment import configure
 
 _PR_SET_PDEATHSIG = 1
+_WORKERS = (("verdicts", "beat"), ("reports",))
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -35,7 +37,7 @@ def listen(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port."
         ) from None
     local = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-    if "RACKPROOF_URL" not in os.environ:
+    if not os.environ.get("RACKPROOF_URL"):
         os.environ.setdefault("RACKPROOF_ALLOWED_HOSTS", host if local else "*")
     return listener
 
@@ -47,20 +49,33 @@ def address(listener: socket.socket) -> str:
     return settings.PUBLIC_URL or f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def prepare(data: Path | None) -> None:
-    """Starts Django and brings the database up to date."""
+def start_django(data: Path | None) -> None:
     try:
         configure(data)
         django.setup()
-        call_command("migrate", verbosity=0, skip_checks=True)
+        connection.ensure_connection()
     except DatabaseError as error:
         raise Refused(f"The database cannot be used: {str(error).strip()}") from None
     except (ImproperlyConfigured, ValueError) as error:
         raise Refused(f"The settings cannot be used; check DATABASE_URL: {error}") from None
 
-    from acceptance.trials.evaluation import reevaluate_after_upgrade
 
-    reevaluate_after_upgrade()
+def prepare(data: Path | None) -> None:
+    """Starts Django and brings the database up to date."""
+    start_django(data)
+
+    from acceptance.keeping.schema import bring_up_to_date
+
+    bring_up_to_date()
+
+
+def set_up_words(address: str) -> list[str]:
+    from acceptance.accounts.services import invite_first_administrator
+
+    if not (secret := invite_first_administrator()):
+        return []
+    link = address + reverse("set-up", args=[secret])
+    return ["Open this link to create the administrator. It works once:", f"  {link}"]
 
 
 def serve(listener: socket.socket, greeting: Sequence[str]) -> int:
@@ -69,45 +84,25 @@ def serve(listener: socket.socket, greeting: Sequence[str]) -> int:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
-    web, worker = _start_web(listener), _start_worker()
+    web = _start(web_command(f"fd://{listener.fileno()}", 2), pass_fds=[listener.fileno()])
+    workers = {roles: _start(celery_command(*roles)) for roles in _WORKERS}
     print(
         f"Rackproof is at {address(listener)}/", *greeting, "Ctrl-C stops it.", sep="\n", flush=True
     )
     while not stop.wait(1) and web.poll() is None:
-        if worker.poll() is not None:
-            print("The worker stopped, and is being started again.", file=sys.stderr, flush=True)
-            _end(worker, 0)
+        for roles in (roles for roles in _WORKERS if workers[roles].poll() is not None):
+            print("A worker stopped, and is being started again.", file=sys.stderr, flush=True)
             stop.wait(2)
-            worker = _start_worker()
-    for process in (web, worker):
+            workers[roles] = _start(celery_command(*roles))
+    for process in (web, *workers.values()):
         process.terminate()
     deadline = time.monotonic() + 8
-    for process in (web, worker):
+    for process in (web, *workers.values()):
         _end(process, deadline - time.monotonic())
     return 0 if stop.is_set() else 1
 
 
-def _start_web(listener: socket.socket) -> "subprocess.Popen[bytes]":
-    return _start(
-        *("gunicorn", "acceptance.wsgi", f"--bind=fd://{listener.fileno()}", "--preload"),
-        *(
-            "--workers=2",
-            "--threads=8",
-            "--timeout=120",
-            "--graceful-timeout=5",
-            "--log-level=warning",
-        ),
-        "--no-control-socket",
-        pass_fds=[listener.fileno()],
-    )
-
-
-def _start_worker() -> "subprocess.Popen[bytes]":
-    return _start("acceptance.celery")
-
-
-def _start(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-P", "-m", module, *arguments]
+def _start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(command, start_new_session=True, preexec_fn=_end_with_parent, **options)
 
 

@@ -12,6 +12,10 @@ def add_portal_options(parser: argparse.ArgumentParser, data: str) -> None:
     parser.add_argument(
         "--port", type=_port, default=8000, help="default: 8000; 0 takes a free one"
     )
+    add_data_option(parser, data)
+
+
+def add_data_option(parser: argparse.ArgumentParser, data: str = "rackproof-data") -> None:
     parser.add_argument(
         "--data", metavar="DIR", type=Path, help=f"where everything is kept (default: {data})"
     )
@@ -38,13 +42,4 @@ def run(options: argparse.Namespace) -> int:
 
     listener = portal.listen(options.host, options.port)
     portal.prepare(options.data)
-
-    from django.urls import reverse
-
-    from acceptance.accounts.services import invite_first_administrator
-
-    greeting = []
-    if secret := invite_first_administrator():
-        link = portal.address(listener) + reverse("set-up", args=[secret])
-        greeting = ["Open this link to create the administrator. It works once:", f"  {link}"]
-    return portal.serve(listener, greeting)
+    return portal.serve(listener, portal.set_up_words(portal.address(listener)))

@@ -5,7 +5,7 @@ from typing import Any
 from rest_framework import exceptions, views
 from rest_framework.response import Response
 
-from acceptance.common.errors import DamagedInTransit, Refused, TooLarge
+from acceptance.common.errors import DamagedInTransit, Refused, Removed, TooLarge
 from evidence.errors import EvidenceError
 
 
@@ -13,6 +13,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     for kind, status in (
         (TooLarge, 413),
         (DamagedInTransit, 422),
+        (Removed, 410),
         (Refused, 409),
         (EvidenceError, 400),
     ):

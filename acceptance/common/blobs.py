@@ -2,20 +2,23 @@
 
 import hashlib
 import os
-import shutil
 import tempfile
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Protocol
 
 from django.conf import settings
 from django.core.files import File
-from django.core.files.storage import FileSystemStorage, default_storage
+from django.core.files.storage import Storage, default_storage
 
+from acceptance.common import storage
 from acceptance.common.errors import Refused, TooLarge
 from evidence.formats.limits import FILE_BYTES, in_words
 
-_CHUNK_BYTES = 2**20
+#: A local copy of a file in S3 goes once nobody has read it for this long.
+_COPY_SECONDS, _PRUNE_SECONDS = 24 * 3600, 3600
 
 
 class Readable(Protocol):
@@ -32,31 +35,6 @@ class Blob:
     size: int
 
 
-class DurableStorage(FileSystemStorage):
-    """A file appears whole and on disk, or not at all. One name always means the same bytes."""
-
-    def get_available_name(self, name: str, max_length: int | None = None) -> str:
-        return name
-
-    def _save(self, name: str, content: "File[Any]") -> str:
-        target = Path(self.path(name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = tempfile.NamedTemporaryFile(dir=target.parent, prefix=".", delete=False)  # noqa: SIM115
-        try:
-            with partial:
-                shutil.copyfileobj(content, partial, _CHUNK_BYTES)
-                partial.flush()
-                os.fsync(partial.fileno())
-            Path(partial.name).replace(target)
-        finally:
-            Path(partial.name).unlink(missing_ok=True)
-        for folder in target.parents[:2]:
-            descriptor = os.open(folder, os.O_RDONLY)
-            os.fsync(descriptor)
-            os.close(descriptor)
-        return name
-
-
 def check_size(size: int) -> None:
     if size > FILE_BYTES:
         raise TooLarge(f"A file may be at most {in_words(FILE_BYTES)}. Split it, or gzip it.")
@@ -66,24 +44,29 @@ def store(stream: Readable) -> Blob:
     """Keeps the bytes. Storing them again is harmless, and mends a damaged copy."""
     digest, size = hashlib.sha256(), 0
     with tempfile.SpooledTemporaryFile(
-        _CHUNK_BYTES, dir=str(settings.FILE_UPLOAD_TEMP_DIR)
+        storage.CHUNK_BYTES, dir=str(settings.FILE_UPLOAD_TEMP_DIR)
     ) as spool:
-        while chunk := stream.read(_CHUNK_BYTES):
+        while chunk := stream.read(storage.CHUNK_BYTES):
             size += len(chunk)
             check_size(size)
             digest.update(chunk)
             spool.write(chunk)
         spool.seek(0)
-        default_storage.save(_name(digest.hexdigest()), File(spool))
+        default_storage.save(name_of(digest.hexdigest()), File(spool))
     return Blob(digest.hexdigest(), size)
 
 
-def open_blob(sha256: str) -> IO[bytes]:
-    return default_storage.open(_name(sha256))
+def name_of(sha256: str) -> str:
+    return f"{sha256[:2]}/{sha256}"
+
+
+def name_aside(sha256: str) -> str:
+    return f"removed/{sha256}"
 
 
 def path_of(sha256: str) -> Path:
-    return Path(default_storage.path(_name(sha256)))
+    """Where it lies on this machine. Read it only through `verified_path`."""
+    return Path((default_storage if storage.is_local() else _copies()).path(name_of(sha256)))
 
 
 def size_of(sha256: str) -> int:
@@ -92,15 +75,62 @@ def size_of(sha256: str) -> int:
 
 def verified_path(sha256: str) -> Path:
     """Nothing may be judged, shown or handed out but the bytes that were uploaded."""
-    try:
-        with path_of(sha256).open("rb") as file:
-            intact = hashlib.file_digest(file, "sha256").hexdigest() == sha256
-    except FileNotFoundError:
-        intact = False
-    if not intact:
+    if not storage.is_local():
+        with suppress(FileNotFoundError):
+            os.utime(path_of(sha256))
+        prune_copies()
+    is_here = _is_intact(sha256) or (_fetch(sha256) and _is_intact(sha256))
+    if not (is_here or (bring_back(sha256) and _fetch(sha256) and _is_intact(sha256))):
         raise CorruptBlob(f"The stored file {sha256} is missing or altered. Upload it again.")
     return path_of(sha256)
 
 
-def _name(sha256: str) -> str:
-    return f"{sha256[:2]}/{sha256}"
+def set_aside(sha256: str) -> None:
+    """The first step of removal. An upload in flight may yet need the same bytes."""
+    _copy(name_of(sha256), default_storage, name_aside(sha256))
+    default_storage.delete(name_of(sha256))
+
+
+def bring_back(sha256: str) -> bool:
+    return _copy(name_aside(sha256), default_storage, name_of(sha256))
+
+
+def discard(sha256: str) -> None:
+    """Ends a file that was set aside."""
+    default_storage.delete(name_aside(sha256))
+
+
+def prune_copies() -> None:
+    stamp, now = settings.DATA / "copies-pruned", time.time()
+    if stamp.exists() and stamp.stat().st_mtime > now - _PRUNE_SECONDS:
+        return
+    stamp.touch()
+    for copy in (settings.DATA / "copies").glob("*/*"):
+        with suppress(FileNotFoundError):
+            if copy.stat().st_mtime < now - _COPY_SECONDS:
+                copy.unlink()
+
+
+def _is_intact(sha256: str) -> bool:
+    try:
+        with path_of(sha256).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+    except FileNotFoundError:
+        return False
+
+
+def _fetch(sha256: str) -> bool:
+    return storage.is_local() or _copy(name_of(sha256), _copies(), name_of(sha256))
+
+
+def _copy(name: str, target: Storage, new_name: str) -> bool:
+    try:
+        with default_storage.open(name) as file:
+            target.save(new_name, file)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _copies() -> Storage:
+    return storage.DurableStorage(settings.DATA / "copies")

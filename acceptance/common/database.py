@@ -1,8 +1,13 @@
-"""Migration steps that Django has no operation for."""
+"""Append-only tables, and the one way past their guard."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from django.db import migrations
+from django.db import connection, migrations, transaction
+
+#: It has a row only inside a transaction that removes a whole trial.
+_REMOVING = "rackproof_removing"
 
 
 def append_only(*tables: str) -> migrations.RunPython:
@@ -12,11 +17,13 @@ def append_only(*tables: str) -> migrations.RunPython:
     """
 
     def create(_: Any, editor: Any) -> None:
+        editor.execute(f"CREATE TABLE IF NOT EXISTS {_REMOVING} (id integer PRIMARY KEY)")
+        is_removing = f"EXISTS (SELECT 1 FROM {_REMOVING})"
         for table in tables:
             if editor.connection.vendor == "postgresql":
                 editor.execute(
                     "CREATE OR REPLACE FUNCTION rackproof_append_only() RETURNS trigger "
-                    "AS $$ BEGIN "
+                    f"AS $$ BEGIN IF TG_OP = 'DELETE' AND {is_removing} THEN RETURN OLD; END IF; "
                     "RAISE integrity_constraint_violation USING MESSAGE = TG_TABLE_NAME || "
                     "' is append-only'; END $$ LANGUAGE plpgsql"
                 )
@@ -29,10 +36,34 @@ def append_only(*tables: str) -> migrations.RunPython:
                     "EXECUTE FUNCTION rackproof_append_only()"
                 )
                 continue
-            for change in ("update", "delete"):
+            for change, when in (("update", ""), ("delete", f"WHEN NOT {is_removing}")):
                 editor.execute(
                     f"CREATE TRIGGER IF NOT EXISTS {table}_no_{change} BEFORE {change} ON {table} "
-                    f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+                    f"{when} BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
                 )
 
     return migrations.RunPython(create)
+
+
+@contextmanager
+def removing() -> Iterator[None]:
+    """A transaction in which append-only rows may be deleted. No other one is affected."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(f"INSERT INTO {_REMOVING} VALUES (1)")
+        yield
+        cursor.execute(f"DELETE FROM {_REMOVING}")
+
+
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """Reads the database as it is now, while others go on writing."""
+    connection.ensure_connection()
+    is_outermost, mode = not connection.in_atomic_block, vars(connection).get("transaction_mode")
+    vars(connection)["transaction_mode"] = "DEFERRED"
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            if is_outermost and connection.vendor == "postgresql":
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield
+    finally:
+        vars(connection)["transaction_mode"] = mode

@@ -8,3 +8,7 @@ class TooLarge(Refused):
 
 class DamagedInTransit(Refused):
     """The bytes that arrived are not those that were sent. Sending them again may help."""
+
+
+class Removed(Refused):
+    """What was asked for has gone, as its plan agreed."""

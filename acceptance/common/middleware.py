@@ -1,27 +1,28 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.db import DatabaseError, connection
-from django.http import HttpRequest, HttpResponse, HttpResponseNotFound, JsonResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseNotFound
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
-def health(get_response: Handler) -> Handler:
-    """Answers /healthz before the host name is checked, since probes come by address."""
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+#: Their forms lead on to the identity provider, wherever that sends the browser.
+_LEAVING = ("account_login", "openid_connect_login", "socialaccount_connections")
 
+
+def content_security(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
-        if "\0" in request.path:
-            return HttpResponseNotFound()
-        if request.path != "/healthz":
-            return get_response(request)
-        try:
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT 1")
-        except DatabaseError:
-            return JsonResponse({"status": "the database cannot be reached"}, status=503)
-        return JsonResponse({"status": "ok"})
+        response = HttpResponseNotFound() if "\0" in request.path else get_response(request)
+        route = request.resolver_match
+        may_leave = settings.OIDC_NAME and route and route.url_name in _LEAVING
+        response["Content-Security-Policy"] = _POLICY + "; form-action 'self'" * (not may_leave)
+        return response
 
     return middleware
 

@@ -1,17 +1,30 @@
 """Error pages, and helpers for every app's views."""
 
+import errno
+import sys
 from collections.abc import Sequence
 from typing import Any
 
+from botocore.exceptions import BotoCoreError, ClientError
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFilesSent
 from django.core.paginator import Page, Paginator
+from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 
 from acceptance.common import blobs
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
+
+def about_the_portal(request: HttpRequest) -> dict[str, Any]:
+    """For every template."""
+    sends_links = bool(settings.EMAIL_HOST and settings.PUBLIC_URL)
+    return {"portal": {"provider": settings.OIDC_NAME, "sends_links": sends_links}}
 
 
 def page_of(
@@ -60,6 +73,23 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     message = "There is nothing here, or it belongs to a trial that you are not a party to."
     return error_page(request, 404, "Not found", message)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Touches no database, since that may be what failed."""
+    error = sys.exception()
+    status, message = 500, "The portal met a fault of its own, and has logged it."
+    if getattr(error, "errno", None) in _NO_ROOM or "disk is full" in str(error):
+        status, message = 507, "The portal's disk is full. Tell its operator."
+    elif isinstance(error, OperationalError | InterfaceError):
+        status, message = 503, "The portal's database does not answer."
+    elif isinstance(error, BotoCoreError | ClientError):
+        status, message = 503, "The portal's file storage does not answer."
+    message += " What it confirmed earlier is kept, and it is safe to try this again."
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": message}, status=status)
+    page = render_to_string("error.html", {"heading": "That did not work", "message": message})
+    return HttpResponse(page, status=status)
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

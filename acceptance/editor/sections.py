@@ -193,6 +193,7 @@ SECTIONS = {
             Ask("nodes", "Nodes", "Their names, such as gpu-[01-04]; or just how many there are."),
             Ask("gpus_per_node", "GPUs in each node"),
             Ask("time_box", "Time box", "How long the system is there for, such as 4 h."),
+            Ask("retention", "Retention", "Such as 7 years. If blank, the trial is kept for good."),
             Ask("tested", "Configuration that was tested before", _PAIRS, "lines"),
             Ask("description", "Description", kind="lines"),
             Ask("boundary", "Boundary", "What belongs to the system under test.", "lines"),

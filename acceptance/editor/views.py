@@ -24,7 +24,7 @@ from evidence.plan.schema import Plan
 
 _LISTS = ("requirements", "artifacts", "analyses", "schedules")
 #: The system's form also edits these keys of the plan itself.
-_AT_THE_TOP = ("title", "room", "time_box")
+_AT_THE_TOP = ("title", "room", "time_box", "retention")
 
 
 def own_draft(visit: Visit) -> Draft:

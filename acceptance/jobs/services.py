@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
@@ -30,9 +31,13 @@ def enqueue(name: str, subject: uuid.UUID, *, not_before: datetime | None = None
         transaction.on_commit(lambda: wake(name, subject))
 
 
+def queue_of(name: str) -> str:
+    return f"{settings.INSTALLATION}-{'reports' if name in settings.SLOW_JOBS else 'verdicts'}"
+
+
 def wake(name: str, subject: uuid.UUID) -> None:
     try:
-        run_job.delay(name, str(subject))
+        run_job.apply_async((name, str(subject)), queue=queue_of(name))
     except Exception as error:
         logger.warning("The broker cannot be reached (%s). The sweep will send the job.", error)
 
@@ -49,7 +54,7 @@ def run(name: str, subject: uuid.UUID) -> None:
     waiting = Job.objects.filter(name=name, subject=subject, available_at__lte=now)
     if not waiting.update(lease=lease, available_at=now + LEASE, attempts=F("attempts") + 1):
         return
-    taken = Job.objects.filter(subject=subject, lease=lease)
+    taken, start = Job.objects.filter(subject=subject, lease=lease), time.monotonic()
     try:
         with _renewing(subject, lease):
             import_string(settings.JOBS[name])(subject)
@@ -61,6 +66,8 @@ def run(name: str, subject: uuid.UUID) -> None:
             lease=None, available_at=clock.now() + pause, error=str(error)[:1000] or repr(error)
         )
     else:
+        facts = {"job": name, "subject": subject, "ms": round(1000 * (time.monotonic() - start))}
+        logger.info("Done: %s %s", name, subject, extra=facts)
         taken.delete()
         Job.objects.filter(name=name, subject=subject, lease=None).exclude(error="").update(
             available_at=clock.now(), error=""

@@ -1,20 +1,27 @@
 """What agents call."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
+import pydantic
+from django.conf import settings
 from django.core.exceptions import PermissionDenied
-from django.http import Http404
+from django.db.models import Q, QuerySet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from acceptance.accounts.actors import Actor
+from acceptance.accounts.api import TokenAuthentication
 from acceptance.accounts.models import Role
 from acceptance.common import clock
+from acceptance.common.errors import Refused
 from acceptance.nodes.models import Agent, Part, Piece
-from acceptance.nodes.services import closing, enrolment, parts
-from acceptance.trials.api.base import TrialEndpoint
+from acceptance.nodes.services import arrivals, closing, enrolment, parts
+from acceptance.trials.access import enter
+from acceptance.trials.api.base import caller
 
 
 class EnrolSerializer(serializers.Serializer[Any]):
@@ -43,17 +50,28 @@ class PieceSerializer(serializers.Serializer[Any]):
     sha256 = serializers.CharField(max_length=64, help_text="Of this piece.")
 
 
-def _reading() -> serializers.FloatField:
-    return serializers.FloatField(allow_null=True, default=None, min_value=-1e9, max_value=1e12)
+_Value = Annotated[float, pydantic.Field(ge=-1e9, le=1e12)]
 
 
-class CardSerializer(serializers.Serializer[Any]):
-    gpu = serializers.IntegerField(min_value=0, max_value=1024)
-    temperature, power, sm_clock, utilization = (_reading() for _ in range(4))
+class LiveCard(pydantic.BaseModel):
+    gpu: Annotated[int, pydantic.Field(ge=0, le=1024)]
+    temperature: _Value | None = None
+    power: _Value | None = None
+    sm_clock: _Value | None = None
+    utilization: _Value | None = None
 
 
-class LiveSerializer(serializers.Serializer[Any]):
-    cards = serializers.ListField(child=CardSerializer(), max_length=128)
+class SmallPiece(pydantic.BaseModel):
+    path: Annotated[str, pydantic.Field(min_length=1, max_length=400)]
+    offset: Annotated[int, pydantic.Field(ge=0)]
+    sha256: str
+    content: Annotated[pydantic.Base64Bytes, pydantic.Field(description="Up to 64 KiB.")]
+
+
+# Not a serializer, whose checks would take longer than all the rest of this request.
+class Report(pydantic.BaseModel):
+    cards: Annotated[list[LiveCard], pydantic.Field(max_length=128)]
+    pieces: Annotated[list[SmallPiece], pydantic.Field(max_length=100)] = []
 
 
 def _valid(kind: type[serializers.Serializer[Any]], given: Any) -> dict[str, Any]:
@@ -74,23 +92,33 @@ class Enrol(generics.GenericAPIView[Any]):
         return Response({"token": secret, **about}, 201)
 
 
-class AgentEndpoint(TrialEndpoint):
+class AgentEndpoint(generics.GenericAPIView[Any]):
+    authentication_classes = [TokenAuthentication]
     agent: Agent
+    actor: Actor
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        self.actor.require(Role.ENGINEER)
-        agent = Agent.objects.filter(token=self.actor.token).first() if self.actor.token else None
-        if agent is None:
-            raise PermissionDenied("This route is for enrolled agents.")
+        user, token = caller(request)
+        assert token
+        agent = getattr(token, "agent", None)
+        if agent is None or agent.trial_id != kwargs["trial_id"]:
+            enter(kwargs["trial_id"], user, token)
+            raise PermissionDenied("This route is for the trial's enrolled agents.")
         self.agent = agent
+        role = min(Role(vars(token)["role"]), Role.ENGINEER, key=lambda role: role.rank)
+        self.actor = Actor(user, token.organisation, role, agent.trial_id, agent.party, token)
+        self.actor.require(Role.ENGINEER)
 
-    def part(self) -> Part:
-        own = self.run().parts.filter(node=self.kwargs["node"], run__party=self.actor.party)
-        if (part := own.first()) is None:
-            raise Http404("Your party has opened no such part.")
-        parts.heard_from(part, self.agent)
-        return part
+    def part(self) -> QuerySet[Part]:
+        """It may lie in one of the trial's rounds."""
+        trial = self.agent.trial_id
+        return Part.objects.filter(
+            Q(run__trial=trial) | Q(run__trial__parent=trial),
+            run__name=self.kwargs["run_id"],
+            run__party=self.agent.party,
+            node=self.kwargs["node"],
+        )
 
 
 class CheckIn(AgentEndpoint):
@@ -107,7 +135,7 @@ class OpenPart(AgentEndpoint):
         """Opens one node's part of a run. Answers with how much of each file is here."""
         text = _valid(OpeningSerializer, request.data)["opening"]
         part = parts.open_part(self.actor, self.agent, run_id, node, text)
-        lengths = {kind: parts.received(part, kind) for kind in Piece.Kind.values}
+        lengths = {kind: part.received.get(kind, {}) for kind in Piece.Kind.values}
         return Response({"closed": bool(part.closing_text), **lengths})
 
 
@@ -119,24 +147,35 @@ class AddPiece(AgentEndpoint):
     )
     def put(self, request: Request, kind: str, **_: Any) -> Response:
         """Appends up to 16 MiB to a file. Answers with its length, from which to go on."""
-        piece = _valid(PieceSerializer, request.query_params)
-        return Response(
-            {"received": parts.add_piece(self.part(), kind, **piece, content=request.body)}
+        piece = arrivals.Arrival(
+            **_valid(PieceSerializer, request.query_params), content=request.body
         )
+        return Response({"received": arrivals.receive(self.part(), kind, [piece])[piece.path]})
 
 
-class ShowLive(AgentEndpoint):
-    @extend_schema(request=LiveSerializer, responses=OpenApiTypes.OBJECT)
+class TakeReport(AgentEndpoint):
+    @extend_schema(request=Report, responses=OpenApiTypes.OBJECT)
     def post(self, request: Request, **_: Any) -> Response:
-        """The cards' latest readings, for the run's page."""
-        parts.show_live(self.part(), _valid(LiveSerializer, request.data)["cards"])
-        return Response({})
+        """The cards' latest readings, and what small files have grown by. Answers with those
+        files' lengths, and the seconds until the next report."""
+        try:
+            report = Report.model_validate_json(request.body)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or "body"
+            raise serializers.ValidationError({place: first["msg"]}) from None
+        if any(len(one.content) > arrivals.SMALL_PIECE_BYTES for one in report.pieces):
+            raise Refused("A piece in a report has up to 64 KiB. Send this one to `files/`.")
+        pieces = [arrivals.Arrival(**vars(one)) for one in report.pieces]
+        cards = [vars(card) for card in report.cards]
+        received = arrivals.receive(self.part(), Piece.Kind.FILES, pieces, cards)
+        return Response({"received": received, "every": settings.AGENT_REPORT_SECONDS})
 
 
 class ClosePart(AgentEndpoint):
     @extend_schema(request=ClosingSerializer, responses=OpenApiTypes.OBJECT)
     def post(self, request: Request, **_: Any) -> Response:
         """Adds the part's files to the run. The last part closes the run."""
-        part = self.part()
-        closing.close_part(self.actor, part, _valid(ClosingSerializer, request.data)["closing"])
+        part, text = arrivals.only(self.part()), _valid(ClosingSerializer, request.data)["closing"]
+        closing.close_part(replace(self.actor, scope=part.run.trial_id), part, text)
         return Response({"closed": True})

@@ -1,17 +1,16 @@
+import hashlib
 import uuid
 from datetime import timedelta
 from functools import cached_property
 
 from django.conf import settings
+from django.core.files.storage import default_storage
 from django.db import models
 
 from acceptance.accounts.models import Organisation, Token
 from acceptance.common import clock
 from acceptance.trials.models import Run, Side, Trial
 from evidence.runs import recording
-
-#: An agent that is recording reports every 10 seconds.
-SILENCE = timedelta(seconds=60)
 
 
 class EnrolmentCode(models.Model):
@@ -56,8 +55,9 @@ class Part(models.Model):
     opening_text = models.TextField()
     closing_text = models.TextField(blank=True)
     last_seen = models.DateTimeField(default=clock.now)
-    #: The latest readings, to be shown while it runs. No verdict rests on them.
-    live = models.JSONField(default=list)
+    #: The length so far of each file that is arriving, by kind and path.
+    received = models.JSONField(default=dict)
+    reports = models.PositiveIntegerField(default=0)
     #: What had arrived was added to the run when a person closed that.
     salvaged = models.BooleanField(default=False)
 
@@ -78,7 +78,25 @@ class Part(models.Model):
 
     @property
     def is_silent(self) -> bool:
-        return not self.closing_text and self.last_seen < clock.now() - SILENCE
+        silence = timedelta(seconds=max(60, 3 * settings.AGENT_REPORT_SECONDS))
+        return not self.closing_text and self.last_seen < clock.now() - silence
+
+
+class Reading(models.Model):
+    """The cards at one moment, shown while the part runs. No verdict rests on it."""
+
+    part = models.ForeignKey(Part, models.PROTECT, related_name="readings", db_index=False)
+    #: Slots are used in turn, so only the latest readings are kept.
+    slot = models.PositiveSmallIntegerField()
+    at = models.DateTimeField()
+    cards = models.JSONField()
+
+    class Meta:
+        ordering = ["at"]
+        constraints = [models.UniqueConstraint(fields=["part", "slot"], name="one_reading")]
+
+    def __str__(self) -> str:
+        return clock.iso(self.at)
 
 
 class Piece(models.Model):
@@ -88,12 +106,14 @@ class Piece(models.Model):
         FILES = "files"
         ORIGINALS = "originals"
 
-    part = models.ForeignKey(Part, models.PROTECT, related_name="pieces")
+    part = models.ForeignKey(Part, models.PROTECT, related_name="pieces", db_index=False)
     kind = models.CharField(max_length=10, choices=Kind)
     path = models.CharField(max_length=500)
     #: The file's length with this piece.
     end = models.PositiveBigIntegerField()
     sha256 = models.CharField(max_length=64)
+    #: A small piece is kept here, which costs no write to the storage.
+    content = models.BinaryField(null=True)
 
     class Meta:
         constraints = [
@@ -106,6 +126,18 @@ class Piece(models.Model):
     @property
     def stored_as(self) -> str:
         return f"pieces/{self.part_id}/{self.sha256}"
+
+    def read(self) -> bytes | None:
+        """None if it is missing or altered."""
+        try:
+            if self.content is None:
+                with default_storage.open(self.stored_as) as file:
+                    content: bytes = file.read()
+            else:
+                content = bytes(self.content)
+        except FileNotFoundError:
+            return None
+        return content if hashlib.sha256(content).hexdigest() == self.sha256 else None
 
 
 class Original(models.Model):

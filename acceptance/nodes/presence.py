@@ -28,7 +28,7 @@ class Presence:
 
 def presences(trial: Trial) -> list[Presence]:
     """Those that need attention come first."""
-    parts = Part.objects.filter(agent__trial=trial).select_related("run").defer("live")
+    parts = Part.objects.filter(agent__trial=trial).select_related("run").defer("received")
     sent: dict[Any, list[Part]] = defaultdict(list)
     chains: dict[str, list[Link]] = defaultdict(list)
     for part in parts:
@@ -37,6 +37,7 @@ def presences(trial: Trial) -> list[Presence]:
     found = []
     for agent in trial.agents.select_related("token").order_by("node", "token__created_at"):
         own = sent[agent.id]
+        agent.last_seen = max([agent.last_seen, *(part.last_seen for part in own)])
         spools = dict.fromkeys([agent.spool, *(part.opening.spool for part in own)])
         missing = [
             words
@@ -59,7 +60,7 @@ class Trace:
 
 
 def live_rows(part: Part) -> Iterator[tuple[int, list[Trace]]]:
-    readings = [{card["gpu"]: card for card in reading["cards"]} for reading in part.live]
+    readings = [{card["gpu"]: card for card in one.cards} for one in part.readings.all()]
     tops = {
         name: max((card[name] or 0 for cards in readings for card in cards.values()), default=0)
         for name in LIVE

@@ -13,7 +13,7 @@ part_api = [
     path("", api.OpenPart.as_view()),
     path("files/", api.AddPiece.as_view(), {"kind": "files"}),
     path("originals/", api.AddPiece.as_view(), {"kind": "originals"}),
-    path("live/", api.ShowLive.as_view()),
+    path("live/", api.TakeReport.as_view()),
     path("close/", api.ClosePart.as_view()),
 ]
 

@@ -18,6 +18,7 @@ from acceptance.jobs import services as jobs
 from acceptance.notices.models import Notice, Webhook
 
 _MOST_ATTEMPTS = 12
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 def deliver(notice_id: uuid.UUID) -> None:
@@ -92,9 +93,11 @@ def _permitted_address(host: str, port: int) -> str:
     for *_, place in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
         address = ipaddress.ip_address(place[0])
         address = getattr(address, "ipv4_mapped", None) or address
+        if address in _NAT64:
+            address = ipaddress.IPv4Address(int(address) % 2**32)
         is_public = address.is_global and not address.is_multicast
         if is_public or any(address in network for network in networks):
-            return str(address)
+            return str(place[0])
     raise ValueError(
         f"{host} is not a public address. The portal's operator can permit its network in "
         "RACKPROOF_WEBHOOK_NETWORKS."

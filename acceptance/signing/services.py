@@ -10,6 +10,7 @@ from django.db import transaction
 
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
+from acceptance.accounts.services import is_own_password
 from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
@@ -204,7 +205,7 @@ def _witnessed(
     method, at = (by_key.method, by_key.at) if by_key else (unkeyed, now)
     if method not in permitted:
         raise Refused("You must sign this with one of the keys that the plan fixes for you.")
-    if method == Method.PASSWORD and not (password and actor.user.check_password(password)):
+    if method == Method.PASSWORD and not (password and is_own_password(actor.user, password)):
         raise WrongPassword("That is not your password. Nothing was signed.")
     if not max(now - _TIME_TO_SIGN, proposal.created_at.replace(microsecond=0)) <= at <= now:
         raise Refused("That statement is out of date. Open the page again, and sign the new one.")

@@ -6,6 +6,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from acceptance.accounts.actors import signed_in
+from acceptance.accounts.services import is_own_password
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import absolute_url
 from acceptance.signing import keys
@@ -16,8 +17,9 @@ from evidence.signoff.proofs import ssh_key
 def own_keys(request: HttpRequest) -> HttpResponse:
     user, form = signed_in(request), KeyForm(**posted(request))
     challenge = request.session.setdefault("passkey_challenge", secrets.token_hex(32))
-    if form.is_valid() and not user.check_password(form.cleaned_data["password"]):
-        form.add_error("password", "That is not your password.")
+    with refusals_shown_on(form, "password"):
+        if form.is_valid() and not is_own_password(user, form.cleaned_data["password"]):
+            form.add_error("password", "That is not your password.")
     if form.is_valid():
         answers, origin = form.cleaned_data, absolute_url(request, "/").rstrip("/")
         with refusals_shown_on(form):

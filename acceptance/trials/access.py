@@ -14,10 +14,10 @@ from django.shortcuts import redirect, render
 from acceptance.accounts.actors import Actor, signed_in
 from acceptance.accounts.models import Membership, Role, Token, User
 from acceptance.audit import services as audit
-from acceptance.common.errors import Refused
+from acceptance.common.errors import Refused, Removed
 from acceptance.common.views import error_page
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import Party, Trial
+from acceptance.trials.models import Party, Tombstone, Trial
 
 
 def visible_trials(user: User, token: Token | None = None) -> QuerySet[Trial]:
@@ -68,6 +68,9 @@ def enter(trial_id: uuid.UUID, user: User, token: Token | None = None) -> tuple[
     """A stranger gets the same answer as for a trial that does not exist."""
     trial = visible_trials(user, token).filter(id=trial_id).first()
     if trial is None:
+        own = user.memberships.values("organisation")
+        if not token and (gone := Tombstone.objects.filter(id=trial_id, organisations__in=own)):
+            raise Removed(str(gone[0]))
         raise Http404("There is no such trial, or you are not a party to it.")
     return trial, actor_in(trial, user, token)
 
@@ -96,7 +99,10 @@ def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespo
     def page(request: HttpRequest, trial_id: uuid.UUID, **arguments: Any) -> HttpResponseBase:
         # Read first: a change during the visit then shows as a newer stamp at the next poll.
         events = audit.chain_of(trial_id).length
-        trial, actor = enter(trial_id, signed_in(request))
+        try:
+            trial, actor = enter(trial_id, signed_in(request))
+        except Removed as removal:
+            return error_page(request, 410, "This trial is no longer kept", str(removal))
         trouble = jobs.trouble_with(trial_id)
         stamp = f"{events}-{trial.revision}-{trial.evaluation_id}-{len(trouble)}"
         if request.headers.get("X-Seen") == stamp:

@@ -220,6 +220,19 @@ class RunFile(models.Model):
         return self.withheld_until is None or party == self.party
 
 
+class Wrapping(models.Model):
+    """An imported file that no run holds, such as the zip itself. It goes when the trial goes."""
+
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="+")
+    sha256 = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trial", "sha256"], name="one_wrapping")]
+
+    def __str__(self) -> str:
+        return self.sha256
+
+
 class Evaluation(models.Model):
     """A verdict with the digests of everything that it rests on. It never changes."""
 
@@ -330,6 +343,27 @@ class Rebaseline(models.Model):
     @property
     def nodes(self) -> list[str]:
         return list(self.proposal.content["nodes"])
+
+
+class Tombstone(models.Model):
+    """What stays of a trial or round once its agreed retention has run out."""
+
+    id = models.UUIDField(primary_key=True)
+    organisations = models.ManyToManyField(Organisation, related_name="+")
+    removed_at = models.DateTimeField(default=clock.now)
+    retention = models.CharField(max_length=20)
+    #: Where its audit trail ended, against which an archive or a receipt can still be held.
+    length = models.PositiveBigIntegerField()
+    head = models.CharField(max_length=64)
+    #: Its stored files that are still to go, and when they were set aside.
+    files = models.JSONField(default=list)
+    set_aside_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return (
+            f"It was removed on {self.removed_at:%Y-%m-%d}, after the agreed retention of "
+            f"{self.retention}. Its audit trail ended at event {self.length}, {self.head}."
+        )
 
 
 class CachedSummary(models.Model):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 import shlex
 import shutil
 import tempfile
@@ -31,7 +32,7 @@ from rackproof_agent.sender import Sender, check_in
 from rackproof_agent.tables import Fact, long_table
 from rackproof_agent.telemetry import RunClock, Telemetry, idle_baseline
 
-_REPORT_SECONDS = 10
+_ALIVE_SECONDS = 10
 _KERNEL_LOG_SECONDS = 20
 
 
@@ -201,7 +202,7 @@ class Recorder:
         skipped = [folder.absolute() for folder in skipped if folder.absolute() != Path.cwd()]
         earlier = results.versions(request.keep, skipped)
         telemetry = Telemetry(self._keeper, self._cards, self._clock, self._inlet)
-        self._repeat(lambda: part.still_alive(self._clock.iso()), _REPORT_SECONDS)
+        self._repeat(lambda: part.still_alive(self._clock.iso()), _ALIVE_SECONDS)
         self._repeat(self._kernel_log.catch_up, _KERNEL_LOG_SECONDS)
         self._repeat(while_running, 60)
         if self._client:
@@ -232,9 +233,9 @@ class Recorder:
         sender, failures, pause = Sender(self._client, self._home, part), 0, 0.0
         while not self._over.wait(pause):
             try:
-                sender.show(telemetry.latest())
-                sender.send_so_far(_REPORT_SECONDS)
-                failures, pause = 0, _REPORT_SECONDS if pause else 2
+                every = sender.report(telemetry.latest())
+                # Random, so that nodes that began together do not report together.
+                failures, pause = 0, every * random.uniform(0.8, 1.2) if pause else 2
             except (AgentError, OSError) as error:
                 failures += 1
                 pause = pause_after(failures)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import os
 import time
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 from rackproof_agent import __version__
@@ -18,6 +19,8 @@ from rackproof_agent.messages import AgentError, say
 from rackproof_agent.part import CLOSING, OPENING, Part
 
 _SMALLEST_PIECE = 16 * 2**10
+#: What goes along with a report, so that it takes one request.
+_SMALL_PIECES, _MOST_PIECES = 64 * 2**10, 100
 
 
 def check_in(client: Client, home: Home) -> float:
@@ -36,14 +39,26 @@ class Sender:
         self._piece = BLOCK
         self.bytes_sent = 0
 
-    def show(self, cards: list[dict[str, Any]]) -> None:
-        self._register()
-        self._client.call("POST", f"{self._path}live/", {"cards": cards}, 10)
-
-    def send_so_far(self, seconds: float) -> None:
-        until = time.monotonic() + seconds
-        for name, path in sorted(self._part.files().items(), key=lambda f: f[1].stat().st_size):
-            self._send(name, path, "files", until)
+    def report(self, cards: list[dict[str, Any]]) -> float:
+        """Sends the readings and what has been written. Returns the seconds until the next time."""
+        received, files = self._register()["files"], self._part.files()
+        grown = {name: path.stat().st_size - received.get(name, 0) for name, path in files.items()}
+        room, large = min(self._piece, _SMALL_PIECES), []
+        pieces: list[dict[str, Any]] = []
+        for name in sorted((name for name in grown if grown[name] > 0), key=grown.__getitem__):
+            if grown[name] > room or len(pieces) == _MOST_PIECES:
+                large.append(name)
+                continue
+            room -= grown[name]
+            with _synced(files[name]) as file:
+                about, piece = _piece(name, file, received.get(name, 0), grown[name])
+            pieces.append({**about, "content": base64.b64encode(piece).decode()})
+        answer = self._call("POST", "live/", {"cards": cards, "pieces": pieces})
+        received.update(answer["received"])
+        until = time.monotonic() + answer["every"]
+        for name in large:
+            self._send(name, files[name], "files", until)
+        return float(answer["every"])
 
     def send_all(self, patience: float) -> None:
         closing = self._part.closing
@@ -81,23 +96,31 @@ class Sender:
         size = path.stat().st_size
         if received.get(name, 0) >= size:
             return
-        with path.open("rb") as file:
-            # After a power cut the portal must not hold more than the node does.
-            os.fsync(file.fileno())
+        with _synced(path) as file:
             while (offset := received.get(name, 0)) < size and time.monotonic() < until:
-                file.seek(offset)
-                piece = file.read(min(self._piece, size - offset))
-                query = {
-                    "path": name,
-                    "offset": offset,
-                    "sha256": hashlib.sha256(piece).hexdigest(),
-                }
-                try:
-                    answer = self._client.call("PUT", f"{self._path}{kind}/", piece, 60, **query)
-                except Unreachable:
-                    # A poor link may still carry a smaller piece.
-                    self._piece = max(self._piece // 4, _SMALLEST_PIECE)
-                    raise
-                received[name] = answer["received"]
-                self._piece = min(self._piece + _SMALLEST_PIECE, BLOCK)
+                about, piece = _piece(name, file, offset, min(self._piece, size - offset))
+                received[name] = self._call("PUT", f"{kind}/", piece, **about)["received"]
                 self.bytes_sent += len(piece)
+
+    def _call(self, method: str, route: str, body: Any, /, **query: Any) -> Any:
+        try:
+            answer = self._client.call(method, self._path + route, body, 60, **query)
+        except Unreachable:
+            # A poor link may still carry a smaller piece.
+            self._piece = max(self._piece // 4, _SMALLEST_PIECE)
+            raise
+        self._piece = min(self._piece + _SMALLEST_PIECE, BLOCK)
+        return answer
+
+
+def _synced(path: Path) -> BinaryIO:
+    """After a power cut the portal must not hold more than the node does."""
+    file = path.open("rb")
+    os.fsync(file.fileno())
+    return file
+
+
+def _piece(name: str, file: BinaryIO, offset: int, size: int) -> tuple[dict[str, Any], bytes]:
+    file.seek(offset)
+    piece = file.read(size)
+    return {"path": name, "offset": offset, "sha256": hashlib.sha256(piece).hexdigest()}, piece

@@ -25,6 +25,7 @@ from evidence.plan.fields import (
     WarmUp,
 )
 from evidence.plan.requirement import Requirement
+from evidence.plan.retention import Retention
 from evidence.plan.schedule import Schedule
 
 GpuCount = Annotated[int, Field(ge=0, le=1024)]
@@ -242,6 +243,8 @@ class Plan(Document):
     system: System
     #: How long the system is there to be tested.
     time_box: Duration | None = None
+    #: After which the portal removes the trial. Left out, it is kept for good.
+    retention: Retention | None = None
     #: The conditions in which the system is tested, in words. Printed, never judged.
     room: dict[Name, str] = {}
     signing: Signing = Signing()

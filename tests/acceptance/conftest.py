@@ -1,7 +1,10 @@
+import email.policy
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from aiosmtpd.controller import Controller
 from django.db import connection
 
 from tests.acceptance.parties import Parties
@@ -40,3 +43,22 @@ def at_once(transactional_db):
             return list(pool.map(attempt, calls))
 
     return run
+
+
+@pytest.fixture
+def inbox(settings):
+    received = []
+
+    class Handler:
+        async def handle_DATA(self, server, session, envelope):
+            received.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+            return "250 OK"
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = Controller(Handler(), "127.0.0.1", port, ready_timeout=60)
+    server.start()
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", port
+    yield received
+    server.stop()

@@ -20,6 +20,11 @@ class Person:
         self.page.set_default_timeout(PATIENCE_MS)
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
         self.page.on("response", self._check)
+        self.page.on("console", self._check_policy)
+
+    def _check_policy(self, message):
+        if "Content Security Policy" in message.text:
+            self.faults.append(f"{self.page.url}: {message.text[:200]}")
 
     def _check(self, response):
         if response.status >= 400:

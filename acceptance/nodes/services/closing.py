@@ -1,9 +1,7 @@
 """Joins a part's pieces into the run's files."""
 
-import hashlib
 import io
 import uuid
-from collections.abc import Iterator
 from functools import partial
 
 from django.core.files.storage import default_storage
@@ -11,10 +9,10 @@ from django.db import transaction
 
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
-from acceptance.common import blobs
+from acceptance.common import blobs, clock
 from acceptance.common.errors import DamagedInTransit, Refused
 from acceptance.nodes.models import Part, Piece
-from acceptance.nodes.services.parts import received
+from acceptance.nodes.services.arrivals import forget_from
 from acceptance.trials.services import files, runs
 from acceptance.trials.services.trials import lock
 from evidence.runs import recording
@@ -24,22 +22,19 @@ class _Joined:
     """A file's pieces, read one after another."""
 
     def __init__(self, part: Part, kind: str, path: str) -> None:
-        self._pieces: Iterator[Piece] = iter(
-            part.pieces.filter(kind=kind, path=path).order_by("end")
-        )
+        self._pieces = part.pieces.filter(kind=kind, path=path).order_by("end")
+        self._waiting: list[Piece] = []
+        self._length = 0
 
     def read(self, _: int, /) -> bytes:
-        if (piece := next(self._pieces, None)) is None:
+        self._waiting = self._waiting or list(self._pieces.filter(end__gt=self._length)[:200])
+        if not self._waiting:
             return b""
-        try:
-            with default_storage.open(piece.stored_as) as file:
-                content: bytes = file.read()
-        except FileNotFoundError:
-            content = b""
-        if hashlib.sha256(content).hexdigest() != piece.sha256:
-            same_file = piece.part.pieces.filter(kind=piece.kind, path=piece.path)
-            same_file.filter(end__gte=piece.end).delete()
+        piece = self._waiting.pop(0)
+        if (content := piece.read()) is None or self._length + len(content) != piece.end:
+            forget_from(piece, self._length)
             raise DamagedInTransit(f"A stored piece of {piece.path} is damaged. Send it again.")
+        self._length = piece.end
         return content
 
 
@@ -52,7 +47,7 @@ def close_part(actor: Actor, part: Part, text: str) -> None:
         return
     closing = recording.parse(recording.Closing, text)
     # A file that has been sent cannot be taken back by leaving it off the list.
-    paths = dict.fromkeys([*closing.files, *received(part, Piece.Kind.FILES)])
+    paths = dict.fromkeys([*closing.files, *part.received.get(Piece.Kind.FILES, {})])
     joined = {path: blobs.store(_Joined(part, Piece.Kind.FILES, path)) for path in paths}
     for path, listed in closing.files.items():
         if joined[path].sha256 != listed.sha256:
@@ -62,7 +57,7 @@ def close_part(actor: Actor, part: Part, text: str) -> None:
             )
     originals = {
         path: blobs.store(_Joined(part, Piece.Kind.ORIGINALS, path)).sha256
-        for path in received(part, Piece.Kind.ORIGINALS)
+        for path in part.received.get(Piece.Kind.ORIGINALS, {})
     }
     joined[recording.CLOSING] = blobs.store(io.BytesIO(text.encode()))
     with transaction.atomic():
@@ -73,11 +68,12 @@ def close_part(actor: Actor, part: Part, text: str) -> None:
         _add(actor, part, joined)
         for path, sha256 in originals.items():
             part.originals.create(path=path, sha256=sha256)
-        part.closing_text, part.live = text, []
+        part.closing_text, part.received, part.last_seen = text, {}, clock.now()
         part.save()
         _close_if_whole(actor, part)
-        stored = {piece.stored_as for piece in part.pieces.all()}
+        stored = {piece.stored_as for piece in part.pieces.filter(content=None)}
         part.pieces.all().delete()
+        part.readings.all().delete()
         transaction.on_commit(partial(_delete, stored))
 
 
@@ -103,7 +99,7 @@ def salvage_parts(trial_id: uuid.UUID) -> None:
     """When a person closes a run whose agent has gone, what that agent sent becomes evidence."""
     cut_short = Part.objects.filter(run__trial=trial_id, closing_text="", salvaged=False)
     for part in cut_short.exclude(run__manifest=None):
-        paths = received(part, Piece.Kind.FILES)
+        paths = part.received.get(Piece.Kind.FILES, {})
         joined = {path: blobs.store(_Joined(part, Piece.Kind.FILES, path)) for path in paths}
         token = part.agent.token
         actor = Actor(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 
 from acceptance.accounts.actors import Actor
 from acceptance.audit import services as audit
@@ -60,7 +60,7 @@ def open_round(parent: Trial, schedule: Schedule, start: datetime, cause: str = 
     """Call under the parent's lock."""
     version = parent.plan
     assert version
-    number = parent.rounds.filter(schedule=schedule.id).count() + 1
+    number = (parent.rounds.filter(schedule=schedule.id).aggregate(n=Max("number"))["n"] or 0) + 1
     trial = Trial.objects.create(
         title=f"{parent.title[:120]}: {schedule.id[:50]}, round {number}",
         simulated=parent.simulated,

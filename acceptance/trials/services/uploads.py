@@ -8,7 +8,7 @@ from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
-from acceptance.trials.models import Run
+from acceptance.trials.models import Run, Wrapping
 from acceptance.trials.services.files import Upload, add_files
 from acceptance.trials.services.rounds import routed
 from acceptance.trials.services.runs import close_run, register_run
@@ -50,6 +50,12 @@ def import_runs(actor: Actor, uploads: Sequence[Upload]) -> tuple[list[Run], lis
                 Upload(member.removeprefix(folder), by_path[member].blob) for member in members
             ]
             runs.append(report_run(actor, _description(by_path[path]), files))
+        kept = {upload.blob.sha256 for upload in uploads} - {u.blob.sha256 for u in unpacked}
+        kept |= {by_path[path].blob.sha256 for path in (*groups, *strays)}
+        Wrapping.objects.bulk_create(
+            (Wrapping(trial_id=actor.scope, sha256=sha256) for sha256 in kept),
+            ignore_conflicts=True,
+        )
     return runs, strays
 
 
@@ -59,7 +65,7 @@ def _describes_a_run(uploads: Sequence[Upload]) -> bool:
 
 def _unpacked(uploads: Sequence[Upload]) -> Iterator[Upload]:
     for upload in uploads:
-        stored = blobs.path_of(upload.blob.sha256)
+        stored = blobs.verified_path(upload.blob.sha256)
         if not containers.is_container(stored):
             yield upload
             continue
@@ -71,7 +77,7 @@ def _unpacked(uploads: Sequence[Upload]) -> Iterator[Upload]:
 
 
 def _description(upload: Upload) -> RunDescription:
-    stored = blobs.path_of(upload.blob.sha256)
+    stored = blobs.verified_path(upload.blob.sha256)
     try:
         return read_document(RunDescription, stored)
     except InvalidDocument as error:

@@ -14,7 +14,7 @@ def test_the_portal_outlives_its_worker_and_a_power_cut(tmp_path):
     with Portal(tmp_path) as portal:
         assert portal.url.startswith("http://127.0.0.1:")
         first_link = portal.set_up_link
-        [worker] = portal.children("acceptance.celery")
+        [worker] = portal.children("verdicts")
         os.killpg(worker, signal.SIGKILL)
         portal.python(
             "from tests.acceptance.parties import Parties, rates\n"
@@ -31,9 +31,9 @@ def test_the_portal_outlives_its_worker_and_a_power_cut(tmp_path):
         with pytest.raises(urllib.error.HTTPError, match="410"):
             urllib.request.urlopen(first_link)
 
-        [worker] = portal.children("acceptance.celery")
+        [worker] = portal.children("verdicts")
         os.killpg(worker, signal.SIGKILL)
-        eventually(lambda: set(portal.children("acceptance.celery")) - {worker}, "a new worker")
+        eventually(lambda: set(portal.children("verdicts")) - {worker}, "a new worker")
         assert portal.stop() == 0
 
 

@@ -1,15 +1,12 @@
 import base64
-import email.policy
 import hmac
 import json
-import socket
 import threading
 import uuid
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from aiosmtpd.controller import Controller
 from django.conf import settings as configured
 
 import evidence
@@ -20,25 +17,6 @@ from acceptance.notices import services as notices
 from acceptance.notices.models import Notice
 from acceptance.review.services.conditions import Stipulation
 from tests.acceptance.parties import browser_of, rates
-
-
-@pytest.fixture
-def inbox(settings):
-    received = []
-
-    class Handler:
-        async def handle_DATA(self, server, session, envelope):
-            received.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
-            return "250 OK"
-
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = Controller(Handler(), "127.0.0.1", port, ready_timeout=60)
-    server.start()
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", port
-    yield received
-    server.stop()
 
 
 @pytest.fixture

@@ -1,0 +1,120 @@
+"""`rackproof backup`, `restore`, `fsck` and `account`: the operator's commands."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from acceptance.cli.serve import add_data_option
+from acceptance.common.errors import Refused
+from acceptance.environment import data_folder
+
+_ACTIONS = ("password-link", "remove-second-factor", "disable", "enable")
+
+
+def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+    def command(name: str, words: str, run: object) -> argparse.ArgumentParser:
+        parser = add_parser(name, help=words)
+        add_data_option(parser)
+        parser.set_defaults(run=run)
+        return parser
+
+    for name, words, run in (
+        ("backup", "write the database and every file to one zip", _backup),
+        ("restore", "load a backup into an empty portal", _restore),
+    ):
+        command(name, words, run).add_argument("file", metavar="FILE", type=Path)
+    fsck = command("fsck", "check every stored file and audit trail", _fsck)
+    fsck.add_argument("--json", action="store_true", help="print JSON")
+    account = command("account", "help someone back in, or keep them out", _account)
+    account.add_argument("email", metavar="EMAIL")
+    account.add_argument("action", choices=_ACTIONS)
+
+
+def _open_portal(data: Path | None, *, any_version: bool = False) -> None:
+    """A mistyped folder must not pass for a sound, empty portal."""
+    folder = data or data_folder()
+    if not os.environ.get("DATABASE_URL") and not (folder / "rackproof.sqlite3").exists():
+        raise Refused(f"There is no portal in {folder}. Name its folder with --data.")
+
+    from acceptance.cli import portal
+
+    portal.start_django(data)
+
+    from acceptance.keeping import schema
+
+    if not schema.applied():
+        raise Refused("That database holds no portal.")
+    if not (any_version or schema.is_up_to_date()):
+        raise Refused("The database is behind. Back it up, then run `rackproof migrate`.")
+
+
+def _backup(options: argparse.Namespace) -> int:
+    _open_portal(options.data, any_version=True)
+
+    from acceptance.keeping.backup import back_up
+
+    count, faults = back_up(options.file)
+    print(f"Wrote the database and {count:,} files to {options.file}. Keep it secret.")
+    if faults:
+        print(
+            *faults,
+            "This damage is in the portal too. Run `rackproof fsck`.",
+            sep="\n",
+            file=sys.stderr,
+        )
+    return int(bool(faults))
+
+
+def _restore(options: argparse.Namespace) -> int:
+    from acceptance.cli import portal
+
+    options.file.open("rb").close()
+    portal.start_django(options.data)
+
+    from acceptance.keeping.restore import restore
+
+    print(f"Restored the portal as of {restore(options.file)}.")
+    return _check(as_json=False)
+
+
+def _fsck(options: argparse.Namespace) -> int:
+    _open_portal(options.data)
+    return _check(as_json=options.json)
+
+
+def _check(*, as_json: bool) -> int:
+    from acceptance.keeping.fsck import fsck
+
+    found = fsck()
+    if as_json:
+        print(
+            json.dumps({"intact": not found.problems, "problems": found.problems, **found.counts})
+        )
+    else:
+        checked = "{files:,} files, {chains:,} audit trails and {documents:,} documents"
+        state = "NOT intact" if found.problems else "Intact"
+        print(*found.problems, f"{state}: checked {checked.format(**found.counts)}.", sep="\n")
+    return int(bool(found.problems))
+
+
+def _account(options: argparse.Namespace) -> int:
+    _open_portal(options.data)
+
+    from django.conf import settings
+
+    from acceptance.accounts import recovery
+
+    user = recovery.find(options.email)
+    if options.action == "password-link":
+        link = settings.PUBLIC_URL + recovery.password_link(user)
+        print(f"Pass on this address in the portal. It works once, for an hour:\n  {link}")
+    elif options.action == "remove-second-factor":
+        recovery.remove_second_factor(user)
+        print(f"{user} has no second factor now.")
+    else:
+        recovery.set_active(user, options.action == "enable")
+        print(f"The account of {user} is {options.action}d.")
+    return 0

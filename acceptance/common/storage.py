@@ -1,0 +1,54 @@
+"""The storage of raw files on a local disk, and what holds for S3 as well."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.core.files import File
+from django.core.files.storage import FileSystemStorage, default_storage
+
+CHUNK_BYTES = 2**20
+
+
+class DurableStorage(FileSystemStorage):
+    """A file appears whole and on disk, or not at all. One name always means the same bytes."""
+
+    def get_available_name(self, name: str, max_length: int | None = None) -> str:
+        return name
+
+    def _save(self, name: str, content: "File[Any]") -> str:
+        target = Path(self.path(name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = tempfile.NamedTemporaryFile(dir=target.parent, prefix=".", delete=False)  # noqa: SIM115
+        try:
+            with partial:
+                shutil.copyfileobj(content, partial, CHUNK_BYTES)
+                partial.flush()
+                os.fsync(partial.fileno())
+            Path(partial.name).replace(target)
+        finally:
+            Path(partial.name).unlink(missing_ok=True)
+        for folder in target.parents[:2]:
+            descriptor = os.open(folder, os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
+        return name
+
+
+def is_local() -> bool:
+    return isinstance(default_storage, FileSystemStorage)
+
+
+def names_in(folder: str = "") -> Iterator[str]:
+    """Every stored file under a folder, but for writes that were cut short."""
+    try:
+        folders, files = default_storage.listdir(folder)
+    except FileNotFoundError:
+        return
+    prefix = folder and f"{folder}/"
+    yield from (prefix + name for name in sorted(files) if name and not name.startswith("."))
+    for name in sorted(folders):
+        yield from names_in(prefix + name)

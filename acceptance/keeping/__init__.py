@@ -1,0 +1,1 @@
+"""Keeping data for years: upgrades, backups, checks and retention."""

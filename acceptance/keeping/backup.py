@@ -1,0 +1,86 @@
+"""One zip that holds the database and every stored file, whatever they are kept in."""
+
+import base64
+import hashlib
+import json
+import os
+import tempfile
+from datetime import date
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.conf import settings
+from django.core.files.storage import default_storage
+
+from acceptance.common import clock, storage
+from acceptance.common.database import one_moment
+from acceptance.common.errors import Refused
+from acceptance.keeping import schema
+from acceptance.keeping.references import named_files
+
+CONTENTS, VERSION = "backup.json", 1
+
+
+def back_up(target: Path) -> tuple[int, list[str]]:
+    """Returns how many files it holds, and what was already damaged. The portal may be running."""
+    if target.exists():
+        raise Refused(f"{target} exists. Name a new file.")
+    if not target.parent.is_dir():
+        raise Refused(f"There is no folder {target.parent}.")
+    with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.") as partial:
+        with ZipFile(partial, "w", ZIP_DEFLATED, compresslevel=1) as zip_file:
+            # The database first: files are stored before the rows that name them.
+            with one_moment():
+                steps = schema.applied()
+                tables = _write_tables(zip_file, steps)
+                named = {one[0] for one in named_files()} if schema.is_up_to_date() else set()
+            files = _write_files(zip_file)
+            contents = {
+                **{"type": "backup", "version": VERSION, "product_version": settings.VERSION},
+                **{"at": clock.iso(clock.now()), "migrations": steps},
+                **{"tables": tables, "files": files},
+            }
+            zip_file.writestr(CONTENTS, json.dumps(contents))
+        partial.flush()
+        os.fsync(partial.fileno())
+        Path(partial.name).replace(target)
+        # Leaves something for the temporary file's own removal.
+        Path(partial.name).touch()
+    faults = [f"{name} is altered." for name, found in files.items() if not name.endswith(found)]
+    absent = named - {name.rpartition("/")[2] for name in files}
+    return len(files), faults + [f"The file {sha256} is missing." for sha256 in sorted(absent)]
+
+
+def _write_tables(zip_file: ZipFile, steps: list[schema.Step]) -> dict[str, Any]:
+    tables = {}
+    for label, model in schema.tables_at(steps).items():
+        columns, count = [field.attname for field in model._meta.fields], 0
+        with zip_file.open(f"tables/{label}.jsonl", "w", force_zip64=True) as file:
+            for row in model._base_manager.order_by("pk").values_list(*columns).iterator(200):
+                file.write(json.dumps(row, default=_as_text).encode() + b"\n")
+                count += 1
+        tables[label] = {"columns": columns, "rows": count}
+    return tables
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _write_files(zip_file: ZipFile) -> dict[str, str]:
+    """All of them, named or not. Returns the hash of what was written for each."""
+    written = {}
+    for name in storage.names_in():
+        try:
+            source, digest = default_storage.open(name), hashlib.sha256()
+        except FileNotFoundError:
+            continue
+        with source, zip_file.open(f"files/{name}", "w", force_zip64=True) as file:
+            for chunk in source.chunks(storage.CHUNK_BYTES):
+                digest.update(chunk)
+                file.write(chunk)
+        written[name] = digest.hexdigest()
+    return written

@@ -1,0 +1,38 @@
+"""Which stored files the database names."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import QuerySet
+
+from acceptance.nodes.models import Original
+from acceptance.review.models import Report
+from acceptance.signing.models import Proposal
+from acceptance.trials.models import Comment, Draft, RunFile, Wrapping
+
+
+def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID, str]]:
+    """Each one's SHA-256, its trial, and what it is to people."""
+
+    def rows(table: QuerySet[Any], owner: str, *fields: str) -> Iterator[Any]:
+        own = table.filter(**{owner: trial}) if trial else table
+        return own.order_by().values_list(owner, *fields).iterator()
+
+    for owner, sha256, run, path in rows(
+        RunFile.objects.all(), "run__trial", "sha256", "run__name", "path"
+    ):
+        yield sha256, owner, f"{path} of run {run}"
+    for owner, sha256, path in rows(Original.objects.all(), "part__run__trial", "sha256", "path"):
+        yield sha256, owner, f"the original of {path}"
+    for owner, sha256 in rows(Report.objects.all(), "proposal__scope", "sha256"):
+        yield sha256, owner, "a report"
+    for owner, sha256 in rows(Wrapping.objects.all(), "trial", "sha256"):
+        yield sha256, owner, "an import"
+    for owner, files in rows(Comment.objects.all(), "trial", "attachments"):
+        yield from ((file["sha256"], owner, f"the attachment {file['name']}") for file in files)
+    for owner, files in rows(Draft.objects.all(), "trial", "files"):
+        yield from ((file["sha256"], owner, f"{name} of a draft") for name, file in files.items())
+    for owner, document in rows(Proposal.objects.filter(kind="plan"), "scope", "document"):
+        files = Proposal(document=document).content["specification"]
+        yield from ((sha256, owner, f"{name} of the plan") for name, sha256 in files.items())

@@ -1,0 +1,101 @@
+"""Takes a trial out of the database and the storage, and leaves a tombstone."""
+
+from datetime import timedelta
+
+from django.apps import apps
+from django.core.files.storage import default_storage
+from django.db import connection
+from django.db.models import Exists, OuterRef
+
+from acceptance.audit import services as audit
+from acceptance.common import blobs, clock, storage
+from acceptance.common.database import removing
+from acceptance.fleet.models import Context, StoredRow
+from acceptance.jobs import services as jobs
+from acceptance.keeping.references import named_files
+from acceptance.nodes.models import Part
+from acceptance.offers.models import Comparison
+from acceptance.trials.models import Manifest, Tombstone, Trial
+
+#: Files are set aside for this long, in case another trial was being given the same bytes.
+GRACE = timedelta(days=7)
+#: Each table with a trial's rows, and their way to it. Rows go before what they lead through.
+HOLDERS = (
+    *(("fleet.StoredRow", f"sheet__{own}") for own in ("trial", "source")),
+    ("fleet.StoredSheet", "source"),
+    *((f"fleet.{name}", "trial") for name in ("StoredSheet", "View", "Maintenance", "Drift")),
+    ("offers.Offer", "trial"),
+    *((f"nodes.{name}", "part__run__trial") for name in ("Reading", "Piece", "Original")),
+    ("nodes.Part", "run__trial"),
+    *((f"nodes.{name}", "trial") for name in ("Agent", "EnrolmentCode")),
+    *((f"review.{name}", "proposal__scope") for name in ("Report", "Packing", "Amendment")),
+    ("review.Condition", "decision__trial"),
+    ("review.Finding_proposals", "finding__trial"),
+    *((f"review.{name}", "trial") for name in ("Decision", "Finding")),
+    ("trials.RunFile", "run__trial"),
+    *((f"trials.{name}", "trial") for name in ("Run", "Wrapping", "Comment", "Draft", "Party")),
+    *((f"trials.{name}", "trial") for name in ("CachedSummary", "CachedStudy", "Evaluation")),
+    *((f"trials.{name}", "trial") for name in ("PlanVersion", "Round", "Rebaseline")),
+    ("signing.Receipt", "statement__proposal__scope"),
+    ("signing.Statement", "proposal__scope"),
+    ("signing.Proposal", "scope"),
+    *((f"accounts.{name}", "scope") for name in ("Token", "Invitation")),
+    ("notices.Notice", "message__data__trial"),
+    *((f"audit.{name}", "event__chain") for name in ("Detail", "Mention")),
+    ("audit.Event", "chain"),
+    ("audit.Chain", "id"),
+    ("jobs.Job", "subject"),
+    ("trials.Trial", "id"),
+)
+
+
+def remove(trial: Trial, retention: str) -> None:
+    """Call under its lock. If any other row still names one of these, the commit fails."""
+    chain = audit.chain_of(trial.id)
+    parts = Part.objects.filter(run__trial=trial, closing_text="").values_list("id", flat=True)
+    files = [blobs.name_of(sha256) for sha256, *_ in named_files(trial.id)]
+    files += [name for part in parts for name in storage.names_in(f"pieces/{part}")]
+    tombstone = Tombstone.objects.create(
+        id=trial.id, retention=retention, length=chain.length, head=chain.head, files=[*{*files}]
+    )
+    parties = [party.organisation for party in trial.parties.all() if party.organisation]
+    tombstone.organisations.set(parties)
+    words, data = f"{trial.title}: {tombstone}", {"trial": str(trial.id), "head": chain.head}
+    for other_chain in [trial.parent_id] if trial.parent_id else sorted(one.id for one in parties):
+        audit.append(other_chain, "trial.removed", None, words, **data)
+    if trial.parent_id:
+        jobs.enqueue("survey_fleet", trial.parent_id)
+    tables = [
+        apps.get_model(name)._base_manager.filter(**{way: str(trial.id)}) for name, way in HOLDERS
+    ]
+    with removing():
+        for rows in (Manifest.objects.filter(document__contains=f'"trial":"{trial.id}"'), *tables):
+            # Django's own delete would stop at each protected key.
+            rows._raw_delete(connection.alias)
+    Comparison.objects.filter(offers=None).delete()
+
+
+def finish_removals() -> None:
+    """Files that another trial names stay."""
+    waiting = Tombstone.objects.exclude(files=[])
+    due = list(waiting.exclude(set_aside_at__gt=clock.now() - GRACE))
+    if not due:
+        return
+    unused = Context.objects.filter(~Exists(StoredRow.objects.filter(context=OuterRef("pk"))))
+    unused._raw_delete(connection.alias)
+    needed = {sha256 for sha256, *_ in named_files()}
+    for tombstone in due:
+        for name in tombstone.files:
+            sha256 = name.rpartition("/")[2]
+            if name != blobs.name_of(sha256):
+                default_storage.delete(name)
+            elif tombstone.set_aside_at:
+                if sha256 in needed:
+                    blobs.bring_back(sha256)
+                blobs.discard(sha256)
+            elif sha256 not in needed:
+                blobs.set_aside(sha256)
+        if tombstone.set_aside_at:
+            tombstone.files = []
+        tombstone.set_aside_at = clock.now()
+        tombstone.save()

@@ -1,0 +1,79 @@
+"""Removes a whole trial or round once the retention in its plan has run out. Doubt keeps it."""
+
+import uuid
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Max
+from django.urls import reverse
+
+from acceptance.audit import services as audit
+from acceptance.audit.models import Event
+from acceptance.common import blobs, clock
+from acceptance.keeping.removal import finish_removals, remove
+from acceptance.review.services.conditions import open_conditions
+from acceptance.signing.models import Proposal
+from acceptance.trials.models import Rebaseline, Trial
+from acceptance.trials.services.trials import tell_both
+from evidence.plan.retention import length_of
+
+WARNING = timedelta(days=30)
+_ANNOUNCED = "removal.announced"
+
+
+def apply_retention(_: uuid.UUID) -> None:
+    limited = Trial.objects.filter(plan__document__contains='"retention":', is_scheduled=False)
+    for trial_id in limited.values_list("id", flat=True):
+        with transaction.atomic():
+            _apply(trial_id)
+    finish_removals()
+    blobs.prune_copies()
+
+
+def _apply(trial_id: uuid.UUID) -> None:
+    held, now = Trial.objects.select_for_update(no_key=True), clock.now()
+    if (trial := held.filter(id=trial_id).first()) is None or trial.plan is None:
+        return
+    if not (retention := trial.plan.plan.retention):
+        return
+    events = Event.objects.filter(chain=trial.id)
+    acted = events.exclude(actor=None).aggregate(at=Max("at"))["at"] or trial.created_at
+    if now < acted + length_of(retention) - WARNING or _is_needed(trial):
+        return
+    if trial.parent_id:
+        if _is_round_due(trial, acted):
+            remove(trial, retention)
+    elif not (told := events.filter(action=_ANNOUNCED, at__gte=acted).order_by("id").last()):
+        _announce(trial, retention, now + WARNING)
+    elif now >= told.at + WARNING:
+        remove(trial, retention)
+
+
+def _is_needed(trial: Trial) -> bool:
+    is_baseline = Trial.objects.filter(baseline__trial=trial).exists()
+    if is_baseline or Proposal.objects.filter(scope=trial.id, state="open").exists():
+        return True
+    if trial.parent_id:
+        return Rebaseline.objects.filter(round=trial.id).exists()
+    is_decided = trial.decisions.filter(proposal__state=Proposal.State.AGREED).exists()
+    return not is_decided or trial.rounds.exists() or bool(list(open_conditions(trial)))
+
+
+def _is_round_due(trial: Trial, acted: datetime) -> bool:
+    """By its own plan and by the one now in force. The newest round times the next, and stays."""
+    own, parent = trial.round, trial.round.parent
+    agreed = [one.plan.retention for one in (trial.plan, parent.plan) if one]
+    has_newer = parent.rounds.filter(schedule=own.schedule, number__gt=own.number).exists()
+    if not (own.closed_at and has_newer and all(agreed)):
+        return False
+    return clock.now() >= max(own.closed_at, acted) + max(map(length_of, filter(None, agreed)))
+
+
+def _announce(trial: Trial, retention: str, day: datetime) -> None:
+    words = (
+        f"The agreed retention of {retention} is running out, and the portal will remove this "
+        f"trial from {day:%Y-%m-%d}. Download its archive. A comment starts the time again."
+    )
+    event = audit.append(trial.id, _ANNOUNCED, None, words, on=f"{day:%Y-%m-%d}")
+    subject, page = f"{trial.title} will be removed", reverse("trial", args=[trial.id])
+    tell_both(trial, event.hash, _ANNOUNCED, subject, body=words, page=page)
