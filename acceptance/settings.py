@@ -201,6 +201,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.PageNumberPagination",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_METADATA_CLASS": None,
     "EXCEPTION_HANDLER": "acceptance.common.api.handle_exception",
     "DEFAULT_THROTTLE_CLASSES": ["acceptance.accounts.api.Throttle"],
     "NUM_PROXIES": _PROXIES,
@@ -248,7 +249,9 @@ CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
         "polling_interval": 0.2,
     }
     if CELERY_BROKER_URL == "filesystem://localhost"
-    else {"socket_connect_timeout": 2, "max_retries": 0}
+    # Job rows already survive a lost message. An emulated acknowledgement that fails while Redis
+    # is down keeps its prefetch slot for good, and two of those stop a worker.
+    else {"socket_connect_timeout": 2, "max_retries": 0, "ack_emulation": False}
 )
 CELERY_TASK_DEFAULT_QUEUE = f"{INSTALLATION}-verdicts"
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

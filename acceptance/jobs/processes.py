@@ -1,5 +1,6 @@
 """Runs a worker for some queues, beat, or both. Each keeps a sign of life for health checks."""
 
+import logging
 import signal
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from acceptance.jobs.tasks import app
 
 def run(roles: Sequence[str]) -> None:
     django.setup()
+    logging.captureWarnings(True)
     # Any receiver keeps Celery from replacing the portal's logging.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     queues = [f"{settings.INSTALLATION}-{role}" for role in roles if role != "beat"]
