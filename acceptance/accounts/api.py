@@ -1,6 +1,5 @@
 """Who calls the REST API, and how often they may."""
 
-from functools import cache
 from typing import Any
 
 from django.conf import settings
@@ -13,14 +12,15 @@ from rest_framework.throttling import BaseThrottle
 
 from acceptance.accounts.models import Token, User
 from acceptance.common import rates
+from acceptance.common.prepared import Prepared, slot
 from evidence.documents.canonical import sha256_text
 
 
-@cache
-def _tokens() -> QuerySet[Token]:
-    """Those of people who are still members, each with that person's `role`."""
+@Prepared
+def _token() -> QuerySet[Token]:
+    """Of a person who is still a member, with that person's `role`."""
     members = Token.objects.filter(user__memberships__organisation=F("organisation"))
-    tokens = members.annotate(role=F("user__memberships__role"))
+    tokens = members.annotate(role=F("user__memberships__role")).filter(secret_hash=slot("hash"))
     return tokens.select_related("user", "organisation", "agent")
 
 
@@ -29,7 +29,7 @@ class TokenAuthentication(BaseAuthentication):
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        token = next(iter(_tokens().filter(secret_hash=sha256_text(secret.strip()))), None)
+        token = _token.first(hash=sha256_text(secret.strip()))
         if token is None or token.revoked_at or not token.user.is_active:
             raise AuthenticationFailed("This token is unknown or revoked. Issue a new one.")
         return token.user, token

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from functools import cache
 
 import redis
 from django.conf import settings
@@ -11,6 +10,12 @@ _RETRY_SECONDS, _MOST_KEYS = 5, 100_000
 _own: dict[str, tuple[int, float]] = {}
 _lock = threading.Lock()
 _down_until = 0.0
+# Made at once: threads that each made one would close the others' connections.
+shared: redis.Redis | None = None
+if settings.REDIS_URL:
+    shared = redis.Redis.from_url(
+        settings.REDIS_URL, socket_connect_timeout=0.5, socket_timeout=0.5
+    )
 
 
 def count(name: str, seconds: int, step: int = 1) -> int:
@@ -18,9 +23,9 @@ def count(name: str, seconds: int, step: int = 1) -> int:
     global _down_until
     now = time.time()
     key = f"{settings.INSTALLATION}:{name}:{int(now // seconds)}"
-    if settings.REDIS_URL and now > _down_until:
+    if shared and now > _down_until:
         try:
-            steps = shared().pipeline(transaction=False)
+            steps = shared.pipeline(transaction=False)
             steps.incrby(key, step)
             steps.expire(key, seconds)
             return int(steps.execute()[0])
@@ -36,11 +41,3 @@ def count(name: str, seconds: int, step: int = 1) -> int:
 
 def seconds_left(seconds: int) -> int:
     return seconds - int(time.time()) % seconds
-
-
-@cache
-def shared() -> redis.Redis:
-    client: redis.Redis = redis.from_url(  # type: ignore[no-untyped-call]
-        settings.REDIS_URL, socket_connect_timeout=0.5, socket_timeout=0.5
-    )
-    return client

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=45)
 LONGEST_RETRY_SECONDS = 600
+_SHORT_SECONDS, _LONGEST_REST_SECONDS = 1, 20
 
 
 def enqueue(name: str, subject: uuid.UUID, *, not_before: datetime | None = None) -> None:
@@ -35,9 +36,9 @@ def queue_of(name: str) -> str:
     return f"{settings.INSTALLATION}-{'reports' if name in settings.SLOW_JOBS else 'verdicts'}"
 
 
-def wake(name: str, subject: uuid.UUID) -> None:
+def wake(name: str, subject: uuid.UUID, after_seconds: float = 0) -> None:
     try:
-        run_job.apply_async((name, str(subject)), queue=queue_of(name))
+        run_job.apply_async((name, str(subject)), queue=queue_of(name), countdown=after_seconds)
     except Exception as error:
         logger.warning("The broker cannot be reached (%s). The sweep will send the job.", error)
 
@@ -46,6 +47,22 @@ def due() -> list[tuple[str, uuid.UUID]]:
     """Jobs that are waiting, or whose worker has died."""
     jobs = Job.objects.filter(available_at__lte=clock.now()).order_by("available_at")
     return list(dict.fromkeys(jobs.values_list("name", "subject")))
+
+
+def take_turn(name: str, subject: uuid.UUID) -> None:
+    """For workers. A burst of uploads must not have each of them judge the same trial.
+
+    While more keeps coming, a long job rests for as long as it took, which leaves time for uploads.
+    """
+    own, start = Job.objects.filter(name=name, subject=subject), time.monotonic()
+    if own.filter(available_at__gt=clock.now()).exclude(lease=None).exists():
+        return
+    run(name, subject)
+    waiting, took = own.filter(available_at__lte=clock.now()), time.monotonic() - start
+    rest = min(took, _LONGEST_REST_SECONDS) if took > _SHORT_SECONDS else 0
+    until = clock.now() + timedelta(seconds=rest)
+    if waiting.update(lease=uuid.uuid4(), available_at=until) if rest else waiting.exists():
+        wake(name, subject, rest)
 
 
 def run(name: str, subject: uuid.UUID) -> None:

@@ -12,7 +12,7 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 def run_job(name: str, subject: str) -> None:
     from acceptance.jobs import services
 
-    services.run(name, uuid.UUID(subject))
+    services.take_turn(name, uuid.UUID(subject))
 
 
 @app.task(name="rackproof.sweep")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import pydantic
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q, QuerySet
+from django.db import transaction
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
@@ -18,7 +18,7 @@ from acceptance.accounts.api import TokenAuthentication
 from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.errors import Refused
-from acceptance.nodes.models import Agent, Part, Piece
+from acceptance.nodes.models import Agent, Piece
 from acceptance.nodes.services import arrivals, closing, enrolment, parts
 from acceptance.trials.access import enter
 from acceptance.trials.api.base import caller
@@ -110,15 +110,9 @@ class AgentEndpoint(generics.GenericAPIView[Any]):
         self.actor = Actor(user, token.organisation, role, agent.trial_id, agent.party, token)
         self.actor.require(Role.ENGINEER)
 
-    def part(self) -> QuerySet[Part]:
-        """It may lie in one of the trial's rounds."""
-        trial = self.agent.trial_id
-        return Part.objects.filter(
-            Q(run__trial=trial) | Q(run__trial__parent=trial),
-            run__name=self.kwargs["run_id"],
-            run__party=self.agent.party,
-            node=self.kwargs["node"],
-        )
+    def place(self) -> arrivals.Place:
+        agent, path = self.agent, self.kwargs
+        return arrivals.Place(agent.trial_id, agent.party, path["run_id"], path["node"])
 
 
 class CheckIn(AgentEndpoint):
@@ -150,7 +144,7 @@ class AddPiece(AgentEndpoint):
         piece = arrivals.Arrival(
             **_valid(PieceSerializer, request.query_params), content=request.body
         )
-        return Response({"received": arrivals.receive(self.part(), kind, [piece])[piece.path]})
+        return Response({"received": arrivals.receive(self.place(), kind, [piece])[piece.path]})
 
 
 class TakeReport(AgentEndpoint):
@@ -168,7 +162,7 @@ class TakeReport(AgentEndpoint):
             raise Refused("A piece in a report has up to 64 KiB. Send this one to `files/`.")
         pieces = [arrivals.Arrival(**vars(one)) for one in report.pieces]
         cards = [vars(card) for card in report.cards]
-        received = arrivals.receive(self.part(), Piece.Kind.FILES, pieces, cards)
+        received = arrivals.receive(self.place(), Piece.Kind.FILES, pieces, cards)
         return Response({"received": received, "every": settings.AGENT_REPORT_SECONDS})
 
 
@@ -176,6 +170,8 @@ class ClosePart(AgentEndpoint):
     @extend_schema(request=ClosingSerializer, responses=OpenApiTypes.OBJECT)
     def post(self, request: Request, **_: Any) -> Response:
         """Adds the part's files to the run. The last part closes the run."""
-        part, text = arrivals.only(self.part()), _valid(ClosingSerializer, request.data)["closing"]
+        with transaction.atomic():
+            part = arrivals.part_at(self.place())
+        text = _valid(ClosingSerializer, request.data)["closing"]
         closing.close_part(replace(self.actor, scope=part.run.trial_id), part, text)
         return Response({"closed": True})

@@ -1,6 +1,6 @@
 import json
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Any
@@ -152,9 +152,13 @@ class Manifest(models.Model):
 
     @staticmethod
     def keep(document: Mapping[str, Any]) -> str:
-        text = canonical_json(document)
-        Manifest.objects.bulk_create([Manifest(sha256_text(text), text)], ignore_conflicts=True)
-        return sha256_text(text)
+        return Manifest.keep_all([document])[0]
+
+    @staticmethod
+    def keep_all(documents: Iterable[Mapping[str, Any]]) -> list[str]:
+        rows = [Manifest(sha256_text(text), text) for text in map(canonical_json, documents)]
+        Manifest.objects.bulk_create(rows, 400, ignore_conflicts=True)
+        return [row.digest for row in rows]
 
 
 class Run(models.Model):

@@ -59,7 +59,10 @@ class Snapshot:
     @classmethod
     def take(cls, trial: Trial, plan_version: PlanVersion) -> "Snapshot":
         """Call under the trial's lock."""
-        manifests = {run.name: run.manifest_id or store_manifest(run) for run in trial.runs.all()}
+        manifests = dict(trial.runs.values_list("name", "manifest"))
+        running = list(trial.runs.filter(manifest=None).prefetch_related("files"))
+        digests = Manifest.keep_all(map(_manifest_of, running))
+        manifests.update(zip((run.name for run in running), digests, strict=True))
         return cls(plan_version, joint_record(trial), manifests)
 
     @classmethod
@@ -102,11 +105,15 @@ def baselines_of(trial: Trial) -> list[Snapshot]:
 
 def store_manifest(run: Run) -> str:
     """Keeps the run as it now stands, and returns that manifest's digest."""
+    return Manifest.keep(_manifest_of(run))
+
+
+def _manifest_of(run: Run) -> dict[str, Any]:
     files = {
         f.path: {"sha256": f.sha256, "size": f.size, "party": f.party} for f in run.files.all()
     }
     content = {"trial": str(run.trial_id), "folder": run.folder, "run": run.fields, "files": files}
-    return Manifest.keep({"type": "run_manifest", "version": 1, **content})
+    return {"type": "run_manifest", "version": 1, **content}
 
 
 def joint_record(trial: Trial) -> Record:

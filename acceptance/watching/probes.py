@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from functools import cache
 
-from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import connection
@@ -31,9 +30,9 @@ def readiness(request: HttpRequest) -> HttpResponse:
     }
     checks = {name: _works(check) for name, check in needed.items()}
     is_ready = all(checks.values())
-    if settings.REDIS_URL:
+    if rates.shared:
         # Without it uploads are still kept. Only their verdicts wait.
-        checks["redis"] = _works(rates.shared().ping)
+        checks["redis"] = _works(rates.shared.ping)
     answer = {"status": "ok" if is_ready else "not ready", "checks": checks}
     return JsonResponse(answer, status=200 if is_ready else 503)
 

@@ -88,9 +88,9 @@ def people(url, trial):
     return [Caller(f"{url}/trials/{trial['id']}/", session=one) for one in trial["sessions"]]
 
 
-def opening(run, node):
+def opening(run, node, started=None):
     """What an agent sends to begin a run of the stage `load`."""
-    started = datetime.now(UTC).isoformat(timespec="milliseconds")
+    started = (started or datetime.now(UTC)).isoformat(timespec="milliseconds")
     document = {
         **{"type": "agent_opening", "version": 1, "agent": "0.1.0", "trial": "", "spool": node},
         **{"number": 1, "previous": None, "node": node, "parts": [node]},
@@ -99,10 +99,10 @@ def opening(run, node):
     return {"opening": json.dumps(document)}
 
 
-def closing(files):
+def closing(files, ended=None):
     listed = {name: {"sha256": sha256(body), "size": len(body)} for name, body in files.items()}
     document = {"type": "agent_closing", "version": 1, "status": "completed", "exit_code": 0}
-    document |= {"ended": datetime.now(UTC).isoformat(), "problems": [], "files": listed}
+    document |= {"ended": (ended or datetime.now(UTC)).isoformat(), "problems": [], "files": listed}
     return {"closing": json.dumps(document)}
 
 

@@ -1,17 +1,19 @@
 """A part's files as they grow, and its live readings. Every agent comes here all the time."""
 
 import hashlib
+import uuid
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404
 
 from acceptance.common import blobs, clock
 from acceptance.common.errors import DamagedInTransit, Refused
+from acceptance.common.prepared import Prepared, slot
 from acceptance.nodes.models import Part, Piece, Reading
 from acceptance.trials.services.files import clean_path
 
@@ -26,8 +28,34 @@ class Arrival(NamedTuple):
     content: bytes
 
 
+class Place(NamedTuple):
+    """Where a part is. It may lie in one of the trial's rounds."""
+
+    trial: uuid.UUID
+    party: str
+    run: str
+    node: str
+
+
+@Prepared
+def _locked_part() -> QuerySet[Part]:
+    return Part.objects.select_for_update(no_key=True, of=["self"]).filter(
+        Q(run__trial__id=slot("trial")) | Q(run__trial__parent__id=slot("trial")),
+        run__party=slot("party"),
+        run__name=slot("run"),
+        node=slot("node"),
+    )
+
+
+def part_at(place: Place) -> Part:
+    """Call in a transaction, which then holds it."""
+    if part := _locked_part.first(**place._asdict()):
+        return part
+    raise Http404("Your party has opened no such part.")
+
+
 def receive(
-    parts: QuerySet[Part], kind: str, arrivals: Sequence[Arrival], cards: Sequence[Any] = ()
+    place: Place, kind: str, arrivals: Sequence[Arrival], cards: Sequence[Any] = ()
 ) -> dict[str, int]:
     """Returns these files' lengths here. A piece that does not begin there is passed over."""
     for one in arrivals:
@@ -35,7 +63,7 @@ def receive(
             raise DamagedInTransit("The piece was damaged on its way. Send it again.")
         blobs.check_size(one.offset + len(one.content))
     with transaction.atomic():
-        part = only(parts.select_for_update(no_key=True, of=["self"]))
+        part = part_at(place)
         if part.closing_text:
             if arrivals:
                 raise Refused(f"The part of {part.node} is closed.")
@@ -54,12 +82,6 @@ def receive(
         part.last_seen = clock.now()
         part.save(update_fields=["received", "reports", "last_seen"])
     return {one.path: held.get(one.path, 0) for one in arrivals}
-
-
-def only(parts: QuerySet[Part]) -> Part:
-    for part in parts:
-        return part
-    raise Http404("Your party has opened no such part.")
 
 
 @transaction.atomic

@@ -1,6 +1,8 @@
 import uuid
 from datetime import timedelta
 from functools import partial
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from django.db import transaction
@@ -70,3 +72,24 @@ def test_a_burst_of_messages_does_the_work_once(at_once, work):
     at_once(*[partial(jobs.run, "work", SUBJECT)] * 6)
 
     assert (work, Job.objects.count()) == ([SUBJECT], 0)
+
+
+def test_one_worker_at_a_time_has_a_subject_and_rests_while_more_arrives(db, work, monkeypatch):
+    def slow_job(subject):
+        work.append(subject)
+        if len(work) == 1:
+            jobs.enqueue("work", subject)
+            jobs.take_turn("work", subject)
+
+    monkeypatch.setattr(jobs, "work", slow_job)
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=count(step=5).__next__))
+    jobs.enqueue("work", SUBJECT)
+
+    jobs.take_turn("work", SUBJECT)
+    jobs.enqueue("work", SUBJECT)
+    jobs.take_turn("work", SUBJECT)
+    assert work == [SUBJECT]
+
+    with clock.set_to(clock.now() + timedelta(seconds=21)):
+        jobs.take_turn("work", SUBJECT)
+    assert (work, Job.objects.count()) == ([SUBJECT] * 2, 0)
