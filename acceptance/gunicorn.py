@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ def when_ready(_: Any) -> None:
 
     get_resolver().reverse_dict  # noqa: B018
     gc.freeze()
+    # An upload waits for the interpreter after each query, behind any thread that draws a page.
+    sys.setswitchinterval(0.001)
 
 
 def on_exit(_: Any) -> None:

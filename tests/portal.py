@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import psycopg
 
 ROOT = Path(__file__).resolve().parent.parent
-RACKPROOF = str(Path(sys.executable).with_name("rackproof"))
+RACKPROOF = os.environ.get("RACKPROOF_COMMAND") or str(Path(sys.executable).with_name("rackproof"))
 
 
 def eventually(check, what, seconds=90):

@@ -1,6 +1,6 @@
 import hashlib
 import uuid
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from django.conf import settings
@@ -78,8 +78,11 @@ class Part(models.Model):
 
     @property
     def is_silent(self) -> bool:
-        silence = timedelta(seconds=max(60, 3 * settings.AGENT_REPORT_SECONDS))
-        return not self.closing_text and self.last_seen < clock.now() - silence
+        return not self.closing_text and self.last_seen < self.silent_before()
+
+    @staticmethod
+    def silent_before() -> datetime:
+        return clock.now() - timedelta(seconds=max(60, 3 * settings.AGENT_REPORT_SECONDS))
 
 
 class Reading(models.Model):

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
+
+from django.db.models import F, Q
 
 from acceptance.nodes.models import Agent, Part
 from acceptance.trials.models import Trial
@@ -16,29 +19,40 @@ _WIDTH, _HEIGHT = 90, 20
 @dataclass(frozen=True)
 class Presence:
     agent: Agent
-    recording: list[Part]
+    #: The runs that it is recording, and whether it has fallen silent in each.
+    recording: dict[str, bool]
     runs: int
     #: Runs that it numbered and the portal does not have.
     missing: list[str]
 
     @property
     def is_silent(self) -> bool:
-        return any(part.is_silent for part in self.recording)
+        return any(self.recording.values())
+
+
+@lru_cache(maxsize=10_000)
+def _link(opening: str) -> Link:
+    return Link.of(opening.encode())
 
 
 def presences(trial: Trial) -> list[Presence]:
-    """Those that need attention come first."""
-    parts = Part.objects.filter(agent__trial=trial).select_related("run").defer("received")
-    sent: dict[Any, list[Part]] = defaultdict(list)
+    """Those that need attention come first. An open page asks for this every few seconds."""
+    parts = Part.objects.filter(agent__trial=trial).annotate(
+        is_open=Q(closing_text="", run__manifest__isnull=True)
+    )
+    sent: dict[Any, list[Any]] = defaultdict(list)
     chains: dict[str, list[Link]] = defaultdict(list)
-    for part in parts:
+    for part in parts.values_list(
+        "agent_id", "run__name", "opening_text", "last_seen", "is_open", named=True
+    ):
         sent[part.agent_id].append(part)
-        chains[part.opening.spool].append(Link.of(part.opening_text.encode()))
-    found = []
-    for agent in trial.agents.select_related("token").order_by("node", "token__created_at"):
+        chains[_link(part.opening_text).spool].append(_link(part.opening_text))
+    found, silent_before = [], Part.silent_before()
+    agents = trial.agents.annotate(revoked_at=F("token__revoked_at"))
+    for agent in agents.order_by("node", "token__created_at"):
         own = sent[agent.id]
         agent.last_seen = max([agent.last_seen, *(part.last_seen for part in own)])
-        spools = dict.fromkeys([agent.spool, *(part.opening.spool for part in own)])
+        spools = dict.fromkeys([agent.spool, *(_link(part.opening_text).spool for part in own)])
         missing = [
             words
             for spool in spools
@@ -46,7 +60,7 @@ def presences(trial: Trial) -> list[Presence]:
         ]
         if agent.opened and not chains[agent.spool]:
             missing.append(f"None of the {agent.opened} runs that it numbered is here.")
-        recording = [part for part in own if part.run.is_running and not part.closing_text]
+        recording = {one.run__name: one.last_seen < silent_before for one in own if one.is_open}
         found.append(Presence(agent, recording, len(own), missing))
     return sorted(found, key=lambda one: not (one.is_silent or one.missing))
 

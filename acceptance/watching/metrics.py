@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterator
-from datetime import timedelta
 
 from django.conf import settings
 from django.db.models import Count, Min
@@ -58,7 +57,7 @@ class _Backlog(Collector):
             for job, value in (dict.fromkeys(settings.JOBS, 0.0) | dict(rows)).items():
                 family.add_metric([job], value)
             yield family
-        heard = Part.objects.filter(closing_text="", last_seen__gt=now - timedelta(minutes=2))
+        heard = Part.objects.filter(closing_text="", last_seen__gt=Part.silent_before())
         yield GaugeMetricFamily("rackproof_nodes_recording", "Heard from lately", heard.count())
         free = shutil.disk_usage(settings.DATA).free
         yield GaugeMetricFamily("rackproof_disk_free_bytes", "In this data folder", free)
