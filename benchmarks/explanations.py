@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.simulated_node import FAULTS, PLAN, Node
-from evidence.analysis.curves import KINDS
+from evidence.analysis.explanations import KINDS
 from evidence.documents.model import document_from
 from evidence.plan.schema import Plan
 from evidence.rules.summarise import summarise

@@ -62,6 +62,10 @@ class HostNames:
         key = printed.strip().lower()
         return self._exact.get(key) or self._exact.get(key.split(".")[0]) or self._short.get(key)
 
+    def spelt(self, printed: str) -> str:
+        """As the plan spells it, or else as it is."""
+        return self.find(printed) or printed
+
 
 def name_some(names: Sequence[str], most: int = 8) -> str:
     """`a, b and c`, or the first few and how many more."""

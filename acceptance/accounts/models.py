@@ -31,8 +31,6 @@ class User(AbstractBaseUser):
     email = models.EmailField("e-mail address", unique=True)
     name = models.CharField(max_length=200)
     is_active = models.BooleanField(default=True)
-    #: The person who set the portal up.
-    runs_the_portal = models.BooleanField(default=False)
 
     objects: ClassVar[People] = People()
 

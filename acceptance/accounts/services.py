@@ -19,8 +19,8 @@ TOKEN_PREFIX = "rpt_"
 _MOST_GUESSES, _GUESSING_SECONDS = 10, 900
 
 
-def create_user(*, email: str, name: str, password: str, runs_the_portal: bool = False) -> User:
-    user = User(email=email.lower(), name=name, runs_the_portal=runs_the_portal)
+def create_user(*, email: str, name: str, password: str) -> User:
+    user = User(email=email.lower(), name=name)
     user.set_password(password)
     try:
         with transaction.atomic():
@@ -83,7 +83,7 @@ def invite_first_administrator() -> str | None:
 def set_up(
     invitation: Invitation, *, organisation: str, email: str, name: str, password: str
 ) -> User:
-    user = create_user(email=email, name=name, password=password, runs_the_portal=True)
+    user = create_user(email=email, name=name, password=password)
     use_invitation(invitation, user)
     create_organisation(organisation, user)
     return user

@@ -14,6 +14,11 @@ from acceptance.common.errors import Refused
 if TYPE_CHECKING:
     from acceptance.trials.models import Trial
 
+_SERVICES = (
+    *("DATABASE_URL", "REDIS_URL", "RACKPROOF_S3_URL", "EMAIL_URL"),
+    *("RACKPROOF_SEAL_P12", "RACKPROOF_TIMESTAMP_URL"),
+)
+
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser = add_parser("demo", help="run the portal with simulated example trials")
@@ -66,8 +71,8 @@ def _export(folder: Path, data: Path | None) -> int:
     with tempfile.TemporaryDirectory(prefix="rackproof-") as scratch:
         if data is None:
             # An export needs no service, and must leave nothing behind in one.
-            os.environ.pop("DATABASE_URL", None)
-            os.environ.pop("REDIS_URL", None)
+            for name in _SERVICES:
+                os.environ.pop(name, None)
         trial = _examples(data or Path(scratch), signed_only=data is None)
 
         from acceptance.review import archive

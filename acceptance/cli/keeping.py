@@ -5,20 +5,22 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from acceptance.cli.serve import add_data_option
 from acceptance.common.errors import Refused
 from acceptance.environment import data_folder
 
+_Command = Callable[[argparse.Namespace], int]
 _ACTIONS = ("password-link", "remove-second-factor", "disable", "enable")
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
-    def command(name: str, words: str, run: object) -> argparse.ArgumentParser:
+    def command(name: str, words: str, run: _Command) -> argparse.ArgumentParser:
         parser = add_parser(name, help=words)
         add_data_option(parser)
-        parser.set_defaults(run=run)
+        parser.set_defaults(run=partial(_with_outages_named, run))
         return parser
 
     for name, words, run in (
@@ -31,6 +33,17 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     account = command("account", "help someone back in, or keep them out", _account)
     account.add_argument("email", metavar="EMAIL")
     account.add_argument("action", choices=_ACTIONS)
+
+
+def _with_outages_named(run: _Command, options: argparse.Namespace) -> int:
+    """An outage must not exit with the status that means damage."""
+    from botocore.exceptions import BotoCoreError, ClientError
+    from django.db import Error
+
+    try:
+        return run(options)
+    except (BotoCoreError, ClientError, Error) as error:
+        raise Refused(f"The database or the file storage does not answer: {error}") from None
 
 
 def _open_portal(data: Path | None, *, any_version: bool = False) -> None:
@@ -61,7 +74,7 @@ def _backup(options: argparse.Namespace) -> int:
     if faults:
         print(
             *faults,
-            "This damage is in the portal too. Run `rackproof fsck`.",
+            "Run `rackproof fsck`. If it finds nothing, a run closed meanwhile: back up again.",
             sep="\n",
             file=sys.stderr,
         )

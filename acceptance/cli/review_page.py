@@ -10,7 +10,7 @@ from django.template import Context, Engine
 
 from acceptance.environment import ASSETS
 from acceptance.trials.matrix import matrix, problems_first
-from evidence.analysis.curves import describe
+from evidence.analysis.explanations import describe
 from evidence.fleet.history import histories
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
@@ -18,7 +18,7 @@ from evidence.pictures import fleet, review, telemetry, workload
 from evidence.plan.schema import Plan
 from evidence.rules.judge import read_baseline, standings_in
 from evidence.rules.references import FEWEST_PEERS
-from evidence.rules.results import Evaluation, Verdict
+from evidence.rules.results import Evaluation
 from evidence.rules.standing import Standing
 from evidence.rules.study import Study, study
 from evidence.rules.summarise import summarise
@@ -36,7 +36,7 @@ def write_page(
     folder = read_runs(runs)
     summaries = {run.description.id: summarise(plan, run, folder.record) for run in folder.runs}
     by_id = {run.description.id: run for run in folder.runs}
-    nodes = sorted(result.nodes, key=lambda node: list(Verdict).index(result.nodes[node]))
+    nodes = sorted(result.nodes, key=lambda node: result.nodes[node].rank)
     read: dict[str, tuple[RunSummary, Study]] = {}
     shown = []
     for node in nodes[:MOST_NODES]:

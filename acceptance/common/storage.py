@@ -32,10 +32,16 @@ class DurableStorage(FileSystemStorage):
         finally:
             Path(partial.name).unlink(missing_ok=True)
         for folder in target.parents[:2]:
-            descriptor = os.open(folder, os.O_RDONLY)
-            os.fsync(descriptor)
-            os.close(descriptor)
+            sync_folder(folder)
         return name
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def is_local() -> bool:

@@ -20,7 +20,8 @@ from acceptance.review.models import Outcome
 from acceptance.review.services import decisions, positions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.trials.models import Run, Side, Trial
-from acceptance.trials.services import joint, runs, trials
+from acceptance.trials.services import joint, runs
+from acceptance.trials.services.comments import comment
 from acceptance.trials.services.files import add_files
 from evidence.documents.model import document_from
 from evidence.runs.description import RunDescription
@@ -66,7 +67,7 @@ class ServerTrial(Example):
 
     def comment_on_failure(self, actor: Actor, text: str) -> None:
         finding = self.trial.findings.filter(kind="failure").earliest("number")
-        self.act(trials.comment, actor, str(finding), text)
+        self.act(comment, actor, str(finding), text)
 
 
 def stage_outputs(server: Server, stage: str, start: datetime) -> dict[str, str]:

@@ -12,7 +12,8 @@ from evidence.plan import wording
 from evidence.plan.analyses import Analysis
 from evidence.plan.requirement import Requirement
 from evidence.plan.schedule import Schedule
-from evidence.plan.schema import Artifact, Signing, Stage, System
+from evidence.plan.schema import Artifact, Signing, Stage
+from evidence.plan.system import System
 
 
 class Ask(NamedTuple):

@@ -19,7 +19,8 @@ from acceptance.trials.services import plans
 from evidence.documents.model import document_from
 from evidence.errors import InvalidDocument
 from evidence.formats import known_metrics
-from evidence.plan import cells, starters, wording
+from evidence.plan import cells, starters
+from evidence.plan.advice import advice, cautions
 from evidence.plan.schema import Plan
 
 _LISTS = ("requirements", "artifacts", "analyses", "schedules")
@@ -62,14 +63,14 @@ def overview(visit: Visit) -> HttpResponse:
             "after": latest.number if latest else 0,
             "carry_over": form.cleaned_data["carry_over"],
         }
-    document, cautions, problems = draft.document, [], []
+    document, warnings, problems = draft.document, [], []
     rows = {
         name: [_row(name, item) for item in _items(document, name)] for name in (*_LISTS, "stages")
     }
     unfinished = sum(bool(row["problems"]) for own in rows.values() for row in own)
     try:
         plan = document_from(Plan, document)
-        cautions = [*wording.advice(plan), *wording.cautions(plan)]
+        warnings = [*advice(plan), *cautions(plan)]
     except InvalidDocument as error:
         problems = [] if unfinished else list(error.problems)
     return visit.render(
@@ -82,7 +83,7 @@ def overview(visit: Visit) -> HttpResponse:
         rows=rows,
         unfinished=unfinished,
         problems=problems,
-        cautions=cautions,
+        cautions=warnings,
         overtaken=latest if latest and latest.number != draft.after else None,
     )
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 
@@ -17,7 +17,7 @@ from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.models import Trial
 from evidence.fleet.sheets import LAYERS
 from evidence.pictures import fleet as pictures
-from evidence.pictures.drawing import Section
+from evidence.pictures.drawing import Section, titled
 
 _LAYERS = {
     "component": "One part at a time",
@@ -43,9 +43,7 @@ def fleet(visit: Visit) -> HttpResponse:
     return visit.render(
         "fleet/index.html",
         "fleet",
-        totals=views.aggregate(
-            measures=Count("id"), odd=Count("id", filter=Q(outliers__gt=0)), sum=Sum("outliers")
-        ),
+        totals=views.aggregate(measures=Count("id"), odd=Count("id", filter=Q(outliers__gt=0))),
         layers=[(n, _LAYERS[n], [s for s in surveys if s.measure.layer == n]) for n in LAYERS],
         page=page,
         drifting=trial.findings.filter(kind=Finding.Kind.DRIFT, resolved_at=None)[:10],
@@ -102,7 +100,7 @@ def _charts(
     titles, baselines = {}, {}
     for one in found:
         for result in (result for result in one["results"] if result["value"] is not None):
-            titles[result["measure"]] = pictures.titled(result["title"], result["unit"])
+            titles[result["measure"]] = titled(result["title"], result["unit"])
             if one["baseline"]:
                 baselines[result["measure"]] = result["value"]
             else:

@@ -6,6 +6,7 @@ import json
 import os
 import tempfile
 from datetime import date
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -18,6 +19,7 @@ from acceptance.common.database import one_moment
 from acceptance.common.errors import Refused
 from acceptance.keeping import schema
 from acceptance.keeping.references import named_files
+from acceptance.nodes.models import Piece
 
 CONTENTS, VERSION = "backup.json", 1
 
@@ -34,7 +36,7 @@ def back_up(target: Path) -> tuple[int, list[str]]:
             with one_moment():
                 steps = schema.applied()
                 tables = _write_tables(zip_file, steps)
-                named = {one[0] for one in named_files()} if schema.is_up_to_date() else set()
+                named = _named() if schema.is_up_to_date() else set()
             files = _write_files(zip_file)
             contents = {
                 **{"type": "backup", "version": VERSION, "product_version": settings.VERSION},
@@ -47,9 +49,15 @@ def back_up(target: Path) -> tuple[int, list[str]]:
         Path(partial.name).replace(target)
         # Leaves something for the temporary file's own removal.
         Path(partial.name).touch()
+    storage.sync_folder(target.parent)
     faults = [f"{name} is altered." for name, found in files.items() if not name.endswith(found)]
     absent = named - {name.rpartition("/")[2] for name in files}
     return len(files), faults + [f"The file {sha256} is missing." for sha256 in sorted(absent)]
+
+
+def _named() -> set[str]:
+    pieces = Piece.objects.filter(content=None).values_list("sha256", flat=True)
+    return {*pieces, *(sha256 for sha256, *_ in named_files())}
 
 
 def _write_tables(zip_file: ZipFile, steps: list[schema.Step]) -> dict[str, Any]:
@@ -73,7 +81,10 @@ def _as_text(value: object) -> str:
 def _write_files(zip_file: ZipFile) -> dict[str, str]:
     """All of them, named or not. Returns the hash of what was written for each."""
     written = {}
-    for name in storage.names_in():
+    # Pieces first, since they go when their part closes.
+    for name in chain(storage.names_in("pieces"), storage.names_in()):
+        if name in written:
+            continue
         try:
             source, digest = default_storage.open(name), hashlib.sha256()
         except FileNotFoundError:

@@ -19,6 +19,7 @@ from acceptance.trials.models import Manifest, Tombstone, Trial
 
 #: Files are set aside for this long, in case another trial was being given the same bytes.
 GRACE = timedelta(days=7)
+_MANIFESTS = ("run_manifest", "findings")
 #: Each table with a trial's rows, and their way to it. Rows go before what they lead through.
 HOLDERS = (
     *(("fleet.StoredRow", f"sheet__{own}") for own in ("trial", "source")),
@@ -68,8 +69,10 @@ def remove(trial: Trial, retention: str) -> None:
     tables = [
         apps.get_model(name)._base_manager.filter(**{way: str(trial.id)}) for name, way in HOLDERS
     ]
+    # Keys are sorted, so a manifest's own trial stands last, and never in a run's labels.
+    endings = (f'"trial":"{trial.id}","type":"{kind}","version":1}}' for kind in _MANIFESTS)
     with removing():
-        for rows in (Manifest.objects.filter(document__contains=f'"trial":"{trial.id}"'), *tables):
+        for rows in (*(Manifest.objects.filter(document__endswith=e) for e in endings), *tables):
             # Django's own delete would stop at each protected key.
             rows._raw_delete(connection.alias)
     Comparison.objects.filter(offers=None).delete()
@@ -90,7 +93,7 @@ def finish_removals() -> None:
             if name != blobs.name_of(sha256):
                 default_storage.delete(name)
             elif tombstone.set_aside_at:
-                if sha256 in needed:
+                if sha256 in needed and not default_storage.exists(name):
                     blobs.bring_back(sha256)
                 blobs.discard(sha256)
             elif sha256 not in needed:

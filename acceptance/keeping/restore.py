@@ -40,7 +40,7 @@ class _Contents(BaseModel):
 
 
 def restore(source: Path) -> str:
-    """Returns when the backup was made. After a failure it can simply be run again."""
+    """Returns when the backup was made. It can be run again until its rows are loaded."""
     if User._meta.db_table in connection.introspection.table_names() and User.objects.exists():
         raise Refused("This portal is in use. Restore into a new data folder or an empty database.")
     try:

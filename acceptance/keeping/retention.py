@@ -1,9 +1,9 @@
 """Removes a whole trial or round once the retention in its plan has run out. Doubt keeps it."""
 
 import uuid
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.db import transaction
+from django.db import DatabaseError, transaction
 from django.db.models import Max
 from django.urls import reverse
 
@@ -13,21 +13,25 @@ from acceptance.common import blobs, clock
 from acceptance.keeping.removal import finish_removals, remove
 from acceptance.review.services.conditions import open_conditions
 from acceptance.signing.models import Proposal
+from acceptance.trials.expiry import ANNOUNCED, WARNING, removal_announced
 from acceptance.trials.models import Rebaseline, Trial
 from acceptance.trials.services.trials import tell_both
 from evidence.plan.retention import length_of
 
-WARNING = timedelta(days=30)
-_ANNOUNCED = "removal.announced"
-
 
 def apply_retention(_: uuid.UUID) -> None:
     limited = Trial.objects.filter(plan__document__contains='"retention":', is_scheduled=False)
+    faults = []
     for trial_id in limited.values_list("id", flat=True):
-        with transaction.atomic():
-            _apply(trial_id)
+        try:
+            with transaction.atomic():
+                _apply(trial_id)
+        except DatabaseError as error:
+            faults.append(error)
     finish_removals()
     blobs.prune_copies()
+    if faults:
+        raise faults[0]
 
 
 def _apply(trial_id: uuid.UUID) -> None:
@@ -43,9 +47,9 @@ def _apply(trial_id: uuid.UUID) -> None:
     if trial.parent_id:
         if _is_round_due(trial, acted):
             remove(trial, retention)
-    elif not (told := events.filter(action=_ANNOUNCED, at__gte=acted).order_by("id").last()):
+    elif not (told := removal_announced(trial)):
         _announce(trial, retention, now + WARNING)
-    elif now >= told.at + WARNING:
+    elif now >= told + WARNING:
         remove(trial, retention)
 
 
@@ -74,6 +78,6 @@ def _announce(trial: Trial, retention: str, day: datetime) -> None:
         f"The agreed retention of {retention} is running out, and the portal will remove this "
         f"trial from {day:%Y-%m-%d}. Download its archive. A comment starts the time again."
     )
-    event = audit.append(trial.id, _ANNOUNCED, None, words, on=f"{day:%Y-%m-%d}")
+    event = audit.append(trial.id, ANNOUNCED, None, words, on=f"{day:%Y-%m-%d}")
     subject, page = f"{trial.title} will be removed", reverse("trial", args=[trial.id])
-    tell_both(trial, event.hash, _ANNOUNCED, subject, body=words, page=page)
+    tell_both(trial, event.hash, ANNOUNCED, subject, body=words, page=page)

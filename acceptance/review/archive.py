@@ -21,9 +21,10 @@ from acceptance.review.services.conditions import retest_evidence
 from acceptance.signing.keys import portal_key
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Manifest, Trial
+from acceptance.trials.services.trials import locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot
 from evidence.archive import layout
-from evidence.archive.verdicts import attachment_path
+from evidence.archive.layout import attachment_path
 from evidence.archive.zipped import stream_zip
 from evidence.documents.tree import dump_tree
 from evidence.plan.schema import Plan
@@ -143,7 +144,7 @@ def bag(decision: Decision, owner: str | None = None) -> dict[str, Content]:
     packer = _Packer({}, {})
     with transaction.atomic():
         # Under the lock, the trail and the signatures are of one moment.
-        trial = Trial.objects.select_for_update(no_key=True).get(id=decision.trial_id)
+        trial = locked_trial(decision.trial_id)
         decision = trial.decisions.select_related("proposal").get(id=decision.id)
         packer.history(trial)
         chain = audit.chain_of(trial.id)

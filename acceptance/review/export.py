@@ -18,6 +18,7 @@ from acceptance.review.report import render_pdf
 from acceptance.review.services.decisions import latest_decision
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.plans import latest_version
+from acceptance.trials.services.trials import locked_trial
 from acceptance.trials.snapshot import Snapshot, baselines_of
 from evidence.documents.tree import dump_tree
 
@@ -68,7 +69,7 @@ def export_to_zip(trial: Trial, decision: Decision | None = None) -> IO[bytes]:
 @transaction.atomic
 def _current(trial: Trial) -> tuple[Snapshot, Evaluation | None]:
     """The evidence, and its evaluation unless that lags behind."""
-    trial = Trial.objects.select_for_update(no_key=True).get(id=trial.id)
+    trial = locked_trial(trial.id)
     version = trial.plan or latest_version(trial)
     if version is None:
         raise Refused("There is nothing to export until the trial has a plan.")

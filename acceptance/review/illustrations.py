@@ -10,7 +10,6 @@ from acceptance.trials.studies import node_review, studies_of
 from evidence.pictures import links, telemetry
 from evidence.pictures.comparisons import judged_values
 from evidence.pictures.drawing import Section
-from evidence.rules.results import Verdict
 from evidence.rules.summary import RunSummary
 
 _MOST_VALUE_CHARTS, _MOST_NODES = 8, 2
@@ -40,7 +39,7 @@ def of_report(
         one for row in judged if row.result and (one := judged_values(row.requirement, row.result))
     ]
     sections, result = [Section("Judged values", values[:_MOST_VALUE_CHARTS])], evaluation.result
-    nodes = sorted(result.nodes, key=lambda node: list(Verdict).index(result.nodes[node]))
+    nodes = sorted(result.nodes, key=lambda node: result.nodes[node].rank)
     for node in nodes[:_MOST_NODES]:
         drawn = [
             summaries[run.id]

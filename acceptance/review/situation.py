@@ -15,6 +15,7 @@ from acceptance.review.models import Decision
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import latest_decision
 from acceptance.signing.models import Proposal
+from acceptance.trials.expiry import WARNING, removal_announced
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services import joint
 from acceptance.trials.services.plans import latest_version
@@ -172,6 +173,9 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         party = Side.CUSTOMER if party and trial.alone_with else party
         return Step(party, what, button, reverse(page, args=[trial.id, *arguments]))
 
+    if told := removal_announced(trial):
+        what = f"downloads the archive: this trial will be removed from {told + WARNING:%Y-%m-%d}"
+        yield from (step(party, what, "See the decision", "decisions") for party in Side)
     absent = (party for party in trial.parties.all() if party.organisation_id is None)
     for party in () if trial.alone_with else absent:
         yield step(

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 
@@ -15,9 +16,10 @@ from acceptance.accounts.actors import Actor, signed_in
 from acceptance.accounts.models import Membership, Role, Token, User
 from acceptance.audit import services as audit
 from acceptance.common.errors import Refused, Removed
-from acceptance.common.views import error_page
+from acceptance.common.tags import utc
+from acceptance.common.views import error_page, stored_attachment
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import Party, Tombstone, Trial
+from acceptance.trials.models import Party, RunFile, Tombstone, Trial
 
 
 def visible_trials(user: User, token: Token | None = None) -> QuerySet[Trial]:
@@ -113,3 +115,12 @@ def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespo
             return error_page(request, 409, "That cannot be done now", str(refusal))
 
     return page
+
+
+def as_download(actor: Actor, file: RunFile) -> FileResponse:
+    """Never as anything that a browser would run or render."""
+    if not file.is_readable_by(actor.party):
+        raise PermissionDenied(
+            f"The plan lets the {file.party} withhold this file until {utc(file.withheld_until)}."
+        )
+    return stored_attachment(file.sha256, file.path.rpartition("/")[2])

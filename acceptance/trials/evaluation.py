@@ -11,7 +11,7 @@ from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedSummary, Evaluation, PlanVersion, Trial
 from acceptance.trials.owed import still_owed
-from acceptance.trials.services.trials import evidence_changed
+from acceptance.trials.services.trials import evidence_changed, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of, rebaselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.pictures import workload
@@ -29,7 +29,7 @@ _SUMMARY = TypeAdapter(RunSummary)
 def evaluate(trial_id: uuid.UUID) -> None:
     """Holds the lock only to fix the inputs and to save, so uploads go on while files are read."""
     with transaction.atomic():
-        trial = Trial.objects.select_for_update(no_key=True).get(id=trial_id)
+        trial = locked_trial(trial_id)
         if trial.plan is None or not trial.is_evaluating:
             return
         snapshot = Snapshot.take(trial, trial.plan)
@@ -80,7 +80,7 @@ def reevaluate_after_upgrade() -> None:
     for trial_id, document in live.values_list("id", "evaluation__document"):
         if Evaluation(document=document).inputs["product_version"] != settings.VERSION:
             with transaction.atomic():
-                trial = Trial.objects.select_for_update(no_key=True).get(id=trial_id)
+                trial = locked_trial(trial_id)
                 evidence_changed(trial, f"Rackproof was upgraded to {settings.VERSION}.", None)
 
 
@@ -134,7 +134,7 @@ class _Summaries:
 def _save(
     judged: Trial, snapshot: Snapshot, result: results.Evaluation, runs: Sequence[RunSummary]
 ) -> None:
-    trial = Trial.objects.select_for_update(no_key=True).get(id=judged.id)
+    trial = locked_trial(judged.id)
     earlier = trial.evaluation
     if earlier and earlier.revision >= judged.revision:
         return

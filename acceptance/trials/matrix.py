@@ -7,7 +7,7 @@ from evidence.plan.requirement import Requirement
 from evidence.plan.rounds import node_hours
 from evidence.plan.schedule import Schedule
 from evidence.plan.schema import Artifact, Plan, Stage
-from evidence.rules.results import Evaluation, RequirementResult, Row, Verdict
+from evidence.rules.results import Evaluation, RequirementResult, Row
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,7 @@ def matrix(plan: Plan, evaluation: Evaluation | None = None) -> list[MatrixRow]:
 
 
 def problems_first(rows: list[MatrixRow]) -> list[MatrixRow]:
-    return sorted(
-        rows, key=lambda row: list(Verdict).index(row.result.verdict) if row.result else 0
-    )
+    return sorted(rows, key=lambda row: row.result.verdict.rank if row.result else 0)
 
 
 def stage_rows(plan: Plan) -> list[StageRow]:

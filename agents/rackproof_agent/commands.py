@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import ssl
-import uuid
 from argparse import Namespace
 from contextlib import nullcontext
 from dataclasses import replace
@@ -17,14 +16,13 @@ from rackproof_agent import (
     fan_out,
     hostlist,
     inventory,
-    launch,
     marks,
     rounds,
     run_plan,
     spool,
 )
 from rackproof_agent.client import Client, patiently
-from rackproof_agent.companions import this_agent
+from rackproof_agent.companions import joint_id, this_agent
 from rackproof_agent.files import safe_name
 from rackproof_agent.home import Enrolment, Home
 from rackproof_agent.messages import AgentError, say
@@ -80,6 +78,7 @@ def _request(home: Home, options: Namespace, stage: str) -> Request:
         nodes=[node],
         parts=[node],
         out=options.out,
+        plan_file=options.plan,
         context=dict(options.context),
         labels=dict(options.label),
         keep=options.keep,
@@ -132,11 +131,7 @@ def run(home: Home, options: Namespace) -> int:
     if plan and not plan.includes(request.stage, request.node):
         say(f"The plan does not list {request.node} for this stage, so the run cannot pass it.")
     spool.recover(home)
-    cards = inventory.find_cards()
-    if request.via:
-        context = launch.context_of(request.settings, request.context, command, cards)[0]
-        request = replace(request, context=context)
-    recorded = Recorder(home, cards, request).record()
+    recorded = Recorder(home, inventory.find_cards(), request).record()
     spool.send_unsent(home, 0 if recorded.interrupted else options.wait)
     return recorded.exit_status
 
@@ -162,7 +157,7 @@ def _across_nodes(request: Request, options: Namespace) -> Request:
         raise AgentError(f"This node, {request.node}, is not among --nodes.")
     via = options.via if len(nodes) > 1 else ""
     if via and not run_id:
-        run_id = f"{safe_name(request.stage)[:80]}-{uuid.uuid4().hex[:8]}"
+        run_id = joint_id(request.stage)
     return replace(
         request, id=run_id, node=node, nodes=nodes, parts=nodes if run_id else [node], via=via
     )

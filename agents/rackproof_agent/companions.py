@@ -8,11 +8,13 @@ import shlex
 import subprocess
 import sys
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from rackproof_agent import tools
+from rackproof_agent.files import safe_name
 from rackproof_agent.messages import AgentError
 from rackproof_agent.workload import Interruptions
 
@@ -30,6 +32,10 @@ def this_agent() -> list[str]:
     program = Path(sys.argv[0]).absolute()
     itself = ["-m", "rackproof_agent"] if program.name == "__main__.py" else [str(program)]
     return [sys.executable, *itself]
+
+
+def joint_id(stage: str) -> str:
+    return f"{safe_name(stage)[:80]}-{uuid.uuid4().hex[:8]}"
 
 
 class Companions:

@@ -105,6 +105,15 @@ def context_of(
     return {k: v for k, (v, _) in found.items()}, {k: how for k, (_, how) in found.items()}
 
 
+def of_the_job(context: Mapping[str, str], how_known: Mapping[str, str]) -> dict[str, str]:
+    """What holds for all of a job's nodes. Each measures its own driver and toolkit."""
+    return {
+        key: value
+        for key, value in context.items()
+        if how_known.get(key) != "measured" or key.endswith((".sha256", ".revision"))
+    }
+
+
 def _pin(key: str, words: Sequence[str]) -> str | None:
     """`NAME.sha256` is the hash of the program NAME, and `NAME.revision` its checkout's commit."""
     name, _, what = key.rpartition(".")

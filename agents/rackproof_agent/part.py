@@ -17,6 +17,10 @@ _ALIVE = "agent/._alive"
 MOST_SKEW_SECONDS = 120
 
 
+def key_of(link: dict[str, Any]) -> str:
+    return f"{link['spool']}-{link['number']:06}"
+
+
 class Part:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -25,7 +29,7 @@ class Part:
             raise AgentError(f"{folder / OPENING} is missing, or was written by a later agent.")
         self.run_id: str = self.opening["run"]["id"]
         self.node: str = self.opening["node"]
-        self.key = f"{self.opening['spool']}-{self.opening['number']:06}"
+        self.key = key_of(self.opening)
         self.run_folder = folder.parent if len(self.opening["parts"]) > 1 else folder
 
     @property

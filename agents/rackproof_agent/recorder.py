@@ -25,7 +25,7 @@ from rackproof_agent.host import Inlet
 from rackproof_agent.keeper import Keeper
 from rackproof_agent.kernel_log import KernelLog
 from rackproof_agent.messages import AgentError, say
-from rackproof_agent.part import OPENING, Part
+from rackproof_agent.part import OPENING, Part, key_of
 from rackproof_agent.redaction import Filter
 from rackproof_agent.request import Request
 from rackproof_agent.sender import Sender, check_in
@@ -75,7 +75,8 @@ class Recorder:
             self._keeper = Keeper(staging / "run", staging / "originals", self._filter)
             others = None
             if request.via:
-                others = companions.Companions(request.via, request.others, request.for_others())
+                arguments = request.for_others(launch.of_the_job(self._context, self._how_known))
+                others = companions.Companions(request.via, request.others, arguments)
                 stack.callback(others.await_end)
             self._prepare()
             if others:
@@ -130,7 +131,7 @@ class Recorder:
             folder = folder / request.node if len(request.parts) > 1 else folder
             if folder.exists():
                 raise AgentError(f"{folder} already holds a run. Give this one another --id.")
-            key = f"{link['spool']}-{link['number']:06}"
+            key = key_of(link)
             self._private = home.private(key)
             (self._private / "results").mkdir(parents=True, exist_ok=True)
             (self._private / marks.FILE).touch()
@@ -199,7 +200,8 @@ class Recorder:
         if request.is_inventory:
             return _Ending(0)
         skipped = [self._home.folder, part.run_folder, *([request.out] if request.out else [])]
-        skipped = [folder.absolute() for folder in skipped if folder.absolute() != Path.cwd()]
+        around = (Path.cwd(), *Path.cwd().parents)
+        skipped = [folder.resolve() for folder in skipped if folder.resolve() not in around]
         earlier = results.versions(request.keep, skipped)
         telemetry = Telemetry(self._keeper, self._cards, self._clock, self._inlet)
         self._repeat(lambda: part.still_alive(self._clock.iso()), _ALIVE_SECONDS)

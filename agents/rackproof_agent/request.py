@@ -25,6 +25,7 @@ class Request:
     #: The stage as the plan has it, if a plan is known.
     settings: Mapping[str, Any] = field(default_factory=dict)
     plan_digest: str | None = None
+    plan_file: Path | None = None
     context: Mapping[str, str] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -54,13 +55,14 @@ class Request:
     def others(self) -> list[str]:
         return [node for node in self.parts if node != self.node]
 
-    def for_others(self) -> list[str]:
+    def for_others(self, context: Mapping[str, str]) -> list[str]:
         """The arguments with which a companion records the same run."""
         texts = {
             "stage": self.stage,
             "id": self.id,
             "nodes": ",".join(self.nodes),
             "out": self.out and self.out.absolute(),
+            "plan": self.plan_file and self.plan_file.absolute(),
             "schedule": self.schedule,
             "replaces": self.replaces,
             "fault": self.fault,
@@ -70,7 +72,7 @@ class Request:
         }
         return [
             *(f"--{name}={text}" for name, text in texts.items() if text),
-            *(f"--context={key}={value}" for key, value in self.context.items()),
+            *(f"--context={key}={value}" for key, value in context.items()),
             *(f"--label={key}={value}" for key, value in self.labels.items()),
             *(f"--redact={pattern}" for pattern in self.redact),
             *["--profiled"] * self.profiled,

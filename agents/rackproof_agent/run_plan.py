@@ -5,13 +5,13 @@ from __future__ import annotations
 import shutil
 import sys
 import time
-import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from rackproof_agent import hostlist, spool
 from rackproof_agent.cards import Card, Cards
+from rackproof_agent.companions import joint_id
 from rackproof_agent.files import read_json, safe_name, write_json
 from rackproof_agent.home import Home
 from rackproof_agent.messages import AgentError, printable, say, span
@@ -55,7 +55,7 @@ def steps_of(
                 words += f", GPU {card.uuid or card.number}" if card else ""
                 own = replace(request, environment=cards.only(card)) if card else request
                 if own.via:
-                    own = replace(own, id=f"{safe_name(name)}-{uuid.uuid4().hex[:8]}")
+                    own = replace(own, id=joint_id(name))
                 yield Step(words, own, pause, duration)
 
 
@@ -148,11 +148,12 @@ def run_steps(
         say(
             f"{len(steps) - len(left)} of {len(steps)} runs are done already. --again repeats them."
         )
-    # Made first, so that a frozen value that is missing stops the plan before its first hour.
-    recorders = [Recorder(home, cards, step.request) for step in left]
+    # A frozen value that is missing stops the plan before its first hour.
+    for step in left:
+        Recorder(home, cards, step.request)
     taken: dict[str, float] = {}
     status, previous_end = 0, None
-    for number, (step, recorder) in enumerate(zip(left, recorders)):
+    for number, step in enumerate(left):
         to_come = [
             (one.cool_down, taken.get(one.request.stage, one.duration)) for one in left[number:]
         ]
@@ -163,7 +164,7 @@ def run_steps(
         start = time.monotonic()
         show = partial(_show, f"Run {number + 1} of {len(left)}: {step.name}.", start + needed)
         show()
-        recorded = recorder.record(while_running=show)
+        recorded = Recorder(home, cards, step.request).record(while_running=show)
         previous_end = time.monotonic()
         taken[step.request.stage] = previous_end - start
         if recorded.completed and not step.request.rehearsal:

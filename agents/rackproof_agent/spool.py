@@ -55,7 +55,11 @@ def send_unsent(home: Home, patience: float) -> bool:
     recover(home)
     whole = True
     for marker, folder, busy in home.unsent() if home.enrolment else ():
-        if busy or not (folder / OPENING).exists():
+        if busy:
+            continue
+        if not (folder / OPENING).exists():
+            say(f"The run in {folder} is not sent, and cannot be found. Is its disk mounted?")
+            whole = False
             continue
         part = Part(folder)
         if part.opening["trial"] != home.trial:

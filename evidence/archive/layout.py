@@ -60,3 +60,7 @@ def tag_files(contents: Mapping[str, Any], sealed: bytes) -> dict[str, bytes]:
     tags = {name: text.encode() for name, text in texts.items()}
     listed = (f"{hashlib.sha256(tags[name]).hexdigest()}  {name}\n" for name in sorted(tags))
     return tags | {"tagmanifest-sha256.txt": "".join(listed).encode()}
+
+
+def attachment_path(file: Mapping[str, Any]) -> str:
+    return f"findings/attachments/{file['sha256'][:16]}-{safe_name(file['name'])}"

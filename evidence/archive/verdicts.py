@@ -10,6 +10,7 @@ from typing import Any
 
 from evidence.archive import layout
 from evidence.archive.audit import Audit
+from evidence.archive.layout import attachment_path
 from evidence.archive.signatures import History, signed_plan
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.documents.model import parse_document
@@ -207,10 +208,6 @@ class Rederivation:
             )
         else:
             self._audit.fault(f"{what} does not follow from the raw files: {words}.")
-
-
-def attachment_path(file: Mapping[str, Any]) -> str:
-    return f"findings/attachments/{file['sha256'][:16]}-{layout.safe_name(file['name'])}"
 
 
 def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -145,3 +146,12 @@ def _describe(place: Place, node: Any) -> str:
             node = node.get(step) if isinstance(node, dict) else None
             words.append(step)
     return " › ".join(words)
+
+
+def _first_version(version: int) -> int:
+    if version != 1:
+        raise ValueError(f"this Rackproof reads version 1, not {version}. Upgrade Rackproof.")
+    return version
+
+
+Version = Annotated[int, AfterValidator(_first_version)]

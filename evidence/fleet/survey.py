@@ -1,7 +1,7 @@
 """The five views of one measure, partition by partition. Unlike hardware is never pooled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from statistics import median
 
@@ -69,27 +69,29 @@ class Survey:
     kind: str
     partitions: list[Partition]
     pairs: PairMap | None
+    #: The partitions in which no device gave a sound result, with how many they have.
+    unsound: dict[str, int] = field(default_factory=dict)
 
     @property
     def outlier_count(self) -> int:
-        return sum(partition.outlier_count for partition in self.partitions)
+        return sum(one.outlier_count for one in self.partitions) + sum(self.unsound.values())
 
 
 def survey(plan: Plan, history: History) -> Survey:
     roster = history.roster
     current = roster.present & (history.last >= 0)
     bad, shares = np.zeros(len(current), bool), np.full(len(current), np.nan)
-    partitions = []
+    partitions, unsound = [], {}
     for name in sorted(set(roster.partitions[current].tolist())):
         rows = np.flatnonzero(current & (roster.partitions == name))
         if np.isnan(history.latest[rows]).all():
-            bad[rows] = True
+            bad[rows], unsound[name] = True, len(rows)
             continue
         own = _Partition(history, rows)
         bad[rows], shares[rows] = own.bad, own.from_median
         partitions.append(own.view(name))
     pairs = pair_map(plan, history, bad, shares) if history.kind == "node_pair" else None
-    return Survey(history.measure, history.kind, partitions, pairs)
+    return Survey(history.measure, history.kind, partitions, pairs, unsound)
 
 
 def known(value: float) -> float | None:

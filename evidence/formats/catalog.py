@@ -1,11 +1,10 @@
 """The table of readers."""
 
 from evidence.formats import agent_metrics, benchmarks, hardware
-from evidence.formats.hardware import nvidia_smi_csv
 from evidence.formats.reader import Format
 from evidence.formats.tables import measurements
 
-_TOOLS = (*hardware.FORMATS, nvidia_smi_csv.FORMAT, *benchmarks.FORMATS)
+_TOOLS = (*hardware.FORMATS, *benchmarks.FORMATS)
 
 
 def known_metrics() -> dict[str, str]:

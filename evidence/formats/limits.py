@@ -17,7 +17,7 @@ MEMBERS = 10_000
 ARCHIVE_DEPTH = 2
 LINES = 30_000_000
 LINE_CHARACTERS = 64 * MIB
-#: JSON and XML are parsed whole.
+#: A JSON list of measurements is parsed whole.
 DOCUMENT_CHARACTERS = 128 * MIB
 #: Hosts, commands, sheets and members of one file, together.
 PARTS = 20_000

@@ -1,5 +1,6 @@
 """What a reader is, and how it hands over what it found."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -147,3 +148,7 @@ class Format:
     recognise_command: Callable[[str], bool] | None = None
     #: Words that mark an event. A text that has one anywhere is offered to this reader too.
     marks: tuple[str, ...] = ()
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")

@@ -23,7 +23,7 @@ from evidence.formats.tables import xlsx
 from evidence.observations import Reading
 
 #: What people write about runs. In an archive these are not measurements.
-_DOCUMENTS = {"run.yaml", "run.yml", "run.json", "record.yaml", "plan.yaml"}
+_DOCUMENTS = {"run.yaml", "run.yml", "record.yaml", "plan.yaml"}
 
 
 def read_file(

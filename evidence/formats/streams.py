@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import lzma
 import stat
 import tarfile
 import zipfile
@@ -17,7 +16,7 @@ from evidence.formats.limits import MIB, Allowance
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 #: What the standard library's unpackers raise on damaged input.
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
 
 
 class StopsEarly(UnreadableOutput):

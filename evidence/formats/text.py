@@ -59,7 +59,7 @@ class Text:
         return (block for block in blocks if block.numbers)
 
     def whole(self) -> str:
-        """All lines joined by newlines, for JSON and XML."""
+        """All lines joined by newlines, for a JSON list of measurements."""
         pieces, size = [], 0
         for block in self.blocks():
             size += len(block.text)
@@ -124,3 +124,14 @@ class Text:
     @cached_property
     def _numbers(self) -> Sequence[int]:
         return [number for block in self.blocks() for number in block.numbers]
+
+
+def flagged_lines(text: Text) -> Iterator[tuple[int, str, bool]]:
+    """Each line with its number, and whether the file stops inside it."""
+    held = None
+    for numbered in text.lines():
+        if held is not None:
+            yield *held, False
+        held = numbered
+    if held is not None:
+        yield *held, not text.terminated and bool(held[1].strip())

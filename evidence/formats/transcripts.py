@@ -35,7 +35,11 @@ _PROMPTS = re.compile(rf"\n(?:{prefixes.TIME}|{prefixes.RANK}){{0,2}}{_PROMPT}")
 _SIGNS = re2.compile(
     rf"[$❯➜]|@.*[#%]|sh-\d|~.*#|PS [A-Z/]|:\\|\b(?:{_TOOLS})(?: .*[-|]| *\n)".encode()
 )
-_FILTER = re.compile(r"\| *(?:sudo )?(?:[ef]?grep|rg|head|tail|sed|awk)\b| --grep\b")
+_FILTER = re.compile(
+    r"\| *(?:sudo )?(?:[\w/]{0,40}/)?(?:[ef]?grep|rg|head|tail|sed|awk)\b| --grep\b"
+    r"|\bdmesg\b[^|]{0,200} (?:-[a-zA-Z]{0,9}[lf]|--level|--facility)"
+    r"|\bjournalctl\b[^|]{0,200} (?:-[abekqx]{0,9}[npg]|--lines|--priority)"
+)
 
 
 def outputs(blocks: Iterable[Block], spool: Spool) -> list[Text]:

@@ -13,8 +13,6 @@ from evidence.errors import InvalidDocument
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 
-STAGE = "imported"
-
 
 @dataclass(frozen=True)
 class Fleet:

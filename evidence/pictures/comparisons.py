@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from evidence.pictures.drawing import COLOURS, Picture, Plot, Section, in_words
+from evidence.pictures.drawing import COLOURS, Picture, Plot, Section, in_words, titled
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.plan.units import unit_of
@@ -118,7 +118,7 @@ def _strips(item: Requirement, title: str, groups: Sequence[Group]) -> Picture:
             f" Left {groups[0][0]}, right {groups[1][0]}. The largest change is {change:+.1%}, "
             f"on {card}."
         )
-    return plot.picture(f"{title} ({in_words(unit)})" if unit else title, caption)
+    return plot.picture(titled(title, unit), caption)
 
 
 def judged_values(item: Requirement, result: RequirementResult) -> Picture | None:

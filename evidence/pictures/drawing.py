@@ -165,3 +165,7 @@ def heat_map(
             )
             parts.append(text(left + width / 2, top + 14, words[:7], more=style))
     return Picture(title, caption, svg(title, 400, 20 + 20 * len(rows), parts))
+
+
+def titled(title: str, unit: str | None) -> str:
+    return f"{title} ({in_words(unit)})" if unit else title

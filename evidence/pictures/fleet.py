@@ -6,7 +6,16 @@ from typing import Any
 
 from evidence.fleet.pairs import PairMap
 from evidence.fleet.survey import Partition, Survey
-from evidence.pictures.drawing import COLOURS, FAULT, Picture, Plot, Section, in_words, svg, text
+from evidence.pictures.drawing import (
+    COLOURS,
+    FAULT,
+    Picture,
+    Plot,
+    Section,
+    svg,
+    text,
+    titled,
+)
 
 #: When something was done to the machine, and a word for it.
 Event = tuple[datetime, str]
@@ -24,10 +33,6 @@ def shown(survey: Survey, events: Sequence[Event] = ()) -> dict[str, Any]:
             for one in survey.partitions
         ],
     }
-
-
-def titled(title: str, unit: str | None) -> str:
-    return f"{title} ({in_words(unit)})" if unit else title
 
 
 def _of_partition(survey: Survey, own: Partition, events: Sequence[Event]) -> Iterator[Picture]:

@@ -152,7 +152,7 @@ def planned_against_found(
 def slot_map(
     plan: Plan, node: str, facts: Sequence[Fact], cards: Sequence[Card]
 ) -> Iterator[SlotRow]:
-    slots = [s for s in plan.system.slots if (plan.host_names.find(s.node) or s.node) == node]
+    slots = [s for s in plan.system.slots if plan.host_names.spelt(s.node) == node]
     filled = []
     for card in in_order(cards):
         serial = _texts(

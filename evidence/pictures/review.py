@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evidence.analysis.curves import Observation
+from evidence.analysis.explanations import Observation
 from evidence.analysis.validity import Derived
 from evidence.pictures import comparisons, hardware, links
 from evidence.pictures.drawing import Section

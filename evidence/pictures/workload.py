@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evidence.pictures.drawing import COLOURS, Picture, Plot, Section
-from evidence.pictures.fleet import titled
+from evidence.pictures.drawing import COLOURS, Picture, Plot, Section, titled
+from evidence.plan.advice import least_time
 from evidence.plan.analyses import Analysis
 from evidence.plan.schema import Plan
 from evidence.plan.units import unit_of
-from evidence.plan.wording import least_time
 from evidence.rules.standing import Standing
 from evidence.rules.workload import serving, training
 from evidence.rules.workload.bases import STEP_TIME

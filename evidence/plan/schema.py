@@ -1,18 +1,25 @@
 """A plan: the system, its stages, the requirements, and who owes which artifact."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 from fnmatch import fnmatch
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evidence.documents.model import AnySpelling, Document, Misplaced, Name, OneOrMore, nearest
+from evidence.documents.model import (
+    AnySpelling,
+    Document,
+    Misplaced,
+    Name,
+    OneOrMore,
+    Version,
+    nearest,
+)
 from evidence.formats import FORMATS
 from evidence.formats.patterns import LinePattern
 from evidence.hosts import HostNames
+from evidence.plan import consistency
 from evidence.plan.analyses import YIELDS, Analysis
 from evidence.plan.fields import (
     Amount,
@@ -27,73 +34,7 @@ from evidence.plan.fields import (
 from evidence.plan.requirement import Requirement
 from evidence.plan.retention import Retention
 from evidence.plan.schedule import Schedule
-
-GpuCount = Annotated[int, Field(ge=0, le=1024)]
-_RESERVED_STAGE_NAMES = ("all", "peers", "baseline")
-#: They need another stage. A table may report any other figure itself.
-_ONLY_DERIVED = {*YIELDS["scaling"], *YIELDS["interference"]}
-
-
-def _first_version(version: int) -> int:
-    if version != 1:
-        raise ValueError(f"this Rackproof reads version 1, not {version}. Upgrade Rackproof.")
-    return version
-
-
-def _bus_address(text: str) -> str:
-    if not re.fullmatch(r"([0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", text.lower()):
-        raise ValueError(f"`{text}` is not a bus address, such as 0000:18:00.0.")
-    return text
-
-
-Version = Annotated[int, AfterValidator(_first_version)]
-
-
-class Slot(Document):
-    """The card that is planned at one bus address."""
-
-    node: Name
-    bus_id: Annotated[Name, AfterValidator(_bus_address)]
-    uuid: Name | None = None
-    serial: Name | None = None
-
-
-class System(Document):
-    nodes: NodeSet
-    gpus_per_node: GpuCount
-    description: str = ""
-    #: What belongs to the system under test, and the maker's cooling requirements.
-    boundary: str = ""
-    cooling: str = ""
-    slots: tuple[Slot, ...] = ()
-    #: Sets of like hardware. A node's peers are those of its own.
-    partitions: dict[Name, NodeSet] = {}
-    racks: dict[Name, NodeSet] = {}
-    #: The configuration of an earlier trial. A node that differs needs an equivalence decision.
-    tested: dict[Name, str] = {}
-
-    @cached_property
-    def partition_of(self) -> dict[str, str]:
-        return {node: name for name, own in self.partitions.items() for node in own.names}
-
-    @cached_property
-    def rack_of(self) -> dict[str, str]:
-        return {node: name for name, own in self.racks.items() for node in own.names}
-
-    def partition_with(self, nodes: Iterable[str]) -> str:
-        """A pair that joins two partitions has only such pairs for peers."""
-        return " and ".join(sorted({self.partition_of.get(node, "") for node in nodes}))
-
-    @model_validator(mode="after")
-    def _groups_hold(self) -> Self:
-        for key in ("partitions", "racks"):
-            free = set(self.nodes.names)
-            for name, own in getattr(self, key).items():
-                if not own.names or (odd := set(own.names) - free):
-                    what = f"`{min(odd)}` is in two, or not" if own.names else "name its nodes,"
-                    raise Misplaced(f"{key} › {name}: {what} among the system's nodes.", key, name)
-                free -= set(own.names)
-        return self
+from evidence.plan.system import GpuCount, System
 
 
 class Stage(Document):
@@ -309,123 +250,13 @@ class Plan(Document):
 
     @model_validator(mode="after")
     def _references_hold(self) -> Self:
-        self._check_stages()
+        consistency.check_stages(self)
         self._put_stages_in_order()
-        self._check_analyses()
-        for section in ("requirements", "artifacts", "patterns", "schedules"):
-            for index, item in enumerate(getattr(self, section)):
-                for stage in set(self.stages_of(item)) - self.stages.keys():
-                    name = getattr(item, "id", None) or item.metric
-                    message = f"{name}: unknown stage `{stage}`.{nearest(stage, self.stages)}"
-                    raise Misplaced(message, section, index, "stage")
-        for section in ("requirements", "artifacts", "schedules"):
-            seen: Counter[str] = Counter()
-            for index, item in enumerate(getattr(self, section)):
-                seen[item.id.lower()] += 1
-                if seen[item.id.lower()] > 1:
-                    raise Misplaced(f"the id `{item.id}` is used twice.", section, index, "id")
-        for index, requirement in enumerate(self.requirements):
-            if fault := self._fault_in(requirement):
-                raise Misplaced(f"{requirement.id}: {fault}", "requirements", index)
-        if all(requirement.informational for requirement in self.requirements):
-            raise Misplaced(
-                "the plan has no mandatory requirement, so nothing could fail.", "requirements"
-            )
-        for index, schedule in enumerate(self.schedules):
-            if fault := self._fault_in_round(self.stages_of(schedule)):
-                raise Misplaced(f"{schedule.id}: {fault}", "schedules", index)
-        for name in self.references.keys() & {*self.stages, *_RESERVED_STAGE_NAMES}:
-            raise Misplaced(f"`{name}` already means something else.", "references", name)
+        consistency.check_references(self)
         return self
-
-    def _fault_in_round(self, stages: tuple[str, ...]) -> str | None:
-        own = [item for stage in stages for item in self.requirements_in(stage)]
-        needed = {item.relative_to for item in own}
-        needed |= {one.reference for one in self.analyses if one.stage in stages}
-        for name in (name for name in self.stages if name in needed and name not in stages):
-            return f"its results are held against stage `{name}`, so it must run that too."
-        if all(item.informational for item in own):
-            return "its stages have no mandatory requirement, so nothing could fail."
-        return None
-
-    def _check_analyses(self) -> None:
-        for index, one in enumerate(self.analyses):
-            table = self.references.get(one.against or "", {})
-            if not all(step.isascii() and step.isdecimal() for step in table):
-                raise Misplaced(
-                    f"`{one.against}` must give a loss for each step.", "analyses", index
-                )
-            frozen = self.stages.get(one.stage, Stage()).frozen.get("precision")
-            if one.precision and frozen and one.precision.lower() != frozen.lower():
-                words = f"its peak is for {one.precision}, but the stage runs in {frozen}."
-                raise Misplaced(words, "analyses", index, "precision")
-            named = (one.stage, None if table else one.reference)
-            for stage in (s for s in named if s and s not in self.stages):
-                raise Misplaced(
-                    f"unknown stage `{stage}`.{nearest(stage, self.stages)}", "analyses", index
-                )
-            if one.reference == one.stage:
-                raise Misplaced(
-                    f"stage `{one.stage}` cannot be its own reference.", "analyses", index
-                )
-            if self.analysis_of(next(iter(YIELDS[one.kind])), one.stage) is not one:
-                raise Misplaced(
-                    f"stage `{one.stage}` has two analyses of {one.kind}.", "analyses", index
-                )
 
     def _put_stages_in_order(self) -> None:
         for name in set(self.order) - self.stages.keys():
             raise Misplaced(f"unknown stage `{name}`.{nearest(name, self.stages)}", "order")
         for name in dict.fromkeys((*self.order, *self.stages)):
             self.stages[name] = self.stages.pop(name)
-
-    def _check_stages(self) -> None:
-        system = self.system
-        for name, stage in self.stages.items():
-            nodes = self.nodes_in(name)
-            strangers = set(nodes.names) - set(system.nodes.names) if system.nodes.names else set()
-            if name in _RESERVED_STAGE_NAMES:
-                raise Misplaced(f"a stage cannot be called `{name}`.", "stages", name)
-            if strangers or nodes.count > system.nodes.count:
-                raise Misplaced(f"stage `{name}` has nodes that the system lacks.", "stages", name)
-            ends = {*stage.pairs, *(dst for _, dst in stage.planned_pairs)}
-            if ends - set(nodes.names) or not all(own.names for own in stage.pairs.values()):
-                raise Misplaced("`pairs` must name nodes of the stage.", "stages", name, "pairs")
-            if (stage.gpus_per_node or 0) > system.gpus_per_node:
-                raise Misplaced(f"stage `{name}` has more GPUs than the system.", "stages", name)
-
-    def _fault_in(self, requirement: Requirement) -> str | None:
-        reference, stages = requirement.relative_to, self.stages_of(requirement)
-        references = ("peers", "baseline", *self.stages, *self.references)
-        if reference and reference not in references:
-            return f"unknown stage `{reference}` in `relative_to`." + nearest(reference, references)
-        if reference in stages:
-            return f"stage `{reference}` cannot be its own reference."
-        artifacts = [artifact.id for artifact in self.artifacts]
-        if (artifact := requirement.artifact) and artifact not in artifacts:
-            return f"unknown artifact `{artifact}`.{nearest(artifact, artifacts)}"
-        if not stages and not requirement.is_attested:
-            return "every stage is profiled, so there is none to judge it in."
-        # With no subjects at all, "every subject passes" would hold of nothing.
-        fewest_gpus = {"gpu": 1, "gpu_pair": 2}.get(requirement.subjects, 0)
-        is_split = (
-            requirement.where or requirement.by or requirement.subjects not in ("node", "run")
-        )
-        for stage in stages:
-            if self.analysis_of(requirement.metric, stage):
-                if is_split or requirement.statistic in ("count", "increase"):
-                    return (
-                        f"{requirement.metric} is one figure for a run, so it cannot be split or "
-                        "counted."
-                    )
-            elif requirement.metric in _ONLY_DERIVED:
-                return f"stage `{stage}` has no analysis that yields {requirement.metric}."
-            if self.gpus_in(stage) < fewest_gpus:
-                return f"stage `{stage}` has too few GPUs for `each: {requirement.subjects}`."
-            if requirement.across not in (None, "sum", "count") and not requirement.relative_to:
-                names = self.nodes_in(stage).names
-                if len({self.system.partition_of.get(node) for node in names}) > 1:
-                    return f"`across` would pool partitions. Narrow stage `{stage}` to one."
-            if requirement.each == "node_pair" and self.nodes_in(stage).count < 2:
-                return f"stage `{stage}` has one node, so it has no node pairs."
-        return None

@@ -37,8 +37,8 @@ _SYNONYMS = {
     MANDATORY: "mandatory kind type",
 }
 _SIGNS = {
-    "at_least": r">=|≥|at least|min\w*\.?|no less than",
-    "at_most": r"<=|≤|at most|max\w*\.?|no more than",
+    "at_least": r">=|≥|at least|min[a-z]*\.?|no less than",
+    "at_most": r"<=|≤|at most|max[a-z]*\.?|no more than",
     "above": r">|above|more than",
     "below": r"<|below|less than",
     "equals": r"==?|equals?",
@@ -144,7 +144,8 @@ def _requirement(given: dict[str, str]) -> dict[str, Any]:
             raise ValueError(
                 f"does `{clause.strip()}` mean at least or at most? Put ≥, ≤ or = before it."
             )
-        given[bound[0]] = bound[1]
+        if given.setdefault(*bound) != bound[1]:
+            raise ValueError(f"its bound is given twice, as {given[bound[0]]} and {bound[1]}.")
     unit = given.pop(UNIT, "")
     for key in (key for key in cells.BOUNDS if key in given):
         # Only a comma that cannot be one of thousands is taken for a decimal mark.

@@ -1,14 +1,8 @@
 """A plan's rules in the committee's words."""
 
-import re
-from collections.abc import Iterator
-
-from evidence.documents.model import nearest
-from evidence.formats import known_metrics
 from evidence.hosts import name_some
 from evidence.plan.analyses import YIELDS
 from evidence.plan.requirement import Requirement
-from evidence.plan.rounds import runs_of_a_node
 from evidence.plan.schema import Plan, Stage
 
 SOURCES = {
@@ -34,10 +28,6 @@ _SUBJECTS = {
     "node_pair": "for each pair of nodes",
     "run": "in each run",
 }
-_RATE = re.compile(
-    r"^(?!p2p|nvbandwidth|rdma|stream|mpi).*(?<!error_)(rate|throughput|bandwidth|bw|iops)$"
-)
-_CORRECTNESS = re.compile(r"status|wrong|error|fail|loss|residual|correct(?!ed)|hash|nan_|accuracy")
 _REFERENCES = {"peers": "its peers", "baseline": "its baseline"}
 _SPREADS = {"gpus": "cards", "runs": "runs", "nodes": "nodes"}
 
@@ -98,80 +88,6 @@ def describe_configuration(plan: Plan, stage: str) -> str:
     settings = plan.stages[stage]
     frozen = (f"{key} {' or '.join(settings.allowed(key))}" for key in settings.frozen)
     return "; ".join((size, *frozen))
-
-
-def advice(plan: Plan) -> list[str]:
-    """Things that are allowed but look like slips. A table may report any metric it likes."""
-    known = (
-        known_metrics().keys()
-        | {metric for one in plan.analyses for metric in YIELDS[one.kind]}
-        | {pattern.metric for pattern in plan.patterns}
-    )
-    return [*_overrun(plan)] + [
-        f"{requirement.id}: no reader reports `{requirement.metric}`.{suggestion}"
-        for requirement in plan.requirements
-        if requirement.metric not in known
-        and (suggestion := nearest(requirement.metric, known, cutoff=0.82))
-    ]
-
-
-def least_time(plan: Plan) -> float:
-    """In seconds, with like nodes side by side and the stages one after another."""
-    return sum(
-        runs_of_a_node(plan, name)
-        * sum(float(one.amount) for one in (stage.duration, stage.cool_down) if one)
-        for name, stage in plan.stages.items()
-    )
-
-
-def _overrun(plan: Plan) -> Iterator[str]:
-    if plan.time_box and (needed := least_time(plan)) > plan.time_box.amount:
-        yield (
-            f"The stages need at least {needed / 3600:.3g} h without any rerun, which does not fit "
-            f"the time box of {plan.time_box}."
-        )
-
-
-def cautions(plan: Plan) -> Iterator[str]:
-    """What a careful buyer would question before signing."""
-    gates = [item for item in plan.requirements if not item.informational]
-    for name, stage in plan.stages.items():
-        own = [item for item in gates if name in plan.stages_of(item)]
-        rates = [item for item in own if _RATE.search(item.metric) and item.metric[:4] != "gpu."]
-        ids = name_some([item.id for item in rates])
-        if rates and (tested := plan.nodes_in(name).count) < plan.system.nodes.count:
-            yield (
-                f"Stage {name} tests performance on only {tested} of {plan.system.nodes.count} "
-                "nodes. A riser or a cable can make each node different."
-            )
-        if rates and not any(_CORRECTNESS.search(item.metric) for item in own):
-            yield (
-                f"Stage {name} gates a rate ({ids}) but nothing checks that its results are right."
-            )
-        if stage.profiled and own:
-            gated = name_some([item.id for item in own])
-            yield (
-                f"Stage {name} is profiled, so its runs are never judged, and {gated} cannot pass."
-            )
-    for one in (one for one in plan.analyses if one.kind == "mfu"):
-        if not (one.precision and one.peak_source) or "spars" in one.peak_source.lower().replace(
-            "without spars", ""
-        ):
-            yield (
-                f"The MFU of stage {one.stage} needs a dense peak, with its `precision` and "
-                "`peak_source`. Data sheets often give the peak with sparsity, which is double."
-            )
-    scheduled = dict.fromkeys(name for one in plan.schedules for name in plan.stages_of(one))
-    for name in scheduled:
-        stage = plan.stages[name]
-        pinned = {key.rpartition(".")[2] for key in stage.frozen}
-        if stage.duration and "image" not in pinned and not {"sha256", "revision"} <= pinned:
-            yield (
-                f"Stage {name} recurs, but its benchmark is not pinned. Freeze PROGRAM.sha256 and "
-                "PROGRAM.revision, so that a new build is not taken for drift."
-            )
-    if plan.system.slots and all(item.metric != "validity.slot_matches" for item in gates):
-        yield "The slot map is shown but not judged. To judge it, require validity.slot_matches."
 
 
 def _statistic(name: str) -> str:

@@ -17,7 +17,7 @@ def accepted(plan: Plan, layers: Iterable[Layer]) -> list[Standing]:
     for summaries, record in layers:
         own = standings(plan, summaries, record, voided=())
         named = [name for entry in (record or Record()).all(BaselineFor) for name in entry.nodes]
-        only = frozenset(plan.host_names.find(name) or name for name in named)
+        only = frozenset(plan.host_names.spelt(name) for name in named)
         covered: dict[str, set[str]] = {}
         for run in (run for run in own if run.judged):
             run.only = only

@@ -29,7 +29,7 @@ def _same(first: str, second: str) -> bool:
     """Tools spell one version as `535.104.05`, `535.104.5` and `535`."""
     one, other = (re.findall(r"0*([0-9a-z]+)", text.lower()) for text in (first, second))
     shared = min(len(one), len(other)) or 1
-    return one[:shared] == other[:shared] or "".join(one) == "".join(other)
+    return one[:shared] == other[:shared] or (shared == 1 and "".join(one) == "".join(other))
 
 
 def _seen(plan: Plan, run: Standing, node: str) -> dict[_Key, list[str]]:
@@ -115,7 +115,7 @@ def _transitions(what: str, values: Sequence[Sequence[str]]) -> Iterator[tuple[i
 
 
 def _covers(entry: Equivalence, plan: Plan, node: str, *change: str) -> bool:
-    nodes = {plan.host_names.find(name) or name for name in entry.nodes}
+    nodes = {plan.host_names.spelt(name) for name in entry.nodes}
     return node in nodes and (entry.what, entry.before, entry.after) == change
 
 

@@ -10,7 +10,7 @@ from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.rules.cards import CARD_LABELS, count_distinct, in_order
-from evidence.rules.figures import Card, Gap, Reason, Split, Subject
+from evidence.rules.figures import Card, Gap, Reason, Split, Subject, split_words
 from evidence.rules.series import is_card, same_label
 from evidence.rules.standing import Standing, State
 from evidence.rules.subjects import (
@@ -21,6 +21,7 @@ from evidence.rules.subjects import (
     selects_card,
     selects_node,
 )
+from evidence.runs.description import repeats_among
 
 
 def delivered_nodes(
@@ -45,14 +46,7 @@ def delivered_nodes(
 
 
 def count_repeats(runs: Iterable[Standing]) -> int:
-    """Runs that overlap in time are one repeat."""
-    spans = {(r.summary.run.start.timestamp(), r.summary.run.seconds or 0) for r in runs}
-    repeats, free_from = 0, float("-inf")
-    for start, seconds in sorted(spans, key=sum):
-        if start >= free_from:
-            # Even an instant run takes its second, so copies of it are not repeats.
-            repeats, free_from = repeats + 1, start + max(seconds, 1)
-    return repeats
+    return repeats_among(run.summary.run for run in runs)
 
 
 @dataclass(frozen=True)
@@ -194,7 +188,7 @@ class Coverage:
             owners: dict[Subject, tuple[str, tuple[str, ...]]] = {}
             for figure in figures:
                 shown[figure.subject].add(figure.split)
-                name = figure.name.removesuffix(f", {_words(figure.split)}")
+                name = figure.name.removesuffix(f", {split_words(figure.split)}")
                 owners[figure.subject] = name, figure.nodes
             grid = run.grid(self.requirement.id)
             counts = grid.present.sum(axis=1).tolist() if grid else []
@@ -205,7 +199,7 @@ class Coverage:
                 seen = shown.pop(subject, set())
                 if grid and subject.node in grid.row_of:
                     seen.update(compress(grid.splits, grid.present[grid.row_of[subject.node]]))
-                if absent := [_words(split) for split in self.splits if split not in seen]:
+                if absent := [split_words(split) for split in self.splits if split not in seen]:
                     what = f"run {run.id} has no result for {name} at {name_some(absent)}"
                     yield Gap(Reason.MISSING_SUBJECT, what, nodes)
 
@@ -287,7 +281,7 @@ class Coverage:
                 yield owner, [run for runs in shown.values() for run in runs]
                 continue
             for split in self.splits:
-                name = f"{owner.name}, {_words(split)}" if split else owner.name
+                name = f"{owner.name}, {split_words(split)}" if split else owner.name
                 yield replace(owner, name=name), shown.get(split, [])
             for ((label, value),) in listed:
                 if not any(same_label(dict(split)[label], value) for split in self.splits):
@@ -321,7 +315,3 @@ class Coverage:
                 names = sorted(nodes)
                 what = f"card {uuid} appears in {name_some(names)}, so it stands for neither"
                 yield Gap(Reason.MISSING_SUBJECT, what, tuple(names))
-
-
-def _words(split: Split) -> str:
-    return ", ".join(f"{label} {text}" for label, text in split if text)

@@ -8,7 +8,8 @@ import numpy as np
 from evidence.analysis import validity
 from evidence.analysis.validity import Derived
 from evidence.observations import Batch, Section
-from evidence.plan.schema import Plan, Slot
+from evidence.plan.schema import Plan
+from evidence.plan.system import Slot
 from evidence.rules.cards import named_card
 from evidence.rules.figures import Card
 from evidence.rules.outputs import Output
@@ -54,9 +55,7 @@ def differences(slot: Slot, card: Card, facts: Sequence[Fact]) -> list[str] | No
 
 
 def slot_of(plan: Plan, node: str, card: Card) -> Slot | None:
-    own = (
-        slot for slot in plan.system.slots if (plan.host_names.find(slot.node) or slot.node) == node
-    )
+    own = (slot for slot in plan.system.slots if plan.host_names.spelt(slot.node) == node)
     return next((s for s in own if (named_card(s.bus_id) or Card()).bus_id == card.bus_id), None)
 
 

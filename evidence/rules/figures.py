@@ -115,3 +115,7 @@ class Gap:
     message: str
     nodes: tuple[str, ...]
     source: Source | None = None
+
+
+def split_words(split: Split) -> str:
+    return ", ".join(f"{label} {text}" for label, text in split if text)

@@ -1,4 +1,4 @@
-"""Puts a large table's plain cells into a grid. All others are measured one by one, as ever."""
+"""Puts a large table's plain cells into a grid. All others are measured one by one."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from evidence.hosts import name_some
+from evidence.plan.advice import advice
 from evidence.plan.schema import Plan, Stage
-from evidence.plan.wording import advice
 from evidence.rules.baseline import Layer, accepted
 from evidence.rules.bounds import Entry, judge_entry, worst_of
 from evidence.rules.changes import apply_changes
 from evidence.rules.coverage import delivered_nodes
 from evidence.rules.requirement import RequirementJudge, Trial
 from evidence.rules.results import Evaluation, FileResult, Preview, RunResult, worst
-from evidence.rules.standing import Standing, State, standings
+from evidence.rules.standing import Standing, State, analyse, standings
 from evidence.rules.summarise import summarise
 from evidence.rules.summary import RunSummary
 from evidence.runs.folder import Run, read_runs
@@ -53,6 +53,8 @@ def judge(
     """The same plan, runs, record and baseline always give the same evaluation."""
     runs = standings(plan, summaries, record, _effective_voids(plan, summaries, record, baseline))
     changes = apply_changes(plan, runs, record or Record())
+    if changes:
+        analyse(plan, runs, record)
     trial = Trial(plan, runs, record or Record(), baseline)
     results = tuple(RequirementJudge(trial, item).result() for item in plan.requirements)
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])

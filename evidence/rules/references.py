@@ -12,7 +12,7 @@ from evidence.plan.schema import Plan
 from evidence.plan.units import Quantity, unit_of
 from evidence.rules.bounds import Entry
 from evidence.rules.crowd import Crowd, Shared
-from evidence.rules.figures import Figure, Gap, Reason, Split
+from evidence.rules.figures import Figure, Gap, Reason, Split, split_words
 from evidence.rules.statistics import median
 
 FEWEST_PEERS = 3
@@ -92,7 +92,7 @@ def with_references(
             lack(reference is None, figure.name, figure.nodes)
         referenced.append(entry)
     for split, is_absent, nodes in crowd.unreferenced:
-        name = ", ".join(f"{label} {text}" for label, text in split if text)
+        name = split_words(split)
         lack(is_absent, name or name_some(nodes), nodes)
     return referenced, [_gap(requirement, reason, *own) for reason, own in lacking.items()]
 

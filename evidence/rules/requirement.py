@@ -239,6 +239,9 @@ class RequirementJudge:
                 what = f"in the reference stage {reference}, {gap.message}"
                 gaps.append(Gap(Reason.NO_REFERENCE, what, gap.nodes))
         hidden = self._trial.record.runs(Withheld)
+        for run in (r for r in coverage.runs if r.id in hidden and r.counts_against_its_stage):
+            what = f"run {run.id} of the reference stage {reference} has a withheld file"
+            gaps.append(Gap(Reason.NO_REFERENCE, what, run.nodes))
         return self._entries_of(
             [run for run in coverage.runs if run.id not in hidden], coverage.nodes
         )

@@ -28,6 +28,11 @@ class Verdict(StrEnum):
         return _WORDS[self][0]
 
     @property
+    def rank(self) -> int:
+        """The worst has the lowest."""
+        return list(Verdict).index(self)
+
+    @property
     def passes(self) -> bool:
         return self in (Verdict.PASS, Verdict.WARN)
 

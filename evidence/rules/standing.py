@@ -15,7 +15,15 @@ from evidence.rules.grid import Grid
 from evidence.rules.summary import RunSummary
 from evidence.rules.timing import elapsed
 from evidence.rules.workload.analyses import with_analyses
-from evidence.runs.record import Approval, FaultConfirmed, Record, RehearsalAgreed, Repair, Void
+from evidence.runs.record import (
+    Approval,
+    FaultConfirmed,
+    Record,
+    RehearsalAgreed,
+    Repair,
+    Void,
+    Withheld,
+)
 
 
 class State(StrEnum):
@@ -37,7 +45,7 @@ class Standing:
     why: str = ""
     #: Its own state, before the record or another run took it out.
     merit: State = State.VALID
-    #: Nodes of a larger run that were repaired since. It still counts for the others.
+    #: Nodes for which it no longer counts: repaired since, or covered by a later baseline.
     repaired: frozenset[str] = frozenset()
     #: In a baseline that was signed for some nodes only, those.
     only: frozenset[str] = frozenset()
@@ -96,10 +104,20 @@ def standings(
     _replace(plan, runs, record, repairs)
     for run in (run for run in runs if run.counts_against_its_stage):
         _supersede(plan, run, repairs)
-    valid = [run.summary for run in runs if run.state is State.VALID and not run.repaired]
-    for run in runs if plan.analyses else ():
-        run.summary = with_analyses(plan, run.summary, valid)
+    analyse(plan, runs, record)
     return runs
+
+
+def analyse(plan: Plan, runs: Sequence[Standing], record: Record | None) -> None:
+    """Works out the derived figures. A run that has lapsed keeps its own, and is no reference."""
+    hidden = record.runs(Withheld) if record else ()
+    # Without its withheld run, a stage's reference might be lower than the true one.
+    doubted = {run.stage for run in runs if run.id in hidden and run.counts_against_its_stage}
+    current = [run for run in runs if not run.lapsed]
+    sound = (run for run in current if run.state is State.VALID and not run.repaired)
+    valid = [run.summary for run in sound if run.stage not in doubted]
+    for run in current if plan.analyses else ():
+        run.summary = with_analyses(plan, run.summary, valid)
 
 
 def _own_standing(plan: Plan, summary: RunSummary, record: Record | None) -> Standing:
@@ -216,7 +234,7 @@ def _repaired_nodes(plan: Plan, run: Standing, repairs: Sequence[Repair]) -> set
         node
         for repair in repairs
         if repair.at > run.summary.run.start and {"all", run.stage} & set(repair.stages)
-        if (node := plan.host_names.find(repair.node) or repair.node) in run.summary.nodes
+        if (node := plan.host_names.spelt(repair.node)) in run.summary.nodes
     }
 
 

@@ -83,7 +83,7 @@ def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
 
 def _nodes(plan: Plan, run: RunDescription) -> tuple[str, ...]:
     """As the plan spells them. A pair's run may name its far end only in `labels`."""
-    own = [plan.host_names.find(host) or host for host in run.hosts]
+    own = [plan.host_names.spelt(host) for host in run.hosts]
     ends = [plan.host_names.find(run.labels.get(end, "")) for end in ("src", "dst")]
     is_pair = run.stage in plan.stages and plan.stages[run.stage].per == "node_pair"
     if is_pair and len(own) == 1 and own[0] in ends:

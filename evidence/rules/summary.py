@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evidence.analysis.curves import Observation, Outlier
+from evidence.analysis.explanations import Observation, Outlier
 from evidence.analysis.validity import Derived
 from evidence.rules.figures import Card, Figure, Gap, Source
 from evidence.rules.grid import Grid

@@ -1,16 +1,16 @@
 """`run.yaml`: what was run, where and when."""
 
+from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evidence.documents.model import AnySpelling, Document, Misplaced, Name
+from evidence.documents.model import AnySpelling, Document, Misplaced, Name, Version
 from evidence.documents.moments import Time, parse_zone, require_zone
 from evidence.hosts import expand_hosts
 from evidence.plan.fields import LowerCase
-from evidence.plan.schema import Version
 
 Status = Literal["completed", "running", "failed", "aborted"]
 Hosts = Annotated[tuple[str, ...], BeforeValidator(expand_hosts)]
@@ -99,3 +99,14 @@ class RunDescription(Document):
         if len({card.lower() for card in self.gpus}) < len(self.gpus):
             raise Misplaced("`gpus` names a card twice.", "gpus")
         return self
+
+
+def repeats_among(runs: Iterable[RunDescription]) -> int:
+    """Runs that overlap in time are one repeat."""
+    spans = {(r.start.timestamp(), r.seconds or 0) for r in runs}
+    repeats, free_from = 0, float("-inf")
+    for start, seconds in sorted(spans, key=sum):
+        if start >= free_from:
+            # Even an instant run takes its second, so copies of it are not repeats.
+            repeats, free_from = repeats + 1, start + max(seconds, 1)
+    return repeats

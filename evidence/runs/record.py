@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from evidence.documents.model import Document, Misplaced, Name, OneOrMore, nearest
+from evidence.documents.model import Document, Misplaced, Name, OneOrMore, Version, nearest
 from evidence.documents.moments import ZonedTime
 from evidence.documents.tree import schema_key
-from evidence.plan.schema import Version
 
 
 class Entry(Document):

@@ -19,7 +19,7 @@ def first_break(
             return f"Event {sequence} is missing or out of place."
         if digest(event) != entry["hash"]:
             return f"Event {sequence} was altered."
-        if entry["detail"] and digest(entry["detail"]) != event["detail"]:
+        if entry["detail"] is not None and digest(entry["detail"]) != event["detail"]:
             return f"The details of event {sequence} were altered."
         previous = entry["hash"]
     return None if (sequence, previous) == (length, head) else "The last events are missing."

@@ -59,7 +59,7 @@ def retest_runs(plan: Plan, runs: Iterable[AnyRun], since: datetime) -> list[Any
             return False
         named = plan.nodes_in(run.stage).names
         hosts = (*run.hosts, run.labels.get("src", ""), run.labels.get("dst", ""))
-        return not named or any((plan.host_names.find(host) or host) in named for host in hosts)
+        return not named or any(plan.host_names.spelt(host) in named for host in hosts)
 
     return [run for run in runs if belongs(run.description)]
 

@@ -16,7 +16,8 @@ from acceptance.offers.services import add_offer
 from acceptance.review.models import Condition
 from acceptance.review.services import conditions, decisions
 from acceptance.trials.access import actor_in
-from acceptance.trials.services import joint, trials
+from acceptance.trials.services import joint
+from acceptance.trials.services.comments import comment
 from tests.acceptance.nodes.agent import Agent
 from tests.acceptance.parties import AGREE, PASSWORD, Parties, stored
 from tests.evidence.bench import table
@@ -63,7 +64,7 @@ class Everything(Parties):
         self.agree(PLAN, specification=document)
         self.run(of_four_cards(110, 111, 112, 113) | {"job.log": "Private.\n"}, nodes=NODES)
         with self.later():
-            trials.comment(self.supplier, "plan", "See the tender.", attachments=document)
+            comment(self.supplier, "plan", "See the tender.", attachments=document)
         self._accept()
         self._watch()
         with self.later():

@@ -22,6 +22,7 @@ from acceptance.signing.models import Receipt
 from acceptance.trials.access import actor_in
 from acceptance.trials.models import Side
 from acceptance.trials.services import runs, trials
+from acceptance.trials.services.comments import comment
 from tests.acceptance.everything import Everything
 from tests.acceptance.parties import PASSWORD, Parties, browser_of, organisation, rates
 from tests.evidence.bench import uuid as card
@@ -204,7 +205,7 @@ def test_users_text_stays_text_and_their_files_stay_downloads(db):
     parties = Parties(title=mark)
     parties.agree()
     parties.run({**rates(101, 99), "a.html": mark, "a.svg": mark}, command=mark, note=mark)
-    trials.comment(parties.customer, "plan", mark)
+    comment(parties.customer, "plan", mark)
     parties.decide("rejected", remarks=mark)
     jobs.run_due()
     client = browser_of(parties.customer)

@@ -104,3 +104,28 @@ def test_the_doctor_says_what_the_plan_will_lack(node):
     assert "work is not installed" in printed
     assert "X needs kernel.xid, but the kernel log cannot be read" in printed
     assert "it needs 2 GPUs, and 1 are found" in printed
+
+
+@pytest.mark.parametrize(("other", "status"), [("12.4", 0), ("11.8", 2)])
+def test_each_node_of_a_job_measures_its_own_toolkit(node, other, status):
+    source = PLAN.replace("[n1]", "[n1, n2]").replace("driver: 570.124.06", "cuda: 12.4")
+    source = source.replace("    per: gpu\n    repeats: 2\n", "").replace("each: gpu", "each: run")
+    node.tool("nvcc", 'echo "Cuda compilation tools, release ${CUDA:-12.4}, V1"')
+    via = f"env RACKPROOF_NODE={{node}} CUDA={other} STAND_IN_FIRST=8 sh -c"
+    arguments, digest = signed(node, source)
+
+    said = node.agent(*arguments, *digest, "--stage", "load", "--via", via, status=status).said()
+
+    assert ("cuda is 11.8" in said) is bool(status)
+    assert (node.work / "ran").exists() is not bool(status)
+
+
+def test_a_program_that_changes_during_the_plan_is_noticed(node):
+    node.tool("work", f"echo '# rebuilt' >>{node.bin}/work")
+    pinned = hashlib.sha256((node.bin / "work").read_bytes()).hexdigest()
+    arguments, digest = signed(node, PLAN.replace("precision: bf16,", f"work.sha256: {pinned},"))
+
+    said = node.agent(*arguments, *digest, "--stage", "load", status=2).said()
+
+    assert "work.sha256 is" in said
+    assert len(list(node.out.glob("*/run.yaml"))) == 1

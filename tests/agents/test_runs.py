@@ -181,3 +181,11 @@ def test_nothing_runs_if_another_nodes_agent_does_not_start(node):
 
     assert "agent on n2 did not start" in node.agent(*arguments, status=125).said()
     assert not (node.work / "ran").exists()
+
+
+def test_files_are_kept_when_the_output_folder_holds_the_working_one(node):
+    node.out = node.folder
+
+    node.agent(*node.run_arguments("echo 1 >kept.txt", "--keep", "*.txt"))
+
+    assert len(list(node.folder.glob("*/results/kept.txt"))) == 1

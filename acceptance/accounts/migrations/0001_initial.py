@@ -28,7 +28,6 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=200)),
                 ("is_active", models.BooleanField(default=True)),
-                ("runs_the_portal", models.BooleanField(default=False)),
             ],
             options={
                 "abstract": False,

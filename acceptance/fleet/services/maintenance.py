@@ -14,7 +14,7 @@ from acceptance.fleet.models import Maintenance
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Trial
 from acceptance.trials.services import rounds
-from acceptance.trials.services.trials import lock
+from acceptance.trials.services.trials import lock, locked_trial
 from evidence.fleet.context import changes
 from evidence.fleet.sheets import Sheet
 from evidence.hosts import name_some
@@ -46,7 +46,7 @@ def detect(trial: Trial, sheets: Sequence[Sheet]) -> None:
                 found[sheet.at, kind, what][node] = since
             last[sheet.stage, node] = sheet.at, context
     with transaction.atomic():
-        trial = Trial.objects.select_for_update(no_key=True).get(id=trial.id)
+        trial = locked_trial(trial.id)
         for (at, kind, what), nodes in found.items():
             earliest = min(nodes.values())
             told = list(trial.maintenance.filter(what=what, at__gt=earliest, at__lte=at))

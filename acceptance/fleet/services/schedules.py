@@ -9,7 +9,7 @@ from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.trials.models import Evaluation, Round, Trial
 from acceptance.trials.services import rounds
-from acceptance.trials.services.trials import tell_both
+from acceptance.trials.services.trials import locked_trial, tell_both
 from evidence.hosts import name_some
 from evidence.rules.figures import Reason
 from evidence.rules.results import Verdict
@@ -20,14 +20,14 @@ _ABSENCES = (Reason.MISSING_RUN, Reason.MISSING_SUBJECT)
 def keep_schedules(_: uuid.UUID) -> None:
     for trial_id in Trial.objects.filter(is_scheduled=True).values_list("id", flat=True):
         with transaction.atomic():
-            rounds.open_due_rounds(Trial.objects.select_for_update(no_key=True).get(id=trial_id))
+            rounds.open_due_rounds(locked_trial(trial_id))
     for due in Round.objects.filter(closed_at=None, due_at__lte=clock.now()):
         _close(due)
 
 
 @transaction.atomic
 def _close(due: Round) -> None:
-    parent = Trial.objects.select_for_update(no_key=True).get(id=due.parent_id)
+    parent = locked_trial(due.parent_id)
     due.refresh_from_db()
     if due.closed_at or due.trial.is_evaluating or due.trial.evaluation is None:
         return

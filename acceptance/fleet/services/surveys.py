@@ -12,6 +12,7 @@ from acceptance.fleet.services import drift, maintenance, schedules
 from acceptance.jobs import services as jobs
 from acceptance.trials.evaluation import baseline_runs, standings_of
 from acceptance.trials.models import Trial
+from acceptance.trials.services.trials import locked_trial
 from acceptance.trials.snapshot import baselines_of
 from evidence.documents.canonical import digest
 from evidence.fleet.history import histories
@@ -24,10 +25,6 @@ SURVEY = TypeAdapter(Survey)
 _LATEST_EVENTS = 20
 
 
-def _locked(trial: Trial) -> Trial:
-    return Trial.objects.select_for_update(no_key=True).get(id=trial.id)
-
-
 def keep_results(trial_id: uuid.UUID) -> None:
     source = Trial.objects.get(id=trial_id)
     trial, evaluation = source.parent or source, source.evaluation
@@ -35,7 +32,7 @@ def keep_results(trial_id: uuid.UUID) -> None:
         return
     sheets = sheets_of(evaluation.plan_version.plan, standings_of(evaluation), evaluation.result)
     with transaction.atomic():
-        _locked(trial)
+        locked_trial(trial.id)
         is_latest = Trial.objects.filter(id=trial_id, evaluation=evaluation).exists()
         if is_latest and (sheets or not source.parent or trial.sheets.filter(source=source)):
             store.keep(trial, source, evaluation.digest, sheets)
@@ -62,7 +59,7 @@ def survey_fleet(trial_id: uuid.UUID) -> None:
         for event in events:
             event.effects += map(asdict, effects(history, event.at, event.nodes))
     with transaction.atomic():
-        _locked(trial)
+        locked_trial(trial.id)
         if state == set(trial.sheets.values_list("id", flat=True)):
             trial.fleet_views.all().delete()
             View.objects.bulk_create(views, 100)
@@ -77,7 +74,7 @@ def _keep_baseline(trial: Trial) -> None:
     if layers and not trial.sheets.filter(source=None, made_from=made_from).exists():
         sheets = sheets_of(trial.plan.plan, baseline_runs(trial, trial.plan, layers))
         with transaction.atomic():
-            store.keep(_locked(trial), None, made_from, sheets)
+            store.keep(locked_trial(trial.id), None, made_from, sheets)
 
 
 def _view(trial: Trial, whole: Survey) -> View:

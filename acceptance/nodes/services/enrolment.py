@@ -15,8 +15,7 @@ from acceptance.accounts.models import Role, Token
 from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.nodes.models import Agent, EnrolmentCode
-from acceptance.trials.models import Trial
-from acceptance.trials.services.trials import lock
+from acceptance.trials.services.trials import lock, locked_trial
 from evidence.documents.canonical import sha256_text
 
 CODE_LIFETIME = timedelta(hours=1)
@@ -66,7 +65,7 @@ def enrol(code: str, node: str) -> tuple[Agent, str]:
         raise PermissionDenied(
             "This code is unknown or has expired. Get a new one from the trial's Nodes page."
         )
-    trial = Trial.objects.select_for_update(no_key=True).get(id=found.trial_id)
+    trial = locked_trial(found.trial_id)
     side = trial.parties.get(organisation=found.organisation).side
     actor = Actor(found.user, found.organisation, Role(member.role), trial.id, side)
     secret = accounts.issue_token(actor, f"agent on {node}"[:200])

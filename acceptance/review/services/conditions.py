@@ -20,7 +20,7 @@ from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Side, Trial
 from acceptance.trials.services import committees
-from acceptance.trials.services.trials import CLOSURE, lock
+from acceptance.trials.services.trials import CLOSURE, lock, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.documents.tree import load_tree
@@ -147,10 +147,7 @@ def judge_retests(trial_id: uuid.UUID) -> None:
         is_same = on == condition.judged_on
         outcome = condition.outcome if is_same else _judge(condition.plan, runs, record, evaluation)
         with transaction.atomic():
-            if (
-                Trial.objects.select_for_update(no_key=True).get(id=trial_id).evaluation
-                != evaluation
-            ):
+            if locked_trial(trial_id).evaluation != evaluation:
                 return  # the later evaluation has a job of its own
             condition.refresh_from_db()
             before, is_news = condition.retest, condition.evaluation != evaluation

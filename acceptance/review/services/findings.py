@@ -10,7 +10,7 @@ from acceptance.review.models import Finding
 from acceptance.review.particulars import merged, particulars
 from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.matrix import MatrixRow, matrix
-from acceptance.trials.models import Trial
+from acceptance.trials.services.trials import locked_trial
 from evidence.rules.results import RequirementResult, Verdict, show_value
 
 _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
@@ -19,7 +19,7 @@ _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind
 @transaction.atomic
 def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
     """A stage that has yet to be run is work to do, not a finding, unless `every_gap` is asked."""
-    trial = Trial.objects.select_for_update(no_key=True).get(id=trial_id)
+    trial = locked_trial(trial_id)
     evaluation = trial.evaluation
     if evaluation is None:
         return

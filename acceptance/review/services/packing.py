@@ -15,7 +15,7 @@ from acceptance.notices import services as notices
 from acceptance.review import archive
 from acceptance.review.models import Amendment, Decision, Packing
 from acceptance.signing.models import Proposal
-from acceptance.trials.models import Trial
+from acceptance.trials.services.trials import locked_trial
 from evidence.archive.audit import Audit
 from evidence.archive.verify import examine
 
@@ -42,7 +42,7 @@ def _check(decision: Decision, proposal: Proposal, page: str) -> None:
     if not result.intact:
         raise Refused(f"The packed evidence failed its check. {result.problems[0].message}")
     with transaction.atomic():
-        trial = Trial.objects.select_for_update(no_key=True).get(id=decision.trial_id)
+        trial = locked_trial(decision.trial_id)
         proposal.refresh_from_db()
         if not proposal.is_open or not Packing.objects.get_or_create(proposal=proposal)[1]:
             return
@@ -51,7 +51,7 @@ def _check(decision: Decision, proposal: Proposal, page: str) -> None:
         for party in trial.parties.exclude(organisation=None):
             assert party.organisation
             signatories = party.organisation.memberships.filter(
-                role__in=("signatory", "administrator")
+                role__in=("signatory", "administrator"), user__is_active=True
             )
             notices.tell(
                 party.organisation,

@@ -13,7 +13,8 @@ from acceptance.review.models import Finding
 from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
 from acceptance.trials.models import Trial
-from acceptance.trials.services.trials import DECISION, lock, threads
+from acceptance.trials.services.comments import threads
+from acceptance.trials.services.trials import DECISION, lock
 from evidence.documents.canonical import digest
 from evidence.hosts import name_some
 

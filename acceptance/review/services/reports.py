@@ -13,7 +13,7 @@ from acceptance.review.models import Amendment, Decision, Report
 from acceptance.review.report import render_addendum, render_pdf
 from acceptance.signing.keys import portal_key
 from acceptance.signing.models import Proposal
-from acceptance.trials.models import Trial
+from acceptance.trials.services.trials import locked_trial
 from evidence.errors import BrokenProof
 from evidence.signoff import pdf_seal
 
@@ -43,7 +43,7 @@ def _issue(proposal: Proposal, name: str, pdf: bytes) -> None:
         ) from None
     blob = blobs.store(io.BytesIO(sealed))
     with transaction.atomic():
-        Trial.objects.select_for_update(no_key=True).get(id=proposal.scope)
+        locked_trial(proposal.scope)
         if Report.objects.get_or_create(proposal=proposal, defaults=vars(blob))[1]:
             data = {"sha256": blob.sha256, "certificate": certificate, "proposal": proposal.digest}
             words = f"Issued report {name}."

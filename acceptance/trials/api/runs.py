@@ -14,6 +14,7 @@ from rest_framework.response import Response
 
 from acceptance.accounts.models import Role
 from acceptance.common import blobs
+from acceptance.trials.access import as_download
 from acceptance.trials.api.base import TrialEndpoint
 from acceptance.trials.api.serializers import (
     EndingSerializer,
@@ -23,7 +24,6 @@ from acceptance.trials.api.serializers import (
 )
 from acceptance.trials.models import Run
 from acceptance.trials.services import files, rounds, runs
-from acceptance.trials.views.files import as_download
 from evidence.documents.model import parse_document
 from evidence.formats.decoding import decode
 from evidence.runs.description import RunDescription

@@ -18,7 +18,7 @@ from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
 from acceptance.trials.services.runs import fix_manifest
-from acceptance.trials.services.trials import evidence_changed, lock
+from acceptance.trials.services.trials import evidence_changed, lock, locked_trial
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some
 from evidence.runs.folder import DESCRIPTION_NAMES, is_litter
@@ -79,6 +79,7 @@ def add_files(
         path = _place(run, clean_path(upload.path), upload.blob, held, keep_both)
         is_new = path.casefold() not in held
         if is_new:
+            _check_may_add(trial, run, actor, path)
             held[path.casefold()] = run.files.create(
                 path=path,
                 sha256=upload.blob.sha256,
@@ -120,7 +121,7 @@ def release_file(actor: Actor, file: RunFile) -> None:
 
 @transaction.atomic
 def release_due_files(trial_id: uuid.UUID) -> None:
-    trial = Trial.objects.select_for_update(no_key=True).get(id=trial_id)
+    trial = locked_trial(trial_id)
     _release(
         trial, list(RunFile.objects.filter(run__trial=trial, withheld_until__lte=clock.now())), None
     )
@@ -151,6 +152,18 @@ def _place(run: Run, path: str, blob: Blob, held: dict[str, RunFile], keep_both:
         f"Run {run} already holds other bytes as {path}. Nothing is overwritten: "
         "send this file under another name."
     )
+
+
+def _check_may_add(trial: Trial, run: Run, actor: Actor, path: str) -> None:
+    """Every file is judged, so one party must not put readings into the other's recording."""
+    if not run.by_agents or actor.party == run.party:
+        return
+    artifacts = trial.plan.plan.artifacts if trial.plan else ()
+    if not any(one.owner == actor.party and one.names(path) for one in artifacts):
+        raise Refused(
+            f"The {run.party}'s agents recorded run {run}, and the plan does not ask you for "
+            f"{path}. Let the {run.party} add it, or add a run of your own."
+        )
 
 
 def embargo(trial: Trial, run: Run, party: str, path: str) -> datetime | None:

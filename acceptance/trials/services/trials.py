@@ -1,6 +1,6 @@
 """Starting a trial, bringing in the other party, and what every other service shares."""
 
-from collections.abc import Mapping
+import uuid
 
 from django.db import transaction
 
@@ -9,21 +9,25 @@ from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Invitation, Organisation, Role
 from acceptance.audit import services as audit
 from acceptance.common import clock
-from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.notices import services as notices
 from acceptance.signing import services as signing
-from acceptance.trials.models import Comment, Evaluation, Party, Side, Trial
+from acceptance.trials.models import Evaluation, Party, Side, Trial
 
 #: The kinds of proposal that rest on an evaluation, and so lapse with it.
 DECISION, CLOSURE = "decision", "closure"
 
 
+def locked_trial(trial_id: uuid.UUID) -> Trial:
+    """Fresh, and locked until the transaction ends."""
+    return Trial.objects.select_for_update(no_key=True).get(id=trial_id)
+
+
 def lock(actor: Actor, role: Role = Role.ENGINEER) -> Trial:
-    """The actor's trial, fresh and held until the transaction ends."""
+    """The actor's trial, locked."""
     actor.require(role)
-    return Trial.objects.select_for_update(no_key=True).get(id=actor.scope)
+    return locked_trial(actor.scope)
 
 
 def evidence_changed(trial: Trial, why: str, by: Actor | None) -> None:
@@ -121,7 +125,7 @@ def invite_party(actor: Actor, email: str) -> str:
 def join_trial(invitation: Invitation, member: Actor) -> None:
     member.require(Role.ENGINEER)
     assert invitation.scope
-    trial = Trial.objects.select_for_update(no_key=True).get(id=invitation.scope)
+    trial = locked_trial(invitation.scope)
     accounts.use_invitation(invitation, member.user)
     party = trial.parties.get(organisation=None)
     host = trial.sides[Side(party.side).other].organisation
@@ -139,38 +143,3 @@ def join_trial(invitation: Invitation, member: Actor) -> None:
         organisation=str(member.organisation.id),
         email=member.user.email,
     )
-
-
-@transaction.atomic
-def comment(
-    actor: Actor,
-    topic: str,
-    text: str,
-    *,
-    reply_to: int | None = None,
-    attachments: Mapping[str, Blob] = {},
-) -> None:
-    trial = lock(actor)
-    comments = trial.comments.filter(topic=topic)
-    parent = comments.filter(id=reply_to).first() if reply_to else None
-    if reply_to and parent is None:
-        raise Refused("The comment that you answer is not on this page.")
-    files = [{"name": name, **vars(blob)} for name, blob in attachments.items()]
-    said = {
-        "text": text,
-        "attachments": files,
-        "parent_id": parent and (parent.parent_id or parent.id),
-    }
-    last = comments.last()
-    if last and last.author_id == actor.id and all(getattr(last, k) == v for k, v in said.items()):
-        return
-    trial.comments.create(topic=topic, author=actor.user, party=actor.party, **said)
-    audit.append(
-        trial.id, "comment.added", actor, f"Commented on {topic}: {text}", attachments=files
-    )
-
-
-def threads(trial: Trial, topic: str) -> list[Comment]:
-    """Each comment, followed by its replies."""
-    comments = trial.comments.filter(topic=topic).select_related("author")
-    return sorted(comments, key=lambda one: (one.parent_id or one.id, one.id))

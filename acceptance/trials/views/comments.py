@@ -8,12 +8,12 @@ from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import stored_attachment
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import CommentForm
-from acceptance.trials.services import trials
+from acceptance.trials.services.comments import comment, threads
 
 
 def discuss(visit: Visit, topic: str, *, is_posted: bool = True) -> dict[str, Any] | None:
     """What `parts/comments.html` shows, or None once a comment has been added."""
-    comments, wanted = trials.threads(visit.trial, topic), visit.request.GET.get("reply")
+    comments, wanted = threads(visit.trial, topic), visit.request.GET.get("reply")
     answered = next((one for one in comments if str(one.id) == wanted), None)
     bound = posted(visit.request) if is_posted else {}
     if bound:
@@ -21,7 +21,7 @@ def discuss(visit: Visit, topic: str, *, is_posted: bool = True) -> dict[str, An
     form = CommentForm(initial={"reply_to": answered and answered.id}, **bound)
     if form.is_valid():
         with refusals_shown_on(form):
-            trials.comment(visit.actor, topic, **form.cleaned_data)
+            comment(visit.actor, topic, **form.cleaned_data)
             return None
     return {"comments": comments, "comment_form": form, "answered": answered}
 

@@ -1,41 +1,24 @@
 """A raw file: its lines on a page, and its bytes as a download."""
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import FileResponse, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
-from acceptance.accounts.actors import Actor
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
-from acceptance.common.tags import utc
-from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.access import Visit, as_download, trial_page
 from acceptance.trials.models import RunFile
 from acceptance.trials.services import files
 from acceptance.trials.views.runs import results_by_run, run_named
 from evidence.errors import EvidenceError
-from evidence.formats import FORMATS, raw_lines
+from evidence.formats import raw_lines
 
 LINES_PER_PAGE = 200
 
 
 def file_named(visit: Visit, name: str, path: str) -> RunFile:
     return get_object_or_404(run_named(visit, name).files, path=path)
-
-
-def as_download(actor: Actor, file: RunFile) -> FileResponse:
-    """Never as anything that a browser would run or render."""
-    if not file.is_readable_by(actor.party):
-        raise PermissionDenied(
-            f"The plan lets the {file.party} withhold this file until {utc(file.withheld_until)}."
-        )
-    return FileResponse(
-        blobs.verified_path(file.sha256).open("rb"),
-        as_attachment=True,
-        filename=file.path.rpartition("/")[2],
-        content_type="application/octet-stream",
-    )
 
 
 def _line_number(visit: Visit, key: str) -> int:
@@ -68,7 +51,6 @@ def file(visit: Visit, name: str, path: str) -> HttpResponse:
         file=file,
         readable=file.is_readable_by(visit.actor.party),
         read=read,
-        titles={id: reader.title for id, reader in FORMATS.items()},
         member=member,
         # gpu-burn redraws its line with carriage returns, which a page would not show.
         lines=[(number, text.replace("\r", "\n")) for number, text in lines[:LINES_PER_PAGE]],

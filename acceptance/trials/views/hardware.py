@@ -15,11 +15,11 @@ from acceptance.trials.forms import WhyForm
 from acceptance.trials.models import Evaluation
 from acceptance.trials.services import joint
 from acceptance.trials.views.joint import short_form
-from evidence.analysis.curves import describe
+from evidence.analysis.explanations import describe
 from evidence.documents.canonical import digest
 from evidence.pictures import hardware, telemetry
 from evidence.pictures.review import validity_rows
-from evidence.rules.results import Change, Verdict
+from evidence.rules.results import Change
 from evidence.rules.study import STRETCHES
 
 
@@ -36,11 +36,7 @@ def _address(change: Change) -> str:
 @trial_page
 def index(visit: Visit) -> HttpResponse:
     result = visit.trial.evaluation.result if visit.trial.evaluation else None
-    nodes = (
-        sorted(result.nodes.items(), key=lambda pair: list(Verdict).index(pair[1]))
-        if result
-        else []
-    )
+    nodes = sorted(result.nodes.items(), key=lambda pair: pair[1].rank) if result else []
     changes = [(change, _address(change)) for change in result.changes] if result else []
     return visit.render(
         "hardware/index.html", "hardware", page=page_of(visit.request, nodes), changes=changes

@@ -7,11 +7,10 @@ from django.contrib import messages
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.template.loader import render_to_string
-from django.utils.http import content_disposition_header
 
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
-from acceptance.common.views import stored_attachment
+from acceptance.common.views import attachment, stored_attachment
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import PlanForm
@@ -20,8 +19,8 @@ from acceptance.trials.models import PlanVersion
 from acceptance.trials.owed import deliveries
 from acceptance.trials.services import plans
 from acceptance.trials.views import comments
+from evidence.plan.advice import advice, cautions
 from evidence.plan.changes import diff
-from evidence.plan.wording import advice, cautions
 
 
 def _version(visit: Visit, number: int) -> PlanVersion:
@@ -112,9 +111,7 @@ def sign_plan(visit: Visit, number: int) -> HttpResponse:
 
 @trial_page
 def download_plan(visit: Visit, number: int) -> HttpResponse:
-    disposition = content_disposition_header(True, f"plan-v{number}.yaml") or ""
-    headers = {"Content-Disposition": disposition}
-    return HttpResponse(_version(visit, number).source, "application/yaml", headers=headers)
+    return attachment(_version(visit, number).source, f"plan-v{number}.yaml")
 
 
 @trial_page

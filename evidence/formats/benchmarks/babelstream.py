@@ -10,10 +10,9 @@ from evidence.formats.benchmarks.scanning import (
     add_row,
     is_cell,
     scan,
-    snake_case,
     unit_spelling,
 )
-from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.reader import Collector, Format, Match, snake_case
 from evidence.formats.text import Text
 
 _BANNER = re.compile(r"^ *(?:BabelStream|GPU-STREAM) *\n *Version: ", re.MULTILINE)

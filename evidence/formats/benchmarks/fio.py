@@ -1,6 +1,7 @@
 """fio, versions 2 and 3: its printed report, its JSON and its terse lines."""
 
 import re
+from collections import Counter
 from decimal import Decimal
 
 from evidence.formats.benchmarks import fio_terse
@@ -43,10 +44,13 @@ def recognise(head: str) -> Match:
 
 def read(text: Text, found: Collector) -> None:
     is_interrupted = is_json = is_printed = is_terse = False
+    only_printed: Counter[tuple[str | None, bool]] = Counter()
     for _, line in scan(text, found, _ERRORS):
         is_interrupted |= "terminating on signal" in line
         is_json |= '"fio version"' in line
         is_printed |= ": (groupid=" in line
+        if heading := _JOB.search(line):
+            only_printed[line[: heading.start()].strip(), heading[1] == "0"] += 1
         is_terse |= bool(fio_terse.JOB.match(line))
     # An interrupted job reports error 0, like one that finished.
     without_error = "warn" if is_interrupted else "pass"
@@ -55,6 +59,9 @@ def read(text: Text, found: Collector) -> None:
         for document in documents(text, found):
             for job in document.first("jobs", "client_stats"):
                 _read_job(job, found, without_error)
+                only_printed[job["jobname"].text, not job["error"].number] -= 1
+        if +only_printed:
+            _read_printed(text, found, without_error)
     elif is_terse and not is_printed:
         fio_terse.read(text, found, without_error)
     else:

@@ -2,16 +2,9 @@
 
 import re
 
-from evidence.formats.benchmarks.scanning import (
-    Labels,
-    add_cell,
-    left_out,
-    lines_and_endings,
-    percentile,
-    reading,
-)
+from evidence.formats.benchmarks.scanning import Labels, add_cell, left_out, percentile, reading
 from evidence.formats.reader import Collector
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 #: Version, job, error, and then the first direction's fields up to its first percentile.
 JOB = re.compile(
@@ -35,7 +28,7 @@ _CLOSING_FIELDS = 34
 
 
 def read(text: Text, found: Collector, without_error: str) -> None:
-    for number, line, is_open in lines_and_endings(text):
+    for number, line, is_open in flagged_lines(text):
         if not (job := JOB.match(line)):
             if is_open and line.strip():
                 left_out(found, number, "the file stops inside it")

@@ -3,9 +3,9 @@
 import re
 from decimal import Decimal
 
-from evidence.formats.benchmarks.scanning import lines_and_endings, percentile
+from evidence.formats.benchmarks.scanning import percentile
 from evidence.formats.reader import Collector
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 SUMMARY = re.compile(r"(?:http_req_duration|http_reqs|iteration_duration)\.{2,99}: |█ THRESHOLDS")
 
@@ -24,7 +24,7 @@ _STATUSES = {"✓": "pass", "✗": "fail"}
 def read(text: Text, found: Collector) -> None:
     section = subject = ""
     has_ended = False
-    for number, raw, is_open in lines_and_endings(text):
+    for number, raw, is_open in flagged_lines(text):
         line = raw.strip()
         if is_open and not has_ended:
             break

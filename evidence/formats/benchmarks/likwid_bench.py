@@ -2,8 +2,8 @@
 
 import re
 
-from evidence.formats.benchmarks.scanning import TOOL_ERROR, add_cell, scan, snake_case
-from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.benchmarks.scanning import TOOL_ERROR, add_cell, scan
+from evidence.formats.reader import Collector, Format, Match, snake_case
 from evidence.formats.text import Text
 
 _BANNER = "LIKWID MICRO BENCHMARK"

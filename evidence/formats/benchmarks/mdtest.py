@@ -10,9 +10,8 @@ from evidence.formats.benchmarks.scanning import (
     add_row,
     is_cell,
     scan,
-    snake_case,
 )
-from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.reader import Collector, Format, Match, snake_case
 from evidence.formats.text import Text
 
 _LAUNCHED = re.compile(r"mdtest\S{0,40} was launched with ([0-9]{1,9}) total task")

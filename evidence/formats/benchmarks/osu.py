@@ -9,9 +9,8 @@ from evidence.formats.benchmarks.scanning import (
     is_cell,
     is_count,
     scan,
-    snake_case,
 )
-from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.reader import Collector, Format, Match, snake_case
 from evidence.formats.text import Text
 
 _TITLE = re.compile(r"# OSU (?:MPI|NCCL|OpenSHMEM|UPC\+*)(?:-\w+)?[ _](.{1,80}?) Test")

@@ -3,9 +3,9 @@
 import re
 
 from evidence.formats.benchmarks import sacct_json
-from evidence.formats.benchmarks.scanning import left_out, lines_and_endings
+from evidence.formats.benchmarks.scanning import left_out
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 _JOB_ID = re.compile(r"[0-9][\w.+\[\]%,-]*")
 _TIME = re.compile(r"\d{4}-(0\d|1[0-2])-([0-2]\d|3[01])T[0-2]\d:[0-5]\d:[0-5]\d")
@@ -48,7 +48,7 @@ def read(text: Text, found: Collector) -> None:
     headings: list[str] = []
     delimiter = None
     spans: list[tuple[int, int]] = []
-    for number, line, is_open in lines_and_endings(text):
+    for number, line, is_open in flagged_lines(text):
         if names := _headings(line):
             headings, spans, delimiter = names, [], _delimiter(line)
         elif headings and "--" in line and not line.strip("- "):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from evidence.formats.reader import Collector
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 Labels = Mapping[str, str | int | None]
 
@@ -134,10 +134,6 @@ def percentile(printed: str) -> str:
     return printed.rstrip("0").rstrip(".") if "." in printed else printed
 
 
-def snake_case(name: str) -> str:
-    return "_".join(re.findall(r"[a-z0-9]+", name.lower()))
-
-
 def scan(
     text: Text, found: Collector, errors: re.Pattern[str] | None = None, *, decimals: int = 0
 ) -> Iterator[tuple[int, str]]:
@@ -156,20 +152,9 @@ def whole_numbers(text: Text, found: Collector, *, decimals: int = 0) -> Iterato
     if text.terminated:
         yield from text.lines()
         return
-    for number, line, is_open in lines_and_endings(text):
+    for number, line, is_open in flagged_lines(text):
         final = _FINAL_NUMBER.search(line, max(0, len(line) - 64)) if is_open else None
         if final and not (decimals and len(final[0].partition(".")[2]) == decimals):
             found.cut_off(f"Line {number} ends the file in a number that may have lost digits.")
             line = line[: final.start()] + CUT
         yield number, line
-
-
-def lines_and_endings(text: Text) -> Iterator[tuple[int, str, bool]]:
-    """Each line, and whether the file stops in it without a newline."""
-    lines = text.lines()
-    if (held := next(lines, None)) is None:
-        return
-    for following in lines:
-        yield *held, False
-        held = following
-    yield *held, not text.terminated

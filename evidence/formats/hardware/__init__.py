@@ -12,6 +12,7 @@ from evidence.formats.hardware import (
     kernel_log,
     lscpu,
     lspci,
+    nvidia_smi_csv,
     nvidia_smi_dmon,
     nvidia_smi_list,
     nvidia_smi_nvlink,
@@ -41,4 +42,5 @@ FORMATS: tuple[Format, ...] = (
     dmidecode.FORMAT,
     ibstat.FORMAT,
     ipmi_sensors.FORMAT,
+    nvidia_smi_csv.FORMAT,
 )

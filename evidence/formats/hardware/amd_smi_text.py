@@ -5,11 +5,11 @@ import re
 from evidence.formats.hardware.amd_matrix import Matrix
 from evidence.formats.hardware.amd_smi_fields import MONITOR_COLUMNS, publish
 from evidence.formats.hardware.cells import report, unix_time
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.outline import Field, Fields, Outline
 from evidence.formats.hardware.series import Series
 from evidence.formats.reader import Collector
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 _RECORD = re.compile(r"(GPU|CPU|CORE): ([0-9]{1,4})")
 _TITLE = re.compile(r"([A-Z][A-Z -]{1,30}) TABLE:")

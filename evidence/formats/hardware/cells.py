@@ -126,10 +126,6 @@ def pcie_generation(speed: str) -> str:
     return str(_GENERATIONS.get(float(rate[1]), "unknown")) if rate else speed
 
 
-def snake_case(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
-
-
 def ctime(printed: str) -> datetime | None:
     """A time such as `Mon Mar  2 10:00:00 2026`, which has no zone."""
     match = re.fullmatch(CTIME, printed.strip())

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from evidence.formats.hardware.cells import Labels, bus_id, is_whole, report, unix_time
 from evidence.formats.hardware.dcgm_fields import BY_NAME
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 _START = re.compile(r"^ {0,16}(?:# (?:HELP|TYPE) DCGM_FI_|DCGM_FI_\w{1,80}\{)", re.MULTILINE)
 _SAMPLE = re.compile(r"\s*+(DCGM_FI_\w++)\{(.{0,8000})\}\s++(\S++)(?:\s++(\S++))?\s*+")

@@ -4,11 +4,11 @@ import re
 
 from evidence.formats.hardware.cells import report
 from evidence.formats.hardware.dcgm_fields import BY_TAG
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.series import Series
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 # DCGM 1 heads the first column `GPU`, and fills it with a bare number.
 _HEADER = re.compile(r"^ {0,16}# ?(?:Entity|GPU)[ \t]{1,40}(?=[A-Z][A-Z0-9]{2,9}\b)", re.MULTILINE)

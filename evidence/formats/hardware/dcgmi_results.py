@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
 
-from evidence.formats.hardware.cells import Labels, report, snake_case
-from evidence.formats.reader import Collector
+from evidence.formats.hardware.cells import Labels, report
+from evidence.formats.reader import Collector, snake_case
 
 _STATUSES = {"pass", "fail", "warn", "skip"}
 _NUMBER = r"(\d{1,15}(?:\.\d{1,9})?)"

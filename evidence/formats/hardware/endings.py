@@ -8,18 +8,7 @@ import csv
 from collections.abc import Callable, Iterator
 
 from evidence.formats.reader import Collector
-from evidence.formats.text import Text
-
-
-def flagged_lines(text: Text) -> Iterator[tuple[int, str, bool]]:
-    """Each line with its number, and whether the file stops inside it."""
-    held = None
-    for numbered in text.lines():
-        if held is not None:
-            yield *held, False
-        held = numbered
-    if held is not None:
-        yield *held, not text.terminated and bool(held[1].strip())
+from evidence.formats.text import Text, flagged_lines
 
 
 def whole_lines(

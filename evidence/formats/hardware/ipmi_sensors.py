@@ -4,10 +4,10 @@ import re
 from typing import NamedTuple
 
 from evidence.formats.hardware.cells import report
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 _UNITS = {
     **dict.fromkeys(("degrees C", "C"), "degC"),

@@ -9,11 +9,11 @@ from itertools import islice
 from evidence.errors import UnreadableOutput
 from evidence.formats.hardware import kernel_lines
 from evidence.formats.hardware.cells import BUS_ID, bus_id, report
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.kernel_lines import KernelLine
 from evidence.formats.hardware.vocabulary import METRICS, describe
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 from evidence.observations import Value
 
 _EVENTS = frozenset(

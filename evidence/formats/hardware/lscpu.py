@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from evidence.formats.hardware.cells import report
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 _KEYS = {
     "Architecture": "cpu.architecture",

@@ -3,10 +3,10 @@
 import re
 
 from evidence.formats.hardware.cells import Labels, bus_id, pcie_generation, report
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 # `-PP` puts the bridges' addresses first, and `-nn` adds the class's code.
 _DEVICE = re.compile(

@@ -153,6 +153,10 @@ def _only_rows(grid: Grid, layout: Layout, found: Collector) -> Grid:
     return grid.take(keep)
 
 
+def _is_unread(cell: str) -> bool:
+    return available(cell) is None and cell.strip(" []") not in ("N/A", "Not Supported")
+
+
 @dataclass
 class _Table:
     layout: Layout
@@ -168,6 +172,9 @@ class _Table:
             for at in field.columns[1:]:
                 more = self._values(field, at)
                 values = np.where(np.isnan(values), more, values + np.nan_to_num(more))
+            for at in field.columns if len(field.columns) > 1 else ():
+                # A counter that could not be read may hide errors, so the others show no zero.
+                values[(values == 0) & self.grid.columns[at].where(_is_unread)] = np.nan
             own = {**labels, **dict(field.labels)}
             self.found.add_batch(
                 Batch(field.metric, field.unit, values, self.grid.lines, own, times, zoned)

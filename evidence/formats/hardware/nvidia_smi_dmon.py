@@ -4,12 +4,12 @@ import re
 from datetime import datetime
 
 from evidence.formats.hardware.cells import Meaning
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.nvidia_smi import report_failure
 from evidence.formats.hardware.series import Series
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 _HEADER = re.compile(
     r"^ {0,16}#[ \t]{0,16}(?:Date[ \t,]{1,16})?(?:Time[ \t,]{1,16})?gpu[ \t,]{1,16}(?!pid)[a-z]",

@@ -3,11 +3,11 @@
 import re
 
 from evidence.formats.hardware.cells import Labels, report
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.nvidia_smi import FAILURE, GPU_LINE, report_failure, report_gpu
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 _MIG_LINE = re.compile(r"MIG (\S{1,40})\s+Device\s+(\d{1,4}): \(UUID: [^()\s]{1,120}\)")
 

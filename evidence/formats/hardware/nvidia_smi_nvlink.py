@@ -2,11 +2,11 @@
 
 import re
 
-from evidence.formats.hardware.cells import Labels, report, snake_case, value_of
+from evidence.formats.hardware.cells import Labels, report, value_of
 from evidence.formats.hardware.endings import whole_lines
 from evidence.formats.hardware.nvidia_smi import FAILURE, GPU_LINE, report_failure, report_gpu
 from evidence.formats.hardware.vocabulary import describe
-from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.reader import Collector, Format, Match, snake_case
 from evidence.formats.text import Text
 
 _LINK = re.compile(r"Link (\d{1,3}): (.+)")

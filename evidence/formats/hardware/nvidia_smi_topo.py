@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 
 from evidence.formats.hardware.cells import report
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.nvidia_smi import report_failure
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.reader import Collector, Format, Match
-from evidence.formats.text import Text
+from evidence.formats.text import Text, flagged_lines
 
 # Some pastes keep the header's underline code but lose its escape character.
 _UNDERLINE = re.compile(r"\[[04]m")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evidence.formats.hardware.cells import snake_case
+from evidence.formats.reader import snake_case
 
 
 class Field(NamedTuple):

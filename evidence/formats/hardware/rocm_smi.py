@@ -4,13 +4,13 @@ import re
 from collections import Counter
 
 from evidence.formats.hardware import rocm_smi_text
-from evidence.formats.hardware.cells import report, snake_case
+from evidence.formats.hardware.cells import report
 from evidence.formats.hardware.endings import csv_rows, report_unfinished
 from evidence.formats.hardware.outline import Field, Fields
 from evidence.formats.hardware.rocm_smi_fields import METRIC_NAMES, publish
 from evidence.formats.hardware.vocabulary import describe
 from evidence.formats.json_lines import Node, documents
-from evidence.formats.reader import Collector, Format, Match
+from evidence.formats.reader import Collector, Format, Match, snake_case
 from evidence.formats.text import Text
 
 _CARD = re.compile(r"card([0-9]{1,4})")

@@ -3,13 +3,13 @@
 import re
 
 from evidence.formats.hardware.amd_matrix import Matrix
-from evidence.formats.hardware.cells import Meaning, report, snake_case
-from evidence.formats.hardware.endings import flagged_lines, report_unfinished
+from evidence.formats.hardware.cells import Meaning, report
+from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.outline import Field, Fields
 from evidence.formats.hardware.rocm_smi_fields import publish
 from evidence.formats.hardware.series import Series
-from evidence.formats.reader import Collector
-from evidence.formats.text import Text
+from evidence.formats.reader import Collector, snake_case
+from evidence.formats.text import Text, flagged_lines
 
 BANNER = "ROCm System Management Interface"
 TABLE_HEADER = re.compile(r"^ {0,16}(?:Device|GPU) [^\n]{0,60}Temp [^\n]{0,80}SCLK", re.MULTILINE)
@@ -48,7 +48,7 @@ class _Output:
         self._cards: dict[str, Fields] = {}
         self._matrix: Matrix | None = None
         self._printings = 0
-        self._is_open = False
+        self._is_open = self._has_rules = False
         self._names: list[str] = []
         self._has_name_lines = False
         self._name_due: str | None = None
@@ -76,6 +76,9 @@ class _Output:
         elif unfinished and (name_due or line.startswith(("GPU[", "Driver"))):
             report_unfinished(self._found, number)
         elif keyed := KEY_LINE.match(line):
+            # Piped through grep, only a repeated line shows that the next printing has begun.
+            if not self._has_rules and snake_case(keyed[2]) in self._cards.get(keyed[1], ()):
+                self._publish_cards()
             fields = self._cards.setdefault(keyed[1], {})
             fields.setdefault(snake_case(keyed[2]), Field(keyed[3].strip(), number))
         elif line.startswith("Driver version:"):
@@ -93,6 +96,7 @@ class _Output:
         self._has_name_lines = "Name (" in line
 
     def _add_rule(self, title: str) -> None:
+        self._has_rules = True
         if self._matrix:
             self._matrix.close()
         self._matrix = Matrix(_MATRICES[title], self._found) if title in _MATRICES else None

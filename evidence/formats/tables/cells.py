@@ -15,7 +15,7 @@ class Unclear(Exception):
     """A cell that cannot be read without a guess. The caller adds its place."""
 
 
-_UNAVAILABLE = {
+UNAVAILABLE = {
     *("", "-", "--", "–", "—", "n/a", "na", "n.a.", "[n/a]", "<na>", "null", "none"),
     *("nan", "-nan", "+nan", "inf", "-inf", "+inf", "infinity", "-infinity", "∞", "-∞"),
     *("[not supported]", "[unknown error]", "#n/a", "#nv", "#div/0!", "#value!", "#num!"),
@@ -77,7 +77,7 @@ def cell_value(
     text = narrow(text)
     unit = unit_spelling(unit)
     word = text.lower()
-    if word in _UNAVAILABLE:
+    if word in UNAVAILABLE:
         return None, unit
     if is_text_metric(metric) or (not unit and _IDENTIFIER.fullmatch(text)):
         return text, unit
@@ -156,7 +156,7 @@ def is_unit(text: str) -> bool:
 @lru_cache(maxsize=1024)
 def unit_spelling(unit: str | None) -> str | None:
     unit = narrow(unit or "")
-    if unit.lower() in _UNAVAILABLE:
+    if unit.lower() in UNAVAILABLE:
         return None
     if _COUNTED_RATE.fullmatch(unit):
         return unit.lower()
@@ -170,7 +170,7 @@ def label_text(name: str, text: str) -> str | None:
         return str(_TRUTH[text.lower()]).lower()
     if name not in _COUNTING_LABELS or text.isdigit():
         return text or None
-    if text.lower() in _UNAVAILABLE:
+    if text.lower() in UNAVAILABLE:
         return None
     if re.fullmatch(r"\d{1,15}[.,]0{1,2}|\d(?:[.,]\d{1,15})?[eE]\+?[01]?\d", text):
         count = float(text.replace(",", "."))

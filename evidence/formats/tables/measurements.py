@@ -9,6 +9,7 @@ import numpy as np
 from evidence.errors import UnreadableOutput
 from evidence.formats.reader import Collector, Format, Match, cut_message
 from evidence.formats.tables import records
+from evidence.formats.tables.cells import UNAVAILABLE
 from evidence.formats.tables.figures import collect
 from evidence.formats.tables.grid import Grid, read_grid, split
 from evidence.formats.tables.header import Header, find_header, interpret
@@ -101,11 +102,16 @@ def _looks_cut(cell: str, above: list[str], role: str) -> bool:
     return len(above) >= enough and all(len(cell) < len(other) for other in above)
 
 
+def _is_comment(cell: str) -> bool:
+    """A spreadsheet's `#N/A` is a cell, and its row counts."""
+    return cell.startswith("#") and cell.strip().lower() not in UNAVAILABLE
+
+
 def _only_data(grid: Grid, header: Header, found: Collector, known: Collection[str]) -> Grid:
     """The rows without empty ones, notes, totals and repeats of the header."""
     width = len(header.headings)
     for number, cells in grid.ragged.items():
-        if len(cells) > width and not cells[0].lstrip().startswith("#"):
+        if len(cells) > width and not _is_comment(cells[0].lstrip()):
             raise UnreadableOutput(
                 f"Line {number} has {len(cells)} cells, but the header has {width}. "
                 f"Put quotation marks around a cell that contains {header.delimiter!r}."
@@ -113,10 +119,11 @@ def _only_data(grid: Grid, header: Header, found: Collector, known: Collection[s
     filled = np.array([column.where(str.strip) for column in grid.columns.values()])
     start = next(at for at, heading in enumerate(header.headings) if heading.role != "unnamed")
     first = grid.columns[start]
-    keep = filled.any(axis=0) & ~first.where(lambda text: text.startswith("#"))
+    keep = filled.any(axis=0) & ~first.where(_is_comment)
     notes = keep & filled[start] & (filled.sum(axis=0) == 1)
     notes[notes] = first.take(notes).where(lambda text: re.search(r"[^\W\d]{2}:? |^\W+$", text))
     totals = first.where(lambda text: text.strip().lower().rstrip(":") in _TOTALS)
+    totals &= header.headings[start].name not in ("stat", "kind", "scope")
     for rows, what in ((notes, "a note"), (totals, "a total")):
         for number in grid.lines[rows][:10]:
             found.warn(f"Line {number} was left out: it is {what}, not a measurement.")

@@ -19,7 +19,8 @@ def sustained(case: Case, name: str) -> Worked:
         if inputs.failures is None:
             raise Lacking(Reason.NO_DATA, "needs each node's kernel log")
         logged = case.take(inputs.failures).median or Fraction()
-        cuts = sum(mark.event == "interrupted" for mark in inputs.marks)
+        case.gaps += inputs.gaps.get("mark.event", ())
+        cuts = sum(mark.event == "interrupted" for mark in case.marks_in_the_run)
         return Worked(
             logged + cuts, "", f"{logged} GPU errors in the kernel log + {cuts} interruptions"
         )

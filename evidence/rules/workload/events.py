@@ -50,9 +50,7 @@ def first_result(case: Case, name: str) -> Worked:
 
 
 def _episodes(case: Case) -> Iterator[Episode]:
-    marks = [
-        one for one in case.run.workload.marks if 0 <= one.seconds <= (case.run.run.seconds or 0)
-    ]
+    marks = case.marks_in_the_run
     for cut in (one for one in marks if one.event == "interrupted"):
         resumed = _next(marks, "resumed", cut)
         if resumed is None or (useful := _next(marks, USEFUL, resumed)) is None:

@@ -57,14 +57,24 @@ def inputs_of(
     metrics = dict.fromkeys((STEP_TIME, DATA_TIME, COLLECTIVE_TIME, *_wanted(own)))
     found |= {metric: bases.of(metric) for metric in metrics}
     doubted = ("train.loss", "mark.event", "serve.latency") if own else ()
+    gaps = {metric: tuple(bases.doubts(metric)) for metric in doubted}
+    marks = sorted(_marks(run), key=lambda mark: mark.seconds)
+    losses = list(_losses(run)) if "correctness" in kinds else []
+    for metric, count, most in (
+        ("mark.event", len(marks), _MOST_EVENTS),
+        ("train.loss", len(losses), _MOST_LOSSES),
+    ):
+        if count > most and own:
+            what = f"run {run.run.id} has over {most:,} values of {metric}; the rest are not read"
+            gaps[metric] += (Gap(Reason.GAP, what, nodes),)
     return Inputs(
         bases.gpus,
         {name: basis for name, basis in found.items() if basis},
-        tuple(_losses(run)) if "correctness" in kinds else (),
-        tuple(sorted(_marks(run), key=lambda mark: mark.seconds))[:_MOST_EVENTS],
+        tuple(losses[:_MOST_LOSSES]),
+        tuple(marks[:_MOST_EVENTS]),
         tuple(_levels(run)) if "inference" in kinds else (),
         tuple(_jobs(run))[:_MOST_EVENTS] if "interference" in kinds else (),
-        {metric: gaps for metric in doubted if (gaps := tuple(bases.doubts(metric)))},
+        {metric: doubts for metric, doubts in gaps.items() if doubts},
         _throttled(timelines, plan.gpus_in(run.run.stage), nodes) if "sustained" in kinds else None,
         _failures(plan, files, run, nodes) if "sustained" in kinds else None,
     )
@@ -96,7 +106,7 @@ def _losses(run: RunSeries) -> Iterator[tuple[int, float | None, float | None]]:
     for _, one in _observed(run, "train.loss"):
         if re.fullmatch(r"[0-9]{1,15}", step := one["labels"].get("step", "")):
             by_step[int(step)].append(one["value"])
-    for step in sorted(by_step)[:_MOST_LOSSES]:
+    for step in sorted(by_step):
         is_known = all(type(value) in (int, float) for value in by_step[step])
         yield (step, min(by_step[step]), max(by_step[step])) if is_known else (step, None, None)
 

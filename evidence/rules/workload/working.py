@@ -9,7 +9,8 @@ from evidence.plan.schema import Plan
 from evidence.plan.units import Quantity
 from evidence.rules.figures import Gap, Reason, Source
 from evidence.rules.summary import RunSummary
-from evidence.rules.workload.inputs import Basis
+from evidence.rules.workload.inputs import Basis, Mark
+from evidence.runs.description import repeats_among
 
 RATES = ("tokens/s", "samples/s", "requests/s", "")
 
@@ -52,6 +53,11 @@ class Case:
     def gpus(self) -> int:
         return self.run.workload.gpus
 
+    @property
+    def marks_in_the_run(self) -> list[Mark]:
+        length = self.run.run.seconds or 0
+        return [one for one in self.run.workload.marks if 0 <= one.seconds <= length]
+
     def doubt(self, reason: Reason, what: str) -> None:
         """The figure can still fail, but not pass."""
         self.gaps.append(Gap(reason, what, self.run.nodes))
@@ -83,7 +89,7 @@ class Case:
         stage = self.analysis.reference or ""
         own = [one for one in self.valid if one.run.stage == stage]
         own = [one for one in own if set(one.nodes) & set(self.run.nodes)] or own
-        if len(own) < (repeats := self.plan.stages[stage].repeats):
+        if repeats_among(one.run for one in own) < (repeats := self.plan.stages[stage].repeats):
             raise Lacking(Reason.NO_REFERENCE, f"needs {repeats} valid runs of stage {stage}")
         return own
 

@@ -7,6 +7,7 @@ from django.db import IntegrityError, connection, transaction
 
 from acceptance.audit import services as audit
 from acceptance.audit.models import Chain, Detail, Event
+from evidence.signoff.chain import first_break
 from tests.acceptance.parties import browser_of, rates
 
 
@@ -73,3 +74,10 @@ def test_search_finds_part_of_a_hash_and_any_letter_case(agreed):
     assert found(run.files.get().sha256[20:34].upper()) == ["run.files_added"]
     assert found("ТЕМПЕРАТУРА") == ["run.files_added"]
     assert found("%") == found("'; --") == []
+
+
+def test_emptied_details_are_altered_and_not_erased(agreed):
+    chain = audit.chain_of(agreed.id)
+    entries = [entry | {"detail": {}} for entry in audit.entries(chain)]
+
+    assert "were altered" in first_break(str(chain.id), entries, chain.length, chain.head)

@@ -19,6 +19,7 @@ from acceptance.review.services.conditions import Stipulation
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services import trials
+from acceptance.trials.services.comments import comment
 from evidence.errors import InvalidDocument
 from tests.acceptance.everything import Everything
 from tests.acceptance.parties import PLAN, browser_of, rates
@@ -58,12 +59,16 @@ def test_a_trial_goes_when_its_time_and_a_warning_have_run_out(parties, tmp_path
     # As after a portal that was switched off: the warning still takes its time.
     assert on_days(400, 429) == 1
     assert Notice.objects.filter(message__type="removal.announced").count() == 1
-    assert on_days(431) == 0
+    with clock.set_to(clock.now() + timedelta(days=429)):
+        assert "will be removed from" in browser_of(parties.customer).get("/").text
+    # A warning of long ago does not count.
+    assert on_days(900) == 1
+    assert on_days(931) == 0
 
     page = browser_of(parties.supplier).get(parties.url("trial"))
     assert (page.status_code, "90 days" in page.text) == (410, True)
     assert list(storage.names_in())
-    on_days(439)
+    on_days(939)
     assert not list(storage.names_in())
     assert fsck().problems == []
     assert evidence.verify(archive).intact
@@ -73,7 +78,7 @@ def test_a_comment_starts_the_time_again(parties):
     accept(parties)
     on_days(70)
     with clock.set_to(clock.now() + timedelta(days=80)):
-        trials.comment(parties.supplier, "plan", "We dispute this.")
+        comment(parties.supplier, "plan", "We dispute this.")
 
     assert on_days(101, 141, 169) == 1
     assert on_days(172) == 0
@@ -100,16 +105,16 @@ def test_doubt_keeps_a_trial(parties, why):
     assert Trial.objects.filter(id=parties.id).exists()
 
 
-@pytest.mark.parametrize("day", [0, 203])
+@pytest.mark.parametrize("day", [0, 131])
 def test_a_file_that_another_trial_has_stays(parties, day):
     sha256, _ = accept(parties)
     if day:
-        on_days(100, 200)
+        on_days(100, 131)
     _, actor = trials.start_trial(parties.customer, "Other", Side.CUSTOMER)
-    # On day 203 it is set aside, as if this upload had been in flight.
-    trials.comment(actor, "plan", "The same.", attachments={"a.csv": blobs.Blob(sha256, 1)})
+    # On day 131 it is set aside, as if this upload had been in flight.
+    comment(actor, "plan", "The same.", attachments={"a.csv": blobs.Blob(sha256, 1)})
 
-    assert on_days(100, 200, 210, 220) == 1
+    assert on_days(100, 131, 140, 150) == 1
     assert blobs.verified_path(sha256).read_text() == rates(110, 120)["rates.csv"]
     assert fsck().problems == []
 

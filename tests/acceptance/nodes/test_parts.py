@@ -142,3 +142,13 @@ def test_the_agent_and_the_portal_join_parts_alike(second, status):
 
     assert joined == joint_ending([run, run], endings, 2)
     assert joined["status"] == status
+
+
+def test_the_other_party_cannot_add_readings_to_a_recording(agreed):
+    agent = Agent(agreed, agreed.customer)
+    agent.open()
+    agent.close({})
+    put = agreed.api(agreed.supplier).put
+
+    assert put(agreed.url("api-file", "r1", "more.csv"), GOOD).status_code == 409
+    assert put(agreed.url("api-file", "r1", "rates.csv"), GOOD).status_code == 201

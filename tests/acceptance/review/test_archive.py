@@ -17,7 +17,8 @@ from acceptance.review.services import decisions
 from acceptance.signing import keys
 from acceptance.signing.models import Receipt
 from acceptance.trials.access import actor_in
-from acceptance.trials.services import joint, plans, trials
+from acceptance.trials.services import joint, plans
+from acceptance.trials.services.comments import comment
 from evidence.archive import layout, verdicts
 from evidence.rules.judge import judge as evidence_judge
 from evidence.signoff.seal import SealKey
@@ -36,7 +37,7 @@ def signed(parties, tmp_path):
             plans.sign_plan(key.actor, version, AGREE, by_key=key.on(version.proposal))
     botched = parties.run({"notes.txt": "Typo"}, status="aborted")
     jobs.run_due()
-    trials.comment(parties.customer, "finding 1", "A photo", attachments=specification)
+    comment(parties.customer, "finding 1", "A photo", attachments=specification)
     joint.answer(parties.customer, [joint.void_run(parties.supplier, botched, "Typo").id], AGREE)
     parties.run(rates(110, 120))
     decision = parties.propose_decision()

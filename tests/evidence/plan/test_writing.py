@@ -10,7 +10,8 @@ from evidence import EvidenceError
 from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
 from evidence.formats import known_metrics
-from evidence.plan import parse_plan, spreadsheet, starters, wording
+from evidence.plan import parse_plan, spreadsheet, starters
+from evidence.plan.advice import cautions
 from evidence.plan.json_schema import plan_schema
 from evidence.plan.requirement import Requirement
 
@@ -39,7 +40,7 @@ def test_a_starter_is_whole_but_for_its_thresholds(name):
         r.metric in known_metrics() or plan.analysis_of(r.metric, r.stage[0])
         for r in plan.requirements
     )
-    assert list(wording.cautions(plan)) == []
+    assert list(cautions(plan)) == []
     jsonschema.validate(yaml.safe_load(filled(name)), plan_schema())
 
 
@@ -61,7 +62,7 @@ def test_cautions(bench, stage, words):
     bench.stage(**stage)
     bench.require("burn.rate", at_least=1)
 
-    assert words in " ".join(wording.cautions(parse_plan(bench.write_plan().read_text())))
+    assert words in " ".join(cautions(parse_plan(bench.write_plan().read_text())))
 
 
 def imported(content):
@@ -105,9 +106,19 @@ def test_a_customers_own_sheet(encoding):
     )
 
 
+def test_a_sign_in_words_eats_no_digit():
+    rate, _ = imported(CUSTOMERS.replace("≥ 320,5", "min320,5").encode())
+
+    assert str(rate.at_least) == "320.5 TFLOP/s"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
-    [("≥ 320,5", "320", "at least or at most"), ("yes", "maybe", "yes or no")],
+    [
+        ("≥ 320,5", "320", "at least or at most"),
+        ("≥ 320,5", "≥ 320 and ≥ 5", "twice"),
+        ("yes", "maybe", "yes or no"),
+    ],
 )
 def test_a_cell_that_could_mean_two_things_is_refused(old, new, words):
     with pytest.raises(EvidenceError, match=words):

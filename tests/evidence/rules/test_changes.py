@@ -98,3 +98,11 @@ def test_only_the_agreed_substitute_stands_in_for_a_skipped_test(bench, tool, st
     bench.run(table("diag.status", ["skip", status], test="memory", tool=["", tool]))
 
     assert bench.outcome() == outcome
+
+
+def test_versions_with_the_same_digits_are_still_a_change(bench):
+    bench.require("work.rate", at_least=1)
+    for version in ("v2.1.10", "v2.11.0"):
+        bench.run({"d.csv": table("driver.version", [version]), "r.csv": table("work.rate", [2])})
+
+    assert [change.after for change in bench.check().changes] == ["v2.11.0"]

@@ -356,3 +356,41 @@ def test_noise_is_traced_in_order_and_a_possibility_is_called_one(bench):
     assert host.words.startswith("Not checked")
     assert "gpu.sm_clock fell by 17%" in device.words
     assert "a possibility, not proof" in device.words
+
+
+@pytest.mark.parametrize("doubt", ["none", "overlap", "withheld", "changed"])
+@pytest.mark.parametrize("is_analysis", [True, False])
+def test_a_doubtful_reference_never_passes(bench, doubt, is_analysis):
+    bench.stage("one", gpus_per_node=1, repeats=2)
+    if is_analysis:
+        analysed(
+            bench, "scaling", "scaling.efficiency", {"at_least": "80 %"}, base="one", mode="weak"
+        )
+    else:
+        bench.require("train.step_time", each="run", relative_to="one", at_most="120 %")
+    files = {"t.csv": table("train.step_time", [1], "s"), "d.csv": table("driver.version", ["v1"])}
+    bench.run(files, stage="one")
+    bench.run(files | {"job.log": "x"}, stage="one", start=5 if doubt == "overlap" else None)
+    bench.run(files | ({"d.csv": table("driver.version", ["v2"])} if doubt == "changed" else {}))
+    if doubt == "withheld":
+        bench.record({"kind": "withheld", "run": "r2", "file": "job.log"})
+
+    assert bench.result().verdict == ("pass" if doubt == "none" else "insufficient")
+
+
+def test_marks_past_the_limit_cannot_hide_a_slow_recovery(bench):
+    analysed(bench, "recovery", "recovery.time", {"at_most": "2 min"})
+    quick = [(2, "interrupted", {}), (2.5, "resumed", SAVED), (3, "first_useful_step", {})]
+    slow = [(10, "interrupted", {}), (20, "resumed", SAVED), (25, "first_useful_step", {})]
+    many = [(4 + n / 1000, "checkpoint", SAVED) for n in range(5000)]
+    bench.run(marks((1, "checkpoint", SAVED), *quick, *many, *slow))
+
+    assert bench.outcome() == "insufficient: gap"
+
+
+def test_an_interruption_before_the_run_is_not_its_failure(bench):
+    analysed(bench, "sustained", "sustained.failures", {"at_most": 0})
+    log = "[    0.000000] Linux version 6.8.0\n[    1.500000] pci 0000:18:00.0: enabled\n"
+    bench.run({"dmesg.txt": log, "marks.csv": marks((-120, "interrupted", {}))})
+
+    assert bench.outcome() == "pass"

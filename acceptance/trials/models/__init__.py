@@ -1,0 +1,25 @@
+from acceptance.trials.models.evaluations import CachedStudy, CachedSummary, Evaluation
+from acceptance.trials.models.plans import Draft, PlanVersion
+from acceptance.trials.models.rounds import Rebaseline, Round
+from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, Wrapping
+from acceptance.trials.models.trials import Comment, Party, Side, Tombstone, Trial
+
+__all__ = [
+    "FOR_GOOD",
+    "CachedStudy",
+    "CachedSummary",
+    "Comment",
+    "Draft",
+    "Evaluation",
+    "Manifest",
+    "Party",
+    "PlanVersion",
+    "Rebaseline",
+    "Round",
+    "Run",
+    "RunFile",
+    "Side",
+    "Tombstone",
+    "Trial",
+    "Wrapping",
+]

@@ -1,0 +1,85 @@
+"""Verdicts, and what was read to reach them."""
+
+import json
+import uuid
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+
+from acceptance.common import clock
+from acceptance.trials.models.plans import PlanVersion
+from acceptance.trials.models.trials import Trial
+from evidence.rules import results
+
+
+class Evaluation(models.Model):
+    """A verdict with the digests of everything that it rests on. It never changes."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="evaluations")
+    revision = models.PositiveBigIntegerField()
+    plan_version = models.ForeignKey(PlanVersion, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(default=clock.now)
+    verdict = models.CharField(max_length=20)
+    sentence = models.CharField(max_length=200)
+    #: Each of these is RFC 8785 JSON. `document` names the digests of the other three.
+    evidence = models.TextField()
+    record = models.TextField()
+    outcome = models.TextField()
+    document = models.TextField()
+    digest = models.CharField(max_length=64)
+    #: For pages that must stay quick: the outcome in brief, and what each party still owes.
+    outline = models.TextField()
+    owed = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trial", "revision"], name="one_evaluation")]
+
+    def __str__(self) -> str:
+        return self.sentence
+
+    @cached_property
+    def result(self) -> results.Evaluation:
+        return results.Evaluation.model_validate_json(self.outcome)
+
+    @cached_property
+    def brief(self) -> results.Evaluation:
+        return results.Evaluation.model_validate_json(self.outline)
+
+    @cached_property
+    def inputs(self) -> dict[str, Any]:
+        inputs: dict[str, Any] = json.loads(self.document)
+        return inputs
+
+
+class CachedSummary(models.Model):
+    """A run's figures under one plan. It can always be made again from the raw files."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
+    key = models.CharField(max_length=64)
+    of_baseline = models.BooleanField(default=False)
+    summary = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["trial", "key", "of_baseline"], name="one_summary")
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class CachedStudy(models.Model):
+    """What a run's pictures are drawn from. It too can always be made again."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
+    run = models.CharField(max_length=200)
+    key = models.CharField(max_length=64)
+    study = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trial", "run"], name="one_study")]
+
+    def __str__(self) -> str:
+        return self.key

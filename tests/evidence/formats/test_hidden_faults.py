@@ -1,0 +1,70 @@
+"""Synthetic files in which a careless reader would lose the one bad value."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from evidence import read_file
+
+FIO = Path(__file__).parent / "samples/fio"
+BOOT = "[    0.000000] Linux version 6.8.0\n[    1.500000] pci 0000:18:00.0: enabled\n"
+ECC = "index, ecc.errors.uncorrected.volatile.sram, ecc.errors.uncorrected.volatile.dram\n"
+JUNCTION = "GPU[0]\t\t: Temperature (Sensor junction) (C): {}\n"
+
+
+def values(path, metric):
+    return [one["value"] for one in read_file(path).observations() if one["metric"] == metric]
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [
+        ("sudo dmesg", "pass"),
+        ("journalctl -k --no-pager -o short-precise", "pass"),
+        ("sudo dmesg --level=info", "insufficient"),
+        ("dmesg -Tl info", "insufficient"),
+        ("journalctl -k -n 3", "insufficient"),
+        ("dmesg | /usr/bin/grep -v NVRM", "insufficient"),
+    ],
+)
+def test_a_filtered_kernel_log_proves_no_absence(bench, command, verdict):
+    bench.require("kernel.xid", statistic="count", at_most=0)
+    bench.run(f"me@n1:~$ {command}\n{BOOT}")
+
+    assert bench.result().verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("text", "metric", "expected"),
+    [
+        (ECC + "0, 0, [Insufficient Permissions]\n", "ecc.uncorrected", [None]),
+        (ECC + "0, 2, [Insufficient Permissions]\n", "ecc.uncorrected", [2]),
+        (ECC + "0, [N/A], 0\n", "ecc.uncorrected", [0]),
+        (
+            "gpu.power (W),gpu.temperature (degC),gpu\n9,40,0\n#N/A,99,0\n",
+            "gpu.temperature",
+            [40, 99],
+        ),
+        ("stat,metric,value\nmin,app.latency,1\nmean,app.latency,900\n", "app.latency", [1, 900]),
+        (JUNCTION.format(40.0) + JUNCTION.format(110.0), "gpu.temperature", [40, 110]),
+    ],
+)
+def test_no_reading_is_dropped_or_made_zero(tmp_path, text, metric, expected):
+    (tmp_path / "out").write_text(text)
+
+    assert values(tmp_path / "out", metric) == expected
+
+
+def test_a_printed_fio_failure_counts_beside_another_runs_json(tmp_path):
+    failed = "other: (groupid=0, jobs=1): err= 5 (file:io_u.c:1): pid=1\n"
+    (tmp_path / "out").write_text((FIO / "version-2.json").read_text() + failed)
+
+    assert "fail" in values(tmp_path / "out", "storage.status")
+
+
+def test_a_tools_run_json_in_a_zip_is_read(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(FIO / "version-2.json", "run.json")
+
+    assert values(tmp_path / "a.zip", "storage.status")
