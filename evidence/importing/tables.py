@@ -12,6 +12,7 @@ from pathlib import Path
 from evidence.documents.model import nearest
 from evidence.errors import InvalidDocument
 from evidence.formats.decoding import decode
+from evidence.formats.tables.measurements import TOTALS
 from evidence.hosts import expand_hosts, name_some
 from evidence.importing.fleet import Fleet, near_peers
 
@@ -43,14 +44,18 @@ class Mapping:
     roles: Sequence[tuple[str, str]] = ()
 
 
-def _rows(source: Path) -> list[dict[str, str]]:
+def _rows(source: Path, value: str | None) -> list[dict[str, str]]:
     if source.stat().st_size > _MOST_BYTES:
         raise InvalidDocument(f"a table to import may have {_MOST_BYTES // 2**20} MiB.")
     text = decode(source.read_bytes()).lstrip("\r\n")
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    # A title may stand above the header, which is the first line that names the result.
+    name = rf'(?im)^(?:[^\n]*[,;\t])?[ "]*{re.escape(value or "")}[ "]*(?:[,;\t]|\r?$)'
+    start = found.start() if value and (found := re.search(name, text[:4000])) else 0
+    text = "\n" * text.count("\n", 0, start) + text[start:]
+    delimiter = max(",;\t", key=text.lstrip("\n").partition("\n")[0].count)
     try:
         lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-        header = [name.strip().lower() for name in next(lines, ())]
+        header = [name.strip().lower() for name in next(filter(None, lines), ())]
         rows = [(lines.line_num, row) for row in lines if any(map(str.strip, row))]
     except csv.Error as error:
         raise InvalidDocument(f"it is not readable CSV: {error}.") from None
@@ -65,7 +70,7 @@ def _rows(source: Path) -> list[dict[str, str]]:
 
 def from_table(source: Path, mapping: Mapping, tolerance: Decimal) -> Fleet:
     try:
-        return _Table(_rows(source), mapping).fleet(tolerance)
+        return _Table(_rows(source, mapping.value), mapping).fleet(tolerance)
     except (InvalidDocument, ValueError) as error:
         raise InvalidDocument(f"{source}: {error}") from None
 
@@ -85,6 +90,7 @@ class _Table:
             raise ValueError(f"it has no column `{name}`.{nearest(name, header)}")
         if "node" not in self._column:
             raise ValueError("say with --column node=NAME which column names the node.")
+        rows = self._rows = [r for r in rows if self._cell(r, "node").lower() not in TOTALS]
         if {"uuid", "gpu"} <= self._column.keys():
             # Where each job saw one card, every card is number 0.
             cards = {(self._nodes(r), self._cell(r, "gpu"), self._cell(r, "uuid")) for r in rows}

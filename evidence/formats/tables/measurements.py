@@ -15,7 +15,7 @@ from evidence.formats.tables.grid import Grid, read_grid, split
 from evidence.formats.tables.header import Header, find_header, interpret
 from evidence.formats.text import Text
 
-_TOTALS = {"total", "totals", "sum", "average", "mean", "grand total"}
+TOTALS = {"total", "totals", "sum", "average", "mean", "grand total"}
 
 
 def format_knowing(known: Collection[str]) -> Format:
@@ -122,7 +122,7 @@ def _only_data(grid: Grid, header: Header, found: Collector, known: Collection[s
     keep = filled.any(axis=0) & ~first.where(_is_comment)
     notes = keep & filled[start] & (filled.sum(axis=0) == 1)
     notes[notes] = first.take(notes).where(lambda text: re.search(r"[^\W\d]{2}:? |^\W+$", text))
-    totals = first.where(lambda text: text.strip().lower().rstrip(":") in _TOTALS)
+    totals = first.where(lambda text: text.strip().lower().rstrip(":") in TOTALS)
     totals &= header.headings[start].name not in ("stat", "kind", "scope")
     for rows, what in ((notes, "a note"), (totals, "a total")):
         for number in grid.lines[rows][:10]:

@@ -95,3 +95,9 @@ def test_a_table_of_cards_shows_its_slow_one_with_its_temperature(imported, tmp_
 def test_a_table_that_cannot_be_placed_is_refused(imported, tmp_path, text, options, message):
     assert message in imported({"t.csv": text}, *options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_title_and_a_row_of_totals_are_no_results(imported):
+    text = "sep=;\nPerf, by node\n\nnode;time\na;10\nb;10\nc;10\nTotal;30\n"
+
+    assert imported({"t.csv": text}, "--value", "time") == dict.fromkeys("abc", "pass")
