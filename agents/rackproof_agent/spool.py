@@ -58,7 +58,10 @@ def send_unsent(home: Home, patience: float) -> bool:
         if busy:
             continue
         if not (folder / OPENING).exists():
-            say(f"The run in {folder} is not sent, and cannot be found. Is its disk mounted?")
+            say(
+                f"The run in {folder} is not sent, and cannot be found. Mount its disk or, if it "
+                f"is gone for good, create {folder.parent} again."
+            )
             whole = False
             continue
         part = Part(folder)

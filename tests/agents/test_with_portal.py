@@ -156,6 +156,18 @@ def test_runs_made_offline_are_sent_later_from_another_machine(trial, new_node):
     assert "numbered 3 runs. Not here: 1" in " ".join(trial.verdict()["warnings"])
 
 
+def test_a_run_on_a_disk_that_is_away_is_not_taken_for_sent(trial, new_node):
+    node = new_node("n1")
+    trial.enrol(node)
+    [marker] = (enrolment.with_name("unsent") / "a" for enrolment in node.folder.rglob("enrol*"))
+    marker.parent.mkdir(exist_ok=True)
+    marker.write_text(str(node.folder / "away/r1"))
+
+    assert "Mount its disk" in node.agent("upload", status=1).said()
+    (node.folder / "away").mkdir()
+    assert "is gone" in node.agent("upload").said()
+
+
 def test_a_job_on_two_nodes_closes_when_both_have_sent(trial, new_node):
     nodes = [new_node("n1"), new_node("n2", first=8)]
     statuses = []

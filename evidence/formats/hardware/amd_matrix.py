@@ -25,7 +25,9 @@ class Matrix:
                 report_unfinished(self._found, number)
                 cells.pop()
             if len(cells) != len(self._columns) and not unfinished:
-                self._found.warn("Rows that do not line up with the matrix's columns are left out.")
+                self._found.cut_off(
+                    "Rows that do not line up with the matrix's columns are left out."
+                )
                 return
             for dst, cell in zip(self._columns, cells, strict=False):
                 if dst != src:

@@ -117,7 +117,7 @@ def _read_csv(text: Text, found: Collector) -> None:
             kept = zip(names, cells[:-1] if unfinished else cells, strict=False)
             publish(cells[gpu_column], {name: Field(cell, number) for name, cell in kept}, found)
         else:
-            found.warn("Rows that do not have a cell for every column are left out.")
+            found.cut_off("Rows that do not have a cell for every column are left out.")
     series.flush()
 
 

@@ -136,7 +136,7 @@ def _only_rows(grid: Grid, layout: Layout, found: Collector) -> Grid:
                 f"Line {number} has {len(row)} cells, but the header has {width}."
             )
         else:
-            found.warn(f"Line {number} was left out: it does not have the header's columns.")
+            found.cut_off(f"Line {number} was left out: it does not have the header's columns.")
     at = next((at for at in layout.wanted if at != layout.time), layout.wanted[0])
     column = grid.columns[at]
     keep = ~column.where(lambda text: text.strip() == layout.names[at])

@@ -86,7 +86,7 @@ def _read_row(
     pairs = list(zip(matrix.devices, paths, strict=False))
     # With a cell missing, the others would be read under the wrong columns.
     if (len(paths) < width and not unfinished) or not all(_fits(src, *pair) for pair in pairs):
-        found.warn("Rows that do not line up with the matrix's columns are left out.")
+        found.cut_off("Rows that do not line up with the matrix's columns are left out.")
         return
     for dst, path in pairs:
         if dst != src:

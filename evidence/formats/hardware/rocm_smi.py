@@ -85,7 +85,7 @@ def _csv_cards(text: Text, found: Collector) -> list[tuple[str, Fields]]:
                 report_unfinished(found, number)
                 cells.pop()
             elif len(cells) != len(keys):
-                found.warn("Rows that do not have a cell for every column are left out.")
+                found.cut_off("Rows that do not have a cell for every column are left out.")
                 continue
             row = zip(keys, cells, strict=False)
             cards.append((card[1], {key: Field(cell, number) for key, cell in row}))

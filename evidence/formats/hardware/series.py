@@ -62,7 +62,7 @@ class Series:
         self._samples[subject] += 1
         width = len(self._names)
         if len(cells) > width or (len(cells) < width and not unfinished):
-            self._found.warn("Rows that do not have a cell for every column are left out.")
+            self._found.cut_off("Rows that do not have a cell for every column are left out.")
         elif unfinished:
             self._add_unfinished(row, whole)
         else:

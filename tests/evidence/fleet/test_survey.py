@@ -42,6 +42,17 @@ def test_the_five_views_keep_unlike_models_apart(bench):
     assert (old.spread, new.spread) == (pytest.approx(9 / 101), 0)
 
 
+def test_a_partition_with_no_sound_result_is_still_shown(bench):
+    bench.system(NODES[:4])
+    bench.plan["system"]["partitions"] = {"air": NODES[:2], "liquid": NODES[2:4]}
+    bench.require("work.rate", at_least=5)
+    bench.run(table("work.rate", [10, 10, "", ""], node=NODES[:4]), nodes=NODES[:4])
+
+    found = surveyed(bench)
+
+    assert (found.unsound, found.outlier_count) == ({"liquid": 2}, 2)
+
+
 def test_the_pair_map_shows_a_pair_without_a_result_and_those_never_tested(bench):
     bench.system(NODES[:3])
     bench.require("work.rate", each="node_pair", at_least=5)

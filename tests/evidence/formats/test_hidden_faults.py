@@ -68,3 +68,10 @@ def test_a_tools_run_json_in_a_zip_is_read(tmp_path):
         archive.write(FIO / "version-2.json", "run.json")
 
     assert values(tmp_path / "a.zip", "storage.status")
+
+
+def test_a_row_that_was_left_out_is_named_beside_the_verdict(bench):
+    bench.require("gpu.temperature", at_most="85 C")
+    bench.run("index, temperature.gpu, power.draw [W]\n0, 40, 100 W\n0, 99\n0, 41, 100 W\n")
+
+    assert "Line 3 was left out" in " ".join(bench.result().warnings)
