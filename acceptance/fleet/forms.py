@@ -21,12 +21,12 @@ class _AboutNodes(forms.Form):
         if (typed := self.cleaned_data["nodes"]).lower() == "all" and self._known:
             return list(self._known)
         try:
-            find, names = HostNames(self._known).find, expand_hosts(typed)
+            known, names = HostNames(self._known), expand_hosts(typed)
         except ValueError as error:
             raise forms.ValidationError(str(error)[0].upper() + str(error)[1:]) from None
-        if unknown := [name for name in names if not find(name)]:
+        if unknown := [name for name in names if not known.find(name)]:
             raise forms.ValidationError(f"The trial has no node {name_some(unknown)}.")
-        return [find(name) or name for name in names]
+        return list(map(known.spelt, names))
 
 
 class MaintenanceForm(_AboutNodes):
