@@ -176,8 +176,10 @@ def test_a_web_server_is_not_ready_without_its_storage(stack):
     stack.kill("s3")
     answer = probe.get("/readyz")
     refused = script(stack.url, stack.trials["fuzzed"]).put("runs/r1/files/late.txt", data="x")
+    checked = stack.run("rackproof", "fsck")
     stack.start("s3")
 
     assert (answer.status_code, answer.json()["checks"]["storage"]) == (503, False)
     assert (refused.status_code, "storage" in refused.json()["detail"]) == (503, True)
+    assert (checked.returncode, "does not answer" in checked.stderr) == (2, True)
     assert probe.get("/readyz").ok

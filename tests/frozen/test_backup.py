@@ -1,4 +1,4 @@
-"""`rackproof backup`, `restore` and `fsck`, on the samples' portals."""
+"""`rackproof backup`, `restore`, `fsck` and `account`, on the samples' portals."""
 
 import json
 import sys
@@ -75,3 +75,14 @@ def test_a_mistyped_folder_is_no_empty_portal(run, words, tmp_path):
 
     assert (done.returncode, "no portal" in done.stderr) == (2, True)
     assert not (tmp_path / "mistyped").exists()
+
+
+def test_the_operator_can_disable_an_account_and_make_a_link(run, data):
+    def account(email, action):
+        return run(RACKPROOF, "account", email, action, "--data", data)
+
+    assert run(RACKPROOF, "migrate", "--data", data).returncode == 0
+
+    assert "/password/reset/key/" in account("Buyer@example.org", "password-link").stdout
+    assert "is disabled" in account("buyer@example.org", "disable").stdout
+    assert "no account" in account("nobody@example.org", "disable").stderr

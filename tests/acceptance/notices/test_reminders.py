@@ -14,6 +14,7 @@ from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.jobs.tasks import app
 from acceptance.notices import services as notices
+from acceptance.notices.delivery import _permitted_address
 from acceptance.notices.models import Notice
 from acceptance.review.services.conditions import Stipulation
 from tests.acceptance.parties import browser_of, rates
@@ -108,3 +109,10 @@ def test_a_private_address_is_not_called_unless_the_operator_permits_it(agreed, 
 
     assert endpoint.calls == []
     assert "not a public address" in Notice.objects.get().error
+
+
+@pytest.mark.parametrize("host", ["10.0.0.1", "::ffff:10.0.0.1", "64:ff9b::10.0.0.1"])
+def test_a_private_address_is_refused_however_it_is_written(host):
+    # Only the check runs, so nothing is called.
+    with pytest.raises(ValueError, match="not a public address"):
+        _permitted_address(host, 443)
