@@ -1,7 +1,7 @@
 """What a file says, held in columns: a fleet reports millions of values."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+#: A leap year, so that every date fits. Admission moves it to the year that the run suggests.
+NO_YEAR = 1904
 
 Value = int | float | str | bool | None
 # One text for the whole batch, or a cell per observation: integers, or text with None for "absent".
@@ -21,7 +24,7 @@ class Batch:
 
     metric: str
     unit: str | None
-    #: float64 with NaN for "unavailable"; or objects (text, true/false) with None.
+    #: float64 with NaN for "unavailable"; bool; or objects (text, true/false) with None.
     values: NDArray[Any]
     #: 1-based lines of the raw file (rows of a sheet); 0 where there is none.
     lines: NDArray[np.integer[Any]]
@@ -30,6 +33,8 @@ class Batch:
     times: NDArray[np.datetime64] | None = None
     #: True: `times` are UTC. False: they were printed without a zone, and the run supplies it.
     zoned: bool = False
+    #: They were printed without a year, as syslog does, and stand in NO_YEAR.
+    yearless: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -41,6 +46,16 @@ class Batch:
             return np.full(len(self), column, dtype=object)
         codes, distinct = pd.factorize(column)
         return np.array([*map(str, distinct), None], dtype=object)[codes]
+
+    def distinct_labels(self, names: Sequence[str]) -> list[tuple[str | None, ...]]:
+        """Each combination of these labels, in the order of the file."""
+        combined = np.zeros(len(self), np.int32)
+        for column in map(self.labels.get, names):
+            if column is not None and not isinstance(column, str):
+                codes, texts = pd.factorize(column)
+                combined = pd.factorize(combined * np.int64(len(texts) + 1) + codes + 1)[0]
+        firsts = self.take(np.flatnonzero(~pd.Index(combined).duplicated()))
+        return list(zip(*(firsts.label(name).tolist() for name in names), strict=True))
 
     def take(self, rows: NDArray[np.intp]) -> "Batch":
         return replace(
@@ -65,54 +80,11 @@ class Batch:
                 "value": plain(value),
                 "unit": self.unit,
             }
-            if time is not None:
+            if time is not None and not self.yearless:
                 observation["time"] = (time.replace(tzinfo=UTC) if self.zoned else time).isoformat()
             if line:
                 observation["line"] = line
             yield observation
-
-
-@dataclass(frozen=True, eq=False)
-class Section:
-    """The output of one command on one host. Most files hold exactly one."""
-
-    format: str
-    batches: tuple[Batch, ...]
-    #: Event metrics that this output would have shown, so that their absence means "none".
-    watches: frozenset[str] = frozenset()
-    #: The host that a pdsh or clush prefix names. Its batches carry it as the label `node` too.
-    node: str | None = None
-    #: The path inside a zip or tar.
-    member: str | None = None
-    #: The output stops before the tool's own ending, or in the middle of a line or record.
-    cut_off: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """Everything that was read from one file."""
-
-    #: The first section's format.
-    format: str
-    sections: tuple[Section, ...]
-    warnings: tuple[str, ...] = ()
-    #: Members, hosts and commands that were recognised but could not be read, each with the cause.
-    #: They are among the warnings too.
-    damaged: tuple[str, ...] = ()
-    #: The formats that the damaged parts were recognised as. None if one may be anything.
-    damaged_formats: frozenset[str] | None = frozenset()
-
-    def __len__(self) -> int:
-        return sum(len(batch) for section in self.sections for batch in section.batches)
-
-    def observations(self) -> Iterator[dict[str, Any]]:
-        """Each observation as `rackproof parse --json` prints it."""
-        for section in self.sections:
-            for batch in section.batches:
-                for observation in batch.observations():
-                    yield (
-                        {**observation, "member": section.member} if section.member else observation
-                    )
 
 
 def plain(value: Any) -> Value:

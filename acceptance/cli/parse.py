@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from evidence.errors import UnreadableOutput
 
 if TYPE_CHECKING:
-    from evidence.observations import Reading
+    from evidence.outputs import Reading
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -43,7 +43,7 @@ def _print_json(reading: "Reading") -> None:
         "format": reading.format,
         "warnings": reading.warnings,
         "damaged": reading.damaged,
-        "cut_off": any(section.cut_off for section in reading.sections),
+        "cut_off": any(section.cut_off for section in reading.outputs),
     }
     sys.stdout.write(json.dumps(summary).removesuffix("}") + ', "observations": [')
     observations = reading.observations()
@@ -58,7 +58,7 @@ def _print_tables(reading: "Reading") -> None:
     from acceptance.cli.terminal import print_line, print_table
     from evidence.formats.overview import overview
 
-    for section in reading.sections:
+    for section in reading.outputs:
         count = sum(map(len, section.batches))
         place = [part for part in (section.member, section.node, section.format) if part]
         size = f"{count:,} observation{'' if count == 1 else 's'}"

@@ -18,7 +18,7 @@ from acceptance.trials.models import Draft
 from acceptance.trials.services import plans
 from evidence.documents.model import document_from
 from evidence.errors import InvalidDocument
-from evidence.formats import known_metrics
+from evidence.metrics import METRICS
 from evidence.plan import cells, starters
 from evidence.plan.advice import advice, cautions
 from evidence.plan.schema import Plan
@@ -169,7 +169,9 @@ def edit(visit: Visit, section: str, place: int | None = None) -> HttpResponse:
         can_remove=place is not None and section not in ("system", "signing"),
         is_new=place is None,
         stages=[*document["stages"], "all"],
-        metrics=known_metrics().items() if section == "requirements" else (),
+        metrics=[(one.name, one.description) for one in METRICS.values()]
+        if section == "requirements"
+        else (),
         sentence=_row(section, item)["sentence"] if item and not form.is_bound else "",
     )
 

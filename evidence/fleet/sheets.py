@@ -14,12 +14,12 @@ from evidence.documents.canonical import digest
 from evidence.fleet.context import context_of
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.plan.units import unit_of
 from evidence.rules.bounds import LOWER_BOUNDS, UPPER_BOUNDS
 from evidence.rules.figures import Figure, Split
 from evidence.rules.metrics import PART_FACTS, family, reports_faults
 from evidence.rules.results import Evaluation
 from evidence.rules.standing import Standing, State
+from evidence.units import unit_of
 
 Floats = NDArray[np.float64]
 LAYERS = ("component", "platform", "workload")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import limits
 from evidence.formats.limits import PastLimit
-from evidence.observations import Reading, Section
+from evidence.outputs import Reading, ToolOutput
 
 logger = logging.getLogger(__name__)
 
@@ -37,14 +37,14 @@ class Findings:
     """A `place` is a member, command or host; a file's only output needs none."""
 
     def __init__(self) -> None:
-        self.sections: list[Section] = []
+        self.sections: list[ToolOutput] = []
         self._warnings: list[str] = []
         self._damaged: list[str] = []
         self._damaged_formats: frozenset[str] | None = frozenset()
         self._unknown: list[str] = []
         self._parts = self._observations = 0
 
-    def add(self, section: Section) -> None:
+    def add(self, section: ToolOutput) -> None:
         self._observations += sum(map(len, section.batches))
         limits.require(self._observations, limits.OBSERVATIONS, "observations")
         self.sections.append(section)
@@ -88,7 +88,12 @@ class Findings:
         sections = tuple(self.sections)
         damaged = tuple(self._damaged)
         return Reading(
-            sections[0].format, sections, tuple(warnings), damaged, self._damaged_formats
+            sections[0].format,
+            sections,
+            tuple(warnings),
+            damaged,
+            self._damaged_formats,
+            bool(self._unknown),
         )
 
 

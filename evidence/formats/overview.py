@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evidence.formats.tables.columns import groups
-from evidence.observations import Batch, Section, Value, plain
+from evidence.observations import Batch, Value, plain
+from evidence.outputs import ToolOutput
 
 #: A batch with more observations than this is summarised, in at most as many rows.
 LISTED = 16
@@ -29,7 +30,7 @@ class Row:
     lines: str
 
 
-def overview(section: Section) -> Iterator[Row]:
+def overview(section: ToolOutput) -> Iterator[Row]:
     for batch in sorted(section.batches, key=lambda batch: batch.metric):
         if len(batch):
             labels = {name: batch.label(name) for name in _shown_labels(batch)}

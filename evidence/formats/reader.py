@@ -1,17 +1,20 @@
 """What a reader is, and how it hands over what it found."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 
+from evidence.cards import CARD_LABELS, printed_card
 from evidence.formats import limits
+from evidence.formats.self_checks import reported_problems
 from evidence.formats.text import Text
-from evidence.observations import Batch, LabelColumn, Value
+from evidence.observations import NO_YEAR, Batch, LabelColumn, Value
+from evidence.outputs import Coverage, Ending, NamedCard, OutputKind, Problem, Severity, Span
 
 
 class Match(IntEnum):
@@ -39,6 +42,9 @@ class Collector:
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self.is_cut_off = False
+        self.settings: dict[str, str] = {}
+        self._problems: list[Problem] = []
+        self._built: tuple[int, tuple[Batch, ...]] = (0, ())
         self._count = 0
         self._labels: dict[str, str | int | None] = {}
         self._names: tuple[str, ...] = ()
@@ -91,8 +97,78 @@ class Collector:
         self.is_cut_off = True
         self.warn(message)
 
+    def problem(
+        self,
+        severity: Severity,
+        text: str,
+        *,
+        line: int,
+        metrics: Iterable[str] | None = None,
+        labels: Mapping[str, str | int | None] | None = None,
+    ) -> None:
+        """Record what keeps figures from being trusted. `metrics` and `labels` narrow it."""
+        given = {name: str(text) for name, text in (labels or {}).items() if text is not None}
+        bears_on = None if metrics is None else frozenset(metrics)
+        if len(self._problems) >= limits.WARNINGS:
+            # Too many to keep apart, so this one stands for the rest, whatever they bear on.
+            bears_on, given = None, {}
+        known = ((one.severity, one.metrics, one.labels) for one in self._problems)
+        if (severity, bears_on, given) not in known:
+            self._problems.append(Problem(severity, text, line, bears_on, given))
+        self.warn(f"Line {line}: {text}." if line else f"{text[:1].upper()}{text[1:]}.")
+
     def batches(self) -> tuple[Batch, ...]:
-        return (*self._batches, *(_batch(*key, columns) for key, columns in self._open.items()))
+        if self._built[0] != self._count:
+            self._built = self._count, tuple(_batch(*key, one) for key, one in self._open.items())
+        return (*self._batches, *self._built[1])
+
+    def hosts(self) -> tuple[str, ...]:
+        """The hosts that the observations' `node` labels name."""
+        named = (labels.get("node") for labels in self._distinct_labels(("node",)))
+        return tuple(dict.fromkeys(filter(None, named)))
+
+    def cards(self) -> tuple[NamedCard, ...]:
+        """The cards that the observations' labels name."""
+        named = (
+            (labels.get("node"), printed_card(labels))
+            for labels in self._distinct_labels(("node", *CARD_LABELS), CARD_LABELS)
+        )
+        return tuple(dict.fromkeys(NamedCard(host, card) for host, card in named if card))
+
+    def span(self, seconds: float | None = None) -> Span | None:
+        """From the observations' first time to their last, with the length that the tool states."""
+        ends = []
+        for batch in {id(batch.times): batch for batch in self.batches()}.values():
+            if batch.times is not None and len(known := batch.times[~np.isnat(batch.times)]):
+                zone = UTC if batch.zoned else None
+                ends += [end.item().replace(tzinfo=zone) for end in (known.min(), known.max())]
+        ends.sort(key=lambda time: time.replace(tzinfo=None))
+        if not ends:
+            return None if seconds is None else Span(seconds=seconds)
+        return Span(ends[0], ends[-1], seconds)
+
+    def ending(self, *, has_closing: bool) -> Ending:
+        """`has_closing`: the reader calls `cut_off` unless it sees the tool's own ending."""
+        if self.is_cut_off:
+            return Ending.CUT
+        return Ending.WHOLE if has_closing else Ending.OPEN
+
+    def problems(self) -> tuple[Problem, ...]:
+        """Those that were recorded, and each `tool.error`, failing status and wrong value."""
+        return (*self._problems, *reported_problems(self.batches()))
+
+    def _distinct_labels(
+        self, names: tuple[str, ...], any_of: tuple[str, ...] | None = None
+    ) -> list[dict[str, str]]:
+        found: dict[tuple[object, ...], None] = {}
+        seen = set()
+        for batch in self.batches():
+            columns = [batch.labels.get(name) for name in names]
+            key = tuple(one if isinstance(one, str) else id(one) for one in columns)
+            if len(batch) and batch.labels.keys() & (any_of or names) and key not in seen:
+                seen.add(key)
+                found |= dict.fromkeys(batch.distinct_labels(names))
+        return [{n: str(t) for n, t in zip(names, row, strict=True) if t} for row in found]
 
 
 def cut_message(line: int) -> str:
@@ -115,7 +191,9 @@ def _batch(
     if any(columns.times):
         moments = pd.to_datetime(pd.Index(columns.times, dtype=object), utc=True)
         times = moments.tz_localize(None).to_numpy("datetime64[us]")
-    return Batch(metric, unit, values, np.array(columns.lines, np.int64), labels, times, zoned)
+    yearless = any(time and time.year == NO_YEAR for time in columns.times)
+    lines = np.array(columns.lines, np.int64)
+    return Batch(metric, unit, values, lines, labels, times, zoned, yearless)
 
 
 def _label(cells: list[str]) -> LabelColumn:
@@ -133,13 +211,18 @@ class Format:
     title: str
     #: The exact command that produces it.
     command: str
-    #: Every metric that the reader can report, with a few words on it and its unit.
-    metrics: Mapping[str, str]
+    #: Every metric that the reader can report. `evidence/metrics/metrics.csv` declares them.
+    metrics: Collection[str]
     #: Sees the cleaned start of the text. It must be quick and must not raise.
     recognise: Callable[[str], Match]
     #: Reports what the text holds, or raises UnreadableOutput. It never judges or guesses,
     #: and of a text that is not `terminated` it reports no value that the cut may have changed.
-    read: Callable[[Text, Collector], None]
+    read: Callable[[Text, Collector], Coverage]
+    kind: OutputKind = OutputKind.TABLE  # TRANSITION: no default once every reader states it
+    #: For the manual: how this tool's figure differs from the metric's usual meaning.
+    notes: Mapping[str, str] = field(default_factory=dict)
+    #: Lines in which the tool reports a failure. Its standard error is searched for them too.
+    failure_lines: re.Pattern[str] | None = None
     #: Event metrics for which a text with none is evidence of none.
     watches: frozenset[str] = frozenset()
     #: The reader wants the time in front of each line.

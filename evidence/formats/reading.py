@@ -20,7 +20,7 @@ from evidence.formats.sections import SectionReader
 from evidence.formats.source import Source
 from evidence.formats.spool import Spool
 from evidence.formats.tables import xlsx
-from evidence.observations import Reading
+from evidence.outputs import Reading
 
 #: What people write about runs. In an archive these are not measurements.
 _DOCUMENTS = {"run.yaml", "run.yml", "record.yaml", "plan.yaml"}

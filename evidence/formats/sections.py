@@ -1,5 +1,6 @@
 """Hands each output of a text to its readers and to the plan's patterns."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,8 @@ from evidence.formats.patterns import LinePattern
 from evidence.formats.reader import Collector, Format
 from evidence.formats.recognition import recognise
 from evidence.formats.spool import Spool
-from evidence.observations import Batch, Section
+from evidence.observations import Batch
+from evidence.outputs import Coverage, Ending, OutputKind, ToolOutput
 
 _UNKNOWN = "No reader recognises this text."
 _ADVICE = (
@@ -67,23 +69,26 @@ class SectionReader:
         for format in formats:
             with self.findings.apart(place, format.id):
                 found = Collector()
-                format.read(part.text_for(format), found)
+                # TRANSITION: drop the fallback once every reader returns its coverage.
+                coverage = format.read(part.text_for(format), found) or _observed(found)
                 if part.cut:
                     found.cut_off(part.cut)
                 batches = found.batches()
+                section = ToolOutput(format.id, format.kind, batches, coverage, _digest(part))
                 if format is formats[0]:
-                    self._keep(self._main_section(format, batches, found, part), found, part, place)
+                    watches = self._watches(format, batches, found, part)
+                    self._keep(replace(section, watches=watches), found, part, place)
                 # Another tool's output in the same text adds what the first reader left.
                 elif batches := _unreported(batches, self.findings.sections[first:]):
                     found.warn(
                         f"It holds {formats[0].id} and {format.id} output with no prompt between "
                         "them. Check what was read, or save each in a file of its own."
                     )
-                    self._keep(Section(format.id, batches), found, part, place)
+                    self._keep(replace(section, batches=batches), found, part, place)
 
-    def _main_section(
+    def _watches(
         self, format: Format, batches: tuple[Batch, ...], found: Collector, part: Part
-    ) -> Section:
+    ) -> frozenset[str]:
         if not format.watches and not any(map(len, batches)):
             how = "read" if self.format else "recognised"
             found.warn(f"It was {how} as {format.id}, but holds no results.")
@@ -91,10 +96,10 @@ class SectionReader:
         if format.watches and (is_filtered or found.is_cut_off):
             why = "The command filters the log" if is_filtered else "The log is cut off"
             found.warn(f"{why}, so it cannot show that an event did not happen.")
-            return Section(format.id, batches)
-        return Section(format.id, batches, format.watches)
+            return frozenset()
+        return format.watches
 
-    def _apply_patterns(self, part: Part, place: str | None, sections: list[Section]) -> None:
+    def _apply_patterns(self, part: Part, place: str | None, sections: list[ToolOutput]) -> None:
         found = Collector()
         batches = [batch for section in sections for batch in section.batches]
         for pattern in dict.fromkeys(self.patterns):
@@ -104,12 +109,21 @@ class SectionReader:
         if found.is_cut_off or found.batches():
             if part.cut:
                 found.cut_off(part.cut)
-            self._keep(Section(patterns.FORMAT_ID, found.batches()), found, part, place)
+            section = ToolOutput(
+                patterns.FORMAT_ID,
+                OutputKind.TABLE,
+                found.batches(),
+                _observed(found),
+                _digest(part),
+            )
+            self._keep(section, found, part, place)
 
-    def _keep(self, section: Section, found: Collector, part: Part, place: str | None) -> None:
+    def _keep(self, section: ToolOutput, found: Collector, part: Part, place: str | None) -> None:
         for warning in found.warnings:
             self.findings.warn(place, warning)
-        section = replace(section, member=self.member, cut_off=found.is_cut_off)
+        if found.is_cut_off:
+            section = replace(section, coverage=replace(section.coverage, ending=Ending.CUT))
+        section = replace(section, member=self.member, settings=found.settings)
         nodes: list[str | None] = [*part.nodes] or [None]
         for node in nodes:
             batches = tuple(_labelled(batch, node, part.rank) for batch in section.batches)
@@ -122,12 +136,27 @@ class SectionReader:
         return ", ".join(filter(None, [self.member, part.place])) or None
 
 
+def _observed(found: Collector) -> Coverage:
+    """The coverage of an output that says nothing of itself beside its observations."""
+    return Coverage(
+        hosts=found.hosts(),
+        cards=found.cards(),
+        span=found.span(),
+        ending=found.ending(has_closing=False),
+        problems=found.problems(),
+    )
+
+
+def _digest(part: Part) -> str:
+    return hashlib.sha256(part.bare.head.strip().encode(errors="replace")).hexdigest()
+
+
 def _lines_of(metric: str, batches: Iterable[Batch]) -> NDArray[np.int64]:
     lines = (batch.lines for batch in batches if batch.metric == metric)
     return np.concatenate([np.empty(0, np.int64), *lines])
 
 
-def _unreported(batches: Iterable[Batch], sections: Sequence[Section]) -> tuple[Batch, ...]:
+def _unreported(batches: Iterable[Batch], sections: Sequence[ToolOutput]) -> tuple[Batch, ...]:
     """The batches, less those that repeat a metric from lines that `sections` took it from."""
     earlier = [batch for section in sections for batch in section.batches]
     return tuple(

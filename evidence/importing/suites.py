@@ -13,9 +13,10 @@ from evidence.documents.tree import MAX_BYTES, load_tree
 from evidence.errors import InvalidDocument
 from evidence.formats.decoding import decode
 from evidence.importing.fleet import Fleet, near_peers
-from evidence.observations import Batch, Reading
-from evidence.plan.units import quantity_or_none
+from evidence.observations import Batch
+from evidence.outputs import Reading
 from evidence.rules.references import FEWEST_PEERS
+from evidence.units import quantity_or_none
 
 _REFERENCE = "superbench"
 _CRITERION = re.compile(r"lambda\s+(\w+)\s*:\s*\1\s*([<>]=?)\s*(-?\d{1,20}(?:\.\d{1,20})?)")
@@ -32,7 +33,7 @@ def _texts(batches: Sequence[Batch], name: str) -> list[str]:
 
 
 def from_reframe(source: Path, reading: Reading, tolerance: Decimal) -> Fleet:
-    batches = [batch for section in reading.sections for batch in section.batches]
+    batches = [batch for section in reading.outputs for batch in section.batches]
     nodes = _texts(batches, "node")
     rules: list[dict[str, Any]] = [
         {"title": "Every case passes", "metric": "reframe.status", "equals": "pass", **_SPECIFIED}
@@ -51,7 +52,7 @@ def from_reframe(source: Path, reading: Reading, tolerance: Decimal) -> Fleet:
 def from_superbench(
     source: Path, reading: Reading, tolerance: Decimal, rules: Path | None, baseline: Path | None
 ) -> Fleet:
-    batches = [batch for section in reading.sections for batch in section.batches]
+    batches = [batch for section in reading.outputs for batch in section.batches]
     names, table = _texts(batches, "name"), reference_table(_read(baseline)) if baseline else {}
     common = {
         "metric": "superbench.value",

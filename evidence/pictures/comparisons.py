@@ -6,11 +6,11 @@ from statistics import median
 from evidence.pictures.drawing import COLOURS, Picture, Plot, Section, in_words, titled
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.plan.units import unit_of
 from evidence.rules.bounds import in_unit
 from evidence.rules.cards import in_order
 from evidence.rules.results import RequirementResult
 from evidence.rules.study import Iterations, Study, compared
+from evidence.units import unit_of
 
 Group = tuple[str, list[Iterations]]
 

@@ -7,9 +7,9 @@ from statistics import median
 from evidence.pictures.drawing import COLOURS, Picture, Plot, Section, heat_map
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.plan.units import quantity_or_none, unit_of
 from evidence.rules.series import as_text, same_label
 from evidence.rules.study import Matrix, Study
+from evidence.units import quantity_or_none, unit_of
 
 _TITLES = {
     "topology.path": "Found path",

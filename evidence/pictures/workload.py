@@ -7,7 +7,6 @@ from evidence.pictures.drawing import COLOURS, Picture, Plot, Section, titled
 from evidence.plan.advice import least_time
 from evidence.plan.analyses import Analysis
 from evidence.plan.schema import Plan
-from evidence.plan.units import unit_of
 from evidence.rules.standing import Standing
 from evidence.rules.workload import serving, training
 from evidence.rules.workload.bases import STEP_TIME
@@ -16,6 +15,7 @@ from evidence.runs.record import Record
 from evidence.studies.figures import FigureRow, case_of, figures_of, valid_in
 from evidence.studies.nights import NightStudy, night_studies
 from evidence.studies.offers import Line
+from evidence.units import unit_of
 
 Points = Sequence[tuple[float, float]]
 _MOST_RUNS = 8

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from evidence.documents.model import nearest
-from evidence.formats import known_metrics
 from evidence.hosts import name_some
+from evidence.metrics import METRICS
 from evidence.plan.analyses import YIELDS
 from evidence.plan.rounds import runs_of_a_node
 from evidence.plan.schema import Plan
@@ -19,7 +19,7 @@ _CORRECTNESS = re.compile(r"status|wrong|error|fail|loss|residual|correct(?!ed)|
 def advice(plan: Plan) -> list[str]:
     """Things that are allowed but look like slips. A table may report any metric it likes."""
     known = (
-        known_metrics().keys()
+        METRICS.keys()
         | {metric for one in plan.analyses for metric in YIELDS[one.kind]}
         | {pattern.metric for pattern in plan.patterns}
     )

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from evidence.documents.model import AnySpelling, Document, Misplaced, Name
 from evidence.plan.fields import Amount, LowerCase, WarmUp
-from evidence.plan.units import Quantity
+from evidence.units import Quantity
 
 _RESULTS = {
     "million_tokens": "million tokens",

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, PlainSerializer, PlainVali
 from evidence.documents.model import nearest
 from evidence.documents.moments import Time
 from evidence.hosts import MAX_HOSTS, expand_hosts
-from evidence.plan.units import Quantity, parse_quantity
+from evidence.units import Quantity, parse_quantity
 
 STATISTICS = ("every", "min", "max", "mean", "median", "last", "sum", "count", "increase")
 _SYNONYMS = {"minimum": "min", "maximum": "max", "average": "mean", "avg": "mean"}

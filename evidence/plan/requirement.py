@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from evidence.documents.model import AnySpelling, Document, Name, OneOrMore
 from evidence.plan.fields import Amount, Duration, LowerCase, Percentage, Statistic
-from evidence.plan.units import Quantity, quantity_or_none
+from evidence.units import Quantity, quantity_or_none
 
 Each = Literal["node", "gpu", "gpu_pair", "node_pair", "run"]
 Source = Literal["specification", "reference_server", "signed_baseline"]

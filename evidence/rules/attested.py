@@ -1,12 +1,12 @@
 """Requirements that no tool measures: one party attests, and the other countersigns."""
 
 from evidence.plan.requirement import Requirement
-from evidence.plan.units import quantity_or_none
 from evidence.rules.bounds import check, in_unit
 from evidence.rules.figures import Reason
 from evidence.rules.results import Lack, Row
 from evidence.rules.series import as_text
 from evidence.runs.record import Attestation, Record
+from evidence.units import quantity_or_none
 
 
 def judge_attested(item: Requirement, record: Record, nodes: tuple[str, ...]) -> Row | Lack:

@@ -9,12 +9,12 @@ from typing import Any
 
 from evidence.observations import plain
 from evidence.plan.requirement import Requirement
-from evidence.plan.units import unit_of
 from evidence.rules.figures import Figure, Point, Source
 from evidence.rules.results import Row, Shown, show_value
 from evidence.rules.series import as_text
 from evidence.rules.standing import Standing, State
 from evidence.rules.statistics import of_amounts
+from evidence.units import unit_of
 
 _HOLDS = {
     "at_least": operator.ge,

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from evidence.observations import plain
-from evidence.plan.units import unit_of
 from evidence.rules.timelines import RunSeries
+from evidence.units import unit_of
 
 TRAITS = {
     "gpu.model": "GPU model",

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from evidence.plan.units import exact
 from evidence.rules.cards import count_distinct
 from evidence.rules.figures import Reason, Source
 from evidence.rules.metrics import CARD_FACTS, is_watched
@@ -24,6 +23,7 @@ from evidence.rules.reduction import (
 )
 from evidence.rules.series import Readings, Series
 from evidence.rules.timing import Window, elapsed
+from evidence.units import exact
 
 #: A counter needs a reading this close to each end of the run.
 MARGIN_SECONDS = 300

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.plan.units import exact, unit_of
 from evidence.rules.bounds import LOWER_BOUNDS, UPPER_BOUNDS, Entry, check
 from evidence.rules.figures import Split
 from evidence.rules.grid import Grid
 from evidence.rules.standing import Standing, State
 from evidence.rules.statistics import ranked
+from evidence.units import exact, unit_of
 
 #: Up to this many cells in a plan, each is listed.
 MOST_LISTED = 20_000

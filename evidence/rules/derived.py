@@ -7,7 +7,8 @@ import numpy as np
 
 from evidence.analysis import validity
 from evidence.analysis.validity import Derived
-from evidence.observations import Batch, Section
+from evidence.observations import Batch
+from evidence.outputs import Coverage, ToolOutput
 from evidence.plan.schema import Plan
 from evidence.plan.system import Slot
 from evidence.rules.cards import named_card
@@ -81,6 +82,15 @@ def as_outputs(figures: Iterable[Derived], files: dict[str, str], otherwise: str
         batch = Batch(one.metric, one.unit, values, np.zeros(1, np.int64), labels)
         batches.setdefault(one.node, []).append(batch)
     return [
-        Output(files.get(node, otherwise), Section("derived", tuple(own)))
+        Output(
+            files.get(node, otherwise),
+            ToolOutput(
+                "derived",
+                None,
+                tuple(own),
+                Coverage(hosts=(), cards=(), span=None, ending=None, problems=()),
+                "",
+            ),
+        )
         for node, own in batches.items()
     ]

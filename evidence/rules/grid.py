@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
-from evidence.plan.units import exact, unit_of
 from evidence.rules.figures import Figure, Point, Source, Split, Subject
+from evidence.units import exact, unit_of
 
 
 def _packed(array: NDArray[Any]) -> str:

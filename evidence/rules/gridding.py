@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from evidence.hosts import name_some
 from evidence.observations import Batch
-from evidence.plan.units import unit_of
 from evidence.rules.cards import CARD_LABELS
 from evidence.rules.figures import Gap, Reason, Split
 from evidence.rules.grid import Grid
@@ -22,6 +21,7 @@ from evidence.rules.series import ORDINALS, same_label
 from evidence.rules.statistics import ranks
 from evidence.rules.subjects import Subjects
 from evidence.rules.tool_failure import complaints_about
+from evidence.units import unit_of
 
 #: A smaller table is quick either way.
 FEWEST_ROWS = 200

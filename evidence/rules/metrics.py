@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from evidence.formats import FORMATS, known_metrics
+from evidence.formats import FORMATS
+from evidence.metrics import METRICS
 
 TOOL_ERROR = "tool.error"
 #: Reported as a fraction of one, with no unit, and often agreed in per cent.
@@ -46,7 +47,7 @@ def is_watched(metric: str) -> bool:
 @lru_cache(maxsize=1024)
 def is_event(metric: str) -> bool:
     """Whether each observation is something that happened. A table's own metric may be."""
-    return is_watched(metric) or metric not in known_metrics()
+    return is_watched(metric) or metric not in METRICS
 
 
 def reports_faults(metric: str) -> bool:

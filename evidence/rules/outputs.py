@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import limits, read_file
 from evidence.formats.patterns import LinePattern
-from evidence.observations import Batch, Reading, Section
+from evidence.observations import Batch
+from evidence.outputs import Reading, ToolOutput
 from evidence.rules.damage import Damage
 from evidence.rules.figures import Source
 from evidence.rules.summary import FileSummary
@@ -37,7 +38,7 @@ class Output:
     """One command's output in one of a run's files."""
 
     file: str
-    section: Section
+    section: ToolOutput
 
     @property
     def folders(self) -> list[str]:
@@ -85,7 +86,7 @@ def read_outputs(run: Run, record: Record, patterns: Sequence[LinePattern]) -> R
                 summaries[name] = FileSummary(name, error=str(error))
                 files.damage.append(Damage(name, path, str(error), error.formats))
             else:
-                files.outputs.extend(Output(name, section) for section in reading.sections)
+                files.outputs.extend(Output(name, section) for section in reading.outputs)
                 summaries[name] = _summary(name, reading)
                 if reading.damaged:
                     cause = " ".join(reading.damaged[:3])
@@ -120,12 +121,12 @@ def _originals(run: Run, formats: dict[str, str | None]) -> dict[str, str]:
 
 def _summary(name: str, reading: Reading) -> FileSummary:
     metrics: Counter[str] = Counter()
-    for section in reading.sections:
+    for section in reading.outputs:
         for batch in section.batches:
             metrics[batch.metric] += len(batch)
-    formats = tuple(dict.fromkeys(section.format for section in reading.sections))
+    formats = tuple(dict.fromkeys(section.format for section in reading.outputs))
     warnings = reading.warnings
-    if len(warnings) > limits.WARNINGS and any(section.cut_off for section in reading.sections):
+    if len(warnings) > limits.WARNINGS and any(section.cut_off for section in reading.outputs):
         # The reader's own words on the cut may be among the warnings that were dropped.
         warnings = ("It is cut off.", *warnings)
     return FileSummary(
@@ -134,7 +135,7 @@ def _summary(name: str, reading: Reading) -> FileSummary:
         tuple(sorted(metrics.items())),
         warnings,
         damaged=reading.damaged,
-        members=tuple(dict.fromkeys(s.member for s in reading.sections if s.member)),
+        members=tuple(dict.fromkeys(s.member for s in reading.outputs if s.member)),
     )
 
 

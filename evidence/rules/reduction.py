@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from evidence.plan.requirement import Requirement
-from evidence.plan.units import Unit, exact, unit_of
 from evidence.rules import percentiles
 from evidence.rules.figures import Point, Reason, Source
 from evidence.rules.metrics import RATIOS
 from evidence.rules.series import Readings, Series, as_text
 from evidence.rules.statistics import exact_sum, ranked, ranks
 from evidence.rules.timing import Window
+from evidence.units import Unit, exact, unit_of
 
 #: Labels that count through a series, though they do not place it in time.
 _SEQUENCE_LABELS = ("epoch", "iter", "iteration", "round", "window")

@@ -9,11 +9,11 @@ from typing import Any
 from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.plan.units import Quantity, unit_of
 from evidence.rules.bounds import Entry
 from evidence.rules.crowd import Crowd, Shared
 from evidence.rules.figures import Figure, Gap, Reason, Split, split_words
 from evidence.rules.statistics import median
+from evidence.units import Quantity, unit_of
 
 FEWEST_PEERS = 3
 

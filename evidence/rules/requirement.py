@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from evidence.plan.requirement import Requirement, Spread
 from evidence.plan.schema import Plan
-from evidence.plan.units import exact, unit_of
 from evidence.rules.attested import judge_attested
 from evidence.rules.bounds import (
     Entry,
@@ -26,6 +25,7 @@ from evidence.rules.spread import judge_spread
 from evidence.rules.standing import Standing, State
 from evidence.rules.statistics import median
 from evidence.runs.record import DerivedSignal, Record, Withheld
+from evidence.units import exact, unit_of
 
 
 @dataclass(frozen=True)

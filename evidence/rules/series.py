@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from evidence.observations import Batch, as_datetime64
 from evidence.plan.requirement import Requirement
-from evidence.plan.units import Quantity, quantity_or_none
 from evidence.rules.cards import CARD_LABELS, Identities, named_card, printed_card
 from evidence.rules.figures import Card, Source
 from evidence.rules.outputs import Output, label_groups
 from evidence.runs.description import RunDescription
+from evidence.units import Quantity, quantity_or_none
 
 #: Labels that give a reading's position in its series, in order of preference.
 ORDINALS = ("progress", "sample", "step")

@@ -10,7 +10,6 @@ from evidence.analysis.timeline import KernelEvent
 from evidence.observations import plain
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan, Stage
-from evidence.plan.units import quantity_or_none
 from evidence.rules import circumstances
 from evidence.rules.figures import Card
 from evidence.rules.reduction import Reduction, measured_series
@@ -20,6 +19,7 @@ from evidence.rules.timelines import RunSeries, Timelines, numbers, thinned
 from evidence.rules.timing import Window
 from evidence.runs.folder import Run
 from evidence.runs.record import Record
+from evidence.units import quantity_or_none
 
 STRETCHES = 1800
 _PAIRED = ("topology.path", "topology.p2p", "p2p.access", "p2p.bandwidth", "p2p.latency")

@@ -10,7 +10,6 @@ from evidence.analysis.timeline import REASON, KernelEvent, Line, Timeline
 from evidence.observations import plain
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Stage
-from evidence.plan.units import unit_of
 from evidence.rules import counting
 from evidence.rules.cards import Identities
 from evidence.rules.figures import Card, Source
@@ -19,6 +18,7 @@ from evidence.rules.series import Series, as_text, gather
 from evidence.rules.summary import Trace
 from evidence.rules.timing import Window
 from evidence.runs.description import RunDescription
+from evidence.units import unit_of
 
 #: Each metric that is followed, and the unit that it is brought to. A rate keeps its own.
 LINES = {

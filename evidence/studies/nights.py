@@ -11,13 +11,13 @@ from statistics import median
 from evidence.hosts import name_some
 from evidence.plan.analyses import SHAPE, SIGNALS, Analysis
 from evidence.plan.schema import Plan
-from evidence.plan.units import quantity_or_none
 from evidence.rules.standing import Standing
 from evidence.rules.workload.analyses import work_out
 from evidence.rules.workload.bases import STEP_TIME
 from evidence.rules.workload.interference import concurrency_cap
 from evidence.runs.record import Placement, Record
 from evidence.studies.figures import case_of, valid_in
+from evidence.units import quantity_or_none
 
 PLACES = {
     "share": "Keep sharing the training nodes",

@@ -7,12 +7,12 @@ from statistics import median
 
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan
-from evidence.plan.units import unit_of
 from evidence.plan.wording import describe_criterion, describe_quantity
 from evidence.rules.metrics import family
 from evidence.rules.results import Evaluation, RequirementResult
 from evidence.rules.standing import Standing
 from evidence.studies.figures import figures_of, valid_in
+from evidence.units import unit_of
 
 #: Each measure, with the families or metrics that belong to it.
 MEASURES = {

@@ -14,10 +14,10 @@ from acceptance.trials.services import workload as services
 from acceptance.trials.snapshot import joint_record
 from acceptance.trials.views.joint import short_form
 from evidence.plan.analyses import SHAPE
-from evidence.plan.units import quantity_or_none
 from evidence.plan.wording import describe_criterion
 from evidence.runs.record import Approval
 from evidence.studies.nights import PLACES
+from evidence.units import quantity_or_none
 
 
 class ApprovalForm(forms.Form):

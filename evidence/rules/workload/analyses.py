@@ -6,11 +6,11 @@ from dataclasses import replace
 from evidence.hosts import name_some
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.plan.units import unit_of
 from evidence.rules.figures import Figure, Gap, Point, Reason, Source, Subject
 from evidence.rules.summary import Measurement, RunSummary
 from evidence.rules.workload import costs, endurance, events, interference, serving, training
 from evidence.rules.workload.working import Case, Lacking, Worked
+from evidence.units import unit_of
 
 _KINDS: dict[str, Callable[[Case, str], Worked]] = {
     "throughput": training.throughput,

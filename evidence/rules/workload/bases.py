@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evidence.plan.schema import Plan
-from evidence.plan.units import Quantity, exact, unit_of
 from evidence.rules.figures import Gap, Reason, Source
 from evidence.rules.metrics import self_checks
 from evidence.rules.outputs import RunFiles
@@ -19,6 +18,7 @@ from evidence.rules.timelines import RunSeries, any_reading, numbers
 from evidence.rules.timing import Window, is_numeric
 from evidence.rules.tool_failure import complaints_about
 from evidence.rules.workload.inputs import Basis, Curve
+from evidence.units import Quantity, exact, unit_of
 
 STEP_TIME = "train.step_time"
 _POINTS, _MOST_WINDOWS = 200, 2000

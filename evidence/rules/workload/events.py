@@ -5,10 +5,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from evidence.hosts import name_some
-from evidence.plan.units import exact, quantity_or_none
 from evidence.rules.figures import Reason
 from evidence.rules.workload.inputs import Mark
 from evidence.rules.workload.working import Case, Lacking, Worked, n
+from evidence.units import exact, quantity_or_none
 
 USEFUL = "first_useful_step"
 #: What a checkpoint must bring back.

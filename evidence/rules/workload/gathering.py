@@ -14,7 +14,6 @@ from evidence.hosts import expand_hosts
 from evidence.plan.analyses import SIGNALS, Analysis
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.plan.units import exact, unit_of
 from evidence.rules.figures import Gap, Reason, Source
 from evidence.rules.measure import Measurer
 from evidence.rules.outputs import Output, RunFiles
@@ -23,6 +22,7 @@ from evidence.rules.timelines import RunSeries, Timelines
 from evidence.rules.timing import Window
 from evidence.rules.workload.bases import STEP_TIME, Bases
 from evidence.rules.workload.inputs import Basis, Inputs, Job, Level, Mark
+from evidence.units import exact, unit_of
 
 #: Each kind of throughput by its dimension, with the metrics that may supply it.
 THROUGHPUTS = {

@@ -3,11 +3,11 @@
 import math
 from fractions import Fraction
 
-from evidence.plan.units import exact
 from evidence.rules.figures import Reason
 from evidence.rules.statistics import median
 from evidence.rules.workload.bases import STEP_TIME
 from evidence.rules.workload.working import Case, Lacking, Worked, amount, n
+from evidence.units import exact
 
 FEWEST_STEPS = 200
 

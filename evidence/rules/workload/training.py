@@ -3,12 +3,12 @@
 from fractions import Fraction
 
 from evidence.hosts import name_some
-from evidence.plan.units import exact
 from evidence.rules.figures import Reason
 from evidence.rules.statistics import median
 from evidence.rules.workload.bases import STEP_TIME
 from evidence.rules.workload.gathering import COLLECTIVE_TIME, DATA_TIME
 from evidence.rules.workload.working import RATES, Case, Lacking, Worked, amount, n
+from evidence.units import exact
 
 FEWEST_WINDOWS = 3
 _SHARES = {"loader_share": DATA_TIME, "collective_share": COLLECTIVE_TIME}

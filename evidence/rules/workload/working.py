@@ -6,11 +6,11 @@ from fractions import Fraction
 
 from evidence.plan.analyses import Analysis
 from evidence.plan.schema import Plan
-from evidence.plan.units import Quantity
 from evidence.rules.figures import Gap, Reason, Source
 from evidence.rules.summary import RunSummary
 from evidence.rules.workload.inputs import Basis, Mark
 from evidence.runs.description import repeats_among
+from evidence.units import Quantity
 
 RATES = ("tokens/s", "samples/s", "requests/s", "")
 

@@ -74,7 +74,7 @@ def test_a_value_at_the_very_end_of_a_cut_file_is_left_out(ending):
     reading = read(f"rate 905\nrate {ending}", patterns=[pattern])
 
     assert values(reading) == [905]
-    assert reading.sections[0].cut_off
+    assert reading.outputs[0].cut_off
 
 
 def test_a_pattern_that_would_backtrack_for_ever_ends():

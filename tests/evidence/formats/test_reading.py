@@ -59,7 +59,7 @@ def test_a_quiet_kernel_log_is_a_result():
     reading = read(BOOT)
 
     assert reading.warnings == ()
-    assert "kernel.xid" in reading.sections[0].watches
+    assert "kernel.xid" in reading.outputs[0].watches
 
 
 def test_a_fault_in_a_reader_is_an_ordinary_refusal(monkeypatch):
@@ -80,8 +80,8 @@ def test_a_log_cut_inside_an_event_is_no_evidence_of_silence():
     reading = read(BOOT + XID[: XID.index("48") + 1])
 
     assert values(reading, "kernel.xid") == []
-    assert reading.sections[0].cut_off
-    assert not reading.sections[0].watches
+    assert reading.outputs[0].cut_off
+    assert not reading.outputs[0].watches
 
 
 def test_a_syslog_with_few_kernel_lines_is_a_kernel_log():
@@ -89,7 +89,7 @@ def test_a_syslog_with_few_kernel_lines_is_a_kernel_log():
 
     reading = read(chatter + "Apr  7 09:16:00 gpu-01 kernel: [ 1.500000] PCI: Using ACPI\n")
 
-    assert "kernel.xid" in reading.sections[0].watches
+    assert "kernel.xid" in reading.outputs[0].watches
 
 
 def test_an_event_in_another_tools_output_counts():
@@ -136,7 +136,7 @@ def test_cut_gzip_yields_its_whole_lines():
     found = values(reading)
     assert len(found) > 1000
     assert found == values(read(packed))[: len(found)]
-    assert reading.sections[0].cut_off
+    assert reading.outputs[0].cut_off
 
 
 def test_gzip_with_a_wrong_checksum_is_refused():

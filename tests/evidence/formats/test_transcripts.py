@@ -20,7 +20,7 @@ def test_each_command_gives_a_section(prompt):
 
     reading = read(text)
 
-    formats = [section.format for section in reading.sections]
+    formats = [section.format for section in reading.outputs]
     assert formats == ["nvidia-smi-list", "nvidia-smi-csv", "kernel-log"]
     assert reading.warnings == ()
 
@@ -29,7 +29,7 @@ def test_a_last_prompt_without_a_newline_cuts_nothing():
     reading = read(f"$ {QUERY}\n{TELEMETRY}ops@gpu-01:~$ ")
 
     assert facts(reading) == facts(read(TELEMETRY))
-    assert not reading.sections[0].cut_off
+    assert not reading.outputs[0].cut_off
 
 
 def test_unknown_and_damaged_commands_do_not_stop_the_others():
@@ -46,13 +46,13 @@ def test_a_command_may_run_on_many_hosts():
     text = f"$ pdsh -w n[1-2] dmesg\n{prefixed('n1: ', BOOT)}{prefixed('n2: ', BOOT)}"
     text += f"$ nvidia-smi -L\n{CARDS}"
 
-    assert [section.node for section in read(text).sections] == ["n1", "n2", None]
+    assert [section.node for section in read(text).outputs] == ["n1", "n2", None]
 
 
 def test_a_host_may_run_many_commands():
     reading = read(prefixed("n1: ", f"+ nvidia-smi -L\n{CARDS}+ dmesg\n{BOOT}"))
 
-    sections = [(section.node, section.format) for section in reading.sections]
+    sections = [(section.node, section.format) for section in reading.outputs]
     assert sections == [("n1", "nvidia-smi-list"), ("n1", "kernel-log")]
 
 
@@ -71,5 +71,5 @@ def test_outputs_without_a_prompt_between_them_are_both_read():
 def test_a_filtered_log_is_no_evidence_of_silence(host):
     reading = read(f"$ dmesg | head -2\n{prefixed(host, BOOT)}")
 
-    assert reading.sections[0].watches == frozenset()
+    assert reading.outputs[0].watches == frozenset()
     assert any("filters the log" in warning for warning in reading.warnings)

@@ -9,7 +9,7 @@ import yaml
 from evidence import EvidenceError
 from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
-from evidence.formats import known_metrics
+from evidence.metrics import METRICS
 from evidence.plan import parse_plan, spreadsheet, starters
 from evidence.plan.advice import cautions
 from evidence.plan.json_schema import plan_schema
@@ -37,8 +37,7 @@ def test_a_starter_is_whole_but_for_its_thresholds(name):
     assert all(stage.command for stage in plan.stages.values())
     assert plan.artifacts
     assert all(
-        r.metric in known_metrics() or plan.analysis_of(r.metric, r.stage[0])
-        for r in plan.requirements
+        r.metric in METRICS or plan.analysis_of(r.metric, r.stage[0]) for r in plan.requirements
     )
     assert list(cautions(plan)) == []
     jsonschema.validate(yaml.safe_load(filled(name)), plan_schema())

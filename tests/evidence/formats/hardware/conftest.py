@@ -11,8 +11,8 @@ class Parsed:
     def __init__(self, reading):
         self.format = reading.format
         self.warnings = " ".join(reading.warnings)
-        self.cut_off = any(section.cut_off for section in reading.sections)
-        self.watches = reading.sections[0].watches
+        self.cut_off = any(section.cut_off for section in reading.outputs)
+        self.watches = reading.outputs[0].watches
         self.observations = list(reading.observations())
 
     def find(self, metric, **labels):

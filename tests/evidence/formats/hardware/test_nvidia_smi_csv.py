@@ -107,7 +107,7 @@ def test_a_cut_row_is_left_out(length):
     reading = read(HEADER + FIRST + SECOND[:length])
 
     assert facts(reading) == facts(read(HEADER + FIRST))
-    assert reading.sections[0].cut_off
+    assert reading.outputs[0].cut_off
 
 
 @pytest.mark.parametrize("time", ["2026/04/31 09:15:00.125", "0026/04/07 09:15:00.125", "né" * 60])

@@ -54,7 +54,7 @@ def test_a_table_reads_the_same_however_it_was_saved(how):
 
     assert facts(reading) == facts(read(CLEAN))
     assert len(reading) == 2
-    assert not reading.sections[0].cut_off
+    assert not reading.outputs[0].cut_off
 
 
 @pytest.mark.parametrize(
@@ -179,14 +179,14 @@ def test_a_row_that_looks_cut_is_left_out(text, expected):
     reading = read(text)
 
     assert values(reading) == expected
-    assert reading.sections[0].cut_off
+    assert reading.outputs[0].cut_off
 
 
 def test_a_last_value_without_a_newline_is_read_but_flagged():
     reading = read("metric,value\na,905")
 
     assert values(reading) == [905]
-    assert reading.sections[0].cut_off
+    assert reading.outputs[0].cut_off
     assert "read as 905" in reading.warnings[0]
 
 
@@ -205,7 +205,7 @@ def test_a_sheet_gives_what_it_shows_without_rounding():
 def test_every_sheet_is_read():
     reading = read(workbook(a=[NAMES, ROWS[0]], cover=[["Day 2"]], b=[NAMES, ROWS[1]]))
 
-    assert [section.member for section in reading.sections] == ["a", "b"]
+    assert [section.member for section in reading.outputs] == ["a", "b"]
 
 
 def test_xml_entities_in_a_workbook_are_refused():
