@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text, flagged_lines
+from evidence.outputs import Severity
 
 Labels = Mapping[str, str | int | None]
 
@@ -14,7 +15,6 @@ NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 CUT = "…"
 TOOL_ERROR = {"tool.error": "A line in which the tool or its launcher reports a failure"}
 
-_MAX_WARNINGS = 20
 _MAX_ERROR_LENGTH = 500
 _UNITS = {
     "usec": "us",
@@ -95,11 +95,8 @@ def add_row(
 
 
 def left_out(found: Collector, line: int, why: str) -> None:
-    """Warn that a line was not read. It may have held the worst value, so the output is partial."""
-    if len(found.warnings) < _MAX_WARNINGS:
-        found.cut_off(f"Line {line} was left out: {why}.")
-    else:
-        found.cut_off("Further lines were left out.")
+    """Record that a line was not read. It may have held the worst value."""
+    found.problem(Severity.LEFT_OUT, f"left out because {why}", line=line)
 
 
 def add_cell(
