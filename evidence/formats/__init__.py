@@ -3,5 +3,6 @@
 from evidence.formats.catalog import FORMATS
 from evidence.formats.raw import raw_lines
 from evidence.formats.reading import read_file
+from evidence.formats.tables.names import names_in
 
-__all__ = ["FORMATS", "raw_lines", "read_file"]
+__all__ = ["FORMATS", "names_in", "raw_lines", "read_file"]

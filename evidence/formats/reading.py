@@ -27,11 +27,17 @@ _DOCUMENTS = {"run.yaml", "run.yml", "record.yaml", "plan.yaml"}
 
 
 def read_file(
-    path: Path, *, format: str | None = None, patterns: Sequence[LinePattern] = ()
+    path: Path,
+    *,
+    format: str | None = None,
+    patterns: Sequence[LinePattern] = (),
+    errors_of: Sequence[str] = (),
 ) -> Reading:
     """All that the file holds, going by its content alone.
 
-    `format` names the reader instead. `patterns` add sections of the format `pattern`.
+    `format` names the reader instead. `patterns` add outputs of the format `pattern`.
+    A text that no reader knows is searched for the failures of the formats in `errors_of`, as it
+    may be their standard error.
     Raises UnknownFormat if no reader knows the file, and UnreadableOutput if it is damaged,
     ambiguous, past a limit or cannot be opened. Their messages leave the file's name to the caller.
     """
@@ -41,7 +47,9 @@ def read_file(
         raise UnreadableOutput(f"There is no format {format!r}. {advice}")
     findings = Findings()
     with streams.opened(Path(path)) as (file, allowance), contained():
-        _Unpacker(findings, allowance, FORMATS.get(format or ""), patterns).read(file, None, 0)
+        tools = [FORMATS[id] for id in dict.fromkeys(errors_of) if id in FORMATS]
+        unpacker = _Unpacker(findings, allowance, FORMATS.get(format or ""), patterns, tools)
+        unpacker.read(file, None, 0)
     return findings.reading()
 
 
@@ -51,6 +59,7 @@ class _Unpacker:
     allowance: Allowance
     format: Format | None
     patterns: Sequence[LinePattern]
+    errors_of: Sequence[Format]
 
     def read(self, file: io.BufferedReader, member: str | None, depth: int) -> None:
         with (
@@ -79,7 +88,9 @@ class _Unpacker:
         return parts
 
     def _read_parts(self, parts: list[Part], member: str | None, spool: Spool) -> None:
-        SectionReader(self.findings, spool, member, self.format, self.patterns).read(parts)
+        SectionReader(
+            self.findings, spool, member, self.format, self.patterns, self.errors_of
+        ).read(parts)
 
     def _read_members(
         self, content: IO[bytes], kind: containers.Kind, outer: str | None, depth: int

@@ -1,6 +1,7 @@
 """Hands each output of a text to its readers and to the plan's patterns."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,12 +10,14 @@ from numpy.typing import NDArray
 
 from evidence.errors import UnknownFormat
 from evidence.formats import catalog, patterns, transcripts
+from evidence.formats.benchmarks.scanning import scan
 from evidence.formats.findings import Findings
 from evidence.formats.parts import Part, by_rank
 from evidence.formats.patterns import LinePattern
 from evidence.formats.reader import Collector, Format
 from evidence.formats.recognition import recognise
 from evidence.formats.spool import Spool
+from evidence.formats.text import Text
 from evidence.observations import Batch
 from evidence.outputs import Coverage, Ending, OutputKind, ToolOutput
 
@@ -35,6 +38,8 @@ class SectionReader:
     #: The reader that a person chose.
     format: Format | None
     patterns: Sequence[LinePattern]
+    #: The tools whose standard error an unknown text may be.
+    errors_of: Sequence[Format]
 
     def read(self, parts: Sequence[Part]) -> None:
         for part in map(replace, parts):  # a copy, so that what it caches goes with it
@@ -46,6 +51,8 @@ class SectionReader:
                 is_known = self._read_tasks(part, place)
             with self.findings.apart(place):
                 self._apply_patterns(part, place, self.findings.sections[first:])
+                if not is_known:
+                    self._read_errors(part, place)
                 if not is_known and len(self.findings.sections) == first:
                     raise UnknownFormat(_UNKNOWN if place else f"{_UNKNOWN} {_ADVICE}")
 
@@ -59,10 +66,25 @@ class SectionReader:
         self.findings.count_parts(len(tasks))
         for task in tasks:
             with self.findings.apart(self._place(task)):
-                if not (own := self._formats(task)):
+                if formats := self._formats(task):
+                    self._read_output(formats, task, self._place(task))
+                elif not self._read_errors(task, self._place(task)):
                     raise UnknownFormat(_UNKNOWN)
-                self._read_output(own, task, self._place(task))
         return True
+
+    def _read_errors(self, part: Part, place: str | None) -> bool:
+        """Keep the failures that an unknown text reports, and say whether it has any."""
+        first = len(self.findings.sections)
+        for format in self.errors_of:
+            found = Collector()
+            # Only whole messages are wanted, so a number at the very end is no cut.
+            deque(scan(Text(part.bare.blocks), found, format.failure_lines), maxlen=0)
+            if batches := found.batches():
+                output = ToolOutput(
+                    format.id, format.kind, batches, _observed(found), _digest(part)
+                )
+                self._keep(output, found, part, place)
+        return len(self.findings.sections) > first
 
     def _read_output(self, formats: Sequence[Format], part: Part, place: str | None) -> None:
         first = len(self.findings.sections)
