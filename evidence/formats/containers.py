@@ -14,9 +14,10 @@ from typing import IO, Any, Literal
 
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits, streams
+from evidence.formats.file_types import START_BYTES, type_of
 from evidence.formats.limits import Allowance, PastLimit
 
-Kind = Literal["zip", "tar", "xlsx"]
+Kind = Literal["zip", "tar", "xlsx", "other workbook"]
 Member = tuple[str, io.BufferedReader]
 #: Told a member's name and why it cannot be had.
 Refusal = Callable[[str, str], None]
@@ -27,7 +28,7 @@ _DIRECTORY_ENTRY = b"PK\x01\x02"
 
 
 def is_container(path: Path) -> bool:
-    """Whether the content is a zip, a tar or a gzipped tar. A workbook is none of these."""
+    """Whether the content is a zip, a tar or a compressed tar. A workbook is none of these."""
     try:
         with streams.opened(path) as (file, allowance), unwrapped(file, allowance) as (_, kind):
             return kind in ("zip", "tar")
@@ -54,8 +55,8 @@ def members(path: Path) -> Iterator[Member]:
 
 @contextmanager
 def unwrapped(file: io.BufferedReader, allowance: Allowance) -> Iterator[tuple[Any, Kind | None]]:
-    """The content without gzip, and its kind if it is an archive. A zip comes seekable."""
-    content = streams.gunzipped(file, allowance)
+    """The content decompressed, and its kind if it is an archive. A zip comes seekable."""
+    content = streams.decompressed(file, allowance)
     start = content.peek(512)
     if start[257:263] in (b"ustar\0", b"ustar "):
         yield content, "tar"
@@ -110,6 +111,9 @@ def _kind_of_zip(content: IO[bytes]) -> Kind:
         names = set(archive.namelist())
     if "[Content_Types].xml" in names and "xl/workbook.xml" in names:
         return "xlsx"
+    content.seek(0)
+    if "xl/workbook.bin" in names or type_of(content.read(START_BYTES)) == "ods":
+        return "other workbook"
     return "zip"
 
 
@@ -174,7 +178,7 @@ def _tar_entries(content: IO[bytes], allowance: Allowance) -> Iterator[Entry]:
                     allowance.check(entry.size)
                     member = streams.metered(archive.extractfile(entry), allowance)
                     yield entry.name, lambda member=member: member  # type: ignore[misc]
-        # gzip's checksum comes last, after tar's padding.
+        # The compression's checksum comes last, after tar's padding.
         while content.read(limits.MIB):
             pass
     except (*streams.DAMAGE, ValueError, RecursionError) as error:

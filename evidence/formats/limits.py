@@ -6,7 +6,7 @@ MIB = 2**20
 GIB = 2**30
 
 FILE_BYTES = 2 * GIB
-#: All that one file expands to, over every layer of gzip, zip and tar.
+#: All that one file expands to, over every layer of compression, zip and tar.
 EXPANDED_BYTES = 4 * GIB
 #: Logs and telemetry shrink 5 to 50 times; a bomb shrinks about 1,000 times a layer.
 EXPANSION_RATIO = 250

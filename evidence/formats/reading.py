@@ -16,6 +16,7 @@ from evidence.formats.limits import Allowance
 from evidence.formats.parts import Part, parts_of
 from evidence.formats.patterns import LinePattern
 from evidence.formats.reader import Format
+from evidence.formats.recognition import recognise
 from evidence.formats.sections import SectionReader
 from evidence.formats.source import Source
 from evidence.formats.spool import Spool
@@ -71,6 +72,8 @@ class _Unpacker:
             elif kind == "xlsx":
                 for title, sheet in xlsx.sheets(content, self.allowance, spool):
                     self._read_parts([Part(sheet)], _inside(member, title), spool)
+            elif kind == "other workbook":
+                raise UnreadableOutput("This kind of workbook is not read. Save it as xlsx or CSV.")
             elif depth < limits.ARCHIVE_DEPTH:
                 with self.findings.apart(member):
                     self._read_members(content, kind, member, depth + 1)
@@ -81,8 +84,9 @@ class _Unpacker:
         source = Source(file)
         remarks: list[str] = []
         parts = list(parts_of(source, spool, remarks))
-        if source.cut and not parts:
-            raise UnreadableOutput(source.cut)
+        # What was lost of a text that no reader knows may have been anything.
+        if source.cut and not (parts and (self.format or self.patterns or recognise(parts[-1]))):
+            self.findings.damage(member, source.cut)
         for remark in remarks:
             self.findings.warn(member, remark)
         return parts

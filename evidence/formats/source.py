@@ -1,28 +1,18 @@
 """A stream of bytes as numbered lines, exactly as the file has them."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
 from itertools import chain
 
-from evidence.errors import UnknownFormat
-from evidence.formats import limits, streams
-from evidence.formats.decoding import decode, decode_chunks
+import numpy as np
+
+from evidence.formats import file_types, limits, streams
+from evidence.formats.decoding import encoding_of
 from evidence.formats.text import Block
 
-_OTHER_KINDS = {
-    b"%PDF-": "a PDF document.",
-    b"\x89PNG": "a PNG image.",
-    b"\xff\xd8\xff": "a JPEG image.",
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save a table as xlsx or CSV.",
-    b"BZh91AY": "compressed with bzip2. Use gzip or zip.",
-    b"\xfd7zXZ\0": "compressed with xz. Use gzip or zip.",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Use gzip or zip.",
-    b"7z\xbc\xaf": "a 7-Zip archive. Use zip or tar.",
-    b"Rar!\x1a": "a RAR archive. Use zip or tar.",
-}
-# A long run of zeros is not counted: a crash or a rotation leaves one in an ordinary log.
-_BINARY = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]|\0+")
+_NOT_ASCII = bytes(range(128, 256))
 
 
 class Source:
@@ -35,7 +25,7 @@ class Source:
         self.cut: str | None = None
 
     def blocks(self) -> Iterator[Block]:
-        """Raises UnknownFormat for an empty or binary file."""
+        """Raises UnknownFormat for an empty or binary file, UnreadableOutput for a sealed one."""
         number = 1
         pending: list[str] = []
         for text in self._texts():
@@ -43,13 +33,13 @@ class Source:
             if newline:
                 whole = "".join([*pending, lines, newline])
                 pending = []
-                count = whole.count("\n")
+                count = _count_lines(whole)
                 limits.require(number + count - 1, limits.LINES, "lines")
                 yield Block(whole, range(number, number + count))
                 number += count
             pending.append(rest)
             limits.require(sum(map(len, pending)), limits.LINE_CHARACTERS, "characters in a line")
-        last = "".join(pending)
+        last = "".join(pending).strip("\0")
         if last and not self.cut:
             self.terminated = last.endswith("\r")
             yield Block(f"{last}\n", range(number, number + 1))
@@ -58,10 +48,13 @@ class Source:
         try:
             chunks = streams.chunks(self._file)
             first = next(chunks, b"")
-            _require_text(first)
-            texts = decode_chunks(chain([first], chunks))
-            start = next(texts)
-            if start.count("\r") > 0 and "\n" not in start:  # as Excel for Mac saves CSV
+            # A full chunk may end in the middle of a character.
+            is_full = len(first) >= limits.MIB
+            encoding = encoding_of(first[: limits.MIB].rstrip(_NOT_ASCII) if is_full else first)
+            texts = codecs.iterdecode(chain([first], chunks), encoding, "replace")
+            start = next(texts, "").removeprefix("\ufeff")
+            file_types.require_text(first[: file_types.START_BYTES], start)
+            if "\n" not in start and "\r" in start:  # as Excel for Mac saves CSV
                 yield from (re.sub("\r\n?", "\n", text) for text in chain([start], texts))
             else:
                 yield from chain([start], texts)
@@ -69,12 +62,6 @@ class Source:
             self.cut = str(cut)
 
 
-def _require_text(start: bytes) -> None:
-    if not start:
-        raise UnknownFormat("The file is empty.")
-    for magic, kind in _OTHER_KINDS.items():
-        if start.startswith(magic):
-            raise UnknownFormat(f"The file is binary, not text: it is {kind}")
-    text = decode(start[:8192])
-    if len(_BINARY.findall(text)) > max(2, len(text) // 50):
-        raise UnknownFormat("The file is binary, not text.")
+def _count_lines(text: str) -> int:
+    """Several times as fast as `str.count`."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))

@@ -1,22 +1,44 @@
-"""Opens a file as a stream of bytes: unpacked if it is gzip, and within its allowance."""
+"""Opens a file as a stream of bytes: unpacked if it is compressed, and within its allowance."""
 
+import bz2
 import gzip
 import io
+import lzma
 import stat
+import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from evidence.errors import UnreadableOutput
+from evidence.formats.file_types import START_BYTES, type_of
 from evidence.formats.limits import MIB, Allowance
 
-GZIP_MAGIC = b"\x1f\x8b\x08"
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_OPENERS: dict[str | None, Callable[[Any], Any]] = {
+    "gz": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+    "zst": zstd.open,
+}
 #: What the standard library's unpackers raise on damaged input.
-DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 
 
 class StopsEarly(UnreadableOutput):
@@ -26,7 +48,10 @@ class StopsEarly(UnreadableOutput):
 class _Metered(io.RawIOBase):
     """Unpacked data, charged to an allowance, with damage reported in our own terms."""
 
-    def __init__(self, packed: io.BufferedIOBase, allowance: Allowance) -> None:
+    def __init__(
+        self, packed: io.BufferedIOBase, allowance: Allowance, outer: io.BufferedReader | None
+    ) -> None:
+        self._outer = outer
         self._packed = packed
         self._allowance = allowance
 
@@ -40,13 +65,18 @@ class _Metered(io.RawIOBase):
             raise StopsEarly("The compressed data stops early: the file was cut off.") from None
         except DAMAGE as error:
             raise UnreadableOutput(f"The compressed data is damaged ({error}).") from None
+        # bz2 and lzma take a damaged second stream for padding, and stop without a word.
+        if not data and self._outer is not None and self._outer.peek(1).strip(b"\0"):
+            raise UnreadableOutput("The compressed data is damaged: more follows its end.")
         self._allowance.spend(len(data))
         buffer[: len(data)] = data
         return len(data)
 
 
-def metered(packed: Any, allowance: Allowance) -> io.BufferedReader:
-    return io.BufferedReader(_Metered(packed, allowance), 64 * 1024)
+def metered(
+    packed: Any, allowance: Allowance, outer: io.BufferedReader | None = None
+) -> io.BufferedReader:
+    return io.BufferedReader(_Metered(packed, allowance, outer), 64 * 1024)
 
 
 @contextmanager
@@ -66,26 +96,28 @@ def opened(path: Path) -> Iterator[tuple[io.BufferedReader, Allowance]]:
         yield file, Allowance(status.st_size)
 
 
-def gunzipped(file: io.BufferedReader, allowance: Allowance) -> io.BufferedReader:
+def decompressed(file: io.BufferedReader, allowance: Allowance) -> io.BufferedReader:
     """The file's content. Two layers are removed: browsers and proxies sometimes add one."""
     for _ in range(2):
-        if file.peek(3).startswith(GZIP_MAGIC):
-            file = metered(gzip.GzipFile(fileobj=file), allowance)
+        if not (open_packed := _OPENERS.get(type_of(file.peek(START_BYTES)))):
+            break
+        file = metered(open_packed(file), allowance, outer=file)
     return file
 
 
 def chunks(file: io.BufferedReader) -> Iterator[bytes]:
     """The bytes, a megabyte at a time. All that precedes a cut is yielded before it is raised."""
-    pending = bytearray()
+    pending: list[bytes] = []
+    size = 0
     try:
         while data := file.read1(MIB):
-            pending += data
-            if len(pending) >= MIB:
-                yield bytes(pending)
-                pending.clear()
+            pending.append(data)
+            if (size := size + len(data)) >= MIB:
+                yield b"".join(pending)
+                pending, size = [], 0
     except StopsEarly:
         if pending:
-            yield bytes(pending)
+            yield b"".join(pending)
         raise
     if pending:
-        yield bytes(pending)
+        yield b"".join(pending)

@@ -1,24 +1,32 @@
 import pytest
 
-from evidence.formats.decoding import decode, decode_chunks
+from evidence.formats import limits
+from evidence.formats.decoding import decode
+from tests.evidence.formats.saving import BOOT, XID, read, values
 
-TEXT = "Inlet: 21 °C – fine\nsecond line\n"
-
-
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
-def test_every_usual_encoding_gives_the_same_text(encoding):
-    assert decode(TEXT.encode(encoding)) == TEXT
+TABLE = "metric,value,unit\napp.wait,21,µs\napp.inlet,22,°C\n"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_character_may_straddle_two_chunks(encoding):
-    data = TEXT.encode(encoding)
-
-    for cut in range(4, len(data)):
-        assert "".join(decode_chunks([data[:cut], data[cut:]])) == TEXT
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("text", [TABLE, "21 °C\n", "\x1b[1mMüller – fine\x1b[0m", ""])
+def test_every_usual_encoding_gives_the_same_text(text, encoding):
+    assert decode(text.encode(encoding)) == text
 
 
-def test_a_stray_byte_spoils_only_its_line():
-    assert decode("21 °C\n".encode() + b"caf\xe9\n") == "21 °C\ncafé\n"
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_tables_from_powershell_and_excel_keep_their_units(encoding):
+    reading = read(TABLE.replace("\n", "\r\n").encode(encoding))
+
+    assert [row["unit"] for row in reading.observations()] == ["us", "degC"]
+    assert reading.warnings == ()
+
+
+@pytest.mark.parametrize("padding", ["", " "])
+def test_a_character_may_straddle_two_chunks(padding):
+    title = f"{padding}{'é' * (limits.MIB // 2)}\n"
+
+    assert values(read(TABLE + "#" + title + "app.wait,23,µs\n"), "app.wait") == [21, 23]
+
+
+def test_a_stray_byte_hides_no_event():
+    assert values(read(BOOT.encode() + b"caf\xe9 \x81\n" + XID.encode())) == [48]

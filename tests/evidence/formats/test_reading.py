@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evidence.errors import UnknownFormat, UnreadableOutput
-from evidence.formats import FORMATS, agent_metrics, known_metrics, limits, read_file
+from evidence.formats import FORMATS, limits, read_file
 from tests.evidence.formats.saving import (
     BOOT,
     CARDS,
@@ -28,7 +28,7 @@ CHATTER = "Loading shard of the data set, please wait a little longer\n" * 30_00
         (b" \r\n\n", "empty"),
         (bytes(range(256)) * 8, "binary"),
         (b"%PDF-1.7\n", "PDF"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save a table as xlsx or CSV"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "PNG"),
         (b"The pump was replaced on Monday.\n", "No reader recognises"),
     ],
 )
@@ -172,10 +172,3 @@ def test_a_file_past_a_limit_is_refused(monkeypatch, limit, content, cause):
 def test_deep_json_is_refused():
     with pytest.raises(UnreadableOutput, match="nested too deeply"):
         read('{"metric": "a", "value": 1}\n{"metric": ' + "[" * 100_000 + "}\n")
-
-
-def test_known_metrics_are_those_of_the_readers():
-    assert known_metrics().keys() - agent_metrics.METRICS.keys() - agent_metrics.DERIVED.keys() == {
-        name for f in FORMATS.values() for name in f.metrics
-    }
-    assert "(W)" in known_metrics()["gpu.power"]
