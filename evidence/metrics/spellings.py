@@ -17,8 +17,10 @@ _WORDS = {
 #: Labels' values as different tools, or releases of one, print them.
 _LABELS = {
     "gpu_memory": "memory",
-    "gpu_burn": "diagnostic",
-    "mem_bandwidth": "memory_bandwidth",
+    "blacklist": "denylist",
+    "eud_test": "eud",
+    "cpu_eud_test": "cpu_eud",
+    "page_retirement/row_remap": "page_retirement_row_remap",
     "sm_performance": "sm_stress",
     "sm_perf": "sm_stress",
     "targeted_performance": "targeted_stress",

@@ -1,7 +1,7 @@
 """The titled topology matrices that amd-smi and rocm-smi both print."""
 
 from evidence.formats.hardware.cells import report
-from evidence.formats.hardware.endings import report_unfinished
+from evidence.formats.hardware.endings import report_misfit, report_unfinished
 from evidence.formats.reader import Collector
 
 _WHOLE_CELLS = ("XGMI", "PCIE", "SELF", "N/A", "0")
@@ -25,9 +25,7 @@ class Matrix:
                 report_unfinished(self._found, number)
                 cells.pop()
             if len(cells) != len(self._columns) and not unfinished:
-                self._found.cut_off(
-                    "Rows that do not line up with the matrix's columns are left out."
-                )
+                report_misfit(self._found, number)
                 return
             for dst, cell in zip(self._columns, cells, strict=False):
                 if dst != src:

@@ -2,16 +2,20 @@
 
 import re
 
+from evidence.formats.cleaning import contains
 from evidence.formats.hardware import amd_smi_text
 from evidence.formats.hardware.amd_smi_fields import METRIC_NAMES, meaning_of, publish
 from evidence.formats.hardware.cells import bus_id, report, unix_time
-from evidence.formats.hardware.endings import csv_rows, report_unfinished
+from evidence.formats.hardware.coverage import coverage
+from evidence.formats.hardware.endings import csv_rows, report_misfit, report_unfinished
 from evidence.formats.hardware.outline import MAX_DEPTH, Field, Fields, child_path
+from evidence.formats.hardware.partitions import Partitions
 from evidence.formats.hardware.series import Series
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.outputs import Coverage, OutputKind
 
 _SECTIONS = (
     "asic|bus|vbios|ifwi|limit|driver|board|ras|numa|vram|usage|power|clock|temperature|pcie|ecc"
@@ -24,6 +28,7 @@ _TEXT = re.compile(
     r"(?:POWER {1,8}(?:PWR_CAP|GPU_T|GFX|MEM|SINGLE_ECC|VRAM|$)|GPU_T|GFX_|SINGLE_ECC))",
     re.MULTILINE,
 )
+_TEXT_MARKS = ("GPU: ", " TABLE:", " POWER ", " GPU_T", " GFX_", " SINGLE_ECC")
 _JSON_GPU = re.compile(r'"gpu": ?\d{1,4}\b')
 _JSON_KEY = re.compile(
     r'"(?:market_name|socket_power|gfx_activity|hotspot(?:_temperature)?|power_usage|bdf|gfx_clk'
@@ -40,37 +45,42 @@ _INVENTORY_COLUMNS = {"market_name", "bdf", "gpu_bdf", "max_pcie_width", "min_po
 def recognise(head: str) -> Match:
     if _is_json(head) or _is_csv(head):
         return Match.LIKELY
-    return Match.CERTAIN if ("GPU" in head or "TABLE:" in head) and _TEXT.search(head) else Match.NO
+    is_marked = any(contains(head, mark) for mark in _TEXT_MARKS)
+    return Match.CERTAIN if is_marked and _TEXT.search(head) else Match.NO
 
 
 def _is_json(head: str) -> bool:
-    return bool(_JSON_GPU.search(head) and _JSON_KEY.search(head))
+    return bool(contains(head, '"gpu":') and _JSON_GPU.search(head) and _JSON_KEY.search(head))
 
 
 def _is_csv(head: str) -> bool:
-    header = _CSV_HEADER.search(head[:30000])
+    header = _CSV_HEADER.search(head[:30000]) if "gpu," in head[:30000] else None
     return bool(header and _CSV_COLUMN.search(header[0]))
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
+    partitions = Partitions(found)
     if _JSON_GPU.search(text.head):
         for document in documents(text, found):
-            _read_json(document, found)
+            _read_json(document, partitions, found)
     if _CSV_HEADER.search(text.head[:30000]):
-        _read_csv(text, found)
+        _read_csv(text, partitions, found)
     else:
-        amd_smi_text.read(text, found)
+        amd_smi_text.read(text, partitions, found)
+    return coverage(found, has_closing=False)
 
 
-def _read_json(node: Node, found: Collector) -> None:
+def _read_json(node: Node, partitions: Partitions, found: Collector) -> None:
     """Records may stand alone, in a list, under `gpu_data`, or in a list of lists."""
     if type(gpu := node["gpu"].value) is int:
         fields: Fields = {}
         _flatten(node, "", fields)
-        publish(str(gpu), fields, found)
+        publish(str(gpu), fields, partitions, found)
         _read_links(node, found)
+    elif node["error"].text and "code" in node:
+        report(found, "tool.error", node["error"].text or "", node["error"].line)
     for child in (*node, *node["gpu_data"]):
-        _read_json(child, found)
+        _read_json(child, partitions, found)
 
 
 def _flatten(node: Node, path: str, fields: Fields) -> None:
@@ -97,7 +107,7 @@ def _read_links(gpu: Node, found: Collector) -> None:
                 report(found, metric, printed, link[key].line, {"src": src, "dst": dst})
 
 
-def _read_csv(text: Text, found: Collector) -> None:
+def _read_csv(text: Text, partitions: Partitions, found: Collector) -> None:
     series = Series(found)
     names: list[str] = []
     gpu_column, is_inventory = 0, False
@@ -107,17 +117,27 @@ def _read_csv(text: Text, found: Collector) -> None:
             is_inventory = bool(keys & _INVENTORY_COLUMNS)
             series.set_header(names, {k: [m] for k in keys if (m := meaning_of(k, keys))})
         elif not (names and cells[gpu_column:] and cells[gpu_column].isdecimal()):
-            continue
+            if amd_smi_text.FAILURE.match(cells[0]):
+                report(found, "tool.error", ",".join(cells), number)
         elif not is_inventory:
             time = unix_time(cells[0]) if gpu_column else None
-            series.add(number, ("gpu", cells[gpu_column]), cells, time, unfinished=unfinished)
+            printed = dict(zip(names, cells, strict=False)).get("xcp", "")
+            gpu, partition = partitions.place(cells[gpu_column], printed)
+            series.add(
+                number, ("gpu", gpu), cells, time, unfinished=unfinished, partition=partition
+            )
         elif len(cells) == len(names) or unfinished:
             if unfinished:
                 report_unfinished(found, number)
             kept = zip(names, cells[:-1] if unfinished else cells, strict=False)
-            publish(cells[gpu_column], {name: Field(cell, number) for name, cell in kept}, found)
+            publish(
+                cells[gpu_column],
+                {name: Field(cell, number) for name, cell in kept},
+                partitions,
+                found,
+            )
         else:
-            found.cut_off("Rows that do not have a cell for every column are left out.")
+            report_misfit(found, number, {"gpu": cells[gpu_column]})
     series.flush()
 
 
@@ -125,7 +145,8 @@ FORMAT = Format(
     id="amd-smi",
     title="AMD SMI",
     command="amd-smi static --json; amd-smi metric --json; amd-smi topology --json",
-    metrics=describe(*METRIC_NAMES, "topology.path", "topology.hops", "tool.error"),
+    metrics=metric_names(*METRIC_NAMES, "topology.path", "topology.hops", "tool.error"),
+    kind=OutputKind.MONITOR,
     recognise=recognise,
     read=read,
 )

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from evidence.formats.hardware.cells import Meaning, bus_id, pcie_generation, unix_time
 from evidence.formats.hardware.outline import Fields
+from evidence.formats.hardware.partitions import Partitions
 from evidence.formats.reader import Collector
 
 _EDGE, _JUNCTION = {"sensor": "edge"}, {"sensor": "junction"}
@@ -105,19 +106,19 @@ def meaning_of(key: str, keys: Collection[str]) -> Meaning | None:
     return None
 
 
-def publish(gpu: str, fields: Fields, found: Collector) -> None:
+def publish(gpu: str, fields: Fields, partitions: Partitions, found: Collector) -> None:
     """Record one GPU's fields."""
 
     def printed(*keys: str) -> str:
         return next((fields[key].printed for key in keys if key in fields), "")
 
     uuid = printed("uuid", "gpu_uuid")
-    card = {
-        "gpu": gpu,
-        "uuid": uuid if re.fullmatch(r"[0-9a-fA-F-]{36}", uuid) else None,
-        "bus_id": bus_id(printed("bus/bdf", "bdf", "gpu_bdf")),
-    }
+    address = bus_id(printed("bus/bdf", "bdf", "gpu_bdf"))
+    place = partitions.place(gpu, printed("partition_id", "partition/partition_id", "xcp"), address)
+    card = place.labels(
+        {"uuid": uuid if re.fullmatch(r"[0-9a-fA-F-]{36}", uuid) else None, "bus_id": address}
+    )
     time = unix_time(printed("timestamp"))
     for key, field in fields.items():
-        if meaning := meaning_of(key, fields):
+        if (meaning := meaning_of(key, fields)) and place.reports(meaning, field):
             meaning.report(found, *field, card, time)

@@ -5,8 +5,9 @@ import re
 from evidence.formats.hardware.amd_matrix import Matrix
 from evidence.formats.hardware.amd_smi_fields import MONITOR_COLUMNS, publish
 from evidence.formats.hardware.cells import report, unix_time
-from evidence.formats.hardware.endings import report_unfinished
+from evidence.formats.hardware.endings import report_misfit, report_unfinished
 from evidence.formats.hardware.outline import Field, Fields, Outline
+from evidence.formats.hardware.partitions import Partitions
 from evidence.formats.hardware.series import Series
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text, flagged_lines
@@ -20,11 +21,11 @@ _INNER_SPACE = re.compile(r"(?<=[0-9A]) (?=(?:W|%|.?C|MHz|[MG]B|Mb/s|mV)(?!\S))|
 _WHOLE_ENDING = re.compile(
     r"[0-9] ?(?:W|%|°?C|MHz|MB|GT/s)$|N/A$|(?:ABL|THROTTL)ED$|(?i:count): 0$"
 )
-_FAILURE = re.compile(r"ERROR:|amdsmi\S{0,40}(?:Exception|Error)|Error: ")
+FAILURE = re.compile(r"ERROR:|amdsmi\S{0,40}(?:Exception|Error)|Error: ")
 
 
-def read(text: Text, found: Collector) -> None:
-    output = _Output(found)
+def read(text: Text, partitions: Partitions, found: Collector) -> None:
+    output = _Output(partitions, found)
     for number, line, unfinished in flagged_lines(text):
         output.add(line, number, unfinished)
     output.end_part()
@@ -34,9 +35,10 @@ def read(text: Text, found: Collector) -> None:
 class _Output:
     """The output is a run of parts, each a record, a matrix or a stretch of the monitor's table."""
 
-    def __init__(self, found: Collector) -> None:
+    def __init__(self, partitions: Partitions, found: Collector) -> None:
         self.series = Series(found)
-        self._found = found
+        self._partitions, self._found = partitions, found
+        self._names: list[str] = []
         self._record: tuple[str, Fields, Outline] | None = None
         self._matrix: Matrix | None = None
         self._gpu_column: int | None = None
@@ -56,9 +58,10 @@ class _Output:
                 self._matrix = Matrix(_MATRICES[title[1]], self._found)
         elif _MONITOR_HEADER.fullmatch(bare):
             self.end_part()
-            self.series.set_header(names := bare.split(), MONITOR_COLUMNS)
-            self._gpu_column = names.index("GPU")
-        elif _FAILURE.match(bare):
+            self._names = bare.split()
+            self.series.set_header(self._names, MONITOR_COLUMNS)
+            self._gpu_column = self._names.index("GPU")
+        elif FAILURE.match(bare):
             report(self._found, "tool.error", bare, number)
         elif self._matrix:
             self._matrix.add(line, number, unfinished)
@@ -82,12 +85,23 @@ class _Output:
         cells = _INNER_SPACE.sub("", row).split()
         if cells[gpu_column:] and cells[gpu_column].isdecimal():
             time = unix_time(cells[0]) if gpu_column else None
-            subject = ("gpu", cells[gpu_column])
-            self.series.add(number, subject, cells, time, unfinished=unfinished, whole=not doubtful)
+            printed = dict(zip(self._names, cells, strict=False)).get("XCP", "")
+            gpu, partition = self._partitions.place(cells[gpu_column], printed)
+            self.series.add(
+                number,
+                ("gpu", gpu),
+                cells,
+                time,
+                unfinished=unfinished,
+                whole=not doubtful,
+                partition=partition,
+            )
+        elif row[:1].isdecimal():
+            report_misfit(self._found, number)
 
     def end_part(self) -> None:
         if self._record:
-            publish(self._record[0], self._record[1], self._found)
+            publish(self._record[0], self._record[1], self._partitions, self._found)
         if self._matrix:
             self._matrix.close()
         self._record = self._matrix = self._gpu_column = None

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from fractions import Fraction
 from typing import NamedTuple
 
-from evidence.formats.hardware.vocabulary import METRICS, Kind
+from evidence.formats.hardware.vocabulary import ValueType, type_of, unit_of
 from evidence.formats.reader import Collector
 from evidence.observations import Value
+from evidence.outputs import Severity
 
 Labels = Mapping[str, str | int | None]
 
@@ -45,7 +46,7 @@ _SPELLINGS: dict[str | None, dict[str, int | Fraction]] = {
 #: DCGM marks a missing value with one of the last few 32-bit or 64-bit integers, or with 2^47.
 _SENTINELS = ((2**31 - 16, 2**31 - 12), (2**47, 2**47 + 15), (2**63 - 1024, 2**64))
 _GENERATIONS = {2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6, 128: 7}
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 class Meaning(NamedTuple):
@@ -66,29 +67,40 @@ def is_unavailable(printed: str) -> bool:
     return _UNAVAILABLE.fullmatch(printed) is not None
 
 
-def value_of(metric: str, printed: str, found: Collector) -> Value:
-    """The value in the metric's unit. Anything unexpected is unavailable, with a warning."""
-    printed = printed.strip()
+def value_of(
+    metric: str, printed: str, found: Collector, line: int, labels: Labels | None = None
+) -> Value:
+    """The value in the metric's unit. Anything unexpected is unavailable, and a problem."""
+    try:
+        return _value(metric, printed.strip())
+    except ValueError:
+        text = f"{printed.strip()[:40]!r} is not understood as {metric}, and counts as unavailable"
+        found.problem(Severity.LEFT_OUT, text, line=line, metrics=[metric], labels=labels)
+        return None
+
+
+def _value(metric: str, printed: str) -> Value:
     if is_unavailable(printed):
         return None
-    _, unit, kind = METRICS[metric]
-    if kind is Kind.TEXT:
+    value_type = type_of(metric)
+    if value_type is ValueType.TEXT:
         return printed
-    if kind is Kind.FLAG:
+    if value_type is ValueType.FLAG:
         if printed.lower() in _FLAGS:
             return _FLAGS[printed.lower()]
     elif quantity := _QUANTITY.fullmatch(printed):
-        number = float(quantity[1])
-        if any(low <= number <= high for low, high in _SENTINELS):
-            return None
-        if not math.isfinite(number):
+        number, unit = float(quantity[1]), unit_of(metric)
+        if not math.isfinite(number) or _is_sentinel(number):
             return None
         if quantity[2] in ("", unit):
             return number
         if factor := _SPELLINGS.get(unit, {}).get(quantity[2]):
             return number * float(factor)
-    found.warn(f"Some values of {metric} are not understood, and count as unavailable.")
-    return None
+    raise ValueError(printed)
+
+
+def _is_sentinel(number: float) -> bool:
+    return number >= _SENTINELS[0][0] and any(low <= number <= high for low, high in _SENTINELS)
 
 
 def report(
@@ -100,8 +112,8 @@ def report(
     time: datetime | None = None,
 ) -> None:
     """Record what a tool printed for a metric."""
-    value = value_of(metric, printed, found)
-    found.add(metric, value, METRICS[metric].unit, line=line, labels=labels, time=time)
+    value = value_of(metric, printed, found, line, labels)
+    found.add(metric, value, unit_of(metric), line=line, labels=labels, time=time)
 
 
 def is_whole(metric: str, printed: str) -> bool:
@@ -133,7 +145,7 @@ def ctime(printed: str) -> datetime | None:
         return None
     day, hour, minute, second, year = map(int, match.groups()[1:])
     try:
-        return datetime(year, _MONTHS.index(match[1]) + 1, day, hour, minute, second)  # noqa: DTZ001
+        return datetime(year, MONTHS.index(match[1]) + 1, day, hour, minute, second)  # noqa: DTZ001
     except ValueError:
         return None
 

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from evidence.formats.cleaning import contains
 from evidence.formats.hardware.cells import Labels, bus_id, is_whole, report, unix_time
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.dcgm_fields import BY_NAME
 from evidence.formats.hardware.endings import report_unfinished
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text, flagged_lines
+from evidence.outputs import Coverage, OutputKind, Severity
 
 _START = re.compile(r"^ {0,16}(?:# (?:HELP|TYPE) DCGM_FI_|DCGM_FI_\w{1,80}\{)", re.MULTILINE)
 _SAMPLE = re.compile(r"\s*+(DCGM_FI_\w++)\{(.{0,8000})\}\s++(\S++)(?:\s++(\S++))?\s*+")
@@ -25,6 +29,8 @@ _FACTS = {
     "DCGM_FI_DEV_VBIOS_VERSION": "gpu.vbios",
     "DCGM_FI_DRIVER_VERSION": "driver.version",
 }
+#: With the host, these say what a reading is of. Other labels only say who uses the card.
+_SUBJECT_TAGS = ("gpu", "UUID", "uuid", "GPU_I_ID", "err_code")
 
 
 class _Sample(NamedTuple):
@@ -38,10 +44,10 @@ class _Sample(NamedTuple):
 
 
 def recognise(head: str) -> Match:
-    return Match.CERTAIN if "DCGM_FI_" in head and _START.search(head) else Match.NO
+    return Match.CERTAIN if contains(head, "DCGM_FI_") and _START.search(head) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     hosts, is_series = set(), False
     for sample in _samples(text, found):
         hosts.add(_host(sample.tags))
@@ -69,23 +75,40 @@ def read(text: Text, found: Collector) -> None:
             if not (instance and meaning.metric == "gpu.memory_total"):
                 time = unix_time(sample.timestamp)
                 meaning.report(found, sample.printed, sample.line, labels, time)
+    # The node is only a label among several hosts, but the output names it either way.
+    named = tuple(sorted(filter(None, hosts)))
+    return replace(coverage(found, has_closing=False), hosts=named)
 
 
 def _samples(text: Text, found: Collector) -> Iterator[_Sample]:
     scrape = 0
     seen: set[tuple[str, ...]] = set()
+    readings: dict[tuple[str | None, ...], tuple[str, ...]] = {}
     for number, line, unfinished in flagged_lines(text):
         match = _SAMPLE.fullmatch(line)
         if unfinished and not (match and _is_whole(*match.group(1, 3, 4))):
             report_unfinished(found, number)
         elif match:
-            # A series appears once in a scrape, so its return starts the next.
-            if (series := match.group(1, 2)) in seen:
-                scrape, seen = scrape + 1, set()
+            name, tags = match[1], _tags(match[2])
+            subject = (name, _host(tags), *map(tags.get, _SUBJECT_TAGS))
+            series, reading = match.group(1, 2), match.group(3, 4)
+            # A series appears once in a scrape, and a card has one value of each field.
+            if series in seen or (name in BY_NAME and readings.get(subject, reading) != reading):
+                scrape, seen, readings = scrape + 1, set(), {}
             seen.add(series)
-            yield _Sample(number, scrape, match[1], _tags(match[2]), match[3], match[4] or "")
+            # A shared card is listed again for each pod or job.
+            if subject not in readings:
+                readings[subject] = reading
+                yield _Sample(number, scrape, name, tags, match[3], match[4] or "")
         elif line.lstrip().startswith("DCGM_FI_"):
-            found.warn("Lines that are not a name, labels and a value are left out.")
+            _report_unread(line, number, found)
+
+
+def _report_unread(line: str, number: int, found: Collector) -> None:
+    name = re.split(r"\W", line.lstrip(), maxsplit=1)[0]
+    metrics = [meaning.metric for meaning in BY_NAME.get(name, ())] or None
+    text = "it is not a name, labels and a value, and is left out"
+    found.problem(Severity.LEFT_OUT, text, line=number, metrics=metrics)
 
 
 def _is_whole(name: str, printed: str, timestamp: str | None) -> bool:
@@ -108,7 +131,8 @@ FORMAT = Format(
     id="dcgm-exporter",
     title="DCGM exporter scrape",
     command="curl -s localhost:9400/metrics",
-    metrics=describe(*(m.metric for ms in BY_NAME.values() for m in ms), *_FACTS.values()),
+    metrics=metric_names(*(m.metric for ms in BY_NAME.values() for m in ms), *_FACTS.values()),
+    kind=OutputKind.MONITOR,
     recognise=recognise,
     read=read,
 )

@@ -13,11 +13,13 @@ from evidence.formats.hardware.dcgmi_results import (
 from evidence.formats.hardware.endings import whole_lines
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text
+from evidence.outputs import Severity
 
 _MESSAGE_WIDTH = 45
 _VERSIONS = {"DCGM Version": "dcgm.version", "Driver Version Detected": "driver.version"}
 _CATEGORY = re.compile(r"[+|] ?-{3,9} {1,3}(\w[\w ]{0,30}?) {1,3}-")
 _BOTTOM = re.compile(r"\+-+\+-+\+")
+_ITERATION = re.compile(r"Running iteration ([0-9]{1,9}) of ([0-9]{1,9})")
 _MESSAGE = re.compile(r"(Warning|Error|Info)(?:: ([A-Za-z_]{1,12}) ?(\d{1,9}))?")
 _STATUS = r"(?i:Pass|Fail|Warn|Skip|Not Run)"
 _WHOLE_STATUS = re.compile(rf"({_STATUS})(?: - All)?")
@@ -27,6 +29,7 @@ _ENTITY_STATUS = re.compile(rf"([A-Za-z_]{{1,12}}) ?(\d{{1,9}}): ?({_STATUS}|)",
 
 def read(text: Text, found: Collector) -> None:
     table = _Table(text.command, found)
+    tables_due = 0
     for number, line in whole_lines(text, found, _is_whole):
         row = line.strip()
         if _CATEGORY.match(row):
@@ -35,6 +38,7 @@ def read(text: Text, found: Collector) -> None:
             # The same rule opens and closes a table. `--iterations` prints several tables.
             if table.has_tests:
                 table.end()
+                tables_due -= 1
                 table = _Table(text.command, found)
         elif row.endswith("|") and row.count("|") > 1:
             # A logger's `time | ` prefix can take the left edge away with it.
@@ -42,11 +46,16 @@ def read(text: Text, found: Collector) -> None:
             # Markdown tools drop an empty first cell.
             table.add_row(*((name.strip(), result) if bar else ("", name)), number)
         elif row.startswith("|"):
-            found.cut_off("Rows of the table that do not reach its right edge are left out.")
+            problem = "the row does not reach the table's right edge, and is left out"
+            found.problem(Severity.LEFT_OUT, problem, line=number)
         elif row.startswith(("Error", "Aborting the iterative runs")):
             report(found, "tool.error", row, number)
+        elif iteration := _ITERATION.match(row):
+            tables_due = int(iteration[2]) - int(iteration[1]) + 1
     if table.has_rows:
         table.cut_short()
+    elif tables_due > 0:
+        found.cut_off("The report stops before its last iteration.")
 
 
 def _is_whole(line: str) -> bool:

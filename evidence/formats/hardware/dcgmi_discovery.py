@@ -3,11 +3,13 @@
 import re
 
 from evidence.formats.hardware.cells import bus_id, report
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.endings import whole_lines
 from evidence.formats.hardware.outline import Field, Fields
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.outputs import Coverage, OutputKind
 
 _HEADER = re.compile(r"GPU ID {1,8}\| Device Information")
 _COUNT = re.compile(r"([0-9]{1,4}) (GPU|NvSwitch)(?:e?s)? found")
@@ -19,7 +21,7 @@ def recognise(head: str) -> Match:
     return Match.CERTAIN if _HEADER.search(head) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     gpus: list[tuple[str, Fields]] = []
     in_gpu_table, stated = False, 0
     for number, line in whole_lines(text, found, _is_whole):
@@ -43,6 +45,7 @@ def read(text: Text, found: Collector) -> None:
         _publish(index, fields, found)
     if sum("Device UUID" in fields for _, fields in gpus) < stated:
         found.cut_off("The table describes fewer GPUs than were found.")
+    return coverage(found, has_closing=stated > 0)
 
 
 def _is_whole(line: str) -> bool:
@@ -65,7 +68,8 @@ FORMAT = Format(
     id="dcgmi-discovery",
     title="DCGM device list",
     command="dcgmi discovery -l",
-    metrics=describe(*_KEYS.values(), *_COUNTS.values(), "tool.error"),
+    metrics=metric_names(*_KEYS.values(), *_COUNTS.values(), "tool.error"),
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from evidence.formats.hardware.cells import Labels, report
 from evidence.formats.reader import Collector, snake_case
+from evidence.outputs import Severity
 
 _STATUSES = {"pass", "fail", "warn", "skip"}
 _NUMBER = r"(\d{1,15}(?:\.\d{1,9})?)"
@@ -71,9 +72,12 @@ def publish(test: TestResult, found: Collector) -> None:
     name = snake_case(test.name)
     verdicts: dict[tuple[str | None, str | None], set[str | None]] = {}
     for status in test.statuses:
-        if status.value is None:
-            found.warn("Some statuses are not understood, and count as unavailable.")
         labels = {"test": name, "gpu": status.gpu, "entity": status.entity}
+        if status.value is None:
+            text = (
+                f"the status {status.printed[:40]!r} is not understood, and counts as unavailable"
+            )
+            found.problem(Severity.LEFT_OUT, text, line=status.line, labels=labels)
         found.add("diag.status", status.value, line=status.line, labels=labels)
         verdicts.setdefault((status.gpu, status.entity), set()).add(status.value)
     whole = verdicts.get((None, None)) or set().union(*verdicts.values())
@@ -107,6 +111,11 @@ def _publish_figures(test: str, message: Message, squeezed: list[str], found: Co
             report(found, metric, figure[1], line, {"test": test, "gpu": gpu, **labels})
 
 
+def chosen_gpus(command: str | None) -> list[str]:
+    option = _GPU_OPTION.search(command or "")
+    return option[1].split(",") if option else []
+
+
 def publish_devices(
     device_ids: list[tuple[int, str]], named: set[str], command: str | None, found: Collector
 ) -> None:
@@ -118,8 +127,7 @@ def publish_devices(
     if not device_ids:
         return
     found.add("diag.gpu_count", len(device_ids), line=device_ids[0][0])
-    option = _GPU_OPTION.search(command or "")
-    known = named or (set(option[1].split(",")) if option else None)
+    known = named or set(chosen_gpus(command))
     indices = sorted(known, key=int) if known else [str(n) for n in range(len(device_ids))]
     if len(indices) != len(device_ids):
         # DCGM tests only identical cards together, so one id serves for all.

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
+from evidence.formats.cleaning import contains
 from evidence.formats.hardware.cells import Labels, is_unavailable, report
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.endings import whole_lines
 from evidence.formats.hardware.outline import Field, Fields
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.outputs import Coverage, OutputKind, Severity
 
 _BIOS, _SYSTEM, _MEMORY_DEVICE, _POWER_SUPPLY, _END = 0, 1, 17, 39, 127
 _KEYS = {
@@ -34,6 +37,7 @@ _TITLES = {
     "Memory Device": _MEMORY_DEVICE,
     "System Power Supply": _POWER_SUPPLY,
 }
+_TITLE_ENDINGS = {title.rpartition(" ")[2] for title in _TITLES}
 _HANDLE = re.compile(r"Handle 0x[0-9A-Fa-f]{4}, DMI type ([0-9]{1,3}), ")
 _BANNER = re.compile(r"^ {0,8}# dmidecode [0-9]", re.MULTILINE)
 _QUIET = re.compile(
@@ -46,12 +50,13 @@ _EMPTY_SLOT = re.compile(r"No Module Installed|Not Installed|0(?: [kKMG]i?B)?")
 
 
 def recognise(head: str) -> Match:
-    if _HANDLE.search(head) or ("# dmidecode" in head and _BANNER.search(head)):
+    if _HANDLE.search(head) or (contains(head, "# dmidecode") and _BANNER.search(head)):
         return Match.CERTAIN
-    return Match.LIKELY if _QUIET.search(head) else Match.NO
+    is_titled = any(contains(head, f"{word}\n") for word in _TITLE_ENDINGS)
+    return Match.LIKELY if is_titled and _QUIET.search(head) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     supplies = count()
     for kind, fields in _records(text, found):
         labels: Labels = {}
@@ -59,7 +64,9 @@ def read(text: Text, found: Collector) -> None:
             labels = {"psu": next(supplies)}
         elif kind == _MEMORY_DEVICE:
             if "Locator" not in fields or "Size" not in fields:
-                found.cut_off("A memory record has no size or no slot, so it is left out.")
+                problem = "a memory record has no size or no slot, and is left out"
+                line = min((field.line for field in fields.values()), default=0)
+                found.problem(Severity.LEFT_OUT, problem, line=line, metrics=["memory"])
                 continue
             if _EMPTY_SLOT.fullmatch(fields["Size"].printed):
                 continue
@@ -72,6 +79,7 @@ def read(text: Text, found: Collector) -> None:
         for key, metric in _KEYS[kind].items():
             if key in fields:
                 report(found, metric, *fields[key], labels)
+    return coverage(found, has_closing="\nTable at " in text.head, cards=())
 
 
 def _records(text: Text, found: Collector) -> Iterator[tuple[int, Fields]]:
@@ -113,9 +121,10 @@ FORMAT = Format(
     id="dmidecode",
     title="System, memory modules and power supplies",
     command="sudo dmidecode",
-    metrics=describe(
+    metrics=metric_names(
         *(metric for keys in _KEYS.values() for metric in keys.values()), "tool.error"
     ),
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

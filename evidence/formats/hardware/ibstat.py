@@ -2,11 +2,14 @@
 
 import re
 
+from evidence.formats.cleaning import contains
 from evidence.formats.hardware.cells import report
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.endings import whole_lines
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.outputs import Coverage, OutputKind
 
 # Asked about one port, ibstat puts a colon after `CA`.
 _ADAPTER = re.compile(r"(?:CA|Switch|Router):? '([^'\n]{1,64})'")
@@ -22,12 +25,12 @@ _WHOLE_ENDINGS = (": InfiniBand", ": Ethernet", ": Active", ": Down", ": LinkUp"
 
 
 def recognise(head: str) -> Match:
-    if "'" in head and _OPENING.search(head):
+    if contains(head, " '") and _OPENING.search(head):
         return Match.CERTAIN
-    return Match.WEAK if head.lstrip().startswith("ibpanic: ") else Match.NO
+    return Match.WEAK if head[:1000].lstrip().startswith("ibpanic: ") else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     device = port = None
     ports_due = 0
     keys_due: set[str] = set()
@@ -53,6 +56,7 @@ def read(text: Text, found: Collector) -> None:
             found.cut_off("ibstat stopped with an error, so the list of adapters is incomplete.")
     if ports_due > 0 or keys_due:
         found.cut_off("The output stops before the end of its last adapter.")
+    return coverage(found, has_closing=False, cards=())
 
 
 def _is_safe(line: str) -> bool:
@@ -63,7 +67,8 @@ FORMAT = Format(
     id="ibstat",
     title="InfiniBand adapters and ports",
     command="ibstat",
-    metrics=describe(*_PORT_KEYS.values(), "ib.firmware", "tool.error"),
+    metrics=metric_names(*_PORT_KEYS.values(), "ib.firmware", "tool.error"),
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

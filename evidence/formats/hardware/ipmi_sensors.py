@@ -4,10 +4,12 @@ import re
 from typing import NamedTuple
 
 from evidence.formats.hardware.cells import report
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.endings import report_unfinished
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text, flagged_lines
+from evidence.outputs import Coverage, OutputKind, Severity
 
 _UNITS = {
     **dict.fromkeys(("degrees C", "C"), "degC"),
@@ -27,8 +29,10 @@ _ANALOGUE_TYPES = ("Temperature", "Voltage", "Current", "Fan")
 #: A discrete sensor's status is `ok` whenever it could be read, whatever it says.
 _FAULT = re.compile(
     r"Failure detected|Predictive failure(?! deasserted)|(?:AC|input) (?:lost|out-of-range)"
-    r"|Redundancy (?:Lost|Degraded)|Non-Redundant: ?Insufficient|Config(?:uration)? Error"
-    r"|Uncorrectable|Thermal Trip|\bIERR\b|Drive Fault|Bus Fatal Error",
+    r"|Redundancy (?:Lost|Degraded)|Non-Redundant: ?(?:Insufficient|Sufficient.{1,12}from Red)"
+    r"|Config(?:uration)? Error|Transition to (?:Critical|Non-recoverable|Degraded)|Limit Exceeded"
+    r"|Uncorrectable|Thermal Trip|Critical Overtemperature|\b[IPS]ERR\b|Machine Check|Drive Fault"
+    r"|In (?:Critical|Failed) Array|Scrub Failed|Bus Fatal Error|control failure",
     re.IGNORECASE,
 )
 _FAILURE = re.compile(r"Could not open device at|Error[: ]|Unable to |Get SDR \w{4} command failed")
@@ -56,7 +60,7 @@ def recognise(head: str) -> Match:
     return Match.LIKELY if sensors and 2 * sensors >= len(rows) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     header = None
     for number, line, unfinished in flagged_lines(text):
         cells = _cells(line)
@@ -73,7 +77,9 @@ def read(text: Text, found: Collector) -> None:
         elif unfinished:
             report_unfinished(found, number)
         elif len(cells) > 1:
-            found.warn("Rows that are in no known sensor layout are left out.")
+            problem = "the row is in no known sensor layout, and is left out"
+            found.problem(Severity.LEFT_OUT, problem, line=number)
+    return coverage(found, has_closing=False, cards=())
 
 
 def _cells(line: str) -> list[str]:
@@ -109,9 +115,9 @@ def _is_reading(cell: str) -> bool:
 
 
 def _may_be_cut(reading: str) -> bool:
-    return bool(re.match("[-0-9]", reading)) and not re.search(
-        "degrees [CF]|Watts|Volts|Amps|percent|RPM", reading
-    )
+    """A number may have lost digits, and a list of states the fault at its end."""
+    has_unit = re.search("degrees [CF]|Watts|Volts|Amps|percent|RPM", reading)
+    return not has_unit and reading.lower() not in _NO_READING
 
 
 def _publish(sensor: _Sensor, line: int, found: Collector) -> None:
@@ -134,7 +140,8 @@ FORMAT = Format(
     id="ipmi-sensors",
     title="IPMI sensors",
     command="sudo ipmitool sdr elist",
-    metrics=describe("sensor.reading", "sensor.status", "tool.error"),
+    metrics=metric_names("sensor.reading", "sensor.status", "tool.error"),
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

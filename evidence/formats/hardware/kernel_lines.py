@@ -4,7 +4,8 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from evidence.formats.hardware.cells import ctime
+from evidence.formats.hardware.cells import MONTHS, ctime, unix_time
+from evidence.observations import NO_YEAR
 
 _PREFIX = re.compile(
     r"""
@@ -18,7 +19,9 @@ _PREFIX = re.compile(
       | \[ (?P<ctime> [^\]\[]{3,24}\s\d\d:\d\d:\d\d\s\d{4} ) (?:\s<[\s\d.]{1,16}>)? \] \s?
       | \[ (?P<relative> \s{0,4}\+\d{1,6}\.\d{6} | [A-Z][a-z]{2}\s?\d\d?\s\d\d:\d\d ) \] \s?
       | \[ \s{0,8} (?P<monotonic> \d{1,10}\.\d{6} ) \] \s (?=\S{1,255}\skernel:)
-      | (?P<record> \d{1,3},\d{1,12},\d{1,18},[-c+] [^;\s]{0,40} ; )        # /dev/kmsg
+      | \d{1,3},\d{1,12}, (?P<microseconds> \d{1,18} ) ,[-c+] [^;\s]{0,40} ;  # /dev/kmsg
+      | (?:[\w.-]{1,255}+:\s)?? (?:kern|user|daemon):\s{1,8}[a-z]{3,7}:\s   # talosctl
+        \[ (?P<talos> \d{4}-\d\d-\d\dT[\d:.]{8,18} (?:Z|[-+]\d\d:\d\d) ) \]:\s
       | (?P<unix> \d{10}\.\d{6} ) \s (?=\S{1,255}\skernel:)
     )?
     (?P<tag> (?:\S{1,255}\s)? kernel: \s? )?
@@ -50,57 +53,79 @@ _KERNEL_SPEECH = re.compile(
     """,
     re.VERBOSE,
 )
+_DMESG_STAMPS = ("uptime", "monotonic", "ctime", "relative", "microseconds", "talos")
+_UTC_NAMES = ("UTC", "GMT")
 _LOG_LEVELS = {"trace", "debug", "info", "notice", "warn", "warning", "error", "critical"}
 
 
 class KernelLine(NamedTuple):
     message: str
-    #: Only where the line has a full date.
-    time: datetime | None
-    #: Seconds since boot, as printed.
-    uptime: str | None
-    #: The prefix has a layout that dmesg prints.
-    is_stamped: bool
-    #: A system logger wrote `kernel:` before the message.
-    is_tagged: bool
+    prefix: re.Match[str]
+
+    @property
+    def uptime(self) -> str | None:
+        """Seconds since boot, as dmesg prints them."""
+        if microseconds := self.prefix["microseconds"]:
+            return f"{int(microseconds) / 1e6:.6f}"
+        return self.prefix["uptime"] or self.prefix["monotonic"]
+
+    @property
+    def is_stamped(self) -> bool:
+        """The prefix has a layout that dmesg prints."""
+        if any(self.prefix.group(*_DMESG_STAMPS)):
+            return True
+        return bool((iso := self.prefix["iso"]) and re.search(r"T.{8},\d{6}[-+]", iso))
+
+    @property
+    def host(self) -> str | None:
+        """The name between a logger's time and `kernel:`. Programs also log `INFO kernel: …`."""
+        prefix = self.prefix
+        words = (prefix["tag"] or "").split()
+        if len(words) != 2 or words[0].strip("[]:").lower() in _LOG_LEVELS:
+            return None
+        if prefix["iso"]:
+            is_logger = prefix["zone"] or re.search(r"(?:Z|[-+]\d\d:?\d\d)$", prefix["iso"])
+            return words[0] if is_logger else None
+        return words[0] if any(prefix.group("yearless", "monotonic", "unix")) else None
 
     @property
     def sounds_like_kernel(self) -> bool:
-        return self.is_tagged or _KERNEL_SPEECH.match(self.message) is not None
+        return self.host is not None or _KERNEL_SPEECH.match(self.message) is not None
+
+    @property
+    def time(self) -> datetime | None:
+        """The wall-clock time. A wrong one could hide an event, so a doubtful one is dropped."""
+        prefix = self.prefix
+        if prefix["ctime"]:
+            return ctime(prefix["ctime"])
+        if prefix["unix"]:
+            return unix_time(prefix["unix"].partition(".")[0])
+        if prefix["yearless"]:
+            return _yearless(*prefix["yearless"].split())
+        zone = prefix["zone"] or ""
+        # Zone names other than UTC are ambiguous.
+        if zone.isalpha() and zone not in _UTC_NAMES:
+            return None
+        return iso_time(prefix["iso"] or prefix["talos"] or "", zone)
 
 
 def split(line: str) -> KernelLine:
     prefix = _PREFIX.match(line)
     assert prefix is not None  # Every part of the pattern is optional.
-    uptime = prefix["uptime"] or prefix["monotonic"]
-    is_stamped = bool(
-        uptime
-        or any(prefix.group("ctime", "relative", "record"))
-        or re.search(r"T.{8},\d{6}[-+]", prefix["iso"] or "")
-    )
-    is_tagged = _is_tagged(prefix)
-    return KernelLine(line[prefix.end() :].strip(), _time(prefix), uptime, is_stamped, is_tagged)
+    return KernelLine(line[prefix.end() :].strip(), prefix)
 
 
-def _is_tagged(prefix: re.Match[str]) -> bool:
-    """A logger's time, a host and `kernel:`. Programs also log `INFO kernel: …`."""
-    words = (prefix["tag"] or "").split()
-    if len(words) != 2 or words[0].strip("[]:").lower() in _LOG_LEVELS:
-        return False
-    if prefix["iso"]:
-        return bool(prefix["zone"] or re.search(r"(?:Z|[-+]\d\d:?\d\d)$", prefix["iso"]))
-    return any(prefix.group("yearless", "monotonic", "unix"))
-
-
-def _time(prefix: re.Match[str]) -> datetime | None:
-    """The wall-clock time. A wrong one could hide an event, so a doubtful one is dropped."""
-    if prefix["ctime"]:
-        return ctime(prefix["ctime"])
-    iso, zone = prefix["iso"] or "", prefix["zone"] or ""
-    # A clock that was never set says 1970, and zone names other than UTC are ambiguous.
-    if not iso.startswith("20") or (zone.isalpha() and zone not in ("UTC", "GMT")):
-        return None
+def iso_time(printed: str, zone: str = "") -> datetime | None:
+    """A zone's name other than UTC gives a local time. A clock that was never set gives none."""
+    offset = "Z" if zone in _UTC_NAMES else "" if zone.isalpha() else zone
     try:
-        return datetime.fromisoformat(iso + ("Z" if zone.isalpha() else zone))
+        return datetime.fromisoformat(printed + offset) if printed.startswith("20") else None
+    except ValueError:
+        return None
+
+
+def _yearless(month: str, day: str, clock: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(f"{NO_YEAR}-{MONTHS.index(month) + 1:02}-{day:0>2}T{clock}")
     except ValueError:
         return None

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from evidence.formats.cleaning import contains
 from evidence.formats.hardware.cells import report
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.endings import report_unfinished
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text, flagged_lines
+from evidence.outputs import Coverage, OutputKind
 
 _KEYS = {
     "Architecture": "cpu.architecture",
@@ -30,8 +33,10 @@ _NARROWEST_TERMINAL = 80
 
 
 def recognise(head: str) -> Match:
-    if _JSON.search(head):
+    if contains(head, '"lscpu"') and _JSON.search(head):
         return Match.CERTAIN
+    if not contains(head, "(s)"):
+        return Match.NO
     lines = [line for line in head.split("\n", 200)[:200] if line.strip()]
     keys = [line.partition(":")[0].strip() for line in lines if ":" in line]
     known = {key for key in keys if key in _KEYS or _NUMA_KEY.fullmatch(key)}
@@ -41,7 +46,7 @@ def recognise(head: str) -> Match:
     return Match.LIKELY if known & set(keys[:2]) and 2 * len(keys) > len(lines) else Match.WEAK
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     entries = _text_entries(text, found)
     if _JSON.search(text.head):
         entries = (
@@ -52,6 +57,7 @@ def read(text: Text, found: Collector) -> None:
             report(found, _KEYS[key], value, line)
         elif node := _NUMA_KEY.fullmatch(key):
             report(found, "numa.cpus", value, line, {"numa": node[1]})
+    return coverage(found, has_closing=bool(_JSON.search(text.head)), cards=())
 
 
 def _text_entries(text: Text, found: Collector) -> Iterator[tuple[str, str, int]]:
@@ -87,7 +93,8 @@ FORMAT = Format(
     id="lscpu",
     title="CPUs and NUMA nodes",
     command="LC_ALL=C lscpu",
-    metrics=describe(*_KEYS.values(), "numa.cpus"),
+    metrics=metric_names(*_KEYS.values(), "numa.cpus"),
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

@@ -14,7 +14,10 @@ from numpy.typing import NDArray
 
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits
+from evidence.formats.hardware import nvidia_smi_faults
 from evidence.formats.hardware.cells import bus_id
+from evidence.formats.hardware.coverage import coverage
+from evidence.formats.hardware.endings import report_misfit
 from evidence.formats.hardware.nvidia_smi import FAILURE
 from evidence.formats.hardware.nvidia_smi_fields import (
     METRICS,
@@ -24,7 +27,7 @@ from evidence.formats.hardware.nvidia_smi_fields import (
     header_layout,
     query_layout,
 )
-from evidence.formats.hardware.vocabulary import Kind
+from evidence.formats.hardware.vocabulary import ValueType
 from evidence.formats.reader import Collector, Format, Match, cut_message
 from evidence.formats.tables.cells import Unclear, label_text
 from evidence.formats.tables.columns import Times, plain_numbers, time_column
@@ -32,6 +35,7 @@ from evidence.formats.tables.grid import Grid, read_grid, split
 from evidence.formats.tables.header import first_rows
 from evidence.formats.text import Block, Text
 from evidence.observations import Batch, LabelColumn
+from evidence.outputs import Coverage, OutputKind
 
 # Passes over nearly every row, which starts with a digit or with the card's name.
 _MAYBE_HEADER = re.compile(r'\n(?=[^\d\n])(?!GPU-|NVIDIA |Tesla )[ #",;\t]*+[A-Za-z].{0,20000}')
@@ -50,7 +54,7 @@ def _recognise(head: str) -> Match:
     return Match.CERTAIN if any(header_layout(line) for _, line in first_rows(head)) else Match.NO
 
 
-def _read(text: Text, found: Collector) -> None:
+def _read(text: Text, found: Collector) -> Coverage:
     unfinished = None if text.terminated else text.tail(20)
     samples: Samples = Counter()
     has_table = False
@@ -74,6 +78,7 @@ def _read(text: Text, found: Collector) -> None:
             "No header names the columns. Run nvidia-smi without noheader, or keep the command "
             "line above its output."
         )
+    return coverage(found, has_closing=False)
 
 
 def _pieces(text: Text) -> Iterator[tuple[Layout | None, Block]]:
@@ -103,9 +108,9 @@ def _is_cut(tail: list[str], layout: Layout) -> bool:
     if width - 1 not in layout.wanted or tail[-1].endswith(("]", '"', "N/A")):
         return False
     field = next((field for field in layout.fields if width - 1 in field.columns), None)
-    if field and field.kind is Kind.NUMBER:
+    if field and field.kind is ValueType.NUMBER:
         return not (cell.endswith(f" {field.unit}") or (cell == "0" and field.unit != "W"))
-    if field and field.kind is Kind.FLAG:
+    if field and field.kind is ValueType.FLAG:
         is_half_of_not_active = cell == "No" and field.metric == "gpu.clock_event"
         try:
             return field.value(cell) is None or is_half_of_not_active
@@ -136,7 +141,7 @@ def _only_rows(grid: Grid, layout: Layout, found: Collector) -> Grid:
                 f"Line {number} has {len(row)} cells, but the header has {width}."
             )
         else:
-            found.cut_off(f"Line {number} was left out: it does not have the header's columns.")
+            report_misfit(found, number)
     at = next((at for at in layout.wanted if at != layout.time), layout.wanted[0])
     column = grid.columns[at]
     keep = ~column.where(lambda text: text.strip() == layout.names[at])
@@ -179,7 +184,7 @@ class _Table:
             self.found.add_batch(
                 Batch(field.metric, field.unit, values, self.grid.lines, own, times, zoned)
             )
-        self._report_lost_cards(cards)
+        self._report_unusable_cards(cards)
 
     def _cards(self) -> dict[str, pd.Categorical]:
         spellings = {
@@ -223,7 +228,7 @@ class _Table:
     def _values(self, field: Field, at: int) -> NDArray[Any]:
         codes, texts = self.grid.columns[at]
         values: NDArray[Any] = np.full(len(texts), None, object)
-        if field.kind is Kind.NUMBER:
+        if field.kind is ValueType.NUMBER:
             values = plain_numbers(texts, suffix=f" {field.unit}", max_decimals=2)
         for code in np.flatnonzero(pd.isna(values)).tolist():
             try:
@@ -233,21 +238,26 @@ class _Table:
                 raise UnreadableOutput(f"Line {line}, {self.layout.names[at]}: {doubt}") from None
         return values.take(codes)
 
-    def _report_lost_cards(self, cards: dict[str, pd.Categorical]) -> None:
+    def _report_unusable_cards(self, cards: dict[str, pd.Categorical]) -> None:
         """A card that fell off the bus still gets its row, with the cause in place of readings."""
         causes: dict[int, str] = {}
         for at in sorted({at for field in self.layout.fields for at in field.columns}):
             codes, texts = self.grid.columns[at]
             if _LOST.search("\n".join(texts)):
                 rows = np.flatnonzero(self.grid.columns[at].where(_LOST.match))
-                causes.update(zip(rows.tolist(), texts[codes[rows]], strict=True))
+                for row, cause in zip(rows.tolist(), texts[codes[rows]], strict=True):
+                    causes[row] = f"nvidia-smi reports: {cause.strip()}"
+        for path, at in self.layout.health:
+            codes, texts = self.grid.columns[at]
+            faults = np.array([nvidia_smi_faults.fault(path, text) for text in texts], object)
+            for row in np.flatnonzero(pd.notna(faults)[codes]).tolist():
+                causes.setdefault(row, faults[codes[row]])
         reported = set()
         for row, cause in sorted(causes.items()):
             if (card := tuple(column.codes[row] for column in cards.values())) not in reported:
                 reported.add(card)
                 labels = {name: available(str(column[row])) for name, column in cards.items()}
-                message = f"nvidia-smi reports: {cause.strip()}"
-                self.found.add("tool.error", message, line=int(self.grid.lines[row]), labels=labels)
+                self.found.add("tool.error", cause, line=int(self.grid.lines[row]), labels=labels)
 
 
 FORMAT = Format(
@@ -259,6 +269,7 @@ FORMAT = Format(
         "--format=csv -l 1"
     ),
     metrics=METRICS,
+    kind=OutputKind.MONITOR,
     recognise=_recognise,
     read=_read,
     recognise_command=lambda command: query_layout(command) is not None,

@@ -4,12 +4,14 @@ import re
 from datetime import datetime
 
 from evidence.formats.hardware.cells import Meaning
-from evidence.formats.hardware.endings import report_unfinished
+from evidence.formats.hardware.coverage import coverage
+from evidence.formats.hardware.endings import report_misfit, report_unfinished
 from evidence.formats.hardware.nvidia_smi import report_failure
 from evidence.formats.hardware.series import Series
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text, flagged_lines
+from evidence.outputs import Coverage, OutputKind
 
 _HEADER = re.compile(
     r"^ {0,16}#[ \t]{0,16}(?:Date[ \t,]{1,16})?(?:Time[ \t,]{1,16})?gpu[ \t,]{1,16}(?!pid)[a-z]",
@@ -39,10 +41,10 @@ _COLUMNS = {
 
 
 def recognise(head: str) -> Match:
-    return Match.CERTAIN if "gpu" in head and _HEADER.search(head) else Match.NO
+    return Match.CERTAIN if "#" in head and "gpu" in head and _HEADER.search(head) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     series = Series(found)
     gpu_column, previous = None, ""
     for number, line, unfinished in flagged_lines(text):
@@ -61,9 +63,14 @@ def read(text: Text, found: Collector) -> None:
             subject = ("gpu", cells[gpu_column])
             series.add(number, subject, cells, time, unfinished=unfinished, whole=whole)
             previous = line
-        elif not report_failure(found, line, number) and unfinished:
+        elif report_failure(found, line, number):
+            continue
+        elif unfinished:
             report_unfinished(found, number)
+        elif gpu_column is not None and cells[0].isdecimal():
+            report_misfit(found, number)
     series.flush()
+    return coverage(found, has_closing=False)
 
 
 def _lines_up(row: str, previous: str) -> bool:
@@ -85,7 +92,8 @@ FORMAT = Format(
     id="nvidia-smi-dmon",
     title="NVIDIA device monitor",
     command="nvidia-smi dmon -s pucve -o DT",
-    metrics=describe(*(meaning.metric for (meaning,) in _COLUMNS.values()), "tool.error"),
+    metrics=metric_names(*(meaning.metric for (meaning,) in _COLUMNS.values()), "tool.error"),
+    kind=OutputKind.MONITOR,
     recognise=recognise,
     read=read,
 )

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evidence.formats.hardware import vocabulary
-from evidence.formats.hardware.vocabulary import Kind
+from evidence.formats.hardware import nvidia_smi_faults
+from evidence.formats.hardware.vocabulary import ValueType, metric_names, type_of, unit_of
 from evidence.formats.tables import cells
 from evidence.formats.tables.grid import split
 from evidence.observations import Value
@@ -65,10 +65,11 @@ _REASONS = {
 _OWN_NAME = re.compile(
     r"(?:pci|pcie\.link|ecc\.errors|ecc\.mode|utilization|temperature|clocks|clocks_event_reasons"
     r"|clocks_event_reasons_counters|remapped_rows|retired_pages|mig\.mode|inforom|fabric)\.[\w.]+"
+    r"|gpu_recovery_action|reset_status\.\w+"
     r"|(?:enforced\.)?power\.(?:draw|\w*limit)[\w.]*|memory\.(?:total|used|free|reserved)"
     r"|fan\.speed|(?:driver|vbios)_version|pstate|gpu_(?:bus_id|uuid)|persistence_mode|compute_cap"
 )
-_COMMON_NAMES = {"timestamp", "index", "name", "serial", "uuid", "count"}
+_COMMON_NAMES = {"timestamp", "index", "name", "serial", "uuid", "count", "hostname"}
 _HEADING = re.compile(r"([a-z][\w.]*) ?(?:[\[(]([^\[\]()]{1,9})[\])])?", re.IGNORECASE | re.ASCII)
 _QUERY = re.compile(r"nvidia-smi\b.*--query-(?:gpu|remapped-rows)[= ][\"']?([\w.,]+)")
 _FLAGS = {
@@ -78,7 +79,7 @@ _FLAGS = {
 _MASK = re.compile(r"0x[0-9a-f]{16}", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?![\d.,])")
 
-METRICS = vocabulary.describe(
+METRICS = metric_names(
     *{metric for metric, _ in _FIELDS},
     *("ecc.corrected", "ecc.uncorrected", "gpu.clock_event", "tool.error"),
 )
@@ -96,19 +97,19 @@ class Field:
     bit: int = 0
 
     @property
-    def kind(self) -> Kind:
-        return vocabulary.METRICS[self.metric].kind
+    def kind(self) -> ValueType:
+        return type_of(self.metric)
 
     def value(self, cell: str) -> Value:
         """Raises Unclear for a cell that is neither a value nor "unavailable"."""
         text = available(cell)
-        if text is None or self.kind is Kind.TEXT:
+        if text is None or self.kind is ValueType.TEXT:
             return text
         if self.bit:
             if not _MASK.fullmatch(text):
                 raise cells.Unclear(f"{text[:60]!r} is not a mask of 16 hexadecimal digits.")
             return bool(int(text, 16) & self.bit)
-        if self.kind is Kind.FLAG:
+        if self.kind is ValueType.FLAG:
             if text.lower() not in _FLAGS:
                 raise cells.Unclear(f"{text[:60]!r} is neither on nor off.")
             return _FLAGS[text.lower()]
@@ -133,12 +134,14 @@ class Layout:
     identities: tuple[tuple[str, int], ...]
     node: int | None
     time: int | None
+    #: Each column in which a card may call itself unusable, by its path in `nvidia-smi -q`.
+    health: tuple[tuple[str, int], ...]
 
     @property
     def wanted(self) -> list[int]:
         """The columns worth reading; never none, so that rows can still be counted."""
         columns = {at for field in self.fields for at in field.columns}
-        columns |= {at for _, at in self.identities}
+        columns |= {at for _, at in (*self.identities, *self.health)}
         return sorted(columns | {at for at in (self.node, self.time) if at is not None}) or [0]
 
 
@@ -203,18 +206,20 @@ def _layout(names: Sequence[str], delimiter: str) -> Layout:
         elif (column := first("clocks_event_reasons.active")) is not None:
             fields.append(Field("gpu.clock_event", (("reason", reason),), (column,), bit=bit))
     identities = [(label, first(spellings)) for label, spellings in _IDENTITIES.items()]
+    health = [(path, first(path.replace("/", "."))) for path in nvidia_smi_faults.PATHS]
     return Layout(
         tuple(names),
         delimiter,
         (*fields, *_ecc_fields(columns)),
         tuple((label, at) for label, at in identities if at is not None),
-        first("node"),
+        first("node host hostname"),
         first("timestamp time"),
+        tuple((path, at) for path, at in health if at is not None),
     )
 
 
 def _unit(metric: str, in_header: str | None) -> str | None:
-    usual = vocabulary.METRICS[metric].unit
+    usual = unit_of(metric)
     given = cells.unit_spelling(in_header)
     return usual if not given or given.lower() in ("c", (usual or "").lower()) else given
 

@@ -2,17 +2,22 @@
 
 import re
 
+from evidence.formats.cleaning import contains
 from evidence.formats.hardware.cells import Labels, report
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.nvidia_smi import FAILURE, GPU_LINE, report_failure, report_gpu
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text, flagged_lines
+from evidence.outputs import Coverage, OutputKind, Severity
 
 _MIG_LINE = re.compile(r"MIG (\S{1,40})\s+Device\s+(\d{1,4}): \(UUID: [^()\s]{1,120}\)")
 
 
 def recognise(head: str) -> Match:
+    if not contains(head, "(UUID: ") and not FAILURE.match(head[:1000].lstrip()):
+        return Match.NO
     lines = [line.strip() for line in head.split("\n", 500)[:500] if line.strip()]
     if not any(map(GPU_LINE.match, lines)):
         return Match.WEAK if lines and FAILURE.match(lines[0]) and len(lines) < 20 else Match.NO
@@ -21,7 +26,7 @@ def recognise(head: str) -> Match:
     return Match.LIKELY if is_bare else Match.WEAK
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     card: Labels = {}
     for number, line, unfinished in flagged_lines(text):
         if gpu := GPU_LINE.match(line.strip()):
@@ -32,16 +37,19 @@ def read(text: Text, found: Collector) -> None:
             card = {}
         elif unfinished:
             report_unfinished(found, number)
-        elif re.match(r"\s*GPU \d+:", line) and len(found.warnings) < 10:
+        elif re.match(r"\s*GPU \d+:", line):
             card = {}
-            found.warn(f"Line {number} is left out: it has no product name and UUID.")
+            problem = "the card has no product name and UUID, and is left out"
+            found.problem(Severity.LEFT_OUT, problem, line=number)
+    return coverage(found, has_closing=False)
 
 
 FORMAT = Format(
     id="nvidia-smi-list",
     title="NVIDIA GPU list",
     command="nvidia-smi -L",
-    metrics=describe("gpu.model", "gpu.uuid", "mig.profile", "tool.error"),
+    metrics=metric_names("gpu.model", "gpu.uuid", "mig.profile", "tool.error"),
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

@@ -2,16 +2,21 @@
 
 import re
 
-from evidence.formats.hardware.cells import BUS_ID, is_unavailable
+from evidence.formats.cleaning import contains
+from evidence.formats.hardware import nvidia_smi_faults
+from evidence.formats.hardware.cells import BUS_ID, Labels, is_unavailable
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.endings import whole_lines
-from evidence.formats.hardware.nvidia_smi import report_failure
+from evidence.formats.hardware.nvidia_smi import FAILURE, report_failure
 from evidence.formats.hardware.nvidia_smi_report import METRICS, Report, publish
 from evidence.formats.hardware.outline import Field, Fields, Outline, child_path
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.outputs import Coverage, OutputKind, Severity
 
 _BANNER = "=NVSMI LOG="
 _GPU_HEADING = re.compile(rf"GPU ({BUS_ID})")
+_ADDRESSED_GPU = re.compile(r"GPU [0-9A-Fa-f]{2,8}+:")
 _GPU_SECTION = re.compile(rf"^ {{0,16}}GPU {BUS_ID}[ \t]*\n[ \t]+[A-Z]", re.MULTILINE)
 _HEADER_KEYS = {
     "Timestamp": "timestamp",
@@ -20,31 +25,35 @@ _HEADER_KEYS = {
     "Attached GPUs": "attached_gpus",
 }
 _WHOLE_ENDING = re.compile(
-    r"(?:\d (?:C|W|%|MHz|MiB|mV|us)|\dx|: (?:N/A|None|Yes|(?:Not )?Active|(?:[Ee]n|[Dd]is)abled)"
+    r"(?:\d (?:C|W|%|MHz|MiB|mV|us)|\dx|: (?:N/A|None|Yes|Success|Completed"
+    r"|(?:Not )?Active|(?:[Ee]n|[Dd]is)abled)"
     r"|(?:able|Error|Total|Other|Reset)\s{1,60}: 0|(?:Pending|Occurred|Exceeded)\s{1,60}: No)\s*$"
 )
 
 
 def recognise(head: str) -> Match:
-    if _BANNER in head:
+    if contains(head, _BANNER):
         return Match.CERTAIN
-    return Match.LIKELY if _GPU_SECTION.search(head) else Match.NO
+    is_marked = _ADDRESSED_GPU.search(head)
+    return Match.LIKELY if is_marked and _GPU_SECTION.search(head) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     current, outline = Report(), Outline()
     positions: dict[str, int] = {}
+    cards: list[Labels] = []
     fields: Fields | None = None
     for number, line in whole_lines(text, found, lambda x: _WHOLE_ENDING.search(x[-100:])):
-        key, colon, value = (part.strip() for part in line.partition(":"))
+        key, _, value = line.partition(":")
+        key, value = key.strip(), value.strip()
         if _BANNER in line or (key == "Timestamp" and "timestamp" in current.header):
-            publish(current, positions, found)
+            cards += publish(current, positions, found)
             current, fields = Report(), None
-        if heading := _GPU_HEADING.fullmatch(line.strip()):
+        if key.startswith("GPU ") and (heading := _GPU_HEADING.fullmatch(line.strip())):
             fields, outline = {}, Outline()
             current.gpus.append((heading[1], fields))
-        elif report_failure(found, line, number):
-            continue
+        elif FAILURE.match(key) or key == "WARNING":
+            report_failure(found, line, number)
         elif fields is None:
             if key in _HEADER_KEYS and value:
                 # Newer drivers follow a version with a note in brackets.
@@ -53,10 +62,11 @@ def read(text: Text, found: Collector) -> None:
         elif key[:1].isalpha():
             # Another program's line in the middle must not adopt the rest of the GPU's keys.
             path = outline.path(line, key) if line[0].isspace() else child_path("", key)
-            if colon and value:
-                fields.setdefault(path, Field(value, number))
-    publish(current, positions, found)
+            if value and path not in fields:
+                fields[path] = Field(value, number)
+    cards += publish(current, positions, found)
     _check_ending(current, found)
+    return coverage(found, has_closing=False, cards=cards)
 
 
 def _check_ending(last: Report, found: Collector) -> None:
@@ -66,11 +76,20 @@ def _check_ending(last: Report, found: Collector) -> None:
         return
     first, final = last.gpus[0][1], last.gpus[-1][1]
     if len(final) > 20 and not any("/" in path for path in final):
-        found.warn("The report has lost its indentation, so its nested values are left out.")
+        problem = "the report has lost its indentation, so its nested values are left out"
+        found.problem(Severity.LEFT_OUT, problem, line=0)
         return
-    is_short = _sections(final) < _sections(first) - {"processes"}
-    if not final or is_short or ("product_name" in final and "clocks/memory" not in final):
+    sections = _sections(final)
+    is_short = sections < _sections(first) - {"processes"}
+    # The last sections may be the ones that call the card unusable.
+    is_short = is_short or ("processes" not in sections and _health(final) < _health(first))
+    is_late = "clocks/memory" in final or "processes" in sections
+    if not final or is_short or ("product_name" in final and not is_late):
         found.cut_off("The report stops before the end of its last GPU.")
+
+
+def _health(fields: Fields) -> set[str]:
+    return fields.keys() & nvidia_smi_faults.PATHS
 
 
 def _sections(fields: Fields) -> set[str]:
@@ -82,6 +101,7 @@ FORMAT = Format(
     title="NVIDIA GPU report",
     command="nvidia-smi -q",
     metrics=METRICS,
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

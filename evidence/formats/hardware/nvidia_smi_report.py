@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from evidence.formats.hardware import nvidia_smi_faults
 from evidence.formats.hardware.cells import Labels, bus_id, ctime, report, value_of
 from evidence.formats.hardware.outline import Field, Fields
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector
+from evidence.outputs import Severity
 
 _LINK, _XML_LINK = "pci/gpu_link_info", "pci/pci_gpu_link_info"
 _ROWS, _PAGES = "remapped_rows", "retired_pages"
@@ -116,7 +118,7 @@ _REASONS = {
 }
 _LOST = ("gpu is lost", "gpu requires reset")
 
-METRICS = describe(
+METRICS = metric_names(
     *_PATHS,
     *(metric for metric, _, _ in _LABELLED_PATHS),
     *_ECC_LAYOUTS,
@@ -136,13 +138,17 @@ class Report:
     gpus: list[tuple[str, Fields]] = field(default_factory=list)
 
 
-def publish(printed: Report, positions: dict[str, int], found: Collector) -> None:
-    """Record a report. `positions` numbers the cards of a file in the order they first appear."""
+def publish(printed: Report, positions: dict[str, int], found: Collector) -> list[Labels]:
+    """Record a report, and return its cards.
+
+    `positions` numbers the cards of a file in the order they first appear.
+    """
     header = printed.header
     time = ctime(header["timestamp"].printed) if "timestamp" in header else None
     for metric, key in (("driver.version", "driver_version"), ("gpu.attached", "attached_gpus")):
         if key in header:
             report(found, metric, *header[key], time=time)
+    cards: list[Labels] = []
     for address, fields in printed.gpus:
         uuid = _first(fields, _PATHS["gpu.uuid"])
         labels = {
@@ -151,12 +157,15 @@ def publish(printed: Report, positions: dict[str, int], found: Collector) -> Non
             "bus_id": bus_id(address),
         }
         _publish_gpu(fields, labels, time, found)
+        cards.append(labels)
     attached = header.get("attached_gpus", Field("", 0)).printed
     if re.fullmatch("[0-9]{1,4}", attached) and int(attached) > len(printed.gpus):
         found.warn(
             f"The report counts {attached} GPUs but describes {len(printed.gpus)}. They are "
             "numbered by their place in the file, which may not be their index on the node."
         )
+        return [{**card, "gpu": None} for card in cards]
+    return cards
 
 
 def _publish_gpu(fields: Fields, card: Labels, time: datetime | None, found: Collector) -> None:
@@ -168,17 +177,26 @@ def _publish_gpu(fields: Fields, card: Labels, time: datetime | None, found: Col
     if "power_readings/min_power_limit" in fields and not _first(fields, _PATHS["gpu.power_limit"]):
         cells.append(("gpu.power_limit", {}, fields.get("power_readings/power_limit")))
     for path, cell in fields.items():
-        if event := _CLOCK_EVENT.fullmatch(path):
+        if path.startswith("clocks_") and (event := _CLOCK_EVENT.fullmatch(path)):
             cells.append(("gpu.clock_event", {"reason": _REASONS.get(event[1], event[1])}, cell))
     for metric, labels, present in cells:
         if present:
             report(found, metric, *present, {**card, **labels}, time)
     for scope in ("volatile", "aggregate"):
         _publish_ecc(fields, f"ecc_errors/{scope}/", {**card, "scope": scope}, time, found)
-    for cell in fields.values():
-        if cell.printed.strip("[]").lower() in _LOST:
-            report(found, "tool.error", f"nvidia-smi reports: {cell.printed}", cell.line, card)
-            break
+    _publish_fault(fields, card, found)
+
+
+def _publish_fault(fields: Fields, card: Labels, found: Collector) -> None:
+    """The first field that calls the card unusable. Those after it tell of the same fault."""
+    for printed, line in fields.values():
+        if printed.strip("[]").lower() in _LOST:
+            report(found, "tool.error", f"nvidia-smi reports: {printed}", line, card)
+            return
+    for path in nvidia_smi_faults.PATHS:
+        if path in fields and (message := nvidia_smi_faults.fault(path, fields[path].printed)):
+            report(found, "tool.error", message, fields[path].line, card)
+            return
 
 
 def _publish_ecc(
@@ -188,11 +206,14 @@ def _publish_ecc(
         # Part of a sum is not the sum, so a layout counts only if all its counters are there.
         names = next((x for x in layouts if all(section + name in fields for name in x)), None)
         if names is None:
-            if any(section + name in fields for layout in layouts for name in layout):
-                found.warn(f"Some counters that make up {metric} are missing, so it is left out.")
+            if some := _first(fields, tuple(section + name for x in layouts for name in x)):
+                text = f"some counters that make up {metric} are missing, so it is left out"
+                found.problem(
+                    Severity.LEFT_OUT, text, line=some.line, metrics=[metric], labels=labels
+                )
             continue
         parts = [fields[section + name] for name in names]
-        counts = [value_of(metric, part.printed, found) for part in parts]
+        counts = [value_of(metric, part.printed, found, part.line, labels) for part in parts]
         known = [count for count in counts if isinstance(count, float)]
         unread = any(n is None and p.printed != "N/A" for n, p in zip(counts, parts, strict=True))
         # A counter that could not be read may hide errors, so the others cannot show a zero.
@@ -202,4 +223,4 @@ def _publish_ecc(
 
 
 def _first(fields: Fields, paths: tuple[str, ...]) -> Field | None:
-    return next((fields[path] for path in paths if path in fields), None)
+    return next(filter(None, map(fields.get, paths)), None)

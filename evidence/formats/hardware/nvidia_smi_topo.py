@@ -3,17 +3,20 @@
 import re
 from dataclasses import dataclass, field
 
-from evidence.formats.hardware.cells import report
-from evidence.formats.hardware.endings import report_unfinished
+from evidence.formats.hardware.cells import Labels, report
+from evidence.formats.hardware.coverage import coverage
+from evidence.formats.hardware.endings import report_misfit, report_unfinished
 from evidence.formats.hardware.nvidia_smi import report_failure
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text, flagged_lines
+from evidence.outputs import Coverage, OutputKind, Severity
 
 # Some pastes keep the header's underline code but lose its escape character.
 _UNDERLINE = re.compile(r"\[[04]m")
 _DEVICE = re.compile(r"[A-Za-z][\w.-]{1,40}")
 _GPU = re.compile(r"GPU(\d{1,4})")
+_FIRST_ROW = re.compile(r"GPU\d{1,4}\s++X\b")
 _EXTRA_COLUMN = re.compile(r"CPU Affinity|NUMA Affinity|GPU NUMA ID")
 _AFFINITIES = {"CPU Affinity": "topology.cpu_affinity", "NUMA Affinity": "topology.numa_node"}
 _FIXED_PATHS = {"SYS", "NODE", "PHB", "PXB", "PIX", "SOC", "C2C"}
@@ -30,7 +33,7 @@ class _Matrix:
 
 
 def recognise(head: str) -> Match:
-    if "GPU" not in head:
+    if not _FIRST_ROW.search(head):
         return Match.NO
     matrix = None
     for line in head.split("\n", 500)[:500]:
@@ -42,8 +45,9 @@ def recognise(head: str) -> Match:
     return Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     matrix = None
+    cards: list[Labels] = []
     for number, line, unfinished in flagged_lines(text):
         cells = line.split()
         if legend := _NIC_LEGEND.fullmatch(line.strip()):
@@ -54,6 +58,7 @@ def read(text: Text, found: Collector) -> None:
         elif header := _header(line):
             _check_rows(matrix, found)
             matrix = header
+            cards += ({"gpu": gpu[1]} for gpu in map(_GPU.fullmatch, header.devices) if gpu)
         elif matrix and cells and cells[0] in matrix.rows_due:
             matrix.rows_due.remove(cells[0])
             if unfinished and cells[-1] not in {*_FIXED_PATHS, *_P2P_STATUSES, "X", "N/A"}:
@@ -64,6 +69,7 @@ def read(text: Text, found: Collector) -> None:
         else:
             report_failure(found, line, number)
     _check_rows(matrix, found)
+    return coverage(found, has_closing=matrix is not None, cards=cards)
 
 
 def _header(line: str) -> _Matrix | None:
@@ -86,7 +92,7 @@ def _read_row(
     pairs = list(zip(matrix.devices, paths, strict=False))
     # With a cell missing, the others would be read under the wrong columns.
     if (len(paths) < width and not unfinished) or not all(_fits(src, *pair) for pair in pairs):
-        found.cut_off("Rows that do not line up with the matrix's columns are left out.")
+        report_misfit(found, line)
         return
     for dst, path in pairs:
         if dst != src:
@@ -96,7 +102,8 @@ def _read_row(
     if gpu is None:
         return
     if len(extras) != len(matrix.extra_columns) and not unfinished:
-        found.warn("Affinities are left out where a row has empty cells.")
+        problem = "the row has empty cells, so its affinities are left out"
+        found.problem(Severity.LEFT_OUT, problem, line=line, metrics=_AFFINITIES.values())
         return
     for column, printed in zip(matrix.extra_columns, extras, strict=False):
         if column in _AFFINITIES:
@@ -116,9 +123,10 @@ FORMAT = Format(
     id="nvidia-smi-topo",
     title="NVIDIA topology matrix",
     command="nvidia-smi topo -m",
-    metrics=describe(
+    metrics=metric_names(
         "topology.path", "topology.p2p", *_AFFINITIES.values(), "nic.device", "tool.error"
     ),
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

@@ -7,11 +7,14 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from evidence.errors import UnreadableOutput
+from evidence.formats.hardware.cells import Labels
+from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.nvidia_smi import report_failure
 from evidence.formats.hardware.nvidia_smi_report import METRICS, Report, publish
 from evidence.formats.hardware.outline import MAX_DEPTH, Field, child_path
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.outputs import Coverage, OutputKind
 
 _ROOT = "nvidia_smi_log"
 _START, _END = f"<{_ROOT}>", f"</{_ROOT}>"
@@ -76,8 +79,9 @@ def recognise(head: str) -> Match:
     return Match.CERTAIN if _FIRST_CHILD.search(head) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     positions: dict[str, int] = {}
+    cards: list[Labels] = []
     document: _Document | None = None
     for number, piece in _pieces(text):
         if "<!ENTITY" in piece:
@@ -85,7 +89,7 @@ def read(text: Text, found: Collector) -> None:
         if report_failure(found, piece, number):
             continue
         if piece.startswith(_START):
-            _finish(document, positions, found)
+            cards += _finish(document, positions, found)
             document = _Document()
         if document is None or document.is_closed:
             continue
@@ -94,7 +98,8 @@ def read(text: Text, found: Collector) -> None:
         except expat.ExpatError:
             found.cut_off(f"The XML is cut or damaged at line {number}; the rest is left out.")
             document.is_closed = True
-    _finish(document, positions, found)
+    cards += _finish(document, positions, found)
+    return coverage(found, has_closing=True, cards=cards)
 
 
 def _pieces(text: Text) -> Iterator[tuple[int, str]]:
@@ -109,11 +114,14 @@ def _pieces(text: Text) -> Iterator[tuple[int, str]]:
             yield number, inside + end
 
 
-def _finish(document: _Document | None, positions: dict[str, int], found: Collector) -> None:
-    if document is not None:
-        publish(document.report, positions, found)
-        if not document.is_closed:
-            found.cut_off("The XML stops before its closing tag.")
+def _finish(
+    document: _Document | None, positions: dict[str, int], found: Collector
+) -> list[Labels]:
+    if document is None:
+        return []
+    if not document.is_closed:
+        found.cut_off("The XML stops before its closing tag.")
+    return publish(document.report, positions, found)
 
 
 def _refuse(line: int, cause: str) -> NoReturn:
@@ -125,6 +133,7 @@ FORMAT = Format(
     title="NVIDIA GPU report in XML",
     command="nvidia-smi -q -x",
     metrics=METRICS,
+    kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,
 )

@@ -1,5 +1,6 @@
 """Nested keys and values, whether they were written as indented text, XML or JSON."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from evidence.formats.reader import snake_case
@@ -25,15 +26,18 @@ class Outline:
 
     def path(self, line: str, key: str) -> str:
         """The path of this line's key, under the less indented keys before it."""
-        margin = line[: len(line) - len(line.lstrip())]
-        indent = len(margin.expandtabs())
-        while self._open and (self._open[-1][0] >= indent or len(self._open) >= MAX_DEPTH):
-            self._open.pop()
-        path = child_path(self._open[-1][1] if self._open else "", key)
-        self._open.append((indent, path))
+        indent = len(line) - len(line.lstrip())
+        if "\t" in line:
+            indent = len(line[:indent].expandtabs())
+        opened = self._open
+        while opened and (opened[-1][0] >= indent or len(opened) >= MAX_DEPTH):
+            opened.pop()
+        path = child_path(opened[-1][1] if opened else "", key[:_MAX_KEY_LENGTH])
+        opened.append((indent, path))
         return path
 
 
+@lru_cache(maxsize=2048)
 def child_path(parent: str, key: str) -> str:
     name = snake_case(key[:_MAX_KEY_LENGTH])
     return f"{parent}/{name}" if parent else name

@@ -3,16 +3,21 @@
 import re
 from collections import Counter
 
+from evidence.formats.cleaning import contains
 from evidence.formats.hardware import rocm_smi_text
 from evidence.formats.hardware.cells import report
-from evidence.formats.hardware.endings import csv_rows, report_unfinished
+from evidence.formats.hardware.coverage import coverage
+from evidence.formats.hardware.endings import csv_rows, report_misfit, report_unfinished
 from evidence.formats.hardware.outline import Field, Fields
+from evidence.formats.hardware.partitions import Partitions
 from evidence.formats.hardware.rocm_smi_fields import METRIC_NAMES, publish
-from evidence.formats.hardware.vocabulary import describe
+from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector, Format, Match, snake_case
 from evidence.formats.text import Text
+from evidence.outputs import Coverage, OutputKind
 
+_BANNER = re.compile(f"= ?{rocm_smi_text.BANNER} ?=")
 _CARD = re.compile(r"card([0-9]{1,4})")
 _JSON = re.compile(r'\{\s{0,20}"(?:card[0-9]{1,4}": ?\{|system": ?\{\s{0,20}"(?:Driver v|\(Topo))')
 _CSV = re.compile(r"^device,[^\n]{1,20000}\n{1,3}card[0-9]", re.MULTILINE)
@@ -21,26 +26,29 @@ _PAIR_METRICS = {"Hops": "topology.hops", "Link type": "topology.path"}
 
 
 def recognise(head: str) -> Match:
-    if f"= {rocm_smi_text.BANNER} =" in head or f"={rocm_smi_text.BANNER}=" in head:
+    if contains(head, rocm_smi_text.BANNER) and _BANNER.search(head):
         return Match.CERTAIN
-    if _JSON.search(head) or _CSV.search(head):
+    if ("{" in head and _JSON.search(head)) or (contains(head, "\ncard") and _CSV.search(head)):
         return Match.CERTAIN
-    if "SCLK" in head and rocm_smi_text.TABLE_HEADER.search(head):
+    if contains(head, "SCLK") and rocm_smi_text.TABLE_HEADER.search(head):
         return Match.LIKELY
-    return Match.WEAK if "GPU[" in head and rocm_smi_text.KEY_LINE.search(head) else Match.NO
+    has_keys = contains(head, "GPU[") and rocm_smi_text.KEY_LINE.search(head)
+    return Match.WEAK if has_keys else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     cards = _json_cards(text, found) if _JSON.search(text.head) else []
     if _CSV.search(text.head):
         cards += _csv_cards(text, found)
     # A loop around the command makes a series; one printing is just a reading.
     is_series = len({gpu for gpu, _ in cards}) < len(cards)
+    partitions = Partitions(found)
     samples: Counter[str] = Counter()
     for gpu, fields in cards:
-        publish(gpu, fields, samples[gpu] if is_series else None, found)
+        publish(gpu, fields, samples[gpu] if is_series else None, partitions, found)
         samples[gpu] += 1
-    rocm_smi_text.read(text, found)
+    has_banner = rocm_smi_text.read(text, partitions, found)
+    return coverage(found, has_closing=has_banner)
 
 
 def _json_cards(text: Text, found: Collector) -> list[tuple[str, Fields]]:
@@ -85,7 +93,7 @@ def _csv_cards(text: Text, found: Collector) -> list[tuple[str, Fields]]:
                 report_unfinished(found, number)
                 cells.pop()
             elif len(cells) != len(keys):
-                found.cut_off("Rows that do not have a cell for every column are left out.")
+                report_misfit(found, number, {"gpu": card[1]})
                 continue
             row = zip(keys, cells, strict=False)
             cards.append((card[1], {key: Field(cell, number) for key, cell in row}))
@@ -96,7 +104,8 @@ FORMAT = Format(
     id="rocm-smi",
     title="ROCm SMI",
     command="rocm-smi -a --showmeminfo vram --showtopo --json",
-    metrics=describe(*METRIC_NAMES, *_PAIR_METRICS.values(), "driver.version", "tool.error"),
+    metrics=metric_names(*METRIC_NAMES, *_PAIR_METRICS.values(), "driver.version", "tool.error"),
+    kind=OutputKind.MONITOR,
     recognise=recognise,
     read=read,
 )

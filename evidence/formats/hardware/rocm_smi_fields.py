@@ -4,6 +4,7 @@ import re
 
 from evidence.formats.hardware.cells import Meaning, bus_id, pcie_generation
 from evidence.formats.hardware.outline import Fields
+from evidence.formats.hardware.partitions import Partitions
 from evidence.formats.reader import Collector
 
 
@@ -54,14 +55,20 @@ _CLOCK_LEVELS = {"sclk": _SM_CLOCK, "mclk": _MEMORY_CLOCK}
 METRIC_NAMES = frozenset(meaning.metric for meanings in _KEYS.values() for meaning in meanings)
 
 
-def publish(gpu: str, fields: Fields, sample: int | None, found: Collector) -> None:
-    """Record one card's fields."""
+def publish(
+    gpu: str, fields: Fields, sample: int | None, partitions: Partitions, found: Collector
+) -> None:
+    """Record one device's fields."""
     address = bus_id(fields["pci_bus"].printed) if "pci_bus" in fields else None
-    card = {"gpu": gpu, "bus_id": address, "sample": sample}
-    for key, field in fields.items():
-        for meaning in _KEYS.get(key, ()):
-            meaning.report(found, *field, card)
+    place = partitions.place(gpu, address=address)
+    if "compute_partition" in fields:
+        partitions.check_mode(gpu, *fields["compute_partition"])
+    card = {**place.labels({"bus_id": address}), "sample": sample}
+    readings = [(meaning, field) for key, field in fields.items() for meaning in _KEYS.get(key, ())]
     for clock, meaning in _CLOCK_LEVELS.items():
         level = fields.get(f"{clock}_clock_level")
         if level and "hz)" in level.printed.lower() and f"{clock}_clock_speed" not in fields:
-            meaning.report(found, *level, card)
+            readings.append((meaning, level))
+    for meaning, field in readings:
+        if place.reports(meaning, field):
+            meaning.report(found, *field, card)

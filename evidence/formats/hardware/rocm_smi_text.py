@@ -6,6 +6,7 @@ from evidence.formats.hardware.amd_matrix import Matrix
 from evidence.formats.hardware.cells import Meaning, report
 from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.outline import Field, Fields
+from evidence.formats.hardware.partitions import Partitions
 from evidence.formats.hardware.rocm_smi_fields import publish
 from evidence.formats.hardware.series import Series
 from evidence.formats.reader import Collector, snake_case
@@ -33,17 +34,19 @@ _COLUMNS = {
 }
 
 
-def read(text: Text, found: Collector) -> None:
-    is_series = sum(block.text.count(BANNER) for block in text.blocks()) > 1
-    output = _Output(found, is_series)
+def read(text: Text, partitions: Partitions, found: Collector) -> bool:
+    """Returns whether the output has the banner, which promises a closing line."""
+    printings = sum(block.text.count(BANNER) for block in text.blocks())
+    output = _Output(partitions, found, printings > 1)
     for number, line, unfinished in flagged_lines(text):
         output.add(line.strip(), number, unfinished)
     output.end()
+    return printings > 0
 
 
 class _Output:
-    def __init__(self, found: Collector, is_series: bool) -> None:
-        self._found, self._is_series = found, is_series
+    def __init__(self, partitions: Partitions, found: Collector, is_series: bool) -> None:
+        self._partitions, self._found, self._is_series = partitions, found, is_series
         self._series = Series(found, counts_samples=is_series)
         self._cards: dict[str, Fields] = {}
         self._matrix: Matrix | None = None
@@ -69,10 +72,7 @@ class _Output:
             self._names = _INNER_SPACE.sub("", _SENSOR.sub("", line)).split()
             self._set_header(line)
         elif self._names and line[:1].isdecimal():
-            cells = _INNER_SPACE.sub("", line).split()
-            whole = line.endswith(("%", "W", "Mhz"))
-            self._series.add(number, ("gpu", cells[0]), cells, unfinished=unfinished, whole=whole)
-            self._name_due = cells[0] if self._has_name_lines else None
+            self._add_row(line, number, unfinished)
         elif unfinished and (name_due or line.startswith(("GPU[", "Driver"))):
             report_unfinished(self._found, number)
         elif keyed := KEY_LINE.match(line):
@@ -87,6 +87,18 @@ class _Output:
             report(self._found, "gpu.model", line, number, {"gpu": name_due})
         elif self._names and "(" in line:
             self._set_header(line)
+
+    def _add_row(self, line: str, number: int, unfinished: bool) -> None:
+        cells = _INNER_SPACE.sub("", line).split()
+        # `NPS1,CPX,3`. Older releases print no number.
+        mode = dict(zip(self._names, cells, strict=False)).get("Partitions", "")
+        gpu, partition = self._partitions.place(cells[0], mode.rpartition(",")[2])
+        self._partitions.check_mode(cells[0], mode, number)
+        whole = line.endswith(("%", "W", "Mhz"))
+        self._series.add(
+            number, ("gpu", gpu), cells, unfinished=unfinished, whole=whole, partition=partition
+        )
+        self._name_due = gpu if self._has_name_lines else None
 
     def _set_header(self, line: str) -> None:
         """Either line of the header may name the temperature sensor."""
@@ -112,7 +124,7 @@ class _Output:
     def _publish_cards(self) -> None:
         sample = max(self._printings - 1, 0) if self._is_series else None
         for gpu, fields in self._cards.items():
-            publish(gpu, fields, sample, self._found)
+            publish(gpu, fields, sample, self._partitions, self._found)
         self._cards = {}
 
     def end(self) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from evidence.formats.hardware.cells import Meaning, is_whole, value_of
-from evidence.formats.hardware.endings import report_unfinished
-from evidence.formats.hardware.vocabulary import METRICS, Kind
+from evidence.formats.hardware.endings import report_misfit, report_unfinished
+from evidence.formats.hardware.partitions import PARTITION_METRICS
+from evidence.formats.hardware.vocabulary import ValueType, type_of, unit_of
 from evidence.formats.reader import Collector
 from evidence.observations import Batch, LabelColumn, as_datetime64
 
@@ -26,6 +27,7 @@ class _Row(NamedTuple):
     sample: int
     cells: Sequence[str]
     time: datetime | None
+    partition: str | None
 
 
 class Series:
@@ -36,7 +38,7 @@ class Series:
         self._counts_samples = counts_samples
         self._names: Sequence[str] = ()
         self._columns: list[tuple[int, Meaning]] = []
-        self._samples: Counter[Subject] = Counter()
+        self._samples: Counter[tuple[Subject, str | None]] = Counter()
         self._rows: list[_Row] = []
 
     def set_header(self, names: Sequence[str], meanings: Mapping[str, Sequence[Meaning]]) -> None:
@@ -56,13 +58,14 @@ class Series:
         *,
         unfinished: bool = False,
         whole: bool = False,
+        partition: str | None = None,
     ) -> None:
         """Take a row. The last cell of an `unfinished` one is doubted, unless it is `whole`."""
-        row = _Row(line, subject, self._samples[subject], cells, time)
-        self._samples[subject] += 1
+        row = _Row(line, subject, self._samples[subject, partition], cells, time, partition)
+        self._samples[subject, partition] += 1
         width = len(self._names)
         if len(cells) > width or (len(cells) < width and not unfinished):
-            self._found.cut_off("Rows that do not have a cell for every column are left out.")
+            report_misfit(self._found, line, dict([subject]))
         elif unfinished:
             self._add_unfinished(row, whole)
         else:
@@ -94,6 +97,9 @@ class Series:
             name: pd.Categorical([r.subject[1] if r.subject[0] == name else None for r in rows])
             for name in sorted({row.subject[0] for row in rows})
         }
+        is_first = np.array([row.partition is None for row in rows])
+        if not is_first.all():
+            labels["partition"] = pd.Categorical([row.partition for row in rows])
         if self._counts_samples:
             labels["sample"] = np.array([row.sample for row in rows], np.int64)
         moments = {time: as_datetime64(time) for time in {row.time for row in rows} if time}
@@ -103,8 +109,16 @@ class Series:
             times = np.array([row.time and moments[row.time] for row in rows], "datetime64[us]")
         for position, (metric, own_labels, extract) in columns:
             cells = [row.cells[position] for row in rows]
-            known = {cell: value_of(metric, extract(cell), self._found) for cell in set(cells)}
-            _, unit, kind = METRICS[metric]
-            values = np.array([known[c] for c in cells], float if kind is Kind.NUMBER else object)
-            batch = Batch(metric, unit, values, lines, {**labels, **own_labels}, times, zoned)
+            first_rows = dict(zip(reversed(cells), reversed(rows), strict=True))
+            known = {
+                cell: value_of(metric, extract(cell), self._found, row.line)
+                for cell, row in first_rows.items()
+            }
+            dtype = float if type_of(metric) is ValueType.NUMBER else object
+            values = np.array([known[cell] for cell in cells], dtype)
+            named = {**labels, **own_labels}
+            batch = Batch(metric, unit_of(metric), values, lines, named, times, zoned)
+            if not is_first.all():
+                is_own = pd.notna(values) & (metric in PARTITION_METRICS)
+                batch = batch.take(np.flatnonzero(is_first | is_own))
             self._found.add_batch(batch)

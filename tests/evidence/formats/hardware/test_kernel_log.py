@@ -24,7 +24,7 @@ XID = "NVRM: Xid (PCI:0000:1b:00): 63, pid=77, Row Remapper: New row marked for 
         ("1970-01-01T00:13:32+0000 gpu-01 kernel: ", None, None),
         ("Mar  2 10:00:07 gpu-01 kernel: [  812.004500] ", None, "812.004500"),
         ("[  812.004500] gpu-01 kernel: ", None, "812.004500"),
-        ("4,2201,812004500,-;", None, None),
+        ("4,2201,812004500,-;", None, "812.004500"),
     ],
 )
 def test_an_event_is_the_same_under_every_prefix(parse, prefix, time, uptime):

@@ -65,7 +65,7 @@ def test_a_row_with_a_missing_cell_is_not_read_under_other_columns(parse):
     parsed = parse("  GPU0 GPU1 GPU2 CPU Affinity\nGPU0 X NV4 0-7\nGPU1 SYS X SYS 0-7\n")
 
     assert parsed.values("topology.path", src="GPU0") == []
-    assert "do not line up" in parsed.warnings
+    assert "a cell for every column" in parsed.warnings
     assert parsed.cut_off
 
 
