@@ -3,15 +3,20 @@
 import re
 
 from evidence.formats.benchmarks.scanning import (
-    TOOL_ERROR,
     Column,
     add_row,
+    anonymous_coverage,
+    is_broken_row,
     is_cell,
     is_count,
+    left_out,
+    or_crash,
     scan,
 )
 from evidence.formats.reader import Collector, Format, Match, snake_case
 from evidence.formats.text import Text
+from evidence.metrics import TOOL_ERROR
+from evidence.outputs import Coverage, OutputKind
 
 _TITLE = re.compile(r"# OSU (?:MPI|NCCL|OpenSHMEM|UPC\+*)(?:-\w+)?[ _](.{1,80}?) Test")
 _HEADER = re.compile(
@@ -23,9 +28,14 @@ _HEADING = re.compile(
 )
 _LATENCY = re.compile(r"(?:(Avg|Min|Max) )?Latency ?\(us\)")
 _TAIL = re.compile(r"P([0-9.]+) Tail (Lat|BW)")
+_FAILURES = (
+    r"DATA VALIDATION ERROR: |This test requires (?:exactly|at least) \w+ processes"
+    r"|Could Not Allocate Memory \[rank|Error allocating (?:host|device|cuda|accelerator) memory"
+)
 _ERRORS = re.compile(
     r"DATA VALIDATION ERROR|This test requires|Could Not Allocate|Error allocating"
 )
+_NO_ROWS = "A test stops before its first row."
 #: Words of a title, and what the program's name has for them.
 _SHORT_NAMES = {
     "multiple_bandwidth_message_rate": "mbw_mr",
@@ -42,34 +52,42 @@ _SHORT_NAMES = {
 
 
 def recognise(head: str) -> Match:
-    if _TITLE.search(head):
+    if "# OSU " in head and _TITLE.search(head):
         return Match.CERTAIN
-    return Match.LIKELY if _HEADER.search(head) else Match.NO
+    has_unit = "(us)" in head or "MB/s" in head
+    return Match.LIKELY if has_unit and _HEADER.search(head) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     test: str | None = None
     headings: list[str] = []
     has_rows = False
     for number, raw in scan(text, found, _ERRORS, decimals=2):
         line, cells = raw.strip(), raw.split()
         if title := _TITLE.match(line):
+            if test and not has_rows:
+                found.cut_off(_NO_ROWS)
             test, headings, has_rows = _test_name(title[1]), [], False
         elif _HEADER.match(line):
             headings = _HEADING.findall(line[1:500])
-        elif line.startswith("#bytes"):
-            headings = []  # perftest's or IMB's table, in the same job's log
+        elif line.startswith(("#bytes", "# nThread")):
+            headings = []  # another tool's table, in the same job's log
         elif headings and cells and all(is_cell(c) or c in ("Pass", "Fail") for c in cells):
             size = cells[0] if headings[0] == "Size" else None
             if size is not None and not is_count(size):
+                if is_broken_row(cells):
+                    left_out(found, number, "the row has no size")
                 continue
             has_rows, labels = True, {"test": test, "size": size}
-            add_row(found, [_column(heading) for heading in headings], cells, number, labels)
+            add_row(found, [_column(heading, test) for heading in headings], cells, number, labels)
             if "Fail" in cells or "Pass" in cells:
                 status = "fail" if "Fail" in cells else "pass"
                 found.add("mpi.status", status, line=number, labels=labels)
+        elif headings and is_broken_row(cells):
+            left_out(found, number, "the row is mixed with another message")
     if not has_rows:
-        found.cut_off("The last test stops before its first row.")
+        found.cut_off(_NO_ROWS)
+    return anonymous_coverage(found, has_closing=False)
 
 
 def _test_name(title: str) -> str:
@@ -81,7 +99,7 @@ def _test_name(title: str) -> str:
     return name if is_one_sided else name.removesuffix("_latency")
 
 
-def _column(heading: str) -> Column | None:
+def _column(heading: str, test: str | None) -> Column | None:
     if latency := _LATENCY.fullmatch(heading):
         return Column("mpi.latency", "us", {"stat": (latency[1] or "avg").lower()})
     if heading == "Overall(us)":
@@ -90,7 +108,8 @@ def _column(heading: str) -> Column | None:
         metric, unit = ("mpi.latency", "us") if tail[2] == "Lat" else ("mpi.bandwidth", "MB/s")
         return Column(metric, unit, {"percentile": tail[1]})
     if heading in ("MB/s", "Bandwidth (MB/s)", "Bandwidth(MB/s)"):
-        return Column("mpi.bandwidth", "MB/s")
+        direction = test and ("bidirectional" if "bibw" in test else "unidirectional")
+        return Column("mpi.bandwidth", "MB/s", {"direction": direction})
     return None
 
 
@@ -98,12 +117,9 @@ FORMAT = Format(
     id="osu",
     title="OSU Micro-Benchmarks",
     command="mpirun -np 2 osu_bw",
-    metrics={
-        "mpi.bandwidth": "Bandwidth, by test and size (MB/s)",
-        "mpi.latency": "Latency, by test, size and stat or percentile (us)",
-        "mpi.status": "Each size's validation, with `-c`",
-        **TOOL_ERROR,
-    },
+    kind=OutputKind.BENCHMARK,
+    metrics=("mpi.bandwidth", "mpi.latency", "mpi.status", TOOL_ERROR),
+    failure_lines=or_crash(_FAILURES),
     recognise=recognise,
     read=read,
 )

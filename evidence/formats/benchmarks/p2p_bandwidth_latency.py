@@ -3,9 +3,21 @@
 import re
 from dataclasses import dataclass, field
 
-from evidence.formats.benchmarks.scanning import TOOL_ERROR, Labels, add_cell, fits, is_row, scan
+from evidence.cards import Card
+from evidence.formats.benchmarks.scanning import (
+    Labels,
+    add_cell,
+    fits,
+    is_broken_row,
+    is_row,
+    left_out,
+    or_crash,
+    scan,
+)
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.metrics import TOOL_ERROR
+from evidence.outputs import Coverage, NamedCard, OutputKind
 
 _BANNER = "[P2P (Peer-to-Peer) GPU Bandwidth Latency Test]"
 _TITLE = re.compile(
@@ -17,7 +29,9 @@ _DEVICE = re.compile(
     r"pciDomainID: ?([0-9a-f]{1,8})$"
 )
 _ACCESS = re.compile(r"Device=([0-9]+) (CAN|CANNOT) Access Peer Device=([0-9]+)$")
+_FAILURES = r"(?:Cuda|Hip|HIP) failure \S+:[0-9]+: '|CUDA error at \S+:[0-9]+ code="
 _ERRORS = re.compile(r"(?:Cuda|Hip|HIP) failure|CUDA error at")
+_UNFINISHED = "The output stops before the last latency matrix."
 _SIDES = {"GPU": "gpu", "CPU": "cpu", "D\\D": None}
 
 
@@ -40,17 +54,22 @@ def recognise(head: str) -> Match:
     return Match.LIKELY if "P2P Connectivity Matrix" in head else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
+def read(text: Text, found: Collector) -> Coverage:
     matrix: _Matrix | None = None
     # Access is printed twice, in sentences and as a matrix.
     stated: set[tuple[str, str]] = set()
-    is_unfinished = False
+    listed: list[Card] = []
+    columns: dict[str, None] = {}
+    has_banner = is_unfinished = False
     for number, raw in scan(text, found, _ERRORS, decimals=2):
         line, tokens = raw.strip(), raw.split()
         if _BANNER in line:
-            stated, is_unfinished = set(), True
+            if is_unfinished:
+                found.cut_off(_UNFINISHED)
+            stated, has_banner, is_unfinished = set(), True, True
         elif device := _DEVICE.match(line):
             bus_id = f"{device[5]:0>4}:{device[3]:0>2}:{device[4]:0>2}.0"
+            listed.append(Card(index=device[1], bus_id=bus_id))
             labels = {"gpu": device[1], "bus_id": bus_id}
             found.add("gpu.model", device[2], line=number, labels=labels)
         elif access := _ACCESS.match(line):
@@ -61,23 +80,37 @@ def read(text: Text, found: Collector) -> None:
             if matrix:
                 matrix.warn_if_short(found)
             matrix = following
-            if matrix.metric == "p2p.latency" and matrix.labels["peer_access"] == "enabled":
-                is_unfinished = False
         elif matrix and tokens and tokens[0] in _SIDES and is_row(["0", *tokens[1:]]):
             if matrix.columns:
                 matrix.warn_if_short(found)
             labels_of_side = {**matrix.labels, "side": _SIDES[tokens[0]]}
             matrix = _Matrix(matrix.metric, matrix.unit, labels_of_side, tokens[1:])
-        elif matrix and is_row(tokens) and fits(tokens[1:], len(matrix.columns), found, number):
+            columns |= dict.fromkeys(matrix.columns)
+            is_last = matrix.metric == "p2p.latency" and matrix.labels["peer_access"] == "enabled"
+            is_unfinished &= not is_last or tokens[0] == "GPU"
+        elif matrix and is_row(tokens):
             matrix.rows += 1
+            if not fits(tokens[1:], len(matrix.columns), found, number):
+                continue
             for dst, cell in zip(matrix.columns, tokens[1:], strict=True):
                 if matrix.metric != "p2p.access" or (tokens[0], dst) not in stated:
                     pair = {"src": tokens[0], "dst": dst, **matrix.labels}
                     add_cell(found, matrix.metric, cell, matrix.unit, line=number, labels=pair)
+        elif matrix and matrix.rows < len(matrix.columns) and is_broken_row(tokens):
+            matrix.rows += 1
+            left_out(found, number, "the row is mixed with another message")
     if matrix:
         matrix.warn_if_short(found)
     if is_unfinished:
-        found.cut_off("The output stops before the last latency matrix.")
+        found.cut_off(_UNFINISHED)
+    cards = listed or [Card(index=column) for column in columns]
+    return Coverage(
+        hosts=(),
+        cards=tuple(NamedCard(None, card) for card in dict.fromkeys(cards)),
+        span=None,
+        ending=found.ending(has_closing=has_banner),
+        problems=found.problems(),
+    )
 
 
 def _matrix_under(title: str) -> _Matrix | None:
@@ -96,13 +129,9 @@ FORMAT = Format(
     id="p2p-bandwidth-latency",
     title="CUDA p2pBandwidthLatencyTest",
     command="p2pBandwidthLatencyTest",
-    metrics={
-        "p2p.bandwidth": "Copy bandwidth from src to dst; the diagonal is local memory (GB/s)",
-        "p2p.latency": "Copy latency from src to dst, as the GPU or the CPU sees it (us)",
-        "p2p.access": "Whether src can reach dst's memory directly (1 or 0)",
-        "gpu.model": "The card behind each index, with its bus address",
-        **TOOL_ERROR,
-    },
+    kind=OutputKind.BENCHMARK,
+    metrics=("p2p.bandwidth", "p2p.latency", "p2p.access", "gpu.model", TOOL_ERROR),
+    failure_lines=or_crash(_FAILURES),
     recognise=recognise,
     read=read,
 )

@@ -3,7 +3,14 @@
 import re
 from typing import NamedTuple
 
-from evidence.formats.benchmarks.scanning import CUT, Labels, add_cell, reading, whole_numbers
+from evidence.formats.benchmarks.scanning import (
+    CUT,
+    Labels,
+    add_cell,
+    left_out,
+    reading,
+    whole_numbers,
+)
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text
 
@@ -62,6 +69,8 @@ def _add_report(fields: dict[str, _Field], found: Collector) -> None:
             add_cell(found, metric, cell, unit, line=line, labels=own, zero_is_unmeasured=is_peak)
 
     if "MsgSize" not in fields or not fields["MsgSize"].cell.isdigit():
+        if fields:
+            left_out(found, max(one.line for one in fields.values()), "the report has no size")
         return
     title = _TEST.match(fields["test"].cell) if "test" in fields else None
     labels = {**(test_labels(title) if title else {}), "size": fields["MsgSize"].cell}
@@ -72,10 +81,8 @@ def _add_report(fields: dict[str, _Field], found: Collector) -> None:
         add("rdma.bandwidth", "BW_peak", unit, {"stat": "peak"})
         add("rdma.bandwidth", "BW_average", unit, {"stat": "avg"})
     elif "BW_average" in fields:
-        found.cut_off(
-            f"Line {fields['BW_average'].line} was left out: the report does not show whether its "
-            "bandwidth is in MiB/s or Gb/s. Supply the printed table instead."
-        )
+        why = "the report does not show whether it is in MiB/s or Gb/s; supply the printed table"
+        left_out(found, fields["BW_average"].line, why, "rdma.bandwidth")
 
 
 def _bandwidth_unit(fields: dict[str, _Field]) -> str | None:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text, flagged_lines
-from evidence.outputs import Severity
+from evidence.formats.times import parse_time
+from evidence.outputs import Coverage, Severity, Span
 
 Labels = Mapping[str, str | int | None]
 
@@ -16,6 +19,7 @@ CUT = "…"
 TOOL_ERROR = {"tool.error": "A line in which the tool or its launcher reports a failure"}
 
 _MAX_ERROR_LENGTH = 500
+_MAX_SETTING_VALUES = 10
 _UNITS = {
     "usec": "us",
     "microseconds": "us",
@@ -33,7 +37,10 @@ _CRASH = re.compile(
     r"|MPI_ABORT was invoked|called MPI_Abort|An error occurred in MPI_|Fatal error in P?MPI_"
     r"|BAD TERMINATION OF|exited on signal [0-9]|processes exited with non-zero status"
     r"|tasks? [-0-9,]{1,99}: (?:Exited with exit code|Killed|Aborted|Out Of Memory)"
+    r"|Detected [0-9]+ oom[-_]kill event|(?:ORTE|PRTE) has lost communication"
 )
+_DECIMAL = re.compile(r"[0-9]+\.[0-9]")
+_ZONE_BEFORE_YEAR = re.compile(r" (?![AP]M )[A-Z]{2,5}(?= [0-9]{4}$)")
 
 
 class Column(NamedTuple):
@@ -62,6 +69,15 @@ def is_count(token: str) -> bool:
 def is_row(tokens: Sequence[str]) -> bool:
     """Whether the tokens are a size or index followed by figures."""
     return len(tokens) > 1 and is_count(tokens[0]) and all(map(is_cell, tokens))
+
+
+def is_broken_row(tokens: Sequence[str]) -> bool:
+    """Whether the tokens are a piece of a row into which another message was printed."""
+    if not tokens or is_row(tokens):
+        return False
+    if is_count(tokens[0]):
+        return len(tokens) > 1 and bool(_NUMBER.fullmatch(tokens[1]) or _DECIMAL.match(tokens[1]))
+    return bool(_DECIMAL.match(tokens[0])) and all(map(is_cell, tokens))
 
 
 def fits(cells: Sequence[str], columns: int, found: Collector, line: int) -> bool:
@@ -94,9 +110,9 @@ def add_row(
             )
 
 
-def left_out(found: Collector, line: int, why: str) -> None:
-    """Record that a line was not read. It may have held the worst value."""
-    found.problem(Severity.LEFT_OUT, f"left out because {why}", line=line)
+def left_out(found: Collector, line: int, why: str, *metrics: str) -> None:
+    """Record that a line, or these metrics of it, was not read. It may hold the worst value."""
+    found.problem(Severity.LEFT_OUT, f"left out because {why}", line=line, metrics=metrics or None)
 
 
 def add_cell(
@@ -114,10 +130,48 @@ def add_cell(
         value = reading(cell)
         value = None if zero_is_unmeasured and value == 0 else value
         found.add(metric, value, unit, line=line, labels=labels)
+    elif cell and cell != CUT:
+        left_out(found, line, f"{cell[:40]!r} is not a number", metric)
 
 
 def add_error(found: Collector, message: str, line: int, labels: Labels | None = None) -> None:
     found.add("tool.error", message.strip()[:_MAX_ERROR_LENGTH], line=line, labels=labels)
+
+
+def add_setting(found: Collector, key: str, value: str) -> None:
+    """Record what a test ran with. Tests that differ are listed, so no one value fits them all."""
+    known = found.settings[key].split(", ") if key in found.settings else []
+    if value not in known and len(known) < _MAX_SETTING_VALUES:
+        found.settings[key] = ", ".join([*known, value])
+
+
+def or_crash(failures: str = "") -> re.Pattern[str]:
+    """A format's `failure_lines`: the tool's own, and those of a shell or launcher."""
+    return re.compile("|".join(filter(None, [failures, _CRASH.pattern])), re.MULTILINE)
+
+
+def printed_time(text: str) -> datetime | None:
+    """The time that `date` or `ctime` printed. A name of several zones, such as CST, gives none."""
+    for spelling in (text, _ZONE_BEFORE_YEAR.sub("", text.strip())):
+        with suppress(ValueError):
+            return parse_time(spelling)
+    return None
+
+
+def span_of(times: Sequence[datetime], seconds: float | None = None) -> Span | None:
+    if not times:
+        return None if seconds is None else Span(seconds=seconds)
+    in_order = sorted(times, key=lambda time: time.replace(tzinfo=None))
+    first, last = in_order[0], in_order[-1]
+    if (first.tzinfo is None) != (last.tzinfo is None):
+        first, last = first.replace(tzinfo=None), last.replace(tzinfo=None)
+    return Span(first, last, seconds)
+
+
+def anonymous_coverage(found: Collector, *, has_closing: bool) -> Coverage:
+    """The coverage of an output that names no host, card or time."""
+    ending = found.ending(has_closing=has_closing)
+    return Coverage(hosts=(), cards=(), span=None, ending=ending, problems=found.problems())
 
 
 def unit_spelling(printed: str) -> str | None:

@@ -17,10 +17,15 @@ class Found:
         lines = enumerate(source.removesuffix("\n").split("\n"), start=1)
         pieces = [(number, piece) for number, line in lines for piece in line.split("\r")]
         collector = Collector()
-        READERS[format].read(Text(pieces, terminated=source.endswith("\n")), collector)
+        text = Text(pieces, terminated=source.endswith("\n"))
+        self.coverage = READERS[format].read(text, collector)
+        self.settings = collector.settings
         self.observations = [o for batch in collector.batches() for o in batch.observations()]
         self.warnings = " ".join(collector.warnings)
         self.is_cut_off = collector.is_cut_off
+
+    def problems(self, severity=None):
+        return [one for one in self.coverage.problems if severity in (None, one.severity)]
 
     def all(self, metric, **labels):
         wanted = {name: str(text) for name, text in labels.items()}.items()

@@ -25,8 +25,7 @@ def test_a_row_that_lost_a_cell_is_not_shifted(sample):
     found = sample(P2P, "  11.75 702.50", " 702.50")
 
     assert found.values("p2p.bandwidth", src=1, direction="unidirectional") == []
-    assert "Line 14 was left out" in found.warnings
-    assert found.is_cut_off
+    assert [problem.line for problem in found.problems("left_out")] == [14]
 
 
 def test_nvbandwidth_follows_its_arrow(sample):
@@ -62,3 +61,32 @@ def test_passed_beside_an_error_reports_both(sample):
 
     assert found.values("nvbandwidth.status") == ["pass", "skip", "pass"]
     assert len(found.all("tool.error", test="device_local_copy")) == 1
+
+
+def test_p2p_states_its_cards_with_or_without_a_banner(read, sample, source):
+    matrices = source(P2P).partition("Connectivity Matrix")[2].partition("Uni")
+    fragment = read("p2p-bandwidth-latency", "".join(matrices[1:]))
+
+    assert [card.bus_id for _, card in sample(P2P).coverage.cards] == [
+        "0000:07:00.0",
+        "0001:ca:00.0",
+    ]
+    assert [card.index for _, card in fragment.coverage.cards] == ["0", "1"]
+    assert (sample(P2P).coverage.ending, fragment.coverage.ending) == ("whole", "open")
+
+
+def test_a_corrupt_copy_speaks_against_every_nvbandwidth_test(read, source):
+    abort = "Running device_local_copy.\n Invalid value when checking the pattern at 0x7f00\n"
+
+    found = read("nvbandwidth", source(PRINTED) + abort)
+
+    assert any(not p.labels and p.metrics is None for p in found.problems("failed"))
+
+
+def test_nvbandwidth_states_its_host_wherever_it_prints_one(sample):
+    ranks = sample(PRINTED, "Device 1:", "Process 1 (rack-2): device 0:")
+
+    assert sample(PRINTED).coverage.hosts == ()
+    assert sample(PRINTED, "Device 0:", "rack-1\nDevice 0:").coverage.hosts == ("rack-1",)
+    assert sample("nvbandwidth/two-cards.json").coverage.hosts == ("rack-1",)
+    assert ranks.coverage.cards[1].host == "rack-2"

@@ -1,5 +1,7 @@
 """Synthetic samples: STREAM 5.10, TheBandwidthBenchmark, BabelStream 5, likwid 5.2, HPL 2.3."""
 
+import pytest
+
 HPL = "hpl/sweep-with-failure.out"
 
 
@@ -57,4 +59,42 @@ def test_a_failure_that_only_the_tally_shows_is_reported(sample):
     found = sample(HPL, "...... FAILED", "")
 
     assert found.values("hpl.status") == ["pass", "fail"]
-    assert "no residual check" in found.warnings
+    assert [problem.metrics for problem in found.problems("left_out")] == [None]
+
+
+def test_a_loose_threshold_does_not_pass_a_wrong_answer(sample):
+    found = sample(HPL, "2.50000000e-03", "2.50000000e+03")
+
+    assert [problem.line for problem in found.problems("failed")] == [6, 9]
+
+
+def test_hpl_states_its_host_and_when_it_ran(sample):
+    said = (
+        "2.0203e+03\nHPL_pdgesv() start time Mon Mar  2 10:00:00 2026\n"
+        "HPL_pdgesv() end time   Mon Mar  2 10:00:41 2026\nrack-1 : Column=001024 Fraction=0.5"
+    )
+
+    coverage = sample(HPL, "2.0203e+03", said).coverage
+
+    assert coverage.hosts == ("rack-1",)
+    assert (coverage.span.last - coverage.span.first).seconds == 41
+    assert sample(HPL).coverage.span.seconds == 45.75
+
+
+@pytest.mark.parametrize(("ticks", "problems"), [(3, 1), (13558, 0)])
+def test_a_stream_test_too_short_to_time_is_doubted(sample, ticks, problems):
+    found = sample("stream/validates.txt", "Function", f"   (= {ticks} clock ticks)\nFunction")
+
+    assert len(found.problems()) == problems
+
+
+@pytest.mark.parametrize(("rows", "ending"), [(1, "cut"), (3, "cut"), (4, "cut"), (5, "whole")])
+def test_babelstream_is_whole_only_with_its_last_kernel(read, rows, ending):
+    start = "BabelStream\nRunning kernels 100 times\nPrecision: float\n"
+    header = "Function MBytes/sec Min (sec) Max Average\n"
+    kernels = ("Copy", "Mul", "Add", "Triad", "Dot")[:rows]
+
+    found = read("babelstream", start + header + "".join(f"{k} 9.5 1 1 1\n" for k in kernels))
+
+    assert found.coverage.ending == ending
+    assert found.settings == {"precision": "fp32"}

@@ -81,3 +81,79 @@ def test_the_json_report_counts_every_gpu_of_every_process(sample):
     assert found.values("nccl.wrong") == [12, None]
     assert found.values("nccl.status") == ["fail"]
     assert "secret" not in str(found.observations)
+
+
+def test_ranks_state_their_hosts_and_cards(sample):
+    coverage = sample(NEW, "rack-1 device  1", "rack-2 device  0").coverage
+
+    assert coverage.hosts == ("rack-1", "rack-2")
+    assert [(host, card.index, card.bus_id) for host, card in coverage.cards] == [
+        ("rack-1", "0", "0000:17:00.0"),
+        ("rack-2", "0", "0000:2a:00.0"),
+    ]
+    assert (coverage.ending, coverage.problems) == ("whole", ())
+
+
+def test_tasks_that_each_see_one_card_are_told_apart_by_its_address(sample):
+    cards = sample(NEW, "device  1", "device  0").coverage.cards
+
+    assert [card.key for _, card in cards] == ["0000:17:00.0", "0000:2a:00.0"]
+
+
+def test_the_json_report_states_its_hosts_cards_and_times(sample):
+    times = '"start_time":"2026-03-02 10:00:00","end_time":"2026-03-02 10:02:00","version"'
+
+    coverage = sample("nccl-tests/report.json", '"version"', times).coverage
+
+    assert (coverage.hosts, len(coverage.cards)) == (("rack-1", "rack-2"), 8)
+    assert (coverage.span.last - coverage.span.first).seconds == 120
+
+
+def test_a_rows_time_stamp_dates_the_run(sample):
+    found = sample(NEW, "14.94       0", "14.94       0  2026-03-02 10:00:05")
+
+    assert found.coverage.span.first.isoformat() == "2026-03-02T10:00:05"
+    assert found.problems() == []
+
+
+def test_separate_jobs_in_one_log_are_not_one_collective(sample):
+    found = sample(NEW, "Rank  1 Group  0 Pid   7001 on     rack-1", "Rank  0 on rack-2")
+
+    assert found.values("nccl.ranks") == [1]
+    assert found.problems("failed")
+
+
+def test_groups_that_stay_inside_their_hosts_do_not_test_the_fabric(sample):
+    found = sample(NEW, "Rank  1 Group  0 Pid   7001 on     rack-1", "Rank  1 Group  1 on rack-2")
+
+    assert found.problems("failed")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("validation: 1", "validation: 0"), ("       0", "     N/A")]
+)
+def test_ok_without_validation_vouches_for_no_values(sample, old, new):
+    (problem,) = sample(NEW, old, new).problems()
+
+    assert problem.metrics == {"nccl.status", "nccl.wrong", "nccl.max_error"}
+
+
+def test_a_json_report_without_validation_vouches_for_no_values(read, source):
+    report = source("nccl-tests/report.json").replace("12.000000", "null")
+
+    (problem,) = read("nccl-tests", report.replace('"count":1,', '"count":0,')).problems()
+
+    assert "nccl.status" in problem.metrics
+
+
+def test_a_ucx_warning_inside_a_row_loses_nothing(sample):
+    warning = "[1772445900.123456] [rack-1:7001 :0] ib_md.c:9 UCX WARN fork\n"
+
+    found = sample(NEW, "14.68       0", f"14.68       0{warning}")
+
+    assert found.values("nccl.busbw", size=2**20) == [14.68, 14.94]
+    assert found.problems() == []
+
+
+def test_a_row_behind_another_message_is_not_passed_over(sample):
+    assert sample(NEW, "     1048576 ", "a warning     1048576 ").problems("left_out")
