@@ -30,7 +30,9 @@ _FACTS = {
     "DCGM_FI_DRIVER_VERSION": "driver.version",
 }
 #: With the host, these say what a reading is of. Other labels only say who uses the card.
-_SUBJECT_TAGS = ("gpu", "UUID", "uuid", "GPU_I_ID", "err_code")
+_SUBJECT_TAGS = ("gpu", "UUID", "uuid", "err_code")
+#: Each MIG instance has its own value of these. For other fields it repeats its card's.
+_INSTANCE_FIELDS = ("DCGM_FI_PROF_", "DCGM_FI_DEV_FB_")
 
 
 class _Sample(NamedTuple):
@@ -90,13 +92,14 @@ def _samples(text: Text, found: Collector) -> Iterator[_Sample]:
             report_unfinished(found, number)
         elif match:
             name, tags = match[1], _tags(match[2])
-            subject = (name, _host(tags), *map(tags.get, _SUBJECT_TAGS))
+            instance = tags.get("GPU_I_ID") if name.startswith(_INSTANCE_FIELDS) else None
+            subject = (name, _host(tags), instance, *map(tags.get, _SUBJECT_TAGS))
             series, reading = match.group(1, 2), match.group(3, 4)
             # A series appears once in a scrape, and a card has one value of each field.
             if series in seen or (name in BY_NAME and readings.get(subject, reading) != reading):
                 scrape, seen, readings = scrape + 1, set(), {}
             seen.add(series)
-            # A shared card is listed again for each pod or job.
+            # A shared card is listed again for each pod, job or MIG instance.
             if subject not in readings:
                 readings[subject] = reading
                 yield _Sample(number, scrape, name, tags, match[3], match[4] or "")

@@ -20,7 +20,7 @@ _PREFIX = re.compile(
       | \[ (?P<relative> \s{0,4}\+\d{1,6}\.\d{6} | [A-Z][a-z]{2}\s?\d\d?\s\d\d:\d\d ) \] \s?
       | \[ \s{0,8} (?P<monotonic> \d{1,10}\.\d{6} ) \] \s (?=\S{1,255}\skernel:)
       | \d{1,3},\d{1,12}, (?P<microseconds> \d{1,18} ) ,[-c+] [^;\s]{0,40} ;  # /dev/kmsg
-      | (?:[\w.-]{1,255}+:\s)?? (?:kern|user|daemon):\s{1,8}[a-z]{3,7}:\s   # talosctl
+      | (?: [\w.-]{1,255}+:\s{1,8} ){1,3}                    # talosctl: node, facility, level
         \[ (?P<talos> \d{4}-\d\d-\d\dT[\d:.]{8,18} (?:Z|[-+]\d\d:\d\d) ) \]:\s
       | (?P<unix> \d{10}\.\d{6} ) \s (?=\S{1,255}\skernel:)
     )?
@@ -44,7 +44,7 @@ _KERNEL_SPEECH = re.compile(
         | perf | random | nf_conntrack | mlx5_core | pci_bus | efi | printk | workqueue
         | nvme\snvme\d{1,3} | usb\s\d{1,2}-[\d.]{1,12} | (?:sd|scsi)\s[\d:]{6,16}\d | ata[\d.]{1,6}
       ) :\s
-    | nvidia:\s(?:loading|module) | \[drm[\]:] | \[UFW\s | EDAC\s | (?:EXT4-fs|XFS|BTRFS\s\w+)\s\(
+    | nvidia:\s(?:loading|module|probe) | \[drm[\]:] | \[UFW\s | EDAC\s | (?:EXT4-fs|XFS|BTRFS\s\w+)\s\(
     | \S{1,16}:\s(?: port\s\d{1,4}\( | renamed\sfrom\s | (?:entered|left)\s\w{1,12}\smode
                    | Link\s(?:is\s)?(?:[Uu]p|[Dd]own) )
     | device\s\S{1,16}\s(?:entered|left)\spromiscuous | loop\d{1,3}:\sdetected\scapacity

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from evidence.formats import read_file
+from evidence.outputs import Severity
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -13,6 +14,9 @@ class Parsed:
         self.warnings = " ".join(reading.warnings)
         self.cut_off = any(section.cut_off for section in reading.outputs)
         self.watches = reading.outputs[0].watches
+        self.coverage = reading.outputs[0].coverage
+        self.cards = [named.card for named in self.coverage.cards]
+        self.left_out = [p for p in self.coverage.problems if p.severity is Severity.LEFT_OUT]
         self.observations = list(reading.observations())
 
     def find(self, metric, **labels):

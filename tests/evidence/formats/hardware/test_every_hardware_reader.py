@@ -10,6 +10,8 @@ from evidence.formats import FORMATS, hardware, read_file
 from evidence.formats.cleaning import without_escapes
 from evidence.formats.reader import Collector, Match
 from evidence.formats.text import Text
+from evidence.metrics import METRICS
+from evidence.outputs import Ending, OutputKind, Severity
 
 FOLDER = Path(__file__).parent.parent / "samples"
 SAMPLES = sorted(path for format in hardware.FORMATS for path in (FOLDER / format.id).iterdir())
@@ -43,6 +45,22 @@ def test_a_sample_is_read_without_warnings_into_declared_metrics(path):
     assert {o["metric"] for o in reading.observations()} <= set(FORMATS[reading.format].metrics)
     assert len(reading) > 0 or path.name == "quiet.log"
     assert all(1 <= o["line"] <= content(path).count("\n") for o in reading.observations())
+
+
+def test_every_format_states_its_kind_and_declared_metrics():
+    for format in hardware.FORMATS:
+        assert format.kind in (OutputKind.LOG, OutputKind.MONITOR, OutputKind.REPORT)
+        assert set(format.metrics) <= METRICS.keys()
+
+
+@each_sample
+def test_a_whole_sample_is_covered_with_nothing_left_out(path):
+    text = Text(list(enumerate(content(path).splitlines(), start=1)))
+
+    coverage = FORMATS[path.parent.name].read(text, Collector())
+
+    assert coverage.ending is not Ending.CUT
+    assert Severity.LEFT_OUT not in {problem.severity for problem in coverage.problems}
 
 
 def test_no_reader_is_sure_of_another_tools_output():

@@ -130,3 +130,39 @@ def test_a_log_cut_inside_an_xid_is_not_quiet(parse, sample):
 
 def test_an_xid_without_a_code_still_counts(parse):
     assert parse("[ 90.000001] NVRM: Xid (PCI:0000:4c:00): ...\n").values("kernel.xid") == [None]
+
+
+@pytest.mark.parametrize(
+    ("message", "events"),
+    [
+        ("amdgpu: ring comp_1.2.0 timeout, signaled seq=5, emitted seq=7", ["ring_timeout"]),
+        ("amdgpu: ring gfx_0.0.0 timeout, but soft recovered", ["ring_timeout"]),
+        ("amdgpu: [gfxhub0] no-retry page fault (src_id:0 ring:24 vmid:3)", ["page_fault"]),
+        ("amdgpu: 2 new deferred hardware errors detected in umc block", ["deferred_error"]),
+        ("amdgpu: 0 deferred hardware errors detected in umc block", []),
+        ("amdgpu: ring comp_1.2.0 uses VM inv eng 5 on hub 0", []),
+    ],
+)
+def test_an_amd_card_reports_faults_that_need_no_reset(parse, message, events):
+    parsed = parse(f"[ 90.000001] amdgpu 0000:65:00.0: {message}\n")
+
+    assert parsed.values("kernel.amdgpu", bus_id="0000:65:00.0") == events
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "NVRM: GPU 0000:ba:00.0: RmInitAdapter failed! (0x62:0x40:2028)",
+        "nvidia: probe of 0000:ba:00.0 failed with error -1",
+        "nvidia 0000:ba:00.0: probe with driver nvidia failed with error -1",
+        "amdgpu 0000:ba:00.0: amdgpu: Fatal error during GPU init",
+    ],
+)
+def test_a_card_that_does_not_start_is_an_incident(parse, message):
+    parsed = parse(f"[ 90.000001] {message}\n")
+
+    assert parsed.values("tool.error", bus_id="0000:ba:00.0", message=message) == [message]
+
+
+def test_another_devices_failed_probe_is_no_incident(parse):
+    assert parse("[ 9.000001] ahci 0000:00:17.0: probe failed with error -5\n").observations == []
