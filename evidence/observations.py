@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -49,13 +50,31 @@ class Batch:
 
     def distinct_labels(self, names: Sequence[str]) -> list[tuple[str | None, ...]]:
         """Each combination of these labels, in the order of the file."""
-        combined = np.zeros(len(self), np.int32)
+        rows = self.first_rows(names)
+        return list(zip(*(_texts_at(self.labels.get(name), rows) for name in names), strict=True))
+
+    def first_rows(self, names: Sequence[str]) -> NDArray[np.intp]:
+        """Where each combination of these labels first appears."""
+        combined, count = np.zeros(len(self), np.int32), 1
         for column in map(self.labels.get, names):
-            if column is not None and not isinstance(column, str):
+            if column is None or isinstance(column, str):
+                continue
+            if isinstance(column, pd.Categorical):
+                codes, kinds = column.codes, len(column.categories) + 1
+            else:
                 codes, texts = pd.factorize(column)
-                combined = pd.factorize(combined * np.int64(len(texts) + 1) + codes + 1)[0]
-        firsts = self.take(np.flatnonzero(~pd.Index(combined).duplicated()))
-        return list(zip(*(firsts.label(name).tolist() for name in names), strict=True))
+                kinds = len(texts) + 1
+            if count * kinds >= 2**31:
+                combined, used = pd.factorize(combined.astype(np.int64) * kinds + codes + 1)
+                count = len(used)
+            else:
+                combined, count = combined * kinds + codes + 1, count * kinds
+        if count > 4 * len(self):
+            combined, used = pd.factorize(combined)
+            count = len(used)
+        firsts = np.full(count, len(self), np.int32)
+        np.minimum.at(firsts, combined, np.arange(len(self), dtype=np.int32))
+        return np.sort(firsts[firsts < len(self)]).astype(np.intp)
 
     def take(self, rows: NDArray[np.intp]) -> "Batch":
         return replace(
@@ -85,6 +104,41 @@ class Batch:
             if line:
                 observation["line"] = line
             yield observation
+
+
+def label_column(
+    texts: Sequence[str | None], codes: NDArray[np.integer[Any]] | None = None
+) -> pd.Categorical:
+    """The texts, or for each code the text at that position. None is "absent"."""
+    distinct = tuple(text for text in dict.fromkeys(texts) if text is not None)
+    position = {None: -1} | {text: at for at, text in enumerate(distinct)}
+    positions = np.array([position[text] for text in texts], np.min_scalar_type(-len(position)))
+    make_type = _shared_type if len(distinct) <= _SHARED_TEXTS else _label_type
+    return pd.Categorical.from_codes(
+        positions if codes is None else positions.take(codes),
+        dtype=make_type(distinct),
+        validate=False,
+    )
+
+
+def _label_type(texts: tuple[str, ...]) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(pd.Index(texts, dtype=object))
+
+
+# Making a type costs more than reading a small table, and a fleet's files name the same things.
+_SHARED_TEXTS = 64
+_shared_type = lru_cache(maxsize=512)(_label_type)
+
+
+def _texts_at(column: LabelColumn | None, rows: NDArray[np.intp]) -> list[str | None]:
+    if column is None or isinstance(column, str):
+        return [column] * len(rows)
+    if isinstance(column, pd.Categorical):
+        codes, distinct = column.codes[rows], column.categories
+    else:
+        codes, distinct = pd.factorize(column[rows])
+    texts = [*map(str, distinct.tolist()), None]
+    return [texts[code] for code in codes.tolist()]
 
 
 def plain(value: Any) -> Value:

@@ -17,3 +17,6 @@ ONE_REPORT_PER_JOB = frozenset(
     {"hpl", "imb", "ior", "mdtest", "mlperf-log", "nccl-tests", "osu", "training-log"}
     | {"nvbandwidth", "perftest"}
 )
+
+#: Their readers account for every line under the header.
+TABLES = frozenset({"measurements", "nvidia-smi-csv"})

@@ -1,4 +1,4 @@
-"""Gathers what the parts of one file gave: sections, warnings, and what could not be read."""
+"""Gathers what the parts of one file gave: outputs, warnings, and what could not be read."""
 
 import logging
 from collections.abc import Iterator
@@ -37,17 +37,17 @@ class Findings:
     """A `place` is a member, command or host; a file's only output needs none."""
 
     def __init__(self) -> None:
-        self.sections: list[ToolOutput] = []
+        self.outputs: list[ToolOutput] = []
         self._warnings: list[str] = []
         self._damaged: list[str] = []
         self._damaged_formats: frozenset[str] | None = frozenset()
         self._unknown: list[str] = []
         self._parts = self._observations = 0
 
-    def add(self, section: ToolOutput) -> None:
-        self._observations += sum(map(len, section.batches))
+    def add(self, output: ToolOutput) -> None:
+        self._observations += sum(map(len, output.batches))
         limits.require(self._observations, limits.OBSERVATIONS, "observations")
-        self.sections.append(section)
+        self.outputs.append(output)
 
     def warn(self, place: str | None, message: str) -> None:
         self._warnings.append(_at(place, message))
@@ -56,6 +56,9 @@ class Findings:
         self._damaged.append(_at(place, message))
         known = self._damaged_formats
         self._damaged_formats = None if known is None or format is None else known | {format}
+
+    def count_remarks(self) -> int:
+        return len(self._warnings) + len(self._damaged)
 
     def count_parts(self, count: int) -> None:
         self._parts += count
@@ -76,7 +79,7 @@ class Findings:
 
     def reading(self) -> Reading:
         """Raises, with the first cause, if no part could be read."""
-        if not self.sections:
+        if not self.outputs:
             if self._damaged:
                 error = UnreadableOutput(_first_of(self._damaged))
                 error.formats = self._damaged_formats
@@ -85,11 +88,11 @@ class Findings:
         warnings = list(dict.fromkeys([*self._damaged, *self._warnings, *self._unknown]))
         if len(warnings) > limits.WARNINGS:
             warnings[limits.WARNINGS :] = ["There are more warnings; these are the first."]
-        sections = tuple(self.sections)
+        outputs = tuple(self.outputs)
         damaged = tuple(self._damaged)
         return Reading(
-            sections[0].format,
-            sections,
+            outputs[0].format,
+            outputs,
             tuple(warnings),
             damaged,
             self._damaged_formats,

@@ -1,4 +1,4 @@
-"""What a section holds, in few enough rows for a person to look over."""
+"""What an output holds, in few enough rows for a person to look over."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,8 +30,8 @@ class Row:
     lines: str
 
 
-def overview(section: ToolOutput) -> Iterator[Row]:
-    for batch in sorted(section.batches, key=lambda batch: batch.metric):
+def overview(output: ToolOutput) -> Iterator[Row]:
+    for batch in sorted(output.batches, key=lambda batch: batch.metric):
         if len(batch):
             labels = {name: batch.label(name) for name in _shown_labels(batch)}
             for rows in _series(batch, labels):
@@ -76,7 +76,7 @@ def _values(values: NDArray[Any]) -> str:
         return _text(plain(values[0]))
     present = values[~pd.isna(values)]
     parts = []
-    if present.dtype == object:
+    if present.dtype in (object, bool):
         counts = pd.Series(present).value_counts()
         parts = [f"{_text(plain(value))} ×{count:,}" for value, count in counts.items()][:4]
         parts += [f"{len(counts) - 4:,} others"] if len(counts) > 4 else []

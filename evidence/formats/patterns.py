@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import re2
 
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits
 from evidence.formats.reader import Collector, cut_message
+from evidence.formats.tables import problems
 from evidence.formats.tables.cells import Unclear, cell_value
 from evidence.formats.text import Text
 from evidence.formats.times import parse_time
@@ -62,6 +64,7 @@ def read(pattern: LinePattern, views: Sequence[Text], reported: set[int], found:
     `views` are the same lines with fewer and fewer prefixes; the first that matches counts.
     """
     unfinished = _unfinished_line(views[0])
+    metric = pattern.metric.strip().lower()
     for number, line, match in _matches(pattern, views):
         if number in reported:
             continue
@@ -72,14 +75,18 @@ def read(pattern: LinePattern, views: Sequence[Text], reported: set[int], found:
             continue
         written, unit, time = (groups.pop(name, None) for name in ("value", "unit", "time"))
         try:
-            value, unit = cell_value(written or "", pattern.metric, unit or pattern.unit)
+            value, unit = cell_value(written or "", metric, unit or pattern.unit)
             moment = parse_time(time) if time else None
         except (Unclear, ValueError) as error:
             raise UnreadableOutput(
                 f"Line {number}, pattern for {pattern.metric}: {error}"
             ) from None
         labels = {name: text or None for name, text in groups.items()}
-        found.add(pattern.metric, value, unit, line=number, time=moment, labels=labels)
+        found.add(metric, value, unit, line=number, time=moment, labels=labels)
+    if metric == problems.LOSS:
+        for batch in found.batches():
+            if batch.metric == metric and batch.values.dtype == np.float64:
+                problems.report_lost_loss(batch.values, batch.lines, np.isnan(batch.values), found)
 
 
 def _matches(pattern: LinePattern, views: Sequence[Text]) -> Iterator[tuple[int, str, Any]]:

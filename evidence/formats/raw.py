@@ -23,7 +23,7 @@ def raw_lines(
     """The lines numbered `first` and on, at most `count`, numbered as observations are.
 
     They are decoded and keep their prefixes. Escape codes are removed, and a line longer than
-    LONGEST_LINE ends in an ellipsis. `member` is a section's. A sheet's rows come as CSV.
+    LONGEST_LINE ends in an ellipsis. `member` is an output's. A sheet's rows come as CSV.
     Raises UnreadableOutput if the file, or the member, has no lines to show.
     """
     with streams.opened(Path(path)) as (file, allowance):

@@ -7,13 +7,12 @@ from datetime import UTC, datetime
 from enum import IntEnum
 
 import numpy as np
-import pandas as pd
 
 from evidence.cards import CARD_LABELS, printed_card
 from evidence.formats import limits
 from evidence.formats.self_checks import reported_problems
 from evidence.formats.text import Text
-from evidence.observations import NO_YEAR, Batch, LabelColumn, Value
+from evidence.observations import NO_YEAR, Batch, LabelColumn, Value, as_datetime64, label_column
 from evidence.outputs import Coverage, Ending, NamedCard, OutputKind, Problem, Severity, Span
 
 
@@ -34,6 +33,10 @@ class _Columns:
     lines: list[int] = field(default_factory=list)
     times: list[datetime | None] = field(default_factory=list)
     labels: list[tuple[str, ...]] = field(default_factory=list)
+
+
+#: Label columns by their cells: most metrics of one report are about the same things.
+_SharedLabels = dict[tuple[str, ...], LabelColumn]
 
 
 class Collector:
@@ -119,19 +122,21 @@ class Collector:
 
     def batches(self) -> tuple[Batch, ...]:
         if self._built[0] != self._count:
-            self._built = self._count, tuple(_batch(*key, one) for key, one in self._open.items())
+            shared: _SharedLabels = {}
+            built = tuple(_batch(*key, columns, shared) for key, columns in self._open.items())
+            self._built = self._count, built
         return (*self._batches, *self._built[1])
 
-    def hosts(self) -> tuple[str, ...]:
-        """The hosts that the observations' `node` labels name."""
-        named = (labels.get("node") for labels in self._distinct_labels(("node",)))
-        return tuple(dict.fromkeys(filter(None, named)))
+    def hosts(self, host_labels: tuple[str, ...] = ("node",)) -> tuple[str, ...]:
+        """The hosts that the observations' labels name."""
+        named = (host for labels in self._distinct_labels(host_labels) for host in labels.values())
+        return tuple(dict.fromkeys(named))
 
-    def cards(self) -> tuple[NamedCard, ...]:
+    def cards(self, host_labels: tuple[str, ...] = ("node",)) -> tuple[NamedCard, ...]:
         """The cards that the observations' labels name."""
         named = (
-            (labels.get("node"), printed_card(labels))
-            for labels in self._distinct_labels(("node", *CARD_LABELS), CARD_LABELS)
+            (next(filter(None, map(labels.get, host_labels)), None), printed_card(labels))
+            for labels in self._distinct_labels((*host_labels, *CARD_LABELS), CARD_LABELS)
         )
         return tuple(dict.fromkeys(NamedCard(host, card) for host, card in named if card))
 
@@ -139,9 +144,11 @@ class Collector:
         """From the observations' first time to their last, with the length that the tool states."""
         ends = []
         for batch in {id(batch.times): batch for batch in self.batches()}.values():
-            if batch.times is not None and len(known := batch.times[~np.isnat(batch.times)]):
+            if batch.times is not None and len(batch):
                 zone = UTC if batch.zoned else None
-                ends += [end.item().replace(tzinfo=zone) for end in (known.min(), known.max())]
+                # These pass over NaT, which becomes None if there is nothing else.
+                times = (pick.reduce(batch.times).item() for pick in (np.fmin, np.fmax))
+                ends += [time.replace(tzinfo=zone) for time in times if time]
         ends.sort(key=lambda time: time.replace(tzinfo=None))
         if not ends:
             return None if seconds is None else Span(seconds=seconds)
@@ -179,28 +186,28 @@ def cut_message(line: int) -> str:
 
 
 def _batch(
-    metric: str, unit: str | None, zoned: bool, names: tuple[str, ...], columns: _Columns
+    metric: str,
+    unit: str | None,
+    zoned: bool,
+    names: tuple[str, ...],
+    columns: _Columns,
+    shared: _SharedLabels,
 ) -> Batch:
-    if any(isinstance(value, str | bool) for value in columns.values):
+    if any(issubclass(kind, str | bool) for kind in set(map(type, columns.values))):
         values = np.array(columns.values, dtype=object)
     else:
         values = np.array(columns.values, dtype=np.float64)
         values[np.isinf(values)] = np.nan
-    labels = {name: _label([row[at] for row in columns.labels]) for at, name in enumerate(names)}
-    times = None
-    if any(columns.times):
-        moments = pd.to_datetime(pd.Index(columns.times, dtype=object), utc=True)
-        times = moments.tz_localize(None).to_numpy("datetime64[us]")
-    yearless = any(time and time.year == NO_YEAR for time in columns.times)
-    lines = np.array(columns.lines, np.int64)
+    labels = {}
+    for name, cells in zip(names, zip(*columns.labels, strict=True), strict=True):
+        if cells not in shared:
+            shared[cells] = cells[0] if len(set(cells)) == 1 else label_column(cells)
+        labels[name] = shared[cells]
+    moments = {time: as_datetime64(time) for time in set(columns.times) if time}
+    times = np.array(list(map(moments.get, columns.times)), "datetime64[us]") if moments else None
+    yearless = any(time.year == NO_YEAR for time in moments)
+    lines = np.array(columns.lines, np.int32)
     return Batch(metric, unit, values, lines, labels, times, zoned, yearless)
-
-
-def _label(cells: list[str]) -> LabelColumn:
-    codes, distinct = pd.factorize(np.array(cells, dtype=object))
-    if len(distinct) == 1:
-        return cells[0]
-    return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object), validate=False)
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from typing import IO
 from evidence.errors import UnreadableOutput
 from evidence.formats import containers, limits, streams
 from evidence.formats.catalog import FORMATS
+from evidence.formats.dispatch import Dispatcher
 from evidence.formats.findings import Findings, contained
 from evidence.formats.limits import Allowance
 from evidence.formats.parts import Part, parts_of
 from evidence.formats.patterns import LinePattern
 from evidence.formats.reader import Format
 from evidence.formats.recognition import recognise
-from evidence.formats.sections import SectionReader
 from evidence.formats.source import Source
 from evidence.formats.spool import Spool
 from evidence.formats.tables import xlsx
@@ -92,9 +92,9 @@ class _Unpacker:
         return parts
 
     def _read_parts(self, parts: list[Part], member: str | None, spool: Spool) -> None:
-        SectionReader(
-            self.findings, spool, member, self.format, self.patterns, self.errors_of
-        ).read(parts)
+        Dispatcher(self.findings, spool, member, self.format, self.patterns, self.errors_of).read(
+            parts
+        )
 
     def _read_members(
         self, content: IO[bytes], kind: containers.Kind, outer: str | None, depth: int

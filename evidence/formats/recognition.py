@@ -1,43 +1,91 @@
 """Which readers an output is for."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 from evidence.formats import prefixes
 from evidence.formats.catalog import FORMATS, ONE_REPORT_PER_JOB
 from evidence.formats.cleaning import contains
 from evidence.formats.parts import Part
 from evidence.formats.reader import Format, Match
-from evidence.formats.text import HEAD_CHARACTERS, Block
+from evidence.formats.text import HEAD_CHARACTERS, Block, Text
 
-#: If no reader is sure of a long text's start, all see this many more windows of it, and its end.
-_LATER_WINDOWS = 32
+#: Readers see this much of a text's start as it is, and of the rest only the lines that are new.
+_START_CHARACTERS = 4 * 1024
+#: Lines that differ only in these are alike: numbers, decimal or not, and their padding.
+_VARYING = b"0123456789abcdef.- "
+#: The most kinds of line that are remembered.
+_SHAPES = 200_000
 
 
 def recognise(part: Part) -> list[Format]:
-    """The surest reader, then any others whose tool's output is in the text too."""
+    """The surest reader, then any others whose tool's output is in the text's start too."""
     for format in FORMATS.values():
         if format.recognise_command and format.recognise_command(part.written.command or ""):
             return [format]
-    matches = _matches(part.timed.head, part.bare.head)
-    is_long = len(part.timed.head) >= HEAD_CHARACTERS - 1
-    if is_long and max(matches.values()) < Match.LIKELY:
+    timed, bare = part.timed.head, part.bare.head
+    outline = _outline(timed)
+    matches = _matches(outline, outline if bare == timed else _outline(bare))
+    if max(matches.values()) < Match.LIKELY and len(outline) < len(timed):
+        matches = _matches(timed, bare)
+    if max(matches.values()) < Match.LIKELY:
         # A job's log may chatter for long before its results.
-        for window in _later_windows(part):
-            later = _matches(window, prefixes.strip_times(window))
-            if max(later.values()) >= Match.LIKELY:
-                matches = later
-                break
+        later = (one for one in _later_matches(part.timed) if max(one.values()) >= Match.LIKELY)
+        matches = next(later, matches)
     surest = max(matches, key=matches.__getitem__)
     chosen = [surest] if matches[surest] else []
+    chosen += _sure_among_others(matches)
+    chosen += (format.id for format in FORMATS.values() if _has_event(format, part))
+    return [FORMATS[id] for id in dict.fromkeys(chosen)]
+
+
+def recognise_later(part: Part) -> list[Format]:
+    """The readers whose tool's output is in a long text, past its start."""
+    chosen = (id for matches in _later_matches(part.timed) for id in _sure_among_others(matches))
+    return [FORMATS[id] for id in dict.fromkeys(chosen)]
+
+
+def _sure_among_others(matches: dict[str, Match]) -> list[str]:
     # A job's results often follow other output in its log, and some have no banner to be sure by.
-    chosen += (
+    return [
         id
         for id, match in matches.items()
         if match >= (Match.LIKELY if id in ONE_REPORT_PER_JOB else Match.CERTAIN)
-    )
-    chosen += (format.id for format in FORMATS.values() if _has_event(format, part))
-    return [FORMATS[id] for id in dict.fromkeys(chosen)]
+    ]
+
+
+def _outline(head: str) -> str:
+    """The start, then each line unlike all before it. Most long outputs repeat a few lines."""
+    end = head.find("\n", _START_CHARACTERS) + 1
+    if not end or len(head) < 2 * _START_CHARACTERS:
+        return head
+    seen: set[bytes] = set()
+    _new_lines(head[:end], seen)
+    return head[:end] + _new_lines(head[end:], seen)
+
+
+def _new_lines(text: str, seen: set[bytes]) -> str:
+    """The first line of each shape that is not yet `seen`, with the line after it."""
+    shapes = text.encode().translate(None, _VARYING).split(b"\n")
+    if seen.issuperset(shapes):
+        return ""
+    firsts = dict(zip(reversed(shapes), range(len(shapes) - 1, -1, -1), strict=True))
+    rows = {row + after for shape, row in firsts.items() if shape not in seen for after in (0, 1)}
+    if len(seen) < _SHAPES:
+        seen.update(firsts)
+    lines = text.split("\n")
+    return "".join(f"{lines[row]}\n" for row in sorted(rows) if row < len(lines))
+
+
+def _later_matches(text: Text) -> Iterator[dict[str, Match]]:
+    """How sure each reader is of each stretch of new lines past the head."""
+    if len(text.head) < HEAD_CHARACTERS - 1:
+        return
+    seen: set[bytes] = set()
+    _new_lines(text.head[: text.head.rfind("\n") + 1], seen)
+    new = (Block(_new_lines(block.text, seen), ()) for block in text.blocks())
+    for window in _windows(new):
+        # A table's header has to be at the top.
+        yield _matches(window, prefixes.strip_times(window)) | {"measurements": Match.NO}
 
 
 def _matches(timed: str, bare: str) -> dict[str, Match]:
@@ -58,11 +106,6 @@ def _has_event(format: Format, part: Part) -> bool:
 
     marked = (b for b in part.written.blocks() if is_marked(b.text))
     return any(map(format.recognise, filter(is_marked, _windows(marked))))
-
-
-def _later_windows(part: Part) -> Iterator[str]:
-    yield from islice(_windows(part.timed.blocks()), 1, 1 + _LATER_WINDOWS)
-    yield "\n".join(line for _, line in part.timed.tail(2000))[-HEAD_CHARACTERS:]
 
 
 def _windows(blocks: Iterable[Block]) -> Iterator[str]:

@@ -22,20 +22,18 @@ def reported_problems(batches: Iterable[Batch]) -> Iterator[Problem]:
             continue
         codes, values = pd.factorize(batch.values)
         severities = [_severity(batch.metric, plain(value)) for value in values]
-        bad = batch.take(np.flatnonzero(np.array([*map(bool, severities), False])[codes]))
-        seen = set()
-        for observation in bad.observations():
-            value, labels = observation["value"], observation["labels"]
-            severity = _severity(batch.metric, value)
-            labels = {name: labels[name] for name in _NARROWING if name in labels}
-            if severity and (key := (severity, *labels.items())) not in seen:
-                seen.add(key)
+        for severity in dict.fromkeys(filter(None, severities)):
+            bad = batch.take(
+                np.flatnonzero(np.array([*(s is severity for s in severities), False])[codes])
+            )
+            for observation in bad.take(bad.first_rows(_NARROWING)).observations():
+                value, labels = observation["value"], observation["labels"]
                 yield Problem(
                     severity,
                     str(value)[:200] if batch.metric == TOOL_ERROR else f"{metric.name} is {value}",
                     observation.get("line", 0),
                     metric.vouches_for or None,
-                    labels,
+                    {name: labels[name] for name in _NARROWING if name in labels},
                     reported_as=batch.metric,
                 )
 

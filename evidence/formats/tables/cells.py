@@ -63,9 +63,11 @@ _GROUPED = re.compile(
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3}){0,5}")
 _COUNTING_LABELS = {"gpu", "rank", "step", "sample", "size", "src", "dst"}
+_LANES = re.compile(r"(?:x|(?:pcie )?gen) ?(\d{1,2})|(\d{1,2}) ?x")
 _IDENTIFIER = re.compile(r"0\d+|\d{17,}")
 
 
+@lru_cache(maxsize=4096)
 def cell_value(
     text: str, metric: str, unit: str | None, mark: DecimalMark | None = None, doubted: str = ","
 ) -> tuple[Value, str | None]:
@@ -85,6 +87,8 @@ def cell_value(
         return _TRUTH[word], unit
     if word in _STATUSES:
         return _STATUSES[word], unit
+    if "pcie" in metric and (lanes := _LANES.fullmatch(word)):
+        return float(lanes[1] or lanes[2]), unit
     digits, own_unit = _split_unit(text)
     value = number(digits, mark, doubted)
     if value is None:
@@ -118,11 +122,15 @@ def number(text: str, mark: DecimalMark | None = None, doubted: str = ",") -> fl
     return None
 
 
-def decimal_marks(texts: Iterable[str]) -> set[DecimalMark]:
+def decimal_marks(columns: Iterable[list[str]]) -> set[DecimalMark]:
     """The decimal marks of the numbers that can be read only one way."""
     marks: set[DecimalMark] = set()
-    for text in texts:
-        if ("," in text and "," not in marks) or ("." in text and "." not in marks):
+
+    def may_tell(text: str) -> bool:
+        return ("," in text and "," not in marks) or ("." in text and "." not in marks)
+
+    for texts in columns:
+        for text in filter(may_tell, texts if may_tell("".join(texts)) else ()):
             digits = _split_unit(narrow(text))[0].replace("−", "-")
             if len(digits) > 400 or _EITHER.fullmatch(digits):
                 continue
@@ -138,6 +146,11 @@ def decimal_marks(texts: Iterable[str]) -> set[DecimalMark]:
 
 def is_text_metric(metric: str) -> bool:
     return bool(_TEXT_METRIC.search(metric))
+
+
+def says_nan(text: str) -> bool:
+    """Whether a cell shows a calculation gone wrong, and not just a reading that is absent."""
+    return narrow(text).lower().lstrip("+-") in ("nan", "inf", "infinity", "∞", "#num!")
 
 
 def is_status(value: Value) -> bool:

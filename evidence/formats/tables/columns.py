@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,11 +21,12 @@ _BULK_SHAPE = re.compile(r"0000([-/])00(?:\1)00[T ]00:00:00(?:\.0{1,9})?(Z|[+-]0
 Times = NDArray[np.datetime64]
 
 
-def time_column(column: Column, lines: NDArray[np.int64]) -> tuple[Times, NDArray[np.bool_]]:
+def time_column(column: Column, lines: NDArray[np.int32]) -> tuple[Times, NDArray[np.bool_]]:
     """Each row's time (NaT if its cell is empty), and whether it has a zone and is now UTC."""
+    with suppress(ValueError):
+        times, is_zoned = _uniform_times(column.texts)
+        return times.take(column.codes), np.full(len(column.codes), is_zoned)
     if column.texts.dtype.kind == "S":
-        if (plain := _plain_times(column.texts)) is not None:
-            return plain[column.codes], np.zeros(len(column.codes), bool)
         texts = [octets.decode(errors="replace") for octets in column.texts.tolist()]
         column = Column(column.codes, np.array(texts, object))
     times = np.full(len(column.texts), "NaT", "datetime64[us]")
@@ -45,17 +47,24 @@ def time_column(column: Column, lines: NDArray[np.int64]) -> tuple[Times, NDArra
     return times[column.codes], zoned[column.codes]
 
 
-def _plain_times(cells: NDArray[np.bytes_]) -> Times | None:
-    """The times if all have one spelling without a zone, as nvidia-smi's do."""
+def _uniform_times(cells: NDArray[Any]) -> tuple[Times, bool]:
+    """Times in one spelling and one zone, as loggers write them. Raises ValueError for others."""
+    if cells.dtype == object:
+        (width,) = set(map(len, cells))
+        cells = cells.astype(f"S{width}")
     data = cells.tobytes().replace(b"/", b"-")
     shapes = data.translate(bytes.maketrans(b"123456789", b"0" * 9))
     first = shapes[: cells.itemsize]
-    bulk = _BULK_SHAPE.fullmatch(first.decode("latin-1").rstrip("\0"))
-    if bulk and not bulk[2] and shapes == first * len(cells):
-        with suppress(ValueError):
-            times = np.frombuffer(data, cells.dtype).astype("datetime64[us]")
-            return times if _is_usual(times).all() else None
-    return None
+    bulk = _BULK_SHAPE.fullmatch(first.decode("latin-1"))
+    if not bulk or shapes != first * len(cells):
+        raise ValueError
+    zone_bytes = len(bulk[2] or "")
+    parts = np.frombuffer(data, f"S{cells.itemsize - zone_bytes},S{zone_bytes}")
+    times = parts["f0"].astype("datetime64[us]")
+    if not _is_usual(times).all() or (parts["f1"] != parts["f1"][0]).any():
+        raise ValueError
+    offset = parse_time(data[: cells.itemsize].decode()).utcoffset()
+    return (times - np.timedelta64(offset) if offset else times), offset is not None
 
 
 def _is_usual(times: Times) -> NDArray[np.bool_]:
@@ -75,6 +84,10 @@ def plain_numbers(
     """The cells that are plain numbers, with or without `suffix`; NaN for all the others."""
     numbers = np.full(len(texts), np.nan)
     plain = re.compile(rf"-?(?:0{{1,16}}|0{{1,30}}\.0{{1,{max_decimals}}})(?:[eE][+-]?00?)?")
+    shapes = set("\0".join(texts).translate(_DIGITS).split("\0"))
+    if all(map(plain.fullmatch, shapes)):
+        with suppress(ValueError):
+            return texts.astype(np.float64)
     for shape, rows in _by_shape(texts):
         if plain.fullmatch(digits := shape.removesuffix(suffix)):
             numbers[rows] = [float(text[: len(digits)]) for text in texts[rows]]

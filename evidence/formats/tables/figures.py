@@ -1,7 +1,7 @@
 """Turns a table's columns into batches of observations."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits
 from evidence.formats.reader import Collector
-from evidence.formats.tables import cells
+from evidence.formats.tables import cells, problems
 from evidence.formats.tables.cells import DecimalMark, Unclear
 from evidence.formats.tables.columns import Times, groups, plain_numbers, time_column
 from evidence.formats.tables.grid import Column, Grid
@@ -21,6 +21,25 @@ from evidence.formats.tables.header import LABELS, Header
 from evidence.observations import Batch
 
 Rows = NDArray[np.intp]
+#: With fewer distinct cells, reading each on its own is quicker.
+_BULK_CELLS = 8
+
+
+@dataclass(frozen=True)
+class _Places:
+    """Where and when each row was measured. A wide table's batches all share one of these."""
+
+    lines: NDArray[np.int32]
+    labels: Mapping[str, pd.Categorical]
+    times: Times | None
+    zoned: NDArray[np.bool_]
+
+    def take(self, rows: Rows) -> "_Places":
+        labels = {
+            name: texts[rows] for name, texts in self.labels.items() if texts.codes[rows].max() >= 0
+        }
+        times = None if self.times is None else self.times[rows]
+        return _Places(self.lines[rows], labels, _unless_empty(times), self.zoned[rows])
 
 
 @dataclass(frozen=True)
@@ -29,12 +48,12 @@ class _Series:
 
     metric: str
     unit: str | None
-    rows: Rows
+    places: _Places
     column: Column
     labels: tuple[tuple[str, str], ...] = ()
 
 
-def collect(header: Header, grid: Grid, found: Collector, known: Collection[str]) -> None:
+def collect(header: Header, grid: Grid, found: Collector) -> None:
     if not len(grid.lines):
         return
     _check_headings(header, grid, found)
@@ -45,36 +64,48 @@ def collect(header: Header, grid: Grid, found: Collector, known: Collection[str]
         for at in header.positions("label")
     }
     times, zoned = _times(header, grid)
-    every = list(_long(header, grid, known) if header.positions("value") else _wide(header, grid))
+    labels = {name: texts for name, texts in labels.items() if len(texts.categories)}
+    places = _Places(grid.lines, labels, _unless_empty(times), zoned)
+    every = list((_long if header.positions("value") else _wide)(header, grid, places))
     limits.require(len(every) * len(labels), limits.LABELLED_SERIES, "pairs of metric and label")
     marks = cells.decimal_marks(
-        text for one in every if not cells.is_text_metric(one.metric) for text in one.column.texts
+        one.column.texts.tolist() for one in every if not cells.is_text_metric(one.metric)
     )
     mark = next(iter(marks)) if len(marks) == 1 else None
     # Where commas are decimal marks, cells are separated by semicolons and 1.234 is a thousand.
     doubted = ".," if header.delimiter == ";" or len(marks) > 1 else ","
     for series in every:
-        values, units = _values(series, grid.lines[series.rows], mark, doubted)
-        unit_codes, _ = pd.factorize(units, use_na_sentinel=False)
-        kinds, _ = pd.factorize(unit_codes[series.column.codes] * 2 + zoned[series.rows])
-        for some in groups(kinds):
-            rows, codes = series.rows[some], series.column.codes[some]
-            timed = None if times is None or np.isnat(times[rows]).all() else times[rows]
-            present = {name: texts[rows] for name, texts in labels.items()}
-            found.add_batch(
-                Batch(
-                    series.metric,
-                    units[codes[0]],
-                    values[codes],
-                    grid.lines[rows],
-                    {
-                        **{n: texts for n, texts in present.items() if texts.codes.max() >= 0},
-                        **dict(series.labels),
-                    },
-                    timed,
-                    bool(zoned[rows[0]]),
+        for batch in _batches(series, *_values(series, mark, doubted)):
+            found.add_batch(batch)
+            if batch.metric == problems.LOSS:
+                nan_lines = series.places.lines[series.column.where(cells.says_nan)]
+                problems.report_lost_loss(
+                    batch.values, batch.lines, np.isin(batch.lines, nan_lines), found
                 )
-            )
+
+
+def _batches(series: _Series, values: NDArray[Any], units: NDArray[np.object_]) -> Iterator[Batch]:
+    """One, unless the rows differ in their unit or in having a time zone."""
+    codes, zoned = series.column.codes, series.places.zoned
+    parts = [(codes, series.places)]
+    if len(set(units)) > 1 or zoned.any() != zoned.all():
+        unit_codes, _ = pd.factorize(units, use_na_sentinel=False)
+        kinds, _ = pd.factorize(unit_codes[codes] * 2 + zoned)
+        parts = [(codes[rows], series.places.take(rows)) for rows in groups(kinds)]
+    for codes, places in parts:
+        yield Batch(
+            series.metric,
+            units[codes[0]],
+            values.take(codes),
+            places.lines,
+            {**places.labels, **dict(series.labels)},
+            places.times,
+            bool(places.zoned[0]),
+        )
+
+
+def _unless_empty(times: Times | None) -> Times | None:
+    return None if times is None or np.isnat(times).all() else times
 
 
 def _label(name: str, unit: str | None, text: str) -> str | None:
@@ -118,20 +149,15 @@ def _times(header: Header, grid: Grid) -> tuple[Times | None, NDArray[np.bool_]]
     return time_column(column, grid.lines)
 
 
-def _wide(header: Header, grid: Grid) -> Iterator[_Series]:
-    rows = np.arange(len(grid.lines))
+def _wide(header: Header, grid: Grid, places: _Places) -> Iterator[_Series]:
     for at in header.positions("figure"):
         heading = header.headings[at]
-        yield _Series(heading.name, heading.unit, rows, grid.columns[at], heading.labels)
+        yield _Series(heading.name, heading.unit, places, grid.columns[at], heading.labels)
 
 
-def _long(header: Header, grid: Grid, known: Collection[str]) -> Iterator[_Series]:
-    def spelled(text: str) -> str | None:
-        name = text.strip()
-        return name.lower() if name.lower() in known else name or None
-
+def _long(header: Header, grid: Grid, places: _Places) -> Iterator[_Series]:
     (metric_at,), (value_at,) = header.positions("metric"), header.positions("value")
-    metrics = grid.columns[metric_at].labels(spelled)
+    metrics = grid.columns[metric_at].labels(lambda text: text.strip().lower() or None)
     if (nameless := metrics.codes < 0).any():
         raise UnreadableOutput(f"Line {grid.first_line(nameless)} names no metric.")
     unit_at = header.position("unit")
@@ -153,21 +179,23 @@ def _long(header: Header, grid: Grid, known: Collection[str]) -> Iterator[_Serie
             raise UnreadableOutput(
                 f"Line {grid.lines[rows[0]]}: the unit is {unit}, but the header says {above}."
             )
-        yield _Series(str(metrics[rows[0]]), unit, rows, grid.columns[value_at].take(rows))
+        yield _Series(
+            str(metrics[rows[0]]), unit, places.take(rows), grid.columns[value_at].take(rows)
+        )
 
 
 def _values(
-    series: _Series, lines: NDArray[np.int64], mark: DecimalMark | None, doubted: str
+    series: _Series, mark: DecimalMark | None, doubted: str
 ) -> tuple[NDArray[Any], NDArray[np.object_]]:
     """The value and unit of each distinct cell."""
 
     def refusal(at: int, why: str) -> UnreadableOutput:
-        line = lines[(series.column.codes == at).argmax()]
+        line = series.places.lines[(series.column.codes == at).argmax()]
         return UnreadableOutput(f"Line {line}, {series.metric}: {why}")
 
     texts = series.column.texts
     numbers = np.full(len(texts), np.nan)
-    if len(texts) > 100 and not cells.is_text_metric(series.metric):
+    if len(texts) > _BULK_CELLS and not cells.is_text_metric(series.metric):
         is_point_sure = mark == "." or (mark is None and "." not in doubted)
         numbers = plain_numbers(texts, max_decimals=30 if is_point_sure else 2)
         if not series.unit:
@@ -189,6 +217,8 @@ def _values(
         if len(spelled := set(units[~np.isnan(numbers)])) == 1:
             units[:] = spelled.pop()  # "N/A" among "700 W" belongs to the same series
         return numbers, units
+    if len(words) == len(texts) and all(isinstance(word, bool) for word in words.values()):
+        return np.array(list(words.values()), bool), units
     if not np.isnan(numbers).all():
         for at, word in words.items():
             if isinstance(word, str) and not cells.is_status(word):

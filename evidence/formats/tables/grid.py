@@ -1,7 +1,6 @@
 """Delimited rows as columns. Each distinct cell is held, and later interpreted, only once."""
 
 import csv
-import io
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,12 +12,13 @@ from numpy.typing import NDArray
 
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits
+from evidence.formats.tables.column_cutting import Cells, Rows, cut, joined
 from evidence.formats.text import Block
+from evidence.observations import label_column
 
 DELIMITERS = ",;\t|"
 # A byte more than `parse_time` accepts, so that a longer cell is refused and not read in part.
-_VARIED = "S81"
-_CHUNK_BYTES = 4 * limits.MIB
+_VARIED_BYTES = 81
 
 
 class Column(NamedTuple):
@@ -29,7 +29,7 @@ class Column(NamedTuple):
 
     def where(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         """Which rows have a cell that passes the test."""
-        return np.array([bool(test(text)) for text in self.texts], dtype=bool).take(self.codes)
+        return np.fromiter(map(bool, map(test, self.texts)), bool, len(self.texts)).take(self.codes)
 
     def take(self, rows: NDArray[Any]) -> "Column":
         """Those rows, without the cells that only other rows had."""
@@ -37,14 +37,13 @@ class Column(NamedTuple):
         return Column(codes.astype(np.int32), self.texts[used])
 
     def labels(self, spell: Callable[[str], str | None]) -> pd.Categorical:
-        codes, distinct = pd.factorize(np.array([spell(text) for text in self.texts], object))
-        return pd.Categorical.from_codes(codes[self.codes], pd.Index(distinct, dtype=object))
+        return label_column(list(map(spell, self.texts)), self.codes)
 
 
 @dataclass
 class Grid:
     columns: dict[int, Column]
-    lines: NDArray[np.int64]
+    lines: NDArray[np.int32]
     #: The cells of rows that have fewer than the header, or more that are not empty, by line.
     ragged: dict[int, list[str]] = field(default_factory=dict)
 
@@ -53,6 +52,9 @@ class Grid:
             return self
         columns = {at: column.take(rows) for at, column in self.columns.items()}
         return Grid(columns, self.lines[rows], self.ragged)
+
+    def row(self, row: int) -> list[str]:
+        return [texts[codes[row]] for codes, texts in self.columns.values()]
 
     def first_line(self, rows: NDArray[np.bool_]) -> int:
         return int(self.lines[rows.argmax()])
@@ -85,108 +87,77 @@ def read_grid(
     """
     limits.require(width, limits.TABLE_COLUMNS, "columns")
     ragged: dict[int, list[str]] = {}
-    pieces: dict[int, list[Column]] = {at: [] for at in wanted}
-    lines: list[NDArray[np.int64]] = []
-    rows = 0
-    for data, numbers in _chunks(_regular(iter(blocks), delimiter, width, ragged, pad)):
-        limits.require(rows := rows + len(numbers), limits.TABLE_ROWS, "rows")
-        frame = _frame(data, delimiter, width, wanted, varied)
-        lines.append(numbers)
-        for at in wanted:
-            cells = frame[at].to_numpy()
-            if at in varied:
-                pieces[at].append(Column(np.arange(len(cells), dtype=np.int32), _trimmed(cells)))
-            else:
-                codes, texts = pd.factorize(cells)
-                pieces[at].append(Column(codes.astype(np.int32), texts))
-    columns = {at: _joined(pieces.pop(at), at not in varied) for at in list(pieces)}
-    return Grid(columns, np.concatenate([np.empty(0, np.int64), *lines]), ragged)
+    pieces: dict[int, list[Cells]] = {at: [] for at in wanted}
+    numbers = [np.empty(0, np.int32)]
+    count = 0
+    for rows in _regular(iter(blocks), delimiter, width, ragged, pad):
+        if len(rows.lines):
+            limits.require(count := count + len(rows.lines), limits.TABLE_ROWS, "rows")
+            numbers.append(rows.lines)
+            for at, cells in zip(pieces, cut(rows, list(pieces)), strict=True):
+                pieces[at].append(cells)
+    lines = np.concatenate(numbers)
+    # Rows that were filled up come after the others of their block.
+    order = np.argsort(lines, kind="stable") if (lines[1:] < lines[:-1]).any() else slice(None)
+    columns = {}
+    for at in wanted:
+        codes, distinct = joined(pieces.pop(at))
+        columns[at] = Column(codes[order], _trimmed(distinct) if at in varied else _texts(distinct))
+    return Grid(columns, lines[order], ragged)
 
 
-def _frame(
-    data: bytes, delimiter: str, width: int, wanted: Collection[int], varied: Collection[int]
-) -> pd.DataFrame:
-    return pd.read_csv(
-        io.BytesIO(data),
-        sep=delimiter,
-        header=None,
-        names=list(range(width)),
-        usecols=list(wanted),
-        dtype={at: _VARIED if at in varied else "object" for at in wanted},
-        na_filter=False,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        low_memory=False,
-    )
+def _texts(cells: NDArray[Any]) -> NDArray[np.object_]:
+    return np.array([cell.decode().lstrip(" ") for cell in cells.tolist()], object)
 
 
 def _trimmed(cells: NDArray[Any]) -> NDArray[np.bytes_]:
-    octets = np.asarray(cells, _VARIED)
-    return octets.astype(f"S{max(1, np.strings.str_len(octets).max())}")
-
-
-def _joined(pieces: list[Column], merge: bool) -> Column:
-    empty = np.empty(0, object if merge else "S1")
-    texts = np.concatenate([empty, *(piece.texts for piece in pieces)])
-    starts = np.cumsum([0, *(len(piece.texts) for piece in pieces)], dtype=np.int32)
-    shifted = (piece.codes + start for piece, start in zip(pieces, starts, strict=False))
-    codes = np.concatenate([np.empty(0, np.int32), *shifted])
-    if not merge:
-        return Column(codes, texts)
-    merged, texts = pd.factorize(texts)
-    return Column(merged.astype(np.min_scalar_type(-len(texts) - 1))[codes], texts)
-
-
-_Rows = tuple[bytes, Sequence[int]]
-
-
-def _chunks(pieces: Iterable[_Rows]) -> Iterator[tuple[bytes, NDArray[np.int64]]]:
-    data: list[bytes] = []
-    numbers: list[NDArray[np.int64]] = []
-    size = 0
-    for rows, lines in pieces:
-        if len(lines):
-            data.append(rows)
-            is_run = isinstance(lines, range)
-            numbers.append(np.arange(lines[0], lines[-1] + 1) if is_run else np.array(lines))
-        if (size := size + len(rows)) > _CHUNK_BYTES:
-            yield b"".join(data), np.concatenate(numbers)
-            data, numbers, size = [], [], 0
-    if data:
-        yield b"".join(data), np.concatenate(numbers)
+    octets = np.strings.lstrip(
+        cells.astype(f"S{_VARIED_BYTES}") if cells.dtype == object else cells
+    )
+    longest = np.strings.str_len(octets).max(initial=1)
+    return octets.astype(f"S{min(longest, _VARIED_BYTES)}")
 
 
 def _regular(
     blocks: Iterator[Block], delimiter: str, width: int, ragged: dict[int, list[str]], pad: bool
-) -> Iterator[_Rows]:
-    """Rows of exactly `width` cells, with their lines. pandas would silently shift others."""
+) -> Iterator[Rows]:
+    """Rows of exactly `width` cells."""
     for block in blocks:
+        if not block.numbers:
+            continue
         if '"' in block.text:
             rows = _quoted_rows(block, blocks, delimiter)
             while some := list(islice(rows, 10_000)):
-                yield _rewritten(some, delimiter, width, ragged, pad)
+                yield _fitted(some, width, ragged, pad)
             return
         data = block.text.encode()
-        marks = data.translate(None, bytes(set(range(256)) - {ord(delimiter), ord("\n")}))
-        if marks == (delimiter * (width - 1) + "\n").encode() * len(block.numbers):
-            yield data, block.numbers
-            continue
         octets = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero(octets == ord("\n"))
-        counts = np.diff(np.flatnonzero(octets == ord(delimiter)).searchsorted(ends), prepend=0)
-        start = row = 0
-        odd = np.flatnonzero(counts != width - 1).tolist()
-        if len(odd) > 50:
-            every = [(number, line.split(delimiter)) for number, line in block.lines()]
-            yield _rewritten(every, delimiter, width, ragged, pad)
+        stops = np.flatnonzero((octets == ord(delimiter)) | (octets == ord("\n")))
+        starts = _starts(stops)
+        lines = _line_numbers(block.numbers)
+        is_full = len(stops) == width * len(lines)
+        if is_full and (octets[stops[width - 1 :: width]] == ord("\n")).all():
+            yield Rows(data, starts.reshape(-1, width), stops.reshape(-1, width), lines)
             continue
-        for at in odd:
-            begin = ends[at - 1] + 1 if at else 0
-            yield data[start:begin], block.numbers[row:at]
-            cells = data[begin : ends[at]].decode().split(delimiter)
-            yield _rewritten([(block.numbers[at], cells)], delimiter, width, ragged, pad)
-            start, row = ends[at] + 1, at + 1
-        yield data[start:], block.numbers[row:]
+        last_cells = np.flatnonzero(octets[stops] == ord("\n"))
+        fits = np.diff(last_cells, prepend=-1) == width
+        cells = last_cells[fits, np.newaxis] + np.arange(1 - width, 1)
+        yield Rows(data, starts[cells], stops[cells], lines[fits])
+        texts = block.text.split("\n")
+        odd = [(int(lines[at]), texts[at].split(delimiter)) for at in np.flatnonzero(~fits)]
+        yield _fitted(odd, width, ragged, pad)
+
+
+def _starts(stops: NDArray[np.intp]) -> NDArray[np.intp]:
+    starts = np.zeros_like(stops)
+    np.add(stops[:-1], 1, out=starts[1:])
+    return starts
+
+
+def _line_numbers(numbers: Sequence[int]) -> NDArray[np.int32]:
+    if isinstance(numbers, range):
+        return np.arange(numbers.start, numbers.stop, dtype=np.int32)
+    return np.array(numbers, np.int32)
 
 
 def _quoted_rows(
@@ -213,15 +184,10 @@ def _quoted_rows(
         raise UnreadableOutput(f"Line {taken[0]}: a quotation mark is never closed.") from None
 
 
-def _rewritten(
-    rows: Iterable[tuple[int, list[str]]],
-    delimiter: str,
-    width: int,
-    ragged: dict[int, list[str]],
-    pad: bool,
-) -> _Rows:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+def _fitted(
+    rows: Iterable[tuple[int, list[str]]], width: int, ragged: dict[int, list[str]], pad: bool
+) -> Rows:
+    kept: list[str] = []
     numbers = []
     for number, cells in rows:
         if not "".join(cells).strip():
@@ -233,6 +199,10 @@ def _rewritten(
             if too_long or not pad:
                 continue
             limits.require(len(ragged) * (width - len(cells)), limits.PADDED_CELLS, "missing cells")
-        writer.writerow(cells[:width] + [""] * (width - len(cells)))
+        kept += cells[:width] + [""] * (width - len(cells))
         numbers.append(number)
-    return text.getvalue().encode(), numbers
+    # Cleaning has removed every zero byte, so one can end each cell.
+    data = "\0".join([*kept, ""]).encode()
+    stops = np.flatnonzero(np.frombuffer(data, np.uint8) == 0)
+    starts = _starts(stops)
+    return Rows(data, starts.reshape(-1, width), stops.reshape(-1, width), _line_numbers(numbers))

@@ -19,10 +19,13 @@ LABELS = {
     *("node", "gpu", "uuid", "bus_id", "rank", "src", "dst", "step", "sample", "size", "test"),
     *("scope", "per", "stat", "percentile", "kind", "direction", "repeat", "checkpoint", "rail"),
     *("progress", "reason", "sensor", "link", "name", "device", "port", "epoch", "host"),
+    *("hostname", "status", "result"),
 }
 _UNIT_IN_NAME = re.compile(r"(.+?) ?(?:\(([^()]{1,30})\)|\[([^\[\]]{1,30})\])")
 _DOTTED = re.compile(r"[a-z]\w*(?:\.\w+)+", re.IGNORECASE | re.ASCII)
 _LABELLED = re.compile(rf'({_DOTTED.pattern}) ?\{{(\w+)="?([^{{}}"=]+)"?\}}', re.IGNORECASE)
+# A header names no column by a number or a time, so a row of data is passed over unsplit.
+_DATA_CELL = re.compile(rf"(?:^|[{DELIMITERS}]) *[+-]?\d[\d.]*+(?: *(?:$|[{DELIMITERS}])|[-/:])")
 _TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "date/time")
 
 
@@ -61,6 +64,8 @@ def find_header(head: str, known: Collection[str]) -> Header | None:
     best = None
     rows = first_rows(head)
     for (row, line), (next_row, below) in zip_longest(rows, rows[1:], fillvalue=(0, "")):
+        if _DATA_CELL.search(line) and "metric" not in narrow(line).lower():
+            continue
         for delimiter in DELIMITERS:
             if delimiter in line and len(line) < 100_000:
                 cells = split(line, delimiter)
@@ -68,6 +73,8 @@ def find_header(head: str, known: Collection[str]) -> Header | None:
                 header = interpret(merged or cells, known)
                 if header and (best is None or header.match > best.match):
                     best = replace(header, delimiter=delimiter, row=next_row if merged else row)
+        if best and best.match is Match.CERTAIN:
+            break
     return best
 
 
@@ -106,10 +113,10 @@ def interpret(cells: Sequence[str], known: Collection[str]) -> Header | None:
         elif key == "date" and time_name == "time":
             headings.append(Heading(key, "date"))
         elif not is_long and (labelled := _LABELLED.fullmatch(name)):
-            metric = labelled[1].lower() if labelled[1].lower() in known else labelled[1]
-            headings.append(Heading(metric, "figure", unit, ((labelled[2].lower(), labelled[3]),)))
+            labels = ((labelled[2].lower(), labelled[3]),)
+            headings.append(Heading(labelled[1].lower(), "figure", unit, labels))
         elif not is_long and key not in LABELS and (unit or _DOTTED.fullmatch(name)):
-            headings.append(Heading(key if key in known else name, "figure", unit))
+            headings.append(Heading(key if key in known else name.lower(), "figure", unit))
         else:
             headings.append(Heading(key, "label", unit))
     if is_long:

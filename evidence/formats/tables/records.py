@@ -68,7 +68,7 @@ def tables(text: Text, found: Collector, known: Collection[str]) -> Iterator[tup
             raise UnreadableOutput(f"Line {lines[0]}: the record needs a metric and a value.")
         table = np.array(cells, object).reshape(len(lines), len(names))
         columns = {at: Column(*pd.factorize(table[:, at])) for at in range(len(names))}
-        yield header, Grid(columns, np.array(lines, np.int64))
+        yield header, Grid(columns, np.array(lines, np.int32))
 
 
 def _records(text: Text, found: Collector) -> Iterator[tuple[int, Any]]:

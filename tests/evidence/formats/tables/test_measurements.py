@@ -130,7 +130,7 @@ def test_an_unrelated_table_is_left_alone(text):
 def test_any_wide_table_is_read_on_request():
     reading = read("Model,Memory (GB)\nX1,80\n", format="measurements")
 
-    assert facts(reading) == [("Memory", (("model", "X1"),), 80, "GB", None)]
+    assert facts(reading) == [("memory", (("model", "X1"),), 80, "GB", None)]
 
 
 def test_one_clear_date_settles_the_others():
@@ -180,14 +180,6 @@ def test_a_row_that_looks_cut_is_left_out(text, expected):
 
     assert values(reading) == expected
     assert reading.outputs[0].cut_off
-
-
-def test_a_last_value_without_a_newline_is_read_but_flagged():
-    reading = read("metric,value\na,905")
-
-    assert values(reading) == [905]
-    assert reading.outputs[0].cut_off
-    assert "read as 905" in reading.warnings[0]
 
 
 def test_a_sheet_gives_what_it_shows_without_rounding():

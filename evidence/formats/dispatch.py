@@ -15,11 +15,12 @@ from evidence.formats.findings import Findings
 from evidence.formats.parts import Part, by_rank
 from evidence.formats.patterns import LinePattern
 from evidence.formats.reader import Collector, Format
-from evidence.formats.recognition import recognise
+from evidence.formats.recognition import recognise, recognise_later
 from evidence.formats.spool import Spool
+from evidence.formats.tables import problems
 from evidence.formats.text import Text
 from evidence.observations import Batch
-from evidence.outputs import Coverage, Ending, OutputKind, ToolOutput
+from evidence.outputs import Ending, OutputKind, ToolOutput
 
 _UNKNOWN = "No reader recognises this text."
 _ADVICE = (
@@ -29,7 +30,7 @@ _ADVICE = (
 
 
 @dataclass(frozen=True)
-class SectionReader:
+class Dispatcher:
     """Reads one file, member or sheet into `findings`."""
 
     findings: Findings
@@ -45,15 +46,15 @@ class SectionReader:
         for part in map(replace, parts):  # a copy, so that what it caches goes with it
             self.findings.count_parts(len(part.nodes) or 1)
             place = (self._place(part) or "Other lines") if len(parts) > 1 else self.member
-            first = len(self.findings.sections)
+            first = len(self.findings.outputs)
             is_known = True
             with self.findings.apart(place):
                 is_known = self._read_tasks(part, place)
             with self.findings.apart(place):
-                self._apply_patterns(part, place, self.findings.sections[first:])
+                self._apply_patterns(part, place, self.findings.outputs[first:])
                 if not is_known:
                     self._read_errors(part, place)
-                if not is_known and len(self.findings.sections) == first:
+                if not is_known and len(self.findings.outputs) == first:
                     raise UnknownFormat(_UNKNOWN if place else f"{_UNKNOWN} {_ADVICE}")
 
     def _read_tasks(self, part: Part, place: str | None) -> bool:
@@ -74,39 +75,53 @@ class SectionReader:
 
     def _read_errors(self, part: Part, place: str | None) -> bool:
         """Keep the failures that an unknown text reports, and say whether it has any."""
-        first = len(self.findings.sections)
+        first = len(self.findings.outputs)
         for format in self.errors_of:
             found = Collector()
             # Only whole messages are wanted, so a number at the very end is no cut.
             deque(scan(Text(part.bare.blocks), found, format.failure_lines), maxlen=0)
             if batches := found.batches():
                 output = ToolOutput(
-                    format.id, format.kind, batches, _observed(found), _digest(part)
+                    format.id, format.kind, batches, problems.coverage(found), _digest(part)
                 )
                 self._keep(output, found, part, place)
-        return len(self.findings.sections) > first
+        return len(self.findings.outputs) > first
 
     def _read_output(self, formats: Sequence[Format], part: Part, place: str | None) -> None:
-        first = len(self.findings.sections)
+        first = len(self.findings.outputs)
+        remarks = self.findings.count_remarks()
         for format in formats:
-            with self.findings.apart(place, format.id):
-                found = Collector()
-                # TRANSITION: drop the fallback once every reader returns its coverage.
-                coverage = format.read(part.text_for(format), found) or _observed(found)
-                if part.cut:
-                    found.cut_off(part.cut)
-                batches = found.batches()
-                section = ToolOutput(format.id, format.kind, batches, coverage, _digest(part))
-                if format is formats[0]:
-                    watches = self._watches(format, batches, found, part)
-                    self._keep(replace(section, watches=watches), found, part, place)
-                # Another tool's output in the same text adds what the first reader left.
-                elif batches := _unreported(batches, self.findings.sections[first:]):
-                    found.warn(
-                        f"It holds {formats[0].id} and {format.id} output with no prompt between "
-                        "them. Check what was read, or save each in a file of its own."
-                    )
-                    self._keep(replace(section, batches=batches), found, part, place)
+            self._read_as(format, formats[0], part, place, first)
+        if not formats or self.format:
+            return
+        # A table's reader remarks on each line that is no row, and tables are the largest files.
+        if formats[0].id not in catalog.TABLES or self.findings.count_remarks() > remarks:
+            for format in recognise_later(part):
+                if format not in formats:
+                    self._read_as(format, formats[0], part, place, first)
+
+    def _read_as(
+        self, format: Format, surest: Format, part: Part, place: str | None, first: int
+    ) -> None:
+        """`first` is where this part's outputs start among the findings."""
+        with self.findings.apart(place, format.id):
+            found = Collector()
+            # TRANSITION: drop the fallback once every reader returns its coverage.
+            coverage = format.read(part.text_for(format), found) or problems.coverage(found)
+            if part.cut:
+                found.cut_off(part.cut)
+            batches = found.batches()
+            output = ToolOutput(format.id, format.kind, batches, coverage, _digest(part))
+            if format is surest:
+                watches = self._watches(format, batches, found, part)
+                self._keep(replace(output, watches=watches), found, part, place)
+            # Another tool's output in the same text adds what the first reader left.
+            elif batches := _unreported(batches, self.findings.outputs[first:]):
+                found.warn(
+                    f"It holds {surest.id} and {format.id} output with no prompt between "
+                    "them. Check what was read, or save each in a file of its own."
+                )
+                self._keep(replace(output, batches=batches), found, part, place)
 
     def _watches(
         self, format: Format, batches: tuple[Batch, ...], found: Collector, part: Part
@@ -121,52 +136,41 @@ class SectionReader:
             return frozenset()
         return format.watches
 
-    def _apply_patterns(self, part: Part, place: str | None, sections: list[ToolOutput]) -> None:
+    def _apply_patterns(self, part: Part, place: str | None, outputs: list[ToolOutput]) -> None:
         found = Collector()
-        batches = [batch for section in sections for batch in section.batches]
+        batches = [batch for output in outputs for batch in output.batches]
         for pattern in dict.fromkeys(self.patterns):
-            reported = _lines_of(pattern.metric, (*batches, *found.batches()))
+            reported = _lines_of(pattern.metric.strip().lower(), (*batches, *found.batches()))
             views = (part.written, part.timed, part.bare)
             patterns.read(pattern, views, set(reported.tolist()), found)
         if found.is_cut_off or found.batches():
             if part.cut:
                 found.cut_off(part.cut)
-            section = ToolOutput(
+            output = ToolOutput(
                 patterns.FORMAT_ID,
                 OutputKind.TABLE,
                 found.batches(),
-                _observed(found),
+                problems.coverage(found),
                 _digest(part),
             )
-            self._keep(section, found, part, place)
+            self._keep(output, found, part, place)
 
-    def _keep(self, section: ToolOutput, found: Collector, part: Part, place: str | None) -> None:
+    def _keep(self, output: ToolOutput, found: Collector, part: Part, place: str | None) -> None:
         for warning in found.warnings:
             self.findings.warn(place, warning)
         if found.is_cut_off:
-            section = replace(section, coverage=replace(section.coverage, ending=Ending.CUT))
-        section = replace(section, member=self.member, settings=found.settings)
+            output = replace(output, coverage=replace(output.coverage, ending=Ending.CUT))
+        output = replace(output, member=self.member, settings=found.settings)
         nodes: list[str | None] = [*part.nodes] or [None]
         for node in nodes:
-            batches = tuple(_labelled(batch, node, part.rank) for batch in section.batches)
-            self.findings.add(replace(section, batches=batches, node=node))
+            batches = tuple(_labelled(batch, node, part.rank) for batch in output.batches)
+            self.findings.add(replace(output, batches=batches, node=node))
 
     def _formats(self, part: Part) -> list[Format]:
         return [self.format] if self.format else recognise(part)
 
     def _place(self, part: Part) -> str | None:
         return ", ".join(filter(None, [self.member, part.place])) or None
-
-
-def _observed(found: Collector) -> Coverage:
-    """The coverage of an output that says nothing of itself beside its observations."""
-    return Coverage(
-        hosts=found.hosts(),
-        cards=found.cards(),
-        span=found.span(),
-        ending=found.ending(has_closing=False),
-        problems=found.problems(),
-    )
 
 
 def _digest(part: Part) -> str:
@@ -178,9 +182,9 @@ def _lines_of(metric: str, batches: Iterable[Batch]) -> NDArray[np.int64]:
     return np.concatenate([np.empty(0, np.int64), *lines])
 
 
-def _unreported(batches: Iterable[Batch], sections: Sequence[ToolOutput]) -> tuple[Batch, ...]:
-    """The batches, less those that repeat a metric from lines that `sections` took it from."""
-    earlier = [batch for section in sections for batch in section.batches]
+def _unreported(batches: Iterable[Batch], outputs: Sequence[ToolOutput]) -> tuple[Batch, ...]:
+    """The batches, less those that repeat a metric from lines that `outputs` took it from."""
+    earlier = [batch for output in outputs for batch in output.batches]
     return tuple(
         batch
         for batch in batches
