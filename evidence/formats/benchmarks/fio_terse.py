@@ -2,16 +2,18 @@
 
 import re
 
+from evidence.formats.benchmarks.periods import Period
 from evidence.formats.benchmarks.scanning import Labels, add_cell, left_out, percentile, reading
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text, flagged_lines
 
-#: Version, job, error, and then the first direction's fields up to its first percentile.
+#: Version, job, group, error, and then the first direction's fields up to its first percentile.
 JOB = re.compile(
-    r"^ *(?:(2)|([345]);fio-[^;\n]{1,60});([^;\n]{0,200});[0-9]+;(-?[0-9]+);"
+    r"^ *(?:(2)|([345]);fio-[^;\n]{1,60});([^;\n]{0,200});([0-9]+);(-?[0-9]+);"
     r"(?=(?:[0-9.]{1,30};){12}[0-9.]{1,12}%=)",
     re.MULTILINE,
 )
+_OPENING = re.compile(r" *[345];fio-")
 #: Each version's directions, and how many fields each of them has.
 _LAYOUTS = {
     "2": (("read", "write", "trim"), 41),
@@ -27,11 +29,15 @@ _PERCENTILES = slice(12, 32)
 _CLOSING_FIELDS = 34
 
 
-def read(text: Text, found: Collector, without_error: str) -> None:
+def read(text: Text, found: Collector, without_error: str) -> list[Period]:
+    # A group's jobs run together, and groups one after another.
+    ms_by_group: dict[str, float] = {}
     for number, line, is_open in flagged_lines(text):
         if not (job := JOB.match(line)):
             if is_open and line.strip():
-                left_out(found, number, "the file stops inside it")
+                found.cut_off(f"The file stops inside line {number}.")
+            elif _OPENING.match(line):
+                left_out(found, number, "it does not have the fields of its terse version")
             continue
         directions, width = _LAYOUTS[job[1] or job[2]]
         fields = line[job.end() :].split(";")
@@ -46,11 +52,13 @@ def read(text: Text, found: Collector, without_error: str) -> None:
         if names is None or len(fields) < _CLOSING_FIELDS:
             left_out(found, number, "it does not have the fields of its terse version")
             continue
-        status = without_error if job[4] == "0" else "fail"
+        status = without_error if job[5] == "0" else "fail"
         found.add("storage.status", status, line=number, labels={"test": job[3]})
         for direction, block in zip(names, blocks, strict=True):
             if any(map(reading, block[:3])):
                 _add_direction(block, number, {"test": job[3], "direction": direction}, found)
+                ms_by_group[job[4]] = max(ms_by_group.get(job[4], 0), reading(block[3]) or 0)
+    return [Period(seconds=ms / 1000) for ms in ms_by_group.values()]
 
 
 def _add_direction(fields: list[str], number: int, labels: Labels, found: Collector) -> None:

@@ -3,33 +3,56 @@
 import re
 
 from evidence.formats.benchmarks import k6_console
+from evidence.formats.benchmarks.k6_counts import Counts
+from evidence.formats.benchmarks.periods import Period, joint_span
 from evidence.formats.benchmarks.scanning import percentile
 from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.metrics import TOOL_ERROR
+from evidence.outputs import Coverage, OutputKind
 
 _PERCENTILE = re.compile(r"p\(([0-9]+(?:\.[0-9]+)?)\)")
 _OWN_METRIC = re.compile(r'"(?:http_req_\w{1,20}|http_reqs|iteration_duration)"\s*:\s*\{')
 
 
 def recognise(head: str) -> Match:
-    return Match.CERTAIN if _is_json(head) or k6_console.SUMMARY.search(head) else Match.NO
+    return Match.CERTAIN if _is_json(head) or k6_console.has_summary(head) else Match.NO
 
 
 def _is_json(head: str) -> bool:
     return '"metrics"' in head and bool('"root_group"' in head or _OWN_METRIC.search(head))
 
 
-def read(text: Text, found: Collector) -> None:
-    if not _is_json(text.head) and any(k6_console.SUMMARY.search(b.text) for b in text.blocks()):
-        k6_console.read(text, found)
-        return
-    # Only `metrics` is read: `setup_data` can hold credentials.
-    for summary in documents(text, found):
-        _read_requests(summary["metrics"], found)
-        for name, metric in summary["metrics"].items():
-            for threshold, outcome in metric["thresholds"].items():
-                _add_threshold(f"{name}: {threshold}", outcome, found)
+def read(text: Text, found: Collector) -> Coverage:
+    if not _is_json(text.head) and any(k6_console.has_summary(b.text) for b in text.blocks()):
+        periods = k6_console.read(text, found)
+    else:
+        periods = [_read_summary(summary, found) for summary in documents(text, found)]
+    return Coverage(
+        hosts=(),
+        cards=(),
+        span=joint_span(periods),
+        ending=found.ending(has_closing=True),
+        problems=found.problems(),
+    )
+
+
+def _read_summary(summary: Node, found: Collector) -> Period:
+    # `setup_data` is never read: it can hold credentials.
+    _read_requests(summary["metrics"], found)
+    counts = Counts()
+    for name, metric in summary["metrics"].items():
+        for threshold, outcome in metric["thresholds"].items():
+            _add_threshold(f"{name}: {threshold}", outcome, found)
+        values = metric.within("values")
+        if (count := values["count"].number) is not None:
+            counts.add_counter(name, count, values["rate"].number, metric.line)
+        elif (passes := values["passes"].number) is not None:
+            counts.add_share(name, passes, passes + (values["fails"].number or 0), metric.line)
+    counts.check(found)
+    stated = summary["state"]["testRunDurationMs"].number
+    return Period(seconds=stated / 1000 if stated else counts.seconds)
 
 
 def _read_requests(metrics: Node, found: Collector) -> None:
@@ -70,14 +93,20 @@ FORMAT = Format(
     id="k6",
     title="k6 summary",
     command="k6 run --summary-export summary.json SCRIPT",
-    metrics={
-        "serve.latency": "http_req_duration, by stat or percentile (ms, or as printed)",
-        "serve.throughput": "All requests (req/s)",
-        "serve.requests": "All requests, failed ones included",
-        "serve.failures": "Requests that failed",
-        "serve.error_rate": "The fraction of requests that failed",
-        "serve.threshold": "Whether each of the script's thresholds held",
+    kind=OutputKind.BENCHMARK,
+    metrics=(
+        "serve.latency",
+        "serve.throughput",
+        "serve.requests",
+        "serve.failures",
+        "serve.error_rate",
+        "serve.threshold",
+        TOOL_ERROR,
+    ),
+    notes={
+        "serve.latency": "http_req_duration",
     },
+    failure_lines=k6_console.FAILURE,
     recognise=recognise,
     read=read,
 )

@@ -2,9 +2,12 @@
 
 import csv
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from evidence.formats.benchmarks import locust_console
+from evidence.formats.benchmarks.load_tests import add_error_rate, check_failures
 from evidence.formats.benchmarks.scanning import (
     CUT,
     Column,
@@ -15,8 +18,11 @@ from evidence.formats.benchmarks.scanning import (
     reading,
     whole_numbers,
 )
+from evidence.formats.prefixes import without_times
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
+from evidence.metrics import TOOL_ERROR
+from evidence.outputs import Coverage, OutputKind
 
 _HEADER = re.compile(
     r'^[ "]{0,3}(?:(?:Type|Method)[ "]{0,3}([,;\t])[ "]{0,3}Name[ "]{0,3}\1[ "]{0,3}'
@@ -43,15 +49,60 @@ _COLUMNS = {
 
 
 def recognise(head: str) -> Match:
-    is_csv = "name" in head.lower() and _HEADER.search(head)
-    return Match.CERTAIN if is_csv or locust_console.HEADER.search(head) else Match.NO
+    is_console = "# reqs" in head and locust_console.HEADER.search(head)
+    return Match.CERTAIN if is_console or _is_csv(head) else Match.NO
 
 
-def read(text: Text, found: Collector) -> None:
-    if not _HEADER.search(text.head):
-        for endpoint in locust_console.rows(text, found):
-            _add_endpoint(*endpoint, found)
-        return
+def _is_csv(head: str) -> bool:
+    return any(name in head for name in ("t Count", "r Count", "t count", "# req")) and bool(
+        _HEADER.search(head)
+    )
+
+
+def read(text: Text, found: Collector) -> Coverage:
+    bare = without_times(text)
+    is_csv = _is_csv(bare.head)
+    logged = None if is_csv else locust_console.read_log(text, found)
+    lengths, latest = [], None
+    for row in _csv_rows(bare, found) if is_csv else locust_console.rows(bare, found):
+        if "timestamp" in row.cells:
+            _add_moment(*row, found)
+            latest = row if row.test == "Aggregated" else latest
+        else:
+            _add_endpoint(*row, found)
+            if row.test == "Aggregated" and (length := _seconds(row.cells)):
+                lengths.append(length)
+    if latest:
+        counts = (
+            reading(latest.cells.get(f"total {name} count", "")) for name in ("failure", "request")
+        )
+        failed, total = counts
+        check_failures(found, failed, total, latest.line)
+    seconds = sum(lengths) or None
+    return Coverage(
+        hosts=(),
+        cards=(),
+        span=replace(logged, seconds=seconds) if logged else found.span(seconds),
+        # A history grows for as long as the test runs.
+        ending=found.ending(has_closing=latest is None),
+        problems=found.problems(),
+    )
+
+
+def _count(row: dict[str, str], name: str) -> float | None:
+    return reading(row.get(f"{name} count", row.get(f"# {name}s", "")))
+
+
+def _seconds(row: dict[str, str]) -> float | None:
+    """The longest test that gives this count of requests at this rate, which may be rounded."""
+    count, printed = _count(row, "request"), row.get("requests/s", "")
+    if not count or not (rate := reading(printed)):
+        return None
+    slowest = rate - 0.5 * 10.0 ** -min(len(printed.partition(".")[2]), 20)
+    return count / slowest if slowest > 0 else None
+
+
+def _csv_rows(text: Text, found: Collector) -> Iterator[locust_console.Row]:
     headings: list[str] = []
     delimiter, has_total = ",", False
     for number, line in whole_numbers(text, found):
@@ -69,24 +120,28 @@ def read(text: Text, found: Collector) -> None:
             is_history = headings[0] == "timestamp"
             method, name, *_ = [*cells[2 if is_history else 0 :], "", ""]
             is_total = method in ("", "None") and name in ("Aggregated", "Total")
-            has_total |= is_total
+            has_total = is_total or (has_total and is_history)
             test = "Aggregated" if is_total else f"{method} {name}".strip()
             # A spreadsheet that separates with semicolons writes decimal commas.
             figures = [cell.replace(",", ".") if delimiter == ";" else cell for cell in cells]
-            add = _add_moment if is_history else _add_endpoint
-            add(test, dict(zip(headings, figures, strict=True)), number, found)
+            yield locust_console.Row(test, dict(zip(headings, figures, strict=True)), number)
     if not has_total:
         found.cut_off("The table stops before its Aggregated row.")
 
 
 def _add_endpoint(test: str, row: dict[str, str], number: int, found: Collector) -> None:
-    is_unused = reading(row.get("request count", row.get("# requests", ""))) == 0
+    failed, total = _count(row, "failure"), _count(row, "request")
+    add_error_rate(found, failed, total, number, {"test": test})
+    # When much of the whole load fails, the endpoints that still answer have an easy time.
+    check_failures(
+        found, failed, total, number, labels={} if test == "Aggregated" else {"test": test}
+    )
     for heading, cell in row.items():
         rank = _PERCENTILE.fullmatch(heading)
         column = _latency(percentile=percentile(rank[1])) if rank else _COLUMNS.get(heading)
         is_median_again = heading == "50%" and reading(cell) == reading(row.get(_MEDIAN, ""))
         if column and not is_median_again:
-            is_unmeasured = is_unused and column.metric == "serve.latency"
+            is_unmeasured = total == 0 and column.metric == "serve.latency"
             add_row(found, [column], ["N/A" if is_unmeasured else cell], number, {"test": test})
 
 
@@ -119,16 +174,25 @@ FORMAT = Format(
     id="locust",
     title="Locust statistics",
     command="locust --headless --csv run  # writes run_stats.csv",
-    metrics={
-        "serve.latency": "Response time, failures included, by test and stat or percentile (ms)",
-        "serve.throughput": "Requests, by test; Aggregated is the total (req/s)",
-        "serve.requests": "All requests, failed ones included",
-        "serve.failures": "Requests that failed",
-        "serve.recent_latency": "From the history: response time over the last seconds (ms)",
-        "serve.recent_throughput": "From the history: requests over the last seconds (req/s)",
-        "serve.recent_failures": "From the history: failures over the last seconds (req/s)",
-        "serve.users": "From the history: simulated users",
+    kind=OutputKind.BENCHMARK,
+    metrics=(
+        "serve.latency",
+        "serve.throughput",
+        "serve.requests",
+        "serve.failures",
+        "serve.recent_latency",
+        "serve.recent_throughput",
+        "serve.recent_failures",
+        "serve.users",
+        "serve.error_rate",
+        TOOL_ERROR,
+    ),
+    notes={
+        "serve.latency": "Response time, failures included, by `test`",
+        "serve.throughput": "By `test`; Aggregated is the total",
     },
+    failure_lines=locust_console.FAILURE,
+    keeps_timestamps=True,
     recognise=recognise,
     read=read,
 )

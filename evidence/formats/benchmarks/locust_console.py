@@ -2,14 +2,30 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
-from evidence.formats.benchmarks.scanning import is_cell, left_out, whole_numbers
+from evidence.formats.benchmarks.scanning import (
+    add_error,
+    is_cell,
+    left_out,
+    printed_time,
+    whole_numbers,
+)
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text
+from evidence.outputs import Severity, Span
 
 HEADER = re.compile(r"Name {1,200}# reqs {1,20}# fails [ |]{1,20}Avg ")
+FAILURE = re.compile(
+    r"Unhandled exception in greenlet|failed to send heartbeat, setting state to missing"
+)
 
+_LOG_LINE = re.compile(r"(?:\[([-0-9]{10} [0-9:]{8}),[0-9]{3}\] )?\S{1,255}/[A-Z]{4,8}/[\w.]+: ")
+_WARNINGS = {
+    "CPU usage was too high": "the load generator ran out of CPU, and may have offered less load",
+    "/ERROR/locust.user.task": "a task raised an exception, which is not counted as a failure",
+}
 _PERCENTILES_TITLE = re.compile(r"Response time percentiles|Percentage of the requests completed")
 _PERCENTILES_HEADER = re.compile(r"(?:Type +)?Name +(?=(?:# reqs +)?50% )")
 #: The console's headings, as the CSV spells them.
@@ -32,6 +48,21 @@ class Row(NamedTuple):
     line: int
 
 
+def read_log(text: Text, found: Collector) -> Span | None:
+    """Report what Locust logs between its tables, and return the time that those lines cover."""
+    stamps: list[datetime] = []
+    for number, line in text.lines():
+        if not (logged := _LOG_LINE.match(line)):
+            continue
+        stamps += filter(None, [printed_time(logged[1] or "")])
+        if FAILURE.search(line):
+            add_error(found, line, number)
+        for mark, warning in _WARNINGS.items():
+            if mark in line:
+                found.problem(Severity.WARNED, warning, line=number)
+    return Span(min(stamps), max(stamps)) if stamps else None
+
+
 def rows(text: Text, found: Collector) -> Iterator[Row]:
     headings: list[str] = []
     held: list[Row] = []
@@ -50,7 +81,9 @@ def rows(text: Text, found: Collector) -> Iterator[Row]:
             headings, held = [], []
         elif header := _PERCENTILES_HEADER.match(line):
             headings, is_percentiles = _headings(line[header.end() :]), True
-        elif headings and line.strip("-|") and not line.startswith("["):
+        elif (
+            headings and line.strip("-|") and not _LOG_LINE.match(line) and not line.startswith("[")
+        ):
             if not (row := _row(line, headings, number)):
                 left_out(found, number, "it does not have the table's columns")
                 continue

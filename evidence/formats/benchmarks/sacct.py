@@ -3,9 +3,10 @@
 import re
 
 from evidence.formats.benchmarks import sacct_json
-from evidence.formats.benchmarks.scanning import left_out
+from evidence.formats.benchmarks.scanning import left_out, printed_time
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text, flagged_lines
+from evidence.outputs import Coverage, OutputKind, Span
 
 _JOB_ID = re.compile(r"[0-9][\w.+\[\]%,-]*")
 _TIME = re.compile(r"\d{4}-(0\d|1[0-2])-([0-2]\d|3[01])T[0-2]\d:[0-5]\d:[0-5]\d")
@@ -41,10 +42,35 @@ def _split(line: str, delimiter: str | None) -> list[str]:
     return line.strip(" ").split(delimiter)
 
 
-def read(text: Text, found: Collector) -> None:
-    if sacct_json.is_json(text.head):
+def read(text: Text, found: Collector) -> Coverage:
+    if is_json := sacct_json.is_json(text.head):
         sacct_json.read(text, found)
-        return
+    else:
+        _read_table(text, found)
+    # The jobs' nodes are what the report is about, not where it was made.
+    return Coverage(
+        hosts=(),
+        cards=(),
+        span=_span(found),
+        ending=found.ending(has_closing=is_json),
+        problems=found.problems(),
+    )
+
+
+def _span(found: Collector) -> Span | None:
+    """From the first job's start to the last one's end. A job that still runs leaves it open."""
+    starts, ends = (
+        [value for batch in found.batches() if batch.metric == metric for value in batch.values]
+        for metric in ("job.start", "job.end")
+    )
+    if not ends or len(starts) != len(ends):
+        return None
+    # Times in one layout sort as text.
+    first, last = printed_time(min(starts)), printed_time(max(ends))
+    return Span(first, last) if first and last else None
+
+
+def _read_table(text: Text, found: Collector) -> None:
     headings: list[str] = []
     delimiter = None
     spans: list[tuple[int, int]] = []
@@ -128,14 +154,8 @@ FORMAT = Format(
     id="sacct",
     title="Slurm accounting (sacct)",
     command="sacct -P -j JOB -o JobID,JobName,State,ExitCode,NodeList,Start,End",
-    metrics={
-        "job.state": "The state of each job and step, as Slurm's upper-case word",
-        "job.exit_code": "Exit status and signal, such as 0:15; a job that timed out can show 0:0",
-        "job.name": "The name of each job and step",
-        "job.nodes": "Its nodes, as a host list",
-        "job.start": "When it began, as printed",
-        "job.end": "When it ended, as printed",
-    },
+    kind=OutputKind.REPORT,
+    metrics=("job.state", "job.exit_code", "job.name", "job.nodes", "job.start", "job.end"),
     recognise=recognise,
     read=read,
 )

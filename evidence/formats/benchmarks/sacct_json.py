@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from evidence.formats.benchmarks.scanning import left_out
 from evidence.formats.json_lines import Node, documents
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text
@@ -17,6 +18,7 @@ def read(text: Text, found: Collector) -> None:
         # A record that is cut may have gone on to name the array that it belongs to.
         for job in (job for job in document["jobs"] if job.complete):
             if (name := _job_id(job)) is None:
+                left_out(found, job.line, "the job has no id")
                 continue
             _add_record(name, job["name"], job["state"]["current"], job["exit_code"], found)
             _add_placement(name, job, found)

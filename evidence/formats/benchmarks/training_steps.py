@@ -1,9 +1,10 @@
 """The line that each training framework prints for a step."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from evidence.formats.benchmarks.scanning import CUT, NUMBER
+from evidence.formats.benchmarks.scanning import CUT, NUMBER, reading
 
 
 class Figure(NamedTuple):
@@ -19,6 +20,24 @@ class Step(NamedTuple):
     cells: dict[Figure, str]
     #: It is about the whole run.
     is_summary: bool = False
+    #: The number of the last step, as announced.
+    total: int | None = None
+    #: The gradient's norm, as it was printed.
+    gradient: str | None = None
+    #: Whether the optimiser skipped steps since the last report. None if the line does not say.
+    is_skipped: bool | None = None
+    #: The Hugging Face Trainer printed it. Its summary has the run's seconds and mean loss.
+    is_trainer: bool = False
+    runtime: float | None = None
+    mean_loss: float | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        """How long one step took."""
+        for figure, in_a_second in ((_MILLISECONDS, 1000), (_SECONDS, 1)):
+            if (time := reading(self.cells.get(figure, ""))) and 0 < time < 10**9:
+                return time / in_a_second
+        return None
 
 
 LOSS = Figure("train.loss")
@@ -70,10 +89,11 @@ HUGGING_FACE = {
 }
 
 _VALUE = rf"(?:{NUMBER}|-?nan|-?inf)"
-_ITERATION = re.compile(r"iteration +([0-9]{1,15}) ?/ *[0-9]+ +\|")
+_ITERATION = re.compile(r"iteration +([0-9]{1,15}) ?/ *([0-9]{1,15}) +\|")
+_GRADIENT = re.compile(rf" grad_norm: +({_VALUE})")
 _TORCHTITAN_STEP = re.compile(r"step: +([0-9]{1,15}) +loss: ")
 _TORCHTITAN_FIELD = re.compile(
-    rf" ([a-z]{{2,6}}): +(-?[0-9]++(?:,[0-9]{{3}})*+[.0-9]*+(?:e[-+][0-9]+)?+|nan|inf|N/A)"
+    rf" ([a-z]{{2,6}}): +(-?[0-9]++(?:,[0-9]{{3}})*+[.0-9]*+(?:e[-+][0-9]+)?+|-?nan|-?inf|N/A)"
     rf"(?![,{CUT}])(GiB|%|)"
 )
 _NANOGPT = re.compile(
@@ -87,26 +107,60 @@ _HUGGING_FACE_FIELD = re.compile(rf"'(\w{{1,30}})': '?({_VALUE})'?[,}}]")
 def step_in(line: str) -> Step | None:
     """The step that a line reports, if it is such a line."""
     if "iteration" in line and (iteration := _ITERATION.search(line)):
-        fields = (field.rpartition(": ") for field in line.split("|"))
-        named = {name.strip(): cell.strip() for name, _, cell in fields}
-        cells = {figure: named[name] for name, figure in _PIPED.items() if name in named}
-        # NeMo's iteration starts again with each epoch.
-        number = named.get("global_step", "")
-        is_global = number.isascii() and number.isdigit() and len(number) < 16
-        return Step(int(number if is_global else iteration[1]), cells)
+        return _piped_step(line, int(iteration[1]), int(iteration[2]))
     if "step: " in line and (step := _TORCHTITAN_STEP.search(line)):
-        return None if "validate" in line else Step(int(step[1]), _torchtitan_cells(line))
+        if "validate" in line:
+            return None
+        gradient = _GRADIENT.search(line)
+        return Step(int(step[1]), _torchtitan_cells(line), gradient=gradient and gradient[1])
     if "iter " in line and (nano := _NANOGPT.search(line)):
         # The MFU is -100% until it has been measured.
         mfu = {_MFU: "N/A" if nano[4].startswith("-") else nano[4]} if nano[4] else {}
         return Step(int(nano[1]), {LOSS: nano[2], _MILLISECONDS: nano[3], **mfu})
     if "{'loss': " in line or "{'train_runtime': " in line:
-        named = dict(_HUGGING_FACE_FIELD.findall(line))
-        cells = {figure: named[key] for key, figure in HUGGING_FACE.items() if key in named}
-        return Step(None, cells, is_summary=LOSS not in cells)
+        return trainer_step(dict(_HUGGING_FACE_FIELD.findall(line)))
     if "Step Time" in line and (bridge := _BRIDGE.search(line)):
         return Step(None, {_FLOPS_PER_GPU: bridge[1]})
     return None
+
+
+def trainer_step(named: Mapping[str, str], number: int | None = None) -> Step:
+    """One of the Hugging Face Trainer's reports."""
+    return Step(
+        number,
+        {figure: named[key] for key, figure in HUGGING_FACE.items() if key in named},
+        is_summary="loss" not in named and "train_runtime" in named,
+        gradient=named.get("grad_norm"),
+        is_trainer=True,
+        # Some releases print the time so far with every loss.
+        runtime=None if "loss" in named else reading(named.get("train_runtime", "")),
+        mean_loss=reading(named.get("train_loss", "")),
+    )
+
+
+def _piped_step(line: str, number: int, total: int) -> Step:
+    fields = [field.rpartition(": ") for field in line.split("|")]
+    named = {name.strip(): cell.strip() for name, _, cell in fields}
+    # GPT-NeoX has a figure before the iteration, behind whatever stamps the line.
+    named.setdefault(fields[0][0].rpartition(" ")[2], fields[0][2].strip())
+    cells = {figure: _own(named[name]) for name, figure in _PIPED.items() if name in named}
+    # NeMo's iteration starts again with each epoch, and its steps count from 0.
+    step = named.get("global_step", "")
+    if step.isascii() and step.isdigit() and len(step) < 16:
+        number, total = int(step), total - 1
+    skipped = reading(named.get("number of skipped iterations", ""))
+    return Step(
+        number,
+        cells,
+        total=total,
+        gradient=named.get("grad norm"),
+        is_skipped=None if skipped is None else skipped > 0,
+    )
+
+
+def _own(cell: str) -> str:
+    """Primus prints the step's own figure, a slash and the mean so far."""
+    return cell.partition("/")[0] if cell[:1].isdigit() else cell
 
 
 def _torchtitan_cells(line: str) -> dict[Figure, str]:
@@ -116,6 +170,6 @@ def _torchtitan_cells(line: str) -> dict[Figure, str]:
         if (name, unit) in _TORCHTITAN
     }
     # Pipeline stages that do not compute the loss print a negative one.
-    if cells.get(LOSS, "").startswith("-"):
+    if (reading(cells.get(LOSS, "")) or 0) < 0:
         del cells[LOSS]
     return cells

@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+from evidence.outputs import Ending, Severity
+
 OCP = "ocp-diag/schema-2.jsonl"
 
 
@@ -87,3 +91,110 @@ def test_fixed_width_cells_may_be_blank_or_cut(sample):
     assert found.values("job.name") == ["soak run", "python"]
     assert found.values("job.state") == ["TIMEOUT", "OUT_OF_MEMORY"]
     assert found.values("job.exit_code") == ["0:0", "0:125"]
+
+
+@pytest.mark.parametrize(
+    ("key", "healthy", "broken"),
+    [("gpu-burn/gpu_3_pass", 1, 0), ("gpu-burn/abort", 0, 1), ("cublas/gemm_correctness:2", 1, 0)],
+)
+def test_superbench_can_fail_with_return_code_0(read, key, healthy, broken):
+    nodes = ({"node": "rack-1", key: healthy}, {"node": "rack-2", key: broken})
+
+    found = read("superbench", "".join(f"{json.dumps(node)}\n" for node in nodes))
+
+    assert found.coverage.hosts == ("rack-1", "rack-2")
+    assert [one.labels for one in found.problems()] == [
+        {"node": "rack-2", "test": key.partition("/")[0]}
+    ]
+
+
+def test_superbench_minus_one_is_no_time(read):
+    assert read("superbench", '{"cudnn/conv_time:0": -1}\n').values("superbench.value") == [None]
+
+
+def reframe_report(cmdline="reframe -r", announced=1, **more):
+    times = {"time_start": "2026-03-02T10:00:00+0100", "time_end": "2026-03-02T10:05:00+0100"}
+    session = {"cmdline": cmdline, "hostname": "login-1", **times}
+    case = {"unique_name": "solve", "result": "success", "nodelist": ["rack-1", "rack-2"], **more}
+    runs = [{"num_cases": announced, "testcases": [case]}]
+    return json.dumps({"session_info": session, "runs": runs})
+
+
+def test_reframe_ran_on_its_cases_nodes_and_not_on_the_login_node(read):
+    coverage = read("reframe", reframe_report()).coverage
+
+    assert (coverage.hosts, coverage.span.seconds) == (("rack-1", "rack-2"), 300)
+    assert (coverage.ending, coverage.problems) == (Ending.WHOLE, ())
+
+
+@pytest.mark.parametrize(
+    ("report", "severity", "labels"),
+    [
+        (reframe_report("reframe --dry-run"), Severity.FAILED, {}),
+        (reframe_report(announced=2), Severity.LEFT_OUT, {}),
+        (reframe_report(result="failure"), Severity.FAILED, {"test": "solve"}),
+    ],
+)
+def test_what_speaks_against_a_reframe_report(read, report, severity, labels):
+    problem = read("reframe", report).problems()[0]
+
+    assert (problem.severity, problem.labels) == (severity, labels)
+
+
+def ocp_run(*steps, numbers=range(99)):
+    records = [
+        {"testRunArtifact": {"testRunStart": {"dutInfo": {"name": "rack-1"}}}},
+        *({"testStepArtifact": step} for step in steps),
+        {"testRunArtifact": {"testRunEnd": {"status": "COMPLETE", "result": "PASS"}}},
+    ]
+    return "".join(
+        json.dumps({**record, "sequenceNumber": n, "timestamp": f"2026-03-02T10:0{n}:00Z"}) + "\n"
+        for n, record in zip(numbers, records, strict=False)
+    )
+
+
+def test_ocp_names_its_machine_and_time(read):
+    coverage = read("ocp-diag", ocp_run()).coverage
+
+    assert (coverage.hosts, coverage.span.seconds) == (("rack-1",), 60)
+    assert (coverage.ending, coverage.problems) == (Ending.WHOLE, ())
+
+
+@pytest.mark.parametrize(
+    ("value", "check", "limit", "holds"),
+    [
+        (5, "GREATER_THAN", 5, False),
+        (5, "GREATER_THAN_OR_EQUAL", 5, True),
+        ("down", "EQUAL", "up", False),
+        ("x8", "IN_SET", ["x16"], False),
+        ("x16", "IN_SET", ["x16"], True),
+    ],
+)
+def test_an_ocp_pass_is_held_to_its_own_validators(read, value, check, limit, holds):
+    reading = {"name": "link", "value": value, "validators": [{"type": check, "value": limit}]}
+
+    problems = read("ocp-diag", ocp_run({"measurement": reading})).problems()
+
+    assert [one.metrics for one in problems] == ([] if holds else [{"ocp.status"}])
+
+
+def test_ocp_shows_what_is_missing_and_what_was_fatal(read):
+    fatal = {"log": {"severity": "FATAL", "message": "lost the bus"}}
+    unfinished = ocp_run().partition("\n")[0]
+
+    assert read("ocp-diag", ocp_run(numbers=[0, 2])).problems(Severity.LEFT_OUT)
+    assert read("ocp-diag", f"{unfinished}\n{ocp_run()}").is_cut_off
+    assert read("ocp-diag", ocp_run(fatal)).values("tool.error") == ["lost the bus"]
+
+
+@pytest.mark.parametrize(("end", "last"), [("2026-03-02T11:00:00", "11:00"), ("Unknown", None)])
+def test_sacct_spans_its_jobs_once_they_have_all_ended(read, end, last):
+    coverage = read(
+        "sacct",
+        "JobID|State|NodeList|Start|End\n"
+        "7|COMPLETED|rack-1|2026-03-02T10:00:00|2026-03-02T10:30:00\n"
+        f"8|RUNNING|rack-2|2026-03-02T10:10:00|{end}\n",
+    ).coverage
+
+    assert (coverage.span and f"{coverage.span.last:%H:%M}") == last
+    assert coverage.hosts == ()
