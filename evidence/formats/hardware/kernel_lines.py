@@ -44,7 +44,8 @@ _KERNEL_SPEECH = re.compile(
         | perf | random | nf_conntrack | mlx5_core | pci_bus | efi | printk | workqueue
         | nvme\snvme\d{1,3} | usb\s\d{1,2}-[\d.]{1,12} | (?:sd|scsi)\s[\d:]{6,16}\d | ata[\d.]{1,6}
       ) :\s
-    | nvidia:\s(?:loading|module|probe) | \[drm[\]:] | \[UFW\s | EDAC\s | (?:EXT4-fs|XFS|BTRFS\s\w+)\s\(
+    | nvidia:\s(?:loading|module|probe) | \[drm[\]:] | \[UFW\s | EDAC\s
+    | (?:EXT4-fs|XFS|BTRFS\s\w+)\s\(
     | \S{1,16}:\s(?: port\s\d{1,4}\( | renamed\sfrom\s | (?:entered|left)\s\w{1,12}\smode
                    | Link\s(?:is\s)?(?:[Uu]p|[Dd]own) )
     | device\s\S{1,16}\s(?:entered|left)\spromiscuous | loop\d{1,3}:\sdetected\scapacity
