@@ -4,7 +4,6 @@ import math
 import re
 from array import array
 from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
@@ -32,9 +31,16 @@ _PRECISION = re.compile(r"using (DOUBLES|FLOATS(?!, using Tensor))")
 _LAST_PERCENT, _HOLE_PERCENT, _HOLE_SECONDS = 89, 50, 120
 
 
-def _count(printed: str) -> float:
-    """NaN for a dead card's -1, and for a count that a fork rounds, such as 12K."""
-    return float(printed) if printed.isdigit() and len(printed) < 16 else math.nan
+def _whole(printed: str) -> float:
+    """NaN for anything but a whole number: a dead card's -1, a rounded 12K, inf or a blank."""
+    return float(printed) if printed.isdecimal() and len(printed) < 16 else math.nan
+
+
+def _rate(printed: str) -> float:
+    if printed.isdecimal():
+        return _whole(printed)
+    rate = reading(printed)  # some forks print decimals
+    return math.nan if rate is None or math.isinf(rate) else rate
 
 
 class Totals:
@@ -54,9 +60,9 @@ class _Series:
         self.metric, self.unit = metric, unit
         self.values, self.rows = array("d"), array("q")
 
-    def append(self, row: int, values: Sequence[float | None]) -> None:
+    def append(self, row: int, values: list[float]) -> None:
         self.rows.append(row)
-        self.values.extend([math.nan if v is None or math.isinf(v) else v for v in values])
+        self.values.fromlist(values)
 
 
 class Burn:
@@ -102,19 +108,19 @@ class Burn:
         # A card that died keeps showing its last rate, and a count of -1 or 0 errors.
         broken = {column for column, (done, _) in enumerate(work) if done == "-1"}
         if any(rate for _, rate in work):
-            self.rates.append(row, [None if n in ("0", "-1") else reading(r) for n, r in work])
-            self.counts.extend([_count(done) for done, _ in work])
+            self.rates.append(row, [math.nan if n in ("0", "-1") else _rate(r) for n, r in work])
+            self.counts.extend([_whole(done) for done, _ in work])
         if has_temperatures and len(counts) == self.cards:
             broken |= {column for column, (n, died) in enumerate(counts) if died or n[0] == "-"}
             errors = [
-                None if column in broken else float(n) for column, (n, _) in enumerate(counts)
+                math.nan if column in broken else _whole(n) for column, (n, _) in enumerate(counts)
             ]
             self.errors.append(row, errors)
         else:
             left_out(self.found, number, "its error counts are incomplete", "burn.errors")
         temperatures = _TEMPERATURE.findall(temperatures_part.partition("power:")[0])
         if len(temperatures) == self.cards:
-            self.temperatures.append(row, [reading(degrees) for degrees in temperatures])
+            self.temperatures.append(row, [_whole(degrees) for degrees in temperatures])
         elif temperatures:
             left_out(self.found, number, "its temperatures are incomplete", "burn.temperature")
         for column in broken - self.broken.keys():

@@ -60,7 +60,7 @@ def recognise(head: str) -> Match:
         return Match.CERTAIN
     if "||Ax-b||" in head and _RESIDUAL.search(head):
         return Match.LIKELY
-    has_variant = any(start in head for start in ("WR0", "WR1", "WC0", "WC1"))
+    has_variant = re.search(r"W[RC][0-9]", head)
     return Match.LIKELY if has_variant and _RESULT.search(head) else Match.NO
 
 

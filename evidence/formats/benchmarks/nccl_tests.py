@@ -22,9 +22,9 @@ from evidence.outputs import Coverage, OutputKind
 _SETTINGS = re.compile(r"(?:# )?nThread [0-9]+ nGpus [0-9]+")
 _STARTING = re.compile(r"# *Collective test starting: (\S+)")
 _FAILURES = r"Test (?:NCCL |CUDA |HIP )failure|Test failure \S+:[0-9]|Invalid number of GPUs: "
-_TYPES = ("float", "half", "double", " int ", "int8 ", "int32 ", "int64 ", " f8e")
+# Starting with a newline, and not with `^`, lets the search skip from line to line.
 _BARE_ROW = re.compile(
-    r"^ *[0-9]+ +[0-9]+ +(?:b?float|half|double|u?int|f8e)\w* +(?:[a-z]+ +)?(?:-?[0-9]+ +)?"
+    r"\n *+[0-9]++ +[0-9]+ +(?:b?float|half|double|u?int|f8e)\w* +(?:[a-z]+ +)?(?:-?[0-9]+ +)?"
     r"(?:[0-9.e+]+ +[0-9.]+ +[0-9.]+ +(?:N/A|[-0-9.e+]+)(?: +|$)){2}",
     re.MULTILINE,
 )
@@ -39,8 +39,7 @@ def recognise(head: str) -> Match:
         return Match.CERTAIN
     if "Avg bus bandwidth " in head or "Test NCCL failure" in head:
         return Match.LIKELY
-    has_row = any(name in head for name in _TYPES) and _BARE_ROW.search(head)
-    return Match.LIKELY if has_row else Match.NO
+    return Match.LIKELY if _BARE_ROW.search(f"\n{head}") else Match.NO
 
 
 def _is_json(head: str) -> bool:

@@ -16,7 +16,6 @@ Labels = Mapping[str, str | int | None]
 NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 #: Stands in for a final number that may have lost digits.
 CUT = "…"
-TOOL_ERROR = {"tool.error": "A line in which the tool or its launcher reports a failure"}
 
 _MAX_ERROR_LENGTH = 500
 _MAX_SETTING_VALUES = 10

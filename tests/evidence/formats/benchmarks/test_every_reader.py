@@ -45,7 +45,8 @@ def test_every_observation_is_declared_and_has_its_line(name, sample, source):
     found = sample(name)
 
     assert found.observations
-    assert not found.is_cut_off
+    assert found.coverage.ending != "cut"
+    assert not found.problems("left_out")
     for observation in found.observations:
         assert observation["metric"] in ALL_FORMATS[name.partition("/")[0]].metrics
         assert 1 <= observation["line"] <= source(name).count("\n")
