@@ -79,6 +79,8 @@ def read(text: Text, found: Collector) -> Coverage:
         failed, total = counts
         check_failures(found, failed, total, latest.line)
     seconds = sum(lengths) or None
+    if (history := found.span()) and history.first and history.last:
+        seconds = (history.last - history.first).total_seconds()
     return Coverage(
         hosts=(),
         cards=(),

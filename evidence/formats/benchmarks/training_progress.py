@@ -27,6 +27,8 @@ _ORDERLY_EXIT = re.compile(
     r"|Received (?:15|2|Signals\.SIG(?:TERM|INT)) death signal|got signal: (?:15|2)\b"
     r"|\] (?:Killing subprocess|Process [0-9]+ exits successfully)|DUE TO TIME LIMIT"
 )
+#: Jobs that append to one log did not run in the silence between them.
+_BETWEEN_JOBS = timedelta(hours=1)
 _EXIT_MARKS = ("raining ", "exit", "stopped", " signal", "Killing", "DUE TO")
 
 
@@ -94,10 +96,15 @@ class Progress:
             time, seconds = next(iter(known), None), self._stated_seconds or self._stepped_seconds()
             return Span(time, time, seconds) if time or seconds else None
         known = [time for time in known if (time.tzinfo is None) == (known[0].tzinfo is None)]
-        # The first report comes at the end of the steps that it covers.
-        if gaps := [later - earlier for earlier, later in pairwise(self._stamps[:100])]:
-            known.append(self._stamps[0] - max(timedelta(), sorted(gaps)[(len(gaps) - 1) // 2]))
-        return Span(min(known), max(known))
+        usual = timedelta()
+        if gaps := sorted(later - earlier for earlier, later in pairwise(self._stamps[:100])):
+            # The first report comes at the end of the steps that it covers.
+            usual = max(usual, gaps[(len(gaps) - 1) // 2])
+            known.append(self._stamps[0] - usual)
+        known.sort()
+        longest = max(_BETWEEN_JOBS, 10 * usual) if gaps else timedelta.max
+        pauses = (later - earlier for earlier, later in pairwise(known))
+        return Span(known[0], known[-1], sum(p.total_seconds() for p in pauses if p <= longest))
 
     def _stepped_seconds(self) -> float | None:
         """Each report gives the time of one step, and stands for all since the report before."""

@@ -194,7 +194,7 @@ def test_a_locust_history_is_held_to_its_last_totals(read):
     )
 
     assert "serve.recent_throughput" in found.problems()[0].metrics
-    assert (found.coverage.span.last - found.coverage.span.first).seconds == 60
+    assert found.coverage.span.seconds == 60
 
 
 def test_locusts_log_dates_the_test_and_can_warn(read, source):

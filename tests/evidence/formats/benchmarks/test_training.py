@@ -136,7 +136,14 @@ def test_the_span_runs_from_set_up_to_the_last_step_and_not_to_the_launchers_far
 
     assert (f"{alone.span.first:%M:%S}", f"{alone.span.last:%M:%S}") == ("02:00", "05:00")
     assert (f"{whole.span.first:%M:%S}", f"{whole.span.last:%M:%S}") == ("00:30", "05:00")
-    assert alone.ending is Ending.OPEN
+    assert (alone.span.seconds, whole.span.seconds, alone.ending) == (180, 270, Ending.OPEN)
+
+
+def test_the_night_between_two_jobs_in_one_log_is_not_training_time(read):
+    stamps = (f"[2026-03-0{day} 10:0{minute}:00]" for day in (1, 2) for minute in (1, 2, 3))
+    log = "".join(megatron(n, stamp=stamp) for n, stamp in enumerate(stamps, start=1))
+
+    assert read("training-log", log).coverage.span.seconds == 300
 
 
 def test_unstamped_steps_show_how_long_the_job_ran(read):
@@ -149,7 +156,7 @@ def test_unstamped_steps_show_how_long_the_job_ran(read):
     dated = read("training-log", began + steps + done).coverage.span
 
     assert read("training-log", steps).coverage.span.seconds == 80
-    assert (dated.last - dated.first).seconds == 120
+    assert dated.seconds == 120
     assert read("training-log", trainer([2.0], mean=2.0)).coverage.span.seconds == 900
 
 
