@@ -32,7 +32,7 @@ def scrubbed(blocks: Iterable[Block]) -> Iterator[Block]:
             block = _split_at_returns(Block(text, block.numbers))
             text = block.text
         if quoted is None and not text.isspace():
-            quoted = _is_quoted(Block(text[:_SAMPLE], block.numbers))
+            quoted = ">" in text and _is_quoted(Block(text[:_SAMPLE], block.numbers))
         if quoted:
             text = strip_start(_QUOTE, text)
         if contains(text, "```"):
@@ -42,6 +42,8 @@ def scrubbed(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def dedented(text: Text) -> Text:
     """The text without the indentation that all its first lines share."""
+    if not text.head[:1].isspace():
+        return text
     lines = [line for line in text.head[:_SAMPLE].split("\n") if line.strip()]
     shared = commonprefix(lines)  # noqa: RUF071
     indent = shared[: len(shared) - len(shared.lstrip(" \t"))]

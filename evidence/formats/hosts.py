@@ -18,6 +18,7 @@ _NAMES = rf"{_NAME}(?:,{_NAME})*+"
 # nccl-tests puts the host's name in front of its own failures.
 _HOST = rf"({prefixes.TIME})?({_NAMES}):(?! Test \w+ failure)(?: |(?=\n))"
 _PREFIX = re.compile(_HOST)
+_PREFIXED_LINE = re.compile(rf"\n{_HOST}")
 # Words that programs and drivers start their own lines with.
 _NOT_A_HOST = re.compile(
     r"\d+|[\d.]{1,6}|[A-Z][A-Za-z]+|(?:GPU|CPU|NIC)\d+|\d{4}-\d\d-\d\d.*|.*\.(?:log|txt|out|py)"
@@ -45,6 +46,8 @@ def has_host_prefixes(text: Text, is_known: Callable[[str], bool]) -> bool:
     A name without a digit could be any word, so it counts only if the lines after it make up
     an output that `is_known`.
     """
+    if not _PREFIXED_LINE.search(prefixes.start_of(text)):
+        return False
     lines = [line for line in prefixes.first_lines(text) if not _COMPLAINT.match(line)]
     by_host = defaultdict(list)
     for line in lines:

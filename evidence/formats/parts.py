@@ -82,8 +82,8 @@ def parts_of(source: Source, spool: Spool, warnings: list[str]) -> Iterator[Part
 
 def by_rank(part: Part, spool: Spool) -> list[Part]:
     """The part's tasks, if several wrote to it."""
-    ranks = {prefixes.rank_of(line) for line in prefixes.first_lines(part.ranked)}
-    if not ranks - {None}:
+    lines = prefixes.first_lines(part.ranked) if prefixes.has_ranks(part.ranked) else []
+    if not any(map(prefixes.rank_of, lines)):
         return [part]
     texts = hosts.by_rank(part.ranked, spool)
     if len(texts.keys() - {None}) < 2:

@@ -29,13 +29,14 @@ _TIMED_TEXT = re.compile(rf"\n(?:{TIME}|{_UPTIME}).")
 _TAGS = rf"(?:{_TAG}){{1,2}}"
 _RANKS = rf"(?:{RANK}){{1,3}}"
 _RANK = re.compile(rf"{TIME}?{RANK}")
+_RANKED_LINE = re.compile(rf"\n(?:{TIME})?{RANK}")
 _MPI_TAGS = re.compile(_MPI_TAG)
 _SAMPLE = 16 * 1024
 
 
 def without_ranks(text: Text) -> Text:
     """The text without rank prefixes. A time in front of one stays."""
-    lines = first_lines(text)
+    lines = first_lines(text) if has_ranks(text) else []
     # A bare number counts as a rank only if it starts a fair share of the lines.
     numbered = sum(bool(_RANK.match(f"{line}\n")) for line in lines) > 0.3 * len(lines)
 
@@ -46,6 +47,17 @@ def without_ranks(text: Text) -> Text:
         return _MPI_TAGS.sub("", block) if contains(block, "]<std") else block
 
     return text.edited(strip)
+
+
+def has_ranks(text: Text) -> bool:
+    """Whether any of the first lines starts with a rank."""
+    return bool(_RANKED_LINE.search(start_of(text)))
+
+
+def start_of(text: Text) -> str:
+    """The lines of `first_lines`, each between newlines, for one search to rule them all out."""
+    end = text.head.find("\n", _SAMPLE) + 1 or None
+    return f"\n{text.head[:end]}\n"
 
 
 def strip_around_times(prefix: str, block: str) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from evidence.formats import prefixes
 from evidence.formats.catalog import FORMATS, ONE_REPORT_PER_JOB
-from evidence.formats.cleaning import contains
 from evidence.formats.parts import Part
 from evidence.formats.reader import Format, Match
 from evidence.formats.text import HEAD_CHARACTERS, Block, Text
@@ -102,7 +101,8 @@ def _has_event(format: Format, part: Part) -> bool:
         return False
 
     def is_marked(text: str) -> bool:
-        return any(contains(text, mark) for mark in format.marks)
+        absent = {character for character in set("".join(format.marks)) if character not in text}
+        return any(absent.isdisjoint(mark) and mark in text for mark in format.marks)
 
     marked = (b for b in part.written.blocks() if is_marked(b.text))
     return any(map(format.recognise, filter(is_marked, _windows(marked))))

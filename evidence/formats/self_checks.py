@@ -11,7 +11,7 @@ from evidence.metrics.spellings import plain_word
 from evidence.observations import Batch, plain
 from evidence.outputs import Problem, Severity
 
-_NARROWING = ("node", "test", "collective", *CARD_LABELS)
+_NARROWING = ("node", "test", "collective", "sensor", *CARD_LABELS)
 
 
 def reported_problems(batches: Iterable[Batch]) -> Iterator[Problem]:

@@ -62,7 +62,8 @@ def is_filtered(command: str | None) -> bool:
 
 def _pieces(block: Block) -> Iterator[Block | str]:
     """Runs of output, and the commands between them."""
-    if not _SIGNS.search(block.text.encode()):
+    is_dense_table = len(block.text) > limits.MIB // 4 and " " not in block.text
+    if is_dense_table or not _SIGNS.search(block.text.encode()):
         yield block
         return
     start = row = 0

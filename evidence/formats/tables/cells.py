@@ -63,6 +63,7 @@ _GROUPED = re.compile(
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3}){0,5}")
 _COUNTING_LABELS = {"gpu", "rank", "step", "sample", "size", "src", "dst"}
+_ONES = str.maketrans("23456789", "11111111")
 _LANES = re.compile(r"(?:x|(?:pcie )?gen) ?(\d{1,2})|(\d{1,2}) ?x")
 _IDENTIFIER = re.compile(r"0\d+|\d{17,}")
 
@@ -125,12 +126,14 @@ def number(text: str, mark: DecimalMark | None = None, doubted: str = ",") -> fl
 def decimal_marks(columns: Iterable[list[str]]) -> set[DecimalMark]:
     """The decimal marks of the numbers that can be read only one way."""
     marks: set[DecimalMark] = set()
-
-    def may_tell(text: str) -> bool:
-        return ("," in text and "," not in marks) or ("." in text and "." not in marks)
-
     for texts in columns:
-        for text in filter(may_tell, texts if may_tell("".join(texts)) else ()):
+        joined = "\0".join(texts)
+        if not any(mark in joined for mark in {".", ","} - marks):
+            continue
+        # Only whether a digit is zero matters, and few cells differ in that.
+        for text in set(joined.translate(_ONES).split("\0")):
+            if "." not in text and "," not in text:
+                continue
             digits = _split_unit(narrow(text))[0].replace("−", "-")
             if len(digits) > 400 or _EITHER.fullmatch(digits):
                 continue

@@ -37,22 +37,23 @@ class Cells(NamedTuple):
 def cut(rows: Rows, wanted: Sequence[int]) -> Iterator[Cells]:
     """Each wanted column."""
     data = rows.data + bytes(_MOST_BYTES + 8)
-    word_at = np.ndarray(len(data) - 7, _WORD, data, strides=(1,))
     all_starts = rows.starts.T[list(wanted)]
     all_lengths = rows.stops.T[list(wanted)] - all_starts
-    for starts, lengths, longest in zip(
-        all_starts, all_lengths, all_lengths.max(axis=1).tolist(), strict=True
-    ):
+    extremes = zip(all_lengths.min(axis=1).tolist(), all_lengths.max(axis=1).tolist(), strict=True)
+    for starts, lengths, (shortest, longest) in zip(all_starts, all_lengths, extremes, strict=True):
         if longest > _MOST_BYTES:
             spans = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
             yield Cells(
                 *pd.factorize(np.array([data[start:stop] for start, stop in spans], object))
             )
             continue
-        words = [
-            word_at[at:][starts] & _MASKS.take(lengths - at, mode="clip")
-            for at in range(0, max(longest, 1), 8)
-        ]
+        size = max(8, longest + -longest % 8)
+        # Element n of this view is the `size` bytes from position n on.
+        windows = np.ndarray(len(rows.data) + 1, f"V{size}", data, strides=(1,))
+        words = list(windows[starts].view(_WORD).reshape(len(starts), -1).T)
+        for at in range(shortest // 8, len(words)):
+            kept = (longest if shortest == longest else lengths) - 8 * at
+            words[at] = words[at] & _MASKS.take(kept, mode="clip")
         yield _distinct(words)
 
 
@@ -75,7 +76,7 @@ def joined(pieces: Sequence[Cells]) -> Cells:
 
 def _distinct(words: Sequence[NDArray[np.uint64]]) -> Cells:
     """`words` holds each cell's first word, then each cell's second, and so on."""
-    codes = np.zeros(len(words[0]), np.intp)
+    codes: NDArray[Any] = np.zeros(len(words[0]), np.int8)
     examples = np.zeros(1, np.intp)
     for word in words:
         # Most words tell no more cells apart than those before them did.
@@ -90,5 +91,5 @@ def _distinct(words: Sequence[NDArray[np.uint64]]) -> Cells:
     distinct = np.empty((len(examples), len(words)), _WORD)
     for at, word in enumerate(words):
         distinct[:, at] = word.take(examples)
-    small = codes.astype(np.min_scalar_type(-len(examples) - 1))
+    small = codes.astype(np.min_scalar_type(-len(examples) - 1), copy=False)
     return Cells(small, distinct.view(f"S{8 * len(words)}").ravel())

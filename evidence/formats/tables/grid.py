@@ -107,7 +107,9 @@ def read_grid(
 
 
 def _texts(cells: NDArray[Any]) -> NDArray[np.object_]:
-    return np.array([cell.decode().lstrip(" ") for cell in cells.tolist()], object)
+    text = b"\0".join([*cells.tolist(), b""]).decode()
+    texts = text.split("\0")[:-1]
+    return np.array([cell.lstrip(" ") for cell in texts] if " " in text else texts, object)
 
 
 def _trimmed(cells: NDArray[Any]) -> NDArray[np.bytes_]:

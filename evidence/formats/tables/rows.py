@@ -37,7 +37,7 @@ def only_data(grid: Grid, header: Header, found: Collector, known: Collection[st
     first = grid.columns[start]
     alone = _blank_beside(grid, start)
     # Telemetry starts each row with a time, and so needs no closer look.
-    worded = alone | ~first.where(lambda text: text[:1].isdigit())
+    worded = alone | ~np.strings.isdigit(first.texts.astype("U1")).take(first.codes)
     keep = np.ones(len(grid.lines), bool)
     if worded.any():
         keep[worded] = _is_data(grid.take(worded), alone[worded], start, header, found, known)
