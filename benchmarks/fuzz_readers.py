@@ -129,8 +129,8 @@ def try_reading(path: Path, format: str | None) -> None:
         raw_lines(path, first=1, count=5)
     with suppress(UnreadableOutput):
         reading = read_file(path, format=format)
-        for section in reading.outputs:
-            list(overview(section))
+        for output in reading.outputs:
+            list(overview(output))
         for _ in zip(range(1000), reading.observations(), strict=False):
             pass
 

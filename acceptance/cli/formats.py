@@ -16,7 +16,7 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
 def run(options: argparse.Namespace) -> int:
     from acceptance.cli.terminal import print_line
     from evidence.formats import FORMATS
-    from evidence.formats.manual import page
+    from evidence.formats.manual import meanings, page
 
     formats = sorted(FORMATS.values(), key=lambda format: format.id)
     if options.markdown:
@@ -27,7 +27,7 @@ def run(options: argparse.Namespace) -> int:
                 "id": format.id,
                 "title": format.title,
                 "command": format.command,
-                "metrics": dict(sorted(format.metrics.items())),
+                "metrics": meanings(format),
                 "watches": sorted(format.watches),
             }
             for format in formats

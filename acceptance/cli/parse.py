@@ -39,11 +39,14 @@ def run(options: argparse.Namespace) -> int:
 
 def _print_json(reading: "Reading") -> None:
     """A few thousand observations at a time: a day's telemetry would not fit in memory as JSON."""
+    from evidence.formats.coverage_summary import as_json
+
     summary = {
         "format": reading.format,
         "warnings": reading.warnings,
         "damaged": reading.damaged,
-        "cut_off": any(section.cut_off for section in reading.outputs),
+        "cut_off": any(output.cut_off for output in reading.outputs),
+        "outputs": [as_json(output) for output in reading.outputs],
     }
     sys.stdout.write(json.dumps(summary).removesuffix("}") + ', "observations": [')
     observations = reading.observations()
@@ -56,23 +59,26 @@ def _print_json(reading: "Reading") -> None:
 
 def _print_tables(reading: "Reading") -> None:
     from acceptance.cli.terminal import print_line, print_table
+    from evidence.formats.coverage_summary import in_words
     from evidence.formats.overview import overview
 
-    for section in reading.outputs:
-        count = sum(map(len, section.batches))
-        place = [part for part in (section.member, section.node, section.format) if part]
+    for output in reading.outputs:
+        count = sum(map(len, output.batches))
+        place = [part for part in (output.member, output.node, output.format) if part]
         size = f"{count:,} observation{'' if count == 1 else 's'}"
-        print_line(f"{', '.join(place)}: {size}{', cut off' if section.cut_off else ''}", "bold")
+        print_line(f"{', '.join(place)}: {size}{', cut off' if output.cut_off else ''}", "bold")
+        for line in in_words(output.coverage):
+            print_line(line)
         rows = [
             (row.metric, row.labels, row.values, row.unit or "", row.lines)
-            for row in overview(section)
+            for row in overview(output)
         ]
         if rows:
             print_table(
                 ("Metric", "Labels", "Value", "Unit", "Line"), rows, right=("Value", "Line")
             )
-        elif section.watches:
-            print_line(f"None of these was logged: {', '.join(sorted(section.watches))}")
+        elif output.watches:
+            print_line(f"None of these was logged: {', '.join(sorted(output.watches))}")
         print_line("")
     for warning in reading.warnings:
         print_line(f"Warning: {warning}", "yellow")

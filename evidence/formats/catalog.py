@@ -20,3 +20,6 @@ ONE_REPORT_PER_JOB = frozenset(
 
 #: Their readers account for every line under the header.
 TABLES = frozenset({"measurements", "nvidia-smi-csv"})
+
+#: Other tools open with these lines, so only a text of their own is an output.
+QUOTED_BY_OTHERS = frozenset({"nvidia-smi-list"})

@@ -2,20 +2,20 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evidence.errors import UnknownFormat
-from evidence.formats import catalog, patterns, transcripts
+from evidence.formats import catalog, limits, patterns, transcripts
 from evidence.formats.benchmarks.scanning import scan
 from evidence.formats.findings import Findings
 from evidence.formats.parts import Part, by_rank
 from evidence.formats.patterns import LinePattern
 from evidence.formats.reader import Collector, Format
-from evidence.formats.recognition import recognise, recognise_later
+from evidence.formats.recognition import recognise, recognise_later, recognise_stretch
 from evidence.formats.spool import Spool
 from evidence.formats.tables import problems
 from evidence.formats.text import Text
@@ -95,10 +95,20 @@ class Dispatcher:
         if not formats or self.format:
             return
         # A table's reader remarks on each line that is no row, and tables are the largest files.
-        if formats[0].id not in catalog.TABLES or self.findings.count_remarks() > remarks:
-            for format in recognise_later(part):
-                if format not in formats:
-                    self._read_as(format, formats[0], part, place, first)
+        if formats[0].id in catalog.TABLES and self.findings.count_remarks() == remarks:
+            return
+        tried = list(formats)
+        for format in recognise_later(part):
+            if format not in tried:
+                tried.append(format)
+                self._read_as(format, formats[0], part, place, first)
+        # Some outputs are told only by how they start, or by most of their lines.
+        for after, before in _unread_stretches(self.findings.outputs[first:]):
+            stretch = replace(part, written=part.timed.between(after, before), unhosted=None)
+            if stretch.written.head.strip().count("\n"):
+                for format in recognise_stretch(stretch.written):
+                    if format not in tried:
+                        self._read_as(format, formats[0], stretch, place, first)
 
     def _read_as(
         self, format: Format, surest: Format, part: Part, place: str | None, first: int
@@ -106,8 +116,7 @@ class Dispatcher:
         """`first` is where this part's outputs start among the findings."""
         with self.findings.apart(place, format.id):
             found = Collector()
-            # TRANSITION: drop the fallback once every reader returns its coverage.
-            coverage = format.read(part.text_for(format), found) or problems.coverage(found)
+            coverage = format.read(part.text_for(format), found)
             if part.cut:
                 found.cut_off(part.cut)
             batches = found.batches()
@@ -180,6 +189,22 @@ def _digest(part: Part) -> str:
 def _lines_of(metric: str, batches: Iterable[Batch]) -> NDArray[np.int64]:
     lines = (batch.lines for batch in batches if batch.metric == metric)
     return np.concatenate([np.empty(0, np.int64), *lines])
+
+
+def _unread_stretches(outputs: Iterable[ToolOutput]) -> Iterator[tuple[int, int]]:
+    """The lines around each stretch before, between and after the outputs' observations."""
+    taken = []
+    for output in outputs:
+        # Observations are in the order of the file.
+        if ends := [int(b.lines[at]) for b in output.batches if len(b) for at in (0, -1)]:
+            taken.append((min(ends), max(ends)))
+    reached = 0
+    for start, end in sorted(taken):
+        if start > reached + 1:
+            yield reached, start
+        reached = max(reached, end)
+    if reached:
+        yield reached, limits.LINES + 1
 
 
 def _unreported(batches: Iterable[Batch], outputs: Sequence[ToolOutput]) -> tuple[Batch, ...]:

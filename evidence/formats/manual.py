@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from evidence.formats import agent_metrics
 from evidence.formats.reader import Format
+from evidence.metrics import METRICS, family, metric_named
 
 _INTRODUCTION = """\
 # Formats
@@ -15,34 +15,61 @@ archives, tables, line patterns and limits.
 
 `rackproof formats --markdown > docs/formats.md` writes this page.
 """
+_AGENT = """\
+## The agent's tables
+
+The [node agent](agent.md) writes tables with these, beside the GPU metrics above. Any other
+measurement table can hold them too.
+"""
+_DERIVED = """\
+## Derived figures
+
+Rackproof works these out from a run's other evidence. See [Servers](servers.md) and
+[Cloud trials](cloud-trials.md).
+"""
+_DERIVED_FAMILIES = ("validity", "burn_in", "cost", "interference", "scaling")
 
 
 def page(formats: Sequence[Format]) -> str:
     index = ["| Format | Output |", "| --- | --- |"]
     index += (f"| [`{format.id}`](#{format.id}) | {_cell(format.title)} |" for format in formats)
-    agent = "The [node agent](agent.md) writes tables with these, beside the GPU metrics above."
-    derived = (
-        "Rackproof works these out from a run's telemetry and inventory. See [Servers](servers.md)."
-    )
-    more = (
-        _table("The agent's tables", agent, agent_metrics.METRICS),
-        _table("Derived figures", derived, agent_metrics.DERIVED),
-    )
-    return "\n".join([_INTRODUCTION, *index, "", *map(_entry, formats), *more])
-
-
-def _table(title: str, words: str, metrics: Mapping[str, str]) -> str:
-    rows = (f"| `{name}` | {_cell(text)} |" for name, text in metrics.items())
+    reported = {name for format in formats for name in format.metrics}
+    others = {name: METRICS[name].description for name in sorted(METRICS.keys() - reported)}
+    derived = {name: text for name, text in others.items() if family(name) in _DERIVED_FAMILIES}
+    tabled = {name: text for name, text in others.items() if name not in derived}
     return "\n".join(
-        [f"## {title}", "", words, "", "| Metric | Meaning |", "| --- | --- |", *rows, ""]
+        [
+            _INTRODUCTION,
+            *index,
+            "",
+            *map(_entry, formats),
+            _AGENT,
+            *_table(tabled),
+            "",
+            _DERIVED,
+            *_table(derived),
+            "",
+        ]
     )
+
+
+def meanings(format: Format) -> dict[str, str]:
+    """What each of a reader's metrics is, with what is particular to its tool."""
+    return {
+        name: ". ".join(filter(None, [metric_named(name).description, format.notes.get(name)]))
+        for name in sorted(format.metrics)
+    }
+
+
+def _table(metrics: Mapping[str, str]) -> list[str]:
+    rows = (f"| `{name}` | {_cell(text)} |" for name, text in metrics.items())
+    return ["| Metric | Meaning |", "| --- | --- |", *rows]
 
 
 def _entry(format: Format) -> str:
     lines = [f"## {format.id}", "", f"{format.title}.", "", "```", format.command, "```", ""]
     if format.metrics:
-        lines += ["| Metric | Meaning |", "| --- | --- |"]
-        lines += (f"| `{name}` | {_cell(text)} |" for name, text in sorted(format.metrics.items()))
+        lines += _table(meanings(format))
     else:
         lines.append("It reports the metrics that the file names.")
     if format.watches:

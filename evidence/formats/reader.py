@@ -1,10 +1,11 @@
 """What a reader is, and how it hands over what it found."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -203,7 +204,9 @@ def _batch(
         if cells not in shared:
             shared[cells] = cells[0] if len(set(cells)) == 1 else label_column(cells)
         labels[name] = shared[cells]
-    moments = {time: as_datetime64(time) for time in set(columns.times) if time}
+    moments: dict[Any, np.datetime64] = {
+        time: as_datetime64(time) for time in set(columns.times) if time
+    }
     times = np.array(list(map(moments.get, columns.times)), "datetime64[us]") if moments else None
     yearless = any(time.year == NO_YEAR for time in moments)
     lines = np.array(columns.lines, np.int32)
@@ -219,13 +222,13 @@ class Format:
     #: The exact command that produces it.
     command: str
     #: Every metric that the reader can report. `evidence/metrics/metrics.csv` declares them.
-    metrics: Collection[str]
+    metrics: tuple[str, ...]
     #: Sees the cleaned start of the text. It must be quick and must not raise.
     recognise: Callable[[str], Match]
     #: Reports what the text holds, or raises UnreadableOutput. It never judges or guesses,
     #: and of a text that is not `terminated` it reports no value that the cut may have changed.
     read: Callable[[Text, Collector], Coverage]
-    kind: OutputKind = OutputKind.TABLE  # TRANSITION: no default once every reader states it
+    kind: OutputKind
     #: For the manual: how this tool's figure differs from the metric's usual meaning.
     notes: Mapping[str, str] = field(default_factory=dict)
     #: Lines in which the tool reports a failure. Its standard error is searched for them too.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from evidence.formats import prefixes
-from evidence.formats.catalog import FORMATS, ONE_REPORT_PER_JOB
+from evidence.formats.catalog import FORMATS, QUOTED_BY_OTHERS
 from evidence.formats.parts import Part
 from evidence.formats.reader import Format, Match
 from evidence.formats.text import HEAD_CHARACTERS, Block, Text
@@ -43,12 +43,20 @@ def recognise_later(part: Part) -> list[Format]:
     return [FORMATS[id] for id in dict.fromkeys(chosen)]
 
 
+def recognise_stretch(text: Text) -> list[Format]:
+    """The readers that are sure of some lines between other tools' results."""
+    outline = _outline(text.head)
+    matches = _matches(outline, prefixes.strip_times(outline))
+    sure = (id for id, match in matches.items() if match >= Match.LIKELY)
+    return [FORMATS[id] for id in sure if id not in QUOTED_BY_OTHERS]
+
+
 def _sure_among_others(matches: dict[str, Match]) -> list[str]:
-    # A job's results often follow other output in its log, and some have no banner to be sure by.
+    # Tools' own CSV can look like a wide measurement table.
     return [
         id
         for id, match in matches.items()
-        if match >= (Match.LIKELY if id in ONE_REPORT_PER_JOB else Match.CERTAIN)
+        if match >= (Match.CERTAIN if id == "measurements" else Match.LIKELY)
     ]
 
 

@@ -1,5 +1,6 @@
 """A tool's output as readers see it: decoded, cleaned, and numbered as in the raw file."""
 
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -106,6 +107,20 @@ class Text:
                 left = max(0, left - len(block.numbers))
 
         return Text(blocks, self.terminated, self.command)
+
+    def between(self, after: int, before: int) -> "Text":
+        """The lines whose raw numbers lie between these two."""
+
+        def blocks() -> Iterator[Block]:
+            for block in self.blocks():
+                start, stop = bisect_right(block.numbers, after), bisect_left(block.numbers, before)
+                if start < stop:
+                    lines = block.text.split("\n", stop)[start:stop]
+                    yield Block("\n".join([*lines, ""]), block.numbers[start:stop])
+                if stop < len(block.numbers):
+                    return
+
+        return Text(blocks, self.terminated or before <= limits.LINES)
 
     def without_last(self) -> "Text":
         """This text without its last line."""

@@ -85,7 +85,7 @@ def _distinct(words: Sequence[NDArray[np.uint64]]) -> Cells:
             continue
         finer, kinds = pd.factorize(word)
         if len(examples) > 1:
-            finer, kinds = pd.factorize(codes * len(kinds) + finer)
+            finer, kinds = pd.factorize((codes * len(kinds) + finer).astype(np.uint64))
         codes, examples = finer, np.empty(len(kinds), np.intp)
         examples[codes] = np.arange(len(codes))
     distinct = np.empty((len(examples), len(words)), _WORD)

@@ -64,7 +64,9 @@ def _uniform_times(cells: NDArray[Any]) -> tuple[Times, bool]:
     if not _is_usual(times).all() or (parts["f1"] != parts["f1"][0]).any():
         raise ValueError
     offset = parse_time(data[: cells.itemsize].decode()).utcoffset()
-    return (times - np.timedelta64(offset) if offset else times), offset is not None
+    if offset:
+        times -= np.timedelta64(offset)
+    return times, offset is not None
 
 
 def _is_usual(times: Times) -> NDArray[np.bool_]:

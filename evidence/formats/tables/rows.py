@@ -105,7 +105,9 @@ def _without_misfits(grid: Grid, header: Header, found: Collector) -> Grid:
     if not grid.ragged:
         return grid
     width = len(header.headings)
-    needed = max(at for role in ("value", "figure", "metric") for at in header.positions(role))
+    needed = max(
+        header.positions("value") + header.positions("figure") + header.positions("metric")
+    )
     short = np.isin(grid.lines, [n for n, cells in grid.ragged.items() if len(cells) <= needed])
     long = [
         line

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from acceptance.cli import main
 from evidence.formats import FORMATS
+from evidence.metrics import METRICS
 
 
 def test_json_lists_every_format_with_its_command_and_metrics(capsys):
@@ -26,3 +27,11 @@ def test_the_manuals_page_is_current(capsys):
     page = Path(__file__).parents[3] / "docs" / "formats.md"
     advice = "Run: rackproof formats --markdown > docs/formats.md"
     assert page.read_text(encoding="utf-8") == capsys.readouterr().out, advice
+
+
+def test_the_manuals_page_explains_every_metric(capsys):
+    main(["formats", "--markdown"])
+
+    page = capsys.readouterr().out
+    assert [name for name in METRICS if f"| `{name}` | " not in page] == []
+    assert {name for format in FORMATS.values() for name in format.metrics} <= METRICS.keys()

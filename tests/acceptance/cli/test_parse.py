@@ -56,3 +56,38 @@ def test_an_error_names_the_file_the_place_and_the_cause(capsys):
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "upload: Line 2 has 3 cells" in printed.err
+
+
+COVERING = (
+    "time,host,gpu,metric,value,status\n"
+    "2026-04-17T09:15:00Z,gpu-01,0,app.rate,5,ok\n"
+    "2026-04-17T09:16:00Z,gpu-01,1,app.rate,6,failed\n"
+)
+
+
+def test_json_says_what_each_output_covers(capsys):
+    parse(COVERING, "--json")
+
+    (output,) = json.loads(capsys.readouterr().out)["outputs"]
+    assert (output["hosts"], output["ending"]) == (["gpu-01"], "open")
+    assert [card["gpu"] for card in output["cards"]] == ["0", "1"]
+    assert output["span"]["last"] == "2026-04-17T09:16:00+00:00"
+    assert [(one["severity"], one["line"]) for one in output["problems"]] == [("failed", 3)]
+
+
+def test_people_are_told_what_each_output_covers(capsys):
+    parse(COVERING)
+
+    assert capsys.readouterr().out.splitlines()[1:6] == [
+        "Hosts: gpu-01",
+        "Cards: 0 on gpu-01, 1 on gpu-01",
+        "Span: 2026-04-17T09:15:00+00:00 to 2026-04-17T09:16:00+00:00",
+        "Ending: no closing line, and no sign of a cut",
+        "Failure, line 3, host=gpu-01, gpu=1: its status is failed",
+    ]
+
+
+def test_a_series_of_flags_is_counted(capsys):
+    parse("step,gpu.clock_event\n" + "1,false\n" * 30 + "2,true\n")
+
+    assert "false ×30, true ×1" in capsys.readouterr().out

@@ -81,7 +81,7 @@ def test_a_results_folder_is_read_whole(pack):
 
     reading = read(pack(files))
 
-    assert [section.member for section in reading.outputs] == [
+    assert [output.member for output in reading.outputs] == [
         "r1/results.csv.gz",
         "r1/more.zip/cards.txt",
     ]

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from evidence import read_file
+from evidence.formats import read_file
+from tests.evidence.formats.saving import read
 
 FIO = Path(__file__).parent / "samples/fio"
 BOOT = "[    0.000000] Linux version 6.8.0\n[    1.500000] pci 0000:18:00.0: enabled\n"
@@ -18,21 +19,20 @@ def values(path, metric):
 
 
 @pytest.mark.parametrize(
-    ("command", "verdict"),
+    ("command", "shows_absence"),
     [
-        ("sudo dmesg", "pass"),
-        ("journalctl -k --no-pager -o short-precise", "pass"),
-        ("sudo dmesg --level=info", "insufficient"),
-        ("dmesg -Tl info", "insufficient"),
-        ("journalctl -k -n 3", "insufficient"),
-        ("dmesg | /usr/bin/grep -v NVRM", "insufficient"),
+        ("sudo dmesg", True),
+        ("journalctl -k --no-pager -o short-precise", True),
+        ("sudo dmesg --level=info", False),
+        ("dmesg -Tl info", False),
+        ("journalctl -k -n 3", False),
+        ("dmesg | /usr/bin/grep -v NVRM", False),
     ],
 )
-def test_a_filtered_kernel_log_proves_no_absence(bench, command, verdict):
-    bench.require("kernel.xid", statistic="count", at_most=0)
-    bench.run(f"me@n1:~$ {command}\n{BOOT}")
+def test_a_filtered_kernel_log_proves_no_absence(command, shows_absence):
+    (output,) = read(f"me@n1:~$ {command}\n{BOOT}").outputs
 
-    assert bench.result().verdict == verdict
+    assert ("kernel.xid" in output.watches) is shows_absence
 
 
 @pytest.mark.parametrize(
@@ -70,8 +70,9 @@ def test_a_tools_run_json_in_a_zip_is_read(tmp_path):
     assert values(tmp_path / "a.zip", "storage.status")
 
 
-def test_a_row_that_was_left_out_is_named_beside_the_verdict(bench):
-    bench.require("gpu.temperature", at_most="85 C")
-    bench.run("index, temperature.gpu, power.draw [W]\n0, 40, 100 W\n0, 99\n0, 41, 100 W\n")
+def test_a_row_that_was_left_out_is_a_problem():
+    text = "index, temperature.gpu, power.draw [W]\n0, 40, 100 W\n0, 99\n0, 41, 100 W\n"
 
-    assert "Line 3 was left out" in " ".join(bench.result().warnings)
+    (problem,) = read(text).outputs[0].coverage.problems
+
+    assert (problem.severity, problem.line) == ("left_out", 3)

@@ -21,7 +21,7 @@ def test_interleaved_hosts_are_regrouped(hosts):
 
     reading = read(interleaved(**{one: TELEMETRY, two: TELEMETRY.replace(" 64,", " 88,")}))
 
-    assert [section.node for section in reading.outputs] == [one, two]
+    assert [output.node for output in reading.outputs] == [one, two]
     assert temperatures(reading) == [(one, 61, 3), (one, 64, 5), (two, 61, 4), (two, 88, 6)]
 
 
@@ -31,7 +31,7 @@ def test_a_folded_block_stands_for_each_of_its_hosts(rule, count):
 
     reading = read(text)
 
-    assert [section.node for section in reading.outputs] == ["gpu-01", "gpu-03", "gpu-02"]
+    assert [output.node for output in reading.outputs] == ["gpu-01", "gpu-03", "gpu-02"]
     assert [row["labels"]["node"] for row in reading.observations()] == ["gpu-02"]
 
 
@@ -43,20 +43,20 @@ def test_an_unreachable_host_is_reported_and_supplies_nothing():
 
     reading = read(text)
 
-    assert [section.node for section in reading.outputs] == ["gpu-01"]
+    assert [output.node for output in reading.outputs] == ["gpu-01"]
     assert "exit code 255" in reading.warnings[0]
 
 
 def test_a_host_whose_command_failed_is_cut_off():
     text = interleaved(n1=BOOT, n2=BOOT) + "clush: n2: exited with exit code 255\n"
 
-    assert [section.cut_off for section in read(text).outputs] == [False, True]
+    assert [output.cut_off for output in read(text).outputs] == [False, True]
 
 
 def test_a_damaged_host_does_not_stop_the_others():
     reading = read(interleaved(n1=TELEMETRY, n2=TELEMETRY.replace(" 64,", " 6x4,")))
 
-    assert [section.node for section in reading.outputs] == ["n1"]
+    assert [output.node for output in reading.outputs] == ["n1"]
     assert reading.damaged == (
         "n2: Line 6, temperature.gpu: '6x4' is not a number, but its unit is degC.",
     )
@@ -71,10 +71,10 @@ def test_a_damaged_host_does_not_stop_the_others():
     ],
 )
 def test_a_driver_is_not_a_host(text):
-    (section,) = read(text).outputs
+    (output,) = read(text).outputs
 
-    assert section.node is None
-    assert section.batches
+    assert output.node is None
+    assert output.batches
 
 
 def test_tasks_that_each_print_an_inventory_stay_apart():

@@ -42,7 +42,7 @@ def test_every_format_has_a_sample():
 def test_a_sample_is_one_output_of_its_format(path):
     _, reading = original(path)
 
-    assert {section.format for section in reading.outputs} == {path.parent.name}
+    assert {output.format for output in reading.outputs} == {path.parent.name}
     assert reading.damaged == ()
 
 

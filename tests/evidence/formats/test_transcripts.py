@@ -15,12 +15,12 @@ QUERY = "nvidia-smi --query-gpu=timestamp,index,temperature.gpu,power.draw --for
         "\x1b]0;ops@gpu-01\x07\x1b[01;32mops@gpu-01\x1b[00m:~$ ",
     ],
 )
-def test_each_command_gives_a_section(prompt):
+def test_each_command_gives_a_output(prompt):
     text = f"{prompt}nvidia-smi -L\n{CARDS}{prompt}{QUERY}\n{TELEMETRY}{prompt}sudo dmesg\n{BOOT}"
 
     reading = read(text)
 
-    formats = [section.format for section in reading.outputs]
+    formats = [output.format for output in reading.outputs]
     assert formats == ["nvidia-smi-list", "nvidia-smi-csv", "kernel-log"]
     assert reading.warnings == ()
 
@@ -46,14 +46,14 @@ def test_a_command_may_run_on_many_hosts():
     text = f"$ pdsh -w n[1-2] dmesg\n{prefixed('n1: ', BOOT)}{prefixed('n2: ', BOOT)}"
     text += f"$ nvidia-smi -L\n{CARDS}"
 
-    assert [section.node for section in read(text).outputs] == ["n1", "n2", None]
+    assert [output.node for output in read(text).outputs] == ["n1", "n2", None]
 
 
 def test_a_host_may_run_many_commands():
     reading = read(prefixed("n1: ", f"+ nvidia-smi -L\n{CARDS}+ dmesg\n{BOOT}"))
 
-    sections = [(section.node, section.format) for section in reading.outputs]
-    assert sections == [("n1", "nvidia-smi-list"), ("n1", "kernel-log")]
+    outputs = [(output.node, output.format) for output in reading.outputs]
+    assert outputs == [("n1", "nvidia-smi-list"), ("n1", "kernel-log")]
 
 
 def test_outputs_without_a_prompt_between_them_are_both_read():

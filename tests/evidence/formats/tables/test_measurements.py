@@ -197,7 +197,7 @@ def test_a_sheet_gives_what_it_shows_without_rounding():
 def test_every_sheet_is_read():
     reading = read(workbook(a=[NAMES, ROWS[0]], cover=[["Day 2"]], b=[NAMES, ROWS[1]]))
 
-    assert [section.member for section in reading.outputs] == ["a", "b"]
+    assert [output.member for output in reading.outputs] == ["a", "b"]
 
 
 def test_xml_entities_in_a_workbook_are_refused():
