@@ -13,11 +13,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.simulated_node import FAULTS, PLAN, Node
-from evidence.analysis.explanations import KINDS
 from evidence.documents.model import document_from
 from evidence.plan.schema import Plan
-from evidence.rules.summarise import summarise
 from evidence.runs.folder import read_runs
+from evidence.views.explanations import KINDS
+from evidence.views.summary import summarise
 
 
 def summary_of(node: Node):

@@ -10,15 +10,15 @@ from evidence.errors import EvidenceError
 
 if TYPE_CHECKING:
     from evidence.archive.verify import verify
+    from evidence.checking import check
     from evidence.formats import read_file
     from evidence.plan import read_plan
-    from evidence.rules.judge import check
 
 __all__ = ["EvidenceError", "check", "read_file", "read_plan", "verify"]
 
 # Loaded on first use, so that `rackproof --help` does not wait for pandas.
 _HOMES = {
-    "check": "evidence.rules.judge",
+    "check": "evidence.checking",
     "read_file": "evidence.formats",
     "read_plan": "evidence.plan",
     "verify": "evidence.archive.verify",

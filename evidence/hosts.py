@@ -19,6 +19,8 @@ def expand_hosts(given: Any) -> tuple[str, ...]:
         raise ValueError("expected node names, as in `gpu-[01-16]` or `[gpu-01, gpu-02]`.")
     names: list[str] = []
     for item in (item for text in texts for item in _ITEM.findall(text)):
+        if ".." in item:
+            raise ValueError(f"`{item[:80]}` is not a host list. Write a range as `gpu-[01-04]`.")
         pieces = re.split(r"\[([^\[\]]*)\]", item)
         choices = [_numbers(piece) if index % 2 else [piece] for index, piece in enumerate(pieces)]
         for parts in itertools.product(*choices):

@@ -58,6 +58,7 @@ def _table() -> dict[str, Unit]:
     add("A", "current")
     add("degC °C ℃ C celsius", "temperature")
     add("% percent", "percent")
+    add("ratio", "percent", 100)
     add("RPM", "rotation")
     add("sample samples", "samples")
     add("token tokens tok", "tokens")
@@ -158,3 +159,24 @@ def quantity_or_none(text: str) -> Quantity | None:
         return parse_quantity(text)
     except ValueError:
         return None
+
+
+def show_value(value: int | float | str | None, unit: str | None = None) -> str:
+    """A value for people: `13.139 TFLOP/s`, `76,000 tokens/s`, `16.03 %`."""
+    if value is None:
+        return "—"
+    if isinstance(value, float):
+        value = _rounded(value, digits=4 if unit == "%" else 7)
+    elif isinstance(value, int):
+        value = f"{value:,}"
+    return f"{value} {unit.replace('degC', '°C')}" if unit else value
+
+
+def _rounded(value: float, digits: int) -> str:
+    """Takes more digits where rounding would make a near miss look equal to a round bound."""
+    for precision in range(digits, 16):
+        short = f"{value:,.0f}" if abs(value) >= 10**precision else f"{value:,.{precision}g}"
+        significant = short.partition("e")[0].replace(",", "").replace(".", "").strip("-0")
+        if len(significant) >= min(digits, 5) or float(short.replace(",", "")) == value:
+            return short
+    return f"{value:,}"

@@ -10,21 +10,20 @@ from django.template import Context, Engine
 
 from acceptance.environment import ASSETS
 from acceptance.trials.matrix import matrix, problems_first
-from evidence.analysis.explanations import describe
+from evidence.checking import read_baseline
 from evidence.fleet.history import histories
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
-from evidence.pictures import fleet, review, telemetry, workload
+from evidence.judging.counted_runs import CountedRun, as_evaluated
+from evidence.judging.evaluation import Evaluation
+from evidence.judging.references import FEWEST_PEERS
 from evidence.plan.schema import Plan
-from evidence.rules.judge import read_baseline, standings_in
-from evidence.rules.references import FEWEST_PEERS
-from evidence.rules.results import Evaluation
-from evidence.rules.standing import Standing
-from evidence.rules.study import Study, study
-from evidence.rules.summarise import summarise
-from evidence.rules.summary import RunSummary
 from evidence.runs.folder import read_runs
 from evidence.runs.record import Record
+from evidence.views.explanations import describe
+from evidence.views.pictures import fleet, review, telemetry, workload
+from evidence.views.study import Study, study
+from evidence.views.summary import RunSummary, summarise
 
 #: The worst nodes are shown in detail, each with its latest runs.
 MOST_NODES, MOST_RUNS, MOST_MEASURES = 8, 40, 12
@@ -46,16 +45,15 @@ def write_page(
         own = [read[name] for name in names]
         drawn = [run for pair in own if (run := _run(*pair, node))["section"].pictures]
         shown.append((review.of_node(plan, result, node, own), drawn))
-    standing = standings_in(plan, summaries.values(), folder.record, result)
+    counted = as_evaluated(plan, summaries.values(), result)
     context = {
         "stylesheet": (ASSETS / "static" / "rackproof.css").read_text(),
         "plan": plan,
         "result": result,
         "rows": problems_first(matrix(plan, result)),
         "shown": shown,
-        "fleet": _fleet(plan, standing, result, baseline),
-        "workload": plan.has_workload
-        and workload.review(plan, standing, folder.record or Record()),
+        "fleet": _fleet(plan, counted, result, baseline),
+        "workload": plan.has_workload and workload.review(plan, counted, folder.record or Record()),
         "others": nodes[MOST_NODES:],
     }
     if not settings.configured:
@@ -66,7 +64,7 @@ def write_page(
 
 
 def _fleet(
-    plan: Plan, runs: list[Standing], result: Evaluation, baseline: Sequence[Path] | None
+    plan: Plan, runs: list[CountedRun], result: Evaluation, baseline: Sequence[Path] | None
 ) -> list[dict[str, Any]]:
     if len(result.nodes) < FEWEST_PEERS:
         return []

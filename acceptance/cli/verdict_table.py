@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from acceptance.cli.terminal import print_line, print_table
 from evidence.hosts import name_some
+from evidence.judging.evaluation import Evaluation, Located, RequirementResult, State, Verdict
 from evidence.plan.schema import Plan
 from evidence.plan.wording import describe_criterion
-from evidence.rules.results import Evaluation, Located, RequirementResult, Verdict, show_value
-from evidence.rules.standing import State
+from evidence.units import show_value
 
 MOST_LINES = 12
 _STYLES = {

@@ -11,9 +11,10 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from evidence.hosts import name_some
-from evidence.pictures.fleet import NOUNS
-from evidence.pictures.telemetry import clock_time
-from evidence.rules.results import Located, Verdict, show_value
+from evidence.judging.evaluation import Located, Verdict
+from evidence.units import show_value
+from evidence.views.pictures.fleet import NOUNS
+from evidence.views.pictures.telemetry import clock_time
 
 register = template.Library()
 

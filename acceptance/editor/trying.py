@@ -14,8 +14,8 @@ from acceptance.editor import drafts
 from acceptance.editor.forms import DryRunForm
 from acceptance.editor.views import own_draft
 from acceptance.trials.access import Visit, trial_page
+from evidence.dry_run import Tried, dry_run, proposed
 from evidence.hosts import name_some
-from evidence.rules.dry_run import Tried, dry_run, proposed
 
 #: The page waits for it.
 MOST_BYTES = 100 * 2**20

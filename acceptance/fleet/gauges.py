@@ -7,7 +7,7 @@ from prometheus_client.registry import Collector
 
 from acceptance.fleet.services.surveys import SURVEY
 from acceptance.trials.models import Evaluation, Trial
-from evidence.rules.results import Verdict
+from evidence.judging.evaluation import Verdict
 
 _HELP = {
     "verdict": "1 for the verdict of the trial, or of each schedule's latest round that has one",

@@ -16,8 +16,8 @@ from acceptance.review.models import Finding
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.models import Trial
 from evidence.fleet.sheets import LAYERS
-from evidence.pictures import fleet as pictures
-from evidence.pictures.drawing import Section, titled
+from evidence.views.pictures import fleet as pictures
+from evidence.views.pictures.drawing import Section, titled
 
 _LAYERS = {
     "component": "One part at a time",

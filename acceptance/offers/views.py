@@ -13,13 +13,13 @@ from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.offers import services
 from acceptance.offers.models import Comparison
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.evaluation import standings_of
+from acceptance.trials.evaluation import counted_runs_of
 from acceptance.trials.forms import alone_field
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services.trials import known_partners
-from evidence.pictures.drawing import Section
-from evidence.pictures.workload import side_by_side
-from evidence.studies.offers import Offer, gates, measures
+from evidence.views.pictures.drawing import Section
+from evidence.views.pictures.workload import side_by_side
+from evidence.views.studies.offers import Offer, gates, measures
 
 
 class OfferForm(forms.Form):
@@ -79,7 +79,7 @@ def comparison(request: HttpRequest, comparison_id: uuid.UUID) -> HttpResponse:
     found = get_object_or_404(own, id=comparison_id)
     trials = [offer.trial for offer in found.offers.select_related("trial__evaluation")]
     judged = [(trial, trial.evaluation) for trial in trials if trial.evaluation]
-    offers = [Offer(_name(t), e.plan_version.plan, e.result, standings_of(e)) for t, e in judged]
+    offers = [Offer(_name(t), e.plan_version.plan, e.result, counted_runs_of(e)) for t, e in judged]
     names, compared = [offer.name for offer in offers], measures(offers)
     pictures = (side_by_side(line, names) for _, lines in compared for line in lines)
     traits = dict.fromkeys(name for offer in offers for name in offer.result.configuration)

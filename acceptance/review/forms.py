@@ -9,7 +9,7 @@ from acceptance.review.services.conditions import Stipulation, open_conditions
 from acceptance.review.services.decisions import Terms
 from acceptance.trials.models import Evaluation, Side
 from evidence.hosts import expand_hosts
-from evidence.rules.results import Verdict
+from evidence.judging.evaluation import Verdict
 
 
 class DecisionForm(forms.Form):

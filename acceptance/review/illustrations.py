@@ -7,10 +7,10 @@ from acceptance.review.models import Finding
 from acceptance.trials.matrix import MatrixRow, problems_first
 from acceptance.trials.models import Evaluation
 from acceptance.trials.studies import node_review, studies_of
-from evidence.pictures import links, telemetry
-from evidence.pictures.comparisons import judged_values
-from evidence.pictures.drawing import Section
-from evidence.rules.summary import RunSummary
+from evidence.views.pictures import links, telemetry
+from evidence.views.pictures.comparisons import judged_values
+from evidence.views.pictures.drawing import Section
+from evidence.views.summary import RunSummary
 
 _MOST_VALUE_CHARTS, _MOST_NODES = 8, 2
 _LINK_FAMILIES = ("p2p.", "nvbandwidth.", "topology.", "nccl.", "nvlink.")

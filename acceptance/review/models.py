@@ -9,8 +9,8 @@ from acceptance.common import clock
 from acceptance.signing.models import Proposal
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
+from evidence.judging import evaluation as results
 from evidence.plan.schema import Plan
-from evidence.rules import results
 
 
 class Finding(models.Model):

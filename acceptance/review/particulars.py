@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from acceptance.trials.matrix import MatrixRow
-from evidence.analysis import xid
-from evidence.pictures.review import likely_causes
+from evidence.judging.evaluation import Row
+from evidence.measuring.facts import TEMPERATURES
 from evidence.plan.wording import describe_spread
-from evidence.rules.circumstances import TEMPERATURES
-from evidence.rules.results import Row, show_value
-from evidence.rules.summary import RunSummary
+from evidence.units import show_value
+from evidence.views import xid
+from evidence.views.pictures.review import likely_causes
+from evidence.views.summary import RunSummary
 
 #: The evaluation lists any beyond these.
 MOST = 1000

@@ -18,11 +18,11 @@ from acceptance.trials.evaluation import summaries_of, workload_review
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.snapshot import FrozenRun, Snapshot
+from evidence.judging.evaluation import Evaluation as Result
+from evidence.measuring.facts import FACTS, INLET, VERSIONS
 from evidence.plan.changes import diff
-from evidence.rules.circumstances import FACTS, INLET, VERSIONS
-from evidence.rules.results import Evaluation as Result
-from evidence.rules.summary import RunSummary
 from evidence.runs.record import Record
+from evidence.views.summary import RunSummary
 
 #: Layout time grows with rows. What is left out of a table is attached in full.
 MOST_ROWS = 300

@@ -20,9 +20,9 @@ from acceptance.trials.models import Side, Trial
 from acceptance.trials.services import joint
 from acceptance.trials.services.plans import latest_version
 from acceptance.trials.services.trials import CLOSURE
+from evidence.doubts import Reason
 from evidence.hosts import name_some
-from evidence.rules.figures import Reason
-from evidence.rules.results import Verdict
+from evidence.judging.evaluation import Verdict
 
 
 @dataclass(frozen=True)

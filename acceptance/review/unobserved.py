@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from acceptance.trials.models import Evaluation
 from acceptance.trials.owed import deliveries
 from evidence.hosts import name_some
-from evidence.rules.results import Verdict
+from evidence.judging.evaluation import Verdict
 
 
 def unobserved(evaluation: Evaluation) -> list[str]:

@@ -14,14 +14,13 @@ from acceptance.trials.owed import still_owed
 from acceptance.trials.services.trials import evidence_changed, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of, rebaselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
-from evidence.pictures import workload
-from evidence.rules import results
-from evidence.rules.baseline import Layer, accepted
-from evidence.rules.judge import judge, standings_in
-from evidence.rules.standing import Standing
-from evidence.rules.summarise import summarise
-from evidence.rules.summary import RunSummary
-from evidence.runs.record import FormatCorrected, Record
+from evidence.judging import evaluation as results
+from evidence.judging.baseline import Layer, accepted
+from evidence.judging.counted_runs import CountedRun, as_evaluated
+from evidence.judging.judge import judge
+from evidence.runs.record import DerivedSignal, FormatCorrected, Record
+from evidence.views.pictures import workload
+from evidence.views.summary import RunSummary, summarise
 
 _SUMMARY = TypeAdapter(RunSummary)
 
@@ -40,7 +39,9 @@ def evaluate(trial_id: uuid.UUID) -> None:
     summaries.forget_the_rest()
 
 
-def baseline_runs(trial: Trial, version: PlanVersion, layers: Sequence[Snapshot]) -> list[Standing]:
+def baseline_runs(
+    trial: Trial, version: PlanVersion, layers: Sequence[Snapshot]
+) -> list[CountedRun]:
     """Rounds share what was read of the baseline."""
     summaries, stages = (
         _Summaries(trial.parent or trial, version, of_baseline=True),
@@ -54,14 +55,14 @@ def baseline_runs(trial: Trial, version: PlanVersion, layers: Sequence[Snapshot]
     return accepted(version.plan, map(read, layers))
 
 
-def standings_of(evaluation: Evaluation) -> list[Standing]:
-    record, summaries = Snapshot.of(evaluation).record, summaries_of(evaluation).values()
-    return standings_in(evaluation.plan_version.plan, summaries, record, evaluation.result)
+def counted_runs_of(evaluation: Evaluation) -> list[CountedRun]:
+    summaries = summaries_of(evaluation).values()
+    return as_evaluated(evaluation.plan_version.plan, summaries, evaluation.result)
 
 
 def workload_review(evaluation: Evaluation) -> workload.WorkloadReview:
     plan, record = evaluation.plan_version.plan, Snapshot.of(evaluation).record
-    return workload.review(plan, standings_of(evaluation), record)
+    return workload.review(plan, counted_runs_of(evaluation), record)
 
 
 def summaries_of(
@@ -87,12 +88,14 @@ def reevaluate_after_upgrade() -> None:
 def reading_key(version: PlanVersion, run: FrozenRun, record: Record) -> str:
     """The digest of everything that decides how a run's files are read."""
     corrections = (one for one in record.all(FormatCorrected) if one.run == run.fields["id"])
+    signals = (one for one in record.all(DerivedSignal) if one.run == run.fields["id"])
     return digest(
         {
             "manifest": run.digest,
             "plan": version.digest,
             "withheld": sorted(run.withheld),
             "formats": [[one.file, one.format] for one in corrections],
+            "signals": [[one.file, one.signal] for one in signals],
             "product_version": settings.VERSION,
         }
     )

@@ -11,7 +11,7 @@ from acceptance.trials.upload_forms import ENDINGS, TimeField
 from evidence.documents.tree import MAX_BYTES
 from evidence.formats import FORMATS
 from evidence.formats.decoding import decode
-from evidence.rules.outputs import ATTACHMENT
+from evidence.runs.record import ATTACHMENT
 
 
 def _choices(organisations: Sequence[Organisation]) -> list[tuple[str, str]]:

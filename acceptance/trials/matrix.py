@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from evidence.judging.evaluation import Evaluation, RequirementResult, Row
 from evidence.plan import wording
 from evidence.plan.requirement import Requirement
 from evidence.plan.rounds import node_hours
 from evidence.plan.schedule import Schedule
 from evidence.plan.schema import Artifact, Plan, Stage
-from evidence.rules.results import Evaluation, RequirementResult, Row
 
 
 @dataclass(frozen=True)

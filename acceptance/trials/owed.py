@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from acceptance.common import clock
 from acceptance.trials.models import Evaluation
+from evidence.judging import evaluation as results
+from evidence.judging.evaluation import RunResult, State
 from evidence.plan.schema import Artifact, Plan
-from evidence.rules import results
-from evidence.rules.results import RunResult
-from evidence.rules.standing import State
 from evidence.runs.record import Record, Withheld
 
 

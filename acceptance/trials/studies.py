@@ -8,9 +8,9 @@ from pydantic import TypeAdapter
 from acceptance.trials.evaluation import reading_key, summaries_of
 from acceptance.trials.models import CachedStudy, Evaluation, Trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot
-from evidence.pictures.review import NodeReview, of_node
-from evidence.rules.study import Study, study
 from evidence.runs.record import Record
+from evidence.views.pictures.review import NodeReview, of_node
+from evidence.views.study import Study, study
 
 _STUDY = TypeAdapter(Study)
 #: A longer run is studied ahead, so that nobody waits for its files to be read.

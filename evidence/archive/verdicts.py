@@ -12,20 +12,21 @@ from evidence.archive import layout
 from evidence.archive.audit import Audit
 from evidence.archive.layout import attachment_path
 from evidence.archive.signatures import History, signed_plan
+from evidence.checking import layer_of, measure
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.documents.model import parse_document
 from evidence.errors import BrokenProof
 from evidence.hosts import name_some
+from evidence.judging.baseline import accepted
+from evidence.judging.evaluation import Evaluation
+from evidence.judging.judge import judge
 from evidence.plan.schema import Plan
-from evidence.rules.baseline import accepted
-from evidence.rules.judge import judge, layer_of
-from evidence.rules.results import Evaluation, show_value
-from evidence.rules.summarise import summarise
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
 from evidence.runs.record import Record, Withheld
 from evidence.signoff import record as joint
 from evidence.signoff.retest import retest_record, retest_runs
+from evidence.units import show_value
 
 _SIGNED = "what was signed"
 
@@ -155,7 +156,7 @@ class Rederivation:
                     audit.fault(f"Condition {content['condition']} is closed on a failed retest.")
                 what, derived = (
                     f"The retest of condition {content['condition']}",
-                    self._judge(plan, runs, record),
+                    self._judge(plan, runs, record, is_excerpt=True),
                 )
                 self._compare(what, signed, derived, content["product_version"])
 
@@ -190,9 +191,17 @@ class Rederivation:
                         attachment_path(file), file["sha256"], "the file that was attached"
                     )
 
-    def _judge(self, plan: Plan, runs: list[Run], record: Record) -> Evaluation:
+    def _judge(
+        self, plan: Plan, runs: list[Run], record: Record, *, is_excerpt: bool = False
+    ) -> Evaluation:
         baseline = accepted(plan, [layer_of(plan, *self._baseline)] if self._baseline else [])
-        return judge(plan, [summarise(plan, run, record) for run in runs], record, baseline)
+        return judge(
+            plan,
+            [measure(plan, run, record) for run in runs],
+            record,
+            baseline,
+            is_excerpt=is_excerpt,
+        )
 
     def _compare(self, what: str, signed: Evaluation, derived: Evaluation, version: str) -> None:
         result, differences = self._audit.result, list(_differences(signed, derived))

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from evidence.hosts import name_some
-from evidence.rules.circumstances import FACTS, VERSIONS
-from evidence.rules.summary import RunSummary
+from evidence.measuring.facts import FACTS, VERSIONS
+from evidence.measuring.measured import MeasuredRun
 
 MODEL, CARDS = "GPU model", "Cards"
 _NAMES = {
@@ -24,7 +24,7 @@ _KINDS = {
 _OF_THE_RUN = ("Rail", "Schedule")
 
 
-def context_of(summary: RunSummary) -> dict[str, dict[str, str]]:
+def context_of(summary: MeasuredRun) -> dict[str, dict[str, str]]:
     """By node: what its tools report, and what the run states, such as its cooling mode."""
     run = summary.run
     stated = {key.replace("_", " ").capitalize(): text for key, text in run.context.items()}

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evidence.columns import combined
 from evidence.documents.canonical import digest
 from evidence.fleet.context import context_of
+from evidence.judging.bounds import LOWER_BOUNDS, UPPER_BOUNDS
+from evidence.judging.counted_runs import CountedRun
+from evidence.judging.evaluation import Evaluation, State
+from evidence.measuring.figures import Figures, Flag, Split, Subject
+from evidence.metrics import Kind, family, metric_named
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.rules.bounds import LOWER_BOUNDS, UPPER_BOUNDS
-from evidence.rules.figures import Figure, Split
-from evidence.rules.metrics import PART_FACTS, family, reports_faults
-from evidence.rules.results import Evaluation
-from evidence.rules.standing import Standing, State
 from evidence.units import unit_of
 
 Floats = NDArray[np.float64]
@@ -71,7 +72,7 @@ class Sheet:
 
 
 def sheets_of(
-    plan: Plan, runs: Sequence[Standing], evaluation: Evaluation | None = None
+    plan: Plan, runs: Sequence[CountedRun], evaluation: Evaluation | None = None
 ) -> list[Sheet]:
     """Of the valid runs. Without an evaluation, nothing is marked as failed."""
     valid = [run for run in runs if run.state is State.VALID]
@@ -91,16 +92,21 @@ def _is_a_result(item: Requirement) -> bool:
         item.equals
         or item.subjects == "gpu_pair"
         or item.statistic in ("count", "increase")
-        or reports_faults(item.metric)
-        or item.metric in PART_FACTS
+        or metric_named(item.metric).kind is not Kind.GAUGE
         or family(item.metric) in _NO_RESULT
     )
 
 
-def _device(figure: Figure) -> Device:
-    subject, nodes = figure.subject, figure.nodes
-    if figure.cards:
-        card = figure.cards[0]
+def _current(run: CountedRun, item: Requirement) -> Figures:
+    """Without the nodes that have changed since."""
+    figures = run.figures(item.id)
+    return figures.take(figures.subjects.test(lambda s: s.tied and not run.lapsed.keys() & s.nodes))
+
+
+def _device(subject: Subject) -> Device:
+    nodes = subject.nodes
+    if subject.gpu and subject.cards:
+        card = subject.cards[0]
         return Device(card.uuid or f"{nodes[0]}/{card.key}", f"{nodes[0]}, {card}", nodes)
     if subject.src:
         return Device(f"{subject.src}>{subject.dst}", f"{subject.src} → {subject.dst}", nodes)
@@ -116,6 +122,8 @@ def _measure(
     is_a_cost = dimension in ("time", "temperature") or any(
         word in f"{first.metric} {split}" for word in ("time", "lat", "overhead", "cost.", "loss")
     )
+    if better := metric_named(first.metric).better:
+        is_a_cost = better == "lower"
     labels = {name: text for name, text in split if text}
     own = family(first.metric)
     layer = "workload" if own in _WORKLOAD else "platform" if own in _PLATFORM else "component"
@@ -142,7 +150,7 @@ def _question(item: Requirement) -> tuple[str, ...]:
 
 class _Table:
     def __init__(
-        self, plan: Plan, stage: str, kind: str, runs: list[Standing], items: list[Requirement]
+        self, plan: Plan, stage: str, kind: str, runs: list[CountedRun], items: list[Requirement]
     ) -> None:
         self._plan, self._stage, self._kind, self._runs = plan, stage, kind, runs
         self._alike: dict[tuple[str, ...], list[Requirement]] = defaultdict(list)
@@ -152,7 +160,7 @@ class _Table:
         self._measures: list[Measure] = []
         self._columns: dict[tuple[Any, ...], int] = {}
         self._rows: dict[str, int] = {}
-        self._latest: dict[int, tuple[Device, Standing]] = {}
+        self._latest: dict[int, tuple[Device, CountedRun]] = {}
 
     def _column(self, item: Requirement, split: Split, unit: str | None) -> int:
         key = (_question(item), tuple(pair for pair in split if pair[1]), unit_of(unit).dimension)
@@ -162,25 +170,25 @@ class _Table:
             self._measures.append(_measure(self._plan, self._stage, like, split, unit))
         return self._columns[key]
 
-    def _row(self, device: Device, run: Standing) -> int:
+    def _row(self, device: Device, run: CountedRun) -> int:
         row = self._rows.setdefault(device.key, len(self._rows))
         self._latest[row] = device, run
         return row
 
-    def _cells(self, run: Standing) -> Iterator[tuple[Any, Any, Any]]:
-        """Rows, columns and values: one at a time, or a grid's at once."""
+    def _cells(self, run: CountedRun) -> Iterator[tuple[Any, Any, Any]]:
+        """Each requirement's rows, columns and values."""
         for item in self._items:
-            for figure in (one for one in run.figures(item.id) if one.tied):
-                if figure.typical is not None and figure.sound:
-                    row = self._row(_device(figure), run)
-                    yield row, self._column(item, figure.split, figure.unit), float(figure.typical)
-            if (grid := run.grid(item.id)) and grid.sound:
-                kept = [n for n, node in enumerate(grid.nodes) if run.stands_for([node])]
-                nodes = (grid.nodes[n] for n in kept)
-                rows = [self._row(Device(node, node, (node,)), run) for node in nodes]
-                columns = [self._column(item, split, grid.unit) for split in grid.splits]
-                values = grid.values[[*grid.middle]].mean(axis=0)[kept]
-                yield *np.ix_(rows, columns), values * float(unit_of(grid.unit).factor)
+            figures = _current(run, item)
+            figures = figures.take(figures.has(Flag.TYPICAL) & ~figures.has(Flag.DOUBTED))
+            subjects = combined(figures.subjects)
+            measures = combined(figures.splits, figures.citations.map(lambda cited: cited.unit))
+            rows = [self._row(_device(subject), run) for (subject,) in subjects.values]
+            columns = [self._column(item, split, unit) for split, unit in measures.values]
+            yield (
+                subjects.spread(rows, np.int32),
+                measures.spread(columns, np.int32),
+                figures.floats(),
+            )
 
     def sheet(self, evaluation: Evaluation | None) -> Sheet | None:
         cells = [list(self._cells(run)) for run in self._runs]
@@ -208,7 +216,7 @@ class _Table:
         return Sheet(
             self._stage,
             self._kind,
-            max(run.summary.run.start for _, run in latest),
+            max(run.measured.run.start for _, run in latest),
             self._measures,
             [device for device, _ in latest],
             values,
@@ -223,10 +231,7 @@ class _Table:
     def _place(
         cells: Iterable[tuple[Any, Any, Any]], planes: list[Floats], turns: NDArray[np.int16]
     ) -> None:
-        parts = [[np.ravel(own) for own in np.broadcast_arrays(*cell)] for cell in cells]
-        if not parts:
-            return
-        rows, columns, values = (np.concatenate(own) for own in zip(*parts, strict=True))
+        rows, columns, values = (np.concatenate(parts) for parts in zip(*cells, strict=True))
         known = ~np.isnan(values)
         rows, columns, values = rows[known], columns[known], values[known]
         turn = turns[rows, columns]
@@ -248,17 +253,19 @@ class _Table:
                 if place is not None and (_question(item), labels) in columns:
                     yield place, columns[_question(item), labels]
             for run in self._runs:
-                for figure in (one for one in run.figures(item.id) if one.tied and not one.sound):
-                    key = _question(item), tuple(pair for pair in figure.split if pair[1])
+                figures = _current(run, item)
+                figures = figures.take(figures.has(Flag.DOUBTED))
+                for subject, split in combined(figures.subjects, figures.splits).values:
+                    key = _question(item), tuple(pair for pair in split if pair[1])
                     if key in columns:
-                        yield self._row(_device(figure), run), columns[key]
+                        yield self._row(_device(subject), run), columns[key]
 
 
 class _Circumstances:
-    def __init__(self, run: Standing) -> None:
-        self._contexts = context_of(run.summary)
+    def __init__(self, run: CountedRun) -> None:
+        self._contexts = context_of(run.measured)
         self._cards: dict[str, list[tuple[str, list[float]]]] = defaultdict(list)
-        for one in run.summary.conditions:
+        for one in run.measured.conditions:
             key = one.card and (one.card.uuid or f"{one.node}/{one.card.key}")
             three = [np.nan if v is None else v for v in (one.temperature, one.power, one.clock)]
             self._cards[one.node].append((key or "", three))

@@ -12,7 +12,7 @@ from pathlib import Path
 from evidence.documents.model import nearest
 from evidence.errors import InvalidDocument
 from evidence.formats.decoding import decode
-from evidence.formats.tables.measurements import TOTALS
+from evidence.formats.tables.rows import TOTALS
 from evidence.hosts import expand_hosts, name_some
 from evidence.importing.fleet import Fleet, near_peers
 

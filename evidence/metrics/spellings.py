@@ -9,7 +9,9 @@ STATUSES = ("pass", "fail", "warn", "skip")
 _WORDS = {
     **dict.fromkeys(("yes", "active", "on", "enabled"), "true"),
     **dict.fromkeys(("no", "not active", "off", "disabled"), "false"),
-    **dict.fromkeys(("passed", "ok", "okay", "success", "successful", "succeeded"), "pass"),
+    **dict.fromkeys(
+        ("passed", "ok", "okay", "success", "successful", "succeeded", "nominal"), "pass"
+    ),
     **dict.fromkeys(("failed", "faulty", "failure"), "fail"),
     "warning": "warn",
     **dict.fromkeys(("skipped", "not run"), "skip"),
@@ -26,6 +28,10 @@ _LABELS = {
     "targeted_performance": "targeted_stress",
     "targeted_perf": "targeted_stress",
     "pulse": "pulse_test",
+    **dict.fromkeys(("double", "float64"), "fp64"),
+    **dict.fromkeys(("float", "single", "float32"), "fp32"),
+    **dict.fromkeys(("half", "float16"), "fp16"),
+    "bfloat16": "bf16",
     "mean": "avg",
     "average": "avg",
     "minimum": "min",

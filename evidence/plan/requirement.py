@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evidence.documents.model import AnySpelling, Document, Name, OneOrMore
+from evidence.metrics.spellings import plain_number
 from evidence.plan.fields import Amount, Duration, LowerCase, Percentage, Statistic
-from evidence.units import Quantity, quantity_or_none
+from evidence.units import Quantity
 
 Each = Literal["node", "gpu", "gpu_pair", "node_pair", "run"]
 Source = Literal["specification", "reference_server", "signed_baseline"]
@@ -66,7 +67,7 @@ class Requirement(_NoBlanks):
             "above": self.above,
             "at_most": self.at_most,
             "below": self.below,
-            "equals": quantity_or_none(self.equals or ""),
+            "equals": plain_number(self.equals or ""),
         }
         return {key: bound for key, bound in given.items() if bound is not None}
 

@@ -1,6 +1,7 @@
 """Finds the runs under a folder."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from evidence.runs.record import Record
 
 DESCRIPTION_NAMES = ("run.yaml", "run.yml", "run.json")
 RECORD_NAMES = ("record.yaml", "record.yml", "record.json")
+_MISNAMED = re.compile(r"run(?: ?\(\d+\)| - copy)?\.ya?ml(?:\.\w+)?", re.IGNORECASE)
+_MISNAMED_RECORD = re.compile(r"records?(?: ?\(\d+\))?\.ya?ml(?:\.\w+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,13 @@ def read_runs(root: Path) -> RunsFolder:
     if len(records) > 1:
         raise InvalidDocument(f"{root}: holds both {records[0]} and {records[1]}. Keep one.")
     groups, strays = group_by_run([path for path in paths if path not in records])
+    described = {path.rpartition("/")[0] for path in groups}
+    for folder, _, name in (path.rpartition("/") for path in paths):
+        # Windows hides the `.txt` that Notepad adds, and a browser numbers a second download.
+        if _MISNAMED.fullmatch(name) and folder not in described:
+            raise InvalidDocument(f"{root / folder / name}: rename it to run.yaml, or remove it.")
+        if _MISNAMED_RECORD.fullmatch(name) and not folder and not records:
+            raise InvalidDocument(f"{root / name}: rename it to record.yaml, or remove it.")
     for path in strays:
         # Passing over a record would take the runs at their word, which can hide a failure.
         if path.rpartition("/")[2].lower() in RECORD_NAMES:

@@ -10,6 +10,9 @@ from evidence.documents.model import Document, Misplaced, Name, OneOrMore, Versi
 from evidence.documents.moments import ZonedTime
 from evidence.documents.tree import schema_key
 
+#: In a format correction: the file is to be kept but not read.
+ATTACHMENT = "attachment"
+
 
 class Entry(Document):
     kind: str

@@ -165,14 +165,11 @@ def breaks_in(links: Sequence[Link], opened: int = 0) -> Iterator[str]:
                 yield f"Run number {number - 1} of {link.node} is not the one that its next names."
 
 
-def altered_files(run: Run, withheld: Collection[str]) -> Iterator[tuple[str, str]]:
-    """The files that an agent closed its part with, and that the run no longer has."""
+def altered_files(
+    run: Run, hashes: Collection[str], withheld: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    """The files that an agent closed its part with, and that the run's `hashes` no longer have."""
     closings = {n: f for n in run.files if (f := _folder_of(n, CLOSING)) is not None}
-    hashes = set()
-    for path in run.files.values() if closings else ():
-        if path.is_file():
-            with path.open("rb") as file:
-                hashes.add(hashlib.file_digest(file, "sha256").hexdigest())
     for name, folder in closings.items():
         try:
             listed = parse(Closing, _content(run.files[name])).files

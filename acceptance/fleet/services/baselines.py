@@ -15,10 +15,9 @@ from acceptance.signing.models import Statement
 from acceptance.trials.models import Evaluation, Rebaseline, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.trials import lock
+from evidence.doubts import Reason
 from evidence.hosts import name_some
-from evidence.rules.figures import Reason
-from evidence.rules.results import Verdict
-from evidence.rules.standing import State
+from evidence.judging.evaluation import State, Verdict
 
 KIND = "rebaseline"
 

@@ -10,9 +10,9 @@ from acceptance.common import clock
 from acceptance.trials.models import Evaluation, Round, Trial
 from acceptance.trials.services import rounds
 from acceptance.trials.services.trials import locked_trial, tell_both
+from evidence.doubts import Reason
 from evidence.hosts import name_some
-from evidence.rules.figures import Reason
-from evidence.rules.results import Verdict
+from evidence.judging.evaluation import Verdict
 
 _ABSENCES = (Reason.MISSING_RUN, Reason.MISSING_SUBJECT)
 

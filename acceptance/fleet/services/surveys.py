@@ -10,7 +10,7 @@ from acceptance.fleet import store
 from acceptance.fleet.models import View
 from acceptance.fleet.services import drift, maintenance, schedules
 from acceptance.jobs import services as jobs
-from acceptance.trials.evaluation import baseline_runs, standings_of
+from acceptance.trials.evaluation import baseline_runs, counted_runs_of
 from acceptance.trials.models import Trial
 from acceptance.trials.services.trials import locked_trial
 from acceptance.trials.snapshot import baselines_of
@@ -30,7 +30,7 @@ def keep_results(trial_id: uuid.UUID) -> None:
     trial, evaluation = source.parent or source, source.evaluation
     if evaluation is None or not trial.has_fleet:
         return
-    sheets = sheets_of(evaluation.plan_version.plan, standings_of(evaluation), evaluation.result)
+    sheets = sheets_of(evaluation.plan_version.plan, counted_runs_of(evaluation), evaluation.result)
     with transaction.atomic():
         locked_trial(trial.id)
         is_latest = Trial.objects.filter(id=trial_id, evaluation=evaluation).exists()

@@ -22,15 +22,15 @@ from acceptance.trials.models import Evaluation, Side, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.trials import CLOSURE, lock, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of
+from evidence.checking import layer_of, measure
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.documents.tree import load_tree
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
+from evidence.judging.baseline import accepted
+from evidence.judging.judge import judge
 from evidence.plan import wording
 from evidence.plan.schema import Plan
-from evidence.rules.baseline import accepted
-from evidence.rules.judge import judge, layer_of
-from evidence.rules.summarise import summarise
 from evidence.runs.record import Record
 from evidence.signoff.retest import closure_plan, retest_record, retest_runs
 
@@ -165,8 +165,10 @@ def judge_retests(trial_id: uuid.UUID) -> None:
 def _judge(plan: Plan, runs: list[FrozenRun], record: Record, evaluation: Evaluation) -> str:
     old = baselines_of(evaluation.trial) if plan.requirements[0].relative_to == "baseline" else []
     layers = (layer_of(plan, (run.to_read() for run in one.runs()), one.record) for one in old)
-    own = [summarise(plan, run.to_read(), record) for run in runs]
-    return canonical_json(judge(plan, own, record, accepted(plan, layers)).as_json())
+    own = [measure(plan, run.to_read(), record) for run in runs]
+    return canonical_json(
+        judge(plan, own, record, accepted(plan, layers), is_excerpt=True).as_json()
+    )
 
 
 def _locked(actor: Actor, condition: Condition) -> Trial:

@@ -21,7 +21,7 @@ from acceptance.trials.models import Manifest, Side, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.trials import DECISION, lock, start_trial
 from evidence.hosts import name_some
-from evidence.rules.results import Evaluation, RequirementResult, Verdict
+from evidence.judging.evaluation import Evaluation, RequirementResult, Verdict
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from acceptance.review.particulars import merged, particulars
 from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.services.trials import locked_trial
-from evidence.rules.results import RequirementResult, Verdict, show_value
+from evidence.judging.evaluation import RequirementResult, Verdict
+from evidence.units import show_value
 
 _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
 

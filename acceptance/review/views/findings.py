@@ -11,7 +11,7 @@ from acceptance.review.services import positions
 from acceptance.signing.models import Statement
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.views.comments import discuss
-from evidence.rules.results import Located
+from evidence.judging.evaluation import Located
 
 
 @trial_page

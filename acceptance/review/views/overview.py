@@ -14,7 +14,7 @@ from acceptance.review.situation import situation_of
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, actor_in, trial_page, visible_trials
 from acceptance.trials.matrix import matrix, problems_first
-from evidence.rules.results import Verdict
+from evidence.judging.evaluation import Verdict
 
 
 def home(request: HttpRequest) -> HttpResponse:

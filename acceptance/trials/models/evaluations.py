@@ -10,7 +10,7 @@ from django.db import models
 from acceptance.common import clock
 from acceptance.trials.models.plans import PlanVersion
 from acceptance.trials.models.trials import Trial
-from evidence.rules import results
+from evidence.judging import evaluation as results
 
 
 class Evaluation(models.Model):

@@ -19,10 +19,8 @@ from acceptance.trials.snapshot import store_manifest
 from evidence.documents.model import document_from
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
-from evidence.rules.outputs import ATTACHMENT
-from evidence.rules.results import Change
-from evidence.rules.standing import State
-from evidence.runs.record import Record
+from evidence.judging.evaluation import Change, State
+from evidence.runs.record import ATTACHMENT, Record
 from evidence.signoff.record import ENTRY_KINDS
 
 #: An earlier content may be agreed again, after another has replaced it.

@@ -7,13 +7,13 @@ from acceptance.common.errors import Refused
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Trial
 from acceptance.trials.services import joint
+from evidence.doubts import Doubt
+from evidence.judging.attested import judge_attested
 from evidence.plan.analyses import SHAPE
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.rules.attested import judge_attested
-from evidence.rules.results import Lack
 from evidence.runs.record import Record
-from evidence.studies.nights import PLACES, NightStudy
+from evidence.views.studies.nights import PLACES, NightStudy
 
 
 def plan_of(trial: Trial) -> Plan:
@@ -36,8 +36,8 @@ def attest(actor: Actor, item: Requirement, answer: str, evidence: str, file: st
         "evidence": evidence,
     }
     record = Record.model_validate({"entries": [{"kind": "attestation", **content}]})
-    if isinstance(lack := judge_attested(item, record, ()), Lack):
-        raise Refused(lack.message)
+    if isinstance(lack := judge_attested(item, record, ()), Doubt):
+        raise Refused(lack.what)
     name, _, path = file.partition("/")
     run = (
         Trial.objects.get(id=actor.scope)

@@ -15,12 +15,12 @@ from acceptance.trials.forms import WhyForm
 from acceptance.trials.models import Evaluation
 from acceptance.trials.services import joint
 from acceptance.trials.views.joint import short_form
-from evidence.analysis.explanations import describe
 from evidence.documents.canonical import digest
-from evidence.pictures import hardware, telemetry
-from evidence.pictures.review import validity_rows
-from evidence.rules.results import Change
-from evidence.rules.study import STRETCHES
+from evidence.judging.evaluation import Change
+from evidence.views.explanations import describe
+from evidence.views.pictures import hardware, telemetry
+from evidence.views.pictures.review import validity_rows
+from evidence.views.study import STRETCHES
 
 
 def _evaluation(visit: Visit) -> Evaluation:

@@ -5,8 +5,8 @@ from django.http import Http404, HttpResponse
 from acceptance.common.views import page_of
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.matrix import matrix
-from evidence.pictures.comparisons import judged_values
-from evidence.pictures.drawing import Section
+from evidence.views.pictures.comparisons import judged_values
+from evidence.views.pictures.drawing import Section
 
 
 @trial_page

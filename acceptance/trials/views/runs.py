@@ -15,7 +15,7 @@ from acceptance.trials.models import Run
 from acceptance.trials.services import files, joint, plans, runs, uploads
 from acceptance.trials.upload_forms import FilesForm, RunForm
 from evidence.hosts import name_some
-from evidence.rules.results import RunResult
+from evidence.judging.evaluation import RunResult
 
 
 def run_named(visit: Visit, name: str) -> Run:

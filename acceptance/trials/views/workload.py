@@ -16,8 +16,8 @@ from acceptance.trials.views.joint import short_form
 from evidence.plan.analyses import SHAPE
 from evidence.plan.wording import describe_criterion
 from evidence.runs.record import Approval
-from evidence.studies.nights import PLACES
 from evidence.units import quantity_or_none
+from evidence.views.studies.nights import PLACES
 
 
 class ApprovalForm(forms.Form):

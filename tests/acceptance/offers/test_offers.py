@@ -14,7 +14,7 @@ from acceptance.review.models import Outcome
 from acceptance.review.services import decisions
 from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint, plans, trials, workload
-from evidence.studies.offers import Cell, ranked
+from evidence.views.studies.offers import Cell, ranked
 from tests.acceptance.parties import AGREE, PASSWORD, browser_of, organisation
 from tests.evidence.bench import listing, table
 

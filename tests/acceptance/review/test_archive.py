@@ -20,7 +20,7 @@ from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint, plans
 from acceptance.trials.services.comments import comment
 from evidence.archive import layout, verdicts
-from evidence.rules.judge import judge as evidence_judge
+from evidence.judging.judge import judge as evidence_judge
 from evidence.signoff.seal import SealKey
 from tests.acceptance.parties import AGREE, PASSWORD, PLAN, browser_of, rates, stored
 from tests.acceptance.ssh import SshKey

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import evidence
+from evidence.checking import read_baseline
 from evidence.fleet.drift import drifts
 from evidence.fleet.history import histories
 from evidence.fleet.pairs import suspects
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
-from evidence.rules.judge import read_baseline
 from tests.evidence.bench import table
 
 NODES = [f"n{number:02}" for number in range(1, 13)]

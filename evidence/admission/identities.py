@@ -1,0 +1,133 @@
+"""Ties the cards that outputs name to each other. A card is its UUID."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from evidence.admission.files import FoundOutput
+from evidence.cards import Card, in_order, named_card
+
+# These tools list every card of the host, whatever CUDA_VISIBLE_DEVICES says.
+_HOST_ORDER = ("nvidia-smi", "dcgm", "amd-smi", "rocm-smi")
+# These print no index: `gpu` is the position in the file, which `-i` shifts.
+_POSITIONAL = ("nvidia-smi-query", "nvidia-smi-xml")
+# Their indices are CUDA's, which need not be the host's.
+_CUDA_ORDER = ("p2p-bandwidth-latency", "nccl-tests", "nvbandwidth", "babelstream")
+_MASKED = re.compile(r"xxx|\*|<", re.IGNORECASE)
+
+
+class _Listing:
+    """Identities from some outputs. A name that they give to two cards resolves to neither."""
+
+    def __init__(self, cards: Iterable[Card] = ()) -> None:
+        self._cards: dict[tuple[str, str], set[Card]] = defaultdict(set)
+        for card in cards:
+            for name in _names(card):
+                self._cards[name].add(card)
+
+    def complete(self, card: Card) -> Card:
+        # A UUID or a bus address is certain, so an index beside it is not looked up.
+        names = _names(card)
+        for name in [name for name in names if name[0] != "index"] or names:
+            found = self._cards.get(name, set())
+            if len({other.uuid for other in found} - {None}) <= 1:
+                card = Card(
+                    card.uuid or _only(other.uuid for other in found),
+                    card.index or _only(other.index for other in found),
+                    card.bus_id or _only(other.bus_id for other in found),
+                )
+        return card
+
+    def indexed(self) -> list[Card]:
+        return [self.complete(Card(index=text)) for kind, text in self._cards if kind == "index"]
+
+
+def _names(card: Card) -> list[tuple[str, str]]:
+    names = (("uuid", card.uuid), ("bus_id", card.bus_id), ("index", card.index))
+    return [(kind, text) for kind, text in names if text]
+
+
+def _only(texts: Iterable[str | None]) -> str | None:
+    distinct = set(texts) - {None}
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+class Identities:
+    """The cards of one run."""
+
+    def __init__(
+        self,
+        named: Mapping[tuple[FoundOutput, str], Sequence[Card]],
+        declared: Sequence[str],
+        nodes: Sequence[str],
+        gpus: int,
+    ) -> None:
+        """`named` holds the cards that each output names on each node."""
+        self._in_output: dict[tuple[FoundOutput, str], _Listing] = {}
+        ranked: dict[str, list[list[Card]]] = defaultdict(lambda: [[], [], []])
+        for (found, node), printed in named.items():
+            cards = [card for card in map(_unmasked, printed) if card.key]
+            self._in_output[found, node] = _Listing(cards)
+            rank, cards = _as_inventory(found, cards, gpus)
+            ranked[node][rank] += cards
+        self._inventories = {node: list(map(_Listing, ranks)) for node, ranks in ranked.items()}
+        self._completed: dict[tuple[str, Card], Card] = {}
+        self._resolved: dict[tuple[FoundOutput, str, Card], Card] = {}
+        cards = [named_card(text) or Card(uuid=text) for text in declared]
+        #: The cards that the tool could see, if the run says so.
+        self.declared = [self._complete(nodes[0], c) for c in cards] if len(nodes) == 1 else []
+
+    def card(self, found: FoundOutput, node: str, printed: Card) -> Card:
+        key = (found, node, printed)
+        if key not in self._resolved:
+            self._resolved[key] = self._resolve(found, node, _unmasked(printed))
+        return self._resolved[key]
+
+    def visible(self, node: str) -> list[Card]:
+        """The cards that the run declares, else those in its inventory."""
+        listings = (listing.indexed() for listing in self._inventories.get(node, ()))
+        listed = next(filter(None, listings), [])
+        return self.declared or in_order(self._complete(node, card) for card in listed)
+
+    def _resolve(self, found: FoundOutput, node: str, printed: Card) -> Card:
+        tool = found.output.format
+        position = int(printed.index) if printed.index and printed.index.isdecimal() else -1
+        declared = self.declared[position] if 0 <= position < len(self.declared) else None
+        # gpu-burn's header is `nvidia-smi -L`, but its columns follow CUDA_VISIBLE_DEVICES.
+        bare = tool == "gpu-burn" or not (printed.uuid or printed.bus_id)
+        if declared and bare and not tool.startswith(_HOST_ORDER):
+            return declared
+        listed = self._in_output.get((found, node), _Listing()).complete(printed)
+        # A card that is otherwise known takes the host's index, not this tool's.
+        certain = self._complete(node, Card(listed.uuid, None, listed.bus_id))
+        if certain.uuid or certain.index:
+            return Card(certain.uuid, certain.index or listed.index, certain.bus_id)
+        by_index = self._complete(node, Card(index=listed.index))
+        if listed.bus_id and by_index.bus_id not in (None, listed.bus_id):
+            return listed
+        card = replace(by_index, bus_id=by_index.bus_id or listed.bus_id)
+        return card if card.uuid or not declared else declared
+
+    def _complete(self, node: str, partial: Card) -> Card:
+        if (node, partial) not in self._completed:
+            card = partial
+            for listing in self._inventories.get(node, ()):
+                card = listing.complete(card)
+            self._completed[node, partial] = card
+        return self._completed[node, partial]
+
+
+def _unmasked(card: Card) -> Card:
+    """Redaction gives every card the same `GPU-xxxx…`, which identifies none of them."""
+    return replace(card, uuid=None) if card.uuid and _MASKED.search(card.uuid) else card
+
+
+def _as_inventory(found: FoundOutput, cards: list[Card], gpus: int) -> tuple[int, list[Card]]:
+    """How far an output's identities are trusted for the whole run: lower ranks come first."""
+    tool = found.output.format
+    cards = [card for card in cards if len(_names(card)) > 1]
+    if tool in _CUDA_ORDER or (tool in _POSITIONAL and len(cards) < gpus):
+        return 2, [replace(card, index=None) for card in cards]
+    # Indices shift when a card drops out, so the picture after the run comes last.
+    return (2 if found.snapshot == "after" else 1 if tool in _POSITIONAL else 0), cards

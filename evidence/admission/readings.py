@@ -1,0 +1,205 @@
+"""Ties each observation to its node, card and time, once for the whole run."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evidence.admission import clock
+from evidence.admission.admitted import AdmittedOutput, Origin, Place, Readings
+from evidence.admission.files import FoundOutput
+from evidence.admission.identities import Identities
+from evidence.admission.nodes import Home, Nodes
+from evidence.cards import CARD_LABELS, Card, named_card, printed_card
+from evidence.columns import Coded, Floats, combined, repeated
+from evidence.metrics import METRICS, Kind, Metric, Scope, metric_named
+from evidence.observations import Batch, LabelColumn
+from evidence.outputs import OutputKind
+from evidence.runs.description import RunDescription
+from evidence.units import unit_of
+
+_ENDS = ("src", "dst")
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedOutput:
+    found: FoundOutput
+    home: Home
+    admitted: AdmittedOutput
+
+
+class ReadingsOfRun:
+    """Works out a metric's readings when they are first asked for."""
+
+    def __init__(
+        self,
+        run: RunDescription,
+        outputs: Sequence[PlacedOutput],
+        nodes: Nodes,
+        identities: Identities,
+        gpus: int,
+    ) -> None:
+        self._run, self._nodes, self._identities, self._gpus = run, nodes, identities, gpus
+        self._holding: dict[str, list[PlacedOutput]] = defaultdict(list)
+        for output in outputs:
+            for metric in output.admitted.metrics:
+                self._holding[metric].append(output)
+        self._pieces: dict[tuple[str, frozenset[str]], list[Readings]] = {}
+        # A table's columns share their times and labels, so these are worked out once.
+        self._seconds: dict[int, Floats] = {}
+        self._places: dict[tuple[Any, ...], Coded[Place]] = {}
+
+    def pieces(self, metric: str, named: frozenset[str]) -> list[Readings]:
+        """A label of position in `named` tells series apart, like any other."""
+        key = metric, named & {*clock.POSITIONS, *clock.PASSES}
+        if key not in self._pieces:
+            logs = self._logs(metric)
+            self._pieces[key] = [piece for log in logs for piece in self._of_log(log, *key)]
+        return self._pieces[key]
+
+    def _logs(self, metric: str) -> Iterator[list[PlacedOutput]]:
+        """Each output alone, except that those whose steps follow on are one log."""
+        stepped: dict[Any, list[tuple[float, float, PlacedOutput]]] = defaultdict(list)
+        for output in self._holding.get(metric, ()):
+            batches = [batch for batch in _batches(output, metric) if "step" in batch.labels]
+            steps = np.concatenate([[], *clock.steps_of(batches)])
+            if len(steps := steps[~np.isnan(steps)]):
+                place = output.home.node, output.admitted.snapshot
+                stepped[place].append((steps.min(), steps.max(), output))
+            else:
+                yield [output]
+        for parts in stepped.values():
+            parts.sort(key=lambda part: part[:2])
+            # A job that resumes from a checkpoint repeats some steps, but starts and ends later.
+            if all(one[0] < later[0] and one[1] < later[1] for one, later in pairwise(parts)):
+                yield [output for *_, output in parts]
+            else:
+                yield from ([output] for *_, output in parts)
+
+    def _of_log(
+        self, log: Sequence[PlacedOutput], metric: str, named: frozenset[str]
+    ) -> Iterator[Readings]:
+        held = [(output, batch) for output in log for batch in _batches(output, metric)]
+        batches = [batch for _, batch in held]
+        steps = clock.steps_of(batches)
+        inferred = clock.inferred_seconds(batches, steps, *self._stated_span(log))
+        for (output, batch), step, untimed in zip(held, steps, inferred, strict=True):
+            if batch.times is not None and id(batch.times) not in self._seconds:
+                self._seconds[id(batch.times)] = clock.printed_seconds(batch, self._run)
+            printed = self._seconds.get(id(batch.times), repeated(np.nan, len(batch)))
+            numbers, texts = _values(batch, metric_named(metric))
+            places, labels = self._placed(output, batch), self._labels(output, batch, named)
+            has_time = ~np.isnan(printed)
+            for timed, rows, seconds in ((True, has_time, printed), (False, ~has_time, untimed)):
+                if rows.any():
+                    first, zoneless = log[0].admitted.number, timed and not batch.zoned
+                    origin = Origin(output.admitted, batch.unit, timed, first, zoneless)
+                    origins = Coded.constant(origin, len(batch))
+                    columns = (numbers, texts, seconds, step, batch.lines, origins, places, labels)
+                    yield Readings(*columns).take(rows)
+
+    def _stated_span(self, log: Sequence[PlacedOutput]) -> tuple[float, float]:
+        """The start and length of the time over which untimed readings are spread."""
+        length, span = self._run.seconds or 0, log[0].found.output.coverage.span
+        if len(log) > 1 or span is None or not span.seconds or span.seconds >= length:
+            return 0, length
+        start = clock.seconds_of(span.first, self._run) if span.first else 0
+        return (start if 0 <= start <= length - span.seconds else 0), span.seconds
+
+    def _labels(
+        self, output: PlacedOutput, batch: Batch, named: frozenset[str]
+    ) -> dict[str, Coded[str | None]]:
+        left_out = {"node", output.home.label, *CARD_LABELS, *clock.POSITIONS, *clock.PASSES}
+        names = [n for n in {**self._run.labels, **batch.labels} if n in named or n not in left_out]
+        return {name: self._label(batch, name) for name in names}
+
+    def _label(self, batch: Batch, name: str) -> Coded[str | None]:
+        column, default = _coded(batch.labels.get(name), len(batch)), self._run.labels.get(name)
+        if default is None or (name in CARD_LABELS and batch.labels.keys() & CARD_LABELS):
+            return column
+        return column.map(lambda text: default if text is None else text)
+
+    def _placed(self, output: PlacedOutput, batch: Batch) -> Coded[Place]:
+        names = (output.home.label or "node", *CARD_LABELS, *_ENDS)
+        is_a_cards = _is_a_cards_result(metric_named(batch.metric), output.admitted)
+        columns = [batch.labels.get(name) for name in names]
+        key = (output, is_a_cards, len(batch), *(c if type(c) is str else id(c) for c in columns))
+        if key not in self._places:
+            cells = combined(*(self._label(batch, name) for name in names))
+            self._places[key] = cells.map(lambda texts: self._place(output, texts, is_a_cards))
+        return self._places[key]
+
+    def _place(self, output: PlacedOutput, texts: tuple[Any, ...], is_a_cards: bool) -> Place:
+        host, gpu, uuid, bus_id, src, dst = texts
+        node = self._nodes.node(output.home, host)
+        printed = printed_card({"gpu": gpu, "uuid": uuid, "bus_id": bus_id})
+        if node is None:
+            return Place(None, printed, stranger=host)
+        if is_a_cards and not any(texts[1:]):
+            return Place(node, self._only_card(node))
+        cards = (printed, src and named_card(src), dst and named_card(dst))
+        tied = [self._identities.card(output.found, node, card) if card else None for card in cards]
+        return Place(node, tied[0], tied[1], tied[2])
+
+    def _only_card(self, node: str) -> Card | None:
+        """A result that names no card is that of the only card which its tool could see."""
+        if declared := self._identities.declared:
+            return declared[0] if len(declared) == 1 else None
+        cards = self._identities.visible(node) or [Card(index="0")] if self._gpus == 1 else []
+        return cards[0] if len(cards) == 1 else None
+
+
+def _batches(output: PlacedOutput, metric: str) -> list[Batch]:
+    return [batch for batch in output.found.output.batches if batch.metric == metric and len(batch)]
+
+
+def _is_a_cards_result(metric: Metric, output: AdmittedOutput) -> bool:
+    may_be_a_cards = metric.scope is not Scope.NODE or metric.name not in METRICS
+    is_a_result = output.kind in (OutputKind.BENCHMARK, OutputKind.TABLE)
+    return may_be_a_cards and is_a_result and metric.kind not in (Kind.EVENT, Kind.FACT)
+
+
+def _coded(column: LabelColumn | None, count: int) -> Coded[str | None]:
+    if column is None or isinstance(column, str):
+        return Coded.constant(column, count)
+    if isinstance(column, pd.Categorical):
+        codes, texts = column.codes, column.categories.tolist()
+    else:
+        codes, distinct = pd.factorize(column)
+        texts = distinct.tolist()
+    if count and codes.min() < 0:
+        return Coded(codes.astype(np.int32) + 1, (None, *map(str, texts)))
+    return Coded(codes, tuple(map(str, texts)))
+
+
+def _values(batch: Batch, metric: Metric) -> tuple[Floats, Coded[str | None]]:
+    """Its numbers and its texts. An impossible number is no reading."""
+    if batch.values.dtype == bool:
+        return repeated(np.nan, len(batch)), Coded(batch.values.view(np.uint8), ("false", "true"))
+    texts: Coded[str | None] = Coded.constant(None, len(batch))
+    numbers = batch.values
+    if numbers.dtype == object:
+        codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
+        cells = Coded(codes, tuple(distinct.tolist()))
+        numbers = cells.floats(lambda cell: cell if type(cell) in (int, float) else np.nan)
+        texts = cells.map(_text)
+    given, usual = unit_of(batch.unit), unit_of(metric.unit)
+    lowest, highest = metric.lowest, metric.highest
+    if given.dimension != usual.dimension:
+        lowest, highest = (lowest if 0 <= lowest < 1 else -np.inf), np.inf
+    elif highest < np.inf:
+        scale = float(usual.factor / given.factor)
+        lowest, highest = lowest * scale, highest * scale
+    if (impossible := (numbers < lowest) | (numbers > highest) | np.isinf(numbers)).any():
+        numbers = np.where(impossible, np.nan, numbers)
+    return numbers, texts
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    return cell if isinstance(cell, str) else None

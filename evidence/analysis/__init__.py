@@ -1,1 +1,0 @@
-"""What a run's telemetry shows, as plain arithmetic over arrays."""

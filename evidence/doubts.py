@@ -1,0 +1,133 @@
+"""What keeps evidence from passing a requirement, and what would settle it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+@dataclass(frozen=True)
+class Source:
+    """A line of a raw file."""
+
+    #: The file's path within its run.
+    file: str
+    line: int | None = None
+    #: The path inside that file, if it is a zip or tar.
+    member: str | None = None
+    #: How far into the run the reading lies, if it has a place in time.
+    seconds: float | None = None
+
+    @property
+    def path(self) -> str:
+        return f"{self.file}/{self.member}" if self.member else self.file
+
+
+class Reason(StrEnum):
+    MISSING_RUN = "missing_run"
+    MISSING_SUBJECT = "missing_subject"
+    NO_DATA = "no_data"
+    UNAVAILABLE = "unavailable"
+    NOT_TESTED = "not_tested"
+    INCOMPLETE_RUN = "incomplete_run"
+    DIFFERENT_CONFIGURATION = "different_configuration"
+    BEFORE_AGREEMENT = "before_agreement"
+    GAP = "gap"
+    TOOL_FAILURE = "tool_failure"
+    COUNTER_RESET = "counter_reset"
+    TOO_FEW_SAMPLES = "too_few_samples"
+    UNIT_MISMATCH = "unit_mismatch"
+    NO_REFERENCE = "no_reference"
+    WITHHELD = "withheld"
+    DAMAGED_FILE = "damaged_file"
+    CHANGED_SYSTEM = "changed_system"
+    NOT_ATTESTED = "not_attested"
+    ANOTHER_TIME = "another_time"
+    ANOTHER_NODE = "another_node"
+    TOO_SHORT = "too_short"
+    COUNTED_TWICE = "counted_twice"
+    CUT_OFF = "cut_off"
+    LEFT_OUT = "left_out"
+    UNMATCHED_RECORD = "unmatched_record"
+
+    @property
+    def hides_evidence(self) -> bool:
+        """Something that was not read may hold a failing value."""
+        return self in (Reason.WITHHELD, Reason.DAMAGED_FILE, Reason.CUT_OFF, Reason.LEFT_OUT)
+
+
+# A complete run counts until one of these takes it out, so only repeating it settles nothing.
+_AGAIN = "as an agreed rerun or after an agreed repair"
+_SET_ASIDE = "have both parties mark this one as an attachment"
+_REMEDIES = {
+    Reason.MISSING_RUN: "Run the stage there, and add the run",
+    Reason.MISSING_SUBJECT: "Add the output that shows it",
+    Reason.NO_DATA: "Add a file that shows it",
+    Reason.UNAVAILABLE: f"Repeat the run so that it can be read, {_AGAIN}",
+    Reason.NOT_TESTED: f"Repeat the run so that the test takes place, {_AGAIN}",
+    Reason.INCOMPLETE_RUN: "Repeat it, and have both parties void or replace this one",
+    Reason.DIFFERENT_CONFIGURATION: "Repeat it as agreed, and have both parties void this one",
+    Reason.BEFORE_AGREEMENT: "Repeat it",
+    Reason.GAP: f"Add the readings of that time, or repeat the run {_AGAIN}",
+    Reason.TOOL_FAILURE: f"Mend the cause, and repeat the run {_AGAIN}",
+    Reason.COUNTER_RESET: f"Repeat the run without a reset, {_AGAIN}",
+    Reason.TOO_FEW_SAMPLES: "Add more results",
+    Reason.UNIT_MISMATCH: "Give the unit in the file, or agree the bound in the file's unit",
+    Reason.NO_REFERENCE: "Add a sound reference",
+    Reason.WITHHELD: "Its owner can release it",
+    Reason.DAMAGED_FILE: f"Add it whole, and {_SET_ASIDE}",
+    Reason.CHANGED_SYSTEM: "Repeat it, or agree that the two are equivalent",
+    Reason.NOT_ATTESTED: "One party gives it with its evidence, and the other countersigns",
+    Reason.ANOTHER_TIME: "Add this run's own output, or correct the run's times or `timezone`",
+    Reason.ANOTHER_NODE: "Add this node's own output",
+    Reason.TOO_SHORT: f"Add the whole test's output, or repeat it for that long {_AGAIN}",
+    Reason.COUNTED_TWICE: f"Add this run's own output, and {_SET_ASIDE}",
+    Reason.CUT_OFF: f"Add it whole, and {_SET_ASIDE}",
+    Reason.LEFT_OUT: f"Add a sound copy, and {_SET_ASIDE}",
+    Reason.UNMATCHED_RECORD: "Correct the record, or add what it speaks of",
+}
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A figure inherits each doubt that overlaps it. It can then fail, but never pass."""
+
+    reason: Reason
+    #: What is wrong, as a clause.
+    what: str
+    nodes: tuple[str, ...]
+    source: Source | None = None
+    #: What would settle it, where the usual step for its reason would not.
+    remedy: str = ""
+    #: The metrics that it bears on. None for all.
+    metrics: frozenset[str] | None = None
+    #: The key of the only card that it bears on.
+    card: str | None = None
+    #: It bears only on readings that agree with these, or lack them.
+    labels: Mapping[str, str] = field(default_factory=dict, hash=False)
+    #: The numbers of the run's outputs whose readings it bears on. None for all.
+    outputs: frozenset[int] | None = None
+    #: It comes from before/ or after/, which most requirements do not see.
+    in_snapshot: bool = False
+    #: The tool only warned, so a pass becomes a warning.
+    is_warning: bool = False
+    #: Another doubt states its cause, so people are not told of this one.
+    is_explained: bool = False
+
+    def bears_on(self, metric: str) -> bool:
+        # An unreadable table shows only the letters of what may be its metrics' names.
+        letters = re.sub(r"[\W_]+", "", metric)
+        return self.metrics is None or metric in self.metrics or letters in self.metrics
+
+    @property
+    def sentence(self) -> str:
+        what = self.what if self.what.endswith((".", "?")) else f"{self.what}."
+        return f"{what} {self.remedy or _REMEDIES[self.reason]}."
+
+
+def elapsed(seconds: float) -> str:
+    """`1 h 5 min`, `7 min 30 s`, `0.5 s`."""
+    minutes, rest = divmod(round(seconds, 1), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = ((hours, "h"), (minutes, "min"), (round(rest, 1), "s"))
+    return " ".join(f"{amount:g} {unit}" for amount, unit in parts if amount) or "0 s"

@@ -1,0 +1,290 @@
+"""Which runs count. Every run does, until one of a few agreed things takes it out."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC
+
+from evidence.documents.model import nearest
+from evidence.doubts import Doubt, elapsed
+from evidence.errors import InvalidDocument
+from evidence.hosts import expand_hosts, name_some
+from evidence.judging.evaluation import Evaluation, State
+from evidence.measuring.figures import NO_FIGURES, Figures, Flag
+from evidence.measuring.measured import MeasuredRun
+from evidence.measuring.workload.analyses import with_analyses
+from evidence.plan.schema import Plan
+from evidence.runs.record import (
+    Approval,
+    FaultConfirmed,
+    Record,
+    RehearsalAgreed,
+    Repair,
+    Void,
+)
+
+
+@dataclass
+class CountedRun:
+    measured: MeasuredRun
+    state: State
+    why: str = ""
+    #: Its own state, before the record or another run took it out.
+    own_state: State = State.VALID
+    #: Nodes for which it no longer counts: repaired since, or covered by a later baseline.
+    repaired: frozenset[str] = frozenset()
+    #: In a baseline that was signed for some nodes only, those.
+    only: frozenset[str] = frozenset()
+    #: Nodes that have changed since, with how. For them it can fail, but supplies nothing.
+    lapsed: dict[str, str] = field(default_factory=dict)
+    #: What other runs and the record show against it.
+    doubts: list[Doubt] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return self.measured.run.id
+
+    @property
+    def stage(self) -> str:
+        return self.measured.run.stage
+
+    @property
+    def judged(self) -> bool:
+        return self.state in (State.VALID, State.INCOMPLETE)
+
+    @property
+    def counts_against_its_stage(self) -> bool:
+        return self.judged or self.state is State.DIFFERENT_CONFIGURATION
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        """The nodes for which it still counts."""
+        return tuple(node for node in self.measured.nodes if node not in self.repaired)
+
+    def stands_for(self, nodes: Sequence[str]) -> bool:
+        return self.repaired.isdisjoint(nodes) and not (self.only and self.only.isdisjoint(nodes))
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether it is evidence of the delivered system as it now is, on all its nodes."""
+        return self.state is State.VALID and not (self.repaired or self.lapsed or self.doubts)
+
+    def doubts_on(self, requirement: str) -> list[Doubt]:
+        """Those from other runs and the record that touch what this requirement rests on."""
+        sources = self.measured.measurements[requirement].sources
+        return [one for one in self.doubts if one.source is None or one.source in sources]
+
+    def figures(self, requirement: str) -> Figures:
+        """For the nodes that it still counts for."""
+        if requirement not in self.measured.measurements:
+            return NO_FIGURES
+        figures = self.measured.measurements[requirement].figures
+        if self.repaired or self.only:
+            figures = figures.take(figures.subjects.test(lambda one: self.stands_for(one.nodes)))
+        if doubted := {node for doubt in self.doubts_on(requirement) for node in doubt.nodes}:
+            touched = figures.subjects.test(lambda one: not doubted.isdisjoint(one.nodes))
+            figures = figures.flagged(Flag.DOUBTED, touched)
+        return figures
+
+
+def as_evaluated(
+    plan: Plan, measured: Iterable[MeasuredRun], evaluation: Evaluation
+) -> list[CountedRun]:
+    """The runs as an evaluation counted them. Nothing is decided again."""
+    by_id = {one.run.id: one for one in measured}
+    runs = [
+        CountedRun(
+            by_id[one.id],
+            one.state,
+            one.why,
+            repaired=frozenset(one.repaired),
+            lapsed=one.lapsed,
+            doubts=list(one.doubts),
+        )
+        for one in evaluation.runs
+        if one.id in by_id
+    ]
+    work_out_analyses(plan, runs)
+    return runs
+
+
+def counted_runs(
+    plan: Plan, measured_runs: Iterable[MeasuredRun], record: Record | None, voided: Collection[str]
+) -> list[CountedRun]:
+    """How each run counts, in order of time. `voided` holds the runs whose void takes effect."""
+    ordered = sorted(measured_runs, key=lambda run: (run.run.start.timestamp(), run.run.id))
+    runs = [_on_its_own(plan, measured, record) for measured in ordered]
+    reasons = {entry.run: entry.why for entry in record.all(Void)} if record else {}
+    for run in (run for run in runs if run.counts_against_its_stage and run.id in reasons):
+        if run.id in voided:
+            run.state, run.why = State.VOIDED, f"Voided by both parties: {reasons[run.id]}"
+        else:
+            cause = "it is complete" if run.state is State.VALID else "it broke a bound"
+            run.notes.append(f"The record voids it, but {cause}, so it still counts.")
+    repairs = record.all(Repair) if record else []
+    _replace(plan, runs, record, repairs)
+    for run in (run for run in runs if run.counts_against_its_stage):
+        _supersede(plan, run, repairs)
+    return runs
+
+
+def references_among(runs: Sequence[CountedRun]) -> list[MeasuredRun]:
+    """Without a withheld run, a stage's reference might be lower than the true one."""
+    withheld = {
+        run.stage
+        for run in runs
+        if run.counts_against_its_stage
+        if any(file.doubts for file in run.measured.files if file.disposition == "withheld")
+    }
+    return [run.measured for run in runs if run.is_reference and run.stage not in withheld]
+
+
+def work_out_analyses(plan: Plan, runs: Sequence[CountedRun]) -> None:
+    references = references_among(runs) if plan.analyses else []
+    for run in runs if plan.analyses else ():
+        # A run that has lapsed is held against those that lapsed with it, so its failure stands.
+        with_it = [
+            one.measured
+            for one in runs
+            if run.lapsed and one.lapsed == run.lapsed and one.state is State.VALID
+        ]
+        run.measured = with_analyses(plan, run.measured, with_it or references)
+
+
+def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> CountedRun:
+    run = measured.run
+    known = run.stage in plan.stages
+    own_state, why = (
+        _own_state(plan, measured, record) if known else (State.DIFFERENT_CONFIGURATION, "")
+    )
+    counted = CountedRun(measured, own_state, why, own_state)
+    counts_from = record and record.counts_from(run.stage)
+    disputed = record and run.reported_afterwards and run.id not in record.runs(RehearsalAgreed)
+    if run.rehearsal and not disputed:
+        counted.state, counted.why = State.REHEARSAL, "A rehearsal."
+    elif known and (plan.stages[run.stage].profiled or (run.profiled and not disputed)):
+        counted.state, counted.why = State.PROFILED, "Profiled, and kept for diagnosis."
+    elif counts_from and run.start < counts_from:
+        when = f"{counts_from.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        counted.state, counted.why = (
+            State.BEFORE_AGREEMENT,
+            f"It began before the plan was agreed ({when}).",
+        )
+    elif not known:
+        # Passing over it would let a misspelt stage hide a failure.
+        raise InvalidDocument(
+            f"{measured.folder or '.'}/run.yaml: the plan has no stage `{run.stage}`."
+            + nearest(run.stage, plan.stages)
+        )
+    elif run.rehearsal:
+        counted.notes.append(
+            "It was reported afterwards, so it is a rehearsal only if both parties agree."
+        )
+    return counted
+
+
+def _own_state(plan: Plan, measured: MeasuredRun, record: Record | None) -> tuple[State, str]:
+    run, stage = measured.run, plan.stages[measured.run.stage]
+    if run.profiled:
+        return State.DIFFERENT_CONFIGURATION, "It was profiled, and reported only afterwards."
+    if measured.other_configuration:
+        return State.DIFFERENT_CONFIGURATION, measured.other_configuration
+    if any(r.each == "run" and not r.informational for r in plan.requirements_in(run.stage)):
+        ranks = plan.nodes_in(run.stage).count * plan.gpus_in(run.stage)
+        if ranks and (other := set(measured.rank_counts) - {ranks}):
+            return (
+                State.DIFFERENT_CONFIGURATION,
+                f"It reports {min(other)} ranks working together; the stage has {ranks} GPUs.",
+            )
+    if run.status != "completed":
+        words = {"running": "is still running", "failed": "failed", "aborted": "was aborted"}
+        return State.INCOMPLETE, f"It {words[run.status]}."
+    if run.exit_code is not None and run.exit_code not in stage.ok_exit_codes:
+        return State.INCOMPLETE, f"It failed with exit code {run.exit_code}."
+    if stage.duration and (run.seconds or 0) < float(stage.duration.amount):
+        return (
+            State.INCOMPLETE,
+            f"It lasted {elapsed(run.seconds or 0)}; the stage needs {stage.duration}.",
+        )
+    approvals = (record or Record()).all(Approval)
+    if stage.disruptive and not any(e.stage == run.stage and e.at <= run.start for e in approvals):
+        return State.INCOMPLETE, "It is disruptive, and began before the operator had approved it."
+    return State.VALID, ""
+
+
+def _replace(
+    plan: Plan, runs: Sequence[CountedRun], record: Record | None, repairs: Sequence[Repair]
+) -> None:
+    by_id = {run.id: run for run in runs}
+    eligible = {
+        run.id
+        for run in runs
+        if run.state not in (State.REHEARSAL, State.PROFILED, State.BEFORE_AGREEMENT)
+    }
+    spent: Counter[tuple[str, str]] = Counter()
+    for rerun in (run for run in runs if run.measured.run.replaces and run.id in eligible):
+        claim = rerun.measured.run
+        target = by_id.get(claim.replaces or "")
+        if target and not target.counts_against_its_stage:
+            continue
+        earlier_repairs = [repair for repair in repairs if repair.at <= claim.start]
+        if target and _repaired_since(plan, target, earlier_repairs) == set(target.measured.nodes):
+            continue
+        places = [(claim.stage, node) for node in rerun.measured.nodes]
+        obstacle = _obstacle(rerun, target, record)
+        if not obstacle and any(
+            spent[place] >= plan.stages[claim.stage].reruns for place in places
+        ):
+            obstacle = "the stage has no rerun left"
+        if obstacle or target is None:
+            rerun.notes.append(f"It does not replace {claim.replaces}: {obstacle}.")
+        else:
+            spent.update(places)
+            target.state, target.why = State.REPLACED, f"Replaced by {rerun.id}: {claim.fault}"
+
+
+def _obstacle(rerun: CountedRun, target: CountedRun | None, record: Record | None) -> str | None:
+    if target is None:
+        return "there is no such run"
+    if target.stage != rerun.stage or set(target.measured.nodes) != set(rerun.measured.nodes):
+        return "that run is of another stage or other nodes"
+    if target.measured.run.start >= rerun.measured.run.start:
+        return "it did not start after that run"
+    if not rerun.measured.run.fault.strip():
+        return "it names no fault"
+    if record and target.id not in record.runs(FaultConfirmed):
+        return "both parties have not confirmed the fault"
+    return None
+
+
+def repaired_nodes(plan: Plan, repair: Repair) -> list[str]:
+    try:
+        return [plan.host_names.spelt(name) for name in expand_hosts(repair.node)]
+    except ValueError:
+        return [repair.node]
+
+
+def _repaired_since(plan: Plan, run: CountedRun, repairs: Sequence[Repair]) -> set[str]:
+    return {
+        node
+        for repair in repairs
+        if repair.at > run.measured.run.start and {"all", run.stage} & set(repair.stages)
+        for node in repaired_nodes(plan, repair)
+        if node in run.measured.nodes
+    }
+
+
+def _supersede(plan: Plan, run: CountedRun, repairs: Sequence[Repair]) -> None:
+    repaired = _repaired_since(plan, run, repairs)
+    if not repaired:
+        return
+    mandatory = [r for r in plan.requirements_in(run.stage) if not r.informational]
+    pair = plan.stages[run.stage].per == "node_pair" and len(run.measured.nodes) == 2
+    indivisible = pair or all(requirement.each == "run" for requirement in mandatory)
+    why = f"Superseded by the repair of {name_some(sorted(repaired))}"
+    if repaired == set(run.measured.nodes) or indivisible or not run.judged:
+        run.state, run.why = State.SUPERSEDED, f"{why}."
+    else:
+        run.repaired = frozenset(repaired)
+        run.notes.append(f"{why}; it still counts for the other nodes.")

@@ -1,0 +1,246 @@
+"""An evaluation: the verdicts, and everything that they rest on."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from evidence.admission.admitted import Disposition
+from evidence.doubts import Doubt, Reason
+
+Shown = int | float | str | None
+
+
+class State(StrEnum):
+    VALID = "valid"
+    INCOMPLETE = "incomplete"
+    DIFFERENT_CONFIGURATION = "different_configuration"
+    REHEARSAL = "rehearsal"
+    PROFILED = "profiled"
+    BEFORE_AGREEMENT = "before_agreement"
+    REPLACED = "replaced"
+    VOIDED = "voided"
+    SUPERSEDED = "superseded"
+
+
+class Verdict(StrEnum):
+    FAIL = "fail"
+    INSUFFICIENT = "insufficient"
+    WARN = "warn"
+    PASS = "pass"
+    INFO = "info"
+
+    @property
+    def words(self) -> str:
+        return _WORDS[self][1]
+
+    @property
+    def symbol(self) -> str:
+        return _WORDS[self][0]
+
+    @property
+    def rank(self) -> int:
+        """The worst has the lowest."""
+        return list(Verdict).index(self)
+
+    @property
+    def passes(self) -> bool:
+        return self in (Verdict.PASS, Verdict.WARN)
+
+
+_WORDS = {
+    Verdict.FAIL: ("✕", "Failed"),
+    Verdict.INSUFFICIENT: ("?", "Insufficient evidence"),
+    Verdict.WARN: ("!", "Passed with a warning"),
+    Verdict.PASS: ("✓", "Passed"),
+    Verdict.INFO: ("i", "Informational"),
+}
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """With nothing judged, nothing is proved."""
+    judged = set(verdicts) - {Verdict.INFO}
+    return next((verdict for verdict in Verdict if verdict in judged), Verdict.INSUFFICIENT)
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Located(_Result):
+    """Points at a line of a raw file."""
+
+    run: str | None = None
+    #: The file's path under RUNS, and within its run.
+    artifact: str | None = None
+    file: str | None = None
+    member: str | None = None
+    line: int | None = None
+    #: How far into the run the reading lies.
+    seconds: float | None = None
+
+    @property
+    def path(self) -> str:
+        """Within its run, through the archive that it lies in."""
+        return "/".join(filter(None, (self.file, self.member)))
+
+
+class Row(Located):
+    """One judged value."""
+
+    stage: str
+    #: The subject in words.
+    subject: str
+    node: str | None = None
+    gpu: str | None = None
+    src: str | None = None
+    dst: str | None = None
+    labels: dict[str, str] = {}
+    #: What is held against the bound: a percentage under `relative_to` and for a spread.
+    value: Shown
+    unit: str | None = None
+    kind: Literal["value", "spread", "across"] = "value"
+    #: How a derived value came about.
+    detail: str = ""
+    #: None where there is no bound to hold it against.
+    within: bool | None = None
+    #: The nodes that answer for it, and every run that it was derived from.
+    nodes: tuple[str, ...] = ()
+    runs: tuple[str, ...] = ()
+
+
+class StatedDoubt(Located):
+    """A doubt as people are told it: what is wrong, and what would settle it."""
+
+    reason: Reason
+    message: str
+    stage: str
+    nodes: tuple[str, ...] = ()
+
+
+class RequirementResult(_Result):
+    id: str
+    title: str
+    verdict: Verdict
+    actual: Shown
+    unit: str | None
+    #: The value that `actual` is, or for a median the one nearest to it.
+    actual_row: Row | None
+    reasons: tuple[Reason, ...]
+    failed: tuple[Row, ...]
+    missing: tuple[StatedDoubt, ...]
+    values: tuple[Row, ...]
+    warnings: tuple[str, ...]
+    #: Each node's verdict on this requirement.
+    nodes: dict[str, Verdict]
+
+
+class FileResult(_Result):
+    path: str
+    formats: tuple[str, ...]
+    metrics: dict[str, int]
+    warnings: tuple[str, ...]
+    error: str | None
+    members: tuple[str, ...]
+    #: What became of it, and why. An evaluation of version 0.1.0 does not say.
+    disposition: Disposition | None = None
+    why: str = ""
+    #: What keeps its figures from passing.
+    doubts: tuple[str, ...] = ()
+
+
+class Preview(_Result):
+    """How a run that is not judged would have fared against one requirement's own bounds."""
+
+    requirement: str
+    row: Row
+
+
+class RunResult(_Result):
+    id: str
+    stage: str
+    nodes: tuple[str, ...]
+    counted: bool
+    state: State
+    why: str
+    notes: tuple[str, ...]
+    files: tuple[FileResult, ...]
+    #: The UUIDs of the cards that it could see, by node.
+    cards: dict[str, tuple[str, ...]]
+    preview: tuple[Preview, ...]
+    #: The frozen keys for which it used a permitted substitute.
+    substitutions: dict[str, str] = {}
+    #: The nodes that were repaired since, and those that have changed since, with how.
+    repaired: tuple[str, ...] = ()
+    lapsed: dict[str, str] = {}
+    #: What other runs and the record show against it.
+    doubts: tuple[Doubt, ...] = ()
+
+
+class Change(_Result):
+    """A change in what was tested."""
+
+    what: str
+    before: str
+    after: str
+    words: str
+    #: Both parties agreed that earlier passes still hold.
+    equivalent: bool
+    #: For each node, the first run that shows it.
+    first_runs: dict[str, str]
+
+
+class Evaluation(_Result):
+    type: Literal["evaluation"] = "evaluation"
+    version: Literal[1] = 1
+    verdict: Verdict
+    nodes: dict[str, Verdict]
+    requirements: tuple[RequirementResult, ...]
+    runs: tuple[RunResult, ...]
+    changes: tuple[Change, ...] = ()
+    #: The traits in which all the nodes that report them agree. Fit for a later plan's `tested`.
+    configuration: dict[str, str] = {}
+    warnings: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        """What `rackproof check --json` prints."""
+        return self.model_dump(mode="json")
+
+    def in_brief(self) -> "Evaluation":
+        """What a summary shows. Of a large fleet, the whole has a row for every card."""
+
+        def cut(one: RequirementResult) -> RequirementResult:
+            spreads = [row for row in one.values if row.kind == "spread"]
+            widest = sorted(spreads, key=lambda row: float(row.value or 0))[-1:]
+            lacks = tuple(lack.model_copy(update={"nodes": ()}) for lack in one.missing[:100])
+            parts = {"values": (*widest,), "missing": lacks, "warnings": one.warnings[:5]}
+            return one.model_copy(update=parts | {"failed": (), "nodes": {}})
+
+        requirements = tuple(map(cut, self.requirements))
+        parts = {"runs": (), "changes": (), "warnings": self.warnings[:20]}
+        return self.model_copy(update=parts | {"requirements": requirements})
+
+    @property
+    def substituted(self) -> list[RunResult]:
+        return [run for run in self.runs if run.substitutions]
+
+    def having(self, *verdicts: Verdict) -> list[RequirementResult]:
+        return [result for result in self.requirements if result.verdict in verdicts]
+
+    @property
+    def sentence(self) -> str:
+        """The verdict for people: "2 of 48 requirements failed, and 1 lacks evidence."."""
+        total = len(self.requirements) - len(self.having(Verdict.INFO))
+        failed, lacking, warned = (
+            len(self.having(verdict))
+            for verdict in (Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN)
+        )
+        of_all = f"of {total} requirement" if total == 1 else f"of {total} requirements"
+        lack = "lacks evidence" if lacking == 1 else "lack evidence"
+        if failed:
+            return f"{failed} {of_all} failed" + (f", and {lacking} {lack}." if lacking else ".")
+        if lacking:
+            return f"{lacking} {of_all} {lack}."
+        passed = f"All {total} requirements passed" if total > 1 else "The requirement passed"
+        return passed + (f", {warned} with a warning." if warned else ".")

@@ -1,0 +1,177 @@
+"""The verdict of a trial. The command line and the portal both end here."""
+
+from collections.abc import Iterator, Sequence
+
+from evidence.admission.admitted import AdmittedFile, Disposition
+from evidence.doubts import Doubt
+from evidence.hosts import name_some
+from evidence.judging import cross_checks, listing
+from evidence.judging.bounds import Comparison, worst_of
+from evidence.judging.changes import apply_changes
+from evidence.judging.counted_runs import CountedRun, counted_runs, work_out_analyses
+from evidence.judging.coverage import delivered_nodes
+from evidence.judging.evaluation import Evaluation, FileResult, Preview, RunResult, State, worst
+from evidence.judging.requirement import Trial, judge_requirement
+from evidence.measuring.measured import MeasuredRun
+from evidence.metrics.spellings import same_setting
+from evidence.plan.advice import advice
+from evidence.plan.schema import Plan, Stage
+from evidence.runs.record import OneRound, Record, Void
+
+
+def judge(
+    plan: Plan,
+    measured: Sequence[MeasuredRun],
+    record: Record | None,
+    baseline: Sequence[CountedRun] = (),
+    *,
+    is_excerpt: bool = False,
+) -> Evaluation:
+    """The same plan, runs, record and baseline always give the same evaluation.
+
+    `is_excerpt`: these are only some of a trial's runs, so others are not missing.
+    """
+    runs = counted_runs(plan, measured, record, _effective_voids(plan, measured, record, baseline))
+    decided = record or Record()
+    changes = apply_changes(plan, runs, decided)
+    cross_checks.doubt_shared_results(plan, runs, baseline)
+    doubts = {} if is_excerpt else _doubts_on_stages(plan, runs, decided)
+    work_out_analyses(plan, runs)
+    trial = Trial(plan, runs, decided, baseline, doubts)
+    results = tuple(judge_requirement(trial, rule) for rule in plan.requirements)
+    nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
+    return Evaluation(
+        verdict=worst(result.verdict for result in results),
+        nodes={node: worst(r.nodes[node] for r in results if node in r.nodes) for node in nodes},
+        requirements=results,
+        runs=tuple(_run_result(plan, run) for run in runs),
+        changes=tuple(changes),
+        configuration=_shared_configuration(runs),
+        warnings=(*_warnings(plan, runs, record), *advice(plan)),
+    )
+
+
+def _doubts_on_stages(
+    plan: Plan, runs: Sequence[CountedRun], record: Record
+) -> dict[str, list[Doubt]]:
+    unmatched = cross_checks.unmatched_entries(plan, runs, record)
+    # A round's agents have their other runs in other rounds.
+    numbered = () if record.all(OneRound) else runs
+    return {
+        stage: [*unmatched, *cross_checks.missing_runs(plan, numbered, record, stage)]
+        for stage in plan.stages
+    }
+
+
+def _effective_voids(
+    plan: Plan,
+    measured: Sequence[MeasuredRun],
+    record: Record | None,
+    baseline: Sequence[CountedRun],
+) -> set[str]:
+    """The voided runs that were botched and broke no bound."""
+    if record is None or not (wanted := record.runs(Void)):
+        return set()
+    runs = counted_runs(plan, measured, record, voided=())
+    botched = [run for run in runs if run.id in wanted and run.own_state is not State.VALID]
+    for run in botched:
+        # Judged as if nothing had replaced it: a run that needed a rerun has spent one.
+        if run.state is State.REPLACED:
+            run.state = run.own_state
+    work_out_analyses(plan, runs)
+    trial = Trial(plan, runs, record, baseline)
+    stages = {run.stage for run in botched if run.judged}
+    affected = (rule for rule in plan.requirements if stages & set(plan.stages_of(rule)))
+    results = (judge_requirement(trial, rule) for rule in affected)
+    broke_a_bound = {run for result in results for row in result.failed for run in row.runs}
+    return {run.id for run in botched} - broke_a_bound
+
+
+def _warnings(plan: Plan, runs: Sequence[CountedRun], record: Record | None) -> Iterator[str]:
+    if record is None:
+        yield "There is no record.yaml, so the runs are taken at their word."
+    yield from _unlike_peers(plan, runs)
+    planned = {stage: set(delivered_nodes(plan, runs, stage)) for stage in plan.stages}
+    for run in (run for run in runs if run.judged):
+        if strangers := [node for node in run.nodes if node not in planned[run.stage]]:
+            yield (
+                f"Run {run.id}: the plan does not list {name_some(strangers)} for stage "
+                f"{run.stage}. Its results there can fail a requirement but not pass one."
+            )
+
+
+def _shared_configuration(runs: Sequence[CountedRun]) -> dict[str, str]:
+    latest: dict[str, dict[str, str]] = {}
+    for run in (run for run in runs if run.judged):
+        for node, traits in run.measured.configuration.items():
+            for name, text in traits.items():
+                latest.setdefault(name, {})[node] = text
+    distinct = {name: set(by_node.values()) for name, by_node in latest.items()}
+    return {name: texts.pop() for name, texts in distinct.items() if len(texts) == 1}
+
+
+def _unlike_peers(plan: Plan, runs: Sequence[CountedRun]) -> Iterator[str]:
+    models: dict[str, set[str]] = {}
+    for fact in (fact for run in runs if run.judged for fact in run.measured.facts):
+        if fact.metric == "gpu.model":
+            models.setdefault(plan.system.partition_of.get(fact.node, ""), set()).add(fact.text)
+    if any(item.relative_to == "peers" for item in plan.requirements):
+        for names in (names for names in models.values() if len(names) > 1):
+            yield (
+                f"{name_some(sorted(names))} are compared as peers. If they are unlike hardware, "
+                "give each its own entry in the plan's `partitions`."
+            )
+
+
+def _run_result(plan: Plan, run: CountedRun) -> RunResult:
+    lapses = (
+        f"{how} since, on {node}, so it passes nothing there." for node, how in run.lapsed.items()
+    )
+    stage = plan.stages.get(run.stage, Stage())
+    return RunResult(
+        id=run.id,
+        stage=run.stage,
+        nodes=run.measured.nodes,
+        counted=run.judged,
+        state=run.state,
+        why=run.why,
+        notes=(*run.notes, *(lapses if run.judged else ())),
+        files=tuple(_file_result(file, run) for file in run.measured.files),
+        cards={
+            node: tuple(card.uuid for card in cards if card.uuid)
+            for node, cards in run.measured.cards.items()
+        },
+        preview=() if run.judged else tuple(_preview(plan, run)),
+        substitutions={
+            key: used
+            for key, others in stage.substitutions.items()
+            if (used := run.measured.run.used(key)) and any(same_setting(used, o) for o in others)
+        },
+        repaired=tuple(sorted(run.repaired)),
+        lapsed=run.lapsed,
+        doubts=tuple(run.doubts),
+    )
+
+
+def _file_result(file: AdmittedFile, run: CountedRun) -> FileResult:
+    shared = (one.sentence for one in run.doubts if one.source and one.source.file == file.path)
+    return FileResult(
+        path=file.path,
+        formats=file.formats,
+        metrics=dict(file.metrics),
+        warnings=file.warnings,
+        error=file.why if file.disposition is Disposition.UNREADABLE else None,
+        members=file.members,
+        disposition=file.disposition,
+        why=file.why,
+        doubts=(*file.doubts, *shared),
+    )
+
+
+def _preview(plan: Plan, run: CountedRun) -> Iterator[Preview]:
+    for rule in plan.requirements_in(run.stage):
+        comparison = Comparison(
+            rule, run.stage, run.figures(rule.id), {run.id: run.measured.folder}
+        )
+        if judged := listing.listed(comparison, [run.id], room=1):
+            yield Preview(requirement=rule.id, row=worst_of(judged).row)

@@ -1,0 +1,49 @@
+"""Which figures an evaluation lists: all, unless a run is a whole fleet's table."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from evidence.columns import Groups, Rows
+from evidence.judging.bounds import Comparison, Judged
+from evidence.measuring.figures import Flag
+from evidence.measuring.statistics import Ranking
+
+#: A run with fewer values for a requirement is always listed whole.
+LARGE_RUN = 200
+#: So many values of large runs are listed in an evaluation, besides each failing node's worst.
+MOST_LISTED = 20_000
+NEAREST = 200
+
+
+def listed(comparison: Comparison, large_runs: Collection[str], room: int) -> list[Judged]:
+    """Each figure's worst value. Of large runs, only the worst figures of each node."""
+    figures, margins = comparison.figures, comparison.margins
+    shown = figures.has(Flag.JUDGED)
+    if not comparison.rule.bounds:
+        is_text = figures.texts.test(lambda text: text is not None)
+        shown = figures.has(Flag.TYPICAL) | (shown & is_text)
+    if large_runs:
+        is_large = figures.citations.test(lambda cited: cited.run in large_runs)
+        candidates, shown = shown & is_large, shown & ~is_large
+        is_failing = candidates & comparison.is_bounded & (margins < 0)
+        failing = np.flatnonzero(is_failing)
+        nodes = len(figures.subjects.take(failing).used())
+        shown[_worst_of_each_subject(comparison, failing, max(room // max(nodes, 1), 1))] = True
+        passing = np.flatnonzero(candidates & ~is_failing)
+        if len(passing) > (nearest := min(room, NEAREST)):
+            distances = np.where(comparison.is_bounded[passing], margins[passing], np.inf)
+            passing = passing[np.argpartition(distances, nearest)[:nearest]]
+        shown[passing] = True
+    rows = np.flatnonzero(shown)
+    runs = figures.citations.map(lambda cited: cited.run).take(rows)
+    groups = Groups.by(runs, figures.subjects.take(rows), figures.splits.take(rows))
+    rows = rows[Ranking(margins[rows], groups).rows("min")[0]]
+    return [comparison.judged(row) for row in rows.tolist()]
+
+
+def _worst_of_each_subject(comparison: Comparison, rows: Rows, most: int) -> Rows:
+    subjects = comparison.figures.subjects.codes[rows]
+    order = np.lexsort((comparison.margins[rows], subjects))
+    places = np.arange(len(rows)) - np.searchsorted(subjects[order], subjects[order])
+    return rows[order[places < most]]

@@ -1,0 +1,336 @@
+"""One requirement's verdict over all the runs that count."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from evidence.doubts import Doubt, Reason
+from evidence.judging import cross_checks, listing, references
+from evidence.judging.across import judge_across
+from evidence.judging.attested import judge_attested
+from evidence.judging.bounds import Comparison, Judged, References, in_unit, locate, worst_of
+from evidence.judging.counted_runs import CountedRun
+from evidence.judging.coverage import Coverage, delivered_nodes
+from evidence.judging.evaluation import RequirementResult, Row, Shown, State, StatedDoubt, Verdict
+from evidence.judging.spread import judge_spread
+from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Split, Subject
+from evidence.measuring.statistics import median
+from evidence.metrics.spellings import label_key
+from evidence.plan.requirement import Requirement
+from evidence.plan.schema import Plan
+from evidence.runs.record import Record
+from evidence.units import exact, unit_of
+
+#: About so many values are compared at once, which bounds the memory.
+_BLOCK_ROWS = 400_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Everything that a verdict depends on."""
+
+    plan: Plan
+    runs: Sequence[CountedRun]
+    record: Record
+    baseline: Sequence[CountedRun]
+    #: What keeps every requirement of a stage from passing.
+    doubts: dict[str, list[Doubt]] = field(default_factory=dict)
+
+    @cached_property
+    def folders(self) -> dict[str, str]:
+        return {run.id: run.measured.folder for run in self.runs}
+
+
+def verdict_of(*, failed: bool, doubted: bool, warned: bool) -> Verdict:
+    """A stage with no value at all is doubted, so a pass always rests on one."""
+    if failed:
+        return Verdict.FAIL
+    if doubted:
+        return Verdict.INSUFFICIENT
+    return Verdict.WARN if warned else Verdict.PASS
+
+
+def judge_requirement(trial: Trial, rule: Requirement) -> RequirementResult:
+    return _Judge(trial, rule).result()
+
+
+class _Judge:
+    def __init__(self, trial: Trial, rule: Requirement) -> None:
+        self._trial, self._rule = trial, rule
+        self._judged: list[Judged] = []
+        self._doubts: list[StatedDoubt] = []
+        self._reasons: dict[Reason, None] = {}
+        self._doubted: dict[str, None] = {}
+        self._notes: list[str] = []
+        self._nodes: dict[str, None] = {}
+        self._warned: set[str] = set()
+        self._spellings: dict[object, Split] = {}
+
+    def result(self) -> RequirementResult:
+        rule = self._rule
+        for stage in self._trial.plan.stages_of(rule):
+            self._judge_stage(stage)
+        if rule.is_attested:
+            self._judge_attested()
+        rows = tuple(judged.row for judged in self._judged)
+        failed = tuple(row for row in rows if row.within is False)
+        doubts = tuple(dict.fromkeys(self._doubts))
+        failing = {node: None for row in failed for node in row.nodes}
+        doubted = self._doubted
+        verdict = verdict_of(
+            failed=bool(failed), doubted=bool(self._reasons), warned=bool(self._warned)
+        )
+        nodes = {
+            node: verdict_of(
+                failed=node in failing, doubted=node in doubted, warned=node in self._warned
+            )
+            for node in self._nodes | doubted | failing
+        }
+        actual, unit, actual_row = self._typical() if rule.informational else self._worst()
+        return RequirementResult(
+            id=rule.id,
+            title=rule.title,
+            verdict=Verdict.INFO if rule.informational else verdict,
+            actual=actual,
+            unit=unit,
+            actual_row=actual_row,
+            reasons=tuple(self._reasons),
+            failed=failed,
+            missing=doubts,
+            values=rows,
+            warnings=tuple(dict.fromkeys(self._notes)),
+            nodes={} if rule.informational else nodes,
+        )
+
+    def _judge_attested(self) -> None:
+        trial = self._trial
+        self._nodes = dict.fromkeys(delivered_nodes(trial.plan, trial.runs))
+        answer = judge_attested(self._rule, trial.record, tuple(self._nodes))
+        if isinstance(answer, Doubt):
+            self._state("", answer, "")
+        else:
+            self._judged.append(Judged(answer))
+
+    def _judge_stage(self, stage: str) -> None:
+        rule, coverage = self._rule, self._coverage(stage)
+        self._nodes |= dict.fromkeys(coverage.nodes)
+        planned = set(coverage.nodes)
+        for run in (run for run in coverage.runs if run.counts_against_its_stage):
+            self._state_doubts_on(run, planned)
+        doubts = list(coverage.doubts())
+        figures = self._in_one_dimension(
+            Figures.join([NO_FIGURES, *coverage.figures.values()]), doubts
+        )
+        others = self._reference_figures(coverage, doubts)
+        for subject in figures.subjects.take(np.flatnonzero(figures.has(Flag.WARNED))).used():
+            self._warned.update(subject.nodes)
+        large_runs, room = self._large_runs(coverage)
+        for block in _in_blocks(figures):
+            found = self._references(block, others, doubts)
+            comparison = Comparison(rule, stage, block, self._trial.folders, found)
+            self._judged += listing.listed(
+                comparison, large_runs, max(room * len(block) // len(figures), 1)
+            )
+            if rule.across:
+                self._judged += judge_across(comparison, coverage)
+            for one in judge_spread(rule.spread, comparison, coverage) if rule.spread else ():
+                if isinstance(one, Doubt):
+                    doubts.append(one)
+                else:
+                    self._judged.append(one)
+        for doubt in doubts:
+            self._state(stage, doubt, f"Stage {stage}: ")
+        for doubt in self._trial.doubts.get(stage, ()):
+            if nodes := tuple(node for node in doubt.nodes if node in planned):
+                what = doubt.what[0].upper() + doubt.what[1:]
+                self._state(stage, replace(doubt, nodes=nodes, what=what), "")
+        is_shown = (figures.has(Flag.JUDGED) & figures.tied).any()
+        if not is_shown and not any(doubt.stage == stage for doubt in self._doubts):
+            doubt = Doubt(Reason.NO_DATA, "no value was judged", coverage.nodes)
+            self._state(stage, doubt, f"Stage {stage}: ")
+
+    def _coverage(self, stage: str) -> Coverage:
+        trial = self._trial
+        runs = [run for run in trial.runs if run.stage == stage]
+        nodes = delivered_nodes(trial.plan, trial.runs, stage)
+        planned = set(nodes)
+        figures = {run.id: self._figures_of(run, planned) for run in runs if run.judged}
+        return Coverage(trial.plan, self._rule, stage, runs, nodes, figures)
+
+    def _figures_of(self, run: CountedRun, planned: set[str] | None) -> Figures:
+        """Those of strangers to the plan can fail, but supply nothing."""
+
+        def as_planned(subject: Subject) -> Subject:
+            is_whole_run = self._rule.each == "run"
+            fits = planned is None or (
+                planned.issubset(subject.nodes)
+                if is_whole_run
+                else planned.issuperset(subject.nodes)
+            )
+            return subject if fits else subject._replace(tied=False)
+
+        def one_spelling(split: Split) -> Split:
+            return self._spellings.setdefault(tuple(label_key(text) for _, text in split), split)
+
+        figures = run.figures(self._rule.id)
+        subjects, splits = figures.subjects.map(as_planned), figures.splits.map(one_spelling)
+        figures = replace(figures, subjects=subjects, splits=splits)
+        return figures.flagged(Flag.DOUBTED, run.state is not State.VALID)
+
+    def _large_runs(self, coverage: Coverage) -> tuple[set[str], int]:
+        """The runs whose values are too many to list, and how many there is room for."""
+        rule = self._rule
+        room = max(listing.MOST_LISTED // len(self._trial.plan.requirements), listing.NEAREST)
+        sizes = {name: len(one) for name, one in coverage.figures.items()}
+        large = {name for name, size in sizes.items() if size >= listing.LARGE_RUN}
+        if (
+            rule.subjects != "node"
+            or rule.informational
+            or sum(map(sizes.__getitem__, large)) <= room
+        ):
+            return set(), room
+        self._notes.append(
+            f"Stage {coverage.stage} has {sum(sizes.values()):,} values. Each failing node's worst "
+            "are listed, and those nearest to a bound."
+        )
+        return large, room
+
+    def _state_doubts_on(self, run: CountedRun, planned: set[str]) -> None:
+        # A repair explains why a larger run broke off, so that run no longer holds the stage up.
+        if run.state is not State.VALID and not run.repaired:
+            reason = Reason.INCOMPLETE_RUN if run.judged else Reason.DIFFERENT_CONFIGURATION
+            remedy = "Wait for its end" if run.measured.run.status == "running" else ""
+            doubt = Doubt(reason, f"cannot pass. {run.why}", run.nodes, remedy=remedy)
+            self._state(run.stage, doubt, f"Run {run.id} ", run)
+        measurement = run.measured.measurements[self._rule.id]
+        if run.judged:
+            self._notes += (f"Run {run.id}, {note}" for note in measurement.notes)
+        for doubt in (*measurement.doubts, *run.doubts_on(self._rule.id)):
+            # What is withheld may fail the stage, whatever the run's state and nodes.
+            is_withheld = doubt.reason is Reason.WITHHELD
+            nodes = tuple(
+                n for n in doubt.nodes if n not in run.repaired and (n in planned or is_withheld)
+            )
+            is_shared = self._rule.each in ("run", "node_pair") and run.repaired & set(doubt.nodes)
+            if nodes and (is_withheld or (run.state is State.VALID and not is_shared)):
+                self._state(run.stage, replace(doubt, nodes=nodes), f"Run {run.id}: ", run)
+
+    def _state(self, stage: str, doubt: Doubt, lead: str, run: CountedRun | None = None) -> None:
+        self._reasons[doubt.reason] = None
+        self._doubted |= dict.fromkeys(doubt.nodes)
+        if doubt.is_explained:
+            return
+        place = locate(run.id, run.measured.folder, doubt.source) if run else {}
+        message = lead + doubt.sentence
+        self._doubts.append(
+            StatedDoubt(
+                reason=doubt.reason, message=message, stage=stage, nodes=doubt.nodes, **place
+            )
+        )
+
+    def _in_one_dimension(self, figures: Figures, doubts: list[Doubt]) -> Figures:
+        """Figures are compared with each other only in units that convert."""
+        rule = self._rule
+        dimensions = figures.citations.map(lambda cited: unit_of(cited.unit).dimension)
+        is_compared = rule.spread or rule.across or rule.relative_to or rule.informational
+        if not is_compared or len(dimensions.values) < 2:
+            return figures
+        is_number = ~np.isnan(figures.numbers) & figures.has(Flag.JUDGED | Flag.TYPICAL)
+        usual = np.bincount(dimensions.codes[figures.has(Flag.TYPICAL)], minlength=1).argmax()
+        unlike = is_number & (dimensions.codes != usual)
+        for row in np.flatnonzero(unlike & figures.has(Flag.TYPICAL))[:1000]:
+            cited = figures.citations[row]
+            unit = cited.unit or "a plain number"
+            what = f"run {cited.run}, {figures.name(row)}: {unit} is unlike the other results"
+            doubts.append(Doubt(Reason.UNIT_MISMATCH, what, figures.subjects[row].nodes))
+        return figures.take(~unlike)
+
+    def _reference_figures(self, coverage: Coverage, doubts: list[Doubt]) -> Figures:
+        """A reference that is short of runs or files might be lower than the true one."""
+        name, trial = self._rule.relative_to, self._trial
+        if name == "baseline":
+            runs = [run for run in trial.baseline if run.stage == coverage.stage]
+            parts = [self._figures_of(run, None) for run in runs if run.judged]
+            doubts += cross_checks.own_baselines(coverage.runs, runs)
+        elif name in trial.plan.stages:
+            reference = self._coverage(name)
+            runs, parts = list(reference.runs), list(reference.figures.values())
+            for doubt in (one for one in reference.doubts() if one.reason is Reason.MISSING_RUN):
+                what = f"in the reference stage {name}, {doubt.what}"
+                doubts.append(Doubt(Reason.NO_REFERENCE, what, doubt.nodes, remedy=doubt.remedy))
+        else:
+            return NO_FIGURES
+        for run in (run for run in runs if run.counts_against_its_stage):
+            for doubt in run.measured.measurements[self._rule.id].doubts:
+                nodes = tuple(n for n in doubt.nodes if run.stands_for([n]) and n in coverage.nodes)
+                is_hidden = doubt.reason.hides_evidence and run.state is State.VALID
+                if nodes and (is_hidden or doubt.reason is Reason.WITHHELD):
+                    what = f"in the reference run {run.id}, {doubt.what}"
+                    doubts.append(Doubt(Reason.NO_REFERENCE, what, nodes))
+        return Figures.join([NO_FIGURES, *parts])
+
+    def _references(
+        self, block: Figures, others: Figures, doubts: list[Doubt]
+    ) -> References | None:
+        rule, plan = self._rule, self._trial.plan
+        if not rule.relative_to or not (rule.bounds or rule.informational):
+            return None
+        if rule.relative_to == "peers":
+            found = references.among_peers(plan, block)
+        elif table := plan.references.get(rule.relative_to):
+            found = references.in_table(table, rule.metric, block)
+        else:
+            alike = others.take(others.splits.test(set(block.splits.used()).__contains__))
+            found = references.in_other_runs(block, alike)
+        kept = references.usable(found)
+        doubts += references.unreferenced(rule, block, found, kept)
+        return kept
+
+    def _worst(self) -> tuple[Shown, str | None, Row | None]:
+        rule = self._rule
+        kind = (
+            "spread" if not (rule.bounds or rule.equals) else "across" if rule.across else "value"
+        )
+        candidates = [
+            judged
+            for judged in self._judged
+            if judged.row.kind == kind and (kind == "across" or judged.row.within is not None)
+        ]
+        if not candidates:
+            units = (bound.unit for bound in rule.bounds.values())
+            return None, next(units, "%" if rule.spread else None), None
+        row = worst_of(candidates).row
+        return row.value, row.unit, row
+
+    def _typical(self) -> tuple[Shown, str | None, Row | None]:
+        """The median of an informational requirement's figures, or its commonest text."""
+        rows = [judged.row for judged in self._judged]
+        rows = [row for row in rows if row.kind == "across"] or rows
+        numbers = [row for row in rows if isinstance(row.value, int | float)]
+        if not numbers:
+            commonest = Counter(row.value for row in rows).most_common(1)
+            row = next((row for row in rows if row.value == commonest[0][0]), None)
+            return (row.value if row else None), None, row
+        unit = numbers[0].unit
+        amounts = [
+            (exact(float(row.value or 0)) * unit_of(row.unit).factor, row)
+            for row in numbers
+            if unit_of(row.unit).dimension == unit_of(unit).dimension
+        ]
+        middle = median([amount for amount, _ in amounts])
+        return in_unit(middle, unit), unit, min(amounts, key=lambda pair: abs(pair[0] - middle))[1]
+
+
+def _in_blocks(figures: Figures) -> Iterator[Figures]:
+    """Figures are compared only within a split, so a fleet is taken a few splits at a time."""
+    if len(figures) <= _BLOCK_ROWS:
+        yield from [figures] if len(figures) else ()
+        return
+    sizes = np.bincount(figures.splits.codes, minlength=len(figures.splits.values))
+    block_of = (np.cumsum(sizes) - sizes) // _BLOCK_ROWS
+    blocks = figures.splits.spread(block_of.tolist(), np.int16)
+    for number in np.unique(block_of[sizes > 0]):
+        yield figures.take(blocks == number)

@@ -1,0 +1,233 @@
+"""The hardware and software that a run reports, and the conditions that its cards ran in."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evidence.admission.admitted import AdmittedRun, Readings
+from evidence.cards import Card
+from evidence.columns import Groups
+from evidence.measuring.timeline import quantile
+from evidence.observations import plain
+from evidence.plan.schema import Stage
+from evidence.units import show_value, unit_of
+
+FACTS = {
+    "gpu.model": "Model",
+    "gpu.serial": "Serial",
+    "gpu.vbios": "VBIOS",
+    "gpu.power_limit": "Power limit",
+    "system.model": "Server",
+    "system.serial": "Serial",
+    "cpu.model": "CPU",
+    "host.tenancy": "Tenancy",
+    "ib.firmware": "InfiniBand firmware",
+    "nic.firmware": "NIC firmware",
+    "cpu.governor": "CPU governor",
+    "gpu.application_clock": "Application clock",
+    "host.mount_options": "Mount options",
+}
+VERSIONS = {
+    "driver.version": "driver",
+    "cuda.version": "CUDA",
+    "rocm.version": "ROCm",
+    "dcgm.version": "DCGM",
+    "nccl.version": "NCCL",
+    "nccl.library_version": "system NCCL",
+    "host.kernel_version": "kernel",
+    "bios.version": "BIOS",
+    "bmc.version": "BMC",
+}
+#: The rest of an inventory, which only the hardware pages need.
+PARTS = {
+    "gpu.memory_total": "Memory",
+    "gpu.mig_enabled": "MIG",
+    "gpu.slowdown_temperature": "Slowdown temperature",
+    "ecc.enabled": "ECC",
+    "pcie.max_width": "Most PCIe lanes",
+    "pcie.max_generation": "Highest PCIe generation",
+    "topology.numa_node": "NUMA node",
+    "cpu.sockets": "CPU sockets",
+    "cpu.count": "Logical CPUs",
+    "memory.total": "RAM",
+    "memory.module_size": "Memory module",
+    "disk.model": "Disk",
+    "disk.size": "Disk size",
+    "nic.speed": "NIC speed",
+    "ib.rate": "InfiniBand rate",
+    "psu.max_power": "Power supply",
+    "host.os_version": "Operating system",
+}
+#: Read at both ends of a run, so that their rise shows.
+COUNTERS = {
+    "ecc.corrected": "Corrected memory errors",
+    "ecc.uncorrected": "Uncorrected memory errors",
+    "ecc.remapped_rows": "Remapped memory rows",
+    "pcie.replays": "PCIe replays",
+}
+TEMPERATURES = ("gpu.temperature", "burn.temperature")
+INLET = "host.inlet_temperature"
+TRAITS = {
+    "gpu.model": "GPU model",
+    "gpu.memory_total": "GPU memory",
+    "gpu.vbios": "GPU firmware",
+    "cpu.model": "CPU",
+    "cpu.sockets": "CPU sockets",
+    "cpu.count": "Logical CPUs",
+    "memory.total": "RAM",
+    "disk.size": "Disks",
+    "nic.speed": "NICs",
+    "ib.rate": "InfiniBand",
+    "topology.path": "Topology",
+    "host.tenancy": "Tenancy",
+    "driver.version": "Driver",
+    "bios.version": "BIOS",
+}
+#: For these it matters how many there are of each.
+_COUNTED = ("gpu.model", "disk.size", "nic.speed", "ib.rate", "topology.path")
+_CONDITIONS = {**dict.fromkeys(TEMPERATURES, "degC"), "gpu.power": "W", "gpu.sm_clock": "MHz"}
+#: A median of so many evenly spaced readings is as good as one of all, for people to look at.
+_MOST_READINGS = 20_000
+
+
+@dataclass(frozen=True)
+class Fact:
+    """An identity or a version."""
+
+    metric: str
+    node: str
+    card: Card | None
+    text: str
+    #: Its other labels, in words.
+    part: str = ""
+    snapshot: str | None = None
+    tool: str = ""
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """A card's medians after warm-up, in °C, W and MHz."""
+
+    node: str
+    card: Card | None
+    temperature: float | None
+    power: float | None
+    clock: float | None
+
+
+def _known_pieces(run: AdmittedRun, metric: str) -> Iterator[Readings]:
+    for piece in run.pieces(metric, frozenset()):
+        if piece.origins[0].output.objection is None:
+            yield piece.take(piece.known & piece.places.test(lambda place: place.node))
+
+
+def facts(run: AdmittedRun, metrics: Iterable[str]) -> Iterator[Fact]:
+    for metric in metrics:
+        found: dict[Fact, None] = {}
+        for piece in filter(len, _known_pieces(run, metric)):
+            origin = piece.origins[0]
+            for row, text in _texts(piece, metric):
+                place, labels = piece.places[row], sorted(piece.labels.items())
+                part = ", ".join(f"{name} {one[row]}" for name, one in labels if one[row])
+                card, output = None if metric in VERSIONS else place.card, origin.output
+                fact = Fact(
+                    metric, place.node or "", card, text, part, output.snapshot, output.format
+                )
+                found[fact] = None
+        yield from _highest_limits(found) if metric == "gpu.power_limit" else found
+
+
+def _texts(piece: Readings, metric: str) -> Iterator[tuple[Any, str]]:
+    """Rows that tell something new, each with its value in words."""
+    unit = piece.origins[0].unit
+    if metric == "gpu.power_limit":
+        watts, parts = piece.in_unit("W"), piece.identities()
+        highest = np.full(len(parts), np.nan)
+        np.fmax.at(highest, parts.ids, watts)
+        known = ~np.isnan(highest)
+        yield from zip(parts.firsts[known], (f"{one:.0f} W" for one in highest[known]), strict=True)
+        return
+    rows: Any = range(len(piece))
+    if metric in COUNTERS:
+        backwards = piece.take(np.arange(len(piece))[::-1])
+        rows = (len(piece) - 1 - backwards.identities().firsts)[::-1]
+    elif len(piece) > 1000:
+        numbers = np.unique(piece.numbers, return_inverse=True)
+        changes = Groups(numbers[1], numbers[0].astype(np.intp))
+        rows = Groups.by(piece.identities(), piece.texts, changes).firsts
+    for row in rows:
+        value = plain(piece.value(row))
+        if value in ("true", "false"):
+            yield row, "on" if value == "true" else "off"
+        else:
+            yield (
+                row,
+                (str(value) if isinstance(value, str) or not unit else show_value(value, unit))[
+                    :200
+                ],
+            )
+
+
+def _highest_limits(found: Iterable[Fact]) -> Iterable[Fact]:
+    """Within a run, the server may lower the limit in force and raise it again."""
+    ordered = sorted(found, key=lambda fact: float(fact.text.split()[0]))
+    return {(fact.node, fact.card, fact.snapshot, fact.tool): fact for fact in ordered}.values()
+
+
+def new_xids(run: AdmittedRun) -> Iterator[Fact]:
+    events = run.events("kernel.xid")
+    found = (
+        Fact("kernel.xid", place.node or "", place.card, str(plain(events.value(row))))
+        for row, place in enumerate(events.places if events else ())
+        if events and events.origins[row].output.objection is None
+    )
+    yield from dict.fromkeys(found)
+
+
+def conditions(run: AdmittedRun, stage: Stage) -> Iterator[Conditions]:
+    warm_up = stage.warm_up
+    start = float(warm_up.amount) if warm_up and warm_up.dimension == "time" else 0
+    found: dict[tuple[str, Card | None], dict[str, float]] = {}
+    for metric, unit in _CONDITIONS.items():
+        if not (readings := run.readings(metric)):
+            continue
+        rows = np.flatnonzero(~((readings.seconds < start) | (readings.seconds > run.end)))
+        if len(rows) > _MOST_READINGS:
+            # An even stride would keep meeting the same card.
+            rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_READINGS, replace=False))
+        readings = readings.take(rows)
+        values = readings.in_unit(unit)
+        for series in readings.identities().each():
+            place, typical = readings.places[series[0]], quantile(values[series])
+            if np.isfinite(typical):
+                found.setdefault((place.node or "", place.card), {}).setdefault(unit, typical)
+    for (node, card), medians in found.items():
+        yield Conditions(node, card, medians.get("degC"), medians.get("W"), medians.get("MHz"))
+
+
+def configuration_of(run: AdmittedRun) -> dict[str, dict[str, str]]:
+    """What kind of machine each node is, in terms that hold for another of the same kind."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for metric, name in TRAITS.items():
+        parts: dict[str, dict[object, str]] = defaultdict(dict)
+        for piece in filter(len, _known_pieces(run, metric)):
+            origin, labels = piece.origins[0], sorted(piece.labels.items())
+            for row in piece.identities().firsts if origin.output.snapshot != "after" else ():
+                place, named = piece.places[row], [(n, one[row]) for n, one in labels if one[row]]
+                parts[place.node or ""][place.key, *named] = _trait(piece.value(row), origin.unit)
+        for node, texts in parts.items():
+            counts = sorted(Counter(texts.values()).items())
+            words = (f"{count} × {text}" if metric in _COUNTED else text for text, count in counts)
+            found[node][name] = ", ".join(words)[:1000]
+    return dict(found)
+
+
+def _trait(value: object, unit: str | None) -> str:
+    shown = plain(value)
+    if isinstance(shown, int | float) and unit_of(unit).dimension == "data":
+        # What the firmware keeps for itself differs a little between like machines.
+        return f"{float(f'{shown * float(unit_of(unit).factor) / 2**30:.2g}'):g} GiB"
+    return f"{shown} {unit}" if unit else str(shown)

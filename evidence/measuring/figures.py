@@ -1,0 +1,172 @@
+"""The values that are judged, in columns."""
+
+from dataclasses import dataclass, replace
+from enum import IntFlag
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evidence.cards import Card
+from evidence.columns import Array, Coded, Floats, Mask, Table, repeated
+from evidence.doubts import Doubt, Source
+from evidence.units import exact, unit_of
+
+
+class Subject(NamedTuple):
+    """A node, a card, a pair or a whole run. Keys of cards are UUIDs where those are known."""
+
+    name: str
+    #: The nodes that answer for it.
+    nodes: tuple[str, ...]
+    node: str | None = None
+    gpu: str | None = None
+    src: str | None = None
+    dst: str | None = None
+    cards: tuple[Card, ...] = ()
+    #: False if it stands for none of the plan's subjects. Then it can fail, but supplies nothing.
+    tied: bool = True
+
+    @property
+    def key(self) -> tuple[str | None, ...]:
+        return self.node, self.gpu, self.src, self.dst
+
+    def named(self, split: "Split") -> str:
+        return ", ".join(filter(None, (self.name, split_words(split))))
+
+
+#: The labels and values that split a subject further, from a requirement's `by`.
+Split = tuple[tuple[str, str], ...]
+
+
+def split_words(split: Split) -> str:
+    return ", ".join(f"{label} {text}" for label, text in split if text)
+
+
+class Citation(NamedTuple):
+    run: str
+    file: str
+    member: str | None
+    unit: str | None
+
+
+class Flag(IntFlag):
+    #: It is held against the bounds.
+    JUDGED = 1
+    #: It stands for its figure among peers and in spreads.
+    TYPICAL = 2
+    #: A doubt lies on it, so it is no reference for others.
+    DOUBTED = 4
+    WARNED = 8
+
+
+BOTH_ROLES = int(Flag.JUDGED | Flag.TYPICAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Figures(Table):
+    """A figure is one subject's result at one split in one run, and takes a row or a few.
+
+    Under `every`, those are its lowest value, its highest and its median, or its distinct texts.
+    A row with no role only shows that the subject was there.
+    """
+
+    subjects: Coded[Subject]
+    splits: Coded[Split]
+    #: As printed, in the citation's unit. NaN for a text.
+    numbers: Array
+    #: The other of the two numbers whose mean is a median. Otherwise NaN.
+    partners: Array
+    #: In base units, where a sum or a formula gave an amount that no float holds exactly.
+    amounts: Coded[Fraction | None]
+    texts: Coded[str | None]
+    citations: Coded[Citation]
+    lines: Array
+    seconds: Array
+    flags: Array
+    #: How it came about: a formula, or the events that were counted.
+    details: Coded[str]
+
+    @staticmethod
+    def of(
+        subjects: list[Subject],
+        citations: list[Citation],
+        amount: Fraction,
+        line: int | None = None,
+        detail: str = "",
+    ) -> "Figures":
+        """The same amount for each of these."""
+        count, factor = len(subjects), unit_of(citations[0].unit if citations else None).factor
+        return Figures(
+            Coded.of(subjects),
+            Coded.constant((), count),
+            repeated(as_float(amount / factor), count),
+            repeated(np.nan, count),
+            Coded.constant(amount, count),
+            Coded.constant(None, count),
+            Coded.of(citations),
+            repeated(line or 0, count, np.int32),
+            repeated(np.nan, count),
+            repeated(BOTH_ROLES, count, np.uint8),
+            Coded.constant(detail, count),
+        )
+
+    def has(self, flag: Flag) -> Mask:
+        found: Mask = self.flags & int(flag) != 0
+        return found
+
+    def flagged(self, flag: Flag, rows: Mask | bool = True) -> "Figures":
+        if not np.any(rows):
+            return self
+        return replace(self, flags=np.where(rows, self.flags | np.uint8(flag), self.flags))
+
+    def with_role(self, role: int) -> "Figures":
+        return replace(self, flags=self.flags & np.uint8(255 - BOTH_ROLES) | np.uint8(role))
+
+    @property
+    def tied(self) -> Mask:
+        return self.subjects.test(lambda subject: subject.tied)
+
+    def floats(self) -> Floats:
+        """In base units. They put values in order; `amount` decides."""
+        numbers: Floats = self.numbers
+        if not (alone := np.isnan(self.partners)).all():
+            numbers = np.where(alone, numbers, numbers / 2 + self.partners / 2)
+        with np.errstate(over="ignore"):
+            return numbers * self.citations.floats(lambda one: unit_of(one.unit).factor)
+
+    def amount(self, row: Any) -> Fraction:
+        """In base units, as exact decimal arithmetic gives it."""
+        if (known := self.amounts[row]) is not None:
+            return known
+        number, partner = exact(self.numbers[row]), self.partners[row]
+        if not np.isnan(partner):
+            number = (number + exact(partner)) / 2
+        return number * unit_of(self.citations[row].unit).factor
+
+    def source(self, row: Any) -> Source:
+        cited, seconds = self.citations[row], float(self.seconds[row])
+        place = None if np.isnan(seconds) else round(seconds, 3)
+        return Source(cited.file, int(self.lines[row]) or None, cited.member, place)
+
+    def name(self, row: Any) -> str:
+        return self.subjects[row].named(self.splits[row])
+
+
+def as_float(amount: Fraction) -> float:
+    return float(max(min(amount, Fraction(10**308)), Fraction(-(10**308))))
+
+
+NO_FIGURES = Figures.of([], [], Fraction())
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One requirement in one run."""
+
+    figures: Figures
+    doubts: tuple[Doubt, ...]
+    #: Warnings on the files that it rests on, and readings that were ignored.
+    notes: tuple[str, ...] = ()
+    #: The outputs that it rests on.
+    sources: tuple[Source, ...] = ()

@@ -1,0 +1,110 @@
+"""A figure inherits each doubt that overlaps it, and needs all the cards that it speaks for."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evidence.admission.admitted import AdmittedRun
+from evidence.cards import CARD_LABELS, Card, count_distinct
+from evidence.columns import Mask, combined
+from evidence.doubts import Doubt, Reason
+from evidence.measuring.figures import Subject
+from evidence.measuring.sample import Findings, Sample
+from evidence.measuring.selection import sees_snapshots
+from evidence.measuring.subjects import Subjects
+from evidence.metrics import Kind, Scope, metric_named
+from evidence.metrics.spellings import is_trimmed_size, same_label
+from evidence.outputs import OutputKind
+from evidence.plan.requirement import Requirement
+
+
+def doubts_on(run: AdmittedRun, rule: Requirement) -> list[Doubt]:
+    """The run's doubts that could touch this requirement."""
+
+    def is_asked(name: str, text: str) -> bool:
+        if name == "loopback":
+            return rule.each == "node_pair"
+        wanted = rule.where.get(name, (text,))
+        return any(same_label(text, one) or is_trimmed_size(text, one) for one in wanted)
+
+    return [
+        doubt
+        for doubt in run.doubts
+        if doubt.bears_on(rule.metric) and (sees_snapshots(rule) or not doubt.in_snapshot)
+        if all(is_asked(name, text) for name, text in doubt.labels.items())
+    ]
+
+
+def overlap(sample: Sample, doubt: Doubt) -> Mask:
+    nodes = set(doubt.nodes)
+    rows = sample.places.test(
+        lambda place: (
+            (place.node is None or place.node in nodes)
+            and not (doubt.card and place.card and place.card.key != doubt.card)
+        )
+    )
+    if (outputs := doubt.outputs) is not None:
+        rows = rows & sample.origins.test(lambda origin: origin.output.number in outputs)
+    for name in doubt.labels.keys() & sample.labels.keys():
+        rows = rows & sample.labels[name].test({None, doubt.labels[name]}.__contains__)
+    return rows
+
+
+def inherit(sample: Sample, doubts: list[Doubt], findings: Findings) -> Iterator[Doubt]:
+    """Marks the figures, and gives back each doubt that touched one, with its subjects' nodes."""
+    for doubt in doubts:
+        rows = overlap(sample, doubt)
+        findings.mark(sample, rows, is_warning=doubt.is_warning)
+        if rows.any() and not doubt.is_warning:
+            touched = sample.subjects.take(rows.nonzero()[0]).used()
+            yield replace(doubt, nodes=tuple(dict.fromkeys(n for s in touched for n in s.nodes)))
+
+
+def cards_behind(sample: Sample, subjects: Subjects) -> dict[Subject, dict[str, list[Card]]]:
+    """The cards that each subject's readings came from, by host, where anything names them."""
+    found: dict[Subject, dict[str, list[Card]]] = defaultdict(lambda: defaultdict(list))
+    outputs = sample.origins.map(lambda origin: origin.output)
+    for subject, place, output in combined(sample.subjects, sample.places, outputs).values:
+        if cards := [card for card in (place.card, place.src, place.dst) if card]:
+            found[subject][place.node or place.stranger or ""] += cards
+        elif output.kind is OutputKind.BENCHMARK:
+            for host, card in output.cards:
+                if host in subject.nodes or subject.node is None:
+                    found[subject][host].append(card)
+    run = subjects.run
+    for subject in sample.subjects.used() if run.declared_cards else ():
+        if subject not in found:
+            found[subject][run.nodes[0]] += run.declared_cards
+    return found
+
+
+def with_all_cards(sample: Sample, subjects: Subjects, findings: Findings) -> Sample:
+    """A figure for a node or a job cannot pass on fewer cards than the stage has."""
+    rule, metric = subjects.requirement, metric_named(subjects.requirement.metric)
+    chooses_cards = any(name in rule.where for name in (*CARD_LABELS, "src", "dst"))
+    if rule.subjects not in ("node", "run") or rule.statistic == "count" or chooses_cards:
+        return sample
+    if metric.scope is Scope.NODE or metric.kind is Kind.EVENT:
+        return sample
+    behind = cards_behind(sample, subjects)
+    if subjects.stage.per == "gpu":
+        # Each run shows some of the cards. Judging counts them across runs.
+        shown = {
+            s: tuple(dict.fromkeys(c for cs in on.values() for c in cs)) for s, on in behind.items()
+        }
+        named = sample.subjects.map(lambda one: one and one._replace(cards=shown.get(one, ())))
+        return replace(sample, subjects=named)
+    for subject, on_hosts in behind.items():
+        needed = subjects.gpus * len(subject.nodes)
+        # A host that is no node of the run, such as a pod, counts for what it holds.
+        counts = (count_distinct(cards) for cards in on_hosts.values())
+        if (found := sum(min(count, subjects.gpus) for count in counts)) < needed:
+            known = {host for host in on_hosts if host in subject.nodes}
+            if not known and sum(len(set(cards)) for cards in on_hosts.values()) >= needed:
+                continue
+            what = f"its results come from {found} of the {needed} cards"
+            remedy = "Add the other cards' results, or narrow the stage's `gpus_per_node`"
+            findings.add(
+                sample, sample.subjects.test(subject.__eq__), Reason.MISSING_SUBJECT, what, remedy
+            )
+    return sample

@@ -1,0 +1,51 @@
+"""Reduces an admitted run to everything that a verdict needs of it."""
+
+from collections.abc import Iterator
+
+from evidence.admission.admitted import AdmittedRun
+from evidence.measuring import facts
+from evidence.measuring.derived import with_derived
+from evidence.measuring.measure import measure_requirement
+from evidence.measuring.measured import MeasuredRun
+from evidence.measuring.workload.gathering import inputs_of
+from evidence.measuring.workload.inputs import Inputs
+from evidence.plan.schema import Plan, Stage
+
+
+def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
+    name = run.description.stage
+    stage = plan.stages.get(name)
+    rules = [r for r in plan.requirements if stage and name in (*plan.stages_of(r), r.relative_to)]
+    found = (*facts.facts(run, (*facts.FACTS, *facts.VERSIONS)), *facts.new_xids(run))
+    run = with_derived(plan, run, {rule.metric for rule in rules}, found)
+    return MeasuredRun(
+        run=run.description,
+        folder=run.folder,
+        nodes=run.nodes,
+        files=run.files,
+        cards={node: tuple(cards) for node, cards in run.cards.items()},
+        rank_counts=tuple(sorted(set(_rank_counts(run)))),
+        measurements={rule.id: measure_requirement(plan, rule, run) for rule in rules},
+        other_configuration=run.other_configuration,
+        results=run.results,
+        links=run.links,
+        facts=found,
+        workload=inputs_of(plan, run) if stage else Inputs(),
+        configuration=facts.configuration_of(run),
+        conditions=tuple(facts.conditions(run, stage or Stage())),
+    )
+
+
+def _rank_counts(run: AdmittedRun) -> Iterator[int]:
+    """Ranks that ran as separate groups did not work together."""
+    for metric in {m for output in run.outputs for m in output.metrics if m.endswith(".ranks")}:
+        for readings in run.pieces(metric, frozenset()):
+            if (output := readings.origins[0].output).snapshot or output.objection:
+                continue
+            for count, groups in zip(
+                readings.numbers.tolist(), readings.label("groups"), strict=True
+            ):
+                if count.is_integer():
+                    yield int(count) // (
+                        max(int(groups), 1) if groups and groups.isdecimal() else 1
+                    )

@@ -1,0 +1,111 @@
+"""One node's readings in one run, on one time axis."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+#: A card that is this busy, in per cent, is under load.
+LOADED = 80
+#: A reading stands for the time until the next, but for no longer than this.
+LONGEST_HOLD = 60
+REASON = "gpu.clock_event "
+
+
+@dataclass(frozen=True)
+class Line:
+    """Known readings in order of time."""
+
+    seconds: Values
+    values: Values
+    unit: str | None = None
+    #: Its times were printed, rather than inferred from the tool's progress.
+    timed: bool = True
+
+    @cached_property
+    def interval(self) -> float:
+        steps = np.diff(self.seconds)
+        return float(np.median(steps[steps > 0])) if (steps > 0).any() else 1.0
+
+    def at(self, grid: Values) -> Values:
+        """NaN where there is no recent reading."""
+        latest = np.searchsorted(self.seconds, grid, side="right") - 1
+        fresh = grid - self.seconds[latest] <= min(max(3 * self.interval, 3), LONGEST_HOLD)
+        return np.where((latest >= 0) & fresh, self.values[latest], np.nan)
+
+
+@dataclass(frozen=True)
+class KernelEvent:
+    metric: str
+    code: str
+    #: None if the log gives no time that can be placed in the run.
+    seconds: float | None
+    card: str | None
+
+
+@dataclass
+class Timeline:
+    node: str
+    length: float
+    warm_up: float = 0
+    #: Lines by card and metric. A clock event's is `gpu.clock_event REASON`, 1 while it holds.
+    cards: dict[str, dict[str, Line]] = field(default_factory=dict)
+    host: dict[str, Line] = field(default_factory=dict)
+    #: Single figures by card and metric, such as its slowdown temperature.
+    constants: dict[str, dict[str, float]] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    events: list[KernelEvent] = field(default_factory=list)
+
+    @cached_property
+    def step(self) -> float:
+        return max(self.length / 100_000, 1)
+
+    @cached_property
+    def grid(self) -> Values:
+        return np.arange(0, max(self.length, 1), self.step, dtype=np.float64)
+
+    def line(self, card: str | None, *metrics: str) -> Line | None:
+        lines = self.host if card is None else self.cards.get(card, {})
+        return next((lines[metric] for metric in metrics if metric in lines), None)
+
+    def values(self, card: str | None, *metrics: str) -> Values:
+        """Of the first of these that there is."""
+        line = self.line(card, *metrics)
+        return line.at(self.grid) if line else np.full(len(self.grid), np.nan)
+
+    def constant(self, card: str, metric: str) -> float | None:
+        return self.constants.get(card, {}).get(metric)
+
+    def covers(self, line: Line | None) -> bool:
+        """Whether it has no long hole between the warm-up and the end."""
+        if line is None or not line.timed:
+            return False
+        edges = np.hstack([self.warm_up, line.seconds[line.seconds > self.warm_up], self.length])
+        return len(edges) > 2 and round(np.diff(edges).max()) <= LONGEST_HOLD
+
+
+def stretches(mask: Mask, *, bridge: int = 0, shortest: int = 1) -> list[slice]:
+    """Where it is true, joined across breaks of up to `bridge` places."""
+    edges = np.flatnonzero(np.diff(np.concatenate([[0], mask.astype(np.int8), [0]])))
+    joined: list[list[int]] = []
+    for start, end in edges.reshape(-1, 2).tolist():
+        if joined and start - joined[-1][1] <= bridge:
+            joined[-1][1] = end
+        else:
+            joined.append([start, end])
+    return [slice(start, end) for start, end in joined if end - start >= shortest]
+
+
+def quantile(values: Values, share: float = 0.5) -> float:
+    """NaN if nothing is known, which then compares as false."""
+    known = values[~np.isnan(values)]
+    if len(known) < 2:
+        return float(known[0]) if len(known) else np.nan
+    # np.quantile takes ten times as long on a few values.
+    known.sort()
+    place = share * (len(known) - 1)
+    low, high = known[int(place)], known[min(int(place) + 1, len(known) - 1)]
+    return float(low + (high - low) * (place - int(place)))

@@ -1,0 +1,113 @@
+"""Was the test valid? Figures that a plan can gate. One that cannot be shown is unavailable."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from evidence.measuring.timeline import LOADED, Timeline, quantile
+
+_WINDOW_SECONDS = 60
+#: A plateau's minutes lie within these ranges.
+_DEGREES, _CLOCK_SHARE = 2, 0.02
+_START_SECONDS = 10
+_LEVEL = ("gpu.temperature", "gpu.sm_clock", "gpu.utilization")
+#: The metrics that each figure is worked out from.
+INPUTS = {
+    "validity.concurrent_load": ("gpu.utilization",),
+    "validity.start_temperature": ("gpu.temperature", "gpu.utilization", "idle.gpu_temperature"),
+    "validity.temperature_rise": _LEVEL,
+    "validity.plateau": _LEVEL,
+    "validity.pcie_width": ("pcie.width", "gpu.utilization"),
+    "validity.pcie_generation": ("pcie.generation", "gpu.utilization"),
+    "validity.memory_tested": ("gpu.memory_used", "gpu.utilization", "gpu.memory_total"),
+}
+
+
+@dataclass(frozen=True)
+class Derived:
+    metric: str
+    node: str
+    card: str | None
+    value: float | bool | None
+    unit: str | None = None
+
+
+def figures(timeline: Timeline, gpus: int, wanted: Container[str]) -> Iterator[Derived]:
+    node = timeline.node
+    if "validity.concurrent_load" in wanted:
+        yield Derived("validity.concurrent_load", node, None, _concurrent_load(timeline, gpus), "%")
+    for card in timeline.cards:
+        start, (minutes, settled) = _start_temperature(timeline, card), _plateau(timeline, card)
+        rise = None if start is None or settled is None else settled - start
+        found = (
+            ("start_temperature", start, "degC"),
+            ("temperature_rise", rise, "degC"),
+            ("plateau", minutes, "min"),
+            ("pcie_width", _lowest_under_load(timeline, card, "pcie.width"), None),
+            ("pcie_generation", _lowest_under_load(timeline, card, "pcie.generation"), None),
+            ("memory_tested", _memory_share(timeline, card), "%"),
+        )
+        for name, value, unit in found:
+            if f"validity.{name}" in wanted:
+                yield Derived(f"validity.{name}", node, card, value, unit)
+
+
+def _concurrent_load(timeline: Timeline, gpus: int) -> float | None:
+    watched = [c for c in timeline.cards if timeline.covers(timeline.line(c, "gpu.utilization"))]
+    measured = timeline.grid >= timeline.warm_up
+    if len(watched) < max(gpus, 1) or not measured.any():
+        return None
+    loaded = np.sum(
+        [timeline.values(card, "gpu.utilization") >= LOADED for card in watched], axis=0
+    )
+    return float(100 * np.count_nonzero(loaded[measured] >= gpus) / np.count_nonzero(measured))
+
+
+def _start_temperature(timeline: Timeline, card: str) -> float | None:
+    line = timeline.line(card, "gpu.temperature")
+    if line and line.timed and line.seconds[0] <= _START_SECONDS:
+        return float(line.values[0])
+    return timeline.constant(card, "idle.gpu_temperature")
+
+
+def _plateau(timeline: Timeline, card: str) -> tuple[float | None, float | None]:
+    """For how many minutes, up to the end of the load, both curves were level; and how warm."""
+    if not all(timeline.covers(timeline.line(card, metric)) for metric in _LEVEL):
+        return None, None
+    heat, clock, use = (timeline.values(card, metric) for metric in _LEVEL)
+    size, loaded = max(round(_WINDOW_SECONDS / timeline.step), 1), np.flatnonzero(use >= LOADED)
+    if not len(loaded):
+        return 0, None
+    heats: list[float] = []
+    clocks: list[float] = []
+    for end in range(loaded[-1] + 1, size - 1, -size):
+        window = slice(end - size, end)
+        # Both ends of the clock's range count, or a sawtooth would have a level median.
+        more = [*clocks, quantile(clock[window], 0.25), quantile(clock[window], 0.75)]
+        warm = [*heats, quantile(heat[window])]
+        is_level = np.ptp(warm) <= _DEGREES and np.ptp(more) <= _CLOCK_SHARE * max(more)
+        if not (is_level and quantile(use[window]) >= LOADED):
+            break
+        heats, clocks = warm, [min(more), max(more)]
+    return len(heats) * size * timeline.step / 60, heats[0] if heats else None
+
+
+def _lowest_under_load(timeline: Timeline, card: str, metric: str) -> float | None:
+    """An idle card lowers its link to save power, which is no fault."""
+    if not all(timeline.covers(timeline.line(card, name)) for name in (metric, "gpu.utilization")):
+        return None
+    loaded = timeline.values(card, "gpu.utilization") >= LOADED
+    # Utilisation lags, so the readings at either edge of a load may be an idle card's.
+    inside = loaded & np.roll(loaded, 2) & np.roll(loaded, -2) & (timeline.grid >= timeline.warm_up)
+    lowest = quantile(timeline.values(card, metric)[inside], 0)
+    return None if np.isnan(lowest) else lowest
+
+
+def _memory_share(timeline: Timeline, card: str) -> float | None:
+    used, total = (
+        timeline.line(card, "gpu.memory_used"),
+        timeline.constant(card, "gpu.memory_total"),
+    )
+    others = timeline.constant(card, "idle.gpu_memory_used") or 0
+    return 100 * max(float(used.values.max()) - others, 0) / total if used and total else None

@@ -1,0 +1,1 @@
+"""Charts and studies for people. They show an evaluation, and decide nothing."""

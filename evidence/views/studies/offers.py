@@ -1,0 +1,209 @@
+"""Offers side by side: gates first, then eight measures. Only like is ranked against like."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+
+from evidence.hosts import name_some
+from evidence.judging.counted_runs import CountedRun
+from evidence.judging.evaluation import Evaluation, RequirementResult
+from evidence.metrics import family
+from evidence.plan.schema import Plan
+from evidence.plan.wording import describe_criterion, describe_quantity
+from evidence.units import unit_of
+from evidence.views.studies.figures import figures_of, valid_in
+
+#: Each measure, with the families or metrics that belong to it.
+MEASURES = {
+    "Throughput": ("throughput", "inference.throughput_at_target"),
+    "Model FLOPs utilisation": ("train.mfu",),
+    "Scaling": ("scaling",),
+    "Tail latency": ("serve.latency", "inference.tail_growth"),
+    "Time to the first result": ("start", "mark.time_to_first_result"),
+    "Reliability": ("sustained", "recovery", "mark.recovery_time"),
+    "Cost per result": ("cost",),
+    "Operational fit": ("attested",),
+}
+_MORE_IS_BETTER = (
+    *("train.mfu", "scaling.efficiency", "scaling.speedup", "inference.throughput_at_target"),
+    *("sustained.throughput_trend", "attested"),
+)
+_DRIFTS = ("sustained.storage_drift", "sustained.network_drift")
+#: These are stated, not measured, so one value has no noise.
+_EXACT = ("attested",)
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    plan: Plan
+    result: Evaluation
+    runs: Sequence[CountedRun]
+
+
+@dataclass(frozen=True)
+class Cell:
+    #: One for each run, or for a requirement each judged value.
+    values: list[float]
+    unit: str
+    #: What must be the same for a ranking.
+    workload: tuple[tuple[str, str], ...] = ()
+    #: `best`, `tie` (with the best), `behind`, or empty where it is not ranked.
+    rank: str = ""
+    why_unranked: str = ""
+    runs: int = 1
+
+    @property
+    def median(self) -> float:
+        return median(self.values)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return min(self.values), max(self.values)
+
+
+@dataclass(frozen=True)
+class Line:
+    metric: str
+    title: str
+    cells: list[Cell | None]
+
+
+@dataclass(frozen=True)
+class Gate:
+    id: str
+    title: str
+    criterion: str
+    #: Each offer's result, with its criterion if its plan has changed that.
+    cells: list[tuple[RequirementResult | None, str]] = field(default_factory=list)
+
+
+def gates(offers: Sequence[Offer]) -> list[Gate]:
+    rules = [{r.id: r for r in one.plan.requirements if not r.informational} for one in offers]
+    found = []
+    for name in dict.fromkeys(name for own in rules for name in own):
+        words = [
+            f"{describe_quantity(own[name])}: {describe_criterion(own[name])}"
+            if name in own
+            else ""
+            for own in rules
+        ]
+        usual = Counter(filter(None, words)).most_common(1)[0][0]
+        rule = rules[words.index(usual)][name]
+        gate = Gate(name, rule.title or rule.metric, describe_criterion(rule))
+        for offer, text in zip(offers, words, strict=True):
+            result = next((r for r in offer.result.requirements if r.id == name and text), None)
+            gate.cells.append((result, text * (text != usual)))
+        found.append(gate)
+    return found
+
+
+def measures(offers: Sequence[Offer]) -> list[tuple[str, list[Line]]]:
+    lines: dict[tuple[str, str], list[Cell | None]] = {}
+    for place, offer in enumerate(offers):
+        for metric, title, cell in _cells(offer):
+            lines.setdefault((metric, title), [None] * len(offers))[place] = cell
+    passing = [offer.result.verdict.passes for offer in offers]
+    return [
+        (
+            name,
+            [
+                Line(metric, title, ranked(metric, cells, passing))
+                for (metric, title), cells in lines.items()
+                if metric in own or family(metric) in own
+            ],
+        )
+        for name, own in MEASURES.items()
+    ]
+
+
+def _workload(offer: Offer, stage: str) -> tuple[tuple[str, str], ...]:
+    plan, runs = offer.plan, valid_in(offer.runs, stage)
+    used = {
+        key: ", ".join(sorted({run.measured.run.used(key) or "" for run in runs}))
+        for key in plan.stages[stage].frozen
+    }
+    gpus = plan.nodes_in(stage).count * plan.gpus_in(stage)
+    return tuple(sorted((used | {"number of GPUs": str(gpus)}).items()))
+
+
+def _cells(offer: Offer) -> Iterator[tuple[str, str, Cell]]:
+    plan = offer.plan
+    for row in (row for row in figures_of(plan, offer.runs) if row.sound):
+        analysis = plan.analysis_of(row.metric, row.stage)
+        question = (
+            analysis.model_dump(
+                mode="json",
+                include={"window", "target", "percentile", "latency", "mode"},
+                exclude_none=True,
+            )
+            if analysis
+            else {}
+        )
+        workload = (*_workload(offer, row.stage), *question.items())
+        yield (
+            row.metric,
+            f"{row.title}, stage {row.stage}",
+            Cell(row.sound, row.unit, workload, runs=len(row.sound)),
+        )
+    for item, result in zip(plan.requirements, offer.result.requirements, strict=True):
+        stages = plan.stages_of(item)
+        rows = [one for one in result.values if one.kind == "value" and one.unit == result.unit]
+        values = [one.value for one in rows if isinstance(one.value, int | float)]
+        is_derived = any(plan.analysis_of(item.metric, stage) for stage in stages)
+        if values and not (is_derived or item.relative_to or result.missing):
+            workload = (
+                *(p for s in stages for p in _workload(offer, s)),
+                ("rule", describe_quantity(item)),
+            )
+            runs = len({one.run for one in rows})
+            yield (
+                item.metric,
+                item.title or item.metric,
+                Cell([*values], result.unit or "", workload, runs=runs),
+            )
+
+
+def ranked(metric: str, cells: Sequence[Cell | None], passing: Sequence[bool]) -> list[Cell | None]:
+    """Two results whose runs' ranges overlap are a tie."""
+    reasons = dict(_reasons_not_to_rank(metric, cells, passing))
+    rivals = {place: cell for place, cell in enumerate(cells) if cell and place not in reasons}
+    if len(rivals) == 1:
+        reasons |= dict.fromkeys(rivals, "no other is comparable")
+        rivals = {}
+    more = metric in _MORE_IS_BETTER or (
+        family(metric) == "throughput" and not metric.endswith(("share", "spread"))
+    )
+
+    def scores(cell: Cell) -> list[float]:
+        own = (value * float(unit_of(cell.unit).factor) for value in cell.values)
+        return [-abs(value) if metric in _DRIFTS else value if more else -value for value in own]
+
+    best = max(map(scores, rivals.values()), key=median, default=[])
+    top = [place for place, cell in rivals.items() if max(scores(cell)) >= min(best)]
+    ranks = dict.fromkeys(rivals, "behind") | dict.fromkeys(top, "tie" if top[1:] else "best")
+    return [
+        cell and replace(cell, rank=ranks.get(place, ""), why_unranked=reasons.get(place, ""))
+        for place, cell in enumerate(cells)
+    ]
+
+
+def _reasons_not_to_rank(
+    metric: str, cells: Sequence[Cell | None], passing: Sequence[bool]
+) -> Iterator[tuple[int, str]]:
+    present = {place: cell for place, cell in enumerate(cells) if cell}
+    kinds = Counter(
+        (c.workload, unit_of(c.unit).dimension) for p, c in present.items() if passing[p]
+    )
+    for place, cell in present.items():
+        if not passing[place]:
+            yield place, "it has not passed its gates"
+            continue
+        workload, dimension = kinds.most_common(1)[0][0]
+        if unit_of(cell.unit).dimension != dimension:
+            yield place, "another currency" if family(metric) == "cost" else "another unit"
+        elif unlike := sorted({key for key, _ in {*cell.workload} ^ {*workload}}):
+            yield place, f"another workload ({name_some(unlike)})"
+        elif cell.runs < 2 and metric not in _EXACT:
+            yield place, "one run shows no noise"
