@@ -7,9 +7,11 @@ The exit status is 1 if anything was found.
 """
 
 import argparse
+import bz2
 import gzip
 import io
 import logging
+import lzma
 import random
 import re
 import signal
@@ -30,6 +32,7 @@ from evidence.errors import UnreadableOutput
 from evidence.formats import FORMATS, raw_lines, read_file
 from evidence.formats.containers import is_container
 from evidence.formats.overview import overview
+from evidence.formats.streams import zstd
 
 SAMPLES = Path(__file__).parents[1] / "tests/evidence/formats/samples"
 #: A run of this length takes milliseconds in linear time, and many seconds in quadratic.
@@ -100,7 +103,7 @@ def _workbook(data: bytes) -> bytes:
 
 
 PACKERS: tuple[Callable[[bytes], bytes], ...] = (
-    *(gzip.compress, _zip, _tar, _workbook),
+    *(gzip.compress, bz2.compress, lzma.compress, zstd.compress, _zip, _tar, _workbook),
     lambda data: gzip.compress(_tar(data)),
     lambda data: data.decode().encode("utf-16"),
 )

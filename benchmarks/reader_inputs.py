@@ -48,6 +48,17 @@ def nvidia_smi_csv_narrow(scale: float) -> Lines:
         yield f"{stamp}, {gpu}, {heat}, {power:.2f}, {clock}"
 
 
+def agent_telemetry(scale: float) -> Lines:
+    """A day of 8 GPUs in a wide table, as the node agent writes it."""
+    reasons = ("idle", "sw_power_cap", "hw_slowdown", "sw_thermal", "hw_thermal", "hw_power_brake")
+    events = ",".join(f"gpu.clock_event{{reason={reason}}}" for reason in reasons)
+    yield f"time,gpu,uuid,gpu.temperature (degC),gpu.power (W),gpu.sm_clock (MHz),{events}"
+    for time, gpu, heat, power, clock in _samples(24 * scale):
+        flags = f"false,{str(power > 680).lower()},false,false,false,false"
+        stamp = f"{time:%Y-%m-%dT%H:%M:%S}.010+00:00"
+        yield f"{stamp},{gpu},{_uuid(gpu)},{heat},{power},{clock},{flags}"
+
+
 def nvidia_smi_dmon(scale: float) -> Lines:
     """Two hours of 8 GPUs."""
     yield "#Date       Time        gpu    pwr  gtemp     sm   mclk   pclk"
@@ -158,6 +169,6 @@ INPUTS: dict[str, Callable[[float], Lines]] = {
     for lines in (
         *(nvidia_smi_csv, nvidia_smi_csv_narrow, nvidia_smi_dmon, dcgmi_dmon, measurements_csv),
         *(measurements_json_lines, kernel_log, training_log, nccl_tests, gpu_burn, many_hosts),
-        line_pattern,
+        *(line_pattern, agent_telemetry),
     )
 }

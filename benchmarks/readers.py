@@ -72,7 +72,7 @@ def main() -> int:
                 with path.open("w") as file:
                     file.writelines(f"{line}\n" for line in INPUTS[name](scale))
                 megabytes = path.stat().st_size / 1e6
-                is_telemetry = name.startswith("nvidia_smi_csv")
+                is_telemetry = name.startswith(("nvidia_smi_csv", "agent_telemetry"))
                 readers = [rackproof, pandas_alone] if is_telemetry else [rackproof]
                 cost, *bare = best_of(5 if is_telemetry and scale <= 1 else 1, readers, path)
             ratio = cost.seconds / bare[0].seconds if bare else 0

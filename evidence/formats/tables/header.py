@@ -73,9 +73,17 @@ def find_header(head: str, known: Collection[str]) -> Header | None:
                 header = interpret(merged or cells, known)
                 if header and (best is None or header.match > best.match):
                     best = replace(header, delimiter=delimiter, row=next_row if merged else row)
-        if best and best.match is Match.CERTAIN:
+        # A header with figures under it is no title, however sure a later one is.
+        if best and best.match and (best.match is Match.CERTAIN or _has_rows(best, rows)):
             break
     return best
+
+
+def _has_rows(header: Header, rows: Sequence[tuple[int, str]]) -> bool:
+    below = split(next((line for row, line in rows if row > header.row), ""), header.delimiter)
+    return len(below) == len(header.headings) and all(
+        _DATA_CELL.match(below[at]) for at in header.positions("figure")
+    )
 
 
 def _with_units(names: list[str], below: str, delimiter: str) -> list[str] | None:

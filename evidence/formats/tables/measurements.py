@@ -11,7 +11,7 @@ from evidence.formats.tables.grid import read_grid
 from evidence.formats.tables.header import find_header
 from evidence.formats.tables.last_row import without_cut_row
 from evidence.formats.tables.problems import coverage
-from evidence.formats.tables.rows import only_data
+from evidence.formats.tables.rows import only_data, report_rows_above
 from evidence.formats.text import Text
 from evidence.outputs import Coverage, OutputKind
 
@@ -47,6 +47,8 @@ def _read(text: Text, found: Collector, known: Collection[str]) -> Coverage:
             "No header was found. A measurement table needs the columns metric and value, or a "
             "column for each metric with its unit, such as `gpu.power (W)`."
         )
+    if header.row:
+        report_rows_above(text, header, found)
     body = text.after(header.row + 1)
     if not text.terminated:
         body = without_cut_row(body, header, found)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from evidence.errors import UnreadableOutput
 from evidence.formats.reader import Collector
 from evidence.formats.tables.cells import UNAVAILABLE
-from evidence.formats.tables.grid import Grid
+from evidence.formats.tables.grid import Grid, split
 from evidence.formats.tables.header import Header, interpret
+from evidence.formats.text import Text
 from evidence.outputs import Severity
 
 TOTALS = {"total", "totals", "sum", "average", "mean", "grand total"}
@@ -22,6 +24,7 @@ _FAILURE = re.compile(
     r"|Segmentation fault|CUDA (?:error|out of memory)|Aborted \(core"
 )
 _NUMBER = re.compile(r"[+-]?\d[\d.,]*(?:[eE][+-]?\d+)?")
+_DOTTED = re.compile(r"[A-Za-z]\w*(?:\.\w+)+")
 _NAMED_IN_WARNINGS = 10
 
 
@@ -42,6 +45,24 @@ def only_data(grid: Grid, header: Header, found: Collector, known: Collection[st
     if worded.any():
         keep[worded] = _is_data(grid.take(worded), alone[worded], start, header, found, known)
     return _without_misfits(grid.take(keep), header, found)
+
+
+def report_rows_above(text: Text, header: Header, found: Collector) -> None:
+    """Sorting a file can move its header below some rows, which must not pass for titles."""
+    at, value_at = header.position("metric"), header.position("value")
+    for line, row in islice(text.lines(), header.row):
+        cells = split(row, header.delimiter)
+        if len(cells) != len(header.headings):
+            continue
+        if at is not None and value_at is not None:
+            is_data = _DOTTED.fullmatch(cells[at]) and _NUMBER.fullmatch(cells[value_at])
+        else:
+            is_data = cells[0][:1].isdigit() and all(
+                _NUMBER.fullmatch(cells[at]) for at in header.positions("figure")
+            )
+        if is_data:
+            why = "the row was left out because it stands above the header"
+            found.problem(Severity.LEFT_OUT, why, line=line, metrics=_metrics_in(cells, header))
 
 
 def _blank_beside(grid: Grid, start: int) -> NDArray[np.bool_]:

@@ -89,6 +89,17 @@ def test_titles_notes_blanks_and_totals_are_no_problems():
     assert (values(read(text)), problems(text)) == ([1], [])
 
 
+@pytest.mark.parametrize("text", ["app.x,9\nmetric,value\napp.x,1\n", "1,9\nstep,app.x (s)\n2,1\n"])
+def test_a_row_above_the_header_is_no_title(text):
+    assert problems(text) == [("left_out", 1, {"app.x"}, {})]
+    assert problems("Nodes,16\n" + text.partition("\n")[2]) == []
+
+
+def test_a_table_above_another_is_no_title():
+    with pytest.raises(UnreadableOutput, match="Line 3"):
+        read("gpu,gpu.power (W)\n0,900\nmetric,value\ngpu.power,5\n")
+
+
 def test_a_name_with_no_value_is_not_taken_for_a_note():
     assert values(read("metric,value\nwait time,1\nwait time,\n")) == [1, None]
 
