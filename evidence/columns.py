@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -15,8 +16,11 @@ Rows = NDArray[np.intp]
 Floats = NDArray[np.float64]
 T = TypeVar("T", bound=Hashable)
 Other = TypeVar("Other", bound=Hashable)
+#: Up to so many rows, Python's own dict is quicker than a call into pandas.
+_FEW_ROWS = 64
 
 
+@lru_cache(maxsize=1024)
 def repeated(value: Any, count: int, dtype: Any = np.float64) -> NDArray[Any]:
     """A column of one value, which takes no memory."""
     return np.ndarray((count,), dtype, np.array(value, dtype).tobytes(), strides=(0,))
@@ -52,7 +56,7 @@ Array = Annotated[np.ndarray, PlainValidator(_unpacked), PlainSerializer(_packed
 
 
 def _codes(numbers: Sequence[int], count: int) -> NDArray[Any]:
-    return np.array(numbers, np.min_scalar_type(count))
+    return np.array(numbers, np.uint8 if count < 2**8 else np.min_scalar_type(count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +188,8 @@ class Groups:
 
 def combined(*columns: Coded[Any]) -> Coded[tuple[Any, ...]]:
     """One column of these columns' values together."""
+    if len(columns[0]) <= _FEW_ROWS:
+        return Coded.of(list(zip(*columns, strict=True)))
     groups = Groups.by(*columns)
     cells = zip(*(column.take(groups.firsts) for column in columns), strict=True)
     return Coded(groups.ids, tuple(cells))

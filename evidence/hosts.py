@@ -9,6 +9,8 @@ from typing import Any
 MAX_HOSTS = 100_000
 
 _NAME = re.compile(r"\w[\w.:-]{0,199}")
+# `gpu-01..gpu-04` and `gpu-01..04` are ranges too.
+_DOTTED = re.compile(r"^(.{0,200}?)(\d{1,9})\.{2,3}(?:\1)?(\d{1,9})$")
 _ITEM = re.compile(r"(?:[^\s,;\[]|\[[^\[\]]*\]|\[)+")
 
 
@@ -19,9 +21,7 @@ def expand_hosts(given: Any) -> tuple[str, ...]:
         raise ValueError("expected node names, as in `gpu-[01-16]` or `[gpu-01, gpu-02]`.")
     names: list[str] = []
     for item in (item for text in texts for item in _ITEM.findall(text)):
-        if ".." in item:
-            raise ValueError(f"`{item[:80]}` is not a host list. Write a range as `gpu-[01-04]`.")
-        pieces = re.split(r"\[([^\[\]]*)\]", item)
+        pieces = re.split(r"\[([^\[\]]*)\]", _DOTTED.sub(r"\1[\2-\3]", item))
         choices = [_numbers(piece) if index % 2 else [piece] for index, piece in enumerate(pieces)]
         for parts in itertools.product(*choices):
             names.append("".join(parts))

@@ -59,6 +59,7 @@ def _table() -> dict[str, Unit]:
     add("degC °C ℃ C celsius", "temperature")
     add("% percent", "percent")
     add("ratio", "percent", 100)
+    add("x ×", "")
     add("RPM", "rotation")
     add("sample samples", "samples")
     add("token tokens tok", "tokens")

@@ -1,15 +1,24 @@
 """An evaluation as a table for people."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
 from acceptance.cli.terminal import print_line, print_table
 from evidence.hosts import name_some
-from evidence.judging.evaluation import Evaluation, Located, RequirementResult, State, Verdict
+from evidence.judging.evaluation import (
+    Evaluation,
+    FileResult,
+    Located,
+    RequirementResult,
+    State,
+    Verdict,
+)
 from evidence.plan.schema import Plan
 from evidence.plan.wording import describe_criterion
+from evidence.runs.recording import is_bookkeeping
 from evidence.units import show_value
 
-MOST_LINES = 12
+MOST_LINES, MOST_FILES = 12, 40
 _STYLES = {
     "fail": "bold red",
     "insufficient": "bold yellow",
@@ -34,7 +43,8 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     ]
     print_table(("ID", "Requirement", "Criterion", "Actual", "Verdict"), rows, right=["Actual"])
     for result in evaluation.requirements:
-        _section(f"{result.id} {result.title}", _details(result))
+        _section(f"{result.id} {result.title}", _failures(result))
+    _section("What is lacking", _said_once(evaluation, _doubts), most=3 * MOST_LINES)
     if len(evaluation.nodes) > 1:
         groups = {v: [n for n, own in evaluation.nodes.items() if own is v] for v in Verdict}
         lines = [
@@ -47,17 +57,57 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
         if run.state is not State.VALID or run.notes
     ]
     _section("Runs that are incomplete or not judged", runs)
-    _section("Notes", evaluation.warnings)
+    _section("Files", _files(evaluation), most=MOST_FILES + 1)
+    _section("Notes", [*_said_once(evaluation, _notes), *evaluation.warnings])
 
 
-def _details(result: RequirementResult) -> list[str]:
-    failures = [
+def _failures(result: RequirementResult) -> list[str]:
+    return [
         f"✕ {row.subject}: {show_value(row.value, row.unit)}"
         f"{row.detail and ', '}{row.detail}{_place(row)}"
         for row in result.failed
     ]
-    lacks = [f"? {lack.message}{_place(lack)}" for lack in result.missing]
-    return [*failures, *lacks, *(f"! {warning}" for warning in result.warnings)]
+
+
+def _doubts(result: RequirementResult) -> Iterator[str]:
+    return (f"{doubt.message}{_place(doubt)}" for doubt in result.missing)
+
+
+def _notes(result: RequirementResult) -> Iterator[str]:
+    return iter(result.warnings)
+
+
+def _said_once(
+    evaluation: Evaluation, lines_of: Callable[[RequirementResult], Iterator[str]]
+) -> list[str]:
+    """Each line with the requirements that it concerns."""
+    concerned: dict[str, dict[str, None]] = defaultdict(dict)
+    for result in evaluation.requirements:
+        for line in lines_of(result):
+            concerned[line][result.id] = None
+    return [f"{name_some(list(ids))}: {line}" for line, ids in concerned.items()]
+
+
+def _files(evaluation: Evaluation) -> list[str]:
+    """What became of each. Of many, only those that were not simply read are named."""
+    files = [(run, file) for run in evaluation.runs for file in run.files]
+    tally = Counter(file.disposition for _, file in files)
+    lines = [", ".join(f"{count:,} {kind}" for kind, count in tally.most_common())]
+    if len(files) > MOST_FILES:
+        files = [
+            (run, file)
+            for run, file in files
+            if file.doubts or not (file.disposition == "read" or is_bookkeeping(file.path))
+        ]
+        files.sort(key=lambda pair: pair[1].disposition in ("attachment", "copy"))
+    lines += (f"{run.id}/{file.path}: {_fate(file)}" for run, file in files)
+    return lines if tally else []
+
+
+def _fate(file: FileResult) -> str:
+    if file.disposition != "read":
+        return f"{file.disposition}. {file.why}"
+    return f"read as {name_some(file.formats)}" + (", but in doubt" if file.doubts else "")
 
 
 def _place(located: Located) -> str:
@@ -65,14 +115,14 @@ def _place(located: Located) -> str:
     return f" [{path}{f':{located.line}' if located.line else ''}]" if path else ""
 
 
-def _section(title: str, lines: Sequence[str]) -> None:
+def _section(title: str, lines: Sequence[str], most: int = MOST_LINES) -> None:
     if lines:
         print_line("")
         print_line(title, "bold")
-    for line in lines[:MOST_LINES]:
+    for line in lines[:most]:
         print_line(f"  {line}")
-    if len(lines) > MOST_LINES:
-        print_line(f"  … and {len(lines) - MOST_LINES:,} more; --json lists them all.")
+    if len(lines) > most:
+        print_line(f"  … and {len(lines) - most:,} more; --json lists them all.")
 
 
 def _status(verdict: Verdict) -> str:

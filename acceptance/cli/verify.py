@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from evidence.hosts import name_some
+
 _MOST_PROBLEMS = 50
 
 
@@ -13,7 +15,8 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     parser = add_parser(
         "verify",
         help="check an archive's files, signatures and verdict",
-        epilog="Exit status: 0 intact, 1 not intact, 2 unreadable.",
+        epilog="Exit status: 0 intact, 1 not intact, 2 unreadable, 3 intact, but this version "
+        "derives a worse verdict than the one signed.",
     )
     add = parser.add_argument
     add("archive", metavar="ARCHIVE", type=Path, help="the zip, or its unpacked folder")
@@ -36,14 +39,18 @@ def run(options: argparse.Namespace) -> int:
 
     keys = [_fingerprint(given) for given in options.key or ()]
     result = verify(options.archive, receipts=options.receipt or (), keys=keys)
+    status = 1 if not result.intact else 3 if result.worse else 0
     if options.json:
         print(json.dumps(result.as_json()))
-        return int(not result.intact)
+        return status
     problems = [f"{problem.check}: {problem.message}" for problem in result.problems]
     if len(problems) > _MOST_PROBLEMS:
         problems[_MOST_PROBLEMS:] = [f"And {len(problems) - _MOST_PROBLEMS} more; see --json."]
     headline = "✓ The archive is intact." if result.intact else "✕ The archive is NOT intact."
-    if result.differs_by_version:
+    if status == 3:
+        worse = name_some(result.worse, most=50)
+        headline = f"! The archive is intact, but this version derives a worse verdict on {worse}."
+    elif result.differs_by_version:
         headline += " This version derives another result from it: see the notes."
     who = "the customer alone" if len(result.parties) == 1 else "both parties"
     state = f"{'Signed' if result.signed else 'Not signed'} by {who}"
@@ -61,4 +68,4 @@ def run(options: argparse.Namespace) -> int:
     for line in lines:
         # An archive's words must not be able to redraw the terminal.
         print("".join(c if c.isprintable() else " " for c in line))
-    return int(not result.intact)
+    return status

@@ -1,3 +1,3 @@
 """Collects a node's raw evidence for Rackproof. It never judges, and changes no device."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

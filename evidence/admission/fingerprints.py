@@ -6,8 +6,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from evidence.metrics import Kind, family, metric_named
 from evidence.observations import Batch
@@ -15,8 +13,7 @@ from evidence.outputs import OutputKind, ToolOutput
 
 #: So few measured values can come out the same by chance.
 _FEW_VALUES = 16
-#: Of a longer batch, so many evenly spaced rows tell it well enough.
-_SAMPLED_ROWS = 512
+_SAMPLED_ROWS = 4
 _known: WeakKeyDictionary[ToolOutput, str] = WeakKeyDictionary()
 
 
@@ -48,23 +45,27 @@ def is_measured(batch: Batch) -> bool:
 
 def _has_many_values(output: ToolOutput) -> bool:
     """A series that never varies shows no more than one value does."""
-    measured = (batch.values[:_SAMPLED_ROWS] for batch in output.batches if is_measured(batch))
-    varying = (values for values in measured if len(np.unique(values)) > 1)
-    return sum(map(len, varying)) > _FEW_VALUES
+    count = 0
+    for batch in filter(is_measured, output.batches):
+        if np.fmax.reduce(batch.values) > np.fmin.reduce(batch.values):
+            count += len(batch)
+        if count > _FEW_VALUES:
+            return True
+    return False
 
 
 def _sample(batch: Batch, *, is_prefixed: bool) -> tuple[Any, ...]:
-    some, total = batch, 0
-    if len(batch) > _SAMPLED_ROWS:
-        some = batch.take(np.linspace(0, len(batch) - 1, _SAMPLED_ROWS).astype(np.intp))
-        # One value that differs anywhere makes it another result.
-        total = zlib.crc32(np.ascontiguousarray(_as_numbers(batch)).data)
+    """All its values, and the labels and times of some rows."""
+    if batch.values.dtype == object:
+        checksum = zlib.crc32(repr(batch.values.tolist()).encode())
+    else:
+        checksum = zlib.crc32(np.ascontiguousarray(batch.values).data)
+    rows = sorted({len(batch) * n // _SAMPLED_ROWS for n in range(_SAMPLED_ROWS)} - {len(batch)})
     # clush folds equal outputs into one block, and each host then gets it under its own name.
-    names = sorted(batch.labels.keys() - ({"node"} if is_prefixed else set()))
-    labels = [(name, some.label(name).tolist()) for name in names]
-    times = None if some.times is None else some.times.tobytes()
-    return batch.metric, batch.unit, len(batch), total, some.values.tolist(), labels, times
-
-
-def _as_numbers(batch: Batch) -> NDArray[Any]:
-    return pd.util.hash_array(batch.values) if batch.values.dtype == object else batch.values
+    labels = [
+        (name, column if isinstance(column, str) else [str(column[row]) for row in rows])
+        for name, column in sorted(batch.labels.items())
+        if not (is_prefixed and name == "node")
+    ]
+    times = None if batch.times is None else batch.times[rows].tobytes()
+    return batch.metric, batch.unit, checksum, labels, times

@@ -1,8 +1,10 @@
 """Ties each observation to its node, card and time, once for the whole run."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -51,6 +53,7 @@ class ReadingsOfRun:
         self._pieces: dict[tuple[str, frozenset[str]], list[Readings]] = {}
         # A table's columns share their times and labels, so these are worked out once.
         self._seconds: dict[int, Floats] = {}
+        self._place = cache(self._find_place)
         self._places: dict[tuple[Any, ...], Coded[Place]] = {}
 
     def pieces(self, metric: str, named: frozenset[str]) -> list[Readings]:
@@ -66,10 +69,9 @@ class ReadingsOfRun:
         stepped: dict[Any, list[tuple[float, float, PlacedOutput]]] = defaultdict(list)
         for output in self._holding.get(metric, ()):
             batches = [batch for batch in _batches(output, metric) if "step" in batch.labels]
-            steps = np.concatenate([[], *clock.steps_of(batches)])
-            if len(steps := steps[~np.isnan(steps)]):
+            if batches and not np.isnan(steps := np.concatenate(clock.steps_of(batches))).all():
                 place = output.home.node, output.admitted.snapshot
-                stepped[place].append((steps.min(), steps.max(), output))
+                stepped[place].append((np.nanmin(steps), np.nanmax(steps), output))
             else:
                 yield [output]
         for parts in stepped.values():
@@ -88,19 +90,28 @@ class ReadingsOfRun:
         steps = clock.steps_of(batches)
         inferred = clock.inferred_seconds(batches, steps, *self._stated_span(log))
         for (output, batch), step, untimed in zip(held, steps, inferred, strict=True):
-            if batch.times is not None and id(batch.times) not in self._seconds:
-                self._seconds[id(batch.times)] = clock.printed_seconds(batch, self._run)
-            printed = self._seconds.get(id(batch.times), repeated(np.nan, len(batch)))
             numbers, texts = _values(batch, metric_named(metric))
-            places, labels = self._placed(output, batch), self._labels(output, batch, named)
-            has_time = ~np.isnan(printed)
-            for timed, rows, seconds in ((True, has_time, printed), (False, ~has_time, untimed)):
-                if rows.any():
-                    first, zoneless = log[0].admitted.number, timed and not batch.zoned
-                    origin = Origin(output.admitted, batch.unit, timed, first, zoneless)
-                    origins = Coded.constant(origin, len(batch))
-                    columns = (numbers, texts, seconds, step, batch.lines, origins, places, labels)
-                    yield Readings(*columns).take(rows)
+            origin = Origin(output.admitted, batch.unit, False, log[0].admitted.number)
+            readings = Readings(
+                numbers,
+                texts,
+                untimed,
+                step,
+                batch.lines,
+                Coded.constant(origin, len(batch)),
+                self._placed(output, batch),
+                self._labels(output, batch, named),
+            )
+            yield from [readings] if batch.times is None else self._timed(readings, batch)
+
+    def _timed(self, untimed: Readings, batch: Batch) -> Iterator[Readings]:
+        """The rows with a time of their own, then those without."""
+        if id(batch.times) not in self._seconds:
+            self._seconds[id(batch.times)] = clock.printed_seconds(batch, self._run)
+        seconds = self._seconds[id(batch.times)]
+        origins = untimed.origins.map(lambda o: o._replace(timed=True, zoneless=not batch.zoned))
+        timed, has_none = replace(untimed, seconds=seconds, origins=origins), np.isnan(seconds)
+        yield from filter(len, (timed.take(~has_none), untimed.take(has_none)))
 
     def _stated_span(self, log: Sequence[PlacedOutput]) -> tuple[float, float]:
         """The start and length of the time over which untimed readings are spread."""
@@ -133,7 +144,7 @@ class ReadingsOfRun:
             self._places[key] = cells.map(lambda texts: self._place(output, texts, is_a_cards))
         return self._places[key]
 
-    def _place(self, output: PlacedOutput, texts: tuple[Any, ...], is_a_cards: bool) -> Place:
+    def _find_place(self, output: PlacedOutput, texts: tuple[Any, ...], is_a_cards: bool) -> Place:
         host, gpu, uuid, bus_id, src, dst = texts
         node = self._nodes.node(output.home, host)
         printed = printed_card({"gpu": gpu, "uuid": uuid, "bus_id": bus_id})
@@ -183,10 +194,11 @@ def _values(batch: Batch, metric: Metric) -> tuple[Floats, Coded[str | None]]:
     texts: Coded[str | None] = Coded.constant(None, len(batch))
     numbers = batch.values
     if numbers.dtype == object:
-        codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
-        cells = Coded(codes, tuple(distinct.tolist()))
-        numbers = cells.floats(lambda cell: cell if type(cell) in (int, float) else np.nan)
+        cells = Coded.of(numbers.tolist())
+        numbers = cells.floats(_number)
         texts = cells.map(_text)
+    if (metric.lowest, metric.highest) == (-np.inf, np.inf):
+        return numbers, texts
     given, usual = unit_of(batch.unit), unit_of(metric.unit)
     lowest, highest = metric.lowest, metric.highest
     if given.dimension != usual.dimension:
@@ -194,9 +206,13 @@ def _values(batch: Batch, metric: Metric) -> tuple[Floats, Coded[str | None]]:
     elif highest < np.inf:
         scale = float(usual.factor / given.factor)
         lowest, highest = lowest * scale, highest * scale
-    if (impossible := (numbers < lowest) | (numbers > highest) | np.isinf(numbers)).any():
+    if (impossible := (numbers < lowest) | (numbers > highest)).any():
         numbers = np.where(impossible, np.nan, numbers)
     return numbers, texts
+
+
+def _number(cell: Any) -> float:
+    return cell if type(cell) in (int, float) and math.isfinite(cell) else np.nan
 
 
 def _text(cell: object) -> str | None:

@@ -37,6 +37,8 @@ class Verification(BaseModel):
     derived_verdict: str | None = None
     #: The two differ, in some requirement, because another version of Rackproof judged it.
     differs_by_version: bool = False
+    #: The requirements on which this version derives a worse verdict than was signed.
+    worse: list[str] = []
     #: A receipt or a known key ties it to something outside the archive.
     anchored: bool = False
     problems: list[Problem] = []

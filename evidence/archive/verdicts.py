@@ -210,6 +210,7 @@ class Rederivation:
             result.proved.append(f"{what} follows from the raw files: {derived.sentence}")
         elif version != self._version and not result.problems:
             result.differs_by_version = True
+            result.worse += (name for name in _worse(signed, derived) if name not in result.worse)
             result.notes.append(
                 f"{what} was computed by Rackproof {version}, and this is {self._version}, which "
                 f"reads the same unaltered files differently: {words}. That is no sign of "
@@ -217,6 +218,14 @@ class Rederivation:
             )
         else:
             self._audit.fault(f"{what} does not follow from the raw files: {words}.")
+
+
+def _worse(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
+    """The requirements that now fare worse, as a whole or on any node."""
+    for then, now in zip(signed.requirements, derived.requirements, strict=True):
+        on_nodes = ((verdict, now.nodes.get(node, verdict)) for node, verdict in then.nodes.items())
+        if any(new.rank < old.rank for old, new in ((then.verdict, now.verdict), *on_nodes)):
+            yield then.id
 
 
 def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
@@ -234,6 +243,8 @@ def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
     for name in (name for name in then | now if then.get(name) != now.get(name)):
         yield f"{name} was signed as {then.get(name)}, and is derived as {now.get(name)}"
     for first, second in zip(signed.requirements, derived.requirements, strict=False):
+        if second.verdict.rank < first.verdict.rank and second.missing:
+            yield f"of {first.id} it says “{second.missing[0].message}”"
         values = [
             sorted(canonical_json(_measured(row)) for row in r.values) for r in (first, second)
         ]

@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from evidence.admission.admitted import AdmittedRun, Readings
+from evidence.admission.admitted import AdmittedRun, Origin, Place
 from evidence.cards import Card
-from evidence.columns import Groups
+from evidence.columns import Coded, Groups
 from evidence.measuring.timeline import quantile
-from evidence.observations import plain
+from evidence.observations import Value, plain
 from evidence.plan.schema import Stage
 from evidence.units import show_value, unit_of
 
@@ -89,8 +91,9 @@ TRAITS = {
 #: For these it matters how many there are of each.
 _COUNTED = ("gpu.model", "disk.size", "nic.speed", "ib.rate", "topology.path")
 _CONDITIONS = {**dict.fromkeys(TEMPERATURES, "degC"), "gpu.power": "W", "gpu.sm_clock": "MHz"}
-#: A median of so many evenly spaced readings is as good as one of all, for people to look at.
+#: A median of so many readings is as good as one of all, for people to look at.
 _MOST_READINGS = 20_000
+_LONG_SERIES = 200
 
 
 @dataclass(frozen=True)
@@ -118,63 +121,45 @@ class Conditions:
     clock: float | None
 
 
-def _known_pieces(run: AdmittedRun, metric: str) -> Iterator[Readings]:
+def _told(run: AdmittedRun, metric: str) -> Iterator[tuple[Origin, Place, str, Value]]:
+    """Each distinct known value, with its place and its other labels in words."""
     for piece in run.pieces(metric, frozenset()):
-        if piece.origins[0].output.objection is None:
-            yield piece.take(piece.known & piece.places.test(lambda place: place.node))
+        if (origin := piece.origins[0]).output.objection:
+            continue
+        if len(piece) > _LONG_SERIES:
+            codes, numbers = pd.factorize(piece.numbers, use_na_sentinel=False)
+            values = Coded(codes, tuple(numbers.tolist()))
+            piece = piece.take(Groups.by(piece.identities(), piece.texts, values).firsts)
+        names = sorted(piece.labels)
+        columns = (piece.places, piece.numbers.tolist(), piece.texts, *map(piece.label, names))
+        for place, number, text, *labels in zip(*columns, strict=True):
+            if place.node and (value := plain(number) if text is None else text) is not None:
+                named = zip(names, labels, strict=True)
+                yield origin, place, ", ".join(f"{n} {one}" for n, one in named if one), value
 
 
 def facts(run: AdmittedRun, metrics: Iterable[str]) -> Iterator[Fact]:
     for metric in metrics:
-        found: dict[Fact, None] = {}
-        for piece in filter(len, _known_pieces(run, metric)):
-            origin = piece.origins[0]
-            for row, text in _texts(piece, metric):
-                place, labels = piece.places[row], sorted(piece.labels.items())
-                part = ", ".join(f"{name} {one[row]}" for name, one in labels if one[row])
-                card, output = None if metric in VERSIONS else place.card, origin.output
-                fact = Fact(
-                    metric, place.node or "", card, text, part, output.snapshot, output.format
-                )
-                found[fact] = None
-        yield from _highest_limits(found) if metric == "gpu.power_limit" else found
+        told = list(_told(run, metric))
+        if metric == "gpu.power_limit":
+            # Within a run, the server may lower the limit in force and raise it again.
+            told.sort(key=lambda one: one[3] if isinstance(one[3], int | float) else 0)
+        found: dict[tuple[Any, ...], Fact] = {}
+        for origin, place, part, value in told:
+            card, output = None if metric in VERSIONS else place.card, origin.output
+            text = _in_words(metric, value, origin.unit)
+            fact = Fact(metric, place.node or "", card, text, part, output.snapshot, output.format)
+            keeps_one = metric in COUNTERS or metric == "gpu.power_limit"
+            found[place.node, card, part, fact.snapshot, fact.tool, keeps_one or text] = fact
+        yield from found.values()
 
 
-def _texts(piece: Readings, metric: str) -> Iterator[tuple[Any, str]]:
-    """Rows that tell something new, each with its value in words."""
-    unit = piece.origins[0].unit
-    if metric == "gpu.power_limit":
-        watts, parts = piece.in_unit("W"), piece.identities()
-        highest = np.full(len(parts), np.nan)
-        np.fmax.at(highest, parts.ids, watts)
-        known = ~np.isnan(highest)
-        yield from zip(parts.firsts[known], (f"{one:.0f} W" for one in highest[known]), strict=True)
-        return
-    rows: Any = range(len(piece))
-    if metric in COUNTERS:
-        backwards = piece.take(np.arange(len(piece))[::-1])
-        rows = (len(piece) - 1 - backwards.identities().firsts)[::-1]
-    elif len(piece) > 1000:
-        numbers = np.unique(piece.numbers, return_inverse=True)
-        changes = Groups(numbers[1], numbers[0].astype(np.intp))
-        rows = Groups.by(piece.identities(), piece.texts, changes).firsts
-    for row in rows:
-        value = plain(piece.value(row))
-        if value in ("true", "false"):
-            yield row, "on" if value == "true" else "off"
-        else:
-            yield (
-                row,
-                (str(value) if isinstance(value, str) or not unit else show_value(value, unit))[
-                    :200
-                ],
-            )
-
-
-def _highest_limits(found: Iterable[Fact]) -> Iterable[Fact]:
-    """Within a run, the server may lower the limit in force and raise it again."""
-    ordered = sorted(found, key=lambda fact: float(fact.text.split()[0]))
-    return {(fact.node, fact.card, fact.snapshot, fact.tool): fact for fact in ordered}.values()
+def _in_words(metric: str, value: Value, unit: str | None) -> str:
+    if isinstance(value, str):
+        return {"true": "on", "false": "off"}.get(value, value[:200])
+    if metric == "gpu.power_limit" and value is not None and unit_of(unit).dimension == "power":
+        return f"{value * float(unit_of(unit).factor):.0f} W"
+    return show_value(value, unit) if unit else str(value)
 
 
 def new_xids(run: AdmittedRun) -> Iterator[Fact]:
@@ -213,11 +198,9 @@ def configuration_of(run: AdmittedRun) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for metric, name in TRAITS.items():
         parts: dict[str, dict[object, str]] = defaultdict(dict)
-        for piece in filter(len, _known_pieces(run, metric)):
-            origin, labels = piece.origins[0], sorted(piece.labels.items())
-            for row in piece.identities().firsts if origin.output.snapshot != "after" else ():
-                place, named = piece.places[row], [(n, one[row]) for n, one in labels if one[row]]
-                parts[place.node or ""][place.key, *named] = _trait(piece.value(row), origin.unit)
+        for origin, place, part, value in _told(run, metric):
+            if origin.output.snapshot != "after":
+                parts[place.node or ""][place.key, part] = _trait(value, origin.unit)
         for node, texts in parts.items():
             counts = sorted(Counter(texts.values()).items())
             words = (f"{count} × {text}" if metric in _COUNTED else text for text, count in counts)
@@ -225,7 +208,8 @@ def configuration_of(run: AdmittedRun) -> dict[str, dict[str, str]]:
     return dict(found)
 
 
-def _trait(value: object, unit: str | None) -> str:
+@lru_cache(maxsize=1024)
+def _trait(value: Value, unit: str | None) -> str:
     shown = plain(value)
     if isinstance(shown, int | float) and unit_of(unit).dimension == "data":
         # What the firmware keeps for itself differs a little between like machines.

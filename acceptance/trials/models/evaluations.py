@@ -10,6 +10,7 @@ from django.db import models
 from acceptance.common import clock
 from acceptance.trials.models.plans import PlanVersion
 from acceptance.trials.models.trials import Trial
+from evidence.hosts import name_some
 from evidence.judging import evaluation as results
 
 
@@ -51,6 +52,31 @@ class Evaluation(models.Model):
     def inputs(self) -> dict[str, Any]:
         inputs: dict[str, Any] = json.loads(self.document)
         return inputs
+
+    @cached_property
+    def changed_by_upgrade(self) -> str:
+        """For people: how the verdict differs from an earlier version's on the same evidence."""
+        earlier = Evaluation.objects.filter(trial=self.trial_id, revision__lt=self.revision)
+        before = earlier.defer("evidence", "record", "outcome").order_by("revision").last()
+        if before is None or before.inputs["product_version"] == self.inputs["product_version"]:
+            return ""
+        if any(before.inputs[part] != self.inputs[part] for part in ("plan", "evidence", "record")):
+            return ""
+        changes = [
+            f"{now.id} from “{then.verdict.words}” to “{now.verdict.words}”"
+            for then, now in zip(before.brief.requirements, self.brief.requirements, strict=True)
+            if then.verdict != now.verdict
+        ]
+        nodes = [
+            n for n, verdict in self.brief.nodes.items() if before.brief.nodes.get(n) != verdict
+        ]
+        if not (changes or nodes):
+            return ""
+        what = name_some(changes) if changes else f"the verdict of {name_some(nodes)}"
+        return (
+            f"Rackproof {self.inputs['product_version']} judged the same evidence again, which "
+            f"changed {what}. Version {before.inputs['product_version']} said: {before.sentence}"
+        )
 
 
 class CachedSummary(models.Model):

@@ -215,10 +215,12 @@ def test_a_history_rewritten_in_the_database_is_caught_by_a_receipt(agreed, tmp_
     assert "The history was rewritten" in problems(archive, receipts=[receipt])
 
 
-def test_a_later_version_that_reads_differently_is_not_tampering(signed, tmp_path, monkeypatch):
+def test_a_later_version_that_reads_differently_is_not_tampering(
+    signed, tmp_path, monkeypatch, capsys
+):
     archive = signed.archive(tmp_path / "archive.zip")
     monkeypatch.setattr(
-        verdicts, "judge", lambda plan, runs, *rest: evidence_judge(plan, [], *rest)
+        verdicts, "judge", lambda plan, runs, *rest, **more: evidence_judge(plan, [], *rest)
     )
     assert "does not follow from the raw files" in problems(archive)
 
@@ -227,6 +229,8 @@ def test_a_later_version_that_reads_differently_is_not_tampering(signed, tmp_pat
 
     assert (result.intact, result.differs_by_version) == (True, True)
     assert (result.verdict, result.derived_verdict) == ("pass", "insufficient")
+    assert main(["verify", str(archive)]) == 3
+    assert f"a worse verdict on {result.worse[0]}" in capsys.readouterr().out.splitlines()[0]
 
 
 @pytest.mark.parametrize("content", [b"", b"Not a zip", b"PK\x05\x06" + bytes(18)])

@@ -64,3 +64,21 @@ def test_an_upgrade_judges_again(agreed, settings):
     jobs.run_due()
 
     assert agreed.trial.evaluation.inputs["product_version"] == "99.0"
+    assert (
+        "judged the same evidence" not in browser_of(agreed.customer).get(agreed.url("trial")).text
+    )
+
+
+def test_the_page_says_when_an_upgrade_changed_the_verdict(agreed, settings, monkeypatch):
+    agreed.run(rates(101, 102))
+    jobs.run_due()
+    assert agreed.trial.evaluation.verdict == "pass"
+    settings.VERSION, judge = "99.0", evaluation.judge
+    monkeypatch.setattr(evaluation, "judge", lambda plan, runs, *rest: judge(plan, [], *rest))
+
+    evaluation.reevaluate_after_upgrade()
+    jobs.run_due()
+
+    page = browser_of(agreed.customer).get(agreed.url("trial")).text
+    assert "Rackproof 99.0 judged the same evidence again" in page
+    assert "from “Passed” to “Insufficient evidence”" in page
