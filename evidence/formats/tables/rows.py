@@ -55,7 +55,7 @@ def report_rows_above(text: Text, header: Header, found: Collector) -> None:
         if len(cells) != len(header.headings):
             continue
         if at is not None and value_at is not None:
-            is_data = _DOTTED.fullmatch(cells[at]) and _NUMBER.fullmatch(cells[value_at])
+            is_data = bool(_DOTTED.fullmatch(cells[at]) and _NUMBER.fullmatch(cells[value_at]))
         else:
             is_data = cells[0][:1].isdigit() and all(
                 _NUMBER.fullmatch(cells[at]) for at in header.positions("figure")
