@@ -17,6 +17,7 @@ from evidence.runs.description import RunDescription
 CLOCK_MARGIN_SECONDS = 300
 #: A test may fall this far short of its stage's duration: tools round, and stop a little early.
 _ROUNDING = 0.02
+_SNAPSHOT_SECONDS = 12 * 3600
 #: The frozen keys that a metric shows.
 _SHOWN_BY = {
     "driver": "driver.version",
@@ -46,7 +47,9 @@ def another_time(found: FoundOutput, run: RunDescription, nodes: tuple[str, ...]
     if distance <= CLOCK_MARGIN_SECONDS and is_untimed and is_a_series_of_tests:
         # An earlier test's results in the same file cannot be told from this one's.
         distance, verb, last = max(-first, last - end), "reaches", first
-    if distance <= CLOCK_MARGIN_SECONDS:
+    # A snapshot's identities hold for a while, and its counters are placed by their own times.
+    margin = _SNAPSHOT_SECONDS if found.snapshot and not is_untimed else CLOCK_MARGIN_SECONDS
+    if distance <= margin:
         return None
     date = f"{span.first:%d %B}" if span.first.year == NO_YEAR else f"{span.first:%Y-%m-%d}"
     side = "before the run" if last < -CLOCK_MARGIN_SECONDS else "after the run"

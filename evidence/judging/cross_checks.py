@@ -67,7 +67,7 @@ def own_baselines(runs: Sequence[CountedRun], baseline: Sequence[CountedRun]) ->
         twins = {id(one): one for node in run.nodes for one in accepted.get(node, ())}.values()
         for twin in (one for one in twins if _overlap(one, run)):
             what = f"run {run.id} is the baseline's run {twin.id}, or ran at the same time"
-            nodes = tuple(set(run.nodes) & set(twin.nodes))
+            nodes = tuple(sorted(set(run.nodes) & set(twin.nodes)))
             yield Doubt(Reason.NO_REFERENCE, what, nodes, remedy="Add a later run")
 
 

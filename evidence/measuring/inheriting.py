@@ -95,6 +95,8 @@ def with_all_cards(sample: Sample, subjects: Subjects, findings: Findings) -> Sa
         named = sample.subjects.map(lambda one: one and one._replace(cards=shown.get(one, ())))
         return replace(sample, subjects=named)
     for subject, on_hosts in behind.items():
+        if not any(card.uuid or card.index for cards in on_hosts.values() for card in cards):
+            continue  # a bare bus address may be any device's
         needed = subjects.gpus * len(subject.nodes)
         # A host that is no node of the run, such as a pod, counts for what it holds.
         counts = (count_distinct(cards) for cards in on_hosts.values())

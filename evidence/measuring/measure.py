@@ -10,7 +10,7 @@ import numpy as np
 from evidence.admission.admitted import AdmittedRun, Place, Readings
 from evidence.columns import Coded, Groups, combined
 from evidence.documents.model import nearest
-from evidence.doubts import Doubt, Reason
+from evidence.doubts import Doubt, Reason, Source
 from evidence.hosts import name_some
 from evidence.measuring import counting, inheriting, reported, selection, silence, throughput
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Measurement, Split
@@ -65,7 +65,8 @@ class Measurer:
             absent += self._nothing_found()
         doubts = tuple(dict.fromkeys((*self.doubts(), *self._explained(absent))))
         outputs = {output for piece in self._chosen for output in piece.outputs}
-        sources = tuple(one.source for one in self._run.outputs if one in outputs)
+        cited = {Source(one.file, member=one.member) for one in figures.citations.values}
+        sources = tuple(o.source for o in self._run.outputs if o in outputs or o.source in cited)
         return Measurement(figures, doubts, tuple(self._notes(figures)), sources)
 
     def doubts(self) -> Iterator[Doubt]:

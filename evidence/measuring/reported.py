@@ -59,6 +59,11 @@ def as_reported(sample: Sample, rule: Requirement, findings: Findings) -> tuple[
         # A figure that the tool did not work out, such as a peak, is not asked for.
         told = sample.known | ~figures.having(sample.known)[figures.ids]
         is_a_value = statistics.test(lambda name: name not in _SPREADS)
+        if rule.relative_to or rule.spread or rule.across or rule.informational:
+            # Like is compared with like: the mean, or else the median.
+            for middle in ("median", "mean"):
+                is_it = statistics.test({middle}.__contains__) & sample.known
+                is_a_value = np.where(figures.having(is_it)[figures.ids], is_it, is_a_value)
         return sample.take(is_raw | (told & is_a_value)), nothing
     name = "mean" if rule.statistic == "sum" else _statistic(None, rule.statistic)
     if name and name[0] == "p":

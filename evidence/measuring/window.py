@@ -105,13 +105,14 @@ class Window:
         timed = sample.take(sample.origins.test(lambda origin: origin.timed))
         needed = float(duration.amount)
         for rows in Groups.by(timed.subjects).each():
-            # A tool's summary has one time, or one at each end.
-            if len(seconds := np.unique(timed.seconds[rows])) < 3:
-                continue
+            if len(seconds := np.unique(timed.seconds[rows])) == 1:
+                continue  # the tool's summary
             interval = float(np.median(np.diff(seconds)))
             slack = max(min(60, START_UP_SHARE * needed), min(interval, _MOST_SLACK_SHARE * needed))
             start_up = max(self.start, START_UP_SHARE * needed, slack)
-            if seconds[-1] - max(seconds[0] - start_up, 0) < needed - slack:
+            # Two readings near the end may both be summaries.
+            late = max(seconds[0] - start_up, 0) if len(seconds) > 2 else 0
+            if seconds[-1] - late < needed - slack:
                 what = (
                     f"its readings reach only from {elapsed(round(seconds[0]))} to "
                     f"{elapsed(round(seconds[-1]))} into the run, and the stage needs {duration}"

@@ -57,8 +57,10 @@ def plain_number(text: str) -> Quantity | None:
 
 @lru_cache(maxsize=2**15)
 def _spelt(text: str) -> tuple[Quantity | None, str]:
-    words = re.sub(r"[\s_]+", "_", text.strip().casefold())
-    return plain_number(text), _LABELS.get(words, plain_word(words))
+    words = re.sub(r"[\s_-]+", "_", text.strip().casefold())
+    # nccl-tests and fio take `8G` for 8 GiB.
+    number = plain_number(re.sub(r"^(\d+) ?([KMGT])$", r"\1 \2iB", text.strip()))
+    return number, _LABELS.get(words, plain_word(words))
 
 
 def label_key(text: str) -> object:

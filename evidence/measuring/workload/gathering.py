@@ -18,6 +18,7 @@ from evidence.measuring.timeline import REASON
 from evidence.measuring.timelines import Timelines
 from evidence.measuring.workload.bases import STEP_TIME, basis_of, measurer, own_sample
 from evidence.measuring.workload.inputs import Basis, Inputs, Job, Level, Mark
+from evidence.metrics import family
 from evidence.observations import Value, plain
 from evidence.plan.analyses import SIGNALS, Analysis
 from evidence.plan.requirement import Requirement
@@ -104,7 +105,11 @@ def _observed(run: AdmittedRun, *metrics: str) -> Iterator[_Observed]:
     for metric in metrics:
         for piece in run.pieces(metric, frozenset(["step"])):
             output, unit, timed, *_ = piece.origins[0]
-            if output.snapshot is None and not output.objection:
+            # Marks and a scheduler's jobs rightly tell of times outside the run.
+            is_dated = family(metric) in ("mark", "job")
+            objection = output.objection
+            is_own = not objection or (is_dated and objection.reason is Reason.ANOTHER_TIME)
+            if output.snapshot is None and is_own:
                 for row in range(len(piece)):
                     labels = {
                         name: text for name, one in piece.labels.items() if (text := one[row])

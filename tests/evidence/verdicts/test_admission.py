@@ -1,0 +1,231 @@
+"""What becomes of each file, and what people are told of it."""
+
+import gzip
+import hashlib
+import json
+import random
+
+import pytest
+
+import evidence
+from evidence.checking import measure
+from evidence.judging.counted_runs import as_evaluated
+from evidence.runs.folder import read_runs
+from evidence.views.studies.figures import figures_of
+from tests.evidence.bench import at, listing, table
+from tests.evidence.formats.saving import zipped
+from tests.evidence.verdicts.test_silence import BOOT, XID
+from tests.evidence.whole_runs import WholeRun
+
+
+def printed(name, **differences):
+    return WholeRun("gpu-01", 0, random.Random(1), **differences).write(name).files[name]
+
+
+def test_every_file_has_a_disposition_and_a_reason(bench):
+    bench.require("work.rate", statistic="sum", at_least=1)
+    rates = table("work.rate", [5])
+    files = {"a.csv": rates, "b.gz": gzip.compress(rates.encode()), "notes.txt": "Ran it twice.\n"}
+    bench.run(files | {"logs.7z": b"7z\xbc\xaf\x27\x1c" + bytes(300), "bmc.csv": rates})
+    bench.record({"kind": "withheld", "run": "r1", "file": "bmc.csv"})
+
+    evaluation = bench.check()
+
+    fates = {file.path: (file.disposition, bool(file.why)) for file in evaluation.runs[0].files}
+    assert fates == {
+        "a.csv": ("read", False),
+        "b.gz": ("copy", True),
+        "bmc.csv": ("withheld", True),
+        "logs.7z": ("unreadable", True),
+        "notes.txt": ("attachment", True),
+    }
+    assert (bench.outcome(), bench.result().actual) == ("insufficient: damaged_file, withheld", 5)
+
+
+def test_an_event_is_named_with_its_card_and_its_member(bench):
+    bench.require("kernel.xid", statistic="count", at_most=0)
+    cards = table("gpu.model", ["H100"], gpu=[5], bus_id=["0000:18:00.0"])
+    bench.run({"logs.zip": zipped({"n1/dmesg": BOOT + XID}), "cards.csv": cards})
+
+    (row,) = bench.result().failed
+
+    assert (row.detail, row.path, row.line) == ("Xid 79 on card 5", "logs.zip/n1/dmesg", 3)
+
+
+def test_one_cause_is_said_once_with_what_would_settle_it(bench):
+    bench.system("gpu-01")
+    bench.stage(duration="30 min")
+    bench.require("burn.status", each="gpu", equals="OK")
+    bench.run(printed("burn.log"), node="gpu-01")
+
+    (doubt,) = bench.result().missing
+
+    assert doubt.message.startswith(
+        "Run r1: out.txt covers 10 min, and the stage needs 30 min. Add"
+    )
+
+
+def test_a_short_test_beside_the_whole_one_does_not_hold_it_back(bench):
+    bench.system("gpu-01")
+    bench.stage(duration="10 min")
+    bench.require("burn.status", each="gpu", equals="pass")
+    earlier = printed("burn.log", days_off=-1)
+    bench.run(
+        {"burn.log": printed("burn.log"), "yesterday.log": earlier}, node="gpu-01", minutes=10
+    )
+
+    assert bench.outcome() == "pass"
+    assert "lies 23 h 50 min before the run" in bench.check().runs[0].files[1].doubts[0]
+
+
+@pytest.mark.parametrize("name", ["stderr.log", "job-7.err", "whatever"])
+def test_a_failure_on_standard_error_belongs_to_its_commands_output(bench, name):
+    bench.system("gpu-01")
+    bench.require("nccl.busbw", at_least="1 GB/s")
+    errors = "mpirun noticed that process rank 1 with PID 7 exited on signal 9 (Killed).\n"
+    bench.run({"stdout.log": printed("nccl.log"), name: errors}, node="gpu-01")
+
+    assert bench.outcome() == "insufficient: tool_failure"
+
+
+@pytest.mark.parametrize(
+    ("frozen", "claimed", "shown", "state"),
+    [
+        ("550.90.07", "550.90.07", "550.90.7", "valid"),
+        ("550.90.07", "550.90.07", "535.104.05", "different_configuration"),
+        ("550", "550", "550.90.07", "valid"),
+        ("12.10", "12.1", "12.10", "different_configuration"),
+    ],
+)
+def test_the_files_outrank_the_claimed_driver(bench, frozen, claimed, shown, state):
+    bench.stage(frozen={"driver": frozen})
+    bench.require("work.rate", at_least=1)
+    files = {"rates": table("work.rate", [5]), "before/v": table("driver.version", [shown])}
+    bench.run(files, context={"driver": claimed})
+
+    assert bench.states() == [state]
+
+
+@pytest.mark.parametrize(
+    ("statistic", "bound", "outcome", "actual"),
+    [
+        ("mean", {"at_most": "9 ms"}, "pass", 2),
+        ("p99", {"at_most": "9 ms"}, "pass", 8),
+        ("max", {"at_most": "9 ms"}, "fail", 30),
+        ("p95", {"at_most": "9 ms"}, "insufficient: no_data", None),
+        ("min", {"at_least": "1 ms"}, "insufficient: no_data", None),
+        ("min", {"at_most": "9 ms"}, "pass", 2),
+    ],
+)
+def test_a_reported_figure_stands_in_for_no_other(bench, statistic, bound, outcome, actual):
+    bench.require("storage.latency", statistic=statistic, **bound)
+    labels = {"stat": ["avg", "max", "stddev", ""], "percentile": ["", "", "", "99.000000"]}
+    bench.run(table("storage.latency", [2, 30, 0.1, 8], "ms", **labels))
+
+    assert (bench.outcome(), bench.result().actual) == (outcome, actual)
+
+
+@pytest.mark.parametrize(
+    ("values", "outcome"),
+    [([-3], "insufficient: unavailable"), ([2, -3], "insufficient: unavailable"), ([2], "pass")],
+)
+def test_an_impossible_value_is_no_reading(bench, values, outcome):
+    bench.require("rdma.latency", at_most="3 us")
+    bench.run(table("rdma.latency", values, "us"))
+
+    assert bench.outcome() == outcome
+
+
+def test_a_nodes_figure_needs_all_its_cards(bench):
+    bench.require("gpu.temperature", statistic="max", at_most="85 degC")
+    bench.run(table("gpu.temperature", [60], "degC", gpu=[0]))
+
+    assert bench.outcome() == "insufficient: missing_subject"
+
+
+def test_a_total_beside_its_parts_is_not_added_to_them(bench):
+    bench.require("storage.bandwidth", statistic="sum", at_least="10 GB/s")
+    bench.run(table("storage.bandwidth", [3, 3, 6], "GB/s", job=["a", "b", "All clients"]))
+
+    assert (bench.outcome(), bench.result().actual) == ("fail", 6)
+
+
+def opening(number, previous):
+    told = {"type": "agent_opening", "version": 1, "agent": "0", "trial": "", "spool": "s"}
+    digest = previous and hashlib.sha256(previous.encode()).hexdigest()
+    told |= {"number": number, "previous": digest, "node": "n1", "parts": ["n1"], "run": {}}
+    return json.dumps(told)
+
+
+@pytest.mark.parametrize(
+    ("entries", "outcome"),
+    [
+        ([], "insufficient: missing_run"),
+        ([{"kind": "agreed", "at": at(90)}], "pass"),
+        ([{"kind": "repair", "node": "n1", "at": at(90)}], "pass"),
+    ],
+)
+def test_a_run_missing_from_an_agents_numbering_matters_while_it_would_count(
+    bench, entries, outcome
+):
+    bench.require("work.rate", at_least=1)
+    first, third = opening(1, None), opening(3, "the second")
+    for text in (first, third, opening(4, third)):
+        bench.run({"rates": table("work.rate", [5]), "agent/opening.json": text})
+    bench.record(*entries)
+
+    assert bench.outcome() == outcome
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"kind": "void", "run": "r9"},
+        {"kind": "repair", "node": "n7", "at": at(40)},
+        {"kind": "repair", "node": "n1", "at": at(40), "stages": ["lode"]},
+        {"kind": "format_corrected", "run": "r1", "file": "gone.log", "format": "fio"},
+    ],
+)
+def test_an_entry_that_matches_nothing_is_not_passed_over(bench, entry):
+    bench.require("work.rate", at_least=1)
+    bench.run(table("work.rate", [5]))
+    bench.record(entry)
+
+    assert bench.outcome() == "insufficient: unmatched_record"
+
+
+@pytest.mark.parametrize("path", ["r2/run.yaml.txt", "r1/more/run (1).yaml", "r2/rates.csv"])
+def test_a_run_that_cannot_be_found_is_refused(bench, path):
+    bench.require("work.rate", at_least=1)
+    bench.run(table("work.rate", [5]))
+    (file := bench.runs / path).parent.mkdir()
+    file.write_text(table("work.rate", [0]))
+
+    with pytest.raises(evidence.EvidenceError, match=path.split("/")[0]):
+        bench.check()
+
+
+def test_where_the_plan_only_counts_its_nodes_the_runs_name_them(bench):
+    bench.plan["system"]["nodes"] = {"count": 2}
+    bench.require("kernel.xid", statistic="count", at_most=0)
+    for node in ("gpu-01", "gpu-02"):
+        bench.run(printed("journal.txt"), node=node, start=0)
+
+    assert bench.check().nodes == {"gpu-01": "pass", "gpu-02": "insufficient"}
+
+
+def test_pages_count_the_runs_that_the_evaluation_counted(bench):
+    bench.stage("alone", gpus_per_node=1)
+    bench.plan["analyses"] = [{"kind": "scaling", "stage": "load", "base": "alone"}]
+    bench.require("scaling.efficiency", each="run", at_least="90 %")
+    for stage, rate, driver in (("alone", 100, "550.54.15"), ("load", 200, "570.86.10")):
+        files = {"rates": table("train.throughput", [rate], "tokens/s"), "cards": listing(1, 2)}
+        bench.run(files | {"driver": table("driver.version", [driver])}, stage=stage)
+    plan, evaluation = evidence.read_plan(bench.write_plan()), bench.check()
+    measured = [measure(plan, run, None) for run in read_runs(bench.runs).runs]
+
+    rows = {row.metric: row for row in figures_of(plan, as_evaluated(plan, measured, evaluation))}
+
+    assert evaluation.verdict == "insufficient"
+    assert rows["scaling.efficiency"].values == []
+    assert "valid runs of stage alone" in rows["scaling.efficiency"].lacks[0]
