@@ -117,8 +117,11 @@ class Problems:
 
     def _doubt(self, output: PlacedOutput, problem: Problem, reason: Reason, verb: str) -> Doubt:
         admitted, labels = output.admitted, problem.labels
+        metrics: frozenset[str] | None
         if problem.metrics is None:
-            metrics = self._could_report(output)
+            # A table's unread row may name any metric.
+            is_any = admitted.kind is OutputKind.TABLE and reason is Reason.LEFT_OUT
+            metrics = None if is_any else self._could_report(output)
         else:
             known = {*METRICS, *self._reported}
             metrics = problem.metrics | {one for one in known if family(one) in problem.metrics}
@@ -135,7 +138,7 @@ class Problems:
             f"{admitted.source.path} {verb} ({problem.text})",
             (node,) if node else self._run_nodes,
             admitted.line(problem.line),
-            metrics=metrics - {problem.reported_as or ""},
+            metrics=metrics and metrics - {problem.reported_as or ""},
             card=card.key if card else None,
             labels={k: v for k, v in labels.items() if k not in (*HOST_LABELS, *CARD_LABELS)},
             in_snapshot=admitted.snapshot is not None,
