@@ -24,7 +24,9 @@ def check(plan: Plan, runs: Path, *, baseline: Path | Sequence[Path] | None = No
     Of several baseline folders, a later one takes the place of earlier ones for its nodes.
     """
     folder = _runs_in(runs)
-    measured = [measure(plan, run, folder.record) for run in folder.runs]
+    # A node's runs share files, which are read once if those runs follow each other.
+    by_node = sorted(folder.runs, key=lambda run: run.description.hosts[0])
+    measured = [measure(plan, run, folder.record) for run in by_node]
     evaluation = judge(plan, measured, folder.record, read_baseline(plan, baseline))
     if not folder.strays:
         return evaluation

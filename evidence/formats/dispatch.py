@@ -169,6 +169,8 @@ class Dispatcher:
             self.findings.warn(place, warning)
         if found.is_cut_off:
             output = replace(output, coverage=replace(output.coverage, ending=Ending.CUT))
+        if part.host and not output.coverage.hosts:
+            output = replace(output, coverage=replace(output.coverage, hosts=(part.host,)))
         output = replace(output, member=self.member, settings=found.settings)
         nodes: list[str | None] = [*part.nodes] or [None]
         for node in nodes:

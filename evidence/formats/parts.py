@@ -25,6 +25,8 @@ class Part:
     rank: str | None = None
     #: Why the output is known to stop early.
     cut: str | None = None
+    #: The machine that its command's prompt names.
+    host: str | None = None
 
     @property
     def ranked(self) -> Text:
@@ -74,6 +76,7 @@ def parts_of(source: Source, spool: Spool, warnings: list[str]) -> Iterator[Part
     for output in outputs:
         for part in _by_host(dedented(output), spool, warnings):
             limits.require(count := count + (len(part.nodes) or 1), limits.PARTS, "outputs")
+            part.host = output.host
             if output is outputs[-1] and source.cut:
                 part.cut = source.cut
             if not part.is_blank():

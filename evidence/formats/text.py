@@ -40,12 +40,15 @@ class Text:
         source: Sequence[tuple[int, str]] | Callable[[], Iterable[Block]],
         terminated: bool = True,
         command: str | None = None,
+        host: str | None = None,
     ) -> None:
         self._source = source
         #: False if the file stops without a newline: its last value may have lost digits.
         self.terminated = terminated
         #: What was typed at the prompt above the output, if the file shows it.
         self.command = command
+        #: The machine that the prompt names, if the command ran there.
+        self.host = host
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line with its 1-based number in the raw file.

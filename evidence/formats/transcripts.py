@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import re2
 
@@ -38,21 +39,32 @@ _SIGNS = re2.compile(
 _FILTER = re.compile(
     r"\| *(?:sudo )?(?:[\w/]{0,40}/)?(?:[ef]?grep|rg|head|tail|sed|awk)\b| --grep\b"
     r"|\bdmesg\b[^|]{0,200} (?:-[a-zA-Z]{0,9}[lf]|--level|--facility)"
-    r"|\bjournalctl\b[^|]{0,200} (?:-[abekqx]{0,9}[npg]|--lines|--priority)"
+    r"|\bjournalctl\b[^|]{0,200} (?:-[abkqx]{0,9}[enpg]|--pager-end|--lines|--priority)"
 )
+_PROMPT_HOST = re.compile(r"[\w.-]@([\w.-]+)")
+# These tell of the machine that they are typed on, unless they are pointed at another.
+_LOCAL_COMMAND = re.compile(
+    rf"(?:sudo )?(?:[\w.-]*+/)*+(?!sacct|mpi|srun|pdsh|clush|ib_)(?:{_TOOLS})\b"
+    r"(?!.* (?:-[HhMD]\b|--host|--client|--machine|--directory|--file))"
+)
+
+
+class _Prompt(NamedTuple):
+    command: str | None
+    host: str | None
 
 
 def outputs(blocks: Iterable[Block], spool: Spool) -> list[Text]:
     """What precedes the first prompt, then what follows each. The last reaches the file's end."""
-    parts: list[tuple[str | None, list[Kept]]] = [(None, [])]
+    parts: list[tuple[_Prompt, list[Kept]]] = [(_Prompt(None, None), [])]
     for block in blocks:
         for piece in _pieces(block):
-            if isinstance(piece, str):
+            if isinstance(piece, _Prompt):
                 parts.append((piece, []))
                 limits.require(len(parts), limits.PARTS, "commands")
             elif piece.numbers:
                 parts[-1][1].append(spool.keep(piece))
-    return [Text(partial(spool.fetch, kept), command=command) for command, kept in parts]
+    return [Text(partial(spool.fetch, kept), True, *prompt) for prompt, kept in parts]
 
 
 def is_filtered(command: str | None) -> bool:
@@ -60,7 +72,7 @@ def is_filtered(command: str | None) -> bool:
     return bool(command and _FILTER.search(command))
 
 
-def _pieces(block: Block) -> Iterator[Block | str]:
+def _pieces(block: Block) -> Iterator[Block | _Prompt]:
     """Runs of output, and the commands between them."""
     is_dense_table = len(block.text) > limits.MIB // 4 and " " not in block.text
     if is_dense_table or not _SIGNS.search(block.text.encode()):
@@ -71,6 +83,8 @@ def _pieces(block: Block) -> Iterator[Block | str]:
     for prompt in _PROMPTS.finditer("\n" + block.text):
         rows = block.text.count("\n", start, prompt.start())
         yield Block(block.text[start : prompt.start()], block.numbers[row : row + rows])
-        yield prompt["command"].strip()[:4096]
+        command = prompt["command"].strip()[:4096]
+        host = _PROMPT_HOST.search(prompt[0].removesuffix(prompt["command"]))
+        yield _Prompt(command, host[1] if host and _LOCAL_COMMAND.match(command) else None)
         start, row = prompt.end(), row + rows + 1
     yield Block(block.text[start:], block.numbers[row:])

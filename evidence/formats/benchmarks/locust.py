@@ -54,9 +54,9 @@ def recognise(head: str) -> Match:
 
 
 def _is_csv(head: str) -> bool:
-    return any(name in head for name in ("t Count", "r Count", "t count", "# req")) and bool(
-        _HEADER.search(head)
-    )
+    return any(
+        name in head for name in ("t Count", "r Count", "t count", "T COUNT", "R COUNT", "# req")
+    ) and bool(_HEADER.search(head))
 
 
 def read(text: Text, found: Collector) -> Coverage:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
+import re2
+
 from evidence.formats.reader import Collector
 from evidence.formats.text import Text, flagged_lines
 from evidence.formats.times import parse_time
@@ -40,6 +42,8 @@ _CRASH = re.compile(
 )
 _DECIMAL = re.compile(r"[0-9]+\.[0-9]")
 _ZONE_BEFORE_YEAR = re.compile(r" (?![AP]M )[A-Z]{2,5}(?= [0-9]{4}$)")
+# RE2 rules out a whole block faster than `re` does one of its lines.
+_ANY_CRASH = re2.compile(_CRASH.pattern.encode())
 
 
 class Column(NamedTuple):
@@ -188,8 +192,11 @@ def scan(
     text: Text, found: Collector, errors: re.Pattern[str] | None = None, *, decimals: int = 0
 ) -> Iterator[tuple[int, str]]:
     """The lines of `whole_numbers`, reporting crashes and the tool's own `errors` on the way."""
+    may_have_crashed = any(_ANY_CRASH.search(block.text.encode()) for block in text.blocks())
     for number, line in whole_numbers(text, found, decimals=decimals):
-        if _CRASH.search(line) or (errors is not None and errors.search(line)):
+        if (may_have_crashed and _CRASH.search(line)) or (
+            errors is not None and errors.search(line)
+        ):
             add_error(found, line, number)
         yield number, line
 

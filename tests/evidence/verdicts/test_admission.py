@@ -229,3 +229,21 @@ def test_pages_count_the_runs_that_the_evaluation_counted(bench):
     assert evaluation.verdict == "insufficient"
     assert rows["scaling.efficiency"].values == []
     assert "valid runs of stage alone" in rows["scaling.efficiency"].lacks[0]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "outcome"),
+    [
+        ("root@n1:~# dmesg", "pass"),
+        ("[ops@n2 ~]$ sudo dmesg -T", "insufficient: another_node, no_data"),
+        ("ops@n2:~$ ssh n1 dmesg", "pass"),
+        ("ops@laptop:~$ dmesg", "pass"),
+    ],
+)
+def test_a_prompt_names_the_node_that_its_command_ran_on(bench, prompt, outcome):
+    bench.system("n[1-2]")
+    bench.stage(nodes="n1")
+    bench.require("kernel.xid", statistic="count", at_most=0)
+    bench.run(f"{prompt}\n{BOOT}")
+
+    assert bench.outcome() == outcome
