@@ -1,6 +1,6 @@
 """From raw files to a verdict: the one module that joins admission, measuring and judging."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from evidence.admission.admit import admit
@@ -16,6 +16,8 @@ from evidence.measuring.run import measure_run
 from evidence.plan.schema import Plan
 from evidence.runs.folder import Run, RunsFolder, read_runs
 from evidence.runs.record import Record
+
+Reducer = Callable[[Plan, Run, Record | None], MeasuredRun]
 
 
 def check(plan: Plan, runs: Path, *, baseline: Path | Sequence[Path] | None = None) -> Evaluation:
@@ -38,14 +40,18 @@ def measure(plan: Plan, run: Run, record: Record | None) -> MeasuredRun:
     return measure_run(plan, admit(plan, run, record))
 
 
-def read_baseline(plan: Plan, folders: Path | Sequence[Path] | None) -> list[CountedRun]:
+def read_baseline(
+    plan: Plan, folders: Path | Sequence[Path] | None, reduce: Reducer = measure
+) -> list[CountedRun]:
     found = map(_runs_in, [folders] if isinstance(folders, Path) else folders or ())
-    return accepted(plan, (layer_of(plan, one.runs, one.record) for one in found))
+    return accepted(plan, (layer_of(plan, one.runs, one.record, reduce) for one in found))
 
 
-def layer_of(plan: Plan, runs: Iterable[Run], record: Record | None) -> Layer:
+def layer_of(
+    plan: Plan, runs: Iterable[Run], record: Record | None, reduce: Reducer = measure
+) -> Layer:
     known = (run for run in runs if run.description.stage in plan.stages)
-    return [measure(plan, run, record) for run in known], record
+    return [reduce(plan, run, record) for run in known], record
 
 
 def _runs_in(root: Path) -> RunsFolder:

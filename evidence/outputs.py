@@ -64,6 +64,8 @@ class Severity(StrEnum):
     WARNED = "warned"
     #: A row or a value could not be read.
     LEFT_OUT = "left_out"
+    #: A test or a check was not made.
+    SKIPPED = "skipped"
 
 
 @dataclass(frozen=True)

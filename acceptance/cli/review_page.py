@@ -68,7 +68,10 @@ def _fleet(
 ) -> list[dict[str, Any]]:
     if len(result.nodes) < FEWEST_PEERS:
         return []
-    sheets, accepted = sheets_of(plan, runs, result), sheets_of(plan, read_baseline(plan, baseline))
+    sheets, accepted = (
+        sheets_of(plan, runs, result),
+        sheets_of(plan, read_baseline(plan, baseline, summarise)),
+    )
     surveys = [survey(plan, history) for history in histories(plan, sheets, accepted)]
     worst = sorted(surveys, key=lambda one: -one.outlier_count)[:MOST_MEASURES]
     return [fleet.shown(one) for one in worst]

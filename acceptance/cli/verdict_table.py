@@ -100,14 +100,18 @@ def _files(evaluation: Evaluation) -> list[str]:
             if file.doubts or not (file.disposition == "read" or is_bookkeeping(file.path))
         ]
         files.sort(key=lambda pair: pair[1].disposition in ("attachment", "copy"))
-    lines += (f"{run.id}/{file.path}: {_fate(file)}" for run, file in files)
+    said = list({one.message for result in evaluation.requirements for one in result.missing[:100]})
+    lines += (f"{run.id}/{file.path}: {_fate(file, said)}" for run, file in files)
     return lines if tally else []
 
 
-def _fate(file: FileResult) -> str:
+def _fate(file: FileResult, said: Sequence[str]) -> str:
     if file.disposition != "read":
         return f"{file.disposition}. {file.why}"
-    return f"read as {name_some(file.formats)}" + (", but in doubt" if file.doubts else "")
+    unsaid = [doubt for doubt in file.doubts if not any(doubt in message for message in said)]
+    doubted = ", but in doubt" if file.doubts else ""
+    read = f"read as {name_some(file.formats)}{doubted}."
+    return " ".join(filter(None, (read, file.why, *unsaid[:1])))
 
 
 def _place(located: Located) -> str:

@@ -18,7 +18,7 @@ from evidence.admission.admitted import (
     Result,
 )
 from evidence.admission.files import FoundOutput, RunFiles
-from evidence.admission.fingerprints import fingerprint, is_measured, may_repeat
+from evidence.admission.fingerprints import fingerprint, heading, is_measured, may_repeat
 from evidence.admission.identities import Identities
 from evidence.admission.nodes import Home, Nodes, nodes_of
 from evidence.admission.problems import Problems
@@ -28,7 +28,7 @@ from evidence.doubts import Doubt, Reason
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.metrics import METRICS, TOOL_ERROR, family
-from evidence.outputs import NamedCard, OutputKind, ToolOutput
+from evidence.outputs import Ending, NamedCard, OutputKind, ToolOutput
 from evidence.plan.schema import Plan, Stage
 from evidence.runs import recording
 from evidence.runs.folder import Run
@@ -46,7 +46,6 @@ class _Admission:
     def __init__(self, plan: Plan, run: Run, record: Record) -> None:
         self._run, self._claimed, name = run, run.description, run.description.stage
         self._stage = plan.stages.get(name, Stage())
-        self._gpus = plan.gpus_in(name) if name in plan.stages else plan.system.gpus_per_node
         self._node_names = nodes_of(plan, run)
         self._nodes = Nodes(plan, run, self._node_names)
         self._files = RunFiles(run, record, plan.patterns_in(name), self._node_names)
@@ -57,7 +56,7 @@ class _Admission:
         self._object_to_short_tests()
         self._repeats = self._find_results_on_two_nodes()
         self._identities = Identities(
-            self._named_cards(), self._claimed.gpus, self._node_names, self._gpus
+            self._named_cards(), self._claimed.gpus, self._node_names, plan.system.gpus_per_node
         )
         self._outputs = [
             PlacedOutput(found, home, self._admitted_output(number, found))
@@ -112,9 +111,9 @@ class _Admission:
             alike[output.format, found.metrics, sizes, where].append(found)
         originals = {}
         for candidates in (same for same in alike.values() if len(same) > 1):
-            first: dict[str, FoundOutput] = {}
+            first: dict[Any, FoundOutput] = {}
             for found in candidates:
-                if (original := first.setdefault(fingerprint(found.output), found)) is not found:
+                if (original := first.setdefault(_whole_print(found), found)) is not found:
                     originals[found] = original
         return originals
 
@@ -137,10 +136,10 @@ class _Admission:
 
     def _find_results_on_two_nodes(self) -> set[FoundOutput]:
         """Objects to each but the first. Returns those of a job that ran on both."""
-        first: dict[str, FoundOutput] = {}
+        first: dict[Any, FoundOutput] = {}
         repeats = set()
         for found in filter(self._is_a_result, self._homes if len(self._node_names) > 1 else ()):
-            original = first.setdefault(fingerprint(found.output), found)
+            original = first.setdefault(_whole_print(found), found)
             hosts = found.output.coverage.hosts
             if original is not found and len(hosts) > 1:
                 repeats.add(found)
@@ -182,6 +181,7 @@ class _Admission:
             tuple(dict.fromkeys((host or "", card) for host, card in cards)),
             self._objections[found],
             found in self._repeats,
+            output.coverage.ending is Ending.WHOLE,
         )
 
     def _all_events(self, metric: str) -> tuple[Readings, Any] | None:
@@ -221,7 +221,14 @@ class _Admission:
                     # Each run takes only its own nodes' rows from a table of the whole fleet.
                     mark += self._node_names[0]
                 untimed = any(b.times is None for b in found.output.batches if is_measured(b))
-                yield Result(found.source, self._nodes_of(found), mark, untimed, aliases)
+                yield Result(
+                    found.source,
+                    self._nodes_of(found),
+                    mark,
+                    untimed,
+                    aliases,
+                    heading(found.output),
+                )
 
     def _dispositions(self, doubts: Sequence[Doubt]) -> Iterator[AdmittedFile]:
         on_file: dict[str, dict[str, None]] = defaultdict(dict)
@@ -229,6 +236,8 @@ class _Admission:
             if doubt and doubt.source and not doubt.is_warning:
                 on_file[doubt.source.file][doubt.sentence] = None
         kept = {found.file for found in self._homes}
+        tests = (found for found in self._homes if found.output.kind is OutputKind.BENCHMARK)
+        unjudged = {found.file for found in tests if found.snapshot}
         copied = {copy.file: original.source.path for copy, original in self._originals.items()}
         for name, file in self._files.files.items():
             if file.disposition is not Disposition.READ:
@@ -237,7 +246,12 @@ class _Admission:
                 why = f"It repeats {copied[name]}, so its values count once."
                 yield replace(file, disposition=Disposition.COPY, why=why, warnings=())
             else:
-                yield replace(file, doubts=tuple(on_file[name])[:20])
+                why = "Results in before/ and after/ are not judged." if name in unjudged else ""
+                yield replace(file, why=why, doubts=tuple(on_file[name])[:20])
+
+
+def _whole_print(found: FoundOutput) -> tuple[Any, ...]:
+    return fingerprint(found.output), heading(found.output)
 
 
 def _cards_in(output: ToolOutput) -> Iterator[NamedCard]:

@@ -67,6 +67,8 @@ class AdmittedOutput:
     objection: Doubt | None = None
     #: Another node's folder in the run holds the same output of a job that both took part in.
     is_repeat: bool = False
+    #: It has its tool's own closing.
+    is_whole: bool = False
 
     def line(self, number: int) -> Source:
         return replace(self.source, line=number or None)
@@ -189,6 +191,8 @@ class Result:
     has_untimed: bool
     #: The hosts that it names and the plan does not. One may turn out to be another run's node.
     aliases: tuple[str, ...] = ()
+    #: The hosts and the date that it gives, each empty if it gives none.
+    heading: tuple[str, str] = ("", "")
 
 
 @dataclass(frozen=True)

@@ -19,16 +19,25 @@ _known: WeakKeyDictionary[ToolOutput, str] = WeakKeyDictionary()
 
 def fingerprint(output: ToolOutput) -> str:
     if output not in _known:
-        digest = hashlib.sha256(repr((output.format, sorted(output.coverage.hosts))).encode())
-        if output.coverage.span:
-            digest.update(repr(output.coverage.span.first).encode())
-        for batch in sorted(output.batches, key=lambda batch: batch.metric):
+        digest = hashlib.sha256(output.format.encode())
+        # A pasted copy may have lost its header, with the facts that stood there.
+        batches = [batch for batch in output.batches if is_measured(batch)]
+        is_told_by_values = output.kind is OutputKind.BENCHMARK and _has_many_values(output)
+        for batch in sorted(
+            batches if is_told_by_values else output.batches, key=lambda b: b.metric
+        ):
             digest.update(repr(_sample(batch, is_prefixed=output.node is not None)).encode())
         # Two links may show one rate. The rest of the text, such as an address, tells them apart.
         if output.kind is not OutputKind.TABLE and not _has_many_values(output):
             digest.update(output.text_digest.encode())
         _known[output] = digest.hexdigest()
     return _known[output]
+
+
+def heading(output: ToolOutput) -> tuple[str, str]:
+    """Its hosts and its date, each empty if it gives none. Equal results differ if these do."""
+    span = output.coverage.span
+    return " ".join(sorted(output.coverage.hosts)), str(span.first or "") if span else ""
 
 
 def may_repeat(output: ToolOutput) -> bool:
@@ -62,10 +71,11 @@ def _sample(batch: Batch, *, is_prefixed: bool) -> tuple[Any, ...]:
         checksum = zlib.crc32(np.ascontiguousarray(batch.values).data)
     rows = sorted({len(batch) * n // _SAMPLED_ROWS for n in range(_SAMPLED_ROWS)} - {len(batch)})
     # clush folds equal outputs into one block, and each host then gets it under its own name.
+    # nccl-tests names its collective only in the header.
     labels = [
         (name, column if isinstance(column, str) else [str(column[row]) for row in rows])
         for name, column in sorted(batch.labels.items())
-        if not (is_prefixed and name == "node")
+        if not (is_prefixed and name == "node") and name != "collective"
     ]
     times = None if batch.times is None else batch.times[rows].tobytes()
     return batch.metric, batch.unit, checksum, labels, times

@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, lru_cache
 
 from evidence.admission.files import FoundOutput
-from evidence.cards import Card, in_order, named_card
+from evidence.cards import Card, count_distinct, in_order, named_card
 
 # These tools list every card of the host, whatever CUDA_VISIBLE_DEVICES says.
 _HOST_ORDER = ("nvidia-smi", "dcgm", "amd-smi", "rocm-smi")
@@ -20,13 +21,15 @@ _MASKED = re.compile(r"xxx|\*|<", re.IGNORECASE)
 class _Listing:
     """Identities from some outputs. A name that they give to two cards resolves to neither."""
 
-    def __init__(self, cards: Iterable[Card] = ()) -> None:
+    def __init__(self, cards: Sequence[Card]) -> None:
         self._cards: dict[tuple[str, str], set[Card]] = defaultdict(set)
         for card in cards:
             for name in _names(card):
                 self._cards[name].add(card)
+        self.size = count_distinct(cards)
+        self.complete = cache(self._complete)
 
-    def complete(self, card: Card) -> Card:
+    def _complete(self, card: Card) -> Card:
         # A UUID or a bus address is certain, so an index beside it is not looked up.
         names = _names(card)
         for name in [name for name in names if name[0] != "index"] or names:
@@ -43,6 +46,11 @@ class _Listing:
         return [self.complete(Card(index=text)) for kind, text in self._cards if kind == "index"]
 
 
+# A node's runs list the same cards again and again.
+_listing = lru_cache(maxsize=256)(_Listing)
+
+
+@lru_cache(maxsize=4096)
 def _names(card: Card) -> list[tuple[str, str]]:
     names = (("uuid", card.uuid), ("bus_id", card.bus_id), ("index", card.index))
     return [(kind, text) for kind, text in names if text]
@@ -64,14 +72,18 @@ class Identities:
         gpus: int,
     ) -> None:
         """`named` holds the cards that each output names on each node."""
+        self._gpus = gpus
         self._in_output: dict[tuple[FoundOutput, str], _Listing] = {}
         ranked: dict[str, list[list[Card]]] = defaultdict(lambda: [[], [], []])
         for (found, node), printed in named.items():
             cards = [card for card in map(_unmasked, printed) if card.key]
-            self._in_output[found, node] = _Listing(cards)
+            self._in_output[found, node] = _listing(tuple(cards))
             rank, cards = _as_inventory(found, cards, gpus)
             ranked[node][rank] += cards
-        self._inventories = {node: list(map(_Listing, ranks)) for node, ranks in ranked.items()}
+        self._inventories = {
+            node: [_listing(tuple(dict.fromkeys(cards))) for cards in ranks]
+            for node, ranks in ranked.items()
+        }
         self._completed: dict[tuple[str, Card], Card] = {}
         self._resolved: dict[tuple[FoundOutput, str, Card], Card] = {}
         cards = [named_card(text) or Card(uuid=text) for text in declared]
@@ -95,10 +107,14 @@ class Identities:
         position = int(printed.index) if printed.index and printed.index.isdecimal() else -1
         declared = self.declared[position] if 0 <= position < len(self.declared) else None
         # gpu-burn's header is `nvidia-smi -L`, but its columns follow CUDA_VISIBLE_DEVICES.
-        bare = tool == "gpu-burn" or not (printed.uuid or printed.bus_id)
+        listing = self._in_output.get((found, node), _listing(()))
+        by_columns = tool == "gpu-burn" and 1 < listing.size == len(self.declared)
+        bare = by_columns or not (printed.uuid or printed.bus_id)
         if declared and bare and not tool.startswith(_HOST_ORDER):
             return declared
-        listed = self._in_output.get((found, node), _Listing()).complete(printed)
+        listed = listing.complete(printed)
+        if listed.uuid and tool == "gpu-burn" and listing.size < self._gpus:
+            listed = replace(listed, index=None)  # each card that burns alone is its GPU 0
         # A card that is otherwise known takes the host's index, not this tool's.
         certain = self._complete(node, Card(listed.uuid, None, listed.bus_id))
         if certain.uuid or certain.index:
@@ -127,7 +143,7 @@ def _as_inventory(found: FoundOutput, cards: list[Card], gpus: int) -> tuple[int
     """How far an output's identities are trusted for the whole run: lower ranks come first."""
     tool = found.output.format
     cards = [card for card in cards if len(_names(card)) > 1]
-    if tool in _CUDA_ORDER or (tool in _POSITIONAL and len(cards) < gpus):
+    if tool in _CUDA_ORDER or (tool in (*_POSITIONAL, "gpu-burn") and len(cards) < gpus):
         return 2, [replace(card, index=None) for card in cards]
     # Indices shift when a card drops out, so the picture after the run comes last.
     return (2 if found.snapshot == "after" else 1 if tool in _POSITIONAL else 0), cards

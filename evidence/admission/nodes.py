@@ -12,6 +12,8 @@ from evidence.runs.folder import Run
 
 #: A table's columns that name a machine, in order of preference.
 HOST_LABELS = ("node", "hostname", "host")
+#: These do if they hold a node of the plan. A `server` may also be a program.
+_POSSIBLE_HOST_LABELS = ("server", "machine", "system", "node_name", "host_name")
 
 
 def nodes_of(plan: Plan, run: Run) -> tuple[str, ...]:
@@ -59,7 +61,7 @@ class Nodes:
         output = found.output
         hosts = [host for host in output.coverage.hosts if host != "localhost"]
         prefix = [output.node] if output.node else []
-        label = _host_label(found)
+        label = self._host_label(found)
         lying_in = self._ours(prefix) or self._ours(found.folders)[:1]
         named = self._ours(hosts)
         node = next(iter(lying_in), named[0] if len(named) == 1 == len(hosts) else self._only)
@@ -90,8 +92,16 @@ class Nodes:
         known = filter(None, map(self._in_plan.find, names))
         return [node for node in known if not self._in_run.find(node)]
 
-
-def _host_label(found: FoundOutput) -> str | None:
-    labels = HOST_LABELS if found.output.kind is OutputKind.TABLE else HOST_LABELS[:1]
-    batches = found.output.batches
-    return next((name for name in labels if any(name in one.labels for one in batches)), None)
+    def _host_label(self, found: FoundOutput) -> str | None:
+        is_a_table, batches = found.output.kind is OutputKind.TABLE, found.output.batches
+        for name in HOST_LABELS if is_a_table else HOST_LABELS[:1]:
+            if any(name in batch.labels for batch in batches):
+                return name
+        for name in _POSSIBLE_HOST_LABELS if is_a_table else ():
+            labelled = (batch for batch in batches if name in batch.labels)
+            texts = [
+                text for batch in labelled for (text,) in batch.distinct_labels([name]) if text
+            ]
+            if self._ours(texts) or self._others(texts):
+                return name
+        return None

@@ -17,7 +17,7 @@ from evidence.outputs import OutputKind, Problem, Severity
 from evidence.plan.schema import Stage
 from evidence.runs.description import RunDescription
 
-#: A monitor that is stopped loses its last buffer. So much of the run may go with it.
+#: A monitor or a job that is stopped loses its last buffer. So much of the run may go with it.
 _LOST_SECONDS, _LOST_SHARE = 60, 0.1
 
 
@@ -45,6 +45,9 @@ class Problems:
             for problem in output.found.output.coverage.problems:
                 if problem.severity is Severity.LEFT_OUT:
                     yield self._doubt(output, problem, Reason.LEFT_OUT, "was not read whole")
+                elif problem.severity is Severity.SKIPPED:
+                    doubt = self._doubt(output, problem, Reason.NOT_TESTED, "leaves a test out")
+                    yield replace(doubt, outputs=_numbers([output]))
                 elif self._is_the_tools_own(output, problem):
                     yield from self._failure(output, problem)
 
@@ -53,7 +56,13 @@ class Problems:
         metrics = self._could_report(output)
         if span and span.last and (length := self._run.seconds) is not None:
             lost = length - seconds_of(span.last, self._run)
-            if admitted.kind is OutputKind.MONITOR or all(map(_is_sampled, admitted.metrics)):
+            is_a_monitor = admitted.kind is OutputKind.MONITOR or all(
+                map(_is_sampled, admitted.metrics)
+            )
+            code = self._run.exit_code
+            is_stopped_as_agreed = code != 0 and code in self._stage.ok_exit_codes
+            is_a_series = any(batch.times is not None for batch in output.found.output.batches)
+            if is_a_monitor or (is_stopped_as_agreed and is_a_series):
                 if lost <= min(_LOST_SECONDS, _LOST_SHARE * length):
                     return
             elif lost < 0 and all(batch.times is not None for batch in output.found.output.batches):
@@ -105,7 +114,11 @@ class Problems:
             inside = replace(inside, card=None, labels=tests)
         yield inside
         # Standard error is saved apart from the results that it speaks of.
-        same_tool = [one for one in self._outputs if one.admitted.format == output.admitted.format]
+        same_tool = [one for one in self._outputs if _tool(one) == _tool(output)]
+        if problem.metrics is None and held <= {TOOL_ERROR}:
+            told = doubt.metrics.union(*(one.admitted.metrics for one in same_tool))
+            doubt = replace(doubt, metrics=told - {TOOL_ERROR})
+        assert doubt.metrics is not None
         yield replace(
             doubt, metrics=doubt.metrics - held, outputs=None if is_a_check else _numbers(same_tool)
         )
@@ -139,10 +152,18 @@ class Problems:
             (node,) if node else self._run_nodes,
             admitted.line(problem.line),
             metrics=metrics and metrics - {problem.reported_as or ""},
-            card=card.key if card else None,
+            # A bus address that no inventory knows may be any card's.
+            card=card.key if card and (card.uuid or card.index) else None,
             labels={k: v for k, v in labels.items() if k not in (*HOST_LABELS, *CARD_LABELS)},
             in_snapshot=admitted.snapshot is not None,
         )
+
+
+def _tool(output: PlacedOutput) -> str:
+    """All of nvidia-smi's formats fail in the same words."""
+    return (
+        "nvidia-smi" if output.admitted.format.startswith("nvidia-smi") else output.admitted.format
+    )
 
 
 def _numbers(outputs: Sequence[PlacedOutput]) -> frozenset[int]:

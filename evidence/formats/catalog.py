@@ -23,3 +23,6 @@ TABLES = frozenset({"measurements", "nvidia-smi-csv"})
 
 #: Other tools open with these lines, so only a text of their own is an output.
 QUOTED_BY_OTHERS = frozenset({"nvidia-smi-list"})
+
+#: They measure another machine than the one that they run on.
+CLIENTS = frozenset({"k6", "locust", "vllm-bench"})

@@ -14,6 +14,7 @@ _ESCAPE = re.compile(
 )
 _INVISIBLE = "\0\x07\x0c\x0f\x1a\ufeff\u200b"
 _SPACES = "\xa0\u2007\u2009\u202f"
+_INTERRUPT = re.compile(r"\n(?:\^C)+")
 _RETURNS = re.compile(r"\r+")
 _FENCE = re.compile(r"\n *```[\w-]* *(?=\n)")
 _QUOTE = re.compile(r"\n *+(?:> ?)++")
@@ -84,6 +85,8 @@ def _plain(text: str) -> str:
                 text = text.replace(character, replacement)
     if "\r" in text:
         text = text.replace("\r\n", "\n")
+    if "^" in text:
+        text = strip_start(_INTERRUPT, text)
     if "\r" in text:
         text = _RETURNS.sub("\r", text).replace("\r\n", "\n").replace("\n\r", "\n")
     return text.removeprefix("\r")

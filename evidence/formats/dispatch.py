@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evidence.errors import UnknownFormat
-from evidence.formats import catalog, limits, patterns, transcripts
+from evidence.formats import catalog, limits, patterns, prefixes, transcripts
 from evidence.formats.benchmarks.scanning import scan
 from evidence.formats.findings import Findings
 from evidence.formats.parts import Part, by_rank
@@ -20,7 +20,7 @@ from evidence.formats.spool import Spool
 from evidence.formats.tables import problems
 from evidence.formats.text import Text
 from evidence.observations import Batch
-from evidence.outputs import Ending, OutputKind, ToolOutput
+from evidence.outputs import Coverage, Ending, OutputKind, Span, ToolOutput
 
 _UNKNOWN = "No reader recognises this text."
 _ADVICE = (
@@ -169,8 +169,7 @@ class Dispatcher:
             self.findings.warn(place, warning)
         if found.is_cut_off:
             output = replace(output, coverage=replace(output.coverage, ending=Ending.CUT))
-        if part.host and not output.coverage.hosts:
-            output = replace(output, coverage=replace(output.coverage, hosts=(part.host,)))
+        output = replace(output, coverage=_with_surroundings(output, part))
         output = replace(output, member=self.member, settings=found.settings)
         nodes: list[str | None] = [*part.nodes] or [None]
         for node in nodes:
@@ -182,6 +181,18 @@ class Dispatcher:
 
     def _place(self, part: Part) -> str | None:
         return ", ".join(filter(None, [self.member, part.place])) or None
+
+
+def _with_surroundings(output: ToolOutput, part: Part) -> Coverage:
+    """What a tool does not say of itself, its prompt or the times in front of its lines may."""
+    coverage = output.coverage
+    if part.host and not coverage.hosts and output.format not in catalog.CLIENTS:
+        coverage = replace(coverage, hosts=(part.host,))
+    span = coverage.span or Span()
+    is_undated = not span.first and output.kind is not OutputKind.LOG
+    if is_undated and (times := prefixes.first_and_last_time(part.timed)):
+        coverage = replace(coverage, span=replace(span, first=times[0], last=times[1]))
+    return coverage
 
 
 def _digest(part: Part) -> str:

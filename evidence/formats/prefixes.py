@@ -1,10 +1,12 @@
 """What launchers and loggers put in front of each line: ranks and times."""
 
 import re
+from datetime import datetime
 from operator import itemgetter
 
 from evidence.formats.cleaning import contains, full_lines, strip_start
 from evidence.formats.text import Block, Text
+from evidence.formats.times import parse_time
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d++)?+"
 _ZONE = r"(?:Z| ?[+-]\d\d:?\d\d| (?:UTC|GMT))?+"
@@ -25,6 +27,7 @@ _NUMBER = r"(?: {0,5}(\d{1,6}):(?! (?:[0-9a-f]{2} ){4})|\[(\d{1,6})\])(?: |(?=\n
 RANK = f"(?:{_TAG}|{_NUMBER})"
 
 _TIME = re.compile(rf"\n(?:{TIME}|{_UPTIME}){{1,2}}")
+_DATED = re.compile(rf"\n(?=\[?(?:{_DATE}|1\d{{9}}\.))({TIME})")
 _TIMED_TEXT = re.compile(rf"\n(?:{TIME}|{_UPTIME}).")
 _TAGS = rf"(?:{_TAG}){{1,2}}"
 _RANKS = rf"(?:{RANK}){{1,3}}"
@@ -91,6 +94,19 @@ def has_times(block: str) -> bool:
 
 def _ends(block: str) -> str:
     return "\n" + (block if len(block) < 2 * _SAMPLE else block[:_SAMPLE] + block[-_SAMPLE:])
+
+
+def first_and_last_time(text: Text) -> tuple[datetime, datetime] | None:
+    """Of those in front of its lines, if they have a date."""
+    if not has_times(text.head):
+        return None
+    ends = text.head[:_SAMPLE] + "".join(f"\n{line}" for _, line in text.tail(20))
+    stamps = _DATED.findall(f"\n{ends}\n")
+    try:
+        first, last = (parse_time(stamp.strip("[]: \t")) for stamp in (stamps[0], stamps[-1]))
+    except (IndexError, ValueError):
+        return None
+    return (first, last) if (first.tzinfo is None) == (last.tzinfo is None) else None
 
 
 def split_by_time(text: Text) -> tuple[str, str]:

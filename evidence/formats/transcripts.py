@@ -42,10 +42,14 @@ _FILTER = re.compile(
     r"|\bjournalctl\b[^|]{0,200} (?:-[abkqx]{0,9}[enpg]|--pager-end|--lines|--priority)"
 )
 _PROMPT_HOST = re.compile(r"[\w.-]@([\w.-]+)")
-# These tell of the machine that they are typed on, unless they are pointed at another.
-_LOCAL_COMMAND = re.compile(
-    rf"(?:sudo )?(?:[\w.-]*+/)*+(?!sacct|mpi|srun|pdsh|clush|ib_)(?:{_TOOLS})\b"
-    r"(?!.* (?:-[HhMD]\b|--host|--client|--machine|--directory|--file))"
+# These show a file, or start work elsewhere. Any other command runs where it is typed.
+_NOT_HERE = re.compile(
+    r"\b(?:z?cat|less|more|head|tail|ssh|srun|sbatch|sacct|mpirun|mpiexec|pdsh|clush|kubectl|ansible"
+    r"|curl|talosctl)\b| (?:-[HM]\b|--host|--client|--machine|--directory|--file)"
+)
+_SENT_TO = re.compile(
+    r"(?:sudo )?(?:ssh(?: -[46AtTqn]+| -[ilop] ?\S+)* (?:[\w.-]+@)?|srun .*?(?:-w |--nodelist[= ]))"
+    r"(\w[\w.-]*) "
 )
 
 
@@ -72,6 +76,14 @@ def is_filtered(command: str | None) -> bool:
     return bool(command and _FILTER.search(command))
 
 
+def _host(prompt: str, command: str) -> str | None:
+    """The machine that a command ran on, if its line shows that."""
+    named = _SENT_TO.match(command)
+    if not named and not _NOT_HERE.search(command.partition("|")[0]):
+        named = _PROMPT_HOST.search(prompt)
+    return named[1] if named else None
+
+
 def _pieces(block: Block) -> Iterator[Block | _Prompt]:
     """Runs of output, and the commands between them."""
     is_dense_table = len(block.text) > limits.MIB // 4 and " " not in block.text
@@ -84,7 +96,6 @@ def _pieces(block: Block) -> Iterator[Block | _Prompt]:
         rows = block.text.count("\n", start, prompt.start())
         yield Block(block.text[start : prompt.start()], block.numbers[row : row + rows])
         command = prompt["command"].strip()[:4096]
-        host = _PROMPT_HOST.search(prompt[0].removesuffix(prompt["command"]))
-        yield _Prompt(command, host[1] if host and _LOCAL_COMMAND.match(command) else None)
+        yield _Prompt(command, _host(prompt[0].removesuffix(prompt["command"]), command))
         start, row = prompt.end(), row + rows + 1
     yield Block(block.text[start:], block.numbers[row:])

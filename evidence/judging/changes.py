@@ -6,19 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from evidence.hosts import name_some
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import Change, State
+from evidence.measuring import facts
 from evidence.metrics.spellings import same_version
 from evidence.plan.schema import Plan
 from evidence.runs.record import Equivalence, Record
 
 CARDS, TESTED = "cards", "tested: "
-WATCHED = {
-    "driver.version": "The driver",
-    "gpu.vbios": "A card's firmware",
-    "bios.version": "The BIOS",
-    "nccl.library_version": "The NCCL library",
-    "gpu.power_limit": "A card's power limit",
-    CARDS: "The set of cards",
-}
+WATCHED = facts.WATCHED | {CARDS: "The set of cards"}
 #: What is watched, whose it is, and the family of tools whose spelling of it can be compared.
 _Key = tuple[str, str, str]
 _ORDER = ("before", None, "after")

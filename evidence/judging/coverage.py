@@ -175,7 +175,10 @@ class Coverage:
         return f"{done} of {self._repeats} valid runs"
 
     def _missing_runs(self, what: str, nodes: Sequence[str]) -> Iterator[Doubt]:
-        yield Doubt(Reason.MISSING_RUN, what, tuple(nodes))
+        spoilt = (r for r in self.runs if r.counts_against_its_stage and r.state is not State.VALID)
+        told_why = {node for run in spoilt if not run.repaired for node in run.nodes}
+        is_explained = self._repeats == 1 and told_why.issuperset(nodes)
+        yield Doubt(Reason.MISSING_RUN, what, tuple(nodes), is_explained=is_explained)
         lapsed: dict[tuple[str, str], list[str]] = defaultdict(list)
         wanted = set(nodes)
         for run in self._valid:

@@ -45,7 +45,8 @@ def _is_early(run: CountedRun) -> bool:
 
 
 def _is_taken(holder: CountedRun, held: Result, run: CountedRun, result: Result) -> bool:
-    if holder is run:
+    headings = zip(held.heading, result.heading, strict=True)
+    if holder is run or any(one and other and one != other for one, other in headings):
         return False
     if set(held.nodes) != set(result.nodes):
         return True

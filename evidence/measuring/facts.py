@@ -43,6 +43,16 @@ VERSIONS = {
     "bios.version": "BIOS",
     "bmc.version": "BMC",
 }
+#: A change in one of these makes a node a new test object.
+WATCHED = {
+    "driver.version": "The driver",
+    "gpu.vbios": "A card's firmware",
+    "bios.version": "The BIOS",
+    "nccl.library_version": "The NCCL library",
+    "gpu.power_limit": "A card's power limit",
+}
+#: All that judging looks at.
+JUDGED = (*WATCHED, "gpu.model", "gpu.serial")
 #: The rest of an inventory, which only the hardware pages need.
 PARTS = {
     "gpu.memory_total": "Memory",

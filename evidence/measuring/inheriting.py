@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from evidence.admission.admitted import AdmittedRun
 from evidence.cards import CARD_LABELS, Card, count_distinct
-from evidence.columns import Mask, combined
+from evidence.columns import Groups, Mask, combined
 from evidence.doubts import Doubt, Reason
 from evidence.measuring.figures import Subject
 from evidence.measuring.sample import Findings, Sample
@@ -35,14 +37,10 @@ def doubts_on(run: AdmittedRun, rule: Requirement) -> list[Doubt]:
     ]
 
 
-def overlap(sample: Sample, doubt: Doubt) -> Mask:
-    nodes = set(doubt.nodes)
-    rows = sample.places.test(
-        lambda place: (
-            (place.node is None or place.node in nodes)
-            and not (doubt.card and place.card and place.card.key != doubt.card)
-        )
-    )
+def _overlap(sample: Sample, doubt: Doubt) -> Mask:
+    rows = np.ones(len(sample), bool)
+    if doubt.card:
+        rows &= sample.places.test(lambda place: place.key[1] in (None, doubt.card))
     if (outputs := doubt.outputs) is not None:
         rows = rows & sample.origins.test(lambda origin: origin.output.number in outputs)
     for name in doubt.labels.keys() & sample.labels.keys():
@@ -52,11 +50,21 @@ def overlap(sample: Sample, doubt: Doubt) -> Mask:
 
 def inherit(sample: Sample, doubts: list[Doubt], findings: Findings) -> Iterator[Doubt]:
     """Marks the figures, and gives back each doubt that touched one, with its subjects' nodes."""
+    if not doubts:
+        return
+    # A fleet may have a doubt for each of a thousand nodes, so each looks only at its own rows.
+    places = combined(sample.places)
+    sample = replace(sample, places=places.map(lambda cells: cells[0]))
+    nodes = sample.places.map(lambda place: place.node)
+    rows_of = {nodes[rows[0]]: rows for rows in Groups.by(nodes).each()}
     for doubt in doubts:
-        rows = overlap(sample, doubt)
-        findings.mark(sample, rows, is_warning=doubt.is_warning)
+        if not (found := [rows_of[node] for node in (*doubt.nodes, None) if node in rows_of]):
+            continue
+        part = sample.take(np.concatenate(found))
+        rows = _overlap(part, doubt)
+        findings.mark(part, rows, is_warning=doubt.is_warning)
         if rows.any() and not doubt.is_warning:
-            touched = sample.subjects.take(rows.nonzero()[0]).used()
+            touched = part.subjects.take(rows.nonzero()[0]).used()
             yield replace(doubt, nodes=tuple(dict.fromkeys(n for s in touched for n in s.nodes)))
 
 

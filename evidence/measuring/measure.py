@@ -1,7 +1,7 @@
 """Measures one requirement in one run: a figure for each subject, and the doubts on them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -63,7 +63,7 @@ class Measurer:
             absent += self.subjects.missing(figures.subjects.used())
         else:
             absent += self._nothing_found()
-        doubts = tuple(dict.fromkeys((*self.doubts(), *self._explained(absent))))
+        doubts = tuple(_said_once([*self.doubts(), *self._explained(absent)]))
         outputs = {output for piece in self._chosen for output in piece.outputs}
         cited = {Source(one.file, member=one.member) for one in figures.citations.values}
         sources = tuple(o.source for o in self._run.outputs if o in outputs or o.source in cited)
@@ -143,6 +143,7 @@ class Measurer:
     def _statistic(self, sample: Sample) -> Figures:
         rule, findings, run = self._rule, self.findings, self._run.description.id
         parts = [NO_FIGURES]
+        reported.check_directions(sample, rule, self.window.stage.command, findings)
         to_reduce, ready = reported.as_reported(sample, rule, findings)
         for part, statistic in ((to_reduce, rule.statistic), (ready, "every")):
             if not len(part):
@@ -215,7 +216,7 @@ class Measurer:
         what, remedy = f"no file reports {metric}", ""
         held = {name for file in run.files for name, _ in file.metrics}
         if rule.statistic == "count" and (self._visible or metric_named(metric).kind is Kind.EVENT):
-            what = f"no whole file from the run's own nodes would have shown {metric}"
+            what = f"no whole and unfiltered file from the run's nodes would have shown {metric}"
         elif self._visible:
             what = f"every reading of {metric} lies outside the run"
             remedy = "Add this run's own output, or correct the run's times or `timezone`"
@@ -258,6 +259,16 @@ class Measurer:
 def one_spelling(labels: Coded[str | None]) -> Coded[str]:
     first: dict[object, str] = {}
     return labels.map(lambda text: first.setdefault(label_key(text or ""), text or ""))
+
+
+def _said_once(doubts: Sequence[Doubt]) -> Iterable[Doubt]:
+    """One line of a file may give cause for several, as an error and the status that it sets."""
+    said: dict[object, Doubt] = {}
+    for doubt in doubts:
+        line = doubt.source if doubt.reason is Reason.TOOL_FAILURE else doubt
+        if (first := said.setdefault(line, doubt)).nodes != doubt.nodes:
+            said[line] = replace(first, nodes=tuple(dict.fromkeys(first.nodes + doubt.nodes)))
+    return said.values()
 
 
 def _as_stated(doubt: Doubt) -> Doubt:

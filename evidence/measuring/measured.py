@@ -33,6 +33,7 @@ class MeasuredRun:
     workload: Inputs = field(default_factory=Inputs)
     #: By node.
     configuration: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: For fleet surveys. Only a run that was summarised for people has them.
     conditions: tuple[Conditions, ...] = ()
 
     def file_with(self, metric: str) -> Source | None:

@@ -13,7 +13,7 @@ from evidence.metrics.spellings import label_key, plain_number
 from evidence.outputs import OutputKind
 from evidence.plan.requirement import Requirement
 
-_LABELS = ("percentile", "stat")
+_LABELS = ("percentile", "stat", "statistic")
 _STATISTICS = {"avg": "mean", "typical": "median", "p50": "median", "p100": "max", "peak": "max"}
 _SPREADS = ("stddev", "stdev", "std", "variance")
 
@@ -35,7 +35,9 @@ def _statistic(percentile: str | None, stat: str | None) -> str | None:
 
 
 def _statistics(sample: Sample) -> Coded[str | None]:
-    return combined(*map(sample.label, _LABELS)).map(lambda texts: _statistic(*texts))
+    return combined(*map(sample.label, _LABELS)).map(
+        lambda texts: _statistic(texts[0], texts[1] or texts[2])
+    )
 
 
 def as_reported(sample: Sample, rule: Requirement, findings: Findings) -> tuple[Sample, Sample]:
@@ -87,6 +89,19 @@ def _is_bounded_by_any(rule: Requirement) -> bool:
     """If any figure reaches a floor, so does the maximum; and likewise the minimum."""
     sides = {"max": {"at_least", "above"}, "min": {"at_most", "below"}}.get(rule.statistic, set())
     return bool(rule.bounds) and rule.bounds.keys() <= sides and not rule.relative_to
+
+
+def check_directions(sample: Sample, rule: Requirement, command: str, findings: Findings) -> None:
+    """perftest adds both directions up under `-b`. That meets a floor only if it was agreed."""
+    is_agreed = "direction" in (*rule.where, *rule.by) or {"-b", "--bidirectional"} & {
+        *command.split()
+    }
+    if rule.metric == "rdma.bandwidth" and not (is_agreed or rule.relative_to):
+        figures = sample.figures()
+        one_way = figures.having(sample.label("direction").test(lambda d: d != "bidirectional"))
+        what = "it is the sum of both directions"
+        remedy = "Add a test in one direction, or agree `where: {direction: bidirectional}`"
+        findings.add(sample, figures.firsts[~one_way], Reason.NO_DATA, what, remedy)
 
 
 def check_requests(sample: Sample, rule: Requirement, run: AdmittedRun, findings: Findings) -> None:

@@ -9,14 +9,14 @@ from evidence.measuring.measure import measure_requirement
 from evidence.measuring.measured import MeasuredRun
 from evidence.measuring.workload.gathering import inputs_of
 from evidence.measuring.workload.inputs import Inputs
-from evidence.plan.schema import Plan, Stage
+from evidence.plan.schema import Plan
 
 
 def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
     name = run.description.stage
     stage = plan.stages.get(name)
     rules = [r for r in plan.requirements if stage and name in (*plan.stages_of(r), r.relative_to)]
-    found = (*facts.facts(run, (*facts.FACTS, *facts.VERSIONS)), *facts.new_xids(run))
+    found = tuple(facts.facts(run, facts.JUDGED))
     run = with_derived(plan, run, {rule.metric for rule in rules}, found)
     return MeasuredRun(
         run=run.description,
@@ -32,7 +32,6 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
         facts=found,
         workload=inputs_of(plan, run) if stage else Inputs(),
         configuration=facts.configuration_of(run),
-        conditions=tuple(facts.conditions(run, stage or Stage())),
     )
 
 

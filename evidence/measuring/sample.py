@@ -10,7 +10,6 @@ import numpy as np
 from evidence.admission.admitted import Readings
 from evidence.columns import Coded, Groups, Mask, Rows, repeated
 from evidence.doubts import Doubt, Reason, Source
-from evidence.hosts import name_some
 from evidence.measuring.figures import BOTH_ROLES, Citation, Figures, Split, Subject
 
 
@@ -75,9 +74,15 @@ class Findings:
 
     def doubts(self) -> Iterator[Doubt]:
         for (reason, what, remedy), figures in self._found.items():
-            names = name_some([subject.named(split) for subject, split in figures], 3)
+            names = _names([subject.named(split) for subject, split in figures])
             nodes = tuple(dict.fromkeys(node for subject, _ in figures for node in subject.nodes))
             yield Doubt(reason, f"{names}: {what}", nodes, next(iter(figures.values())), remedy)
+
+
+def _names(names: list[str]) -> str:
+    """Each may hold a comma of its own."""
+    more = [f"and {len(names) - 3:,} more"] if len(names) > 3 else []
+    return "; ".join([*names[:3], *more])
 
 
 def _one_for_each_figure(sample: Sample, rows: Mask | Rows) -> Rows:

@@ -67,7 +67,7 @@ def in_the_run(run: AdmittedRun, rule: Requirement, pieces: Sequence[Readings]) 
 def ignored(run: AdmittedRun, metric: str, pieces: Sequence[Readings]) -> Iterator[str]:
     """Tells people which readings lay outside the run, and when a time zone looks to blame."""
     distances: dict[str, list[NDArray[np.float64]]] = defaultdict(list)
-    inside = set()
+    inside, noun = set(), "events" if metric_named(metric).kind is Kind.EVENT else "readings"
     for piece in pieces:
         origin = piece.origins[0]
         if origin.timed and origin.output.snapshot is None:
@@ -76,11 +76,13 @@ def ignored(run: AdmittedRun, metric: str, pieces: Sequence[Readings]) -> Iterat
             if len(outside) < len(piece):
                 inside.add(origin.output.source.path)
     for path, parts in distances.items():
-        if len(away := np.concatenate(parts)):
-            some = f"{len(away):,} of its {metric} readings"
+        # A logger's last sample often falls a moment after the end.
+        if len(away := np.concatenate(parts)) and away.max() > 1:
+            some = f"{len(away):,} of its {metric} {noun}"
             note = f"{path}: {some} lie outside the run and are ignored."
             low, high = _ZONE_DIFFERENCES
-            if path not in inside and low <= away.min() + run.end and away.min() <= high:
+            shift = away.min() + (run.end if noun == "readings" else 0)
+            if path not in inside and low <= shift and away.min() <= high:
                 note += (
                     f" The nearest is {elapsed(away.min())} away. If the node's clock is in "
                     "another time zone, give the run's `timezone`."

@@ -190,7 +190,9 @@ class Subjects:
         if silent := [node for node in nodes if node not in by_node]:
             what = {"node": "", "gpu": "any card of ", "gpu_pair": "any pair of cards of "}[each]
             what = f"no result for {what}{name_some(silent)}"
-            remedy = "Put each node's files in a folder named after it" if len(nodes) > 1 else ""
+            remedy = "Add their output, in a folder named after each node" if len(nodes) > 1 else ""
+            if each == "gpu" and any(not (one.tied or one.gpu) for one in shown):
+                remedy = "The result names no card. Make a run for each card, and give its `gpus`"
             yield Doubt(Reason.MISSING_SUBJECT, what, tuple(silent), remedy=remedy)
         if each == "node" or self.stage.per == "gpu":
             return
@@ -204,7 +206,8 @@ class Subjects:
             if not shown:
                 what = "no result names both `src` and `dst` among the run's nodes"
                 what = what if self.stage.per else "no result is this run's own"
-                yield Doubt(Reason.MISSING_SUBJECT, what, self.run.nodes)
+                remedy = "Give `src` and `dst` under the run's `labels`" if self.stage.per else ""
+                yield Doubt(Reason.MISSING_SUBJECT, what, self.run.nodes, remedy=remedy)
             return
         present = {subject.key for subject in shown}
         pairs = node_pairs(self.stage, self.requirement, self.run.nodes)

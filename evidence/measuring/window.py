@@ -14,7 +14,7 @@ from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Stage
 
 DEFAULT_MAX_GAP_SECONDS = 60
-#: A workload's last reading may come this early, as a share of the duration, if it logs seldom.
+#: A workload that logs seldom may give its last reading this early, as a share of the duration.
 _MOST_SLACK_SHARE = 0.34
 _UNAVAILABLE = "the tool reports it as unavailable, or gives an impossible value"
 
@@ -108,7 +108,10 @@ class Window:
             if len(seconds := np.unique(timed.seconds[rows])) == 1:
                 continue  # the tool's summary
             interval = float(np.median(np.diff(seconds)))
-            slack = max(min(60, START_UP_SHARE * needed), min(interval, _MOST_SLACK_SHARE * needed))
+            # A job that ends in good order may spend its last minutes on a checkpoint.
+            is_whole = timed.origins[rows[-1]].output.is_whole
+            closing = min(np.inf if is_whole else 60, START_UP_SHARE * needed)
+            slack = max(closing, min(interval, _MOST_SLACK_SHARE * needed))
             start_up = max(self.start, START_UP_SHARE * needed, slack)
             # Two readings near the end may both be summaries.
             late = max(seconds[0] - start_up, 0) if len(seconds) > 2 else 0

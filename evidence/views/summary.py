@@ -1,8 +1,9 @@
 """A measured run with what its pages show, from one reading of its files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evidence.admission.admit import admit
+from evidence.measuring import facts
 from evidence.measuring.derived import derived_figures
 from evidence.measuring.facts import INLET, TEMPERATURES
 from evidence.measuring.measured import MeasuredRun
@@ -33,7 +34,14 @@ class RunSummary(MeasuredRun):
 def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
     admitted = admit(plan, run, record)
     measured = measure_run(plan, admitted)
-    timelines = Timelines(admitted, plan.stages.get(run.description.stage, Stage()))
+    stage = plan.stages.get(run.description.stage, Stage())
+    others = (name for name in (*facts.FACTS, *facts.VERSIONS) if name not in facts.JUDGED)
+    measured = replace(
+        measured,
+        facts=(*measured.facts, *facts.facts(admitted, others), *facts.new_xids(admitted)),
+        conditions=tuple(facts.conditions(admitted, stage)),
+    )
+    timelines = Timelines(admitted, stage)
     readers = [curves.Reader(timeline) for timeline in timelines.by_node.values() if timeline.cards]
     return RunSummary(
         **vars(measured),

@@ -132,11 +132,14 @@ def read(text: Text, found: Collector) -> Coverage:
         found.cut_off("The output stops before the last rate.")
     elif awaits_tally:
         found.cut_off(_NO_TALLY)
+    if len(times) > 1:
+        # The dates take in setting up and checking, which may take as long as solving, and idling.
+        naive = [time.replace(tzinfo=None) for time in times]
+        seconds = min((max(naive) - min(naive)).total_seconds(), 2 * seconds)
     return Coverage(
         hosts=tuple(hosts),
         cards=(),
-        # The dates take in the time between solves, which the solves' own times leave out.
-        span=span_of(times, None if len(times) > 1 else seconds or None),
+        span=span_of(times, seconds or None),
         ending=found.ending(has_closing=has_tally),
         problems=found.problems(),
     )

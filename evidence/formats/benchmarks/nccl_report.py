@@ -86,7 +86,7 @@ def doubt_unchecked(found: Collector, line: int, labels: Labels) -> None:
     """The tool says OK of values that it never compared. Its rates stand."""
     text = "no values were checked, so the closing OK says nothing; run it with `-c 1`"
     metrics = ("nccl.status", *CHECKS)
-    found.problem(Severity.LEFT_OUT, text, line=line, metrics=metrics, labels=labels)
+    found.problem(Severity.SKIPPED, text, line=line, metrics=metrics, labels=labels)
 
 
 def collective_of(program: str) -> str | None:

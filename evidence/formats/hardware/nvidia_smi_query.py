@@ -1,6 +1,7 @@
 """Reads the text of `nvidia-smi -q`."""
 
 import re
+from functools import lru_cache
 
 from evidence.formats.cleaning import contains
 from evidence.formats.hardware import nvidia_smi_faults
@@ -52,7 +53,7 @@ def read(text: Text, found: Collector) -> Coverage:
         if key.startswith("GPU ") and (heading := _GPU_HEADING.fullmatch(line.strip())):
             fields, outline = {}, Outline()
             current.gpus.append((heading[1], fields))
-        elif FAILURE.match(key) or key == "WARNING":
+        elif _is_a_failure(key):
             report_failure(found, line, number)
         elif fields is None:
             if key in _HEADER_KEYS and value:
@@ -67,6 +68,11 @@ def read(text: Text, found: Collector) -> Coverage:
     cards += publish(current, positions, found)
     _check_ending(current, found)
     return coverage(found, has_closing=False, cards=cards)
+
+
+@lru_cache(maxsize=1024)
+def _is_a_failure(key: str) -> bool:
+    return key == "WARNING" or bool(FAILURE.match(key))
 
 
 def _check_ending(last: Report, found: Collector) -> None:

@@ -15,7 +15,16 @@ from evidence.observations import Batch
 from evidence.outputs import Coverage, Severity
 
 HOST_LABELS = ("node", "host", "hostname")
-STATUS_LABELS = ("status", "result", "outcome", "verdict")
+STATUS_LABELS = (
+    "status",
+    "result",
+    "outcome",
+    "verdict",
+    "pass/fail",
+    "passed",
+    "test_result",
+    "test_status",
+)
 LOSS = "train.loss"
 
 #: These number the rows of one series, and a failure in any of them bears on all.
@@ -26,7 +35,7 @@ _STATUSES = {
         r"|n(?:ot[ _-]?)?ok\b|not pass"
     ),
     Severity.WARNED: re.compile("warn"),
-    Severity.LEFT_OUT: re.compile("skip|not[ _-]tested|incomplete"),
+    Severity.SKIPPED: re.compile("skip|not[ _-]tested|incomplete"),
 }
 
 

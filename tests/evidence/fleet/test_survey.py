@@ -10,6 +10,7 @@ from evidence.fleet.history import histories
 from evidence.fleet.pairs import suspects
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
+from evidence.views.summary import summarise
 from tests.evidence.bench import table
 
 NODES = [f"n{number:02}" for number in range(1, 13)]
@@ -17,7 +18,7 @@ NODES = [f"n{number:02}" for number in range(1, 13)]
 
 def surveyed(bench):
     plan = evidence.read_plan(bench.write_plan())
-    sheets = sheets_of(plan, read_baseline(plan, bench.runs), bench.check())
+    sheets = sheets_of(plan, read_baseline(plan, bench.runs, summarise), bench.check())
     (history,) = histories(plan, sheets, [])
     return survey(plan, history)
 

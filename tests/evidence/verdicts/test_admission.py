@@ -13,7 +13,7 @@ from evidence.judging.counted_runs import as_evaluated
 from evidence.runs.folder import read_runs
 from evidence.views.studies.figures import figures_of
 from tests.evidence.bench import at, listing, table
-from tests.evidence.formats.saving import zipped
+from tests.evidence.formats.saving import prefixed, zipped
 from tests.evidence.verdicts.test_silence import BOOT, XID
 from tests.evidence.whole_runs import WholeRun
 
@@ -237,6 +237,8 @@ def test_pages_count_the_runs_that_the_evaluation_counted(bench):
         ("root@n1:~# dmesg", "pass"),
         ("[ops@n2 ~]$ sudo dmesg -T", "insufficient: another_node, no_data"),
         ("ops@n2:~$ ssh n1 dmesg", "pass"),
+        ("ops@n1:~$ ssh root@n2 dmesg", "insufficient: another_node, no_data"),
+        ("ops@n2:~$ cat saved.log", "pass"),
         ("ops@laptop:~$ dmesg", "pass"),
     ],
 )
@@ -245,5 +247,89 @@ def test_a_prompt_names_the_node_that_its_command_ran_on(bench, prompt, outcome)
     bench.stage(nodes="n1")
     bench.require("kernel.xid", statistic="count", at_most=0)
     bench.run(f"{prompt}\n{BOOT}")
+
+    assert bench.outcome() == outcome
+
+
+def burnt_alone(card, rate):
+    rows = (
+        f"{n}0.0%  proc'd: {n * 900} ({rate + n} Gflop/s)   errors: 0   temps: 68 C"
+        for n in range(1, 11)
+    )
+    return listing(card) + "\n".join([*rows, "Tested 1 GPUs:", "\tGPU 0: OK", ""])
+
+
+def test_cards_that_each_burn_alone_are_told_by_their_uuid(bench):
+    bench.require("burn.rate", each="gpu", at_least="50 TFLOP/s")
+    bench.run({"cards": listing(1, 2), "a": burnt_alone(1, 51000), "b": burnt_alone(2, 44000)})
+
+    assert (bench.outcome(), [row.subject for row in bench.result().failed]) == (
+        "fail",
+        ["n1, card 1"],
+    )
+
+
+def test_a_copy_that_lost_its_header_is_still_a_copy(bench):
+    bench.system("gpu-[01-02]")
+    bench.require("nccl.busbw", at_least="1 GB/s")
+    bench.run(log := printed("nccl.log"), node="gpu-01")
+    bench.run("".join(log.splitlines(keepends=True)[4:]), node="gpu-02")
+
+    assert bench.outcome() == "insufficient: counted_twice"
+
+
+@pytest.mark.parametrize(
+    ("minutes", "outcome"), [(5, "pass"), (-43_200, "insufficient: another_time, missing_subject")]
+)
+def test_the_times_in_front_of_its_lines_date_an_output(bench, minutes, outcome):
+    bench.system("gpu-01")
+    bench.require("nccl.busbw", at_least="1 GB/s")
+    bench.run(prefixed(f"{at(minutes)} ", printed("nccl.log")), node="gpu-01")
+
+    assert bench.outcome() == outcome
+
+
+@pytest.mark.parametrize(
+    ("last_minute", "ending", "outcome"),
+    [
+        (10, "", "pass"),
+        (10, " [2026-03-02 10:1", "pass"),
+        (8, "", "insufficient: missing_subject, too_short"),
+    ],
+)
+def test_training_that_a_timeout_ends_must_have_lasted(bench, last_minute, ending, outcome):
+    bench.stage(duration="10 min", ok_exit_codes=[0, 124])
+    bench.require("train.step_time", each="run", at_most="3 s")
+    steps = printed("train.log").splitlines(keepends=True)[: 6 * last_minute]
+    bench.run("".join(steps) + ending, minutes=10, exit_code=124)
+
+    assert bench.outcome() == outcome
+
+
+@pytest.mark.parametrize(
+    ("labels", "outcome"),
+    [
+        ({"server": "n2"}, "insufficient: missing_subject"),
+        ({"server": ["vllm-a", "vllm-b"]}, "pass"),
+        ({"Pass/Fail": ["PASS", "FAIL"]}, "insufficient: tool_failure"),
+        ({"statistic": "average"}, "insufficient: no_data"),
+    ],
+)
+def test_a_tables_usual_headings_are_understood(bench, labels, outcome):
+    bench.system("n[1-2]")
+    bench.stage(nodes="n1")
+    bench.require("app.wait", statistic="max", at_most="9 ms")
+    bench.run(table("app.wait", [2, 3], "ms", **labels))
+
+    assert bench.outcome() == outcome
+
+
+@pytest.mark.parametrize(
+    ("command", "outcome"), [("", "insufficient: no_data"), ("ib_write_bw -b", "pass")]
+)
+def test_both_directions_added_up_meet_a_floor_only_if_that_was_agreed(bench, command, outcome):
+    bench.stage(command=command)
+    bench.require("rdma.bandwidth", at_least="350 Gb/s")
+    bench.run(table("rdma.bandwidth", [389], "Gb/s", direction="bidirectional"))
 
     assert bench.outcome() == outcome

@@ -115,7 +115,7 @@ def test_a_crash_printed_into_a_table_is_a_failure():
     [
         *((word, "failed", "burn") for word in ("FAILED", "error", "timed out", "FALSE")),
         ("Warning", "warned", "burn.rate"),
-        ("skipped", "left_out", "burn.rate"),
+        ("skipped", "skipped", "burn.rate"),
     ],
 )
 def test_a_rows_status_bears_on_its_subject(status, severity, metric):
