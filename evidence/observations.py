@@ -134,7 +134,7 @@ def _texts_at(column: LabelColumn | None, rows: NDArray[np.intp]) -> list[str | 
     if column is None or isinstance(column, str):
         return [column] * len(rows)
     if isinstance(column, pd.Categorical):
-        codes, distinct = column.codes[rows], column.categories
+        codes, distinct = column.codes[rows], column.categories.to_numpy()
     else:
         codes, distinct = pd.factorize(column[rows])
     texts = [*map(str, distinct.tolist()), None]

@@ -1,6 +1,5 @@
 """One requirement's verdict over all the runs that count."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,19 +9,19 @@ import numpy as np
 from evidence.doubts import Doubt, Reason
 from evidence.judging import cross_checks, listing, references
 from evidence.judging.across import judge_across
+from evidence.judging.actual import actual_of
 from evidence.judging.attested import judge_attested
-from evidence.judging.bounds import Comparison, Judged, References, in_unit, locate, worst_of
+from evidence.judging.bounds import Comparison, Judged, References, locate
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.coverage import Coverage, delivered_nodes
-from evidence.judging.evaluation import RequirementResult, Row, Shown, State, StatedDoubt, Verdict
+from evidence.judging.evaluation import RequirementResult, State, StatedDoubt, Verdict
 from evidence.judging.spread import judge_spread
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Split, Subject
-from evidence.measuring.statistics import median
 from evidence.metrics.spellings import label_key
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record
-from evidence.units import exact, unit_of
+from evidence.units import unit_of
 
 #: About so many values are compared at once, which bounds the memory.
 _BLOCK_ROWS = 400_000
@@ -89,7 +88,7 @@ class _Judge:
             )
             for node in self._nodes | doubted | failing
         }
-        actual, unit, actual_row = self._typical() if rule.informational else self._worst()
+        actual, unit, actual_row = actual_of(rule, self._judged)
         return RequirementResult(
             id=rule.id,
             title=rule.title,
@@ -288,40 +287,6 @@ class _Judge:
         kept = references.usable(found)
         doubts += references.unreferenced(rule, block, found, kept)
         return kept
-
-    def _worst(self) -> tuple[Shown, str | None, Row | None]:
-        rule = self._rule
-        kind = (
-            "spread" if not (rule.bounds or rule.equals) else "across" if rule.across else "value"
-        )
-        candidates = [
-            judged
-            for judged in self._judged
-            if judged.row.kind == kind and (kind == "across" or judged.row.within is not None)
-        ]
-        if not candidates:
-            units = (bound.unit for bound in rule.bounds.values())
-            return None, next(units, "%" if rule.spread else None), None
-        row = worst_of(candidates).row
-        return row.value, row.unit, row
-
-    def _typical(self) -> tuple[Shown, str | None, Row | None]:
-        """The median of an informational requirement's figures, or its commonest text."""
-        rows = [judged.row for judged in self._judged]
-        rows = [row for row in rows if row.kind == "across"] or rows
-        numbers = [row for row in rows if isinstance(row.value, int | float)]
-        if not numbers:
-            commonest = Counter(row.value for row in rows).most_common(1)
-            row = next((row for row in rows if row.value == commonest[0][0]), None)
-            return (row.value if row else None), None, row
-        unit = numbers[0].unit
-        amounts = [
-            (exact(float(row.value or 0)) * unit_of(row.unit).factor, row)
-            for row in numbers
-            if unit_of(row.unit).dimension == unit_of(unit).dimension
-        ]
-        middle = median([amount for amount, _ in amounts])
-        return in_unit(middle, unit), unit, min(amounts, key=lambda pair: abs(pair[0] - middle))[1]
 
 
 def _in_blocks(figures: Figures) -> Iterator[Figures]:

@@ -70,5 +70,12 @@ def play(browser, folder, *, load_files, links_file, slowest_bandwidth):
     assert f"{slowest_bandwidth} GB/s" in " ".join(pages)
     zipfile.ZipFile(export).extractall(folder / "trial")
     assert (folder / "trial/report.pdf").read_bytes() == report.read_bytes()
+    verify = [RACKPROOF, "verify", folder / "trial/archive.zip", "--json"]
+    verified = json.loads(subprocess.check_output(verify))
+    assert (verified["intact"], verified["signed"], verified["derived_verdict"]) == (
+        True,
+        True,
+        "pass",
+    )
     check = [RACKPROOF, "check", "plan.yaml", "runs", "--json"]
     return json.loads(subprocess.check_output(check, cwd=folder / "trial"))

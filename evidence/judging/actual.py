@@ -1,0 +1,50 @@
+"""The one value that stands for a requirement in a table."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from evidence.judging.bounds import Judged, in_unit, worst_of
+from evidence.judging.evaluation import Row, Shown
+from evidence.measuring.statistics import median
+from evidence.plan.requirement import Requirement
+from evidence.units import exact, unit_of
+
+#: The value, its unit, and the row that it is or lies nearest to.
+Actual = tuple[Shown, str | None, Row | None]
+
+
+def actual_of(rule: Requirement, values: Sequence[Judged]) -> Actual:
+    return _typical(values) if rule.informational else _worst(rule, values)
+
+
+def _worst(rule: Requirement, values: Sequence[Judged]) -> Actual:
+    kind = "spread" if not (rule.bounds or rule.equals) else "across" if rule.across else "value"
+    candidates = [
+        judged
+        for judged in values
+        if judged.row.kind == kind and (kind == "across" or judged.row.within is not None)
+    ]
+    if not candidates:
+        units = (bound.unit for bound in rule.bounds.values())
+        return None, next(units, "%" if rule.spread else None), None
+    row = worst_of(candidates).row
+    return row.value, row.unit, row
+
+
+def _typical(values: Sequence[Judged]) -> Actual:
+    """The median of an informational requirement's figures, or its commonest text."""
+    rows = [judged.row for judged in values]
+    rows = [row for row in rows if row.kind == "across"] or rows
+    numbers = [row for row in rows if isinstance(row.value, int | float)]
+    if not numbers:
+        commonest = Counter(row.value for row in rows).most_common(1)
+        row = next((row for row in rows if row.value == commonest[0][0]), None)
+        return (row.value if row else None), None, row
+    unit = numbers[0].unit
+    amounts = [
+        (exact(float(row.value or 0)) * unit_of(row.unit).factor, row)
+        for row in numbers
+        if unit_of(row.unit).dimension == unit_of(unit).dimension
+    ]
+    middle = median([amount for amount, _ in amounts])
+    return in_unit(middle, unit), unit, min(amounts, key=lambda pair: abs(pair[0] - middle))[1]
