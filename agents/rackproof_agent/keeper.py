@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import gzip
 import json
 import shutil
-import zipfile
-import zlib
-from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+from rackproof_agent import packed
 from rackproof_agent.files import BLOCK, sha256_of
 from rackproof_agent.messages import say
 from rackproof_agent.redaction import Filter, Pass
@@ -47,7 +44,7 @@ class Keeper:
                 return
             with source.open("rb") as file:
                 head = file.read(8192)
-                if b"\0" in head or head.startswith(b"\x1f\x8b"):
+                if b"\0" in head or packed.is_packed(source, head):
                     self._copy_binary(name, source)
                     return
                 with Stream(self, name) as stream:
@@ -59,15 +56,23 @@ class Keeper:
 
     def _copy_binary(self, name: str, source: Path) -> None:
         """It cannot be filtered, so it is kept whole or not at all."""
-        search = Pass(self.filter)
-        for block in _contents(source):
-            search.clean(block.replace(b"\0", b""))  # UTF-16 is then plain text
-        target = (self.originals if search.hits else self.folder) / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
+        # The copy is searched, since the workload's file may still change.
+        original, search = self.originals / name, Pass(self.filter)
+        original.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, original)
+        why = "holds a secret and is not plain text"
+        try:
+            for block in packed.blocks_in(original):
+                search.clean(block.replace(b"\0", b""))  # UTF-16 is then plain text
+        except packed.Unsearchable as error:
+            search.hits["not searched"] += 1
+            why = f"cannot be searched for secrets ({error})"
         if search.hits:
             self.passes[name] = search
-            self.problem(f"{name} holds a secret and is not plain text, so it stays on the node.")
+            self.problem(f"{name} {why}, so it stays on the node.")
+        else:
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(str(original), self.folder / name)
 
     def redactions(self) -> dict[str, Any]:
         return {
@@ -75,23 +80,6 @@ class Keeper:
             for name, done in self.passes.items()
             if done.hits and (self.originals / name).exists()
         }
-
-
-def _contents(path: Path) -> Iterator[bytes]:
-    def blocks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
-        with file:
-            while block := file.read(BLOCK):
-                yield block + file.readline(BLOCK)
-
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                for member in archive.infolist():
-                    yield from blocks(archive.open(member))
-        else:
-            yield from blocks(gzip.open(path))  # noqa: SIM115
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
-        yield from blocks(path.open("rb"))
 
 
 class Stream:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import glob
 import os
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from rackproof_agent.files import files_under, safe_name
+from rackproof_agent.files import files_under
 from rackproof_agent.keeper import Keeper
 from rackproof_agent.messages import say
 
@@ -48,9 +50,16 @@ def keep(keeper: Keeper, before: Versions, after: Versions, own: Path) -> None:
         keeper.problem(f"Only {_MOST_FILES} of {len(named)} result files were kept. Zip them.")
     taken: set[str] = set()
     for parts, path in named[:_MOST_FILES]:
-        safe = [safe_name(keeper.filter.text(part)) for part in parts[-3:]]
+        safe = [_file_name(keeper.filter.text(part)) for part in parts[-3:]]
         name = "/".join(f"{one}_" if one.lower() in _RESERVED else one for one in safe)
+        # The name itself stays, since the plan restricts files by their names.
         while name.lower() in taken:
-            name = f"{len(taken)}-{name}"
+            name = f"{len(taken)}/{name}"
         taken.add(name.lower())
         keeper.copy(f"results/{name}", path)
+
+
+def _file_name(text: str) -> str:
+    """Its last 100 bytes, without what a portal would refuse or change."""
+    name = re.sub(r"[^\w .,+=@#()-]+", "-", unicodedata.normalize("NFC", text))
+    return name.encode()[-100:].decode(errors="ignore").strip(" .-") or "x"
