@@ -3,6 +3,7 @@
 from allauth.account.forms import default_token_generator
 from allauth.account.utils import user_pk_to_url_str
 from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
 from django.db import transaction
 
 from acceptance.accounts.models import Invitation, User
@@ -28,6 +29,12 @@ def password_link(user: User) -> str:
 def remove_second_factor(user: User) -> None:
     Authenticator.objects.filter(user=user).delete()
     _record(user, "second_factor_removed", "removed the second factor")
+
+
+@transaction.atomic
+def unlink(user: User) -> None:
+    SocialAccount.objects.filter(user=user).delete()
+    _record(user, "unlinked", "removed the link to single sign-on")
 
 
 @transaction.atomic

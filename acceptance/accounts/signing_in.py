@@ -1,6 +1,7 @@
 """How django-allauth is fitted in. An account is made only by an invitation."""
 
 import logging
+from datetime import timedelta
 from typing import Any
 
 from allauth.account import forms
@@ -8,13 +9,17 @@ from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.urls import reverse
 
 from acceptance.common.views import error_page
 
 logger = logging.getLogger(__name__)
+#: After this the provider is asked again, and so can shut a person out.
+_LINKED_SESSION = timedelta(hours=12)
 
 
 def reset_path(key: str) -> str:
@@ -24,6 +29,17 @@ def reset_path(key: str) -> str:
 class Accounts(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def pre_login(self, request: HttpRequest, user: Any, **options: Any) -> Any:
+        """A password must not outlast the account at the provider."""
+        by_provider = "sociallogin" in (options["signal_kwargs"] or {})
+        if settings.OIDC_NAME and not by_provider and SocialAccount.objects.filter(user=user):
+            message = (
+                f"Your account is linked to {settings.OIDC_NAME}, so sign in with that. Your "
+                "password only confirms signatures. The portal's operator can remove the link."
+            )
+            return error_page(request, 403, f"Sign in with {settings.OIDC_NAME}", message)
+        return super().pre_login(request, user, **options)
 
     def get_reset_password_from_key_url(self, key: str) -> str:
         # Never the request's Host, which whoever asks for the link could choose.
@@ -56,6 +72,11 @@ class Providers(DefaultSocialAccountAdapter):
                 "If you have no account, ask your organisation's administrator for an invitation."
             )
             raise ImmediateHttpResponse(error_page(request, 403, "No account is linked", message))
+        request.session.set_expiry(_LINKED_SESSION)
+
+    def validate_disconnect(self, account: Any, accounts: Any) -> None:
+        if settings.OIDC_NAME:
+            raise ValidationError("Only the portal's operator can remove the link.")
 
 
 class SignInForm(forms.LoginForm):

@@ -13,7 +13,7 @@ from acceptance.common.errors import Refused
 from acceptance.environment import data_folder
 
 _Command = Callable[[argparse.Namespace], int]
-_ACTIONS = ("password-link", "remove-second-factor", "disable", "enable")
+_ACTIONS = ("password-link", "remove-second-factor", "unlink", "disable", "enable")
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -127,6 +127,9 @@ def _account(options: argparse.Namespace) -> int:
     elif options.action == "remove-second-factor":
         recovery.remove_second_factor(user)
         print(f"{user} has no second factor now.")
+    elif options.action == "unlink":
+        recovery.unlink(user)
+        print(f"{user} signs in by password now.")
     else:
         recovery.set_active(user, options.action == "enable")
         print(f"The account of {user} is {options.action}d.")

@@ -56,6 +56,12 @@ def test_a_linked_account_signs_in_through_its_provider_and_a_second_factor(tmp_
             person.look("recovery-codes")
             person.press("Sign out Test customer")
 
+            person.fill({"E-mail address": "customer@example.org", "Password": PASSWORD})
+            person.press("Sign in")
+            person.sees("Your account is linked to Example ID")
+            person.look("linked")
+            assert person.faults.pop().startswith("403")
+            person.page.goto(portal.url)
             through_the_provider(person, "Sign in with Example ID", "employee-7")
             person.look("code")
             person.page.locator("input[name=code]").fill(code_for(secret, 1))

@@ -4,6 +4,9 @@ import types
 
 import pytest
 from allauth.mfa.totp.internal.auth import hotp_value
+from allauth.socialaccount.adapter import get_adapter
+from allauth.socialaccount.models import SocialAccount
+from django.core.exceptions import ValidationError
 from django.test import Client
 from django.urls import reverse
 
@@ -155,3 +158,19 @@ def test_a_disabled_account_is_out_at_once(parties):
     assert [is_in(client), is_in(sign_in()[0])] == [False, False]
     assert api.get(parties.url("api-trial")).status_code == 401
     assert not accounts.find_invitation(invitation).is_open
+
+
+def test_a_linked_account_has_no_way_in_past_its_provider(parties, settings):
+    user = parties.customer.user
+    link = SocialAccount.objects.create(user=user, provider="sso", uid="7")
+    client, _ = sign_in()
+    assert is_in(client), "With no provider set up, the link shuts nobody out."
+    settings.OIDC_NAME = "Example ID"
+
+    refused, page = sign_in()
+    with pytest.raises(ValidationError, match="operator"):
+        get_adapter().validate_disconnect(link, [link])
+
+    assert (is_in(refused), "Sign in with Example ID" in page.text) == (False, True)
+    recovery.unlink(user)
+    assert is_in(sign_in()[0])
