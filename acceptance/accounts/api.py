@@ -6,7 +6,8 @@ from django.conf import settings
 from django.db.models import F, QuerySet
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
@@ -36,6 +37,22 @@ class TokenAuthentication(BaseAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+class Permitted(IsAuthenticated):
+    """The other party often has root on a node, so its token opens only routes `for_nodes`."""
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        if is_node(request) and not getattr(view, "for_nodes", False):
+            raise PermissionDenied(
+                "A node's token only fetches the plan and what the node owes, and sends recorded "
+                "runs. For anything else, issue a token on the trial's Access page."
+            )
+        return super().has_permission(request, view)
+
+
+def is_node(request: Request) -> bool:
+    return hasattr(request.auth, "agent")
 
 
 class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

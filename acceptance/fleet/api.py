@@ -11,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from rest_framework import generics, negotiation, pagination, serializers
 from rest_framework.request import Request
 
+from acceptance.accounts.api import is_node
 from acceptance.audit.export import as_csv
 from acceptance.common import clock
 from acceptance.fleet import store
@@ -37,6 +38,13 @@ class RoundSerializer(serializers.ModelSerializer[Round]):
         ]
 
 
+class OwedRoundSerializer(RoundSerializer):
+    """What a node is told."""
+
+    class Meta(RoundSerializer.Meta):
+        fields = ["id", "schedule", "stages", "due_at"]
+
+
 class RoundQuery(serializers.Serializer[Any]):
     open = serializers.BooleanField(default=False, help_text="Only those that are not due yet.")
 
@@ -44,8 +52,11 @@ class RoundQuery(serializers.Serializer[Any]):
 class Rounds(TrialEndpoint, generics.ListAPIView[Round]):
     """The rounds of the plan's schedules, newest first."""
 
-    serializer_class = RoundSerializer
     queryset = Round.objects.none()
+    for_nodes = True
+
+    def get_serializer_class(self) -> type[RoundSerializer]:
+        return OwedRoundSerializer if is_node(self.request) else RoundSerializer
 
     @extend_schema(parameters=[RoundQuery])
     def get(self, request: Request, *args: Any, **kwargs: Any) -> Any:

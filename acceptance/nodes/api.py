@@ -94,6 +94,7 @@ class Enrol(generics.GenericAPIView[Any]):
 
 class AgentEndpoint(generics.GenericAPIView[Any]):
     authentication_classes = [TokenAuthentication]
+    for_nodes = True
     agent: Agent
     actor: Actor
 
@@ -112,7 +113,7 @@ class AgentEndpoint(generics.GenericAPIView[Any]):
 
     def place(self) -> arrivals.Place:
         agent, path = self.agent, self.kwargs
-        return arrivals.Place(agent.trial_id, agent.party, path["run_id"], path["node"])
+        return arrivals.Place(agent.trial_id, agent.id, path["run_id"], path["node"])
 
 
 class CheckIn(AgentEndpoint):

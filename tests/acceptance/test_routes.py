@@ -47,8 +47,12 @@ class Caller(NamedTuple):
 
     def may(self, least, route):
         is_known = bool(self.role) and (not self.token or route.startswith("/api/"))
+        if "|" in least:
+            return any(self.may(one, route) for one in least.split("|"))
+        if self.token == "agent":
+            return least in ("anyone", "agent")
         if least in ("anyone", "person", "agent"):
-            return {"anyone": True, "person": is_known, "agent": self.token == "agent"}[least]
+            return {"anyone": True, "person": is_known, "agent": False}[least]
         if least == "engineer-anywhere":
             return is_known and self.role != "viewer"
         party, _, role = least.rpartition("-")

@@ -32,7 +32,7 @@ class Place(NamedTuple):
     """Where a part is. It may lie in one of the trial's rounds."""
 
     trial: uuid.UUID
-    party: str
+    agent: uuid.UUID
     run: str
     node: str
 
@@ -41,7 +41,7 @@ class Place(NamedTuple):
 def _locked_part() -> QuerySet[Part]:
     return Part.objects.select_for_update(no_key=True, of=["self"]).filter(
         Q(run__trial__id=slot("trial")) | Q(run__trial__parent__id=slot("trial")),
-        run__party=slot("party"),
+        agent__id=slot("agent"),
         run__name=slot("run"),
         node=slot("node"),
     )
@@ -51,7 +51,7 @@ def part_at(place: Place) -> Part:
     """Call in a transaction, which then holds it."""
     if part := _locked_part.first(**place._asdict()):
         return part
-    raise Http404("Your party has opened no such part.")
+    raise Http404("This agent has opened no such part.")
 
 
 def receive(

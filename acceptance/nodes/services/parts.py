@@ -37,7 +37,8 @@ def open_part(actor: Actor, agent: Agent, run_id: str, node: str, text: str) -> 
     part, _ = run.parts.get_or_create(node=node, defaults={"agent": agent, "opening_text": text})
     if part.opening_text != text:
         raise Refused(f"Run {run} already has another recording from {node}.")
-    Part.objects.filter(id=part.id).update(last_seen=clock.now())
+    # Only who holds the run's folder has its opening, and may go on where another agent stopped.
+    Part.objects.filter(id=part.id, closing_text="").update(agent=agent, last_seen=clock.now())
     return part
 
 

@@ -41,6 +41,7 @@ class AgreedPlan(TrialEndpoint):
     """The plan version in force."""
 
     serializer_class = PlanSerializer
+    for_nodes = True
 
     def get(self, request: Request, **_: Any) -> Response:
         if self.trial.plan is None:

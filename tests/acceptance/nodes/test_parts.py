@@ -13,7 +13,7 @@ from acceptance.trials.services import runs
 from evidence.runs import recording
 from rackproof_agent.part import joint_ending
 from tests.acceptance.nodes.agent import Agent, enrol
-from tests.acceptance.parties import browser_of, rates
+from tests.acceptance.parties import PLAN, browser_of, rates
 
 GOOD, BAD = (rates(*values)["rates.csv"].encode() for values in ((110, 120), (110, 20)))
 
@@ -152,3 +152,23 @@ def test_the_other_party_cannot_add_readings_to_a_recording(agreed):
 
     assert put(agreed.url("api-file", "r1", "more.csv"), GOOD).status_code == 409
     assert put(agreed.url("api-file", "r1", "rates.csv"), GOOD).status_code == 201
+
+
+def test_a_node_adds_only_to_a_part_whose_opening_it_holds(agreed, agent):
+    other = Agent(agreed)
+
+    assert [other.send(GOOD).status_code, other.close({}).status_code] == [404, 404]
+    assert other.open(spool="guessed").status_code == 409
+    assert other.client.put(agreed.url("api-file", "r1", "more.csv"), GOOD).status_code == 403
+
+    assert other.open(**agent.opening).status_code == 200
+    assert other.send(GOOD).json() == {"received": len(GOOD)}
+
+
+def test_a_node_is_told_of_its_rounds_but_not_how_they_went(parties):
+    parties.agree(PLAN + "schedules: [{id: daily, stage: load, every: 7 d}]\n")
+    agent = Agent(parties)
+
+    [told] = agent.client.get(f"{agent.trial}rounds/?open=true").json()["results"]
+
+    assert sorted(told) == ["due_at", "id", "schedule", "stages"]
