@@ -6,6 +6,7 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Protocol
 
@@ -19,6 +20,8 @@ from evidence.formats.limits import FILE_BYTES, in_words
 
 #: A local copy of a file in S3 goes once nobody has read it for this long.
 _COPY_SECONDS, _PRUNE_SECONDS = 24 * 3600, 3600
+#: How long a form that is shown again may refer to the files that were sent with it.
+FORM_AGE = timedelta(days=7)
 
 
 class Readable(Protocol):

@@ -27,7 +27,7 @@ def import_sheet(visit: Visit) -> HttpResponse:
     request, salt = visit.request, f"sheet {visit.trial.id} {visit.actor.party}"
     if "kept" in request.POST:
         try:
-            sha256 = signing.loads(request.POST["kept"], salt=salt)
+            sha256 = signing.loads(request.POST["kept"], salt=salt, max_age=blobs.FORM_AGE)
         except signing.BadSignature:
             raise Refused("Choose the spreadsheet again.") from None
         return _map(visit, spreadsheet.read_rows(blobs.verified_path(sha256).read_bytes()))

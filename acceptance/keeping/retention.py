@@ -11,6 +11,7 @@ from acceptance.audit import services as audit
 from acceptance.audit.models import Event
 from acceptance.common import blobs, clock
 from acceptance.keeping.removal import finish_removals, remove
+from acceptance.keeping.strays import remove_strays
 from acceptance.review.services.conditions import open_conditions
 from acceptance.signing.models import Proposal
 from acceptance.trials.expiry import ANNOUNCED, WARNING, removal_announced
@@ -29,6 +30,7 @@ def apply_retention(_: uuid.UUID) -> None:
         except DatabaseError as error:
             faults.append(error)
     finish_removals()
+    remove_strays()
     blobs.prune_copies()
     if faults:
         raise faults[0]

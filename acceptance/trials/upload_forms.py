@@ -37,11 +37,12 @@ class FilesForm(forms.Form):
         return signing.dumps(listed, salt=self._salt, compress=True)
 
     def clean(self) -> dict[str, Any]:
-        if "forget" not in self.data:
+        if self.data.get("kept") and "forget" not in self.data:
             try:
-                listed = signing.loads(self.data.get("kept", ""), salt=self._salt)
+                listed = signing.loads(self.data["kept"], salt=self._salt, max_age=blobs.FORM_AGE)
             except signing.BadSignature:
                 listed = []
+                self.add_error(None, "The files of your last attempt are gone. Add them again.")
             self.uploads = [Upload(path, blobs.Blob(sha256, size)) for path, sha256, size in listed]
         files = self.files.getlist("files") if self.files else []
         for path, file in zip(self._paths([file.name or "" for file in files]), files, strict=True):

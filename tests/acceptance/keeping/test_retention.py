@@ -1,3 +1,4 @@
+import os
 import uuid
 from datetime import timedelta
 
@@ -18,11 +19,11 @@ from acceptance.review.services import decisions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Side, Trial
-from acceptance.trials.services import trials
+from acceptance.trials.services import files, trials
 from acceptance.trials.services.comments import comment
 from evidence.errors import InvalidDocument
 from tests.acceptance.everything import Everything
-from tests.acceptance.parties import PLAN, browser_of, rates
+from tests.acceptance.parties import PLAN, browser_of, rates, stored
 
 pytestmark = pytest.mark.usefixtures("own_files")
 LIMITED = PLAN + "retention: 90 days\n"
@@ -159,3 +160,26 @@ def test_removal_leaves_no_row_of_a_trial_in_any_table(transactional_db):
 def test_a_retention_is_a_time_of_at_least_30_days(parties, retention):
     with pytest.raises(InvalidDocument, match="retention"):
         parties.propose(f"{PLAN}retention: '{retention}'\n")
+
+
+def test_an_upload_that_never_joined_a_trial_goes_unless_a_run_takes_it_up(agreed):
+    kept = agreed.run(rates(110, 120)).files.get().sha256
+    _, taken_up = stored({"a.txt": "abandoned", "b.txt": "taken up"})
+    on_days(13)
+    assert len(list(storage.names_in())) == 3
+
+    on_days(15)
+    files.add_files(agreed.supplier, agreed.trial.runs.get(), [taken_up])
+    on_days(23)
+
+    assert {name[3:] for name in storage.names_in()} == {kept, taken_up.blob.sha256}
+    assert fsck().problems == []
+
+
+def test_files_that_are_older_than_the_database_are_never_taken_for_strays(agreed):
+    [old] = stored({"a.txt": "of an earlier database"})
+    os.utime(blobs.path_of(old.blob.sha256), (1e9, 1e9))
+
+    on_days(15, 30)
+
+    assert blobs.verified_path(old.blob.sha256)
