@@ -11,9 +11,10 @@ from acceptance.nodes import download, presence
 from acceptance.nodes.models import Original
 from acceptance.nodes.services import enrolment
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.services.files import embargo
+from acceptance.trials.embargoes import Embargoes
 
 _PARTS_SHOWN_LIVE = 16
+_GPU_TELEMETRY = "telemetry/gpu-001.csv.gz"
 
 
 @login_not_required
@@ -76,7 +77,7 @@ def recording(visit: Visit, name: str) -> HttpResponse:
     run = get_object_or_404(visit.trial.runs, name=name, by_agents=True)
     parts = sorted(run.parts.prefetch_related("originals"), key=lambda part: not part.is_silent)
     is_own = run.party == visit.actor.party
-    hidden = not is_own and embargo(visit.trial, run, run.party, "telemetry/gpu-001.csv.gz")
+    hidden = not is_own and Embargoes(visit.trial, run, run.party).on_names(_GPU_TELEMETRY)
     shown = parts[:_PARTS_SHOWN_LIVE]
     response = visit.render(
         "nodes/recording.html" if "HX-Request" in visit.request.headers else "nodes/run.html",

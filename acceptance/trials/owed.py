@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from acceptance.common import clock
+from acceptance.trials.embargoes import is_named_by
 from acceptance.trials.models import Evaluation
 from evidence.plan.schema import Artifact, Plan
 from evidence.rules import results
@@ -63,7 +64,9 @@ def _delivery(
             f.path for f in run.files if artifact.format in f.formats or artifact.names(f.path)
         ]
         hidden = [
-            entry.file for entry in withheld if entry.run == run.id and artifact.names(entry.file)
+            entry.file
+            for entry in withheld
+            if entry.run == run.id and is_named_by(artifact, entry.file)
         ]
         is_withheld |= bool(hidden)
         files += ((run.id, path) for path in (*paths, *hidden))

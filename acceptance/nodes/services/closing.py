@@ -60,12 +60,13 @@ def close_part(actor: Actor, part: Part, text: str) -> None:
         for path in part.received.get(Piece.Kind.ORIGINALS, {})
     }
     joined[recording.CLOSING] = blobs.store(io.BytesIO(text.encode()))
+    uploads = _uploads(actor, part, joined)
     with transaction.atomic():
         lock(actor)
         part = Part.objects.select_for_update(no_key=True).get(id=part.id)
         if part.closing_text:
             return
-        _add(actor, part, joined)
+        files.add_files(actor, part.run, uploads, keep_both=True)
         for path, sha256 in originals.items():
             part.originals.create(path=path, sha256=sha256)
         part.closing_text, part.received, part.last_seen = text, {}, clock.now()
@@ -77,9 +78,10 @@ def close_part(actor: Actor, part: Part, text: str) -> None:
         transaction.on_commit(partial(_delete, stored))
 
 
-def _add(actor: Actor, part: Part, joined: dict[str, blobs.Blob]) -> None:
+def _uploads(actor: Actor, part: Part, joined: dict[str, blobs.Blob]) -> list[files.Upload]:
     uploads = [files.Upload(part.opening.folder + path, blob) for path, blob in joined.items()]
-    files.add_files(actor, part.run, uploads, keep_both=True)
+    files.unpack_ahead(actor, uploads)
+    return uploads
 
 
 def _close_if_whole(actor: Actor, part: Part) -> None:
@@ -105,7 +107,8 @@ def salvage_parts(trial_id: uuid.UUID) -> None:
         actor = Actor(
             token.user, token.organisation, Role.ENGINEER, trial_id, part.agent.party, token
         )
+        uploads = _uploads(actor, part, joined)
         with transaction.atomic():
             lock(actor)
             if cut_short.filter(id=part.id).update(salvaged=True):
-                _add(actor, part, joined)
+                files.add_files(actor, part.run, uploads, keep_both=True)

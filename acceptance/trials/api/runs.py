@@ -98,7 +98,7 @@ class RunFiles(TrialEndpoint):
 class OneFile(TrialEndpoint):
     @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
     def get(self, request: Request, path: str, **_: Any) -> FileResponse:
-        file = self.run().files.filter(path=path).first()
+        file = self.run().files.filter(path=files.clean_path(path)).first()
         if file is None:
             raise Http404(f"The run has no file {path}.")
         return as_download(self.actor, file)

@@ -83,6 +83,8 @@ class RunFile(models.Model):
     uploaded_at = models.DateTimeField(default=clock.now)
     #: While this is set, only its own party may read it and it is not judged.
     withheld_until = models.DateTimeField(null=True)
+    #: The hashes of what the plan restricts in it, packed and unpacked, which tell its copies.
+    restricted_contents = models.JSONField(default=list)
 
     class Meta:
         ordering = ["path"]

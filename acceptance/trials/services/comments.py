@@ -8,6 +8,7 @@ from acceptance.accounts.actors import Actor
 from acceptance.audit import services as audit
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
+from acceptance.trials.embargoes import refuse_withheld
 from acceptance.trials.models import Comment, Trial
 from acceptance.trials.services.trials import lock
 
@@ -22,6 +23,7 @@ def comment(
     attachments: Mapping[str, Blob] = {},
 ) -> None:
     trial = lock(actor)
+    refuse_withheld(actor, trial, attachments)
     comments = trial.comments.filter(topic=topic)
     parent = comments.filter(id=reply_to).first() if reply_to else None
     if reply_to and parent is None:

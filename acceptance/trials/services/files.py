@@ -6,25 +6,32 @@ import unicodedata
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from functools import cached_property
+from typing import Any
 
 from django.db import transaction
 
 from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
 from acceptance.audit import services as audit
-from acceptance.common import clock
+from acceptance.common import blobs, clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
+from acceptance.trials.contents import Content, contents_of
+from acceptance.trials.embargoes import Embargoes, is_named_by, plan_for_runs, withholds_any
 from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
 from acceptance.trials.services.runs import fix_manifest
 from acceptance.trials.services.trials import evidence_changed, lock, locked_trial
+from evidence import read_file
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some
 from evidence.runs.folder import DESCRIPTION_NAMES, is_litter
 
 MAX_PATH_BYTES = 400
 MAX_NAME_BYTES = 200
+#: By Unicode category: every kind of space becomes the plain one, and invisible marks go.
+_PLAINER = {"Zs": " ", "Cf": ""}
 
 
 class BadPath(EvidenceError):
@@ -38,12 +45,17 @@ class Upload:
     path: str
     blob: Blob
 
+    @cached_property
+    def contents(self) -> list[Content]:
+        return contents_of(self.blob)
+
 
 def clean_path(given: str) -> str:
     """A relative path that stays inside its run's folder, on any system."""
+    plain = "".join(_PLAINER.get(unicodedata.category(letter), letter) for letter in given)
     parts = [
         part
-        for part in re.split(r"[/\\]", unicodedata.normalize("NFC", given))
+        for part in re.split(r"[/\\]", unicodedata.normalize("NFC", plain))
         if part not in ("", ".")
     ]
     path = "/".join(parts)
@@ -63,7 +75,14 @@ def clean_path(given: str) -> str:
     return path
 
 
-@transaction.atomic
+def unpack_ahead(actor: Actor, uploads: Sequence[Upload]) -> None:
+    """Call before taking the trial's lock, so that nobody waits while archives are searched."""
+    actor.require(Role.ENGINEER)
+    if withholds_any(Trial.objects.get(id=actor.scope), actor.party):
+        for upload in uploads:
+            _ = upload.contents
+
+
 def add_files(
     actor: Actor, run: Run, uploads: Sequence[Upload], *, keep_both: bool = False
 ) -> list[tuple[RunFile, bool]]:
@@ -71,22 +90,31 @@ def add_files(
 
     Other bytes under a path that is taken are refused or, with `keep_both`, get a numbered name.
     """
+    unpack_ahead(actor, uploads)
+    return _add_files(actor, run, uploads, keep_both)
+
+
+@transaction.atomic
+def _add_files(
+    actor: Actor, run: Run, uploads: Sequence[Upload], keep_both: bool
+) -> list[tuple[RunFile, bool]]:
     trial = lock(actor)
     run = trial.runs.get(id=run.id)
     held = {file.path.casefold(): file for file in run.files.all()}
     files = []
+    withheld = _withheld(trial, run, actor.party, uploads)
     for upload in uploads:
         path = _place(run, clean_path(upload.path), upload.blob, held, keep_both)
         is_new = path.casefold() not in held
         if is_new:
-            _check_may_add(trial, run, actor, path)
+            _check_may_add(trial, run, actor, upload)
             held[path.casefold()] = run.files.create(
                 path=path,
                 sha256=upload.blob.sha256,
                 size=upload.blob.size,
                 party=actor.party,
                 uploaded_by=actor.user,
-                withheld_until=embargo(trial, run, actor.party, path),
+                **withheld.get(upload, {}),
             )
         files.append((held[path.casefold()], is_new))
     if added := [file for file, is_new in files if is_new]:
@@ -154,30 +182,48 @@ def _place(run: Run, path: str, blob: Blob, held: dict[str, RunFile], keep_both:
     )
 
 
-def _check_may_add(trial: Trial, run: Run, actor: Actor, path: str) -> None:
-    """Every file is judged, so one party must not put readings into the other's recording."""
-    if not run.by_agents or actor.party == run.party:
+def _check_may_add(trial: Trial, run: Run, actor: Actor, upload: Upload) -> None:
+    """Every file is judged, so one party must not put readings into the other's run."""
+    if actor.party == run.party:
         return
-    artifacts = trial.plan.plan.artifacts if trial.plan else ()
-    if not any(one.owner == actor.party and one.names(path) for one in artifacts):
+    plan = plan_for_runs(trial)
+    assert plan
+    owed = [
+        artifact
+        for artifact in plan.artifacts
+        if artifact.owner == actor.party and run.fields["stage"] in plan.stages_of(artifact)
+    ]
+    if any(is_named_by(artifact, clean_path(upload.path)) for artifact in owed):
+        return
+    if not _is_only_of({artifact.format for artifact in owed if artifact.format}, upload.blob):
         raise Refused(
-            f"The {run.party}'s agents recorded run {run}, and the plan does not ask you for "
-            f"{path}. Let the {run.party} add it, or add a run of your own."
+            f"Run {run} is the {run.party}'s, and the plan does not ask you for {upload.path} in "
+            f"its stage. Let the {run.party} add it, attach it to a comment, or add a run of "
+            "your own."
         )
 
 
-def embargo(trial: Trial, run: Run, party: str, path: str) -> datetime | None:
-    """The time until which the plan lets this party keep the file to itself."""
-    version = trial.plan or trial.plan_versions.order_by("number").last()
-    assert version
-    plan = version.plan
-    times = [
-        until
-        for artifact in plan.artifacts
-        if (until := FOR_GOOD if artifact.restricted else artifact.inspect_from)
-        and until > clock.now()
-        and artifact.owner == party
-        and run.fields["stage"] in plan.stages_of(artifact)
-        and artifact.names(path)
-    ]
-    return max(times, default=None)
+def _is_only_of(formats: set[str], blob: Blob) -> bool:
+    try:
+        sections = read_file(blobs.verified_path(blob.sha256)).sections if formats else ()
+    except EvidenceError:
+        return False
+    return bool(sections) and all(section.format in formats for section in sections)
+
+
+def _withheld(
+    trial: Trial, run: Run, party: str, uploads: Sequence[Upload]
+) -> dict[Upload, dict[str, Any]]:
+    """The columns that say how each file is withheld."""
+    if not withholds_any(trial, party):
+        return {}
+    embargoes = Embargoes(trial, run, party)
+    # All are restricted first, since a copy may come before its original.
+    restricted = {one: embargoes.restrict(clean_path(one.path), one.contents) for one in uploads}
+    return {
+        one: {
+            "withheld_until": embargoes.on_file(clean_path(one.path), one.contents),
+            "restricted_contents": hashes,
+        }
+        for one, hashes in restricted.items()
+    }

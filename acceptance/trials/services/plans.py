@@ -12,6 +12,7 @@ from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
+from acceptance.trials.embargoes import refuse_withheld
 from acceptance.trials.models import PlanVersion, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.rounds import open_due_rounds
@@ -51,6 +52,7 @@ def propose_plan(
     require_own_plan(trial)
     plan, latest = parse_plan(source), latest_version(trial)
     _check_schedules(trial, plan)
+    refuse_withheld(actor, trial, specification)
     document = canonical_json(plan.as_json())
     kept = unchanged_stages(trial.plan.plan, plan) if trial.plan and carry_over else []
     carried = _carry_overs(trial, kept)

@@ -13,6 +13,7 @@ from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
+from acceptance.trials.embargoes import plan_for_runs
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.services.trials import evidence_changed, lock
@@ -122,10 +123,9 @@ def next_run_name(trial: Trial) -> str:
 def _check_new(trial: Trial, description: RunDescription) -> None:
     if not re.fullmatch(r"[^/\\.][^/\\]*", description.id) or not description.id.isprintable():
         raise Refused("A run's id cannot begin with a dot or hold a slash.")
-    version = trial.plan or trial.plan_versions.order_by("number").last()
-    if version is None:
+    if (plan := plan_for_runs(trial)) is None:
         raise Refused("The trial has no plan yet, so a run has no stage. Write the plan first.")
-    stages = version.plan.stages
+    stages = plan.stages
     if description.stage not in stages:
         raise Refused(
             f"The plan has no stage `{description.stage}`; it has {name_some(list(stages), 20)}."

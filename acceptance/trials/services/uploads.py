@@ -9,7 +9,7 @@ from acceptance.accounts.models import Role
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.trials.models import Run, Wrapping
-from acceptance.trials.services.files import Upload, add_files
+from acceptance.trials.services.files import Upload, add_files, unpack_ahead
 from acceptance.trials.services.rounds import routed
 from acceptance.trials.services.runs import close_run, register_run
 from evidence.documents.model import read_document
@@ -19,14 +19,15 @@ from evidence.runs.description import RunDescription
 from evidence.runs.folder import DESCRIPTION_NAMES, group_by_run
 
 
-@transaction.atomic
 def report_run(actor: Actor, description: RunDescription, uploads: Sequence[Upload]) -> Run:
     """All of it or none of it, so that no verdict sees half a run."""
-    actor = routed(actor, description)
-    run, _ = register_run(actor, description)
-    add_files(actor, run, uploads, keep_both=True)
-    if run.is_running and description.status != "running":
-        run = close_run(actor, run, description.as_json())
+    unpack_ahead(actor, uploads)
+    with transaction.atomic():
+        actor = routed(actor, description)
+        run, _ = register_run(actor, description)
+        add_files(actor, run, uploads, keep_both=True)
+        if run.is_running and description.status != "running":
+            run = close_run(actor, run, description.as_json())
     return run
 
 
@@ -42,14 +43,19 @@ def import_runs(actor: Actor, uploads: Sequence[Upload]) -> tuple[list[Run], lis
         raise Refused(
             "None of these files is a run.yaml. Use “Add a run” to describe the run by hand."
         )
-    runs = []
+    files_of = {
+        path: [
+            Upload(member.removeprefix(path[: path.rfind("/") + 1]), by_path[member].blob)
+            for member in members
+        ]
+        for path, members in groups.items()
+    }
+    unpack_ahead(actor, [upload for files in files_of.values() for upload in files])
     with transaction.atomic():
-        for path, members in groups.items():
-            folder = path[: path.rfind("/") + 1]
-            files = [
-                Upload(member.removeprefix(folder), by_path[member].blob) for member in members
-            ]
-            runs.append(report_run(actor, _description(by_path[path]), files))
+        runs = [
+            report_run(actor, _description(by_path[path]), files)
+            for path, files in files_of.items()
+        ]
         kept = {upload.blob.sha256 for upload in uploads} - {u.blob.sha256 for u in unpacked}
         kept |= {by_path[path].blob.sha256 for path in (*groups, *strays)}
         Wrapping.objects.bulk_create(

@@ -1,0 +1,97 @@
+"""What a stored file holds under every layer of packing, by name and hash."""
+
+import bz2
+import gzip
+import hashlib
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, NamedTuple
+
+from django.conf import settings
+
+from acceptance.common import blobs
+from acceptance.common.storage import CHUNK_BYTES
+from evidence.errors import EvidenceError
+from evidence.formats import containers
+
+_COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+}
+#: zstd, 7z, rar, lz4, lzip, lzma and compress.
+_NOT_OPENED = (
+    *(b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22\x4d\x18", b"LZIP\x01"),
+    *(b"\x5d\0\0", b"\x1f\x9d"),
+)
+_MOST_LAYERS, _MOST_RATIO, _HARMLESS_BYTES, _MOST_BYTES = 6, 250, 2**25, 2**32
+
+
+class Content(NamedTuple):
+    #: Its name in each archive around it, the outermost first.
+    names: tuple[str, ...]
+    #: Empty for what could not be opened.
+    sha256: str
+    size: int
+
+
+class _PastLimit(EvidenceError):
+    pass
+
+
+def contents_of(blob: blobs.Blob) -> list[Content]:
+    """The file itself, and everything that it unpacks to."""
+    room = min(max(blob.size * _MOST_RATIO, _HARMLESS_BYTES), _MOST_BYTES)
+    inner = _Unpacking(room).inside(blobs.verified_path(blob.sha256), (), 0)
+    return [Content((), blob.sha256, blob.size), *inner]
+
+
+class _Unpacking:
+    def __init__(self, room_bytes: int) -> None:
+        self._room_bytes = room_bytes
+
+    def inside(self, path: Path, names: tuple[str, ...], depth: int) -> Iterator[Content]:
+        with path.open("rb") as file:
+            head = file.read(1024)
+        opener = next((own for magic, own in _COMPRESSED.items() if head.startswith(magic)), None)
+        try:
+            if opener:
+                with opener(path) as stream:
+                    yield from self._layer(stream, (*names, *_gzip_name(head)), depth)
+            elif containers.is_container(path):
+                for name, member in containers.members(path):
+                    yield from self._layer(member, (*names, name), depth)
+            elif head.startswith(_NOT_OPENED) or _is_zip_without_index(path, head):
+                yield Content(names, "", 0)
+        except (EvidenceError, OSError, lzma.LZMAError, zlib.error):
+            yield Content(names, "", 0)
+
+    def _layer(self, stream: Any, names: tuple[str, ...], depth: int) -> Iterator[Content]:
+        digest = hashlib.sha256()
+        with NamedTemporaryFile(dir=str(settings.FILE_UPLOAD_TEMP_DIR)) as copy:
+            # Telemetry is cut off when its node goes down. Nothing can hide behind the cut.
+            with suppress(EOFError):
+                while chunk := stream.read1(CHUNK_BYTES):
+                    self._room_bytes -= len(chunk)
+                    if self._room_bytes < 0 or depth == _MOST_LAYERS:
+                        raise _PastLimit
+                    digest.update(chunk)
+                    copy.write(chunk)
+            copy.flush()
+            yield Content(names, digest.hexdigest(), copy.tell())
+            yield from self.inside(Path(copy.name), names, depth + 1)
+
+
+def _is_zip_without_index(path: Path, head: bytes) -> bool:
+    return head.startswith(b"PK\x03\x04") and not zipfile.is_zipfile(path)
+
+
+def _gzip_name(head: bytes) -> list[str]:
+    """gzip keeps the name that the file had, which Python's reader passes over."""
+    has_only_a_name = head.startswith(b"\x1f\x8b\x08\x08")
+    return [head[10:].partition(b"\0")[0].decode(errors="replace")] if has_only_a_name else []
