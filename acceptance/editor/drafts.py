@@ -22,6 +22,10 @@ from evidence.plan.schema import Plan
 Document = dict[str, Any]
 
 
+class Overtaken(Refused):
+    """A colleague has worked on the draft since the page was opened."""
+
+
 def draft_of(trial: Trial, actor: Actor) -> Draft | None:
     return trial.drafts.filter(party=actor.party).first()
 
@@ -31,6 +35,8 @@ def start(actor: Actor, starter: str | None) -> None:
     """From a starter plan, or else from the latest version."""
     trial = lock(actor)
     require_own_plan(trial)
+    if draft_of(trial, actor):
+        raise Overtaken("Your party has begun a draft meanwhile. To start again, discard it first.")
     latest = plans.latest_version(trial)
     if starter:
         document = load_tree(starters.source(starter)).root | {"title": trial.title}
@@ -44,13 +50,17 @@ def start(actor: Actor, starter: str | None) -> None:
             "stages": {},
             "requirements": [],
         }
-    fields = {"text": json.dumps(document), "after": latest.number if latest else 0, "files": {}}
-    trial.drafts.update_or_create(party=actor.party, defaults=fields)
+    after = latest.number if latest else 0
+    trial.drafts.create(party=actor.party, text=json.dumps(document), after=after)
 
 
 @transaction.atomic
-def discard(actor: Actor) -> None:
-    lock(actor).drafts.filter(party=actor.party).delete()
+def discard(actor: Actor, seen: str) -> None:
+    """`seen` is the revision that the person was shown."""
+    if draft := draft_of(lock(actor), actor):
+        if revision(draft.document) != seen:
+            raise Overtaken("A colleague has changed the draft meanwhile, so it is kept.")
+        draft.delete()
 
 
 def revision(value: Any) -> str:
@@ -88,7 +98,9 @@ def rename_stage(document: Document, old: str, new: str) -> None:
 
 
 @transaction.atomic
-def put_forward(actor: Actor, *, carry_over: bool, after: int) -> PlanVersion:
+def put_forward(
+    actor: Actor, *, carry_over: bool, after: int, despite_names: bool = False
+) -> PlanVersion:
     trial = lock(actor)
     if (draft := draft_of(trial, actor)) is None:
         raise Refused("The draft has already been saved or discarded.")
@@ -99,7 +111,12 @@ def put_forward(actor: Actor, *, carry_over: bool, after: int) -> PlanVersion:
         earlier = latest.proposal.content["specification"].items()
         files = {name: Blob(sha256, size_of(sha256)) for name, sha256 in earlier} | files
     version = plans.propose_plan(
-        actor, dump_tree(document), after=after, carry_over=carry_over, specification=files
+        actor,
+        dump_tree(document),
+        after=after,
+        carry_over=carry_over,
+        specification=files,
+        despite_names=despite_names,
     )
     draft.delete()
     return version

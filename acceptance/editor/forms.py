@@ -5,16 +5,24 @@ from django import forms
 
 from acceptance.common.forms import StoredFiles, long_text
 from acceptance.editor.sections import Ask, Section
+from evidence.documents.tree import schema_key
 from evidence.plan import cells, spreadsheet
 
+_NO = ("", "false", "no", "off", "n", "f", "0")
 
-def _field(ask: Ask) -> forms.Field:
+
+def _field(ask: Ask, text: str) -> forms.Field:
+    """It can hold its present `text`, so that saving the form leaves that as it is."""
     options: dict[str, Any] = {"label": ask.label, "help_text": ask.hint, "required": False}
     if isinstance(ask.kind, Mapping):
-        return forms.ChoiceField(choices=[("", "—"), *ask.kind.items()], **options)
+        choices = {"": "—", **ask.kind}
+        choices.setdefault(text, choices.get(schema_key(text), text))
+        if text != schema_key(text):
+            choices.pop(schema_key(text), None)
+        return forms.ChoiceField(choices=list(choices.items()), **options)
     if ask.kind == "yes":
         return forms.BooleanField(**options)
-    if ask.kind == "lines":
+    if ask.kind == "lines" or "\n" in text:
         return long_text(rows=2, max_length=500_000, **options)
     listed = (
         {"list": f"{ask.key}-choices", "autocomplete": "off"}
@@ -27,24 +35,24 @@ def _field(ask: Ask) -> forms.Field:
 class ItemForm(forms.Form):
     """One part of a plan. The plan's own schema judges it."""
 
+    opened_as = forms.CharField(widget=forms.HiddenInput, required=False)
     revision = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def __init__(
-        self, section: Section, item: Mapping[str, Any], revision: str, **arguments: Any
+        self, section: Section, item: Mapping[str, Any], hidden: Mapping[str, str], **arguments: Any
     ) -> None:
         self._section, self._asks = section, (*section.main, *section.more)
         initial: dict[str, Any] = {
             ask.key: cells.to_text(ask.key, item.get(ask.key)) for ask in self._asks
         }
-        initial |= {
-            a.key: initial[a.key] not in ("", "false") for a in self._asks if a.kind == "yes"
-        }
-        super().__init__(initial=initial | {"revision": revision}, **arguments)
-        self.fields |= {ask.key: _field(ask) for ask in self._asks}
+        initial |= {a.key: initial[a.key].lower() not in _NO for a in self._asks if a.kind == "yes"}
+        super().__init__(initial={**initial, **hidden}, **arguments)
+        self.fields |= {ask.key: _field(ask, str(initial[ask.key])) for ask in self._asks}
         for key in (key for key in self.fields if key in item and item[key] is None):
             self.fields[key].help_text = f"Left for you to fill in. {self.fields[key].help_text}"
         self._before = item
-        self.item: dict[str, Any] = {}
+        #: It begins as what the form does not ask about.
+        self.item = {key: value for key, value in item.items() if key not in initial}
 
     @property
     def main(self) -> list[forms.BoundField]:
@@ -61,15 +69,15 @@ class ItemForm(forms.Form):
     def clean(self) -> dict[str, Any]:
         for ask in self._asks:
             answer = self.cleaned_data.get(ask.key)
+            if isinstance(answer, str):
+                answer = answer.replace("\r\n", "\n")
             try:
-                if answer and ask.key not in self.changed_data:
+                if answer and str(answer) == str(self.initial[ask.key]).strip():
                     # Text cannot spell every value, such as a listed name with a comma in it.
                     self.item[ask.key] = self._before[ask.key]
                 elif answer:
                     self.item[ask.key] = (
-                        True
-                        if answer is True
-                        else cells.from_text(ask.key, answer.replace("\r\n", "\n"))
+                        True if answer is True else cells.from_text(ask.key, answer)
                     )
             except ValueError as error:
                 self.add_error(ask.key, str(error))
@@ -101,6 +109,9 @@ class SaveForm(forms.Form):
     after = forms.IntegerField(widget=forms.HiddenInput)
     carry_over = forms.BooleanField(
         label="Keep the runs of stages whose rules do not change", required=False, initial=True
+    )
+    despite_names = forms.BooleanField(
+        label="These words do not mean another supplier", required=False
     )
 
 

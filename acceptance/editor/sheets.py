@@ -16,7 +16,6 @@ from acceptance.editor.forms import MappingForm, ReferenceForm, SheetForm
 from acceptance.editor.views import own_draft
 from acceptance.trials.access import Visit, trial_page
 from evidence.documents.tree import MAX_BYTES
-from evidence.errors import InvalidDocument
 from evidence.importing.suites import reference_table
 from evidence.plan import spreadsheet
 
@@ -51,16 +50,13 @@ def _map(visit: Visit, rows: list[list[str]]) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             found = spreadsheet.requirements_from(rows[1:], form.meanings())
-            if len(by_id := {one["id"]: one for one in found}) < len(found):
-                raise InvalidDocument("Two rows have the same ID.")
             with drafts.changing(visit.actor) as document:
-                earlier = {one.get("id"): one for one in document["requirements"]}
-                document["requirements"] = list((earlier | by_id).values())
+                earlier = document["requirements"]
+                document["requirements"], replaced = spreadsheet.merged(earlier, found)
                 for name in (
                     name for one in found for name in one.get("stage", ()) if name != "all"
                 ):
                     document["stages"].setdefault(name, {})
-            replaced = len(earlier.keys() & by_id.keys())
             messages.success(
                 visit.request,
                 f"Imported {len(found)} requirements; {replaced} replaced one of the same ID.",

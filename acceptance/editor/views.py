@@ -12,9 +12,11 @@ from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.editor import drafts
 from acceptance.editor.forms import ItemForm, SaveForm
+from acceptance.editor.items import LISTS, SINGLE, change, items_of, name_of, place_of
 from acceptance.editor.sections import SECTIONS, sentence
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.models import Draft
+from acceptance.trials.models import Draft, Side
+from acceptance.trials.rivals import mentions, texts_in
 from acceptance.trials.services import plans
 from evidence.documents.model import document_from
 from evidence.errors import InvalidDocument
@@ -23,9 +25,11 @@ from evidence.plan import cells, starters
 from evidence.plan.advice import advice, cautions
 from evidence.plan.schema import Plan
 
-_LISTS = ("requirements", "artifacts", "analyses", "schedules")
-#: The system's form also edits these keys of the plan itself.
-_AT_THE_TOP = ("title", "room", "time_box", "retention")
+#: These keys hold the schema's own words, or what the page reads back anyway.
+_NO_FREE_TEXT = (
+    *("type", "version", "id", "stage", "each", "statistic", "source", "owner", "informational"),
+    *cells.BOUNDS,
+)
 
 
 def own_draft(visit: Visit) -> Draft:
@@ -39,10 +43,13 @@ def own_draft(visit: Visit) -> Draft:
 @trial_page
 def start(visit: Visit) -> HttpResponse:
     choice = visit.request.POST.get("starter", "")
-    if choice == "discard":
-        drafts.discard(visit.actor)
-    else:
-        drafts.start(visit.actor, choice if choice in starters.NAMES else None)
+    try:
+        if choice == "discard":
+            drafts.discard(visit.actor, visit.request.POST.get("revision", ""))
+        else:
+            drafts.start(visit.actor, choice if choice in starters.NAMES else None)
+    except drafts.Overtaken as refusal:
+        messages.error(visit.request, str(refusal))
     return visit.redirect("draft")
 
 
@@ -57,7 +64,8 @@ def overview(visit: Visit) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             version = drafts.put_forward(visit.actor, **form.cleaned_data)
-            messages.success(visit.request, f"Saved as {version}.")
+            news = "Nothing changed." if version == latest else f"Saved as {version}."
+            messages.success(visit.request, news)
             return visit.redirect("plan-version", version.number)
         form.data = {
             "after": latest.number if latest else 0,
@@ -65,9 +73,10 @@ def overview(visit: Visit) -> HttpResponse:
         }
     document, warnings, problems = draft.document, [], []
     rows = {
-        name: [_row(name, item) for item in _items(document, name)] for name in (*_LISTS, "stages")
+        name: [_row(name, item) for item in items_of(document, name)] for name in (*LISTS, "stages")
     }
     unfinished = sum(bool(row["problems"]) for own in rows.values() for row in own)
+    texts = [*texts_in(document), *texts_in({"a file's name": [*draft.files]})]
     try:
         plan = document_from(Plan, document)
         warnings = [*advice(plan), *cautions(plan)]
@@ -81,6 +90,10 @@ def overview(visit: Visit) -> HttpResponse:
         document=document,
         nodes=cells.to_text("nodes", document["system"].get("nodes")),
         rows=rows,
+        revision=drafts.revision(document),
+        mentions=mentions(visit.actor, visit.trial, texts),
+        texts=[text for text in texts if text.words and text.key not in _NO_FREE_TEXT],
+        is_a_copy=visit.actor.party == Side.CUSTOMER and hasattr(visit.trial, "offer"),
         unfinished=unfinished,
         problems=problems,
         cautions=warnings,
@@ -98,75 +111,48 @@ def _row(section: str, item: dict[str, Any]) -> dict[str, Any]:
     words = sentence(item) if section == "requirements" and not problems else ""
     return {
         "item": item,
+        "title": item.get("title") or item.get("metric") or "",
         "stage": cells.to_text("stage", item.get("stage")),
         "problems": problems,
         "sentence": words,
     }
 
 
-def _items(document: drafts.Document, section: str) -> list[dict[str, Any]]:
-    if section == "stages":
-        return [{"name": name, **(stage or {})} for name, stage in document["stages"].items()]
-    if section == "system":
-        return [document["system"] | {key: document[key] for key in _AT_THE_TOP if key in document}]
-    return list(document.get(section) or ()) if section in _LISTS else [document.get(section) or {}]
-
-
-def _put(document: drafts.Document, section: str, place: int, item: dict[str, Any] | None) -> None:
-    """None removes it."""
-    items = _items(document, section)
-    if section == "stages" and item:
-        if any(one["name"] == item["name"] for n, one in enumerate(items) if n != place):
-            raise Refused(f"There is already a stage {item['name']}.")
-        if place < len(items):
-            drafts.rename_stage(document, items[place]["name"], item["name"])
-    items[place : place + 1] = [] if item is None else [item]
-    if section == "stages":
-        document["stages"] = {
-            one["name"]: {k: v for k, v in one.items() if k != "name"} for one in items
-        }
-    elif section in _LISTS:
-        document[section] = items
-    elif item is not None:
-        for key in _AT_THE_TOP if section == "system" else ():
-            document.pop(key, None)
-            document |= {key: item[key]} if key in item else {}
-        document[section] = {k: v for k, v in item.items() if k not in _AT_THE_TOP}
-
-
 @trial_page
 def edit(visit: Visit, section: str, place: int | None = None) -> HttpResponse:
     document, request = own_draft(visit).document, visit.request
-    items = _items(document, section) if section in SECTIONS else []
-    if section not in SECTIONS or (place is None and section in ("system", "signing")):
+    if section not in SECTIONS or (place is None and section in SINGLE):
         raise Http404
-    if place is not None and place >= len(items) and request.method != "POST":
+    items = items_of(document, section)
+    opened_as, revision = request.POST.get("opened_as", ""), request.POST.get("revision", "")
+    if section in SINGLE:
+        opened_as = section
+    if request.method == "POST":
+        place = place_of(document, section, opened_as, revision)
+    elif place is not None and place >= len(items):
         raise Http404
-    item = items[place] if place is not None and place < len(items) else {}
-    form = ItemForm(SECTIONS[section], item, drafts.revision(item), **posted(request))
+    item = {} if place is None else items[place]
+    now = {
+        "opened_as": "" if place is None else name_of(section, item),
+        "revision": "" if place is None else drafts.revision(item),
+    }
+    form = ItemForm(SECTIONS[section], item, now, **posted(request))
     if "HX-Request" in request.headers:
         return HttpResponse(escape(_read_back(form)))
-    removing = "remove" in request.POST
+    can_remove = section not in SINGLE
+    removing = can_remove and "remove" in request.POST
     if form.is_valid() or removing:
         with refusals_shown_on(form):
             with drafts.changing(visit.actor) as fresh:
-                now = _items(fresh, section)
-                at = len(now) if place is None else place
-                if drafts.revision(now[at] if at < len(now) else {}) != request.POST.get(
-                    "revision"
-                ):
-                    raise Refused(
-                        "A colleague changed this meanwhile. Saving again replaces their change."
-                    )
-                _put(fresh, section, at, None if removing else form.item)
+                change(fresh, section, opened_as, revision, None if removing else form.item)
             return visit.redirect("draft")
-        form.data = {**request.POST.dict(), "revision": drafts.revision(item)}
+        form.data = request.POST.dict() | now
     return visit.render(
         "editor/item.html",
         "plan",
         form=form,
         noun=SECTIONS[section].noun,
-        can_remove=place is not None and section not in ("system", "signing"),
+        can_remove=can_remove and place is not None,
         is_new=place is None,
         stages=[*document["stages"], "all"],
         metrics=known_metrics().items() if section == "requirements" else (),

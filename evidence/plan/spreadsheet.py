@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import openpyxl
@@ -37,8 +37,8 @@ _SYNONYMS = {
     MANDATORY: "mandatory kind type",
 }
 _SIGNS = {
-    "at_least": r">=|≥|at least|min[a-z]*\.?|no less than",
-    "at_most": r"<=|≤|at most|max[a-z]*\.?|no more than",
+    "at_least": r">=|=>|≥|⩾|at least|min[a-z]*\.?|no less than",
+    "at_most": r"<=|=<|≤|⩽|at most|max[a-z]*\.?|no more than",
     "above": r">|above|more than",
     "below": r"<|below|less than",
     "equals": r"==?|equals?",
@@ -128,10 +128,32 @@ def requirements_from(
     for number, row in enumerate(rows, 1):
         given = {name: text for name, text in zip(meanings, row, strict=True) if name and text}
         try:
-            found.append(_requirement({"id": f"R-{number}"} | given))
+            found.append(_requirement(given))
         except ValueError as error:
             raise InvalidDocument(f"Requirement {given.get('id', number)}: {error}") from None
     return found
+
+
+def merged(
+    earlier: Sequence[dict[str, Any]], imported: Sequence[dict[str, Any]]
+) -> tuple[list[dict[str, Any]], int]:
+    """All the requirements, and how many were replaced by a row that gives their ID.
+
+    A row without an ID gets a free one, unless it says just what an earlier requirement does.
+    """
+    by_id = {row["id"]: row for row in imported if "id" in row}
+    if len(by_id) < sum("id" in row for row in imported):
+        raise InvalidDocument("Two rows have the same ID.")
+    earlier_ids = {one.get("id") for one in earlier}
+    free = (name for n in count(1) if (name := f"R-{n}") not in earlier_ids and name not in by_id)
+    requirements = [by_id.get(one.get("id"), one) for one in earlier]
+    known = [{key: value for key, value in one.items() if key != "id"} for one in requirements]
+    for row in imported:
+        if "id" not in row and row not in known:
+            requirements.append({"id": next(free), **row})
+        elif "id" in row and row["id"] not in earlier_ids:
+            requirements.append(row)
+    return requirements, len(earlier_ids & by_id.keys())
 
 
 def _requirement(given: dict[str, str]) -> dict[str, Any]:
@@ -146,6 +168,8 @@ def _requirement(given: dict[str, str]) -> dict[str, Any]:
             )
         if given.setdefault(*bound) != bound[1]:
             raise ValueError(f"its bound is given twice, as {given[bound[0]]} and {bound[1]}.")
+    if "each" in given:
+        given["each"] = re.sub(r"^(each|per|every)\s+", "", given["each"], flags=re.IGNORECASE)
     unit = given.pop(UNIT, "")
     for key in (key for key in cells.BOUNDS if key in given):
         # Only a comma that cannot be one of thousands is taken for a decimal mark.

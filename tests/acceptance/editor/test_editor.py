@@ -5,6 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from acceptance.demo.server import Server
 from acceptance.editor import drafts
+from evidence.plan import spreadsheet
 from tests.acceptance.parties import browser_of
 from tests.evidence.plan.test_writing import CUSTOMERS
 
@@ -102,3 +103,95 @@ def test_a_dry_run_proposes_thresholds_from_a_reference(parties, page):
     assert floor == pytest.approx(0.95 * min(row.value for row in tried["C-2"].values), rel=1e-3)
     assert (rules["C-2"]["source"], rules["V-3"]["at_least"]) == ("reference_server", None)
     assert list(parties.trial.drafts.get().files) == ["burn.log"]
+
+
+def import_sheet(parties, page, text):
+    sheet = SimpleUploadedFile("matrix.csv", text.encode())
+    form = page.post(parties.url("import-sheet"), {"sheet": sheet}).context["form"]
+    mapped = page.post(parties.url("import-sheet"), {f.name: f.value() for f in form})
+    assert mapped.status_code == 302, mapped.context["form"].errors
+
+
+def titles(parties):
+    return {item["id"]: item.get("title") for item in draft(parties)["requirements"]}
+
+
+def test_a_row_may_lack_any_column_and_hold_any_text(parties, page):
+    drafts.start(parties.customer, None)
+    import_sheet(parties, page, "ID,Requirement,Criterion\nA1,GPU temperature under load,≤ 83 °C")
+    for column in set(spreadsheet.COLUMNS) - {"informational"}:
+        text = {"where": "a = b", "setup": "a = b", "spread": "x between y"}.get(column, "{a/b}")
+        import_sheet(parties, page, f"{column}\n{text}")
+
+    overview = page.get(parties.url("draft"))
+
+    assert "A1 GPU temperature under load" in overview.text
+    assert "Metric: is required." in overview.text
+    for place in range(len(titles(parties))):
+        url = parties.url("edit-draft", "requirements", place)
+        assert page.post(url, answers(page, url)).status_code == 200
+    for route in ("draft-csv", "draft-xlsx", "try-draft"):
+        assert page.get(parties.url(route)).status_code == 200
+
+
+def test_a_row_is_saved_where_it_now_is_and_a_removed_one_overwrites_no_other(parties, page):
+    drafts.start(parties.customer, None)
+    rows = "".join(f"{name},{name},load,a.b,yes\n" for name in "ABC")
+    import_sheet(parties, page, "ID,Title,Stage,Metric,Informational\n" + rows)
+    first, second = (parties.url("edit-draft", "requirements", place) for place in (0, 1))
+    a, b = answers(page, first), answers(page, second)
+    for _ in range(2):
+        page.post(first, a | {"remove": ""})
+
+    page.post(second, b | {"title": "Mine"})
+    told = page.post(first, a | {"title": "Back"})
+
+    assert titles(parties) == {"B": "Mine", "C": "C"}
+    assert "A colleague removed" in told.text
+    page.post(first, {f.name: f.value() for f in told.context["form"] if f.value()})
+    assert titles(parties) == {"B": "Mine", "C": "C", "A": "Back"}
+
+
+def test_a_requirement_is_added_once_and_never_over_another(agreed, page):
+    drafts.start(agreed.customer, None)
+    url = agreed.url("add-to-draft", "requirements")
+    new = {"id": "N", "stage": "load", "metric": "a.b", "informational": "on"}
+
+    assert [page.post(url, new).status_code for _ in range(2)] == [302, 302]
+    assert "already has the requirement C-1" in page.post(url, new | {"id": "C-1"}).text
+    assert list(titles(agreed)) == ["C-1", "N"]
+
+
+def test_a_stale_page_neither_restarts_nor_discards_a_colleagues_draft(agreed, page):
+    drafts.start(agreed.customer, None)
+    seen = page.get(agreed.url("draft")).context["revision"]
+    import_sheet(agreed, page, "Title\nTheirs")
+
+    for stale in ({"starter": "cluster"}, {"starter": "discard", "revision": seen}):
+        assert "meanwhile" in page.post(agreed.url("start-draft"), stale, follow=True).text
+    assert "Theirs" in titles(agreed).values()
+
+
+@pytest.mark.parametrize("each", ["GPU", "each GPU"])
+def test_editing_an_imported_row_changes_only_what_was_typed(parties, page, each):
+    drafts.start(parties.customer, None)
+    header = "ID,Stage,Metric,Each,Criterion,Source,Method\n"
+    import_sheet(parties, page, f'{header}A,load,a.b,{each},=> 3 W,Reference server,"One\nTwo"')
+    before, url = draft(parties)["requirements"][0], parties.url("edit-draft", "requirements", 0)
+    shown = page.get(url).text
+
+    page.post(url, answers(page, url) | {"title": "New", "method": "One\r\nTwo"})
+
+    assert '<option value="GPU" selected>Each card</option>' in shown
+    assert '<textarea name="method"' in shown
+    assert draft(parties)["requirements"] == [before | {"title": "New"}]
+    assert "on each card: at least 3 W" in page.get(parties.url("draft")).text
+
+
+def test_sheets_without_ids_add_to_each_other(parties, page):
+    drafts.start(parties.customer, None)
+
+    for sheet in ("Title\nOne", "ID,Title\n,Two\nR-2,Three", "Title\nOne"):
+        import_sheet(parties, page, sheet)
+
+    assert titles(parties) == {"R-1": "One", "R-3": "Two", "R-2": "Three"}
