@@ -10,6 +10,7 @@ from acceptance.accounts.models import Organisation
 from acceptance.audit import services as audit
 from acceptance.common.errors import Refused
 from acceptance.offers.models import Comparison
+from acceptance.trials import rivals
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services import plans, trials
 from evidence.plan.analyses import PRICES
@@ -59,6 +60,11 @@ def add_offer(
     document = version.plan.as_json() if is_same else for_another_supplier(version.plan)
     document.pop("order", None)
     if as_tested:
+        if not (is_same or alone_with):
+            raise Refused(
+                "The tested configuration would show this supplier another's machine. Keep it "
+                "only for the same supplier, and write what you need of others as requirements."
+            )
         if not (source.evaluation and (tested := source.evaluation.brief.configuration)):
             raise Refused("No run of this trial shows its configuration yet. Add an inventory.")
         document["system"] |= {
@@ -75,6 +81,8 @@ def add_offer(
     )
     trial.drafts.create(party=own.party, text=json.dumps(document | {"title": title}), after=0)
     comparison.offers.create(trial=trial)
+    if found := rivals.mentions(own, trial, [rivals.Text("the title", title)]):
+        raise Refused(f"This supplier must not learn of the others. {found[0]}")
     words = f"Added the trial {title} to the comparison {comparison}."
     audit.append(actor.organisation.id, "offer.added", actor, words, trial=str(trial.id))
     return trial, own

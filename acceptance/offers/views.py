@@ -1,4 +1,5 @@
 import uuid
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,8 +29,8 @@ class OfferForm(forms.Form):
     as_tested = forms.BooleanField(
         label="Hold it to the configuration that was tested here",
         required=False,
-        help_text="For a later offer or the delivered reservation. A difference then needs an "
-        "equivalence decision.",
+        help_text="For the same supplier's later offer or delivered reservation. A difference "
+        "then needs an equivalence decision.",
     )
 
     def __init__(self, partners: Sequence[Organisation], **arguments: Any) -> None:
@@ -56,7 +57,7 @@ def new_offer(visit: Visit) -> HttpResponse:
             answers = form.cleaned_data | {"partner": partners.get(form.cleaned_data["partner"])}
             trial, _ = services.add_offer(visit.actor, **answers)
             messages.success(
-                visit.request, "Read the draft through for anything that names another supplier."
+                visit.request, "Read the draft's text through for anything of another supplier's."
             )
             return redirect("draft", trial.id)
     return visit.render(
@@ -74,12 +75,25 @@ def _name(trial: Trial) -> str:
     return str(supplier) if supplier.organisation or trial.alone_with else trial.title
 
 
+def _headings(trials: Sequence[Trial]) -> dict[Trial, str]:
+    """The supplier's name, with as much more as tells its offers apart."""
+    headings = {trial: _name(trial) for trial in trials}
+    titles = {trial: f": {trial.title}" for trial in trials if trial.title != headings[trial]}
+    numbers = {trial: f" (offer {number})" for number, trial in enumerate(trials, 1)}
+    for additions in (titles, numbers):
+        uses = Counter(headings.values())
+        for trial in (trial for trial in additions if uses[headings[trial]] > 1):
+            headings[trial] += additions[trial]
+    return headings
+
+
 def comparison(request: HttpRequest, comparison_id: uuid.UUID) -> HttpResponse:
     own = Comparison.objects.filter(organisation__memberships__user=signed_in(request))
     found = get_object_or_404(own, id=comparison_id)
     trials = [offer.trial for offer in found.offers.select_related("trial__evaluation")]
     judged = [(trial, trial.evaluation) for trial in trials if trial.evaluation]
-    offers = [Offer(_name(t), e.plan_version.plan, e.result, standings_of(e)) for t, e in judged]
+    headings = _headings(trials)
+    offers = [Offer(headings[t], e.plan_version.plan, e.result, standings_of(e)) for t, e in judged]
     names, compared = [offer.name for offer in offers], measures(offers)
     pictures = (side_by_side(line, names) for _, lines in compared for line in lines)
     traits = dict.fromkeys(name for offer in offers for name in offer.result.configuration)

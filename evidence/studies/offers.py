@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from evidence.hosts import name_some
+from evidence.plan.requirement import Requirement
+from evidence.plan.scales import scale_of
 from evidence.plan.schema import Plan
 from evidence.plan.units import unit_of
 from evidence.plan.wording import describe_criterion, describe_quantity
@@ -27,11 +29,12 @@ MEASURES = {
 }
 _MORE_IS_BETTER = (
     *("train.mfu", "scaling.efficiency", "scaling.speedup", "inference.throughput_at_target"),
-    *("sustained.throughput_trend", "attested"),
+    *("sustained.throughput_trend",),
 )
 _DRIFTS = ("sustained.storage_drift", "sustained.network_drift")
 #: These are stated, not measured, so one value has no noise.
 _EXACT = ("attested",)
+_ONE_WAY = ({True}, {False})
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Cell:
     rank: str = ""
     why_unranked: str = ""
     runs: int = 1
+    #: For an answer, whether its question wants it high. None if the plan does not say.
+    more_is_better: bool | None = None
 
     @property
     def median(self) -> float:
@@ -161,8 +166,23 @@ def _cells(offer: Offer) -> Iterator[tuple[str, str, Cell]]:
             yield (
                 item.metric,
                 item.title or item.metric,
-                Cell([*values], result.unit or "", workload, runs=runs),
+                Cell(
+                    [*values],
+                    result.unit or "",
+                    workload,
+                    runs=runs,
+                    more_is_better=_wants_more(item),
+                ),
             )
+
+
+def _wants_more(item: Requirement) -> bool | None:
+    """By its bound or, without one, because it asks for a score."""
+    if not item.bounds:
+        return True if scale_of(item) else None
+    if item.bounds.keys() <= {"at_least", "above"}:
+        return True
+    return False if item.bounds.keys() <= {"at_most", "below"} else None
 
 
 def ranked(metric: str, cells: Sequence[Cell | None], passing: Sequence[bool]) -> list[Cell | None]:
@@ -175,6 +195,8 @@ def ranked(metric: str, cells: Sequence[Cell | None], passing: Sequence[bool]) -
     more = metric in _MORE_IS_BETTER or (
         family(metric) == "throughput" and not metric.endswith(("share", "spread"))
     )
+    if metric in _EXACT:
+        more = any(cell.more_is_better for cell in rivals.values())
 
     def scores(cell: Cell) -> list[float]:
         own = (value * float(unit_of(cell.unit).factor) for value in cell.values)
@@ -205,5 +227,7 @@ def _reasons_not_to_rank(
             yield place, "another currency" if family(metric) == "cost" else "another unit"
         elif unlike := sorted({key for key, _ in {*cell.workload} ^ {*workload}}):
             yield place, f"another workload ({name_some(unlike)})"
+        elif metric in _EXACT and {one.more_is_better for one in present.values()} not in _ONE_WAY:
+            yield place, "the plans do not say whether more is better"
         elif cell.runs < 2 and metric not in _EXACT:
             yield place, "one run shows no noise"

@@ -9,6 +9,7 @@ from acceptance.trials.models import Trial
 from acceptance.trials.services import joint
 from evidence.plan.analyses import SHAPE
 from evidence.plan.requirement import Requirement
+from evidence.plan.scales import is_on_scale, scale_of
 from evidence.plan.schema import Plan
 from evidence.rules.attested import judge_attested
 from evidence.rules.results import Lack
@@ -29,6 +30,8 @@ def approve(actor: Actor, stage: str, procedure: str) -> Proposal:
 
 def attest(actor: Actor, item: Requirement, answer: str, evidence: str, file: str = "") -> Proposal:
     """`file` is a run's id and a path in it, with a slash between."""
+    if (scale := scale_of(item)) and not is_on_scale(item, answer):
+        raise Refused(f"The question asks for a number from {scale[0]} to {scale[1]}.")
     content = {
         "requirement": item.id,
         "question": item.title,

@@ -15,7 +15,7 @@ from acceptance.review.services import decisions
 from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint, plans, trials, workload
 from evidence.studies.offers import Cell, ranked
-from tests.acceptance.parties import AGREE, PASSWORD, browser_of, organisation
+from tests.acceptance.parties import AGREE, PASSWORD, browser_of, organisation, stored
 from tests.evidence.bench import listing, table
 
 PLAN = """\
@@ -153,3 +153,76 @@ def test_only_like_results_that_passed_are_ranked_and_noise_is_a_tie(second, pas
     cells = ranked("cost.per_step", [Cell([1, 2], "USD", runs=2), second], [True, passing])
 
     assert [cell.rank or cell.why_unranked for cell in cells] == expected
+
+
+def test_a_copy_that_names_the_first_supplier_is_shown_and_refused(parties):
+    first = parties.supplier.organisation
+    first.name = "AlphaCloud Ltd"
+    first.save()
+    note = "90 tokens/s, source_note: Alpha cloud quote Q-1182,"
+    parties.agree(PLAN.replace("90 tokens/s,", note))
+    with pytest.raises(Refused, match="stands in the title"):
+        add_offer(parties.customer, "Against AlphaCloud")
+    with pytest.raises(Refused, match="another's machine"):
+        add_offer(parties.customer, "Trial", as_tested=True)
+    source = send_on(parties)
+
+    page = browser_of(parties.customer).get(parties.url("draft")).text
+
+    assert "Alpha cloud quote Q-1182" in page
+    assert "“Alpha cloud” stands in requirements › T › source_note." in page
+    clean = source.replace("Alpha cloud quote Q-1182", "Clause 4")
+    for telling in (source, f"# as at alphacloud\n{clean}", clean.replace("load", "AlphaCloud")):
+        with pytest.raises(Refused, match="must not learn"):
+            parties.propose(telling)
+    with pytest.raises(Refused, match="a file's name"):
+        parties.propose(clean, specification={"AlphaCloud.pdf": stored({"": "x"})[0].blob})
+    assert parties.propose(clean).number == 1
+    assert parties.propose(source, despite_names=True).number == 2
+
+
+def test_a_supplier_cannot_find_its_rivals_by_naming_them(parties):
+    parties.agree(PLAN)
+    add_offer(parties.customer, "Trial", alone_with="BetaCloud")
+    source = f"{PLAN}description: BetaCloud\n"
+
+    with pytest.raises(Refused, match="must not learn"):
+        parties.propose(source)
+    assert plans.propose_plan(parties.supplier, source, after=1).number == 2
+
+
+QUESTIONS = """\
+title: Questions
+system: {nodes: [a], gpus_per_node: 2}
+stages: {load: {}}
+requirements:
+  - {id: H, title: Hours until support answers, metric: attested, at_most: 24,
+     source: specification}
+  - {id: S, title: "From 0 to 5, does it fit?", metric: attested, informational: true}
+  - {id: N, title: "How many tickets?", metric: attested, informational: true}
+"""
+
+
+def test_answers_are_ranked_the_way_that_their_question_asks(parties):
+    for offer, answers in enumerate((("20", "4", "1"), ("2", "3", "2"))):
+        if offer:
+            trial, parties.customer = add_offer(
+                parties.customer, "Delivery 1", parties.supplier.organisation
+            )
+            parties.id, parties.supplier = trial.id, actor_in(trial, parties.supplier.user)
+        questions = parties.agree(QUESTIONS).plan.requirements
+        for question, answer in zip(questions, answers, strict=True):
+            with parties.later():
+                proposal = workload.attest(parties.customer, question, answer, "So.")
+            countersign(parties, proposal)
+    jobs.run_due()
+
+    page = browser_of(parties.customer).get(f"/comparisons/{trial.offer.comparison_id}/").context
+
+    lines = dict(page["measures"])["Operational fit"]
+    ranks = [[cell.rank for cell in line.cells] for line in lines]
+    assert ranks == [["behind", "best"], ["best", "behind"], ["", ""]]
+    assert page["passing"] == [f"seller: Delivery 1 (offer {number})" for number in (1, 2)]
+    for answer in ("9", "-1", "well"):
+        with pytest.raises(Refused, match="from 0 to 5"):
+            workload.attest(parties.customer, questions[1], answer, "So.")
