@@ -7,6 +7,7 @@ import pydantic
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
@@ -19,6 +20,7 @@ from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Agent, Piece
+from acceptance.nodes.progress import done_runs
 from acceptance.nodes.services import arrivals, closing, enrolment, parts
 from acceptance.trials.access import enter
 from acceptance.trials.api.base import caller
@@ -27,6 +29,14 @@ from acceptance.trials.api.base import caller
 class EnrolSerializer(serializers.Serializer[Any]):
     code = serializers.CharField(max_length=100)
     node = serializers.RegexField(r"^\w[\w.-]*$", max_length=200)
+    token = serializers.CharField(
+        max_length=100, default="", help_text="The node's present one, which it keeps if it can."
+    )
+
+
+class DoneQuery(serializers.Serializer[Any]):
+    node = serializers.CharField(max_length=200, default="")
+    round = serializers.UUIDField(required=False, help_text="In place of the trial itself.")
 
 
 class CheckInSerializer(serializers.Serializer[Any]):
@@ -122,6 +132,16 @@ class CheckIn(AgentEndpoint):
         """Says how many runs the node has opened. Answers with the portal's time."""
         enrolment.check_in(self.agent, **_valid(CheckInSerializer, request.data))
         return Response({"now": clock.now().isoformat()})
+
+
+class Done(AgentEndpoint):
+    @extend_schema(parameters=[DoneQuery], responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, **_: Any) -> Response:
+        """The runs that need not be made again. Whatever else the plan asks for is owed."""
+        asked, trial = _valid(DoneQuery, request.query_params), self.agent.trial
+        if "round" in asked:
+            trial = get_object_or_404(trial.rounds, trial=asked["round"]).trial
+        return Response({"runs": list(done_runs(trial, asked["node"]))})
 
 
 class OpenPart(AgentEndpoint):

@@ -47,21 +47,25 @@ def presences(trial: Trial) -> list[Presence]:
     ):
         sent[part.agent_id].append(part)
         chains[_link(part.opening_text).spool].append(_link(part.opening_text))
-    found, silent_before = [], Part.silent_before()
+    # A node that was set up afresh is enrolled anew, and is still one node.
+    enrolments: dict[tuple[str, str], list[Agent]] = defaultdict(list)
     agents = trial.agents.annotate(revoked_at=F("token__revoked_at"))
-    for agent in agents.order_by("node", "token__created_at"):
-        own = sent[agent.id]
-        agent.last_seen = max([agent.last_seen, *(part.last_seen for part in own)])
-        spools = dict.fromkeys([agent.spool, *(_link(part.opening_text).spool for part in own)])
-        missing = [
-            words
-            for spool in spools
-            for words in breaks_in(chains[spool], agent.opened if spool == agent.spool else 0)
-        ]
-        if agent.opened and not chains[agent.spool]:
-            missing.append(f"None of the {agent.opened} runs that it numbered is here.")
+    for enrolled in agents.order_by("node", "token__created_at"):
+        enrolments[enrolled.party, enrolled.node].append(enrolled)
+    found, silent_before = [], Part.silent_before()
+    for same in enrolments.values():
+        latest, own = same[-1], [part for agent in same for part in sent[agent.id]]
+        latest.last_seen = max(one.last_seen for one in (*same, *own))
+        opened = dict.fromkeys((_link(part.opening_text).spool for part in own), 0)
+        for agent in same:
+            opened[agent.spool] = max(agent.opened, opened.get(agent.spool, 0))
+        missing: list[str] = []
+        for spool, count in opened.items():
+            missing += breaks_in(chains[spool], count)
+            if count and not chains[spool]:
+                missing.append(f"None of the {count} runs that it numbered is here.")
         recording = {one.run__name: one.last_seen < silent_before for one in own if one.is_open}
-        found.append(Presence(agent, recording, len(own), missing))
+        found.append(Presence(latest, recording, len(own), missing))
     return sorted(found, key=lambda one: not (one.is_silent or one.missing))
 
 

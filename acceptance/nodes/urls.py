@@ -23,5 +23,6 @@ urlpatterns = [
     path("trials/<uuid:trial_id>/", include(trial_pages)),
     path("api/v1/enrol/", api.Enrol.as_view()),
     path("api/v1/trials/<uuid:trial_id>/agent/", api.CheckIn.as_view()),
+    path("api/v1/trials/<uuid:trial_id>/agent/done/", api.Done.as_view()),
     path("api/v1/trials/<uuid:trial_id>/runs/<str:run_id>/parts/<str:node>/", include(part_api)),
 ]

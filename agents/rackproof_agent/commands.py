@@ -17,6 +17,7 @@ from rackproof_agent import (
     hostlist,
     inventory,
     marks,
+    progress,
     rounds,
     run_plan,
     spool,
@@ -47,6 +48,9 @@ def enrol(home: Home, options: Namespace) -> int:
     except ssl.SSLError:
         raise AgentError(f"{options.ca} holds no certificate in PEM form.") from None
     body = {"code": options.code, "node": asked.node}
+    if home.enrolment and home.enrolment.url == url:
+        # So that a line which is pasted again does not enrol the node twice.
+        body["token"] = home.enrolment.token
     answer = patiently(lambda: client.call("POST", "enrol/", body), 5, lambda: 0)
     given = replace(
         asked, **{key: str(answer[key]) for key in ("token", "trial", "title", "party")}
@@ -194,7 +198,10 @@ def run_the_plan(home: Home, options: Namespace) -> int:
             again = options.again or bool(work.schedule and not work.round)
             if status < 128:
                 task, going = work.round or plan.digest, options.keep_going
-                own = run_plan.run_steps(home, cards, task, steps, again=again, keep_going=going)
+                counted = None if again else progress.counted(home, plan, work, base.node)
+                own = run_plan.run_steps(
+                    home, cards, task, steps, counted, again=again, keep_going=going
+                )
                 status = max(status, own)
     sent = spool.send_unsent(home, options.wait if status < 128 else 0)
     return status or int(not sent)

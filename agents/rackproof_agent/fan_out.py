@@ -8,6 +8,7 @@ from rackproof_agent import pairing
 from rackproof_agent.files import read_json, safe_name, write_json
 from rackproof_agent.home import Home
 from rackproof_agent.messages import AgentError, say
+from rackproof_agent.progress import counted
 from rackproof_agent.rounds import Work
 from rackproof_agent.signed_plan import SignedPlan
 from rackproof_agent.slurm import Job, Slurm
@@ -24,10 +25,12 @@ def turns_of(
     if not plan.stage(stage).get("command"):
         raise AgentError(f"The plan gives stage {stage} no command.")
     if not plan.spans_nodes(stage):
-        return [[Job(f"{stage} on {node}", [node], command) for node in nodes]]
+        return [[Job(f"{stage} on {node}", [node], command, stage) for node in nodes]]
 
     def together(name: str, own: Sequence[str]) -> Job:
-        return Job(f"{stage} on {name}", own, [*command, "--via=srun", f"--nodes={','.join(own)}"])
+        return Job(
+            f"{stage} on {name}", own, [*command, "--via=srun", f"--nodes={','.join(own)}"], stage
+        )
 
     if plan.stage(stage).get("per") != "node_pair":
         return [[together("all its nodes", nodes)]]
@@ -42,6 +45,10 @@ def run_turns(
     """Returns how many jobs did not complete. Started again, it takes up only those."""
     progress = home.trial_folder / f"fanned-{plan.digest}-{safe_name(work.round or 'once')}.json"
     done, troubled = set() if again else set(read_json(progress, [])), 0
+    if not again and (portal := counted(home, plan, work)):
+        jobs = [job for turn in turns for job in turn]
+        done -= {job.name for job in jobs}
+        done |= {job.name for job in jobs if portal.has_all(job.stage, job.nodes)}
     for number, turn in enumerate(turns, 1):
         if left := [job for job in turn if job.name not in done]:
             say(f"Turn {number} of {len(turns)}: {len(left)} jobs, from {left[0].name}.")

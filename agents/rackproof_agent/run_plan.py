@@ -15,6 +15,7 @@ from rackproof_agent.companions import joint_id
 from rackproof_agent.files import read_json, safe_name, write_json
 from rackproof_agent.home import Home
 from rackproof_agent.messages import AgentError, printable, say, span
+from rackproof_agent.progress import Counted
 from rackproof_agent.recorder import Recorder
 from rackproof_agent.request import Request
 from rackproof_agent.signed_plan import SignedPlan, seconds
@@ -30,6 +31,9 @@ class Step:
     #: The pause before it, and the least that it lasts.
     cool_down: float
     duration: float
+    repeat: int
+    #: Its UUID or number, if the stage runs card by card.
+    card: str
 
 
 def steps_of(
@@ -52,11 +56,12 @@ def steps_of(
             for card in chosen:
                 words = f"{name}, repeat {repeat} of {repeats}"
                 words += f", {' to '.join(request.nodes)}" * (stage.get("per") == "node_pair")
-                words += f", GPU {card.uuid or card.number}" if card else ""
+                gpu = str(card.uuid or card.number) if card else ""
+                words += f", GPU {gpu}" if card else ""
                 own = replace(request, environment=cards.only(card)) if card else request
                 if own.via:
                     own = replace(own, id=joint_id(name))
-                yield Step(words, own, pause, duration)
+                yield Step(words, own, pause, duration, repeat, gpu)
 
 
 def obstacle_to(
@@ -138,11 +143,23 @@ def confirm(
 
 
 def run_steps(
-    home: Home, cards: Cards, task: str, steps: list[Step], *, again: bool, keep_going: bool
+    home: Home,
+    cards: Cards,
+    task: str,
+    steps: list[Step],
+    counted: Counted | None,
+    *,
+    again: bool,
+    keep_going: bool,
 ) -> int:
-    """What is done is remembered under `task`."""
+    """What is done is also noted under `task`, for when the portal cannot say."""
     progress = home.trial_folder / f"progress-{safe_name(task)}.json"
     done = set(read_json(progress, []))
+    if counted:
+        done -= {step.name for step in steps}
+        for step in steps:
+            if counted.repeats(step.request.stage, step.request.nodes, step.card) >= step.repeat:
+                done.add(step.name)
     left = [step for step in steps if again or step.request.rehearsal or step.name not in done]
     if len(left) < len(steps):
         say(

@@ -23,6 +23,7 @@ class Job:
     name: str
     nodes: Sequence[str]
     command: Sequence[str]
+    stage: str
 
 
 def _call(*command: str, script: str = "") -> subprocess.CompletedProcess[str]:

@@ -208,3 +208,33 @@ def test_what_is_due_runs_once_and_lands_in_its_round(portal, new_node):
     assert "1 of 1 runs are done already" in node.agent(*command).said()
     assert trial.runs() == {}
     eventually(lambda: trial.get("rounds/")["results"][0]["verdict"] == "pass", "the round")
+
+
+REPAIR = """
+from acceptance.common import clock
+from acceptance.trials.access import actor_in
+from acceptance.trials.models import Trial
+from acceptance.trials.services import joint
+trial, at = Trial.objects.get(id={trial!r}), clock.now()
+for party in trial.parties.all():
+    actor = actor_in(trial, party.organisation.memberships.get().user)
+    joint.record_repair(actor, node="n1", at=at, stages=["load"], what="A new card")
+print("null")
+"""
+
+
+def test_after_a_repair_the_same_line_runs_just_what_is_owed(portal, new_node):
+    plan = PLAN.replace("stages: {", "stages: {idle: {command: 'true', repeats: 2}, ")
+    trial, node = Trial(portal, "repair", plan), new_node("n1")
+
+    def paste(node):
+        trial.enrol(node)
+        return node.agent("run-plan", "--digest", trial.digest, "--idle", 0).said()
+
+    paste(node)
+    assert "3 of 3 runs are done already" in paste(node)
+    portal.python(REPAIR.format(trial=trial.id))
+
+    assert "2 of 3 runs are done already" in paste(node)
+    assert [run["description"]["stage"] for run in trial.runs().values()][2:] == ["load", "load"]
+    assert len(trial.get("events/?action=token.issued")["results"]) == 2, "The test's, and n1's."

@@ -55,8 +55,8 @@ def withdraw_codes(actor: Actor) -> None:
 
 
 @transaction.atomic
-def enrol(code: str, node: str) -> tuple[Agent, str]:
-    """The agent, and its token's secret."""
+def enrol(code: str, node: str, token: str = "") -> tuple[Agent, str]:
+    """The agent, and its token's secret. A node that shows a `token` that still works keeps it."""
     found = EnrolmentCode.objects.filter(
         secret_hash=_hash(code), expires_at__gt=clock.now()
     ).first()
@@ -68,9 +68,14 @@ def enrol(code: str, node: str) -> tuple[Agent, str]:
     trial = locked_trial(found.trial_id)
     side = trial.parties.get(organisation=found.organisation).side
     actor = Actor(found.user, found.organisation, Role(member.role), trial.id, side)
+    working = trial.agents.filter(token__revoked_at=None, token__user__is_active=True)
+    if known := working.filter(
+        party=side, node=node, token__secret_hash=sha256_text(token)
+    ).first():
+        return known, token
     secret = accounts.issue_token(actor, f"agent on {node}"[:200])
-    token = Token.objects.get(secret_hash=sha256_text(secret))
-    return trial.agents.create(party=side, node=node, token=token), secret
+    issued = Token.objects.get(secret_hash=sha256_text(secret))
+    return trial.agents.create(party=side, node=node, token=issued), secret
 
 
 def check_in(agent: Agent, *, version: str, spool: str, runs: int, node_clock: float) -> None:

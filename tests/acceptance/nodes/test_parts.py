@@ -172,3 +172,28 @@ def test_a_node_is_told_of_its_rounds_but_not_how_they_went(parties):
     [told] = agent.client.get(f"{agent.trial}rounds/?open=true").json()["results"]
 
     assert sorted(told) == ["due_at", "id", "schedule", "stages"]
+
+
+def test_a_node_that_was_set_up_afresh_is_listed_once(agreed, agent):
+    Agent(agreed, run="r2", spool="fresh").open()
+
+    [row] = browser_of(agreed.customer).get(agreed.url("nodes")).context["rows"]
+
+    assert (row.runs, row.missing) == (2, [])
+
+
+def test_a_node_is_told_which_of_its_runs_count_even_before_they_are_judged(agreed):
+    agent = Agent(agreed)
+
+    def done(node="GPU-01"):
+        return agent.client.get(f"{agent.trial}agent/done/", {"node": node}).json()["runs"]
+
+    agreed.run({}, exit_code=1)
+    jobs.run_due()
+    agreed.run({}, rehearsal=True)
+    agreed.run({})
+
+    assert done() == [{"stage": "load", "nodes": ["gpu-01"], "gpus": []}]
+    assert done("gpu-02") == []
+    agreed.agree(PLAN.replace("100 GB/s", "120 GB/s"))
+    assert done() == []

@@ -1,0 +1,40 @@
+"""Which runs a repair takes out of the verdict."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from acceptance.trials.models import Run, Trial
+from evidence.plan.schema import Plan
+from evidence.runs.record import Repair
+
+
+@dataclass(frozen=True)
+class Superseded:
+    run: Run
+    #: Whether the node broke a bound in it. None while it has not been judged.
+    has_failed: bool | None
+
+
+def repaired_nodes(plan: Plan, run: Run, repairs: Iterable[Repair]) -> set[str]:
+    """The run's nodes that were repaired after it began, and must repeat its stage."""
+    nodes = {
+        plan.host_names.spelt(repair.node)
+        for repair in repairs
+        if repair.at > run.started_at and {"all", run.fields["stage"]} & set(repair.stages)
+    }
+    return nodes and nodes & set(map(plan.host_names.spelt, run.description.hosts))
+
+
+def superseded_by(trial: Trial, repair: Repair) -> list[Superseded]:
+    """The runs that count now, and would not once the repair is agreed."""
+    assert trial.plan
+    plan, result = trial.plan.plan, trial.evaluation and trial.evaluation.result
+    counted = {run.id: run.counted for run in result.runs} if result else {}
+    rows = (row for own in result.requirements for row in own.failed) if result else ()
+    node = plan.host_names.spelt(repair.node)
+    failed = {name for row in rows if node in row.nodes for name in row.runs}
+    return [
+        Superseded(run, run.name in failed if run.name in counted else None)
+        for run in trial.runs.all()
+        if counted.get(run.name, True) and repaired_nodes(plan, run, [repair])
+    ]
