@@ -65,6 +65,12 @@ for (const zone of document.querySelectorAll("[data-dropzone]")) {
   });
 }
 
+// The second half of a double click sends nothing.
+addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (event.detail > 1 && button?.type === "submit") event.preventDefault();
+});
+
 // A section that updates itself keeps what the reader had opened in it.
 let opened = [];
 const sections = () => [...document.querySelectorAll("#live details")];

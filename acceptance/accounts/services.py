@@ -11,7 +11,7 @@ from acceptance.accounts.actors import Actor, as_member
 from acceptance.accounts.models import Invitation, Organisation, Role, Token, User
 from acceptance.audit import services as audit
 from acceptance.common import clock, rates
-from acceptance.common.errors import Refused
+from acceptance.common.errors import Refused, SentBefore
 from evidence.documents.canonical import sha256_text
 
 INVITATION_LIFETIME = timedelta(days=14)
@@ -49,9 +49,9 @@ def create_organisation(name: str, founder: User) -> Actor:
     return actor
 
 
-def new_invitation(**fields: Any) -> str:
+def new_invitation(secret: str = "", /, **fields: Any) -> str:
     """Returns the secret of its link. Only the hash is kept, so it can be shown only now."""
-    secret = secrets.token_urlsafe(32)
+    secret = secret or secrets.token_urlsafe(32)
     expires_at = clock.now() + INVITATION_LIFETIME
     Invitation.objects.create(secret_hash=sha256_text(secret), expires_at=expires_at, **fields)
     return secret
@@ -59,6 +59,14 @@ def new_invitation(**fields: Any) -> str:
 
 def find_invitation(secret: str) -> Invitation | None:
     return Invitation.objects.filter(secret_hash=sha256_text(secret)).first()
+
+
+def is_invited_already(secret: str) -> bool:
+    """Whether the form that this secret comes from has made its link before."""
+    invitation = find_invitation(secret)
+    if invitation and not invitation.is_open:
+        raise SentBefore
+    return invitation is not None
 
 
 def use_invitation(invitation: Invitation, user: User) -> None:
@@ -90,14 +98,18 @@ def set_up(
 
 
 @transaction.atomic
-def invite_colleague(actor: Actor, email: str, role: Role) -> str:
+def invite_colleague(actor: Actor, email: str, role: Role, secret: str = "") -> str:
     organisation = _lock_as_administrator(actor)
+    if is_invited_already(secret):
+        return secret
     email = email.lower()
     if organisation.memberships.filter(user__email=email).exists():
         raise Refused(f"{email} is already a member.")
     organisation.invitations.filter(email=email, closed_at=None).update(closed_at=clock.now())
     audit.append(organisation.id, "member.invited", actor, f"Invited {email} as {role}.")
-    return new_invitation(email=email, organisation=organisation, role=role, invited_by=actor.user)
+    return new_invitation(
+        secret, email=email, organisation=organisation, role=role, invited_by=actor.user
+    )
 
 
 @transaction.atomic
@@ -164,20 +176,19 @@ def require_second_factor(actor: Actor, required: bool) -> None:
 
 
 @transaction.atomic
-def issue_token(actor: Actor, name: str) -> str:
+def issue_token(actor: Actor, name: str, secret: str = "") -> str:
     """Returns the secret, which can be shown only now."""
     actor.require(Role.ENGINEER)
-    secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
-    token = Token.objects.create(
-        secret_hash=sha256_text(secret),
-        name=name,
-        user=actor.user,
-        organisation=actor.organisation,
-        scope=actor.scope,
+    secret = TOKEN_PREFIX + (secret or secrets.token_urlsafe(32))
+    holder = {"user": actor.user, "organisation": actor.organisation, "scope": actor.scope}
+    token, is_new = Token.objects.get_or_create(
+        secret_hash=sha256_text(secret), defaults={"name": name, **holder}
     )
-    audit.append(
-        actor.scope, "token.issued", actor, f"Issued the token {name}.", token=str(token.id)
-    )
+    if token.revoked_at:
+        raise SentBefore
+    if is_new:
+        words = f"Issued the token {name}."
+        audit.append(actor.scope, "token.issued", actor, words, token=str(token.id))
     return secret
 
 

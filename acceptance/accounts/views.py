@@ -20,8 +20,8 @@ from acceptance.accounts.forms import AccountForm, InviteForm, RoleForm
 from acceptance.accounts.models import Invitation, Membership, Role, User
 from acceptance.audit.search import trail_page
 from acceptance.common.errors import Refused
-from acceptance.common.forms import posted, refusals_shown_on
-from acceptance.common.views import absolute_url, error_page
+from acceptance.common.forms import posted, refusals_shown_on, secret_for
+from acceptance.common.views import absolute_url, ask_first, error_page
 
 
 def closed_invitation(request: HttpRequest) -> HttpResponse:
@@ -111,7 +111,7 @@ def organisation(request: HttpRequest, organisation_id: uuid.UUID) -> HttpRespon
     if form.is_valid():
         with refusals_shown_on(form, "email"):
             email, role = form.cleaned_data["email"], Role(form.cleaned_data["role"])
-            secret = services.invite_colleague(actor, email, role)
+            secret = services.invite_colleague(actor, email, role, secret_for(request))
             form, link = InviteForm(), absolute_url(request, reverse("join", args=[secret]))
     invitations = actor.organisation.invitations.filter(closed_at=None).order_by("email")
     context = {
@@ -136,6 +136,17 @@ def change_role(request: HttpRequest, organisation_id: uuid.UUID) -> HttpRespons
     if not form.is_valid():
         raise Http404
     role = None if "remove" in request.POST else Role(form.cleaned_data["role"])
+    leaving = actor.organisation.memberships.filter(user=form.cleaned_data["user"]).first()
+    if role is None and leaving and "yes" not in request.POST:
+        actor.require(Role.ADMINISTRATOR)
+        return ask_first(
+            request,
+            f"Remove {leaving.user} from {actor.organisation}?",
+            "Their tokens, the nodes that they enrolled and their open invitations stop working at "
+            "once. A plan that names them as a signer needs a new version. Their signatures stay.",
+            f"Remove {leaving.user}",
+            reverse("organisation", args=[organisation_id]),
+        )
     try:
         services.change_role(actor, form.cleaned_data["user"], role)
     except Refused as refusal:

@@ -12,3 +12,10 @@ class DamagedInTransit(Refused):
 
 class Removed(Refused):
     """What was asked for has gone, as its plan agreed."""
+
+
+class SentBefore(Refused):
+    """A form came again, and what it made the first time has ended since."""
+
+    def __init__(self) -> None:
+        super().__init__("This form was sent before. To make another, send it afresh.")

@@ -1,5 +1,7 @@
 """Forms keep their answers after a mistake, and show each error beside its field."""
 
+import base64
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 from django import forms
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest
+from django.utils.crypto import salted_hmac
 
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
@@ -54,6 +57,15 @@ class StoredFiles(forms.FileField):
 def posted(request: HttpRequest) -> dict[str, Any]:
     """The arguments that bind a form, if this request submits one."""
     return {"data": request.POST, "files": request.FILES} if request.method == "POST" else {}
+
+
+def secret_for(request: HttpRequest) -> str:
+    """A new secret, but the same one when a reload or a double click sends the form again."""
+    # Django masks its CSRF token afresh for every page.
+    page = request.POST.get("csrfmiddlewaretoken") or secrets.token_hex()
+    sent = repr((page, request.user.pk, request.path, sorted(request.POST.lists())))
+    digest = salted_hmac("a form's secret", sent, algorithm="sha256").digest()
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=")
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from evidence.pictures.telemetry import clock_time
 from evidence.rules.results import Located, Verdict, show_value
 
 register = template.Library()
+_SECONDS = {"h": 3600, "min": 60}
 
 
 @register.filter
@@ -45,7 +46,21 @@ def status(verdict: str) -> str:
 
 @register.filter
 def in_unit(value: Any, unit: str | None) -> str:
+    if unit in _SECONDS and isinstance(value, float) and value > 0 and round(value, 2) != value:
+        return _in_parts(value * _SECONDS[unit])
     return show_value(value, unit)
+
+
+def _in_parts(seconds: float) -> str:
+    """1.583333 min is 1 min 35 s."""
+    parts, seconds = [], round(seconds, 6)
+    for unit, length in _SECONDS.items():
+        whole, seconds = divmod(seconds, length)
+        if whole:
+            parts.append(f"{whole:,.0f} {unit}")
+    if seconds or not parts:
+        parts.append(show_value(round(seconds, 3) or seconds, "s"))
+    return " ".join(parts)
 
 
 @register.filter

@@ -56,6 +56,15 @@ def error_page(request: HttpRequest, status: int, heading: str, message: str) ->
     return render(request, "error.html", {"heading": heading, "message": message}, status=status)
 
 
+def ask_first(
+    request: HttpRequest, heading: str, lead: str, button: str, back: str
+) -> HttpResponse:
+    """For an act that cannot be undone. Its page sends the form again, with `yes`."""
+    answers = [pair for pair in request.POST.items() if pair[0] != "csrfmiddlewaretoken"]
+    words = {"heading": heading, "lead": lead, "button": button, "back": back}
+    return render(request, "confirm.html", {**words, "answers": answers})
+
+
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     message = "The request is malformed, or names a host that this portal does not serve."
     if isinstance(exception, TooManyFilesSent):

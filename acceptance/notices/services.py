@@ -1,6 +1,7 @@
 """Queues notices with the change that causes them, and keeps an organisation's webhooks."""
 
 import base64
+import hashlib
 import secrets
 import uuid
 from collections.abc import Iterable, Mapping
@@ -61,12 +62,19 @@ def tell(
 
 
 @transaction.atomic
-def add_webhook(actor: Actor, url: str) -> str:
-    """Returns the secret with which its messages are signed."""
+def add_webhook(actor: Actor, url: str, seed: str = "") -> str:
+    """Returns the secret with which its messages are signed. One `seed` gives one secret."""
     actor.require(Role.ADMINISTRATOR)
+    key = hashlib.sha256(seed.encode()).digest() if seed else secrets.token_bytes(32)
+    secret = "whsec_" + base64.b64encode(key).decode()
+    # So that of two requests at once, the second sees what the first added.
+    Organisation.objects.select_for_update(no_key=True).get(id=actor.organisation.id)
+    if twin := actor.organisation.webhooks.filter(url=url).first():
+        if twin.secret != secret:
+            raise Refused("This address has a webhook already. For a new secret, remove it first.")
+        return secret
     if actor.organisation.webhooks.count() >= _MOST_WEBHOOKS:
         raise Refused(f"An organisation may have {_MOST_WEBHOOKS} webhooks.")
-    secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
     hook = actor.organisation.webhooks.create(url=url, secret=secret)
     # The address itself is often a secret.
     audit.append(actor.scope, "webhook.added", actor, "Added a webhook.", webhook=str(hook.id))

@@ -5,11 +5,13 @@ from django.conf import settings
 from django.core.validators import URLValidator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from acceptance.accounts.actors import Actor, as_member, signed_in
 from acceptance.accounts.models import Role
-from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.forms import posted, refusals_shown_on, secret_for
+from acceptance.common.views import ask_first
 from acceptance.notices import services
 
 
@@ -31,7 +33,8 @@ def notices(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
     form = WebhookForm(**posted(request))
     if form.is_valid():
         with refusals_shown_on(form):
-            secret, form = services.add_webhook(actor, form.cleaned_data["url"]), WebhookForm()
+            secret = services.add_webhook(actor, form.cleaned_data["url"], secret_for(request))
+            form = WebhookForm()
     latest = actor.organisation.notices.select_related("webhook").order_by("-created_at")[:50]
     context = {"actor": actor, "form": form, "secret": secret, "notices": latest}
     return render(request, "notices/notices.html", context | {"sends_mail": settings.EMAIL_HOST})
@@ -41,5 +44,11 @@ def notices(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
 def remove_webhook(
     request: HttpRequest, organisation_id: uuid.UUID, webhook_id: uuid.UUID
 ) -> HttpResponse:
-    services.remove_webhook(_administrator(request, organisation_id), webhook_id)
+    actor = _administrator(request, organisation_id)
+    if "yes" not in request.POST:
+        hook = get_object_or_404(actor.organisation.webhooks, id=webhook_id)
+        lead = f"{hook} gets no more notices, and its secret is lost."
+        back = reverse("notices", args=[organisation_id])
+        return ask_first(request, "Remove the webhook?", lead, "Remove the webhook", back)
+    services.remove_webhook(actor, webhook_id)
     return redirect("notices", organisation_id)

@@ -2,13 +2,14 @@ import secrets
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from acceptance.accounts.actors import signed_in
 from acceptance.accounts.services import is_own_password
 from acceptance.common.forms import posted, refusals_shown_on
-from acceptance.common.views import absolute_url
+from acceptance.common.views import absolute_url, ask_first
 from acceptance.signing import keys
 from acceptance.signing.forms import KeyForm
 from evidence.signoff.proofs import ssh_key
@@ -43,5 +44,10 @@ def own_keys(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def remove_key(request: HttpRequest, number: int) -> HttpResponse:
+    if "yes" not in request.POST:
+        key = get_object_or_404(signed_in(request).keys, id=number)
+        lead = "You can then no longer sign with it. Its earlier signatures stay valid."
+        heading = f"Remove the key “{key.name}”?"
+        return ask_first(request, heading, lead, "Remove the key", reverse("keys"))
     keys.remove_key(signed_in(request), number)
     return redirect("keys")

@@ -11,13 +11,14 @@ from django.db.models import Q, QuerySet
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
+from django.urls import reverse
 
 from acceptance.accounts.actors import Actor, signed_in
 from acceptance.accounts.models import Membership, Role, Token, User
 from acceptance.audit import services as audit
 from acceptance.common.errors import Refused, Removed
 from acceptance.common.tags import utc
-from acceptance.common.views import error_page, stored_attachment
+from acceptance.common.views import ask_first, error_page, stored_attachment
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Party, RunFile, Tombstone, Trial
 
@@ -89,6 +90,13 @@ class Visit:
     def render(self, template: str, tab: str, **context: Any) -> HttpResponse:
         shared = {name: getattr(self, name) for name in ("trial", "actor", "stamp", "trouble")}
         return render(self.request, template, {**shared, "tab": tab, **context})
+
+    def ask_first(
+        self, heading: str, lead: str, button: str, page: str, *arguments: Any
+    ) -> HttpResponse:
+        self.actor.require(Role.ENGINEER)
+        back = reverse(page, args=[self.trial.id, *arguments])
+        return ask_first(self.request, heading, lead, button, back)
 
     def redirect(self, name: str, *arguments: Any) -> HttpResponse:
         return redirect(name, self.trial.id, *arguments)

@@ -13,7 +13,9 @@ from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.notices import services as notices
 from acceptance.signing import services as signing
+from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation, Party, Side, Trial
+from acceptance.trials.services.signatures import ask_to_sign
 
 #: The kinds of proposal that rest on an evaluation, and so lapse with it.
 DECISION, CLOSURE = "decision", "closure"
@@ -103,7 +105,7 @@ def start_trial(
 
 
 @transaction.atomic
-def invite_party(actor: Actor, email: str) -> str:
+def invite_party(actor: Actor, email: str, secret: str = "") -> str:
     """Returns the link's secret. Earlier links for the trial end."""
     trial = lock(actor)
     if trial.alone_with:
@@ -114,11 +116,15 @@ def invite_party(actor: Actor, email: str) -> str:
         raise Refused(
             f"{email} belongs to your own organisation. Invite someone of the other party."
         )
+    if accounts.is_invited_already(secret):
+        return secret
     Invitation.objects.filter(scope=trial.id, closed_at=None).update(closed_at=clock.now())
     audit.append(
         trial.id, "party.invited", actor, f"Invited {email} for the {Side(actor.party).other}."
     )
-    return accounts.new_invitation(email=email.lower(), scope=trial.id, invited_by=actor.user)
+    return accounts.new_invitation(
+        secret, email=email.lower(), scope=trial.id, invited_by=actor.user
+    )
 
 
 @transaction.atomic
@@ -143,3 +149,5 @@ def join_trial(invitation: Invitation, member: Actor) -> None:
         organisation=str(member.organisation.id),
         email=member.user.email,
     )
+    for proposal in Proposal.objects.filter(scope=trial.id, state=Proposal.State.OPEN):
+        ask_to_sign(trial, proposal)

@@ -69,6 +69,10 @@ def download(visit: Visit, name: str, path: str) -> FileResponse:
 @require_POST
 @trial_page
 def release(visit: Visit, name: str, path: str) -> HttpResponse:
+    if "yes" not in visit.request.POST:
+        lead = "The other party can then read it, and it is judged. This cannot be taken back."
+        heading = f"Release {file_named(visit, name, path)}?"
+        return visit.ask_first(heading, lead, "Release the file", "file", name, path)
     try:
         files.release_file(visit.actor, file_named(visit, name, path))
     except Refused as refusal:

@@ -20,7 +20,7 @@ from acceptance.accounts.forms import AccountForm
 from acceptance.accounts.models import Invitation, Membership, Role, User
 from acceptance.accounts.views import closed_invitation, invitee, must_sign_in
 from acceptance.audit.search import trail_page
-from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.forms import posted, refusals_shown_on, secret_for
 from acceptance.common.views import absolute_url, attachment
 from acceptance.signing.models import Receipt
 from acceptance.trials.access import Visit, trial_page, visible_chains, visible_trials
@@ -111,13 +111,14 @@ def access(visit: Visit) -> HttpResponse:
     link = secret = None
     if invite_form.is_valid():
         with refusals_shown_on(invite_form, "email"):
-            code = trials.invite_party(actor, invite_form.cleaned_data["email"])
+            code = trials.invite_party(
+                actor, invite_form.cleaned_data["email"], secret_for(request)
+            )
             link = absolute_url(request, reverse("join-trial", args=[code]))
     if token_form.is_valid():
-        secret, token_form = (
-            accounts.issue_token(actor, token_form.cleaned_data["name"]),
-            TokenForm(),
-        )
+        with refusals_shown_on(token_form):
+            name = token_form.cleaned_data["name"]
+            secret, token_form = accounts.issue_token(actor, name, secret_for(request)), TokenForm()
     invitations = Invitation.objects.filter(scope=visit.trial.id, closed_at=None)
     people = Membership.objects.filter(organisation__in=visit.trial.parties.values("organisation"))
     return visit.render(
@@ -139,6 +140,14 @@ def access(visit: Visit) -> HttpResponse:
 @require_POST
 @trial_page
 def revoke_token(visit: Visit, token_id: uuid.UUID) -> HttpResponse:
+    if "yes" not in visit.request.POST:
+        own = visit.actor.organisation.tokens.filter(scope=visit.trial.id)
+        return visit.ask_first(
+            f"Revoke the token “{get_object_or_404(own, id=token_id)}”?",
+            "Whatever uses it is shut out at once. A node must then be enrolled again.",
+            "Revoke the token",
+            "access",
+        )
     accounts.revoke_token(visit.actor, token_id)
     return visit.redirect("access")
 
