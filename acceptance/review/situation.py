@@ -18,7 +18,9 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.expiry import WARNING, removal_announced
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services import joint
+from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.services.plans import latest_version
+from acceptance.trials.services.signatures import page_of, unanswered_refusals
 from acceptance.trials.services.trials import CLOSURE
 from evidence.hosts import name_some
 from evidence.rules.figures import Reason
@@ -185,7 +187,10 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
             "access",
         )
     version = latest_version(trial)
-    if version and version.proposal.is_open:
+    if version and (gone := awaited_in_vain(trial, version.proposal)):
+        what = f"saves plan {version} afresh, since {name_some(gone)} can no longer sign it"
+        yield step(None, what, "Change the plan", "draft")
+    elif version and version.proposal.is_open:
         url = reverse("plan-version", args=[trial.id, version.number])
         yield from _to_sign(
             version.proposal, f"reviews and signs plan {version}", "Review the plan", url
@@ -197,6 +202,9 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
             "Write the plan",
             "draft",
         )
+    for declined in unanswered_refusals(trial) if trial.plan else ():
+        what = f"reconsiders “{str(declined).rstrip('.')}”. {declined.why_closed.rstrip('.')}"
+        yield Step(declined.terms["proposed_by"], what, "See it", page_of(declined))
     pending = [
         side
         for proposal in joint.proposals_of(trial).filter(state="open")

@@ -7,7 +7,7 @@ from django import forms
 from acceptance.accounts.models import Membership, Organisation
 from acceptance.common.forms import StoredFiles, long_text, refusals_shown_on
 from acceptance.trials.models import Side
-from acceptance.trials.upload_forms import ENDINGS, TimeField
+from acceptance.trials.upload_forms import ENDINGS, TIME_HELP, TimeField
 from evidence.documents.tree import MAX_BYTES
 from evidence.formats import FORMATS
 from evidence.formats.decoding import decode
@@ -183,7 +183,9 @@ class FormatForm(WhyForm):
 
 class RepairForm(forms.Form):
     what = long_text("What was done", 2, max_length=1000)
-    at = ZonedTimeField("When")
+    at = ZonedTimeField(
+        "When it was finished", help_text=f"Before its retest began, if there is one. {TIME_HELP}"
+    )
 
     def __init__(self, nodes: Sequence[str], stages: Sequence[str], **arguments: Any) -> None:
         super().__init__(**arguments)

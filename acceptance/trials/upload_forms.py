@@ -12,7 +12,10 @@ from acceptance.common.forms import long_text, refusals_shown_on
 from acceptance.trials.services.files import Upload, clean_path
 from evidence.documents.model import document_from
 from evidence.documents.moments import parse_zone
+from evidence.documents.tree import schema_key
 from evidence.formats.times import parse_time
+from evidence.hosts import name_some
+from evidence.plan.analyses import SHAPE
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import is_litter
@@ -114,10 +117,7 @@ class RunForm(FilesForm):
         "Settings",
         2,
         required=False,
-        help_text=(
-            "What was really used for each setting that the plan froze, one to a line, as "
-            "precision: bf16."
-        ),
+        help_text="What was really used, one setting to a line, as precision: bf16.",
     )
     id = forms.CharField(label="Run id", max_length=200)
     timezone = forms.CharField(
@@ -148,8 +148,16 @@ class RunForm(FilesForm):
     def __init__(self, actor: Actor, plan: Plan, **arguments: Any) -> None:
         super().__init__(actor, **arguments)
         self.fields["stage"] = forms.ChoiceField(choices=[(name, name) for name in plan.stages])
-        if not any(stage.frozen for stage in plan.stages.values()):
+        asked = [key for stage in plan.stages.values() for key in stage.frozen]
+        if any(analysis.kind == "interference" for analysis in plan.analyses):
+            asked += SHAPE
+        if asked:
+            self.fields[
+                "context"
+            ].help_text += f" The plan asks for {name_some([*dict.fromkeys(asked)], 20)}."
+        else:
             del self.fields["context"]
+        self._asked = {schema_key(key): key for key in asked}
 
     def main_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in self.MAIN if name in self.fields]
@@ -158,7 +166,19 @@ class RunForm(FilesForm):
         return [field for field in self if field.name not in self.MAIN]
 
     def clean_context(self) -> dict[str, str]:
-        return _pairs(self.cleaned_data["context"])
+        """`Model size` is the plan's `model_size`."""
+        given = _pairs(self.cleaned_data["context"])
+        return {
+            key if key in self._asked.values() else self._asked.get(schema_key(key), key): value
+            for key, value in given.items()
+        }
+
+    def clean_gpus(self) -> str:
+        text: str = self.cleaned_data["gpus"]
+        cards = text.lower().replace(",", " ").split()
+        if len(set(cards)) < len(cards):
+            raise forms.ValidationError("A card is named twice.")
+        return text
 
     def clean_labels(self) -> dict[str, str]:
         return _pairs(self.cleaned_data["labels"])
@@ -170,6 +190,12 @@ class RunForm(FilesForm):
         except ValueError as error:
             raise forms.ValidationError(str(error)) from None
         return name
+
+    def clean(self) -> dict[str, Any]:
+        answers = super().clean()
+        if answers.get("status") == "completed" and not answers.get("ended", True):
+            self.add_error("ended", "Say when it ended, or choose “Still running”.")
+        return answers
 
     def description(self) -> RunDescription:
         fields = {

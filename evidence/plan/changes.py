@@ -1,6 +1,7 @@
 """What differs between two versions of a plan."""
 
 import difflib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evidence.documents.tree import dump_tree
@@ -57,3 +58,14 @@ def diff(old: Plan, new: Plan) -> list[tuple[str, str]]:
     before, after = (dump_tree(plan.as_json()).splitlines() for plan in (old, new))
     lines = list(difflib.unified_diff(before, after, n=8, lineterm=""))[3:]
     return [("…", "") if line.startswith("@@") else (line[0], line[1:]) for line in lines]
+
+
+def changed_entries(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each key whose value differs, with `added`, `removed` or `replaced`."""
+    for key in sorted(old.keys() | new.keys()):
+        if key not in old:
+            yield key, "added"
+        elif key not in new:
+            yield key, "removed"
+        elif old[key] != new[key]:
+            yield key, "replaced"

@@ -66,6 +66,14 @@ class NightStudy:
     shape: dict[str, str]
 
     @property
+    def decided(self) -> str:
+        """The decision and the shape of work that it holds for, in words."""
+        if (made := self.decision) is None:
+            return ""
+        shape = ", ".join(f"{key.replace('_', ' ')} {text}" for key, text in made.shape.items())
+        return f"{PLACES[made.choice]}, with at most {made.concurrency} at once, for {shape}."
+
+    @property
     def advice(self) -> str:
         splits = {place: hours for place, hours in self.costs.items() if place != "share"}
         if not self.reasons:

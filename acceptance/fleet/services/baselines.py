@@ -14,6 +14,7 @@ from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
 from acceptance.trials.models import Evaluation, Rebaseline, Trial
 from acceptance.trials.services import committees
+from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import lock
 from evidence.hosts import name_some
 from evidence.rules.figures import Reason
@@ -43,6 +44,7 @@ def propose(actor: Actor, *, round_id: uuid.UUID, nodes: Sequence[str], why: str
         committee=committees.in_force(trial),
         nodes=nodes,
     )
+    ask_to_sign(trial, proposal)
     return trial.rebaselines.create(round=chosen, evaluation=evaluation, proposal=proposal)
 
 

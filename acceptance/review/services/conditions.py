@@ -20,6 +20,7 @@ from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Side, Trial
 from acceptance.trials.services import committees
+from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import CLOSURE, lock, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
@@ -235,6 +236,7 @@ def propose_deadline(actor: Actor, condition: Condition, deadline: date, why: st
     proposal = signing.propose(
         actor, DEADLINE, summary, content=content, inputs={}, committee=committee
     )
+    ask_to_sign(trial, proposal)
     return condition.amendments.create(proposal=proposal)
 
 

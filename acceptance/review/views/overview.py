@@ -14,6 +14,7 @@ from acceptance.review.situation import situation_of
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, actor_in, trial_page, visible_trials
 from acceptance.trials.matrix import matrix, problems_first
+from acceptance.trials.services.signatures import lately_declined
 from evidence.rules.results import Verdict
 
 
@@ -24,6 +25,7 @@ def home(request: HttpRequest) -> HttpResponse:
     situations = {trial: situation_of(trial) for trial in page}
     # Whatever has a deadline or awaits a signature shows here, however old its trial is.
     pending = Proposal.objects.filter(state=Proposal.State.OPEN).exclude(kind="finding")
+    pending |= lately_declined()
     conditioned = Condition.objects.filter(closed_at=None).values("decision__trial")
     for trial in trials.filter(Q(id__in=pending.values("scope")) | Q(id__in=conditioned)):
         situations[trial] = situations.get(trial) or situation_of(trial)

@@ -14,6 +14,7 @@ from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Run, RunFile, Trial
+from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.snapshot import store_manifest
 from evidence.documents.model import document_from
@@ -23,7 +24,7 @@ from evidence.rules.outputs import ATTACHMENT
 from evidence.rules.results import Change
 from evidence.rules.standing import State
 from evidence.runs.record import Record
-from evidence.signoff.record import ENTRY_KINDS
+from evidence.signoff.record import ENTRY_KINDS, Agreement, entries
 
 #: An earlier content may be agreed again, after another has replaced it.
 _LATEST_COUNTS = ("format_corrected", "attestation", "placement")
@@ -117,7 +118,8 @@ def propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: A
     trial = lock(actor)
     content = {"run": run.name, **content} if run else content
     # An entry that the record would refuse must never be signed.
-    document_from(Record, {"entries": [{"kind": kind, **content}]})
+    agreed = Agreement("", {"kind": kind, "content": content}, clock.iso(clock.now()))
+    document_from(Record, {"entries": list(entries([agreed]))})
     standing = (
         (Proposal.State.OPEN,)
         if kind in _LATEST_COUNTS
@@ -140,6 +142,7 @@ def propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: A
     )
     if actor.party in proposal.awaited:
         _sign(trial, actor, proposal, Statement.Stance.AGREE, "")
+    ask_to_sign(trial, proposal)
     return proposal
 
 

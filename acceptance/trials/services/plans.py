@@ -1,6 +1,6 @@
 """Plan versions. A signed one never changes; a change is a new version, signed again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -12,10 +12,12 @@ from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
+from acceptance.trials import rivals
 from acceptance.trials.embargoes import refuse_withheld
 from acceptance.trials.models import PlanVersion, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.rounds import open_due_rounds
+from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import DECISION, evidence_changed, lock, require_own_plan
 from acceptance.trials.snapshot import joint_record
 from evidence.documents.canonical import canonical_json, sha256_text
@@ -43,10 +45,12 @@ def propose_plan(
     after: int,
     carry_over: bool = True,
     specification: Mapping[str, Blob] = {},
+    despite_names: bool = False,
 ) -> PlanVersion:
     """Saves the version that follows number `after`, and opens it for signing.
 
     With `carry_over`, signing it also keeps the runs of stages whose rules did not change.
+    `despite_names` lets words through that only look like the name of another supplier.
     """
     trial = lock(actor)
     require_own_plan(trial)
@@ -58,6 +62,8 @@ def propose_plan(
     carried = _carry_overs(trial, kept)
     files = {name: blob.sha256 for name, blob in specification.items()}
     files = files or (latest.proposal.content["specification"] if latest else {})
+    if not despite_names:
+        _check_names(actor, trial, plan, source, files)
     committee = committees.for_plan(trial, plan)
     if latest and latest.source == source:
         proposal = latest.proposal
@@ -66,6 +72,7 @@ def propose_plan(
             committee.keys,
         )
         still_open = proposal.is_open and proposal.content["carry_over"] == carried
+        still_open = still_open and not committees.awaited_in_vain(trial, proposal)
         if same and (still_open or proposal.is_agreed):
             return latest
     if latest and latest.number != after:
@@ -86,6 +93,7 @@ def propose_plan(
         inputs={"plan": sha256_text(document), "source": sha256_text(source)},
         committee=committee,
     )
+    ask_to_sign(trial, proposal)
     return trial.plan_versions.create(
         number=number,
         source=source,
@@ -108,6 +116,16 @@ def sign_plan(
         trial.save(update_fields=["plan", "is_scheduled"])
         evidence_changed(trial, f"Plan {version} was agreed.", actor)
         open_due_rounds(trial)
+
+
+def _check_names(actor: Actor, trial: Trial, plan: Plan, source: str, files: Iterable[str]) -> None:
+    texts = [*rivals.texts_in(plan.as_json()), *rivals.texts_in({"a file's name": [*files]})]
+    found = rivals.mentions(actor, trial, texts)
+    if found := found or rivals.mentions(actor, trial, [rivals.Text("a comment", source)]):
+        raise Refused(
+            "This supplier must not learn of the others. Take out what names one:\n"
+            + "\n".join(map(str, found[:20]))
+        )
 
 
 def _check_schedules(trial: Trial, plan: Plan) -> None:

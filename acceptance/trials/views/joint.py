@@ -10,14 +10,16 @@ from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_POST
 
 from acceptance.accounts.models import Role
-from acceptance.common import clock
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import AnswerForm, FormatForm, RepairForm, SignalForm, WhyForm
+from acceptance.trials.repairs import superseded_by
 from acceptance.trials.services import joint
 from acceptance.trials.views.files import file_named
 from acceptance.trials.views.runs import run_named
+from evidence.documents.canonical import digest
+from evidence.runs.record import Repair
 
 _ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
     "fault": (
@@ -40,20 +42,21 @@ _ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
 }
 
 
+def _proposed(visit: Visit, proposal: Proposal) -> HttpResponse:
+    if awaited := proposal.awaited:
+        messages.success(visit.request, f"Proposed. It takes effect when the {awaited[0]} agrees.")
+    else:
+        messages.success(visit.request, "It is agreed.")
+    return visit.redirect("runs")
+
+
 def short_form(
     visit: Visit, form: forms.Form, propose: Callable[..., Proposal], **words: Any
 ) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     if form.is_valid():
         with refusals_shown_on(form):
-            awaited = propose(**form.cleaned_data).awaited
-            news = (
-                f"Proposed. It takes effect when the {awaited[0]} agrees."
-                if awaited
-                else "It is agreed."
-            )
-            messages.success(visit.request, news)
-            return visit.redirect("runs")
+            return _proposed(visit, propose(**form.cleaned_data))
     button = f"Propose for the {visit.actor.party}"
     return visit.render("trials/short_form.html", "runs", form=form, button=button, **words)
 
@@ -102,19 +105,22 @@ def derived_signal(visit: Visit, name: str, path: str) -> HttpResponse:
 
 @trial_page
 def repair(visit: Visit) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
     evaluation = visit.trial.evaluation
     if evaluation is None:
         messages.error(visit.request, "A repair can be recorded once the plan is agreed.")
         return visit.redirect("runs")
-    stages = list(evaluation.plan_version.plan.stages)
-    initial = {"at": f"{clock.now():%Y-%m-%d %H:%M:%S}", "stages": stages}
-    form = RepairForm(
-        list(evaluation.result.nodes), stages, initial=initial, **posted(visit.request)
-    )
-    lead = "Once both parties agree, the node needs its runs afresh. A repair spends no rerun."
-    return short_form(
-        visit, form, partial(joint.record_repair, visit.actor), heading="Record a repair", lead=lead
-    )
+    nodes, stages = list(evaluation.result.nodes), list(evaluation.plan_version.plan.stages)
+    form = RepairForm(nodes, stages, **posted(visit.request))
+    superseded, shown = [], ""
+    if form.is_valid():
+        superseded = superseded_by(visit.trial, Repair(kind="repair", **form.cleaned_data))
+        shown = digest({"runs": [one.run.name for one in superseded]})
+        # Otherwise the person has not seen these runs: it is the first step, or they changed it.
+        if visit.request.POST.get("shown") == shown:
+            with refusals_shown_on(form):
+                return _proposed(visit, joint.record_repair(visit.actor, **form.cleaned_data))
+    return visit.render("trials/repair.html", "runs", form=form, superseded=superseded, shown=shown)
 
 
 @require_POST

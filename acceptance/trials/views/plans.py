@@ -1,5 +1,6 @@
 """The requirements matrix: reading, changing and signing it."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -18,13 +19,24 @@ from acceptance.trials.matrix import matrix, schedule_rows, stage_rows
 from acceptance.trials.models import PlanVersion
 from acceptance.trials.owed import deliveries
 from acceptance.trials.services import plans
+from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.views import comments
 from evidence.plan.advice import advice, cautions
-from evidence.plan.changes import diff
+from evidence.plan.changes import changed_entries, diff
 
 
 def _version(visit: Visit, number: int) -> PlanVersion:
     return get_object_or_404(visit.trial.plan_versions.select_related("proposal"), number=number)
+
+
+def _other_changes(old: PlanVersion, new: PlanVersion) -> Iterator[str]:
+    """In what is signed beside the plan's text."""
+    before, after = old.proposal.terms, new.proposal.terms
+    files = (before["content"]["specification"], after["content"]["specification"])
+    for name, how in changed_entries(*files):
+        yield f"The specification file {name} is {how}."
+    for email, how in changed_entries(before["keys"], after["keys"]):
+        yield f"The signing keys of {email} are {how}."
 
 
 def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
@@ -42,6 +54,8 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
         "advice": [*advice(version.plan), *cautions(version.plan)],
         "compared": compared,
         "diff": diff(compared.plan, version.plan) if compared else [],
+        "other_changes": list(_other_changes(compared, version)) if compared else [],
+        "departed": awaited_in_vain(visit.trial, version.proposal),
         "kept": list(kept),
         "restarted": [name for name in version.plan.stages if name not in kept]
         if visit.trial.plan

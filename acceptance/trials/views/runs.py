@@ -8,14 +8,17 @@ from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
+from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
 from acceptance.trials.models import Run
+from acceptance.trials.repairs import Superseded, superseded_by
 from acceptance.trials.services import files, joint, plans, runs, uploads
 from acceptance.trials.upload_forms import FilesForm, RunForm
 from evidence.hosts import name_some
 from evidence.rules.results import RunResult
+from evidence.runs.record import Repair
 
 
 def run_named(visit: Visit, name: str) -> Run:
@@ -25,6 +28,12 @@ def run_named(visit: Visit, name: str) -> Run:
 def results_by_run(visit: Visit) -> dict[str, RunResult]:
     evaluation = visit.trial.evaluation
     return {run.id: run for run in evaluation.result.runs} if evaluation else {}
+
+
+def _superseded(visit: Visit, proposal: Proposal) -> list[Superseded]:
+    if proposal.kind != "repair":
+        return []
+    return superseded_by(visit.trial, Repair(kind="repair", **proposal.content))
 
 
 @trial_page
@@ -47,7 +56,11 @@ def index(visit: Visit) -> HttpResponse:
         stages=stages,
         stage=stage,
         proposals=proposals,
-        waiting=[proposal for proposal in proposals if visit.actor.party in proposal.awaited],
+        waiting=[
+            (proposal, _superseded(visit, proposal))
+            for proposal in proposals
+            if visit.actor.party in proposal.awaited
+        ],
     )
 
 

@@ -28,7 +28,7 @@ def test_a_late_file_makes_a_new_evaluation_and_leaves_the_old_one(agreed):
     assert agreed.result.verdict == "pass"
     first = agreed.trial.evaluation
 
-    files.add_files(agreed.customer, run, stored({"second.csv": rates(101, 50)["rates.csv"]}))
+    files.add_files(agreed.supplier, run, stored({"second.csv": rates(101, 50)["rates.csv"]}))
 
     assert agreed.result.verdict == "fail"
     assert Evaluation.objects.get(id=first.id).outcome == first.outcome

@@ -4,8 +4,9 @@ import pytest
 
 from acceptance.common import clock
 from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
 from acceptance.trials.services import joint
-from tests.acceptance.parties import AGREE, DECLINE, browser_of, rates
+from tests.acceptance.parties import AGREE, DECLINE, PLAN, browser_of, rates
 
 
 def test_a_rerun_replaces_a_failure_only_once_both_confirm_the_fault(agreed):
@@ -80,3 +81,39 @@ def test_a_format_is_corrected_by_both_parties_on_the_record(agreed):
 
     assert agreed.result.verdict == "pass"
     assert "format_corrected" in agreed.trial.evaluation.record
+
+
+def test_a_disruptive_stage_counts_once_its_approval_is_agreed_in_the_pages(parties):
+    parties.agree(PLAN.replace("reruns: 1", "disruptive: true"))
+    with parties.later():
+        url = parties.url("approve", "load")
+        assert browser_of(parties.customer).post(url, {"procedure": "Pull."}).status_code == 302
+        answer = {"proposals": joint.proposals_of(parties.trial).get().id}
+        browser_of(parties.supplier).post(parties.url("answer"), answer)
+
+    parties.run(rates(101, 102))
+
+    assert parties.result.verdict == "pass"
+
+
+def test_both_parties_see_which_runs_a_repair_takes_out(agreed):
+    agreed.run(rates(101, 2))
+    repaired_at = clock.iso(agreed.time)
+    agreed.run(rates(101, 102))
+    jobs.run_due()
+    page, url = browser_of(agreed.supplier), agreed.url("repair")
+    form = {"node": "gpu-01", "what": "New card", "stages": "load"}
+    assert not any(field.value() for field in page.get(url).context["form"])
+
+    too_late = page.post(url, form | {"at": clock.iso(clock.now())})
+    form |= {"at": repaired_at, "shown": too_late.context["shown"]}
+    corrected = page.post(url, form)
+
+    listed = [(one.run.name, one.has_failed) for one in too_late.context["superseded"]]
+    assert listed == [("r1", True), ("r2", False)]
+    assert not joint.proposals_of(agreed.trial).exists()
+    page.post(url, form | {"shown": corrected.context["shown"]})
+    [(proposal, shown)] = browser_of(agreed.customer).get(agreed.url("runs")).context["waiting"]
+    assert [one.run.name for one in shown] == ["r1"]
+    joint.answer(agreed.customer, [proposal.id], AGREE)
+    assert [run.id for run in agreed.result.runs if not run.counted] == ["r1"]

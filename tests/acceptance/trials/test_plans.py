@@ -4,11 +4,24 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from acceptance.accounts import services as accounts
 from acceptance.audit.models import Event
 from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
 from acceptance.trials.access import actor_in
-from acceptance.trials.services import plans
-from tests.acceptance.parties import AGREE, PASSWORD, PLAN, Parties, browser_of, rates
+from acceptance.trials.models import Side
+from acceptance.trials.services import plans, trials
+from tests.acceptance.parties import (
+    AGREE,
+    DECLINE,
+    PASSWORD,
+    PLAN,
+    Parties,
+    browser_of,
+    organisation,
+    rates,
+    stored,
+)
 
 STRICTER = PLAN.replace("100 GB/s", "150 GB/s")
 
@@ -154,3 +167,65 @@ def test_a_near_miss_of_a_metric_gets_a_suggestion(parties):
     parties.propose(PLAN.replace("work.rate", "nccl.busbv"))
 
     assert "nccl.busbw" in browser_of(parties.supplier).get(parties.url("plan")).text
+
+
+def test_a_version_whose_signer_has_left_says_so_and_can_be_saved_afresh(parties):
+    ana = parties.colleague(parties.customer, "signatory", "ana")
+    first = parties.propose(PLAN + "signing: {customer: ana@example.org}\n")
+    for actor in (ana, parties.supplier):
+        plans.sign_plan(actor, first, AGREE, password=PASSWORD)
+    parties.propose(PLAN)
+    accounts.change_role(parties.customer, ana.id, None)
+    page = browser_of(parties.customer)
+
+    for url in ("/", parties.url("plan")):
+        assert "can no longer sign" in page.get(url).text
+    with pytest.raises(Refused, match="can no longer sign"):
+        parties.propose_decision("insufficient_evidence")
+    assert parties.agree(PLAN).number == parties.trial.plan.number == 3
+
+
+def test_a_signer_is_told_that_the_specification_was_replaced(parties):
+    for text in ("Old", "New"):
+        parties.propose(specification={"tender.txt": stored({"": text})[0].blob})
+
+    page = browser_of(parties.supplier).get(parties.url("sign-plan", 2)).text
+
+    assert "The specification file tender.txt is replaced." in page
+    assert "Only comments" not in page
+
+
+def test_those_who_must_sign_a_plan_are_mailed(parties, inbox):
+    for name in ("ana", "bo"):
+        parties.colleague(parties.supplier, "signatory", name)
+    parties.colleague(parties.customer, "engineer")
+
+    parties.propose(PLAN + "signing: {supplier: ana@example.org}\n")
+    jobs.run_due()
+
+    assert sorted(mail["To"] for mail in inbox) == ["ana@example.org", "buyer@example.org"]
+    assert inbox[0]["Subject"] == "Ready to sign in Delivery 1: Plan version 1."
+
+
+def test_a_party_that_joins_later_is_asked_to_sign_too(db, inbox):
+    buyer, seller = organisation("buyer"), organisation("seller")
+    _, customer = trials.start_trial(buyer, "Delivery", Side.CUSTOMER)
+    plans.propose_plan(customer, PLAN, after=0)
+
+    trials.join_trial(
+        accounts.find_invitation(trials.invite_party(customer, "seller@example.org")), seller
+    )
+    jobs.run_due()
+
+    assert sorted(mail["To"] for mail in inbox) == ["buyer@example.org", "seller@example.org"]
+
+
+def test_a_declined_change_shows_on_the_home_page_until_another_is_proposed(agreed):
+    version = agreed.propose(PLAN.replace("100 GB/s", "120 GB/s"))
+    with agreed.later():
+        plans.sign_plan(agreed.supplier, version, DECLINE, password=PASSWORD, reason="Too high")
+
+    for actor in (agreed.customer, agreed.supplier):
+        assert "declined: Too high" in browser_of(actor).get("/").text
+    agreed.propose(PLAN.replace("100 GB/s", "110 GB/s"))
+    assert "Too high" not in browser_of(agreed.customer).get("/").text

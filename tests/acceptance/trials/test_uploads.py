@@ -10,6 +10,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from acceptance.audit.services import chain_of
 from acceptance.common import blobs, clock
+from acceptance.common.tags import in_unit
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import RunFile
 from acceptance.trials.services import files
@@ -193,3 +194,29 @@ def test_the_api_describes_itself(agreed):
     schema = agreed.api().get("/api/v1/schema/", {"format": "json"}).json()
 
     assert "put" in schema["paths"]["/api/v1/trials/{trial_id}/runs/{run_id}/files/{path}"]
+
+
+def test_a_run_added_by_hand_can_state_the_shape_that_a_study_rests_on(parties):
+    study = "analyses: [{kind: interference, stage: load, clean: clean, steps_per_night: 100}]\n"
+    parties.agree(PLAN.replace("stages:\n", "stages:\n  clean: {}\n") + study)
+    page, form = browser_of(parties.supplier), form_for(parties.description())
+
+    assert "model_size" in page.get(parties.url("new-run")).text
+    unended = page.post(parties.url("new-run"), form | {"ended": ""}).context["form"]
+    page.post(parties.url("new-run"), form | {"context": "Model size: 13e9"})
+
+    assert unended.errors == {"ended": ["Say when it ended, or choose “Still running”."]}
+    assert parties.trial.runs.get().description.context == {"model_size": "13e9"}
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "words"),
+    [
+        (95 / 60, "min", "1 min 35 s"),
+        (2.0001, "min", "2 min 0.006 s"),
+        (61 / 60, "h", "1 h 1 min"),
+        (1.5, "min", "1.5 min"),
+    ],
+)
+def test_a_time_is_shown_as_people_say_it(value, unit, words):
+    assert in_unit(value, unit) == words
