@@ -47,8 +47,12 @@ class Caller(NamedTuple):
 
     def may(self, least, route):
         is_known = bool(self.role) and (not self.token or route.startswith("/api/"))
+        if "|" in least:
+            return any(self.may(one, route) for one in least.split("|"))
+        if self.token == "agent":
+            return least in ("anyone", "agent")
         if least in ("anyone", "person", "agent"):
-            return {"anyone": True, "person": is_known, "agent": self.token == "agent"}[least]
+            return {"anyone": True, "person": is_known, "agent": False}[least]
         if least == "engineer-anywhere":
             return is_known and self.role != "viewer"
         party, _, role = least.rpartition("-")
@@ -92,9 +96,10 @@ def samples(world):
         **{"trial": world.id, "watch": world.watch.id, "own": own.id, "password": PASSWORD},
         **{"number": 1, "decision": 1, "second": 2, "place": 0, "section": "requirements"},
         **{"name": "r1", "path": "rates.csv", "withheld": "job.log", "tender": "tender.txt"},
-        **{"requirement_id": "C-1", "question": "F", "stage": "outage", "kind": "void"},
+        **{"requirement_id": "C-1", "question": "F", "stage": "outage", "kind": "fault"},
         **{"node": "gpu-01", "uuid": card(0), "void": world.void.id, "proposed": proposed.number},
         "now": clock.iso(clock.now()),
+        "draft": drafts.revision(world.trial.drafts.first().document),
         "amendment": moved.proposal.digest,
         "colleague": own.memberships.get(role="viewer").user_id,
         "comment": world.trial.comments.get().id,
