@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from acceptance.cli.serve import add_portal_options
+from acceptance.cli.options import add_portal_options
 from acceptance.common.errors import Refused
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from acceptance.cli.serve import add_data_option
+from acceptance.cli.options import add_data_option
 from acceptance.common.errors import Refused
 from acceptance.environment import data_folder
 

@@ -19,7 +19,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connection, connections
 from django.urls import reverse
 
-from acceptance.cli.processes import celery_command, web_command
+from acceptance.cli.programs import celery_command, web_command
 from acceptance.common.errors import Refused
 from acceptance.environment import configure
 

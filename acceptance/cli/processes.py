@@ -2,13 +2,13 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
 from acceptance import environment
-from acceptance.cli.serve import add_data_option, add_portal_options
+from acceptance.cli.options import add_data_option, add_portal_options
+from acceptance.cli.programs import celery_command, web_command
 
 _SHARED = ("RACKPROOF_URL", "RACKPROOF_SECRET_KEY", "DATABASE_URL", "REDIS_URL")
 _QUEUES = ("verdicts", "reports")
@@ -30,15 +30,6 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     worker = command("worker", "run only a worker", _worker)
     worker.add_argument("--queue", choices=_QUEUES, help="default: both")
     command("beat", "run only the timer of reminders, rounds and retries", _beat)
-
-
-def web_command(bind: str, processes: int) -> list[str]:
-    options = ("--config=python:acceptance.gunicorn", f"--bind={bind}", f"--workers={processes}")
-    return [sys.executable, "-P", "-m", "gunicorn", "acceptance.wsgi", *options]
-
-
-def celery_command(*roles: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "acceptance.celery", *roles]
 
 
 def _migrate(options: argparse.Namespace) -> int:

@@ -1,0 +1,26 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+
+
+def add_portal_options(parser: argparse.ArgumentParser, data: str) -> None:
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="the address to listen on (default: loopback only)"
+    )
+    parser.add_argument(
+        "--port", type=_port, default=8000, help="default: 8000; 0 takes a free one"
+    )
+    add_data_option(parser, data)
+
+
+def add_data_option(parser: argparse.ArgumentParser, data: str = "rackproof-data") -> None:
+    parser.add_argument(
+        "--data", metavar="DIR", type=Path, help=f"where everything is kept (default: {data})"
+    )
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text} is not a port from 0 to 65535")
+    return int(text)
