@@ -4,7 +4,7 @@ from acceptance.environment import configure
 
 configure()
 
-from acceptance.jobs.tasks import app  # noqa: E402
+from acceptance.jobs.app import app  # noqa: E402
 
 __all__ = ["app"]
 

@@ -240,18 +240,14 @@ SLOW_JOBS = (
     *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
     *("deliver_notice", "apply_retention"),
 )
-CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
+CELERY_BROKER_URL = REDIS_URL or "localhost"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "acceptance.jobs.folder_broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
-    {
-        "data_folder_in": str(DATA / "queue"),
-        "data_folder_out": str(DATA / "queue"),
-        "control_folder": str(DATA / "queue-control"),
-        "polling_interval": 0.2,
-    }
-    if CELERY_BROKER_URL == "filesystem://localhost"
     # Job rows already survive a lost message. An emulated acknowledgement that fails while Redis
     # is down keeps its prefetch slot for good, and two of those stop a worker.
-    else {"socket_connect_timeout": 2, "max_retries": 0, "ack_emulation": False}
+    {"socket_connect_timeout": 2, "max_retries": 0, "ack_emulation": False}
+    if REDIS_URL
+    else {"folder": str(DATA / "queue")}
 )
 CELERY_TASK_DEFAULT_QUEUE = f"{INSTALLATION}-verdicts"
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

@@ -15,7 +15,7 @@ from celery import signals
 from celery.beat import Scheduler, Service
 from django.conf import settings
 
-from acceptance.jobs.tasks import app
+from acceptance.jobs.app import app
 
 
 def run(roles: Sequence[str]) -> None:

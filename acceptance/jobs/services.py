@@ -14,11 +14,12 @@ from django.db.models import F, Max
 from django.utils.module_loading import import_string
 
 from acceptance.common import clock
+from acceptance.jobs.app import app
 from acceptance.jobs.models import Job
-from acceptance.jobs.tasks import run_job
 
 logger = logging.getLogger(__name__)
 
+RUN_JOB = "rackproof.run_job"
 LEASE = timedelta(seconds=45)
 LONGEST_RETRY_SECONDS = 600
 _SHORT_SECONDS, _LONGEST_REST_SECONDS = 1, 20
@@ -38,7 +39,7 @@ def queue_of(name: str) -> str:
 
 def wake(name: str, subject: uuid.UUID, after_seconds: float = 0) -> None:
     try:
-        run_job.apply_async((name, str(subject)), queue=queue_of(name), countdown=after_seconds)
+        app.send_task(RUN_JOB, (name, str(subject)), queue=queue_of(name), countdown=after_seconds)
     except Exception as error:
         logger.warning("The broker cannot be reached (%s). The sweep will send the job.", error)
 

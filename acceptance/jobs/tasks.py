@@ -1,25 +1,19 @@
-"""Celery's side. This module loads before Django does, so the tasks import late."""
+"""What the broker's messages ask of a worker."""
 
 import uuid
 
-from celery import Celery
-
-app = Celery("rackproof")
-app.config_from_object("django.conf:settings", namespace="CELERY")
+from acceptance.jobs import services
+from acceptance.jobs.app import app
 
 
-@app.task(name="rackproof.run_job")
+@app.task(name=services.RUN_JOB)
 def run_job(name: str, subject: str) -> None:
-    from acceptance.jobs import services
-
     services.take_turn(name, uuid.UUID(subject))
 
 
 @app.task(name="rackproof.sweep")
 def sweep() -> None:
     """Sends again whatever a lost message or a dead worker left undone."""
-    from acceptance.jobs import services
-
     for name, subject in services.due():
         services.wake(name, subject)
 
@@ -27,6 +21,4 @@ def sweep() -> None:
 @app.task(name="rackproof.enqueue")
 def enqueue(name: str) -> None:
     """For beat: a job that concerns the whole portal."""
-    from acceptance.jobs import services
-
     services.enqueue(name, uuid.UUID(int=0))
