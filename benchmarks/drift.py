@@ -8,6 +8,7 @@ import numpy as np
 from evidence.fleet.drift import drifts
 
 HISTORY, PARTITION, SERIES = 30, 64, 10
+STRAYS = 1 / 200
 
 
 def fleet(random: np.random.Generator, nodes: int, rounds: int) -> np.ndarray:
@@ -27,12 +28,12 @@ def caught(loss: np.ndarray, nodes: int, cases: int = 2000) -> tuple[float, floa
     return len(delays) / cases, float(np.median(delays))
 
 
-def false_alarms(partitions: int, spikes: float = 0) -> tuple[int, float]:
+def false_alarms(partitions: int, stray: float) -> tuple[int, float]:
     """Node-years, and the share with any alarm in any of a node's series."""
     random, alarmed = np.random.default_rng(2), set()
     for partition in range(partitions):
         values = fleet(random, PARTITION * SERIES, HISTORY + 365)
-        values[random.random(values.shape) < spikes] *= 0.9
+        values[random.random(values.shape) < STRAYS] *= 1 - stray
         for day in range(HISTORY + 1, HISTORY + 366):
             alarmed |= {(partition, one.row // SERIES) for one in drifts(values[:, :day], 1)}
     return partitions * PARTITION, len(alarmed) / (partitions * PARTITION)
@@ -47,9 +48,12 @@ def main() -> None:
     ):
         share, delay = caught(loss, nodes, 2000 if len(loss) < 10 else 400)
         print(f"| {words} | {share:.1%} caught, half by round {delay:.0f} |")
-    for words, spikes in (("Healthy", 0.0), ("The same, with 1 result in 200 down 10 %", 0.005)):
-        years, share = false_alarms(16, spikes)
-        words += f", {SERIES} series a node" * (not spikes)
+    for words, stray in (
+        (f"Healthy, {SERIES} series a node", 0.0),
+        ("The same, with 1 result in 200 down 10 %", 0.1),
+        ("The same, with 1 result in 200 down 5 %", 0.05),
+    ):
+        years, share = false_alarms(16, stray)
         print(f"| {words} | False alarms in {share:.2%} of {years:,} node-years |")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from evidence.fleet.sheets import Floats
@@ -17,6 +18,10 @@ _STEPS, _SLOPES = (3, 4, 6, 8, 12, 20), (20, 40, 80, 120)
 #: A smaller change is not worth a finding, however steady the device.
 _SMALLEST = 0.01
 _FEWEST_PEERS = 8
+#: A stray lies this many times the noise from the median of this many rounds.
+_STRAY, _AROUND = 3.5, 5
+#: So many more rounds are read, to take the places of strays.
+_SPARE = 10
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,16 @@ class Drift:
 def drifts(values: Floats, better: int) -> Iterator[Drift]:
     """Rows are like devices and columns are rounds, with NaN where one was absent."""
     usable = values > 0
-    columns = np.argsort(usable, axis=1, kind="stable")[:, -MOST_ROUNDS:]
+    columns = np.argsort(usable, axis=1, kind="stable")[:, -MOST_ROUNDS - _SPARE :]
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)
         own = np.take_along_axis(np.where(usable, values, np.nan), columns, axis=1)
         # In logarithms a share is a difference, and with this sign a loss is below 0.
         levels = better * np.log(own)
         noise, freedom = _noise(levels)
-        # A lone spike is cut back to its neighbours, so that it neither is nor hides a change.
-        around = np.median([levels[:, :-2], levels[:, 1:-1], levels[:, 2:]], axis=0)
-        around = np.pad(around, ((0, 0), (1, 1)), "edge") if around.size else levels
-        limit = 3 * noise[:, None]
-        levels = np.where(np.isnan(around), levels, np.clip(levels, around - limit, around + limit))
+        levels[_strays(levels, noise)] = np.nan
+        kept = np.argsort(~np.isnan(levels), axis=1, kind="stable")[:, -MOST_ROUNDS:]
+        levels, columns = (np.take_along_axis(one, kept, axis=1) for one in (levels, columns))
         scores = np.nan_to_num([*_steps(levels), *_slopes(levels)] / noise)
     # Noise that is known from few rounds is known badly.
     needed = THRESHOLD * (1 + (THRESHOLD**2 + 1) / (4 * np.maximum(freedom, 1)))
@@ -79,6 +82,19 @@ def _noise(levels: Floats) -> tuple[Floats, Floats]:
         own = np.where(is_like, (own * freedom + usual * 30) / (freedom + 30), own)
         freedom = np.where(is_like, freedom + 150, freedom)
     return np.maximum(np.sqrt(own), _SMALLEST / 10), freedom
+
+
+def _strays(levels: Floats, noise: Floats) -> NDArray[np.bool_]:
+    """Results far from the median of the five rounds around them.
+
+    Left out, one or two of them neither make a change nor hide one. Three bad rounds still show.
+    """
+    if levels.shape[1] < _AROUND:
+        return np.zeros(levels.shape, bool)
+    middle = _AROUND // 2
+    around = np.sort(sliding_window_view(levels, _AROUND, axis=1))[..., middle]
+    around = np.pad(around, ((0, 0), (middle, middle)), "edge")
+    return np.abs(levels - around) > _STRAY * noise[:, None]
 
 
 def _steps(levels: Floats) -> Iterator[Floats]:

@@ -103,3 +103,20 @@ def test_steps_and_declines_are_told_from_each_devices_own_noise(better):
 @pytest.mark.parametrize("rounds", [1, 2, 3, 9])
 def test_a_short_history_raises_nothing(rounds):
     assert list(drifts(np.linspace(100, 50, rounds)[None], 1)) == []
+
+
+@pytest.mark.parametrize("strays", [[-1, -2], [-1, -3], [-2, -3], [-9, -10], [-1, -2, -7]])
+def test_stray_low_results_are_no_drift_even_side_by_side(strays):
+    values = np.random.default_rng(5).normal(100, 1, (64, 60))
+    values[:16, strays] *= 0.9
+
+    assert list(drifts(values, 1)) == []
+
+
+def test_three_bad_rounds_are_a_step_and_a_stray_does_not_hide_one():
+    values = np.random.default_rng(5).normal(100, 0.5, (64, 60))
+    values[0, -3:] *= 0.9
+    values[1, -8:] *= 0.97
+    values[1, [20, 21, 56]] *= 0.8
+
+    assert [(one.row, one.since) for one in drifts(values, 1)] == [(0, 57), (1, 52)]
