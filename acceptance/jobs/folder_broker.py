@@ -17,7 +17,8 @@ from kombu.utils.json import dumps, loads
 
 class Channel(virtual.Channel):
     def _folder(self) -> Path:
-        return Path(self.connection.client.transport_options["folder"])
+        client: Any = self.connection.client
+        return Path(client.transport_options["folder"])
 
     def _put(self, queue: str, message: Any, **_: Any) -> None:
         unfinished = self._folder() / f"{time.time_ns()}_{uuid.uuid4()}.{queue}.part"

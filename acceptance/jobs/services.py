@@ -6,16 +6,20 @@ import time
 import uuid
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, InterfaceError, connection, transaction
 from django.db.models import F, Max
 from django.utils.module_loading import import_string
 
 from acceptance.common import clock
+from acceptance.common.errors import Refused
 from acceptance.jobs.app import app
-from acceptance.jobs.models import Job
+from acceptance.jobs.models import Job, Jobs
+from evidence.errors import EvidenceError
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +27,16 @@ RUN_JOB = "rackproof.run_job"
 LEASE = timedelta(seconds=45)
 LONGEST_RETRY_SECONDS = 600
 _SHORT_SECONDS, _LONGEST_REST_SECONDS = 1, 20
+
+
+@dataclass
+class _Attempt:
+    jobs: Jobs
+    is_retry: bool
+    activity: str = ""
+
+
+_attempt: ContextVar[_Attempt | None] = ContextVar("attempt", default=None)
 
 
 def enqueue(name: str, subject: uuid.UUID, *, not_before: datetime | None = None) -> None:
@@ -68,28 +82,75 @@ def take_turn(name: str, subject: uuid.UUID) -> None:
 
 def run(name: str, subject: uuid.UUID) -> None:
     """Takes every due job of this name and subject, so a burst of uploads shares one run."""
+    own = Job.objects.filter(name=name, subject=subject)
+    _record_deaths(own)
     lease, now = uuid.uuid4(), clock.now()
-    waiting = Job.objects.filter(name=name, subject=subject, available_at__lte=now)
-    if not waiting.update(lease=lease, available_at=now + LEASE, attempts=F("attempts") + 1):
+    if not own.filter(available_at__lte=now).update(
+        lease=lease, available_at=now + LEASE, attempts=F("attempts") + 1, is_running=True
+    ):
         return
-    taken, start = Job.objects.filter(subject=subject, lease=lease), time.monotonic()
+    taken, start = own.filter(lease=lease), time.monotonic()
+    attempt = _Attempt(taken, is_retry=own.exclude(error="").exists())
+    outer = _attempt.set(attempt)
     try:
         with _renewing(subject, lease):
             import_string(settings.JOBS[name])(subject)
     except Exception as error:
         logger.exception("The job %s %s failed and will be tried again.", name, subject)
         attempts = taken.aggregate(most=Max("attempts"))["most"] or 1
-        pause = timedelta(seconds=min(2 ** min(attempts, 20), LONGEST_RETRY_SECONDS))
-        taken.update(
-            lease=None, available_at=clock.now() + pause, error=str(error)[:1000] or repr(error)
-        )
+        _put_off(taken, _explain(error, attempt.activity), _pause_after(attempts))
     else:
         facts = {"job": name, "subject": subject, "ms": round(1000 * (time.monotonic() - start))}
         logger.info("Done: %s %s", name, subject, extra=facts)
         taken.delete()
-        Job.objects.filter(name=name, subject=subject, lease=None).exclude(error="").update(
-            available_at=clock.now(), error=""
-        )
+        own.filter(lease=None).exclude(error="").update(available_at=clock.now(), error="")
+    finally:
+        _attempt.reset(outer)
+
+
+def is_retry() -> bool:
+    """Whether this thread runs a job that has failed before."""
+    attempt = _attempt.get()
+    return attempt is not None and attempt.is_retry
+
+
+def report_activity(activity: str) -> None:
+    """Says what the running job does now. Only a retry stores that, so as to outlive a kill."""
+    if attempt := _attempt.get():
+        attempt.activity = activity
+        if attempt.is_retry:
+            attempt.jobs.update(activity=activity)
+
+
+def _record_deaths(own: Jobs) -> None:
+    """One death may be a restart. After more, the job pauses, since it stops others with it."""
+    for job in own.abandoned():
+        logger.warning("The job %s will be tried again. %s", job, job.death)
+        pause = _pause_after(job.attempts) if job.attempts > 1 else timedelta()
+        _put_off(own.abandoned().filter(id=job.id), job.death, pause)
+
+
+def _pause_after(attempts: int) -> timedelta:
+    return timedelta(seconds=min(2 ** min(attempts, 20), LONGEST_RETRY_SECONDS))
+
+
+def _put_off(jobs: Jobs, error: str, pause: timedelta) -> None:
+    again = clock.now() + pause
+    jobs.update(lease=None, is_running=False, activity="", available_at=again, error=error[:1000])
+
+
+def _explain(error: Exception, activity: str) -> str:
+    """For both parties. The log has the traceback."""
+    if isinstance(error, Refused | EvidenceError):
+        return str(error)
+    doing = f" while {activity}" if activity else ""
+    if isinstance(error, MemoryError):
+        return f"The worker ran out of memory{doing}."
+    if isinstance(error, DatabaseError | InterfaceError):
+        return "The portal's database did not answer."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}{doing}."
+    return f"The portal met a fault of its own{doing}, and has logged it."
 
 
 def run_due(leaving: Container[str] = ()) -> None:
@@ -98,10 +159,12 @@ def run_due(leaving: Container[str] = ()) -> None:
         run(*jobs[0])
 
 
-def trouble_with(subject: uuid.UUID) -> str:
-    """The error of a job on this subject that has failed and is waiting to be tried again."""
-    failed = Job.objects.filter(subject=subject).exclude(error="")
-    return failed.values_list("error", flat=True).first() or ""
+def trouble_with(*subjects: uuid.UUID) -> str:
+    """Why a job on one of these subjects has failed, if one is still to succeed."""
+    own = Job.objects.filter(subject__in=subjects)
+    if (job := own.failing().order_by("-attempts").first()) is None:
+        return ""
+    return job.death if job.is_running and job.available_at <= clock.now() else job.error
 
 
 @contextmanager

@@ -105,7 +105,8 @@ def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespo
             trial, actor = enter(trial_id, signed_in(request))
         except Removed as removal:
             return error_page(request, 410, "This trial is no longer kept", str(removal))
-        trouble = jobs.trouble_with(trial_id)
+        behind = trial.rounds.behind().values_list("trial", flat=True) if trial.is_scheduled else ()
+        trouble = jobs.trouble_with(trial_id, *behind)
         stamp = f"{events}-{trial.revision}-{trial.evaluation_id}-{len(trouble)}"
         if request.headers.get("X-Seen") == stamp:
             return HttpResponse(status=204)

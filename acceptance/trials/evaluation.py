@@ -11,6 +11,7 @@ from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedSummary, Evaluation, PlanVersion, Trial
 from acceptance.trials.owed import still_owed
+from acceptance.trials.progress import reporting_files
 from acceptance.trials.services.trials import evidence_changed, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of, rebaselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
@@ -123,7 +124,8 @@ class _Summaries:
         rows.filter(key__in=set(rows.values_list("key", flat=True)) - self._used).delete()
 
     def _read(self, key: str, run: FrozenRun, record: Record) -> RunSummary:
-        summary = summarise(self._version.plan, run.to_read(), record)
+        with reporting_files(run, record):
+            summary = summarise(self._version.plan, run.to_read(), record)
         text = _SUMMARY.dump_json(summary, exclude_defaults=True).decode()
         row = CachedSummary(**self._place, key=key, summary=text)
         CachedSummary.objects.bulk_create([row], ignore_conflicts=True)
@@ -195,6 +197,7 @@ def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:
                 "run.identified",
                 None,
                 words,
+                run=run.run.id,
                 uuids=uuids,
                 serials=serials,
                 nodes=list(run.nodes),

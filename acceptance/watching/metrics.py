@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 
 from django.conf import settings
-from django.db.models import Count, Min
+from django.db.models import Count, F, Min
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram, generate_latest
@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from acceptance.common import clock
 from acceptance.jobs.models import Job
 from acceptance.nodes.models import Part
+from acceptance.trials.models import Trial
 
 REQUESTS = Histogram(
     "rackproof_request_seconds",
@@ -42,11 +43,15 @@ def scrape(request: HttpRequest) -> HttpResponse:
 class _Backlog(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = clock.now()
-        due, failing = Job.objects.filter(available_at__lte=now), Job.objects.exclude(error="")
+        due, failing = Job.objects.filter(available_at__lte=now), Job.objects.failing()
         oldest = due.values_list("name").annotate(Min("available_at"))
         for name, words, rows in (
             ("jobs_waiting", "Jobs that are due", due.values_list("name").annotate(Count("id"))),
-            ("jobs_failing", "Jobs that failed", failing.values_list("name").annotate(Count("id"))),
+            (
+                "jobs_failing",
+                "Jobs that failed or were killed",
+                failing.values_list("name").annotate(Count("id")),
+            ),
             (
                 "job_wait_seconds",
                 "How long the oldest due job has waited",
@@ -57,6 +62,9 @@ class _Backlog(Collector):
             for job, value in (dict.fromkeys(settings.JOBS, 0.0) | dict(rows)).items():
                 family.add_metric([job], value)
             yield family
+        behind = Trial.objects.exclude(plan=None).exclude(evaluation__revision__gte=F("revision"))
+        words = "Trials and rounds with evidence that is not judged yet"
+        yield GaugeMetricFamily("rackproof_verdicts_behind", words, behind.count())
         heard = Part.objects.filter(closing_text="", last_seen__gt=Part.silent_before())
         yield GaugeMetricFamily("rackproof_nodes_recording", "Heard from lately", heard.count())
         free = shutil.disk_usage(settings.DATA).free

@@ -8,13 +8,20 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.models.evaluations import Evaluation
 from acceptance.trials.models.trials import Trial
 
+_JUDGED = models.Q(trial__evaluation__revision__gte=models.F("trial__revision"))
+
 
 class Rounds(models.QuerySet["Round"]):
     def with_verdicts(self) -> Any:
         return self.annotate(
             verdict=models.F("trial__evaluation__verdict"),
             sentence=models.F("trial__evaluation__sentence"),
+            is_behind=models.Case(models.When(_JUDGED, then=False), default=True),
         )
+
+    def behind(self) -> "Rounds":
+        """Those with evidence that their verdict does not include yet."""
+        return self.exclude(_JUDGED)
 
     def settled(self) -> "Rounds":
         """Those that are closed, or that already have an answer."""

@@ -40,7 +40,7 @@ def test_no_worker_sees_half_a_message_or_one_that_another_took(connect):
 
 
 def test_a_message_that_a_power_cut_emptied_is_dropped(connect, tmp_path):
-    (tmp_path / "1_cut.work.msg").touch()
+    (tmp_path / "0_cut.work.msg").touch()
 
     with connect() as connection, connection.SimpleQueue("work", no_ack=True) as queue:
         queue.put("whole")

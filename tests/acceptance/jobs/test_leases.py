@@ -1,3 +1,4 @@
+import errno
 import uuid
 from datetime import timedelta
 from functools import partial
@@ -41,7 +42,7 @@ def test_a_job_is_undone_with_the_change_that_asked_for_it(db, work):
 
 
 def test_a_failed_job_is_shown_and_tried_again(db, work):
-    work.errors.append(OSError("The disk is full."))
+    work.errors.append(OSError(errno.ENOSPC, "The disk is full"))
     jobs.enqueue("work", SUBJECT)
 
     jobs.run_due()
@@ -93,3 +94,37 @@ def test_one_worker_at_a_time_has_a_subject_and_rests_while_more_arrives(db, wor
     with clock.set_to(clock.now() + timedelta(seconds=21)):
         jobs.take_turn("work", SUBJECT)
     assert (work, Job.objects.count()) == ([SUBJECT] * 2, 0)
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (MemoryError(), "The worker ran out of memory."),
+        (KeyError("internal"), "The portal met a fault of its own, and has logged it."),
+    ],
+)
+def test_a_failure_is_told_in_plain_words(db, work, error, words):
+    work.errors.append(error)
+    jobs.enqueue("work", SUBJECT)
+
+    jobs.run_due()
+
+    assert jobs.trouble_with(SUBJECT) == words
+
+
+def test_a_job_that_keeps_killing_its_worker_is_failing_and_pauses(db, work):
+    work.errors += [SystemExit(), SystemExit()]
+    jobs.enqueue("work", SUBJECT)
+    for leases in (0, 1):
+        with clock.set_to(clock.now() + leases * jobs.LEASE), pytest.raises(SystemExit):
+            jobs.run_due()
+    assert Job.objects.failing().count() == 1
+
+    with clock.set_to(clock.now() + 2 * jobs.LEASE):
+        jobs.run_due()
+    assert work == []
+    assert "killed, in attempt 2" in jobs.trouble_with(SUBJECT)
+
+    with clock.set_to(clock.now() + 3 * jobs.LEASE):
+        jobs.run_due()
+    assert (work, Job.objects.count()) == ([SUBJECT], 0)

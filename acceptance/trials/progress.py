@@ -1,0 +1,27 @@
+"""Tells the running job which evidence it is reading, so that a failure can name the file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from acceptance.common import blobs
+from acceptance.jobs import services as jobs
+from acceptance.trials.snapshot import FrozenRun
+from evidence.errors import EvidenceError
+from evidence.formats import read_file
+from evidence.hosts import name_some
+from evidence.runs.record import Record
+
+
+@contextmanager
+def reporting_files(run: FrozenRun, record: Record) -> Iterator[None]:
+    """The engine reads a run in one call. A retry therefore first reads each file by itself."""
+    name = run.fields["id"]
+    for path, sha256 in sorted(run.readable.items()) if jobs.is_retry() else ():
+        # Correcting a file's format to an attachment is the way past one that kills the worker.
+        if not record.format_of(name, path):
+            jobs.report_activity(f"reading {path} of run {name}")
+            with suppress(EvidenceError):
+                read_file(blobs.verified_path(sha256))
+    jobs.report_activity(f"reading run {name} ({name_some(sorted(run.readable)) or 'no files'})")
+    yield
+    jobs.report_activity("")
