@@ -226,6 +226,7 @@ JOBS = {
     "study_long_runs": "acceptance.trials.studies.study_long_runs",
     "update_findings": "acceptance.review.services.findings.update_findings",
     "judge_retests": "acceptance.review.services.conditions.judge_retests",
+    "index_cards": "acceptance.review.services.cards.index_cards",
     "send_reminders": "acceptance.review.services.reminders.send_reminders",
     "check_packing": "acceptance.review.services.packing.check_packing",
     "deliver_notice": "acceptance.notices.delivery.deliver",
@@ -238,7 +239,7 @@ JOBS = {
 #: These have workers of their own, so that no verdict waits behind them.
 SLOW_JOBS = (
     *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
-    *("deliver_notice", "apply_retention"),
+    *("index_cards", "deliver_notice", "apply_retention"),
 )
 CELERY_BROKER_URL = REDIS_URL or "localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "acceptance.jobs.folder_broker:Transport"

@@ -59,7 +59,7 @@ def fill(count: int, chains: list[uuid.UUID], people: list[uuid.UUID]) -> None:
         "audit_event (id, chain_id, sequence, at, action, actor, party, about, detail_digest, "
         "previous, hash)": events(),
         "audit_detail (event_id, salt, actor_name, summary, data, search)": details(),
-        "audit_mention (event_id, node)": (
+        "audit_mention (event_id, name)": (
             (n, f"gpu-{n // 5 % NODES:04}") for n in range(1, count)
         ),
     }

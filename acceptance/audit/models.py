@@ -70,16 +70,34 @@ class Event(models.Model):
 
 
 class Mention(models.Model):
-    """An index of the nodes that an event's details name."""
+    """An index of what an event concerns: its nodes, and topics such as `run r1` or `finding 3`."""
 
     event = models.ForeignKey(Event, models.PROTECT, related_name="mentions")
-    node = models.CharField(max_length=200)
+    name = models.CharField(max_length=200)
 
     class Meta:
-        indexes = [models.Index(fields=["node", "event"])]
+        indexes = [models.Index(fields=["name", "event"])]
 
     def __str__(self) -> str:
-        return self.node
+        return self.name
+
+
+class Identifiers(models.Model):
+    """An index of the UUIDs and serial numbers that a topic concerns.
+
+    They are known only once the files have been read, and by then its events are sealed.
+    """
+
+    chain = models.ForeignKey(Chain, models.PROTECT, related_name="+")
+    topic = models.CharField(max_length=200)
+    #: In lower case, one to a line.
+    search = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["chain", "topic"], name="one_topic")]
+
+    def __str__(self) -> str:
+        return self.topic
 
 
 class Detail(models.Model):

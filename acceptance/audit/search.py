@@ -8,19 +8,21 @@ from typing import Any
 import django_filters
 from django.apps import apps
 from django.conf import settings
-from django.db.models import Q, QuerySet, Value
+from django.db.models import Exists, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
-from acceptance.audit import services
+from acceptance.audit import services, topics
 from acceptance.audit.export import EXPORTS, exported
-from acceptance.audit.models import Event
+from acceptance.audit.models import Detail, Event, Identifiers, Mention
 
 PAGE = 50
 #: Of a longer word, such as a hash, this much is looked up in the index. That is rare enough.
 _PROBE = 12
+#: A shorter word is part of too many UUIDs by chance.
+_SHORTEST_IDENTIFIER = 6
 
 
 class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -39,11 +41,18 @@ class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
     before = django_filters.IsoDateTimeFilter("at", "lt", label="Before (UTC)")
 
     def containing(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
+        """A UUID or serial number also finds the events of the runs and findings that it is in."""
         for word in text.casefold().split():
-            probe = word.removeprefix("gpu-")[:_PROBE] if len(word) > _PROBE else word
-            events = events.filter(detail__search__contains=probe)
-            if probe != word:
-                events = events.filter(GreaterThan(StrIndex("detail__search", Value(word)), 0))
+            known = Identifiers.objects.filter(_holding("search", word))
+            if len(word.removeprefix("gpu-")) >= _SHORTEST_IDENTIFIER and known.exists():
+                naming = Detail.objects.filter(_holding("search", word)).values("event")
+                on_topic = Mention.objects.filter(
+                    Exists(known.filter(chain=OuterRef("event__chain"), topic=OuterRef("name"))),
+                    event__chain__in=known.values("chain"),
+                )
+                events = events.filter(id__in=naming.union(on_topic.values("event")))
+            else:
+                events = events.filter(_holding("detail__search", word))
         return events
 
     def by_person(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
@@ -51,9 +60,14 @@ class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
         try:
             return events.filter(actor=uuid.UUID(text))
         except ValueError:
-            people = apps.get_model(settings.AUTH_USER_MODEL).objects
-            fitting = people.filter(Q(name__icontains=text) | Q(email=text.lower()))
-            return events.filter(actor__in=list(fitting.values_list("id", flat=True)[:500]))
+            # Folded here, since SQLite folds only ASCII and PostgreSQL only what its locale knows.
+            people, part = apps.get_model(settings.AUTH_USER_MODEL).objects, text.casefold()
+            fitting = [
+                person
+                for person, own, email in people.values_list("id", "name", "email")
+                if part in own.casefold() or part == email.casefold()
+            ]
+            return events.filter(actor__in=fitting)
 
     def of_action(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         """`run.closed`, or `run` for all of that kind."""
@@ -62,7 +76,13 @@ class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
         return events.filter(action__startswith=f"{text.rstrip('.')}.")
 
     def on_node(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
-        return events.filter(mentions__node=text.lower())
+        return events.filter(mentions__name=topics.key(text))
+
+
+def _holding(column: str, word: str) -> Q:
+    probe = word.removeprefix("gpu-")[:_PROBE] if len(word) > _PROBE else word
+    holding = Q(**{f"{column}__contains": probe})
+    return holding if probe == word else holding & Q(GreaterThan(StrIndex(column, Value(word)), 0))
 
 
 def events_of(chains: Sequence[uuid.UUID]) -> QuerySet[Event]:

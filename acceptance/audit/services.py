@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from django.db import transaction
 
+from acceptance.audit import topics
 from acceptance.audit.models import Chain, Detail, Event, Mention
 from acceptance.common import clock
 from evidence.documents.canonical import digest
@@ -35,7 +36,8 @@ def append(
 ) -> Event:
     """Call inside the transaction of the change itself. `by` is None for the portal's own acts.
 
-    In `data`, `nodes` is indexed, and `before` and `after` are shown as a change.
+    In `data`, `nodes`, `run`, `finding`, `topic` and `proposal` say what it concerns, and
+    `before` and `after` are shown as a change.
     """
     chain, _ = Chain.objects.select_for_update().get_or_create(id=chain_id)
     name = by.name if by else ""
@@ -51,13 +53,13 @@ def append(
         detail_digest=digest(detail.document()),
         previous=chain.head,
     )
+    mentioned = topics.mentioned(chain_id, action, data)
     event.hash = digest(event.document())
     event.save()
     words = (action, name, summary, json.dumps(data, ensure_ascii=False), event.hash)
-    detail.event, detail.search = event, "\n".join(words).casefold()
+    detail.event, detail.search = event, "\n".join((*words, *sorted(mentioned))).casefold()
     detail.save(force_insert=True)
-    nodes = {node.lower()[:200] for node in data.get("nodes", ())}
-    Mention.objects.bulk_create(Mention(event=event, node=node) for node in nodes)
+    Mention.objects.bulk_create(Mention(event=event, name=one) for one in mentioned)
     chain.length, chain.head = event.sequence, event.hash
     chain.save()
     return event

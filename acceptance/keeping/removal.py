@@ -43,7 +43,7 @@ HOLDERS = (
     *((f"accounts.{name}", "scope") for name in ("Token", "Invitation")),
     ("notices.Notice", "message__data__trial"),
     *((f"audit.{name}", "event__chain") for name in ("Detail", "Mention")),
-    ("audit.Event", "chain"),
+    *((f"audit.{name}", "chain") for name in ("Event", "Identifiers")),
     ("audit.Chain", "id"),
     ("jobs.Job", "subject"),
     ("trials.Trial", "id"),

@@ -9,6 +9,7 @@ from acceptance.accounts.actors import Actor
 from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
 from acceptance.review.models import Finding
 from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
@@ -34,7 +35,10 @@ def raise_finding(actor: Actor, title: str, summary: str, nodes: Sequence[str] =
         number=trial.findings.count() + 1, nodes=list(nodes), raised_by=actor.user.name, **given
     )
     words = f"Raised {finding}: {title}. {summary}"
-    audit.append(trial.id, "finding.raised", actor, words, nodes=finding.nodes)
+    audit.append(
+        trial.id, "finding.raised", actor, words, nodes=finding.nodes, finding=finding.number
+    )
+    jobs.enqueue("index_cards", trial.id)
     _changed(actor, finding)
     return finding
 
@@ -50,7 +54,12 @@ def close_finding(actor: Actor, finding: Finding) -> None:
         finding.resolution = f"Closed by {actor.user.name} for the {actor.party}."
         finding.save()
         audit.append(
-            actor.scope, "finding.resolved", actor, f"Closed {finding}.", nodes=finding.nodes
+            actor.scope,
+            "finding.resolved",
+            actor,
+            f"Closed {finding}.",
+            nodes=finding.nodes,
+            finding=finding.number,
         )
         _changed(actor, finding)
 
@@ -72,7 +81,14 @@ def assess(
         finding.save()
         words = f"Assessed {finding}: the cause is {cause}" + f", {outcome}" * bool(outcome) + "."
         audit.append(
-            actor.scope, "finding.assessed", actor, words, before=before, after=after, nodes=chosen
+            actor.scope,
+            "finding.assessed",
+            actor,
+            words,
+            before=before,
+            after=after,
+            nodes=chosen,
+            finding=finding.number,
         )
         _changed(actor, finding)
 

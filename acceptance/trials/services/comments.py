@@ -37,7 +37,12 @@ def comment(
         return
     trial.comments.create(topic=topic, author=actor.user, party=actor.party, **said)
     audit.append(
-        trial.id, "comment.added", actor, f"Commented on {topic}: {text}", attachments=files
+        trial.id,
+        "comment.added",
+        actor,
+        f"Commented on {topic}: {text}",
+        attachments=files,
+        topic=topic,
     )
 
 

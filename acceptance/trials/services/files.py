@@ -99,6 +99,7 @@ def add_files(
             "run.files_added",
             actor,
             summary,
+            run=run.name,
             files=hashes,
             manifest=run.manifest_id,
             nodes=list(run.description.hosts),
@@ -132,7 +133,9 @@ def _release(trial: Trial, files: list[RunFile], by: Actor | None) -> None:
         file.withheld_until = None
         file.save(update_fields=["withheld_until"])
         summary = f"Released {file} of run {file.run} to both parties."
-        audit.append(trial.id, "run.file_released", by, summary, sha256=file.sha256)
+        audit.append(
+            trial.id, "run.file_released", by, summary, sha256=file.sha256, run=file.run.name
+        )
     if files:
         evidence_changed(trial, "A withheld file was released.", by)
 

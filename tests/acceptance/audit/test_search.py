@@ -10,6 +10,7 @@ from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Side
 from acceptance.trials.services import trials
+from acceptance.trials.services.comments import comment
 from tests.acceptance.parties import browser_of, organisation, rates
 from tests.evidence.bench import listing, table, uuid
 
@@ -30,9 +31,25 @@ def actions(client, **query):
     return [event["action"] for event in client.get(EVERYTHING, query).json()["results"]]
 
 
-@pytest.mark.parametrize("words", ["abcdef12-AAAA", uuid(0xABCDEF12), "4923001", "r1 numbers"])
+@pytest.mark.parametrize("words", ["abcdef12-AAAA", uuid(0xABCDEF12), "4923001"])
 def test_part_of_a_uuid_or_serial_finds_its_run(busy, words):
-    assert actions(browser_of(busy.customer), q=words) == ["run.identified"]
+    found = actions(browser_of(busy.customer), q=words)
+
+    assert found == ["run.identified", "run.files_added", "run.registered"]
+
+
+def test_every_word_must_match(busy):
+    assert actions(browser_of(busy.customer), q="r1 numbers") == ["run.identified"]
+
+
+def test_a_person_is_found_in_any_letter_case(agreed):
+    engineer = agreed.colleague(agreed.supplier, "engineer")
+    engineer.user.name = "Ирина Straße"
+    engineer.user.save()
+    comment(engineer, "plan", "Хорошо.")
+
+    for query in ({"actor": "иРИНА"}, {"actor": "STRASSE"}, {"q": "ИРИНА хорошо"}):
+        assert actions(browser_of(agreed.customer), **query) == ["comment.added"]
 
 
 def test_filters(busy):
