@@ -10,6 +10,7 @@ from django.db import transaction
 from acceptance.accounts.actors import Actor
 from acceptance.common.blobs import Blob, size_of
 from acceptance.common.errors import Refused
+from acceptance.trials import later_checks
 from acceptance.trials.models import Draft, PlanVersion, Trial
 from acceptance.trials.services import plans
 from acceptance.trials.services.trials import lock, require_own_plan
@@ -34,9 +35,12 @@ def start(actor: Actor, starter: str | None) -> None:
     latest = plans.latest_version(trial)
     if starter:
         document = load_tree(starters.source(starter)).root | {"title": trial.title}
+        document = later_checks.first_plan(trial, document) if trial.baseline else document
     elif latest:
         document = latest.plan.as_json()
         document.pop("order", None)
+    elif trial.baseline:
+        document = later_checks.first_plan(trial)
     else:
         document = {
             "title": trial.title,

@@ -14,6 +14,7 @@ from acceptance.editor import drafts
 from acceptance.editor.forms import ItemForm, SaveForm
 from acceptance.editor.sections import SECTIONS, sentence
 from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.later_checks import departures
 from acceptance.trials.models import Draft
 from acceptance.trials.services import plans
 from evidence.documents.model import document_from
@@ -70,7 +71,7 @@ def overview(visit: Visit) -> HttpResponse:
     unfinished = sum(bool(row["problems"]) for own in rows.values() for row in own)
     try:
         plan = document_from(Plan, document)
-        warnings = [*advice(plan), *cautions(plan)]
+        warnings = [*advice(plan), *cautions(plan), *departures(visit.trial, plan)]
     except InvalidDocument as error:
         problems = [] if unfinished else list(error.problems)
     return visit.render(

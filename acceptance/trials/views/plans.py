@@ -12,6 +12,7 @@ from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import attachment, stored_attachment
 from acceptance.signing.forms import SignForm
+from acceptance.trials import later_checks
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import PlanForm
 from acceptance.trials.matrix import matrix, schedule_rows, stage_rows
@@ -19,6 +20,7 @@ from acceptance.trials.models import PlanVersion
 from acceptance.trials.owed import deliveries
 from acceptance.trials.services import plans
 from acceptance.trials.views import comments
+from evidence.documents.tree import dump_tree
 from evidence.plan.advice import advice, cautions
 from evidence.plan.changes import diff
 
@@ -39,7 +41,11 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
         "rows": matrix(version.plan),
         "stages": stage_rows(version.plan),
         "schedules": schedule_rows(version.plan),
-        "advice": [*advice(version.plan), *cautions(version.plan)],
+        "advice": [
+            *advice(version.plan),
+            *cautions(version.plan),
+            *later_checks.departures(visit.trial, version.plan),
+        ],
         "compared": compared,
         "diff": diff(compared.plan, version.plan) if compared else [],
         "kept": list(kept),
@@ -71,6 +77,8 @@ def edit_plan(visit: Visit) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     latest = plans.latest_version(visit.trial)
     source = latest.source if latest else render_to_string("trials/first_plan.yaml")
+    if visit.trial.baseline and not latest:
+        source = dump_tree(later_checks.first_plan(visit.trial))
     form = PlanForm(
         initial={"source": source, "after": latest.number if latest else 0}, **posted(visit.request)
     )
