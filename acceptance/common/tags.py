@@ -1,6 +1,7 @@
 """Template filters that every page has."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -77,6 +78,12 @@ def some(names: Sequence[str], most: int = 8) -> str:
 
 
 @register.filter
+def signers(trial: Any) -> str:
+    """Who agrees things in it. A cloud that the customer tries alone signs nothing."""
+    return "the customer" if trial.alone_with else "both parties"
+
+
+@register.filter
 def awaits(proposal: Any, actor: Any) -> bool:
     return bool(proposal.awaits(actor))
 
@@ -145,6 +152,10 @@ def raw_line_url(place: Located, trial: Any) -> str:
         return reverse("workload", args=[trial.id])  # it was attested
     if not place.file:
         return reverse("run", args=[trial.id, place.run])
-    query = urlencode({k: v for k, v in (("member", place.member), ("line", place.line)) if v})
+    # A line may hold many readings, so the link also says which value was meant.
+    shown = getattr(place, "actual", None) or show_value(getattr(place, "value", None))
+    number = re.match(r"[0-9.]+", shown.replace(",", "")) if place.line else None
+    asked = {"member": place.member, "value": number and number[0], "line": place.line}
+    query = urlencode({name: own for name, own in asked.items() if own})
     url = reverse("file", args=[trial.id, place.run, place.file])
     return f"{url}{query and '?'}{query}" + (f"#L{place.line}" if place.line else "")

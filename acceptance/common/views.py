@@ -88,7 +88,9 @@ def server_error(request: HttpRequest) -> HttpResponse:
     message += " What it confirmed earlier is kept, and it is safe to try this again."
     if request.path.startswith("/api/"):
         return JsonResponse({"detail": message}, status=status)
-    page = render_to_string("error.html", {"heading": "That did not work", "message": message})
+    page = render_to_string(
+        "error.html", {"heading": "That did not work", "message": message, "messages": ()}
+    )
     return HttpResponse(page, status=status)
 
 

@@ -10,6 +10,7 @@ from acceptance.common.errors import Refused
 from acceptance.trials.access import Visit, as_download, trial_page
 from acceptance.trials.models import RunFile
 from acceptance.trials.services import files
+from acceptance.trials.views.lines import line_of
 from acceptance.trials.views.runs import results_by_run, run_named
 from evidence.errors import EvidenceError
 from evidence.formats import raw_lines
@@ -34,6 +35,7 @@ def file(visit: Visit, name: str, path: str) -> HttpResponse:
     result = results_by_run(visit).get(name)
     read = next((own for own in result.files if own.path == path), None) if result else None
     member = visit.request.GET.get("member") or (read.members[0] if read and read.members else None)
+    value, redraw = visit.request.GET.get("value", ""), _line_number(visit, "redraw")
     lines, unshown = [], ""
     if file.is_readable_by(visit.actor.party):
         try:
@@ -52,8 +54,12 @@ def file(visit: Visit, name: str, path: str) -> HttpResponse:
         readable=file.is_readable_by(visit.actor.party),
         read=read,
         member=member,
-        # gpu-burn redraws its line with carriage returns, which a page would not show.
-        lines=[(number, text.replace("\r", "\n")) for number, text in lines[:LINES_PER_PAGE]],
+        lines=[
+            line_of(number, text, value=value, first=redraw)
+            if number == marked
+            else line_of(number, text)
+            for number, text in lines[:LINES_PER_PAGE]
+        ],
         unshown=unshown,
         marked=marked,
         earlier=max(first - LINES_PER_PAGE, 1) if first > 1 else None,
