@@ -78,7 +78,7 @@ def comparison(request: HttpRequest, comparison_id: uuid.UUID) -> HttpResponse:
     own = Comparison.objects.filter(organisation__memberships__user=signed_in(request))
     found = get_object_or_404(own, id=comparison_id)
     trials = [offer.trial for offer in found.offers.select_related("trial__evaluation")]
-    judged = [(trial, trial.evaluation) for trial in trials if trial.evaluation]
+    judged = [(t, t.evaluation) for t in trials if t.evaluation and not t.is_evaluating]
     offers = [Offer(_name(t), e.plan_version.plan, e.result, standings_of(e)) for t, e in judged]
     names, compared = [offer.name for offer in offers], measures(offers)
     pictures = (side_by_side(line, names) for _, lines in compared for line in lines)
@@ -86,7 +86,7 @@ def comparison(request: HttpRequest, comparison_id: uuid.UUID) -> HttpResponse:
     context = {
         "comparison": found,
         "columns": [(trial, offer) for (trial, _), offer in zip(judged, offers, strict=True)],
-        "waiting": [trial for trial in trials if not trial.evaluation],
+        "waiting": [trial for trial in trials if not trial.evaluation or trial.is_evaluating],
         "passing": [offer.name for offer in offers if offer.result.verdict.passes],
         "is_simulated": any(trial.simulated for trial in trials),
         "gates": gates(offers),

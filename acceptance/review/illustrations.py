@@ -10,6 +10,7 @@ from acceptance.trials.studies import node_review, studies_of
 from evidence.pictures import links, telemetry
 from evidence.pictures.comparisons import judged_values
 from evidence.pictures.drawing import Section
+from evidence.rules import results
 from evidence.rules.summary import RunSummary
 
 _MOST_VALUE_CHARTS, _MOST_NODES = 8, 2
@@ -39,29 +40,39 @@ def of_report(
         one for row in judged if row.result and (one := judged_values(row.requirement, row.result))
     ]
     sections, result = [Section("Judged values", values[:_MOST_VALUE_CHARTS])], evaluation.result
-    nodes = sorted(result.nodes, key=lambda node: result.nodes[node].rank)
+    repaired = {node for run in result.runs if not run.counted for node in run.nodes}
+    nodes = sorted(result.nodes, key=lambda node: (result.nodes[node].rank, node not in repaired))
     for node in nodes[:_MOST_NODES]:
-        drawn = [
-            summaries[run.id]
-            for run in result.runs
-            if any(t.node == node for t in summaries[run.id].traces)
-        ]
-        # A run that was repaired since still shows what was wrong.
-        telling = [
-            run
-            for run in drawn
-            if any(o.node == node and o.kind != "power_cap" for o in run.observations)
-        ]
-        longest = sorted(drawn, key=lambda run: run.run.seconds or 0)[-1:]
-        for study in studies_of(
-            evaluation, {run.run.id for run in (*telling[:1], *longest)}
-        ).values():
-            only = (*telemetry.ESSENTIAL, "Power, averaged")
-            sections.append(
-                replace(telemetry.section(study, node, only=only, columns=200), lead="")
-            )
+        chosen = _runs_to_draw(result, summaries, node)
+        studies, only = studies_of(evaluation, chosen), (*telemetry.ESSENTIAL, "Power, averaged")
+        for name, lead in chosen.items():
+            section = telemetry.section(studies[name], node, only=only, columns=200)
+            sections.append(replace(section, lead=lead))
         sections += [
             replace(one, pictures=one.pictures[:6])
             for one in node_review(evaluation, node).sections
         ]
     return [section for section in sections if section.pictures]
+
+
+def _runs_to_draw(
+    result: results.Evaluation, summaries: Mapping[str, RunSummary], node: str
+) -> dict[str, str]:
+    """Each with a line on its standing. Those that the verdict rests on come first."""
+
+    def is_telling(run: results.RunResult) -> bool:
+        observed = summaries[run.id].observations
+        return any(one.node == node and one.kind != "power_cap" for one in observed)
+
+    def longest(runs: Sequence[results.RunResult]) -> list[results.RunResult]:
+        """Of equally long ones, the latest."""
+        return sorted(runs, key=lambda run: summaries[run.id].run.seconds or 0)[-1:]
+
+    drawn = [run for run in result.runs if any(t.node == node for t in summaries[run.id].traces)]
+    counted, others = ([run for run in drawn if run.counted is own] for own in (True, False))
+    # A run that was repaired since still shows what was wrong, but only beside its retest.
+    earlier = [run for run in others if is_telling(run)][:1] or longest([] if counted else others)
+    retests = [run for run in counted if run.stage in {one.stage for one in earlier}]
+    chosen = (*[run for run in counted if is_telling(run)][:1], *retests[-1:], *longest(counted))
+    leads = {run.id: " ".join(("This run counts.", *run.notes)) for run in chosen}
+    return leads | {run.id: f"This run does not count. {run.why}" for run in earlier}

@@ -181,6 +181,14 @@ class Condition(models.Model):
         return results.Evaluation.model_validate_json(self.outcome) if self.outcome else None
 
     @property
+    def is_met(self) -> bool:
+        return self.closed_at is not None and self.ended_by_id is None
+
+    @property
+    def has_addendum(self) -> bool:
+        return self.amendments.exclude(proposal__report=None).exists()
+
+    @property
     def is_overdue(self) -> bool:
         return self.closed_at is None and self.deadline < clock.now().date()
 

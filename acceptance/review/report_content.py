@@ -9,7 +9,7 @@ from django.conf import settings
 
 from acceptance.common import clock
 from acceptance.review import illustrations
-from acceptance.review.models import Amendment, Decision
+from acceptance.review.models import Amendment, Condition, Decision
 from acceptance.review.services.conditions import open_conditions, retest_evidence
 from acceptance.review.services.positions import findings_document
 from acceptance.review.unobserved import unobserved
@@ -63,6 +63,7 @@ def heading(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]
         "decision": decision,
         "proposal": proposal,
         "signed": signed,
+        "is_behind": not signed and evaluation.revision < evaluation.trial.revision,
         "as_of": proposal.closed_at if proposal and signed else clock.now(),
         "version": evaluation.plan_version,
         "plan": plan,
@@ -119,7 +120,6 @@ def addendum(closure: Amendment) -> dict[str, Any]:
     assert closure.evaluation
     condition, result = closure.condition, Result.model_validate_json(closure.outcome)
     runs, record = retest_evidence(condition, closure.evaluation)
-    first = (one for one in frozen_findings(condition.decision)["findings"] if one["requirement"])
     return heading(closure.evaluation, condition.decision) | {
         **_runs(runs, result, record),
         "closure": closure,
@@ -130,9 +130,18 @@ def addendum(closure: Amendment) -> dict[str, Any]:
         "rows": matrix(condition.plan, result),
         "exceptions": {},
         "moves": condition.amendments.filter(evaluation=None, proposal__state="agreed"),
-        "findings": [one for one in first if one["requirement"] == condition.terms["requirement"]],
+        "findings": list(_findings_on(condition)),
         "still_open": open_conditions(condition.decision.trial),
     }
+
+
+def _findings_on(condition: Condition) -> Iterator[dict[str, Any]]:
+    """In the words that were signed with the decision, and closed if they have been since."""
+    closed = condition.decision.trial.findings.exclude(resolved_at=None)
+    endings = {own["number"]: own for own in closed.values("number", "resolved_at", "resolution")}
+    for finding in listed_findings(frozen_findings(condition.decision)):
+        if finding["requirement"] == condition.terms["requirement"]:
+            yield finding | endings.get(finding["number"], {})
 
 
 def _runs(runs: Sequence[FrozenRun], result: Result, record: Record) -> dict[str, Any]:

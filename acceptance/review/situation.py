@@ -11,11 +11,15 @@ from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.tags import utc
+from acceptance.jobs import services as jobs
+from acceptance.review.exceptions import met_by_retest
 from acceptance.review.models import Decision
+from acceptance.review.rounds import is_made_good
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import latest_decision
 from acceptance.signing.models import Proposal
 from acceptance.trials.expiry import WARNING, removal_announced
+from acceptance.trials.later_checks import left_out
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services import joint
 from acceptance.trials.services.plans import latest_version
@@ -59,6 +63,8 @@ class Situation:
     signed: Decision | None
     #: The evidence has changed since the decision was signed.
     has_moved_on: bool
+    #: Why background work on it, or on one of its rounds, keeps failing.
+    trouble: str
 
     @property
     def symbol(self) -> str:
@@ -71,6 +77,7 @@ _OPENINGS = {
     Verdict.WARN: "Ready to sign",
     Verdict.PASS: "Ready to sign",
 }
+_BEHIND = "No verdict yet on the latest evidence: it is still to be judged."
 
 
 def situation_of(trial: Trial) -> Situation:
@@ -80,11 +87,9 @@ def situation_of(trial: Trial) -> Situation:
     moved_on = signed is not None and _has_moved_on(trial, signed)
     settled = signed is not None and (signed.accepts_all or not moved_on)
     if signed and settled:
-        tone = signed.tone
-        sentence = (
-            f"{signed}: {'only the customer' if trial.alone_with else 'both parties'} signed on "
-            f"{utc(signed.proposal.closed_at)}."
-        )
+        tone, sentence = _of_decision(trial, signed)
+    elif evaluation and trial.is_evaluating:
+        tone, sentence = "neutral", _BEHIND
     elif evaluation and trial.parent_id:
         tone, sentence = evaluation.verdict, evaluation.sentence
     elif evaluation:
@@ -97,23 +102,44 @@ def situation_of(trial: Trial) -> Situation:
         tone, sentence = "neutral", "The plan is agreed. The first verdict is being computed."
     else:
         tone, sentence = "neutral", "Nothing counts yet: the parties have not agreed a plan."
-    return Situation(
-        tone, sentence, list(_steps(trial, signed if settled else None)), signed, moved_on
+    steps = list(_steps(trial, signed if settled else None))
+    return Situation(tone, sentence, steps, signed, moved_on, jobs.trouble_with(trial.id))
+
+
+def _of_decision(trial: Trial, signed: Decision) -> tuple[str, str]:
+    """Its tone and sentence, with what has become of its conditions."""
+    sentence = (
+        f"{signed}: {'only the customer' if trial.alone_with else 'both parties'} signed on "
+        f"{utc(signed.proposal.closed_at)}."
     )
+    still_open, own = open_conditions(trial), list(signed.conditions.all())
+    if overdue := [str(one) for one in still_open if one.is_overdue]:
+        return "fail", f"{sentence} Overdue: condition {name_some(overdue)}."
+    if still_open:
+        return signed.tone, f"{sentence} Open: condition {name_some([*map(str, still_open)])}."
+    if own and all(one.is_met for one in own):
+        is_clear = signed.accepts_all and not trial.is_evaluating and not unexcused(trial)
+        return "pass" if is_clear else signed.tone, f"{sentence} Every condition is closed."
+    return signed.tone, sentence
+
+
+def unexcused(trial: Trial) -> set[str]:
+    """The requirements that do not pass now, but for those that a signed retest has met."""
+    assert trial.evaluation
+    unmet = trial.evaluation.brief.having(Verdict.FAIL, Verdict.INSUFFICIENT)
+    return {one.id for one in unmet} - met_by_retest(trial.evaluation).keys()
 
 
 def _of_rounds(trial: Trial) -> Situation:
-    """Each schedule's last settled round speaks, until a later round has run all its stages."""
+    """Each schedule's last settled round speaks, until what went wrong in it is made good."""
     settled = trial.rounds.with_verdicts().settled()
     lasts = list(filter(None, (settled.filter(schedule=one.id).last() for one in trial.schedules)))
-    passing = [one for one in lasts if Verdict(one.verdict or "insufficient").passes]
     troubled = [
         one
         for one in lasts
-        if one not in passing
-        and not any(p.opens_at >= one.due_at and {*p.stages} >= {*one.stages} for p in passing)
+        if not Verdict(one.verdict or "insufficient").passes and not is_made_good(one)
     ]
-    steps = list(_steps(trial, None))
+    behind, steps = list(trial.rounds.behind()), list(_steps(trial, None))
     for one in troubled:
         url = reverse("trial", args=[one.trial_id])
         steps.append(Step(None, f"looks into {one}", "See the round", url))
@@ -125,16 +151,21 @@ def _of_rounds(trial: Trial) -> Situation:
         steps += _to_sign(proposal, "signs the proposed new baseline", "Review it", url)
     if failed := [str(one) for one in troubled if one.verdict == Verdict.FAIL]:
         tone, sentence = "fail", f"Not as agreed: {name_some(failed)} failed."
+    elif behind:
+        tone, sentence = "neutral", _BEHIND
     elif troubled:
         lacking = name_some([str(one) for one in troubled])
         tone, sentence = "insufficient", f"Not proved: evidence is lacking in {lacking}."
     elif not lasts:
         tone, sentence = "neutral", "The plan is agreed, and its first round is open."
+    elif trial.plan and (unchecked := left_out(trial, trial.plan.plan)):
+        tone, sentence = "warn", f"The latest rounds passed, but {unchecked}."
     elif drifting:
         tone, sentence = "warn", "The latest rounds passed, but some devices are drifting."
     else:
         tone, sentence = "pass", "It still performs as agreed: the latest rounds passed."
-    return Situation(tone, sentence, steps, None, False)
+    trouble = jobs.trouble_with(trial.id, *(one.trial_id for one in behind))
+    return Situation(tone, sentence, steps, None, False, trouble)
 
 
 def _has_moved_on(trial: Trial, signed: Decision) -> bool:
@@ -216,7 +247,7 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         outcomes = {settled.outcome, *settled.proposal.content["nodes"].values()}
         if outcomes & {"repeat_after_repair", "insufficient_evidence"}:
             yield step(Side.SUPPLIER, "supplies the further runs", "Add a run", "new-run")
-    elif (evaluation := trial.evaluation) and not trial.is_scheduled:
+    elif (evaluation := trial.evaluation) and not (trial.is_scheduled or trial.is_evaluating):
         verdict = Verdict(evaluation.verdict)
         if any(Reason.NOT_ATTESTED in one.reasons for one in evaluation.brief.requirements):
             yield step(None, "answers the plan's questions", "See the questions", "workload")

@@ -16,6 +16,7 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Amendment, Condition, Decision, Packing
+from acceptance.review.services.findings import update_findings
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Side, Trial
@@ -250,6 +251,7 @@ def sign_amendment(
     condition = Condition.objects.get(id=amendment.condition_id)
     if proposal.kind == CLOSURE:
         _close(condition, f"Condition {condition} was met and closed.")
+        update_findings(trial.id)
         jobs.enqueue("issue_report", trial.id)
     else:
         before, after = proposal.content["from"], proposal.content["to"]

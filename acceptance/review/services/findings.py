@@ -1,24 +1,30 @@
 """Failures and gaps become findings. Only the evidence resolves one."""
 
 import uuid
+from collections.abc import Sequence
 
 from django.db import transaction
 
 from acceptance.audit import services as audit
 from acceptance.common import clock
+from acceptance.jobs import services as jobs
+from acceptance.review.exceptions import met_by_retest
 from acceptance.review.models import Finding
 from acceptance.review.particulars import merged, particulars
 from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.matrix import MatrixRow, matrix
+from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.trials import locked_trial
-from evidence.rules.results import RequirementResult, Verdict, show_value
+from acceptance.trials.snapshot import Snapshot
+from evidence.rules.figures import Reason
+from evidence.rules.results import Lack, RequirementResult, Verdict, show_value
 
 _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
 
 
 @transaction.atomic
 def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
-    """A stage that has yet to be run is work to do, not a finding, unless `every_gap` is asked."""
+    """A run that is still to be made or to end is no finding, unless `every_gap` is asked."""
     trial = locked_trial(trial_id)
     evaluation = trial.evaluation
     if evaluation is None:
@@ -29,16 +35,17 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
     }
     failing = {row.run or "" for one in evaluation.result.requirements for row in one.failed}
     runs = summaries_of(evaluation, failing) if failing else {}
-    begun = {
-        fields["stage"]
-        for fields in trial.runs.exclude(manifest=None).values_list("fields", flat=True)
-    }
+    progress, met = _Progress(trial, evaluation), met_by_retest(evaluation)
     verdicts = {result.id: result.verdict for result in evaluation.result.requirements}
     for row in matrix(evaluation.plan_version.plan, evaluation.result):
         assert row.result
-        if (kind := _KINDS.get(row.result.verdict)) is None:
+        if (kind := _KINDS.get(row.result.verdict)) is None or row.requirement.id in met:
             continue
-        summary = _summary(row, row.result)
+        lacks = row.result.missing if every_gap else progress.real_lacks(row)
+        if kind is Finding.Kind.GAP and not lacks:
+            standing.pop((row.requirement.id, kind), None)
+            continue
+        summary = _summary(row, row.result, lacks)
         nodes = [node for node, own in row.result.nodes.items() if own is row.result.verdict]
         found = particulars(row, runs)
         if finding := standing.pop((row.requirement.id, kind), None):
@@ -52,6 +59,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
                     before=finding.summary,
                     after=summary,
                     nodes=nodes,
+                    finding=finding.number,
                 )
             finding.summary, finding.title, finding.evaluation = summary, row.title, evaluation
             # A repair takes a value out of the verdict, but not off the record.
@@ -59,11 +67,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
             finding.nodes = list(dict.fromkeys([*earlier, *nodes]))
             finding.particulars = merged(finding.particulars, found)
             finding.save()
-        elif (
-            kind is Finding.Kind.FAILURE
-            or every_gap
-            or any(lack.stage in begun for lack in row.result.missing)
-        ):
+        else:
             finding = trial.findings.create(
                 number=trial.findings.count() + 1,
                 requirement_id=row.requirement.id,
@@ -76,28 +80,81 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
             )
             words = f"Raised {finding} on {row.requirement.id}: {summary}"
             audit.append(
-                trial.id, "finding.raised", None, words, evaluation=evaluation.digest, nodes=nodes
+                trial.id,
+                "finding.raised",
+                None,
+                words,
+                evaluation=evaluation.digest,
+                nodes=nodes,
+                finding=finding.number,
             )
     for finding in standing.values():
         verdict = verdicts.get(finding.requirement_id)
-        if finding.kind == Finding.Kind.FAILURE and verdict is Verdict.INSUFFICIENT:
+        if condition := met.get(finding.requirement_id):
+            finding.resolution = f"The retest of condition {condition} passed, and closed it."
+        elif finding.kind == Finding.Kind.FAILURE and verdict is Verdict.INSUFFICIENT:
             # A repair takes the failure out of the verdict; only a retest shows it mended.
             continue
-        finding.resolution = (
-            f"Under plan {evaluation.plan_version} the requirement now stands as “{verdict.words}”."
-            if verdict
-            else f"Plan {evaluation.plan_version} no longer has this requirement."
-        )
+        elif verdict:
+            finding.resolution = (
+                f"Under plan {evaluation.plan_version} the requirement now stands as "
+                f"“{verdict.words}”."
+            )
+        else:
+            finding.resolution = f"Plan {evaluation.plan_version} no longer has this requirement."
         finding.resolved_at = clock.now()
         finding.save()
         words = f"Closed {finding}. {finding.resolution}"
-        audit.append(trial.id, "finding.resolved", None, words, evaluation=evaluation.digest)
+        audit.append(
+            trial.id,
+            "finding.resolved",
+            None,
+            words,
+            evaluation=evaluation.digest,
+            finding=finding.number,
+        )
+    jobs.enqueue("index_cards", trial.id)
 
 
-def _summary(row: MatrixRow, result: RequirementResult) -> str:
+class _Progress:
+    """Tells evidence that is lacking from evidence that is still to come."""
+
+    def __init__(self, trial: Trial, evaluation: Evaluation) -> None:
+        runs = [run.fields for run in Snapshot.of(evaluation).runs()]
+        running = [run for run in runs if run.get("status") == "running"]
+        self._running = {run["id"] for run in running}
+        self._busy = {run["stage"] for run in running}
+        self._begun = {run["stage"] for run in runs if run["id"] not in self._running}
+        self._is_over = trial.parent_id is not None and trial.round.closed_at is not None
+
+    def real_lacks(self, row: MatrixRow) -> list[Lack]:
+        """Those of a run that has ended, and those that remain once a stage has had its runs."""
+        assert row.result
+        lacks = [one for one in row.result.missing if one.stage in self._begun]
+        if self._is_over:
+            return lacks
+        unfinished = self._busy | {one.stage for one in lacks if _awaits_a_run(row, one)}
+        reference = row.requirement.relative_to
+        if reference in row.plan.stages and reference not in self._begun - self._busy:
+            unfinished |= set(row.stages)
+        return [
+            one
+            for one in lacks
+            if one.run not in self._running and (one.run or one.stage not in unfinished)
+        ]
+
+
+def _awaits_a_run(row: MatrixRow, lack: Lack) -> bool:
+    one_at_a_time = row.plan.stages[lack.stage].per is not None and lack.run is None
+    return lack.reason is Reason.MISSING_RUN or (
+        lack.reason is Reason.MISSING_SUBJECT and one_at_a_time
+    )
+
+
+def _summary(row: MatrixRow, result: RequirementResult, lacks: Sequence[Lack]) -> str:
     if not result.failed:
-        more = len(result.missing) - 1
-        return result.missing[0].message + (f" {more} more lacking." if more else "")
+        more = len(lacks) - 1
+        return lacks[0].message + (f" {more} more lacking." if more else "")
     values = {
         f"{show_value(failed.value, failed.unit)} on {failed.subject}"
         + (

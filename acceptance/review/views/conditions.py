@@ -45,7 +45,6 @@ def condition(visit: Visit, **place: int) -> HttpResponse:
         rows=matrix(condition.plan, condition.retest),
         amendments=amendments,
         is_closing=any(one.proposal.is_open for one in closures),
-        has_addendum=any(hasattr(one.proposal, "report") for one in closures),
         proposal=chosen and chosen.proposal,
         is_packed=chosen and (not chosen.evaluation_id or hasattr(chosen.proposal, "packing")),
         form=form,
@@ -73,7 +72,7 @@ def propose_deadline(visit: Visit, **place: int) -> HttpResponse:
         "decision",
         form=form,
         heading=f"Move the deadline of condition {condition}",
-        lead=f"It stays {condition.deadline} until both parties have signed the new one.",
+        lead=f"It stays {condition.deadline} until the new one is signed.",
         button="Propose and review",
     )
 

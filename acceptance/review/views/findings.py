@@ -5,8 +5,11 @@ from django.shortcuts import get_object_or_404
 
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.views import page_of
 from acceptance.review import illustrations
 from acceptance.review.forms import AssessmentForm, PositionForm, RaiseForm
+from acceptance.review.models import Finding
+from acceptance.review.rounds import outstanding
 from acceptance.review.services import positions
 from acceptance.signing.models import Statement
 from acceptance.trials.access import Visit, trial_page
@@ -14,16 +17,31 @@ from acceptance.trials.views.comments import discuss
 from evidence.rules.results import Located
 
 
+class _Place(Located):
+    actual: str
+
+
 @trial_page
 def findings(visit: Visit) -> HttpResponse:
-    rows = [(finding, positions.positions(finding)) for finding in visit.trial.findings.all()]
+    in_rounds = Finding.objects.filter(trial__parent=visit.trial).select_related("trial__round")
+    page = page_of(visit.request, in_rounds.order_by("-trial__round__opens_at", "number"))
+    unmet = {own: outstanding(own) for own in {finding.trial.round for finding in page}}
+    standing, made_good, resolved = [], [], []
+    for finding in (*visit.trial.findings.all(), *page):
+        row, name = (finding, positions.positions(finding)), finding.requirement_id
+        if finding.resolved_at:
+            resolved.append(row)
+        elif finding.trial != visit.trial and name and name not in unmet[finding.trial.round]:
+            made_good.append(row)
+        else:
+            standing.append(row)
     return visit.render(
         "review/findings.html",
         "findings",
-        standing=sorted(
-            (row for row in rows if not row[0].resolved_at), key=lambda row: row[0].kind
-        ),
-        resolved=[row for row in rows if row[0].resolved_at],
+        standing=sorted(standing, key=lambda row: row[0].kind),
+        made_good=made_good,
+        resolved=resolved,
+        page=page,
     )
 
 
@@ -72,7 +90,7 @@ def finding(visit: Visit, number: int) -> HttpResponse:
         finding=finding,
         row=finding.row,
         section=illustrations.of_finding(finding),
-        particulars=[(one, Located.model_validate(one)) for one in finding.particulars[:200]],
+        particulars=[(one, _Place.model_validate(one)) for one in finding.particulars[:200]],
         positions=positions.positions(finding),
         assessment=assessment,
         position=position,

@@ -9,8 +9,10 @@ from django.shortcuts import render
 from acceptance.accounts.actors import signed_in
 from acceptance.accounts.models import Role
 from acceptance.common.views import page_of
+from acceptance.review.exceptions import met_by_retest
 from acceptance.review.models import Condition
-from acceptance.review.situation import situation_of
+from acceptance.review.report_content import condition_rows
+from acceptance.review.situation import situation_of, unexcused
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, actor_in, trial_page, visible_trials
 from acceptance.trials.matrix import matrix, problems_first
@@ -53,6 +55,9 @@ def overview(visit: Visit) -> HttpResponse:
         (verdict, [node for node, own in verdicts.items() if own is verdict]) for verdict in Verdict
     ]
     signed = situation.signed
+    met = met_by_retest(evaluation) if evaluation and signed else {}
+    is_all_met = bool(met) and not unexcused(visit.trial)
+    decided = visit.trial.decisions.filter(proposal__state=Proposal.State.AGREED)
     return visit.render(
         "review/overview.html",
         "overview",
@@ -60,5 +65,10 @@ def overview(visit: Visit) -> HttpResponse:
         evaluation=evaluation,
         rows=rows,
         exceptions=signed.exceptions if signed else {},
-        nodes=[group for group in nodes if group[1]] if len(verdicts) > 1 else [],
+        conditions=[row for decision in decided for row in condition_rows(decision)],
+        met=met,
+        is_all_met=is_all_met,
+        nodes=[group for group in nodes if group[1]]
+        if len(verdicts) > 1 and not is_all_met
+        else [],
     )

@@ -150,3 +150,45 @@ def test_three_servers_are_accepted_while_the_fourth_awaits_a_part(parties, tmp_
 
     assert now().retest.verdict == "pass"
     assert evidence.verify(parties.archive(tmp_path / "archive.zip")).intact
+
+
+def first_page(parties):
+    return browser_of(parties.customer).get(parties.url("trial")).text
+
+
+@pytest.mark.parametrize("is_repaired", [True, False])
+def test_a_closed_condition_shows_on_the_first_page_and_closes_its_finding(excepted, is_repaired):
+    if is_repaired:
+        repair(excepted)
+    excepted.run(rates(110, 115))
+    closure = conditions.propose_closure(excepted.supplier, now())
+    assert "Open: condition 1.1" in first_page(excepted)
+
+    both_sign(excepted, closure)
+    jobs.run_due()
+
+    page = first_page(excepted)
+    assert all(one in page for one in ("Every condition is closed", "Download the addendum"))
+    assert "failed" not in page.lower()
+    assert "Finding 1, closed" in text_of(closure.proposal)
+    assert not excepted.trial.findings.filter(resolved_at=None)
+
+
+def test_a_failure_after_the_closure_is_not_covered_by_it(excepted):
+    excepted.run(rates(110, 115))
+    both_sign(excepted, conditions.propose_closure(excepted.supplier, now()))
+
+    excepted.run(rates(110, 20))
+    jobs.run_due()
+
+    page = first_page(excepted)
+    assert "1 of 1 requirement failed" in page
+    assert not any(one in page for one in ("Met by its retest", "verdict pass"))
+    assert excepted.trial.findings.filter(resolved_at=None).get().number == 2
+
+
+def test_an_overdue_condition_leads_the_first_page(excepted):
+    with clock.set_to(clock.now() + timedelta(days=16)):
+        page = first_page(excepted)
+
+    assert all(one in page for one in ("Overdue: condition 1.1", "Overdue since", "verdict fail"))

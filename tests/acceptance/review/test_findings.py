@@ -1,7 +1,7 @@
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
-from acceptance.trials.services import joint
-from tests.acceptance.parties import AGREE, PLAN, rates
+from acceptance.trials.services import files, joint, runs
+from tests.acceptance.parties import AGREE, PLAN, rates, stored
 
 
 def findings(parties):
@@ -46,3 +46,29 @@ def test_a_failure_stays_open_after_a_repair_until_the_retest_passes(agreed):
 
     assert "Passed" in findings(agreed)[0].resolution
     assert "99 GB/s" in findings(agreed)[0].summary
+
+
+def test_healthy_repeats_on_several_nodes_raise_nothing_while_they_run(parties):
+    parties.agree(PLAN.replace("reruns: 1", "repeats: 2").replace("[gpu-01]", "[gpu-01, gpu-02]"))
+
+    for node in ("gpu-01", "gpu-01", "gpu-02", "gpu-02"):
+        running = parties.description(node=node, status="running", ended=None)
+        run, _ = runs.register_run(parties.supplier, running)
+        assert findings(parties) == []
+        files.add_files(parties.supplier, run, stored(rates(101, 102)))
+        ending = {"status": "completed", "ended": clock.iso(parties.time)}
+        runs.close_run(parties.supplier, run, ending)
+        assert findings(parties) == []
+
+    assert parties.result.verdict == "pass"
+
+
+def test_what_a_finished_run_lacks_is_a_finding_while_others_are_to_come(parties):
+    parties.agree(PLAN.replace("reruns: 1", "repeats: 2"))
+    parties.run(rates(101))
+    runs.register_run(parties.supplier, parties.description(status="running", ended=None))
+
+    (finding,) = findings(parties)
+
+    assert "r1" in finding.summary
+    assert "running" not in finding.summary

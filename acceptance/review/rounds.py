@@ -1,0 +1,75 @@
+"""Whether what went wrong in a round still stands."""
+
+from datetime import datetime
+
+from django.db.models import Max, Min, Q
+
+from acceptance.trials.models import Evaluation, Round
+from evidence.rules.results import Verdict
+
+
+def outstanding(own: Round) -> set[str]:
+    """The requirements that did not pass in it, and that nothing since has made good."""
+    evaluation = own.trial.evaluation
+    if evaluation is None:
+        return set()
+    plan = evaluation.plan_version.plan
+    unmet = {one.id for one in evaluation.brief.having(Verdict.FAIL, Verdict.INSUFFICIENT)}
+    stages = {item.id: plan.stages_of(item) for item in plan.requirements if item.id in unmet}
+    left = {
+        stage
+        for stage in set().union(*stages.values())
+        if not _passed_since(own, stage, _last_start(own, stage))
+    }
+    return {
+        name
+        for name in unmet
+        if not stages[name]
+        or any(stage in left and not _is_rebaselined(own, name, stage) for stage in stages[name])
+    }
+
+
+def is_made_good(own: Round) -> bool:
+    """It did not pass, but none of that stands any longer."""
+    evaluation = own.trial.evaluation
+    unmet = evaluation and evaluation.brief.having(Verdict.FAIL, Verdict.INSUFFICIENT)
+    return bool(unmet) and not outstanding(own)
+
+
+def _last_start(own: Round, stage: str) -> datetime:
+    runs = own.trial.runs.filter(fields__stage=stage)
+    return runs.aggregate(last=Max("started_at"))["last"] or own.opens_at
+
+
+def _passed_since(own: Round, stage: str, since: datetime) -> bool:
+    """Schedules overlap, so the runs' times say which came later, and not the rounds'."""
+    passed = own.parent.rounds.filter(trial__evaluation__verdict__in=(Verdict.PASS, Verdict.WARN))
+    first = Min("trial__runs__started_at", filter=Q(trial__runs__fields__stage=stage))
+    return passed.annotate(first=first).filter(first__gt=since).exists()
+
+
+def _is_rebaselined(own: Round, requirement: str, stage: str) -> bool:
+    """Both parties took this round's results, or later ones, for each node that fell short."""
+    evaluation = own.trial.evaluation
+    assert evaluation
+    nodes = {
+        node
+        for one in own.parent.rebaselines.agreed().select_related("round")
+        if stage in one.round.stages
+        if _has_same_runs(one.evaluation, evaluation) or _ran_later(one.round, own, stage)
+        for node in one.nodes
+    }
+    if not nodes:
+        return False
+    (result,) = (one for one in evaluation.result.requirements if one.id == requirement)
+    short = {node for node, verdict in result.nodes.items() if not verdict.passes}
+    return bool(short) and short <= nodes and all(lack.nodes for lack in result.missing)
+
+
+def _has_same_runs(one: Evaluation, other: Evaluation) -> bool:
+    """An upgrade judges the same runs again."""
+    return bool(one.inputs["evidence"] == other.inputs["evidence"])
+
+
+def _ran_later(later: Round, earlier: Round, stage: str) -> bool:
+    return _last_start(later, stage) > _last_start(earlier, stage)
