@@ -27,13 +27,16 @@ _CONDITIONS = ("temperature", "power", "clock", "context")
 class RoundSerializer(serializers.ModelSerializer[Round]):
     id = serializers.UUIDField(source="trial_id", help_text="It has every route of a trial.")
     verdict = serializers.CharField(allow_null=True)
+    evaluating = serializers.BooleanField(
+        source="is_behind", help_text="True while the verdict lags behind the evidence."
+    )
     missed = serializers.BooleanField(source="was_missed")
 
     class Meta:
         model = Round
         fields = [
             *("id", "schedule", "number", "stages", "opens_at", "due_at", "cause"),
-            *("verdict", "missed", "absent"),
+            *("verdict", "evaluating", "missed", "absent"),
         ]
 
 

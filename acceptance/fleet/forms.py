@@ -35,6 +35,14 @@ class MaintenanceForm(_AboutNodes):
     at = ZonedTimeField("When")
 
 
+class CorrectionForm(MaintenanceForm):
+    why = long_text("Why it is corrected", 2, max_length=1000)
+
+
+class WithdrawalForm(forms.Form):
+    why = long_text("Why it is withdrawn", 2, max_length=1000)
+
+
 class RebaselineForm(_AboutNodes):
     why = long_text("Why", 2, max_length=1000)
 

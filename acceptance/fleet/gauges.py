@@ -6,11 +6,13 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from acceptance.fleet.services.surveys import SURVEY
+from acceptance.review.rounds import is_made_good
 from acceptance.trials.models import Evaluation, Trial
 from evidence.rules.results import Verdict
 
 _HELP = {
     "verdict": "1 for the verdict of the trial, or of each schedule's latest round that has one",
+    "verdict_behind": "Whether evidence waits to be judged. No pass is shown meanwhile",
     "node_passes": "Whether the node passes there",
     "round_missed": "Whether the schedule's last closed round had no run",
     "round_absent_nodes": "Nodes that its last closed round lacked results from",
@@ -33,8 +35,8 @@ class Gauges(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         trial = self._trial
-        if trial.evaluation and not trial.is_scheduled:
-            self._verdict(trial.evaluation, "")
+        if not trial.is_scheduled:
+            self._verdict(trial.evaluation, "", trial.is_evaluating)
         for name in (schedule.id for schedule in trial.schedules):
             rounds = trial.rounds.filter(schedule=name)
             if newest := rounds.last():
@@ -42,8 +44,9 @@ class Gauges(Collector):
             if closed := rounds.exclude(closed_at=None).last():
                 self._set("round_missed", closed.was_missed, schedule=name)
                 self._set("round_absent_nodes", len(closed.absent), schedule=name)
-            if (settled := rounds.settled().last()) and settled.trial.evaluation:
-                self._verdict(settled.trial.evaluation, name)
+            settled = rounds.settled().last()
+            latest = settled.trial.evaluation if settled and not is_made_good(settled) else None
+            self._verdict(latest, name, rounds.behind().exists())
         for survey in map(SURVEY.validate_json, trial.fleet_views.values_list("brief", flat=True)):
             own = survey.measure
             for one in survey.partitions:
@@ -55,8 +58,14 @@ class Gauges(Collector):
         self._set("drifting_devices", drifting.count())
         yield from self._families.values()
 
-    def _verdict(self, evaluation: Evaluation, schedule: str) -> None:
+    def _verdict(self, evaluation: Evaluation | None, schedule: str, is_behind: bool) -> None:
+        """A pass is withheld while evidence waits to be judged. A failure stays."""
+        self._set("verdict_behind", is_behind, schedule=schedule)
+        if evaluation is None:
+            return
         for verdict in (one for one in Verdict if one is not Verdict.INFO):
-            self._set("verdict", evaluation.verdict == verdict, schedule=schedule, verdict=verdict)
+            holds = evaluation.verdict == verdict and not (is_behind and verdict.passes)
+            self._set("verdict", holds, schedule=schedule, verdict=verdict)
         for node, own in evaluation.brief.nodes.items():
-            self._set("node_passes", own.passes, schedule=schedule, node=node)
+            if not (is_behind and own.passes):
+                self._set("node_passes", own.passes, schedule=schedule, node=node)

@@ -12,6 +12,7 @@ from acceptance.fleet.models import Context, StoredRow, StoredSheet
 from acceptance.trials.models import Trial
 from evidence.documents.canonical import digest
 from evidence.fleet.drift import MOST_ROUNDS
+from evidence.fleet.inventory import INVENTORY
 from evidence.fleet.sheets import Device, Measure, Sheet
 from evidence.fleet.survey import known
 
@@ -98,8 +99,8 @@ def _load(stored: StoredSheet, contexts: dict[str, dict[str, str]]) -> Sheet | N
 
 
 def rows_of(trial: Trial) -> QuerySet[StoredRow]:
-    rows = StoredRow.objects.filter(sheet__trial=trial).select_related("context")
-    return rows.prefetch_related("sheet").order_by("id")
+    rows = StoredRow.objects.filter(sheet__trial=trial).exclude(sheet__kind=INVENTORY)
+    return rows.select_related("context").prefetch_related("sheet").order_by("id")
 
 
 def as_json(row: StoredRow) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.tags import utc_seconds
 from acceptance.common.views import page_of
-from acceptance.fleet.forms import MaintenanceForm, RebaselineForm
+from acceptance.fleet.forms import CorrectionForm, MaintenanceForm, RebaselineForm, WithdrawalForm
 from acceptance.fleet.services import baselines, maintenance
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
@@ -41,7 +42,7 @@ def rounds(visit: Visit) -> HttpResponse:
 
 @trial_page
 def events(visit: Visit) -> HttpResponse:
-    now = {"at": clock.now().strftime("%Y-%m-%d %H:%M UTC")}
+    now = {"at": utc_seconds(clock.now())}
     form = MaintenanceForm(_nodes(visit.trial), initial=now, **posted(visit.request))
     if form.is_valid():
         with refusals_shown_on(form):
@@ -50,6 +51,43 @@ def events(visit: Visit) -> HttpResponse:
             return visit.redirect("maintenance")
     page = page_of(visit.request, visit.trial.maintenance.reverse(), 20)
     return visit.render("fleet/maintenance.html", "maintenance", form=form, page=page)
+
+
+@trial_page
+def correct_event(visit: Visit, number: int) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    event = get_object_or_404(visit.trial.maintenance, id=number)
+    initial = {"kind": event.kind, "what": event.what, "at": utc_seconds(event.at)}
+    form = CorrectionForm(
+        _nodes(visit.trial),
+        initial=initial | {"nodes": ",".join(event.nodes)},
+        **posted(visit.request),
+    )
+    if form.is_valid():
+        with refusals_shown_on(form):
+            maintenance.correct(visit.actor, number, **form.cleaned_data)
+            messages.success(visit.request, "The entry is corrected.")
+            return visit.redirect("maintenance")
+    lead = "The audit trail keeps what it said before."
+    words = {"heading": "Correct a maintenance entry", "lead": lead, "button": "Correct it"}
+    return visit.render("trials/short_form.html", "maintenance", form=form, **words)
+
+
+@trial_page
+def withdraw_event(visit: Visit, number: int) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    event = get_object_or_404(visit.trial.maintenance, id=number)
+    form = WithdrawalForm(**posted(visit.request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            maintenance.withdraw(visit.actor, number, **form.cleaned_data)
+            messages.success(visit.request, "The entry is withdrawn.")
+            return visit.redirect("maintenance")
+    lead = (
+        f"“{event}” leaves the charts and stays in the audit trail. A round that it opened stays."
+    )
+    words = {"heading": "Withdraw a maintenance entry", "lead": lead, "button": "Withdraw it"}
+    return visit.render("trials/short_form.html", "maintenance", form=form, **words)
 
 
 @trial_page

@@ -8,6 +8,8 @@ pages = [
     path("fleet/devices/<path:key>/", views.device, name="device"),
     path("rounds/", upkeep.rounds, name="rounds"),
     path("maintenance/", upkeep.events, name="maintenance"),
+    path("maintenance/<int:number>/", upkeep.correct_event, name="correct-maintenance"),
+    path("maintenance/<int:number>/withdraw/", upkeep.withdraw_event, name="withdraw-maintenance"),
     path("baselines/new/", upkeep.propose_rebaseline, name="propose-rebaseline"),
     path("baselines/<uuid:proposal_id>/", upkeep.rebaseline, name="rebaseline"),
 ]

@@ -9,7 +9,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from acceptance.common.views import page_of
-from acceptance.fleet import store
+from acceptance.fleet import finder, store
 from acceptance.fleet.models import StoredRow
 from acceptance.fleet.services.surveys import SURVEY
 from acceptance.review.models import Finding
@@ -35,10 +35,11 @@ def _events(trial: Trial, nodes: set[str] | None = None) -> list[pictures.Event]
 @trial_page
 def fleet(visit: Visit) -> HttpResponse:
     trial, query = visit.trial, visit.request.GET
-    if device := query.get("device", "").strip():
-        return visit.redirect("device", device)
+    if typed := query.get("device", "").strip():
+        return _search(visit, typed)
     views = trial.fleet_views.defer("whole")
-    page = page_of(visit.request, views.filter(brief__icontains=query.get("q", "")), 30)
+    words = query.get("q", "").strip()
+    page = page_of(visit.request, finder.measures(views, words) if words else views, 30)
     surveys = [SURVEY.validate_json(view.brief) for view in page]
     return visit.render(
         "fleet/index.html",
@@ -46,8 +47,17 @@ def fleet(visit: Visit) -> HttpResponse:
         totals=views.aggregate(measures=Count("id"), odd=Count("id", filter=Q(outliers__gt=0))),
         layers=[(n, _LAYERS[n], [s for s in surveys if s.measure.layer == n]) for n in LAYERS],
         page=page,
+        words=words,
         drifting=trial.findings.filter(kind=Finding.Kind.DRIFT, resolved_at=None)[:10],
     )
+
+
+def _search(visit: Visit, typed: str) -> HttpResponse:
+    found, do_fit = finder.devices(visit.trial, typed)
+    if do_fit and len(found) == 1:
+        return visit.redirect("device", *found)
+    page = page_of(visit.request, list(found.items()))
+    return visit.render("fleet/search.html", "fleet", typed=typed, do_fit=do_fit, page=page)
 
 
 @trial_page

@@ -100,6 +100,7 @@ def samples(world):
         "comment": world.trial.comments.get().id,
         "comparison_id": world.offer.offer.comparison_id,
         "invitation_id": own.invitations.get().id,
+        "event": world.watch.maintenance.get().id,
         "measure": world.watch.fleet_views.all()[0].key,
         "original": Original.objects.get().id,
         "proposal_id": world.rebaseline.proposal_id,

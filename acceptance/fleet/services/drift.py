@@ -7,6 +7,7 @@ import numpy as np
 from django.urls import reverse
 
 from acceptance.audit import services as audit
+from acceptance.audit import topics
 from acceptance.common import clock
 from acceptance.fleet.models import Drift
 from acceptance.review.models import Finding
@@ -85,7 +86,7 @@ class Watch:
                 finding.resolved_at, finding.resolution = clock.now(), " ".join(sorted(endings))
                 finding.save()
                 words = f"Closed {finding}. {finding.resolution}"
-                audit.append(trial.id, "finding.resolved", None, words, nodes=finding.nodes)
+                audit.append(trial.id, "finding.resolved", None, words, finding=finding.number)
 
     def _raise(self, key: str, title: str, new: list[Drift]) -> None:
         """Devices that drift in one measure at about the same time share a finding."""
@@ -106,7 +107,8 @@ class Watch:
         Drift.objects.bulk_create(new, 500)
         words = f"{'Extended' if earlier else 'Raised'} {finding}: {finding.summary}"
         action = "finding.updated" if earlier else "finding.raised"
-        audit.append(trial.id, action, None, words, nodes=finding.nodes)
+        audit.append(trial.id, action, None, words, nodes=finding.nodes, finding=finding.number)
+        topics.identify(trial.id, {topics.of_finding(finding.number): [one.device for one in new]})
         tell_both(
             trial,
             f"drift {finding.id} {len(together)}",
@@ -122,7 +124,7 @@ def _ending(drift: Drift, values: Floats, is_present: bool, is_afresh: bool) -> 
     if not is_present:
         return "The card was replaced."
     if is_afresh:
-        return "Both parties signed a new baseline."
+        return "A new baseline was signed."
     latest = values[~np.isnan(values)][-_RECOVERED_ROUNDS:]
     lost = (latest - drift.before) / (drift.after - drift.before)
     is_back = len(lost) == _RECOVERED_ROUNDS and lost.mean() < 0.2 and lost.max() < 0.6

@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from acceptance.audit import services as audit
 from acceptance.common import clock
+from acceptance.jobs import services as jobs
 from acceptance.trials.models import Evaluation, Round, Trial
 from acceptance.trials.services import rounds
 from acceptance.trials.services.trials import locked_trial, tell_both
@@ -36,6 +37,7 @@ def _close(due: Round) -> None:
     due.absent = sorted({n for lack in lacks if lack.reason in _ABSENCES for n in lack.nodes})
     due.closed_at, due.was_missed = clock.now(), not any(run.counted for run in result.runs)
     due.save()
+    jobs.enqueue("update_findings", due.trial_id)
     words = f"{result.verdict.words}: {result.sentence}"
     words += f" Results are absent from {name_some(due.absent)}." * bool(due.absent)
     words = "No run that counts arrived in time." if due.was_missed else words

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import asdict, replace
 
+from django.conf import settings
 from django.db import transaction
 from pydantic import TypeAdapter
 
@@ -16,6 +17,7 @@ from acceptance.trials.services.trials import locked_trial
 from acceptance.trials.snapshot import baselines_of
 from evidence.documents.canonical import digest
 from evidence.fleet.history import histories
+from evidence.fleet.inventory import inventories
 from evidence.fleet.rollouts import effects
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import Survey, survey
@@ -30,7 +32,9 @@ def keep_results(trial_id: uuid.UUID) -> None:
     trial, evaluation = source.parent or source, source.evaluation
     if evaluation is None or not trial.has_fleet:
         return
-    sheets = sheets_of(evaluation.plan_version.plan, standings_of(evaluation), evaluation.result)
+    runs = standings_of(evaluation)
+    sheets = sheets_of(evaluation.plan_version.plan, runs, evaluation.result)
+    sheets += list(inventories(runs, sheets))
     with transaction.atomic():
         locked_trial(trial.id)
         is_latest = Trial.objects.filter(id=trial_id, evaluation=evaluation).exists()
@@ -70,9 +74,13 @@ def survey_fleet(trial_id: uuid.UUID) -> None:
 def _keep_baseline(trial: Trial) -> None:
     assert trial.plan
     layers = baselines_of(trial)
-    made_from = digest({"plan": trial.plan.digest, "of": [one.manifests for one in layers]})
+    made_from = digest(
+        {"plan": trial.plan.digest, "of": [one.manifests for one in layers], "by": settings.VERSION}
+    )
     if layers and not trial.sheets.filter(source=None, made_from=made_from).exists():
-        sheets = sheets_of(trial.plan.plan, baseline_runs(trial, trial.plan, layers))
+        runs = baseline_runs(trial, trial.plan, layers)
+        sheets = sheets_of(trial.plan.plan, runs)
+        sheets += list(inventories(runs, sheets))
         with transaction.atomic():
             store.keep(locked_trial(trial.id), None, made_from, sheets)
 

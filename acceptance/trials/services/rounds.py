@@ -17,7 +17,7 @@ from acceptance.trials.models import Party, Round, Run, Trial
 from acceptance.trials.services.trials import evidence_changed, lock
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.documents.tree import dump_tree
-from evidence.plan.rounds import plan_of_round
+from evidence.plan.rounds import plan_of_round, runs_of_a_node
 from evidence.plan.schedule import Schedule
 from evidence.runs.description import RunDescription
 
@@ -36,11 +36,32 @@ def routed(actor: Actor, description: RunDescription) -> Actor:
         return actor
     open_due_rounds(trial)
     having = [s for s in trial.schedules if description.stage in trial.plan.plan.stages_of(s)]
-    for schedule in sorted(having, key=lambda s: (s.id != description.schedule, not s.every)):
-        begun = trial.rounds.filter(schedule=schedule.id, opens_at__lte=description.start).last()
-        if begun and description.stage in begun.stages:
-            return replace(actor, scope=begun.trial_id)
-    return actor
+    having.sort(key=lambda one: (one.id != description.schedule, not one.every))
+    begun = trial.rounds.filter(opens_at__lte=description.start)
+    latest = (begun.filter(schedule=schedule.id).last() for schedule in having)
+    fitting = [one for one in latest if one and description.stage in one.stages]
+    if not fitting:
+        return actor
+    chosen = fitting[0]
+    if chosen.schedule != description.schedule:
+        after_changes = (one for one in fitting[1:] if one.cause and description.start < one.due_at)
+        retests = (one for one in after_changes if _is_retest(description, chosen, one))
+        chosen = next(retests, chosen)
+    return replace(actor, scope=chosen.trial_id)
+
+
+def _is_retest(description: RunDescription, periodic: Round, after_change: Round) -> bool:
+    """The periodic round has had this run already: before the change, or as often as it needs."""
+    assert periodic.trial.plan
+    plan, stage = periodic.trial.plan.plan, description.stage
+    nodes = set(map(plan.host_names.spelt, description.hosts))
+    starts = [
+        run.started_at
+        for run in periodic.trial.runs.filter(fields__stage=stage)
+        if nodes & set(map(plan.host_names.spelt, run.description.hosts))
+    ]
+    is_full = len(starts) >= runs_of_a_node(plan, stage)
+    return is_full or any(start < after_change.opens_at for start in starts)
 
 
 def open_due_rounds(trial: Trial) -> None:
@@ -57,7 +78,7 @@ def open_due_rounds(trial: Trial) -> None:
 
 
 def open_round(parent: Trial, schedule: Schedule, start: datetime, cause: str = "") -> Round:
-    """Call under the parent's lock."""
+    """Call under the parent's lock. After a change, the time allowed runs from now."""
     version = parent.plan
     assert version
     number = (parent.rounds.filter(schedule=schedule.id).aggregate(n=Max("number"))["n"] or 0) + 1
@@ -83,13 +104,14 @@ def open_round(parent: Trial, schedule: Schedule, start: datetime, cause: str = 
         author_id=version.author_id,
     )
     trial.save(update_fields=["plan"])
+    counted_from = clock.now().replace(microsecond=0) if schedule.after else start
     opened = parent.rounds.create(
         trial=trial,
         schedule=schedule.id,
         number=number,
         stages=list(plan.stages),
         opens_at=start,
-        due_at=start + schedule.length,
+        due_at=counted_from + schedule.length,
         cause=cause,
     )
     words = f"Opened {opened}, due by {clock.iso(opened.due_at)}. {cause}".strip()

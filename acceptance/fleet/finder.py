@@ -1,0 +1,38 @@
+"""Finds nodes, cards and measures by what people type."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from acceptance.fleet.models import StoredRow, View
+from acceptance.fleet.services.surveys import SURVEY
+from acceptance.trials.models import Trial
+from evidence.fleet.survey import Survey
+from evidence.hosts import HostNames
+
+
+def devices(trial: Trial, typed: str) -> tuple[dict[str, str], bool]:
+    """Names by their keys, and whether they fit. If none does, the nearest nodes are given."""
+    rows = StoredRow.objects.filter(sheet__trial=trial, sheet__kind__in=("node", "gpu"))
+    seen = rows.values_list("device", "name", "nodes").distinct().order_by("name", "device")
+    nodes = sorted({node for _, _, own in seen for node in own.split()})
+    known = {node: node for node in nodes} | {device: name for device, name, _ in seen}
+    if node := HostNames(nodes).find(typed):
+        return {node: node}, True
+    part = typed.casefold()
+    if same := {key: name for key, name in known.items() if key.casefold() == part}:
+        return same, True
+    if fitting := {key: name for key, name in known.items() if part in f"{key} {name}".casefold()}:
+        return fitting, True
+    folded = {node.casefold(): node for node in nodes}
+    return {folded[one]: folded[one] for one in get_close_matches(part, folded, 5, 0.5)}, False
+
+
+def measures(views: Iterable[View], words: str) -> list[View]:
+    """Those that have each of the words in their title, stage, requirements or partitions."""
+
+    def fits(survey: Survey) -> bool:
+        own, partitions = survey.measure, (one.name for one in survey.partitions)
+        shown = " ".join((own.title, own.stage, *own.requirements, *partitions)).casefold()
+        return all(word in shown for word in words.casefold().split())
+
+    return [view for view in views if fits(SURVEY.validate_json(view.brief))]
