@@ -7,6 +7,7 @@ from django.db.backends.base.operations import BaseDatabaseOperations
 from playwright.sync_api import sync_playwright
 
 from tests.agents.fixtures import driver, new_node, node  # noqa: F401
+from tests.template_variables import undefined_variables  # noqa: F401
 
 
 @pytest.fixture(scope="session", autouse=True)
