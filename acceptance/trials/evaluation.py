@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import F
 from pydantic import TypeAdapter
 
 from acceptance.audit import services as audit
@@ -77,7 +78,7 @@ def summaries_of(
 
 def reevaluate_after_upgrade() -> None:
     """A later version may read a file more correctly. Decisions and closed rounds stand."""
-    live = Trial.objects.filter(round__closed_at=None).exclude(evaluation=None)
+    live = Trial.objects.filter(round__closed_at=None, evaluation__revision=F("revision"))
     for trial_id, document in live.values_list("id", "evaluation__document"):
         if Evaluation(document=document).inputs["product_version"] != settings.VERSION:
             with transaction.atomic():

@@ -59,8 +59,11 @@ def test_a_stored_file_that_was_altered_is_never_judged(agreed):
 
 def test_an_upgrade_judges_again(agreed, settings):
     settings.VERSION = "99.0"
+    before = agreed.trial.revision
 
-    evaluation.reevaluate_after_upgrade()
+    for _ in range(2):
+        evaluation.reevaluate_after_upgrade()
     jobs.run_due()
 
+    assert agreed.trial.revision == before + 1
     assert agreed.trial.evaluation.inputs["product_version"] == "99.0"
