@@ -19,7 +19,7 @@ _STEPS, _SLOPES = (3, 4, 6, 8, 12, 20), (20, 40, 80, 120)
 _SMALLEST = 0.01
 _FEWEST_PEERS = 8
 #: A stray lies this many times the noise from the median of this many rounds.
-_STRAY, _AROUND = 3.5, 5
+_STRAY, _AROUND = 2.6, 5
 #: So many more rounds are read, to take the places of strays.
 _SPARE = 10
 
