@@ -55,23 +55,32 @@ def fill(count: int, chains: list[uuid.UUID], people: list[uuid.UUID]) -> None:
             words = (ACTIONS[n % 5], "Simulated person", summary, json.dumps(data), sha256(n))
             yield n, "", words[1], summary, words[3], "\n".join(words).casefold()
 
+    def mentions():
+        for n in range(1, count + 1):
+            yield from ((n, f"gpu-{n // 5 % NODES:04}"), (n, f"run load-{n // 5}"))
+
+    def identifiers():
+        for n in range(3, count + 1, 5):
+            node, chain = n // 5 % NODES, chains[n * TRIALS // (count + 1)]
+            names = (f"{card(node, slot)}\n1654{node:06}{slot:03}" for slot in range(8))
+            yield chain, f"run load-{n // 5}", "\n".join(names).casefold()
+
     tables = {
         "audit_event (id, chain_id, sequence, at, action, actor, party, about, detail_digest, "
         "previous, hash)": events(),
         "audit_detail (event_id, salt, actor_name, summary, data, search)": details(),
-        "audit_mention (event_id, name)": (
-            (n, f"gpu-{n // 5 % NODES:04}") for n in range(1, count)
-        ),
+        "audit_mention (event_id, name)": mentions(),
+        "audit_identifiers (chain_id, topic, search)": identifiers(),
     }
     with connection.cursor() as cursor:
-        cursor.execute("SELECT indexdef FROM pg_indexes WHERE indexname = 'audit_detail_search'")
-        (index,) = cursor.fetchone()
-        cursor.execute("DROP INDEX audit_detail_search")
+        cursor.execute("SELECT indexdef FROM pg_indexes WHERE indexname LIKE 'audit_%_search'")
+        indexes = [index for (index,) in cursor.fetchall()]
+        cursor.execute("DROP INDEX audit_detail_search, audit_identifiers_search")
         for table, rows in tables.items():
             with cursor.copy(f"COPY {table} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
-        for statement in ("SET maintenance_work_mem = '1GB'", index, "VACUUM ANALYZE"):
+        for statement in ("SET maintenance_work_mem = '1GB'", *indexes, "VACUUM ANALYZE"):
             cursor.execute(statement)
 
 

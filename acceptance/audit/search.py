@@ -8,7 +8,7 @@ from typing import Any
 import django_filters
 from django.apps import apps
 from django.conf import settings
-from django.db.models import Exists, OuterRef, Q, QuerySet, Value
+from django.db.models import OuterRef, Q, QuerySet, Subquery, UUIDField, Value
 from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 from django.http import HttpRequest, HttpResponse
@@ -23,6 +23,8 @@ PAGE = 50
 _PROBE = 12
 #: A shorter word is part of too many UUIDs by chance.
 _SHORTEST_IDENTIFIER = 6
+#: A word that fits more, such as the first digits of every serial, is searched as plain text.
+_MOST_TOPICS = 4000
 
 
 class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -43,14 +45,8 @@ class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
     def containing(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         """A UUID or serial number also finds the events of the runs and findings that it is in."""
         for word in text.casefold().split():
-            known = Identifiers.objects.filter(_holding("search", word))
-            if len(word.removeprefix("gpu-")) >= _SHORTEST_IDENTIFIER and known.exists():
-                naming = Detail.objects.filter(_holding("search", word)).values("event")
-                on_topic = Mention.objects.filter(
-                    Exists(known.filter(chain=OuterRef("event__chain"), topic=OuterRef("name"))),
-                    event__chain__in=known.values("chain"),
-                )
-                events = events.filter(id__in=naming.union(on_topic.values("event")))
+            if of_card := _events_of_card(word):
+                events = events.filter(id__in=of_card)
             else:
                 events = events.filter(_holding("detail__search", word))
         return events
@@ -77,6 +73,24 @@ class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def on_node(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         return events.filter(mentions__name=topics.key(text))
+
+
+def _events_of_card(word: str) -> set[int]:
+    """Those that name it or are on its topics. Empty if the word is no UUID or serial number.
+
+    It takes several queries, since for a join PostgreSQL would read every event.
+    """
+    if len(word.removeprefix("gpu-")) < _SHORTEST_IDENTIFIER:
+        return set()
+    holding = _holding("search", word)
+    places = set(Identifiers.objects.filter(holding).values_list("chain", "topic"))
+    if not 0 < len(places) <= _MOST_TOPICS:
+        return set()
+    mentions = Mention.objects.filter(name__in={topic for _, topic in places})
+    chains = Subquery(Event.objects.filter(id=OuterRef("event")).values("chain"), UUIDField())
+    rows = mentions.annotate(chain=chains).values_list("event", "chain", "name")
+    naming = Detail.objects.filter(holding).values_list("event", flat=True)
+    return {*naming, *(event for event, chain, name in rows if (chain, name) in places)}
 
 
 def _holding(column: str, word: str) -> Q:
