@@ -226,6 +226,7 @@ JOBS = {
     "study_long_runs": "acceptance.trials.studies.study_long_runs",
     "update_findings": "acceptance.review.services.findings.update_findings",
     "judge_retests": "acceptance.review.services.conditions.judge_retests",
+    "index_cards": "acceptance.review.services.cards.index_cards",
     "send_reminders": "acceptance.review.services.reminders.send_reminders",
     "check_packing": "acceptance.review.services.packing.check_packing",
     "deliver_notice": "acceptance.notices.delivery.deliver",
@@ -238,20 +239,16 @@ JOBS = {
 #: These have workers of their own, so that no verdict waits behind them.
 SLOW_JOBS = (
     *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
-    *("deliver_notice", "apply_retention"),
+    *("index_cards", "deliver_notice", "apply_retention"),
 )
-CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
+CELERY_BROKER_URL = REDIS_URL or "localhost"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "acceptance.jobs.folder_broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
-    {
-        "data_folder_in": str(DATA / "queue"),
-        "data_folder_out": str(DATA / "queue"),
-        "control_folder": str(DATA / "queue-control"),
-        "polling_interval": 0.2,
-    }
-    if CELERY_BROKER_URL == "filesystem://localhost"
     # Job rows already survive a lost message. An emulated acknowledgement that fails while Redis
     # is down keeps its prefetch slot for good, and two of those stop a worker.
-    else {"socket_connect_timeout": 2, "max_retries": 0, "ack_emulation": False}
+    {"socket_connect_timeout": 2, "max_retries": 0, "ack_emulation": False}
+    if REDIS_URL
+    else {"folder": str(DATA / "queue")}
 )
 CELERY_TASK_DEFAULT_QUEUE = f"{INSTALLATION}-verdicts"
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False

@@ -55,7 +55,8 @@ class Batch:
 
     def first_rows(self, names: Sequence[str]) -> NDArray[np.intp]:
         """Where each combination of these labels first appears."""
-        combined, count = np.zeros(len(self), np.int32), 1
+        combined: NDArray[Any] = np.zeros(len(self), np.int32)
+        count = 1
         for column in map(self.labels.get, names):
             if column is None or isinstance(column, str):
                 continue

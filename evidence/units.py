@@ -166,11 +166,25 @@ def show_value(value: int | float | str | None, unit: str | None = None) -> str:
     """A value for people: `13.139 TFLOP/s`, `76,000 tokens/s`, `16.03 %`."""
     if value is None:
         return "—"
+    if unit in ("h", "min") and isinstance(value, float) and 0 < value != round(value, 2):
+        return _in_parts(value * float(unit_of(unit).factor))
     if isinstance(value, float):
         value = _rounded(value, digits=4 if unit == "%" else 7)
     elif isinstance(value, int):
         value = f"{value:,}"
     return f"{value} {unit.replace('degC', '°C')}" if unit else value
+
+
+def _in_parts(seconds: float) -> str:
+    """1.583333 min is 1 min 35 s."""
+    parts, seconds = [], round(seconds, 6)
+    for unit, length in (("h", 3600), ("min", 60)):
+        whole, seconds = divmod(seconds, length)
+        if whole:
+            parts.append(f"{whole:,.0f} {unit}")
+    if seconds or not parts:
+        parts.append(show_value(round(seconds, 3) or seconds, "s"))
+    return " ".join(parts)
 
 
 def _rounded(value: float, digits: int) -> str:

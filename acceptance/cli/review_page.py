@@ -12,6 +12,7 @@ from acceptance.environment import ASSETS
 from acceptance.trials.matrix import matrix, problems_first
 from evidence.checking import read_baseline
 from evidence.fleet.history import histories
+from evidence.fleet.inventory import inventories
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
 from evidence.judging.counted_runs import CountedRun, as_evaluated
@@ -68,10 +69,9 @@ def _fleet(
 ) -> list[dict[str, Any]]:
     if len(result.nodes) < FEWEST_PEERS:
         return []
-    sheets, accepted = (
-        sheets_of(plan, runs, result),
-        sheets_of(plan, read_baseline(plan, baseline, summarise)),
-    )
+    sheets = sheets_of(plan, runs, result)
+    sheets += list(inventories(runs, sheets))
+    accepted = sheets_of(plan, read_baseline(plan, baseline, summarise))
     surveys = [survey(plan, history) for history in histories(plan, sheets, accepted)]
     worst = sorted(surveys, key=lambda one: -one.outlier_count)[:MOST_MEASURES]
     return [fleet.shown(one) for one in worst]

@@ -1,6 +1,7 @@
 """Template filters that every page has."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -17,7 +18,6 @@ from evidence.views.pictures.fleet import NOUNS
 from evidence.views.pictures.telemetry import clock_time
 
 register = template.Library()
-_SECONDS = {"h": 3600, "min": 60}
 
 
 @register.filter
@@ -47,21 +47,7 @@ def status(verdict: str) -> str:
 
 @register.filter
 def in_unit(value: Any, unit: str | None) -> str:
-    if unit in _SECONDS and isinstance(value, float) and value > 0 and round(value, 2) != value:
-        return _in_parts(value * _SECONDS[unit])
     return show_value(value, unit)
-
-
-def _in_parts(seconds: float) -> str:
-    """1.583333 min is 1 min 35 s."""
-    parts, seconds = [], round(seconds, 6)
-    for unit, length in _SECONDS.items():
-        whole, seconds = divmod(seconds, length)
-        if whole:
-            parts.append(f"{whole:,.0f} {unit}")
-    if seconds or not parts:
-        parts.append(show_value(round(seconds, 3) or seconds, "s"))
-    return " ".join(parts)
 
 
 @register.filter
@@ -90,6 +76,12 @@ def devices(kind: str, count: int) -> str:
 @register.filter
 def some(names: Sequence[str], most: int = 8) -> str:
     return name_some(list(names), most)
+
+
+@register.filter
+def signers(trial: Any) -> str:
+    """Who agrees things in it. A cloud that the customer tries alone signs nothing."""
+    return "the customer" if trial.alone_with else "both parties"
 
 
 @register.filter
@@ -161,6 +153,10 @@ def raw_line_url(place: Located, trial: Any) -> str:
         return reverse("workload", args=[trial.id])  # it was attested
     if not place.file:
         return reverse("run", args=[trial.id, place.run])
-    query = urlencode({k: v for k, v in (("member", place.member), ("line", place.line)) if v})
+    # A line may hold many readings, so the link also says which value was meant.
+    shown = getattr(place, "actual", None) or show_value(getattr(place, "value", None))
+    number = re.match(r"[0-9.]+", shown.replace(",", "")) if place.line else None
+    asked = {"member": place.member, "value": number and number[0], "line": place.line}
+    query = urlencode({name: own for name, own in asked.items() if own})
     url = reverse("file", args=[trial.id, place.run, place.file])
     return f"{url}{query and '?'}{query}" + (f"#L{place.line}" if place.line else "")

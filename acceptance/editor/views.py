@@ -15,6 +15,7 @@ from acceptance.editor.forms import ItemForm, SaveForm
 from acceptance.editor.items import LISTS, SINGLE, change, items_of, name_of, place_of
 from acceptance.editor.sections import SECTIONS, sentence
 from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.later_checks import departures
 from acceptance.trials.models import Draft, Side
 from acceptance.trials.rivals import mentions, texts_in
 from acceptance.trials.services import plans
@@ -79,7 +80,7 @@ def overview(visit: Visit) -> HttpResponse:
     texts = [*texts_in(document), *texts_in({"a file's name": [*draft.files]})]
     try:
         plan = document_from(Plan, document)
-        warnings = [*advice(plan), *cautions(plan)]
+        warnings = [*advice(plan), *cautions(plan), *departures(visit.trial, plan)]
     except InvalidDocument as error:
         problems = [] if unfinished else list(error.problems)
     return visit.render(

@@ -1,12 +1,8 @@
 """What a stored file holds under every layer of packing, by name and hash."""
 
-import bz2
-import gzip
 import hashlib
-import lzma
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -17,17 +13,17 @@ from django.conf import settings
 from acceptance.common import blobs
 from acceptance.common.storage import CHUNK_BYTES
 from evidence.errors import EvidenceError
-from evidence.formats import containers
+from evidence.formats import containers, streams
+from evidence.formats.file_types import START_BYTES, type_of
 
-_COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-}
-#: zstd, 7z, rar, lz4, lzip, lzma and compress.
+#: 7z, rar, lz4, lzip, lzma and compress.
 _NOT_OPENED = (
-    *(b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22\x4d\x18", b"LZIP\x01"),
-    *(b"\x5d\0\0", b"\x1f\x9d"),
+    b"7z\xbc\xaf",
+    b"Rar!\x1a",
+    b"\x04\x22\x4d\x18",
+    b"LZIP\x01",
+    b"\x5d\0\0",
+    b"\x1f\x9d",
 )
 _MOST_LAYERS, _MOST_RATIO, _HARMLESS_BYTES, _MOST_BYTES = 6, 250, 2**25, 2**32
 
@@ -57,8 +53,8 @@ class _Unpacking:
 
     def inside(self, path: Path, names: tuple[str, ...], depth: int) -> Iterator[Content]:
         with path.open("rb") as file:
-            head = file.read(1024)
-        opener = next((own for magic, own in _COMPRESSED.items() if head.startswith(magic)), None)
+            head = file.read(START_BYTES)
+        opener = streams.OPENERS.get(type_of(head))
         try:
             if opener:
                 with opener(path) as stream:
@@ -68,7 +64,7 @@ class _Unpacking:
                     yield from self._layer(member, (*names, name), depth)
             elif head.startswith(_NOT_OPENED) or _is_zip_without_index(path, head):
                 yield Content(names, "", 0)
-        except (EvidenceError, OSError, lzma.LZMAError, zlib.error):
+        except (EvidenceError, *streams.DAMAGE):
             yield Content(names, "", 0)
 
     def _layer(self, stream: Any, names: tuple[str, ...], depth: int) -> Iterator[Content]:

@@ -5,12 +5,14 @@ from collections.abc import Container, Iterable, Sequence
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import F
 from pydantic import TypeAdapter
 
 from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedSummary, Evaluation, PlanVersion, Trial
 from acceptance.trials.owed import still_owed
+from acceptance.trials.progress import reporting_files
 from acceptance.trials.services.trials import evidence_changed, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of, rebaselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
@@ -77,7 +79,7 @@ def summaries_of(
 
 def reevaluate_after_upgrade() -> None:
     """A later version may read a file more correctly. Decisions and closed rounds stand."""
-    live = Trial.objects.filter(round__closed_at=None).exclude(evaluation=None)
+    live = Trial.objects.filter(round__closed_at=None, evaluation__revision=F("revision"))
     for trial_id, document in live.values_list("id", "evaluation__document"):
         if Evaluation(document=document).inputs["product_version"] != settings.VERSION:
             with transaction.atomic():
@@ -126,7 +128,8 @@ class _Summaries:
         rows.filter(key__in=set(rows.values_list("key", flat=True)) - self._used).delete()
 
     def _read(self, key: str, run: FrozenRun, record: Record) -> RunSummary:
-        summary = summarise(self._version.plan, run.to_read(), record)
+        with reporting_files(run, record):
+            summary = summarise(self._version.plan, run.to_read(), record)
         text = _SUMMARY.dump_json(summary, exclude_defaults=True).decode()
         row = CachedSummary(**self._place, key=key, summary=text)
         CachedSummary.objects.bulk_create([row], ignore_conflicts=True)
@@ -198,6 +201,7 @@ def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:
                 "run.identified",
                 None,
                 words,
+                run=run.run.id,
                 uuids=uuids,
                 serials=serials,
                 nodes=list(run.nodes),

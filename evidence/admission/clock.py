@@ -102,6 +102,7 @@ def inferred_seconds(
 ) -> list[Floats]:
     """Places untimed readings by `progress`, or evenly by `sample` or `step`."""
     placed = [repeated(np.nan, len(batch)) for batch in batches]
+    length = length or 1  # In a run that ends when it starts, the readings keep their order.
     for name in reversed(POSITIONS):
         if not any(name in batch.labels for batch in batches):
             continue

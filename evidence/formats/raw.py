@@ -22,7 +22,7 @@ def raw_lines(
 ) -> list[tuple[int, str]]:
     """The lines numbered `first` and on, at most `count`, numbered as observations are.
 
-    They are decoded and keep their prefixes. Escape codes are removed, and a line longer than
+    They are decoded and keep their prefixes. Escape codes are removed, and a redraw longer than
     LONGEST_LINE ends in an ellipsis. `member` is an output's. A sheet's rows come as CSV.
     Raises UnreadableOutput if the file, or the member, has no lines to show.
     """
@@ -62,4 +62,7 @@ def _pick(blocks: Iterable[Block], wanted: range) -> list[tuple[int, str]]:
 
 def _shown(line: str) -> str:
     line = without_escapes(line).replace("\0", "").rstrip("\r")
-    return line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}…"
+    return "\r".join(
+        redraw if len(redraw) <= LONGEST_LINE else f"{redraw[:LONGEST_LINE]}…"
+        for redraw in line.split("\r")
+    )

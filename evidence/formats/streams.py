@@ -23,7 +23,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_OPENERS: dict[str | None, Callable[[Any], Any]] = {
+OPENERS: dict[str | None, Callable[[Any], Any]] = {
     "gz": gzip.open,
     "bz2": bz2.open,
     "xz": lzma.open,
@@ -99,7 +99,7 @@ def opened(path: Path) -> Iterator[tuple[io.BufferedReader, Allowance]]:
 def decompressed(file: io.BufferedReader, allowance: Allowance) -> io.BufferedReader:
     """The file's content. Two layers are removed: browsers and proxies sometimes add one."""
     for _ in range(2):
-        if not (open_packed := _OPENERS.get(type_of(file.peek(START_BYTES)))):
+        if not (open_packed := OPENERS.get(type_of(file.peek(START_BYTES)))):
             break
         file = metered(open_packed(file), allowance, outer=file)
     return file

@@ -5,6 +5,7 @@ from evidence.judging.bounds import holds, in_unit
 from evidence.judging.evaluation import Row
 from evidence.metrics.spellings import plain_word
 from evidence.plan.requirement import Requirement
+from evidence.plan.scales import is_on_scale
 from evidence.runs.record import Attestation, Record
 from evidence.units import quantity_or_none
 
@@ -18,6 +19,9 @@ def judge_attested(item: Requirement, record: Record, nodes: tuple[str, ...]) ->
         what = "It needs an answer."
         return Doubt(Reason.NOT_ATTESTED, what, nodes)
     entry, number = answers[-1], quantity_or_none(answers[-1].answer)
+    if not is_on_scale(item, entry.answer):
+        what = f"The answer “{entry.answer}” is not on the scale that the question states."
+        return Doubt(Reason.UNIT_MISMATCH, what, nodes, remedy="Answer on that scale")
     row = Row(
         stage="",
         subject="Attested",

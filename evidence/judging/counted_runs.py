@@ -118,7 +118,7 @@ def counted_runs(
     reasons = {entry.run: entry.why for entry in record.all(Void)} if record else {}
     for run in (run for run in runs if run.counts_against_its_stage and run.id in reasons):
         if run.id in voided:
-            run.state, run.why = State.VOIDED, f"Voided by both parties: {reasons[run.id]}"
+            run.state, run.why = State.VOIDED, f"Voided by agreement: {reasons[run.id]}"
         else:
             cause = "it is complete" if run.state is State.VALID else "it broke a bound"
             run.notes.append(f"The record voids it, but {cause}, so it still counts.")

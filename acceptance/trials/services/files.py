@@ -127,6 +127,7 @@ def _add_files(
             "run.files_added",
             actor,
             summary,
+            run=run.name,
             files=hashes,
             manifest=run.manifest_id,
             nodes=list(run.description.hosts),
@@ -160,7 +161,9 @@ def _release(trial: Trial, files: list[RunFile], by: Actor | None) -> None:
         file.withheld_until = None
         file.save(update_fields=["withheld_until"])
         summary = f"Released {file} of run {file.run} to both parties."
-        audit.append(trial.id, "run.file_released", by, summary, sha256=file.sha256)
+        audit.append(
+            trial.id, "run.file_released", by, summary, sha256=file.sha256, run=file.run.name
+        )
     if files:
         evidence_changed(trial, "A withheld file was released.", by)
 
@@ -205,10 +208,10 @@ def _check_may_add(trial: Trial, run: Run, actor: Actor, upload: Upload) -> None
 
 def _is_only_of(formats: set[str], blob: Blob) -> bool:
     try:
-        sections = read_file(blobs.verified_path(blob.sha256)).sections if formats else ()
+        outputs = read_file(blobs.verified_path(blob.sha256)).outputs if formats else ()
     except EvidenceError:
         return False
-    return bool(sections) and all(section.format in formats for section in sections)
+    return bool(outputs) and all(output.format in formats for output in outputs)
 
 
 def _withheld(

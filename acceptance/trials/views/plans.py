@@ -13,6 +13,7 @@ from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import attachment, stored_attachment
 from acceptance.signing.forms import SignForm
+from acceptance.trials import later_checks
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import PlanForm
 from acceptance.trials.matrix import matrix, schedule_rows, stage_rows
@@ -21,6 +22,7 @@ from acceptance.trials.owed import deliveries
 from acceptance.trials.services import plans
 from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.views import comments
+from evidence.documents.tree import dump_tree
 from evidence.plan.advice import advice, cautions
 from evidence.plan.changes import changed_entries, diff
 
@@ -51,7 +53,11 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
         "rows": matrix(version.plan),
         "stages": stage_rows(version.plan),
         "schedules": schedule_rows(version.plan),
-        "advice": [*advice(version.plan), *cautions(version.plan)],
+        "advice": [
+            *advice(version.plan),
+            *cautions(version.plan),
+            *later_checks.departures(visit.trial, version.plan),
+        ],
         "compared": compared,
         "diff": diff(compared.plan, version.plan) if compared else [],
         "other_changes": list(_other_changes(compared, version)) if compared else [],
@@ -85,6 +91,8 @@ def edit_plan(visit: Visit) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     latest = plans.latest_version(visit.trial)
     source = latest.source if latest else render_to_string("trials/first_plan.yaml")
+    if visit.trial.baseline and not latest:
+        source = dump_tree(later_checks.first_plan(visit.trial))
     form = PlanForm(
         initial={"source": source, "after": latest.number if latest else 0}, **posted(visit.request)
     )

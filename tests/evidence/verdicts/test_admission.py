@@ -259,6 +259,15 @@ def burnt_alone(card, rate):
     return listing(card) + "\n".join([*rows, "Tested 1 GPUs:", "\tGPU 0: OK", ""])
 
 
+def test_a_run_that_ends_when_it_starts_still_has_a_last_reading(bench):
+    bench.require("burn.rate", each="gpu", statistic="last", at_least="51005 Gflop/s")
+    bench.run(
+        {"cards": listing(1, 2), "a": burnt_alone(1, 51000), "b": burnt_alone(2, 51000)}, minutes=0
+    )
+
+    assert bench.outcome() == "pass"
+
+
 def test_cards_that_each_burn_alone_are_told_by_their_uuid(bench):
     bench.require("burn.rate", each="gpu", at_least="50 TFLOP/s")
     bench.run({"cards": listing(1, 2), "a": burnt_alone(1, 51000), "b": burnt_alone(2, 44000)})
