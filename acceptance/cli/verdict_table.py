@@ -36,7 +36,7 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
             result.id,
             result.title or requirement.metric,
             describe_criterion(requirement),
-            show_value(result.actual, result.unit),
+            _actual(result),
             _status(result.verdict),
         )
         for requirement, result in zip(plan.requirements, evaluation.requirements, strict=True)
@@ -59,6 +59,11 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     _section("Runs that are incomplete or not judged", runs)
     _section("Files", _files(evaluation), most=MOST_FILES + 1)
     _section("Notes", [*_said_once(evaluation, _notes), *evaluation.warnings])
+
+
+def _actual(result: RequirementResult) -> str:
+    ends = " to ".join(show_value(row.value, row.unit) for row in result.extremes)
+    return show_value(result.actual, result.unit) + (f" ({ends})" if ends else "")
 
 
 def _failures(result: RequirementResult) -> list[str]:

@@ -23,7 +23,8 @@ from evidence.documents.model import document_from
 from evidence.errors import InvalidDocument
 from evidence.metrics import METRICS
 from evidence.plan import cells, starters
-from evidence.plan.advice import advice, cautions
+from evidence.plan.advice import before_signing
+from evidence.plan.obstacles import obstacles
 from evidence.plan.schema import Plan
 
 #: These keys hold the schema's own words, or what the page reads back anyway.
@@ -72,7 +73,7 @@ def overview(visit: Visit) -> HttpResponse:
             "after": latest.number if latest else 0,
             "carry_over": form.cleaned_data["carry_over"],
         }
-    document, warnings, problems = draft.document, [], []
+    document, warnings, problems, is_unpassable = draft.document, [], [], False
     rows = {
         name: [_row(name, item) for item in items_of(document, name)] for name in (*LISTS, "stages")
     }
@@ -80,7 +81,8 @@ def overview(visit: Visit) -> HttpResponse:
     texts = [*texts_in(document), *texts_in({"a file's name": [*draft.files]})]
     try:
         plan = document_from(Plan, document)
-        warnings = [*advice(plan), *cautions(plan), *departures(visit.trial, plan)]
+        warnings = [*before_signing(plan), *departures(visit.trial, plan)]
+        is_unpassable = bool(obstacles(plan))
     except InvalidDocument as error:
         problems = [] if unfinished else list(error.problems)
     return visit.render(
@@ -98,6 +100,7 @@ def overview(visit: Visit) -> HttpResponse:
         unfinished=unfinished,
         problems=problems,
         cautions=warnings,
+        is_unpassable=is_unpassable,
         overtaken=latest if latest and latest.number != draft.after else None,
     )
 

@@ -8,6 +8,20 @@ from evidence.plan.requirement import Requirement
 from evidence.plan.rounds import node_hours
 from evidence.plan.schedule import Schedule
 from evidence.plan.schema import Artifact, Plan, Stage
+from evidence.units import show_value
+
+
+class Measured(Row):
+    #: Which of a requirement's values it is, unless it is the worst: `spread`, `highest`.
+    role: str
+
+    @property
+    def words(self) -> str:
+        return f"{self.role} {show_value(self.value, self.unit)}".lstrip()
+
+
+def _as(role: str, row: Row) -> Measured:
+    return Measured(role=role, **dict(row))
 
 
 @dataclass(frozen=True)
@@ -46,14 +60,25 @@ class MatrixRow:
         return "; ".join((" / ".join(dict.fromkeys(texts)), *setup))
 
     @property
-    def measured(self) -> list[Row]:
-        """The actual value and, where a spread is bounded too, the widest spread."""
+    def measured(self) -> list[Measured]:
+        """The actual value and the widest spread, or the range of an informational one."""
         result = self.result
         if result is None or result.actual_row is None:
             return []
         actual = result.actual_row.model_copy(update={"value": result.actual, "unit": result.unit})
+        if result.extremes:
+            lowest, highest = map(_as, ("lowest", "highest"), result.extremes)
+            statistic = self.requirement.statistic
+            if statistic == "max" or statistic.startswith("p9"):
+                return [highest, lowest]
+            return (
+                [lowest, highest]
+                if statistic == "min"
+                else [_as("median", actual), lowest, highest]
+            )
         spreads = [row for row in result.values if row.kind == "spread" and actual.kind != "spread"]
-        return [actual, *sorted(spreads, key=lambda row: float(row.value or 0))[-1:]]
+        rows = [actual, *sorted(spreads, key=lambda row: float(row.value or 0))[-1:]]
+        return [_as("spread" if row.kind == "spread" else "", row) for row in rows]
 
     @property
     def source(self) -> str:

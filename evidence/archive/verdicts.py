@@ -200,7 +200,8 @@ class Rederivation:
             [measure(plan, run, record) for run in runs],
             record,
             baseline,
-            is_excerpt=is_excerpt,
+            # An addendum holds only the retest's runs, so the numbering cannot be followed.
+            gaps={} if is_excerpt else None,
         )
 
     def _compare(self, what: str, signed: Evaluation, derived: Evaluation, version: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from evidence.admission.admitted import Result
 from evidence.doubts import Doubt, Reason
@@ -92,14 +93,18 @@ def unmatched_entries(plan: Plan, runs: Sequence[CountedRun], record: Record) ->
 
 
 def missing_runs(
-    plan: Plan, runs: Sequence[CountedRun], record: Record, stage: str
+    plan: Plan,
+    runs: Sequence[CountedRun],
+    record: Record,
+    stage: str,
+    since: datetime | None = None,
 ) -> Iterator[Doubt]:
     """Runs that an agent numbered and that are not here. Any of them may have failed this stage."""
     chains: dict[str, dict[int, tuple[Link, CountedRun]]] = defaultdict(dict)
     for run in runs:
         for link in run.measured.links:
             chains[link.spool][link.number] = link, run
-    counts_from = record.counts_from(stage)
+    counts_from = since or record.counts_from(stage)
     for chain in chains.values():
         previous = 0
         for number, (link, run) in sorted(chain.items()):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from evidence.admission.admitted import Disposition
 from evidence.doubts import Doubt, Reason
+from evidence.units import unit_of
 
 Shown = int | float | str | None
 
@@ -135,6 +136,21 @@ class RequirementResult(_Result):
     #: Each node's verdict on this requirement.
     nodes: dict[str, Verdict]
 
+    @property
+    def extremes(self) -> tuple[Row, ...]:
+        """The lowest and highest value of an informational requirement, if they differ."""
+        if self.verdict is not Verdict.INFO or self.actual_row is None:
+            return ()
+        kind, dimension = self.actual_row.kind, unit_of(self.unit).dimension
+        amounts = {
+            row.value * unit_of(row.unit).factor: row
+            for row in reversed(self.values)
+            if row.kind == kind
+            and isinstance(row.value, int | float)
+            and unit_of(row.unit).dimension == dimension
+        }
+        return (amounts[min(amounts)], amounts[max(amounts)]) if len(amounts) > 1 else ()
+
 
 class FileResult(_Result):
     path: str
@@ -214,7 +230,8 @@ class Evaluation(_Result):
             spreads = [row for row in one.values if row.kind == "spread"]
             widest = sorted(spreads, key=lambda row: float(row.value or 0))[-1:]
             lacks = tuple(lack.model_copy(update={"nodes": ()}) for lack in one.missing[:100])
-            parts = {"values": (*widest,), "missing": lacks, "warnings": one.warnings[:5]}
+            values = (*widest, *one.extremes)
+            parts = {"values": values, "missing": lacks, "warnings": one.warnings[:5]}
             return one.model_copy(update=parts | {"failed": (), "nodes": {}})
 
         requirements = tuple(map(cut, self.requirements))

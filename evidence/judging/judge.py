@@ -25,17 +25,17 @@ def judge(
     record: Record | None,
     baseline: Sequence[CountedRun] = (),
     *,
-    is_excerpt: bool = False,
+    gaps: dict[str, list[Doubt]] | None = None,
 ) -> Evaluation:
     """The same plan, runs, record and baseline always give the same evaluation.
 
-    `is_excerpt`: these are only some of a trial's runs, so others are not missing.
+    With `gaps`, these are only some of a trial's runs, and it says by stage what the whole lacks.
     """
     runs = counted_runs(plan, measured, record, _effective_voids(plan, measured, record, baseline))
     decided = record or Record()
     changes = apply_changes(plan, runs, decided)
     cross_checks.doubt_shared_results(plan, runs, baseline)
-    doubts = {} if is_excerpt else _doubts_on_stages(plan, runs, decided)
+    doubts = _doubts_on_stages(plan, runs, decided) if gaps is None else gaps
     work_out_analyses(plan, runs)
     trial = Trial(plan, runs, decided, baseline, doubts)
     results = tuple(judge_requirement(trial, rule) for rule in plan.requirements)

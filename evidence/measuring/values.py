@@ -17,18 +17,9 @@ from evidence.units import unit_of
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
-def wanted_dimension(rule: Requirement) -> str | None:
-    """The dimension that the bounds demand; None if any will do."""
-    bounds = list(rule.bounds.values())
-    if rule.relative_to or rule.across == "count" or not bounds:
-        return None
-    # Zero is zero in any unit.
-    return bounds[0].dimension if any(bound.unit or bound.amount for bound in bounds) else None
-
-
 def in_comparable_units(sample: Sample, rule: Requirement) -> Sample:
     """Gives readings the unit that their tool left unsaid, and drops a tool's other rates."""
-    metric, wanted = metric_named(rule.metric), wanted_dimension(rule)
+    metric, wanted = metric_named(rule.metric), rule.wanted_dimension
 
     def with_unit(origin: Origin) -> Origin:
         if metric.unit == "ratio" and origin.unit is None and wanted == "percent":
@@ -110,7 +101,7 @@ def _as_numbers(sample: Sample) -> Sample:
 def _in_one_dimension(sample: Sample, rule: Requirement, findings: Findings) -> Sample:
     """That of the bounds, or else that of each figure's first number."""
     dimensions = sample.origins.map(lambda origin: unit_of(origin.unit).dimension)
-    if (wanted := wanted_dimension(rule)) is not None:
+    if (wanted := rule.wanted_dimension) is not None:
         fits = dimensions.test(lambda dimension: dimension == wanted)
         against = f"the bound of {next(iter(rule.bounds.values()))}"
     elif len(dimensions.values) > 1:

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from evidence.documents.model import nearest
 from evidence.hosts import name_some
-from evidence.metrics import METRICS
-from evidence.plan.analyses import YIELDS
+from evidence.plan.obstacles import known_metrics, misspelt_metrics, unfit_bounds
 from evidence.plan.rounds import runs_of_a_node
 from evidence.plan.schema import Plan
 
@@ -17,18 +15,20 @@ _CORRECTNESS = re.compile(r"status|wrong|error|fail|loss|residual|correct(?!ed)|
 
 
 def advice(plan: Plan) -> list[str]:
-    """Things that are allowed but look like slips. A table may report any metric it likes."""
-    known = (
-        METRICS.keys()
-        | {metric for one in plan.analyses for metric in YIELDS[one.kind]}
-        | {pattern.metric for pattern in plan.patterns}
-    )
-    return [*_overrun(plan)] + [
-        f"{requirement.id}: no reader reports `{requirement.metric}`.{suggestion}"
-        for requirement in plan.requirements
-        if requirement.metric not in known
-        and (suggestion := nearest(requirement.metric, known, cutoff=0.82))
-    ]
+    """Things that are allowed but look like slips."""
+    return [*misspelt_metrics(plan), *_overrun(plan)]
+
+
+def before_signing(plan: Plan) -> list[str]:
+    return [*unfit_bounds(plan), *advice(plan), *_own_metrics(plan), *cautions(plan)]
+
+
+def _own_metrics(plan: Plan) -> Iterator[str]:
+    if own := sorted({rule.metric for rule in plan.requirements} - known_metrics(plan)):
+        yield (
+            f"No tool's output gives {name_some([f'`{name}`' for name in own])}. Only a table "
+            "with that metric, or a pattern in the plan, can supply it."
+        )
 
 
 def least_time(plan: Plan) -> float:

@@ -72,6 +72,15 @@ class Requirement(_NoBlanks):
         return {key: bound for key, bound in given.items() if bound is not None}
 
     @property
+    def wanted_dimension(self) -> str | None:
+        """The dimension that the bounds demand; None if any will do."""
+        bounds = list(self.bounds.values())
+        if self.relative_to or self.across == "count" or not bounds:
+            return None
+        # Zero is zero in any unit.
+        return bounds[0].dimension if any(bound.unit or bound.amount for bound in bounds) else None
+
+    @property
     def is_attested(self) -> bool:
         """A person answers the question in its title, and the other party countersigns."""
         return self.metric == "attested"

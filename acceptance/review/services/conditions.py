@@ -19,6 +19,7 @@ from acceptance.review.models import Amendment, Condition, Decision, Packing
 from acceptance.review.services.findings import update_findings
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
+from acceptance.trials.evaluation import counted_runs_of
 from acceptance.trials.models import Evaluation, Side, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.signatures import ask_to_sign
@@ -27,11 +28,14 @@ from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of
 from evidence.checking import layer_of, measure
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.documents.tree import load_tree
+from evidence.doubts import Doubt
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
 from evidence.judging.baseline import accepted
+from evidence.judging.cross_checks import missing_runs
 from evidence.judging.judge import judge
 from evidence.plan import wording
+from evidence.plan.obstacles import known_metrics, obstacles
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record
 from evidence.signoff.retest import closure_plan, retest_record, retest_runs
@@ -72,6 +76,8 @@ def as_terms(given: Stipulation, plan: Plan) -> dict[str, Any]:
     if strangers := set(given.nodes) - set(plan.system.nodes.names or given.nodes):
         raise Refused(f"The plan has no node {name_some(sorted(strangers))}.")
     (requirement,) = own.requirements
+    if rule not in agreed.values():
+        _require_passable(own, plan)
     stages = own.stages_of(requirement)
     runs = "; ".join(f"{name} ({wording.describe_duration(own.stages[name])})" for name in stages)
     return {
@@ -86,6 +92,16 @@ def as_terms(given: Stipulation, plan: Plan) -> dict[str, Any]:
         else "A new answer.",
         "plan": own.as_json(),
     }
+
+
+def _require_passable(closure: Plan, plan: Plan) -> None:
+    metric = closure.requirements[0].metric
+    if metric in {item.metric for item in plan.requirements} - known_metrics(plan):
+        return
+    for obstacle in obstacles(closure):
+        raise Refused(obstacle)
+    if metric not in known_metrics(closure):
+        raise Refused(f"Neither a tool's output nor the plan has a metric `{metric}`.")
 
 
 def _require_future(deadline: date) -> None:
@@ -139,15 +155,19 @@ def judge_retests(trial_id: uuid.UUID) -> None:
         return
     for condition in open_conditions(trial):
         runs, record = retest_evidence(condition, evaluation)
+        gaps = _gaps(condition, evaluation)
         on = digest(
             {
+                "gaps": [[doubt.what for doubt in own] for own in gaps.values()],
                 "runs": [run.digest for run in runs],
                 "record": record.as_json(),
                 "by": settings.VERSION,
             }
         )
         is_same = on == condition.judged_on
-        outcome = condition.outcome if is_same else _judge(condition.plan, runs, record, evaluation)
+        outcome = (
+            condition.outcome if is_same else _judge(condition.plan, runs, record, gaps, evaluation)
+        )
         with transaction.atomic():
             if locked_trial(trial_id).evaluation != evaluation:
                 return  # the later evaluation has a job of its own
@@ -164,13 +184,24 @@ def judge_retests(trial_id: uuid.UUID) -> None:
                 audit.append(trial_id, "condition.judged", None, words, **change)
 
 
-def _judge(plan: Plan, runs: list[FrozenRun], record: Record, evaluation: Evaluation) -> str:
+def _gaps(condition: Condition, evaluation: Evaluation) -> dict[str, list[Doubt]]:
+    """A run that an agent made since the decision, and that is not here, may be a failed retest."""
+    plan, since = condition.plan, condition.decision.proposal.closed_at
+    runs, record = counted_runs_of(evaluation), Snapshot.of(evaluation).record
+    return {stage: list(missing_runs(plan, runs, record, stage, since)) for stage in plan.stages}
+
+
+def _judge(
+    plan: Plan,
+    runs: list[FrozenRun],
+    record: Record,
+    gaps: dict[str, list[Doubt]],
+    evaluation: Evaluation,
+) -> str:
     old = baselines_of(evaluation.trial) if plan.requirements[0].relative_to == "baseline" else []
     layers = (layer_of(plan, (run.to_read() for run in one.runs()), one.record) for one in old)
     own = [measure(plan, run.to_read(), record) for run in runs]
-    return canonical_json(
-        judge(plan, own, record, accepted(plan, layers), is_excerpt=True).as_json()
-    )
+    return canonical_json(judge(plan, own, record, accepted(plan, layers), gaps=gaps).as_json())
 
 
 def _locked(actor: Actor, condition: Condition) -> Trial:

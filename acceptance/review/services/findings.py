@@ -158,6 +158,7 @@ def _summary(row: MatrixRow, result: RequirementResult, lacks: Sequence[StatedDo
         return lacks[0].message + (f" {more} more lacking." if more else "")
     values = {
         f"{show_value(failed.value, failed.unit)} on {failed.subject}"
+        + (f" ({failed.detail})" if failed.detail and row.requirement.statistic == "count" else "")
         + (
             " (spread)" if failed.kind == "spread" else f" in run {failed.run}" * bool(failed.run)
         ): None

@@ -23,7 +23,7 @@ from acceptance.trials.services import plans
 from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.views import comments
 from evidence.documents.tree import dump_tree
-from evidence.plan.advice import advice, cautions
+from evidence.plan.advice import before_signing
 from evidence.plan.changes import changed_entries, diff
 
 
@@ -54,8 +54,7 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
         "stages": stage_rows(version.plan),
         "schedules": schedule_rows(version.plan),
         "advice": [
-            *advice(version.plan),
-            *cautions(version.plan),
+            *before_signing(version.plan),
             *later_checks.departures(visit.trial, version.plan),
         ],
         "compared": compared,

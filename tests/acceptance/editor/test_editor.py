@@ -195,3 +195,15 @@ def test_sheets_without_ids_add_to_each_other(parties, page):
         import_sheet(parties, page, sheet)
 
     assert titles(parties) == {"R-1": "One", "R-3": "Two", "R-2": "Three"}
+
+
+def test_a_draft_with_a_rule_that_cannot_pass_is_not_called_ready(agreed, page):
+    drafts.start(agreed.customer, None)
+    assert "ready to be signed" in page.get(agreed.url("draft")).text
+    url = agreed.url("edit-draft", "requirements", 0)
+
+    page.post(url, answers(page, url) | {"metric": "gpu.temperature"})
+
+    shown = page.get(agreed.url("draft")).text
+    assert "ready to be signed" not in shown
+    assert "is measured in a unit such as degC, and its bound is 100 GB/s" in shown

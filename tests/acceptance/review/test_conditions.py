@@ -12,6 +12,7 @@ from acceptance.review.services import conditions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.trials.services import joint
 from tests.acceptance.parties import AGREE, PASSWORD, PLAN, browser_of, rates
+from tests.evidence.verdicts.test_admission import opening
 
 
 def in_days(days):
@@ -91,6 +92,36 @@ def test_a_good_retest_does_not_outweigh_a_bad_one(excepted):
         excepted.run(rates(110, second))
 
     assert now().retest.verdict == "fail"
+
+
+def test_a_retest_that_an_agent_made_cannot_be_left_out(excepted):
+    first = opening(1, None)
+    second = opening(2, first)
+
+    def hand_in(text, rate):
+        excepted.run(rates(110, rate) | {"agent/opening.json": text.replace('"n1"', '"gpu-01"')})
+
+    hand_in(second, 115)
+    assert now().retest.requirements[0].reasons == ("missing_run",)
+
+    hand_in(first, 30)
+    assert now().retest.verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("metric: gpu.temprature, at_most: 80 °C", "Did you mean `gpu.temperature`"),
+        ("metric: gpu.temperature, at_most: 80", "cannot pass"),
+        ("metric: rack.noise, at_most: 80 dB", "nor the plan has a metric"),
+    ],
+)
+def test_a_closure_condition_must_be_able_to_pass(agreed, rule, words):
+    agreed.run(rates(110, 20))
+    condition = exception(f"{{stage: load, {rule}}}")
+
+    with pytest.raises(Refused, match=words):
+        agreed.propose_decision("accepted_with_comments", conditions=[condition])
 
 
 def test_only_runs_after_the_decision_are_a_retest(agreed):

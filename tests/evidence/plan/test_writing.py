@@ -11,8 +11,9 @@ from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
 from evidence.metrics import METRICS
 from evidence.plan import parse_plan, spreadsheet, starters
-from evidence.plan.advice import cautions
+from evidence.plan.advice import before_signing, cautions
 from evidence.plan.json_schema import plan_schema
+from evidence.plan.obstacles import obstacles
 from evidence.plan.requirement import Requirement
 
 
@@ -62,6 +63,41 @@ def test_cautions(bench, stage, words):
     bench.require("burn.rate", at_least=1)
 
     assert words in " ".join(cautions(parse_plan(bench.write_plan().read_text())))
+
+
+@pytest.mark.parametrize(
+    ("metric", "rule", "words"),
+    [
+        ("gpu.temperature", {"at_most": 83}, "such as degC, and its bound is 83"),
+        ("nccl.busbw", {"at_least": "350 GB"}, "such as GB/s, and its bound is 350 GB"),
+        ("nccl.busbw", {"equals": "> 2500 GB/s"}, "never equals the text"),
+        ("burn.errors", {"at_most": "1 %"}, "is a plain number"),
+        ("train.throughput", {"at_least": 900}, "such as 900 tokens/s"),
+        ("gpu.temprature", {"at_most": "83 degC"}, "Did you mean `gpu.temperature`?"),
+        ("nccl.busbw", {"at_least": "2800 Gb/s"}, None),
+        ("nccl.busbw", {"at_least": "95 %", "relative_to": "peers"}, None),
+        ("nccl.busbw", {"above": 0}, None),
+        ("gpu.temperature", {"statistic": "count", "at_least": 100}, None),
+        ("serve.error_rate", {"at_most": 0.01}, None),
+        ("serve.error_rate", {"at_most": "1 %"}, None),
+        ("rack.noise", {"at_most": "80 dB"}, None),
+    ],
+)
+def test_a_rule_that_no_tool_can_pass_is_flagged(bench, metric, rule, words):
+    bench.require(metric, **rule)
+
+    found = obstacles(parse_plan(bench.write_plan().read_text()))
+
+    assert len(found) == bool(words)
+    assert all(words in one for one in found)
+
+
+def test_a_plans_own_metric_is_said_to_need_a_table(bench):
+    bench.require("rack.noise", at_most="80 dB")
+
+    (note,) = before_signing(parse_plan(bench.write_plan().read_text()))
+
+    assert note.startswith("No tool's output gives `rack.noise`.")
 
 
 def imported(content):

@@ -247,6 +247,19 @@ def test_an_attested_requirement_takes_the_latest_answer_to_its_question(bench, 
     assert bench.outcome() == expected
 
 
+@pytest.mark.parametrize(
+    ("answer", "expected"), [("5", "pass"), ("9", "insufficient: unit_mismatch")]
+)
+def test_an_answer_must_be_on_the_scale_of_its_question(bench, answer, expected):
+    question = "From 0 to 5, how well does it fit?"
+    bench.require("attested", title=question, at_least=3)
+    del bench.plan["requirements"][0]["stage"]
+    entry = {"kind": "attestation", "requirement": "R-1", "evidence": "Tried."}
+    bench.record(entry | {"question": question, "answer": answer})
+
+    assert bench.outcome() == expected
+
+
 def test_a_machine_unlike_the_one_tested_needs_an_equivalence_decision(bench):
     bench.require("work.rate", at_least=1)
     bench.run({"rate.csv": table("work.rate", [2]), "cards.txt": listing(1, 2)})

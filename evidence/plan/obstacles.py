@@ -1,0 +1,60 @@
+"""Rules that no tool's output can pass. A table may still report any metric, in any unit."""
+
+from collections.abc import Iterator
+
+from evidence.documents.model import nearest
+from evidence.metrics import METRICS, Kind
+from evidence.plan.analyses import YIELDS
+from evidence.plan.requirement import Requirement
+from evidence.plan.schema import Plan
+from evidence.units import unit_of
+
+#: Tools print these without their unit.
+_ALSO_PLAIN = ("ratio", "IOPS")
+
+
+def obstacles(plan: Plan) -> list[str]:
+    return [*misspelt_metrics(plan), *unfit_bounds(plan)]
+
+
+def known_metrics(plan: Plan) -> set[str]:
+    """Those that a reader, an analysis, a pattern or a person supplies."""
+    return (
+        {"attested", *METRICS}
+        | {metric for one in plan.analyses for metric in YIELDS[one.kind]}
+        | {pattern.metric for pattern in plan.patterns}
+    )
+
+
+def misspelt_metrics(plan: Plan) -> Iterator[str]:
+    known = known_metrics(plan)
+    for rule in (rule for rule in plan.requirements if rule.metric not in known):
+        if suggestion := nearest(rule.metric, known, cutoff=0.82):
+            yield f"{rule.id}: no reader reports `{rule.metric}`.{suggestion}"
+
+
+def unfit_bounds(plan: Plan) -> Iterator[str]:
+    patterns = {pattern.metric for pattern in plan.patterns}
+    for rule in plan.requirements:
+        is_read = rule.metric in METRICS and rule.metric not in patterns
+        if is_read and rule.statistic != "count" and (why := _misfit(rule)):
+            yield f"{rule.id} cannot pass: `{rule.metric}` {why}."
+
+
+def _misfit(rule: Requirement) -> str | None:
+    metric, wanted = METRICS[rule.metric], rule.wanted_dimension
+    if rule.equals and not rule.bounds and metric.unit and metric.kind is Kind.GAUGE:
+        return f"is a number, and never equals the text “{rule.equals}”"
+    if wanted is None:
+        return None
+    bound = next(iter(rule.bounds.values()))
+    if metric.unit:
+        fits = wanted == unit_of(metric.unit).dimension
+        if not fits and (wanted or metric.unit not in _ALSO_PLAIN):
+            unit = "%" if metric.unit == "ratio" else metric.unit
+            return f"is measured in a unit such as {unit}, and its bound is {bound}"
+    elif wanted and metric.kind in (Kind.COUNTER, Kind.EVENT):
+        return f"is a plain number, and its bound is {bound}"
+    elif not wanted and metric.name.endswith(".throughput"):
+        return f"needs a bound with a unit, such as {bound} tokens/s"
+    return None
