@@ -50,7 +50,8 @@ def read_baseline(
 def layer_of(
     plan: Plan, runs: Iterable[Run], record: Record | None, reduce: Reducer = measure
 ) -> Layer:
-    known = (run for run in runs if run.description.stage in plan.stages)
+    filed = (record or Record()).filed
+    known = (run for run in runs if filed(run.description).stage in plan.stages)
     return [reduce(plan, run, record) for run in known], record
 
 

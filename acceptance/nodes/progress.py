@@ -26,14 +26,14 @@ def done_runs(trial: Trial, node: str = "") -> Iterator[dict[str, Any]]:
         plan.host_names.spelt(node),
     )
     for run in trial.runs.exclude(manifest=None):
-        own = run.description
+        own = record.filed(run.description)
         nodes = [plan.host_names.spelt(host) for host in own.hosts]
         if (node and asked not in nodes) or run.manifest_id in spoilt:
             continue
         if own.status != "completed" or own.rehearsal:
             continue
         times = [record.counts_from(own.stage), *map(changed_at.get, nodes)]
-        if any(time and own.start < time for time in times) or repaired_nodes(plan, run, repairs):
+        if any(time and own.start < time for time in times) or repaired_nodes(plan, own, repairs):
             continue
         yield {"stage": own.stage, "nodes": _in_order(run, nodes), "gpus": list(own.gpus)}
 

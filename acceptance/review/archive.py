@@ -78,7 +78,7 @@ class _Packer:
     def runs(self, root: str, plan: Plan, runs: Iterable[FrozenRun], record: Record) -> None:
         self.files[f"{root}runs/record.yaml"] = dump_tree(record.as_json()).encode()
         for run in runs:
-            name = layout.run_folder(plan, run.description, run.folder)
+            name = layout.run_folder(plan, record.filed(run.description), run.folder)
             folder = f"{root}runs/{self.folders.setdefault(run.digest, name)}/"
             self.files[f"{folder}run.yaml"] = dump_tree(run.description.as_json()).encode()
             for path, sha256 in run.readable.items():

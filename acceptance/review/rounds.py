@@ -2,9 +2,8 @@
 
 from datetime import datetime
 
-from django.db.models import Max, Min, Q
-
 from acceptance.trials.models import Evaluation, Round
+from acceptance.trials.snapshot import filed_runs
 from evidence.judging.evaluation import Verdict
 
 
@@ -36,16 +35,20 @@ def is_made_good(own: Round) -> bool:
     return bool(unmet) and not outstanding(own)
 
 
+def _starts(own: Round, stage: str) -> list[datetime]:
+    return [run.start for run in filed_runs(own.trial) if run.stage == stage]
+
+
 def _last_start(own: Round, stage: str) -> datetime:
-    runs = own.trial.runs.filter(fields__stage=stage)
-    return runs.aggregate(last=Max("started_at"))["last"] or own.opens_at
+    return max(_starts(own, stage), default=own.opens_at)
 
 
 def _passed_since(own: Round, stage: str, since: datetime) -> bool:
     """Schedules overlap, so the runs' times say which came later, and not the rounds'."""
     passed = own.parent.rounds.filter(trial__evaluation__verdict__in=(Verdict.PASS, Verdict.WARN))
-    first = Min("trial__runs__started_at", filter=Q(trial__runs__fields__stage=stage))
-    return passed.annotate(first=first).filter(first__gt=since).exists()
+    later = passed.filter(trial__runs__started_at__gt=since).distinct().select_related("trial")
+    having = (one for one in later if stage in one.stages)
+    return any(min(_starts(one, stage), default=since) > since for one in having)
 
 
 def _is_rebaselined(own: Round, requirement: str, stage: str) -> bool:

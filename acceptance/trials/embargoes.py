@@ -14,6 +14,7 @@ from acceptance.common.errors import Refused
 from acceptance.trials.contents import Content, contents_of
 from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
 from acceptance.trials.services.rounds import runs_with_rounds
+from acceptance.trials.snapshot import refilings
 from evidence.plan.schema import Artifact, Plan
 
 #: What packing, rotating or copying a file adds to its name.
@@ -75,10 +76,14 @@ class Embargoes:
     """For the files that one party adds to one run. Use it under the trial's lock."""
 
     def __init__(self, trial: Trial, run: Run, party: str) -> None:
+        restrictions = _restrictions(trial, party)
+        # A refiled run keeps the restrictions of each stage that it has been under.
+        refiled = refilings(trial).refilings_of(run.name) if restrictions else []
+        run_stages = {run.fields["stage"], *(entry.stage for entry in refiled)}
         self._artifacts = [
             (artifact, until)
-            for artifact, stages, until in _restrictions(trial, party)
-            if run.fields["stage"] in stages
+            for artifact, stages, until in restrictions
+            if run_stages & set(stages)
         ]
         self._trial, self._party = trial, party
 

@@ -51,7 +51,7 @@ def baseline_runs(
     )
 
     def read(layer: Snapshot) -> Layer:
-        known = (run for run in layer.runs() if run.description.stage in stages)
+        known = (run for run in layer.runs() if layer.record.filed(run.description).stage in stages)
         return summaries.of(known, layer.record), layer.record
 
     return accepted(version.plan, map(read, layers))
@@ -98,6 +98,9 @@ def reading_key(version: PlanVersion, run: FrozenRun, record: Record) -> str:
             "withheld": sorted(run.withheld),
             "formats": [[one.file, one.format] for one in corrections],
             "signals": [[one.file, one.signal] for one in signals],
+            "refiled": [
+                [one.stage, list(one.nodes)] for one in record.refilings_of(run.fields["id"])
+            ],
             "product_version": settings.VERSION,
         }
     )

@@ -11,6 +11,7 @@ from acceptance.trials.upload_forms import ENDINGS, TIME_HELP, TimeField
 from evidence.documents.tree import MAX_BYTES
 from evidence.formats import FORMATS
 from evidence.formats.decoding import decode
+from evidence.hosts import expand_hosts
 from evidence.runs.record import ATTACHMENT
 
 
@@ -179,6 +180,23 @@ class FormatForm(WhyForm):
         + [(id, f"{id}: {reader.title}") for id, reader in sorted(FORMATS.items())],
     )
     field_order = ["format", "why"]
+
+
+class RefileForm(WhyForm):
+    nodes = forms.CharField(
+        label="Node", max_length=100_000, help_text="For a run on several: gpu-[01-04]."
+    )
+
+    def __init__(self, stages: Sequence[str], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.fields["stage"] = forms.ChoiceField(choices=[(name, name) for name in stages])
+        self.order_fields(["stage", "nodes"])
+
+    def clean_nodes(self) -> tuple[str, ...]:
+        try:
+            return expand_hosts(self.cleaned_data["nodes"])
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
 
 
 class RepairForm(forms.Form):

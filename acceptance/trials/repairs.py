@@ -3,26 +3,28 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from acceptance.trials.models import Run, Trial
+from acceptance.trials.models import Trial
+from acceptance.trials.snapshot import filed_runs
 from evidence.plan.schema import Plan
+from evidence.runs.description import RunDescription
 from evidence.runs.record import Repair
 
 
 @dataclass(frozen=True)
 class Superseded:
-    run: Run
+    run: RunDescription
     #: Whether the node broke a bound in it. None while it has not been judged.
     has_failed: bool | None
 
 
-def repaired_nodes(plan: Plan, run: Run, repairs: Iterable[Repair]) -> set[str]:
+def repaired_nodes(plan: Plan, run: RunDescription, repairs: Iterable[Repair]) -> set[str]:
     """The run's nodes that were repaired after it began, and must repeat its stage."""
     nodes = {
         plan.host_names.spelt(repair.node)
         for repair in repairs
-        if repair.at > run.started_at and {"all", run.fields["stage"]} & set(repair.stages)
+        if repair.at > run.start and {"all", run.stage} & set(repair.stages)
     }
-    return nodes and nodes & set(map(plan.host_names.spelt, run.description.hosts))
+    return nodes and nodes & set(map(plan.host_names.spelt, run.hosts))
 
 
 def superseded_by(trial: Trial, repair: Repair) -> list[Superseded]:
@@ -34,7 +36,7 @@ def superseded_by(trial: Trial, repair: Repair) -> list[Superseded]:
     node = plan.host_names.spelt(repair.node)
     failed = {name for row in rows if node in row.nodes for name in row.runs}
     return [
-        Superseded(run, run.name in failed if run.name in counted else None)
-        for run in trial.runs.all()
-        if counted.get(run.name, True) and repaired_nodes(plan, run, [repair])
+        Superseded(run, run.id in failed if run.id in counted else None)
+        for run in filed_runs(trial)
+        if counted.get(run.id, True) and repaired_nodes(plan, run, [repair])
     ]

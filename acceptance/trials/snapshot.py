@@ -35,6 +35,7 @@ class FrozenRun:
 
     @cached_property
     def description(self) -> RunDescription:
+        """As it was registered. `Record.filed` says where it is judged."""
         return RunDescription.model_validate(self.fields)
 
     def to_read(self) -> evidence.runs.folder.Run:
@@ -114,6 +115,18 @@ def _manifest_of(run: Run) -> dict[str, Any]:
     }
     content = {"trial": str(run.trial_id), "folder": run.folder, "run": run.fields, "files": files}
     return {"type": "run_manifest", "version": 1, **content}
+
+
+def refilings(trial: Trial) -> Record:
+    """The part of the record that says where runs are judged."""
+    agreed = Proposal.objects.filter(scope=trial.id, kind="refiled", state=Proposal.State.AGREED)
+    entries = [{"kind": one.kind, **one.content} for one in agreed.order_by("closed_in")]
+    return Record.model_validate({"entries": entries})
+
+
+def filed_runs(trial: Trial) -> list[RunDescription]:
+    record = refilings(trial)
+    return [record.filed(run.description) for run in trial.runs.all()]
 
 
 def joint_record(trial: Trial) -> Record:

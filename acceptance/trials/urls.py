@@ -18,6 +18,7 @@ run_pages = [
     path("", runs.run, name="run"),
     path("telemetry/", hardware.run_telemetry, name="run-telemetry"),
     path("close/", runs.close_run, name="close-run"),
+    path("refile/", joint.refile, name="refile-run"),
     path("propose/<slug:kind>/", joint.about_run, name="propose-about-run"),
     path("files/<path:path>", files.file, name="file"),
     path("download/<path:path>", files.download, name="download"),

@@ -38,8 +38,10 @@ _COMMANDS = {m: reader.command for reader in reversed(FORMATS.values()) for m in
 
 
 def admit(plan: Plan, run: Run, record: Record | None) -> AdmittedRun:
-    """Depends on the plan, the run, and what the record says of the run's files."""
-    return _Admission(plan, run, record or Record()).admitted()
+    """Depends on the plan, the run, and what the record says of the run and its files."""
+    record = record or Record()
+    filed = replace(run, description=record.filed(run.description))
+    return _Admission(plan, filed, record).admitted()
 
 
 class _Admission:

@@ -144,7 +144,8 @@ class Rederivation:
                 Plan.model_validate(condition["plan"]),
                 self._evaluated(root, proposal),
             )
-            chosen = retest_runs(plan, evaluated.manifested, datetime.fromisoformat(agreement.at))
+            since = datetime.fromisoformat(agreement.at)
+            chosen = retest_runs(plan, evaluated.manifested, evaluated.record, since)
             record = retest_record(evaluated.record, {one.description.id for one in chosen})
             runs = evaluated.runs(chosen, record)
             self.kept_back |= evaluated.hashes_kept_back()

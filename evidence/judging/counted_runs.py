@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC
 
 from evidence.documents.model import nearest
-from evidence.doubts import Doubt, elapsed
+from evidence.doubts import Doubt, Reason, elapsed
 from evidence.errors import InvalidDocument
 from evidence.hosts import expand_hosts, name_some
 from evidence.judging.evaluation import Evaluation, State
@@ -159,6 +159,8 @@ def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> Cou
         _own_state(plan, measured, record) if known else (State.DIFFERENT_CONFIGURATION, "")
     )
     counted = CountedRun(measured, own_state, why, own_state)
+    if record:
+        _note_refilings(plan, counted, record)
     counts_from = record and record.counts_from(run.stage)
     disputed = record and run.reported_afterwards and run.id not in record.runs(RehearsalAgreed)
     if run.rehearsal and not disputed:
@@ -182,6 +184,28 @@ def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> Cou
             "It was reported afterwards, so it is a rehearsal only if both parties agree."
         )
     return counted
+
+
+def _note_refilings(plan: Plan, run: CountedRun, record: Record) -> None:
+    if not (refilings := record.refilings_of(run.id)):
+        return
+    signed, counts_from = refilings[-1].at, record.counts_from(run.stage)
+    is_of_an_earlier_plan = signed and counts_from and signed <= counts_from
+    if run.stage not in plan.stages and not is_of_an_earlier_plan:
+        raise InvalidDocument(
+            f"The record refiles run {run.id} under `{run.stage}`, but the plan has no such stage."
+            + nearest(run.stage, plan.stages)
+        )
+    for entry in refilings:
+        place = f"stage {entry.stage} on {name_some(entry.nodes)}"
+        run.notes.append(f"Refiled by agreement under {place}. {entry.why}".strip())
+        if entry.failed:
+            run.notes.append(f"Where it was filed before, it failed {name_some(entry.failed)}.")
+    for link in run.measured.links:
+        if (node := plan.host_names.find(link.node)) and node not in run.measured.nodes:
+            what = f"the agent on {node} recorded it, but it is refiled for other nodes"
+            remedy = "Refile it for the nodes that it ran on"
+            run.doubts.append(Doubt(Reason.ANOTHER_NODE, what, run.measured.nodes, remedy=remedy))
 
 
 def _own_state(plan: Plan, measured: MeasuredRun, record: Record | None) -> tuple[State, str]:

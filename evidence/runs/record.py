@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 from evidence.documents.model import Document, Misplaced, Name, OneOrMore, Version, nearest
 from evidence.documents.moments import ZonedTime
 from evidence.documents.tree import schema_key
+from evidence.runs.description import Hosts, RunDescription
 
 #: In a format correction: the file is to be kept but not read.
 ATTACHMENT = "attachment"
@@ -72,6 +73,15 @@ class FormatCorrected(RunEntry):
 
     file: str
     format: Name
+
+
+class Refiled(RunEntry):
+    """This run belongs to this stage and these nodes, whatever its description says."""
+
+    stage: Name
+    nodes: Hosts
+    #: The requirements and conditions that it failed where it was filed until then.
+    failed: OneOrMore[Name] = ()
 
 
 class Repair(Entry):
@@ -151,6 +161,7 @@ _KINDS: dict[str, type[Entry]] = {
     "fault_confirmed": FaultConfirmed,
     "format_corrected": FormatCorrected,
     "placement": Placement,
+    "refiled": Refiled,
     "rehearsal_agreed": RehearsalAgreed,
     "repair": Repair,
     "round": OneRound,
@@ -187,6 +198,17 @@ class Record(Document):
         agreed = max((entry.at for entry in self.all(Agreed)), default=None)
         carried = [entry.since for entry in self.all(CarryOver) if stage in entry.stages]
         return agreed and min([agreed, *carried])
+
+    def refilings_of(self, run: str) -> list[Refiled]:
+        """The last one counts."""
+        return [entry for entry in self.all(Refiled) if entry.run == run]
+
+    def filed(self, run: RunDescription) -> RunDescription:
+        """The run under the stage and nodes where it is judged."""
+        if not (refilings := self.refilings_of(run.id)):
+            return run
+        place = {"stage": refilings[-1].stage, "node": None, "nodes": refilings[-1].nodes}
+        return RunDescription.model_validate(run.as_json() | place)
 
     def format_of(self, run: str, file: str) -> str | None:
         """The latest correction of a file's format."""

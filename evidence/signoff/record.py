@@ -6,7 +6,7 @@ from typing import Any
 
 #: Proposals whose content, once agreed, is an entry of the record.
 ENTRY_KINDS = (
-    *("fault_confirmed", "void", "repair", "rehearsal_agreed"),
+    *("fault_confirmed", "void", "repair", "rehearsal_agreed", "refiled"),
     *("format_corrected", "derived_signal", "equivalence", "approval", "attestation", "placement"),
 )
 
@@ -30,5 +30,5 @@ def entries(agreements: Sequence[Agreement]) -> Iterator[dict[str, Any]]:
         # Until a plan is signed nothing counts, also for `rackproof check` on an export.
         yield {"kind": "agreed", "at": "2200-01-01T00:00:00Z"}
     for one in (one for one in agreements if one.terms["kind"] in ENTRY_KINDS):
-        since = {"at": one.at} if one.terms["kind"] == "approval" else {}
+        since = {"at": one.at} if one.terms["kind"] in ("approval", "refiled") else {}
         yield {"kind": one.terms["kind"], **since, **one.terms["content"], "proposal": one.digest}

@@ -45,7 +45,9 @@ def closure_plan(plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str]) -> P
     return document_from(Plan, document)
 
 
-def retest_runs(plan: Plan, runs: Iterable[AnyRun], since: datetime) -> list[AnyRun]:
+def retest_runs(
+    plan: Plan, runs: Iterable[AnyRun], record: Record, since: datetime
+) -> list[AnyRun]:
     """Every run of its stages on its nodes since the decision. Nobody picks the good ones."""
     (rule,) = plan.requirements
     stages = {name for name in plan.stages if name in (*plan.stages_of(rule), rule.relative_to)}
@@ -61,7 +63,7 @@ def retest_runs(plan: Plan, runs: Iterable[AnyRun], since: datetime) -> list[Any
         hosts = (*run.hosts, run.labels.get("src", ""), run.labels.get("dst", ""))
         return not named or any(plan.host_names.spelt(host) in named for host in hosts)
 
-    return [run for run in runs if belongs(run.description)]
+    return [run for run in runs if belongs(record.filed(run.description))]
 
 
 def retest_record(record: Record, run_ids: set[str]) -> Record:

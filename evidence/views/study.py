@@ -79,7 +79,7 @@ def study(
 ) -> Study:
     """With `window`, its traces cover only those seconds of the run."""
     admitted = admit(plan, run, record)
-    timelines = Timelines(admitted, plan.stages.get(run.description.stage, Stage()))
+    timelines = Timelines(admitted, plan.stages.get(admitted.description.stage, Stage()))
     lines = timelines.by_node
     drawn = zoomed(timelines, STRETCHES, *window) if window else traces(timelines, STRETCHES)
     inventory = (*facts.FACTS, *facts.VERSIONS, *facts.PARTS, *facts.COUNTERS)
@@ -90,7 +90,7 @@ def study(
             active[one.node, one.card] |= {one.labels["link"]} if is_up else set()
     return Study(
         run=run.description.id,
-        stage=run.description.stage,
+        stage=admitted.description.stage,
         length=run.description.seconds or 0,
         warm_up=next((line.warm_up for line in lines.values()), 0),
         traces=tuple(drawn),

@@ -34,7 +34,7 @@ class RunSummary(MeasuredRun):
 def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
     admitted = admit(plan, run, record)
     measured = measure_run(plan, admitted)
-    stage = plan.stages.get(run.description.stage, Stage())
+    stage = plan.stages.get(admitted.description.stage, Stage())
     others = (name for name in (*facts.FACTS, *facts.VERSIONS) if name not in facts.JUDGED)
     measured = replace(
         measured,

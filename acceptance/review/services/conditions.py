@@ -128,7 +128,10 @@ def retest_evidence(condition: Condition, evaluation: Evaluation) -> tuple[list[
     snapshot, signed_at = Snapshot.of(evaluation), condition.decision.proposal.closed_at
     assert signed_at
     runs = retest_runs(
-        condition.plan, snapshot.runs(), datetime.fromisoformat(clock.iso(signed_at))
+        condition.plan,
+        snapshot.runs(),
+        snapshot.record,
+        datetime.fromisoformat(clock.iso(signed_at)),
     )
     return runs, retest_record(snapshot.record, {run.fields["id"] for run in runs})
 

@@ -121,11 +121,12 @@ class _Progress:
     """Tells evidence that is lacking from evidence that is still to come."""
 
     def __init__(self, trial: Trial, evaluation: Evaluation) -> None:
-        runs = [run.fields for run in Snapshot.of(evaluation).runs()]
-        running = [run for run in runs if run.get("status") == "running"]
-        self._running = {run["id"] for run in running}
-        self._busy = {run["stage"] for run in running}
-        self._begun = {run["stage"] for run in runs if run["id"] not in self._running}
+        frozen, runs = Snapshot.of(evaluation).runs(), evaluation.result.runs
+        self._running = {
+            run.fields["id"] for run in frozen if run.fields.get("status") == "running"
+        }
+        self._busy = {run.stage for run in runs if run.id in self._running}
+        self._begun = {run.stage for run in runs if run.id not in self._running}
         self._is_over = trial.parent_id is not None and trial.round.closed_at is not None
 
     def real_lacks(self, row: MatrixRow) -> list[StatedDoubt]:

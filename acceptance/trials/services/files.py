@@ -23,6 +23,7 @@ from acceptance.trials.embargoes import Embargoes, is_named_by, plan_for_runs, w
 from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
 from acceptance.trials.services.runs import fix_manifest
 from acceptance.trials.services.trials import evidence_changed, lock, locked_trial
+from acceptance.trials.snapshot import refilings
 from evidence import read_file
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some
@@ -191,10 +192,11 @@ def _check_may_add(trial: Trial, run: Run, actor: Actor, upload: Upload) -> None
         return
     plan = plan_for_runs(trial)
     assert plan
+    stage = refilings(trial).filed(run.description).stage
     owed = [
         artifact
         for artifact in plan.artifacts
-        if artifact.owner == actor.party and run.fields["stage"] in plan.stages_of(artifact)
+        if artifact.owner == actor.party and stage in plan.stages_of(artifact)
     ]
     if any(is_named_by(artifact, clean_path(upload.path)) for artifact in owed):
         return

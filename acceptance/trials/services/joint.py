@@ -14,18 +14,21 @@ from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Run, RunFile, Trial
+from acceptance.trials.refiling import check_movable, failures_of, what_is_lost
 from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import evidence_changed, lock
-from acceptance.trials.snapshot import store_manifest
-from evidence.documents.model import document_from
+from acceptance.trials.snapshot import refilings, store_manifest
+from evidence.admission.misfiling import unknown_nodes
+from evidence.documents.model import document_from, nearest
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Change, State
-from evidence.runs.record import ATTACHMENT, Record
+from evidence.plan.schema import Plan
+from evidence.runs.record import ATTACHMENT, Record, Refiled
 from evidence.signoff.record import ENTRY_KINDS, Agreement, entries
 
 #: An earlier content may be agreed again, after another has replaced it.
-_LATEST_COUNTS = ("format_corrected", "attestation", "placement")
+_LATEST_COUNTS = ("format_corrected", "attestation", "placement", "refiled")
 
 
 def proposals_of(trial: Trial) -> QuerySet[Proposal]:
@@ -58,6 +61,44 @@ def agree_rehearsal(actor: Actor, run: Run, why: str) -> Proposal:
     if not run.description.rehearsal:
         raise Refused(f"Run {run} was not registered as a rehearsal.")
     return propose(actor, "rehearsal_agreed", f"Take run {run} as a rehearsal: {why}", run, why=why)
+
+
+@transaction.atomic
+def refile_run(actor: Actor, run: Run, *, stage: str, nodes: Sequence[str], why: str) -> Proposal:
+    """The words that both parties sign name each failure that stops counting."""
+    trial = lock(actor)
+    run = trial.runs.get(id=run.id)
+    check_movable(trial, run)
+    assert trial.plan
+    plan, now = trial.plan.plan, refilings(trial).filed(run.description)
+    _check_place(plan, stage, nodes)
+    nodes = list(dict.fromkeys(map(plan.host_names.spelt, nodes)))
+    if (stage, set(nodes)) == (now.stage, set(map(plan.host_names.spelt, now.hosts))):
+        raise Refused(f"Run {run} is already filed there.")
+    failed = failures_of(trial, run.name)
+    place = f"stage {stage} on {name_some(nodes)}"
+    summary = f"Refile run {run} under {place}. {what_is_lost(trial, run)} Reason: {why}"
+    return propose(actor, "refiled", summary, run, why=why, stage=stage, nodes=nodes, failed=failed)
+
+
+def _check_place(plan: Plan, stage: str, nodes: Sequence[str]) -> None:
+    if stage not in plan.stages:
+        raise Refused(f"The plan has no stage `{stage}`.{nearest(stage, plan.stages)}")
+    if words := unknown_nodes(plan, stage, nodes):
+        raise Refused(words)
+
+
+def _check_refiling(trial: Trial, proposal: Proposal) -> None:
+    """Files, runs and a new plan may have come since it was proposed."""
+    assert trial.plan
+    entry = Refiled(kind="refiled", **proposal.content)
+    check_movable(trial, trial.runs.get(name=entry.run))
+    _check_place(trial.plan.plan, entry.stage, entry.nodes)
+    if unseen := [one for one in failures_of(trial, entry.run) if one not in entry.failed]:
+        raise Refused(
+            f"Run {entry.run} now fails {name_some(unseen)}, which the proposal to refile it "
+            "does not say. Decline it, and propose it again."
+        )
 
 
 def correct_format(actor: Actor, file: RunFile, format: str, why: str) -> Proposal:
@@ -106,7 +147,12 @@ def answer(
 ) -> None:
     """Agrees to several proposals at once, or declines them."""
     trial = lock(actor)
-    for proposal in proposals_of(trial).filter(id__in=ids):
+    proposals = list(proposals_of(trial).filter(id__in=ids))
+    # All are checked first, because the first signature changes the record.
+    for proposal in proposals if stance == Statement.Stance.AGREE else ():
+        if proposal.kind == "refiled" and actor.party in proposal.awaited:
+            _check_refiling(trial, proposal)
+    for proposal in proposals:
         _sign(trial, actor, proposal, stance, reason)
 
 
@@ -134,7 +180,7 @@ def propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: A
         inputs={"run": store_manifest(run)} if run else {},
         nodes=[content["node"]]
         if "node" in content
-        else run.description.hosts
+        else list(dict.fromkeys([*run.description.hosts, *content.get("nodes", ())]))
         if run
         else content.get("nodes", ()),
     )

@@ -15,6 +15,7 @@ from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.trials.models import Party, Round, Run, Trial
 from acceptance.trials.services.trials import evidence_changed, lock
+from acceptance.trials.snapshot import filed_runs
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.documents.tree import dump_tree
 from evidence.plan.rounds import plan_of_round, runs_of_a_node
@@ -56,9 +57,9 @@ def _is_retest(description: RunDescription, periodic: Round, after_change: Round
     plan, stage = periodic.trial.plan.plan, description.stage
     nodes = set(map(plan.host_names.spelt, description.hosts))
     starts = [
-        run.started_at
-        for run in periodic.trial.runs.filter(fields__stage=stage)
-        if nodes & set(map(plan.host_names.spelt, run.description.hosts))
+        run.start
+        for run in filed_runs(periodic.trial)
+        if run.stage == stage and nodes & set(map(plan.host_names.spelt, run.hosts))
     ]
     is_full = len(starts) >= runs_of_a_node(plan, stage)
     return is_full or any(start < after_change.opens_at for start in starts)

@@ -13,9 +13,18 @@ from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.forms import AnswerForm, FormatForm, RepairForm, SignalForm, WhyForm
+from acceptance.trials.forms import (
+    AnswerForm,
+    FormatForm,
+    RefileForm,
+    RepairForm,
+    SignalForm,
+    WhyForm,
+)
+from acceptance.trials.refiling import what_is_lost
 from acceptance.trials.repairs import superseded_by
 from acceptance.trials.services import joint
+from acceptance.trials.snapshot import refilings
 from acceptance.trials.views.files import file_named
 from acceptance.trials.views.runs import run_named
 from evidence.documents.canonical import digest
@@ -80,6 +89,23 @@ def about_run(visit: Visit, name: str, kind: str) -> HttpResponse:
 
 
 @trial_page
+def refile(visit: Visit, name: str) -> HttpResponse:
+    run, version = run_named(visit, name), visit.trial.plan
+    now = refilings(visit.trial).filed(run.description)
+    lead = (
+        "Once both parties agree, its files are judged afresh where you file it. "
+        + what_is_lost(visit.trial, run)
+    )
+    form = RefileForm(
+        list(version.plan.stages) if version else [now.stage],
+        initial={"stage": now.stage, "nodes": ", ".join(now.hosts)},
+        **posted(visit.request),
+    )
+    propose = partial(joint.refile_run, visit.actor, run)
+    return short_form(visit, form, propose, heading=f"Refile run {run}", lead=lead)
+
+
+@trial_page
 def correct_format(visit: Visit, name: str, path: str) -> HttpResponse:
     propose = partial(joint.correct_format, visit.actor, file_named(visit, name, path))
     lead = (
@@ -115,7 +141,7 @@ def repair(visit: Visit) -> HttpResponse:
     superseded, shown = [], ""
     if form.is_valid():
         superseded = superseded_by(visit.trial, Repair(kind="repair", **form.cleaned_data))
-        shown = digest({"runs": [one.run.name for one in superseded]})
+        shown = digest({"runs": [one.run.id for one in superseded]})
         # Otherwise the person has not seen these runs: it is the first step, or they changed it.
         if visit.request.POST.get("shown") == shown:
             with refusals_shown_on(form):

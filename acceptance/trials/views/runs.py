@@ -1,5 +1,7 @@
 """The shared run index, and adding to it."""
 
+from collections import Counter
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -12,13 +14,15 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
-from acceptance.trials.models import Run
+from acceptance.trials.models import Evaluation, Run
 from acceptance.trials.repairs import Superseded, superseded_by
 from acceptance.trials.services import files, joint, plans, runs, uploads
+from acceptance.trials.snapshot import refilings
 from acceptance.trials.upload_forms import FilesForm, RunForm
+from evidence.documents.canonical import digest
 from evidence.hosts import name_some
-from evidence.judging.evaluation import RunResult
-from evidence.runs.record import Repair
+from evidence.judging.evaluation import RunResult, State
+from evidence.runs.record import Refiled, Repair
 
 
 def run_named(visit: Visit, name: str) -> Run:
@@ -36,15 +40,22 @@ def _superseded(visit: Visit, proposal: Proposal) -> list[Superseded]:
     return superseded_by(visit.trial, Repair(kind="repair", **proposal.content))
 
 
+def _has_rerun_left(evaluation: Evaluation, run: RunResult) -> bool:
+    stage = evaluation.plan_version.plan.stages.get(run.stage)
+    replaced = (one for one in evaluation.result.runs if one.state is State.REPLACED)
+    spent = Counter(node for one in replaced if one.stage == run.stage for node in one.nodes)
+    return stage is not None and all(spent[node] < stage.reruns for node in run.nodes)
+
+
 @trial_page
 def index(visit: Visit) -> HttpResponse:
-    listed = visit.trial.runs.prefetch_related("files")
-    stages = sorted(
-        {fields["stage"] for fields in visit.trial.runs.values_list("fields", flat=True)}
-    )
+    listed, record = visit.trial.runs.prefetch_related("files"), refilings(visit.trial)
+    stage_of = dict(visit.trial.runs.values_list("name", "fields__stage"))
+    stage_of |= {entry.run: entry.stage for entry in record.all(Refiled)}
     stage = visit.request.GET.get("stage", "")
     page = page_of(
-        visit.request, [run for run in listed if run.fields["stage"] == stage] if stage else listed
+        visit.request,
+        [run for run in listed if stage_of.get(run.name) == stage] if stage else listed,
     )
     results = results_by_run(visit)
     proposals = list(joint.proposals_of(visit.trial))
@@ -52,8 +63,8 @@ def index(visit: Visit) -> HttpResponse:
         "trials/runs.html",
         "runs",
         page=page,
-        rows=[(run, run.description, results.get(run.name)) for run in page],
-        stages=stages,
+        rows=[(run, record.filed(run.description), results.get(run.name)) for run in page],
+        stages=sorted(set(stage_of.values())),
         stage=stage,
         proposals=proposals,
         waiting=[
@@ -82,11 +93,19 @@ def new_run(visit: Visit) -> HttpResponse:
         },
     }
     form = RunForm(visit.actor, version.plan, initial=initial, **posted(visit.request))
+    questions, asked = [], ""
     if form.is_valid():
         with refusals_shown_on(form):
-            run = uploads.report_run(visit.actor, form.description(), form.uploads)
-            return redirect("run", run.trial_id, run.name)
-    return visit.render("trials/run_new.html", "runs", form=form, now=clock.now())
+            description = form.description()
+            questions = form.questions(description)
+            # A tick answers only the questions that it stood under.
+            asked = digest({"questions": questions})
+            if not questions or visit.request.POST.get("as_it_is") == asked:
+                run = uploads.report_run(visit.actor, description, form.uploads)
+                return redirect("run", run.trial_id, run.name)
+    return visit.render(
+        "trials/run_new.html", "runs", form=form, now=clock.now(), questions=questions, asked=asked
+    )
 
 
 @trial_page
@@ -133,7 +152,8 @@ def run(visit: Visit, name: str) -> HttpResponse:
         "trials/run.html",
         "runs",
         run=run,
-        description=run.description,
+        description=refilings(visit.trial).filed(run.description),
+        has_rerun_left=bool(evaluation and result and _has_rerun_left(evaluation, result)),
         result=result,
         files=[(file, read.get(file.path)) for file in run.files.all()],
         previews=[(rows[preview.requirement], preview.row) for preview in result.preview]

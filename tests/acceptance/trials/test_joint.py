@@ -109,11 +109,11 @@ def test_both_parties_see_which_runs_a_repair_takes_out(agreed):
     form |= {"at": repaired_at, "shown": too_late.context["shown"]}
     corrected = page.post(url, form)
 
-    listed = [(one.run.name, one.has_failed) for one in too_late.context["superseded"]]
+    listed = [(one.run.id, one.has_failed) for one in too_late.context["superseded"]]
     assert listed == [("r1", True), ("r2", False)]
     assert not joint.proposals_of(agreed.trial).exists()
     page.post(url, form | {"shown": corrected.context["shown"]})
     [(proposal, shown)] = browser_of(agreed.customer).get(agreed.url("runs")).context["waiting"]
-    assert [one.run.name for one in shown] == ["r1"]
+    assert [one.run.id for one in shown] == ["r1"]
     joint.answer(agreed.customer, [proposal.id], AGREE)
     assert [run.id for run in agreed.result.runs if not run.counted] == ["r1"]

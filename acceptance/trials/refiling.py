@@ -1,0 +1,66 @@
+"""What moving a run to another stage or other nodes would take out of the verdict."""
+
+from typing import NamedTuple
+
+from acceptance.common.errors import Refused
+from acceptance.trials.models import Run, Trial
+from acceptance.trials.snapshot import Snapshot, joint_record, refilings
+from evidence.hosts import name_some
+from evidence.judging.evaluation import Evaluation, State
+
+
+class _Retest(NamedTuple):
+    decision: int
+    condition: int
+    evaluation_id: int | None
+    outcome: str
+
+
+def _open_retests(trial: Trial) -> list[_Retest]:
+    """A condition may ask more than the plan, so a run can fail its retest and nothing else."""
+    rows = trial.decisions.filter(conditions__number__gt=0, conditions__closed_at=None).values_list(
+        "number", "conditions__number", "conditions__evaluation", "conditions__outcome"
+    )
+    return [_Retest(*row) for row in rows]
+
+
+def failures_of(trial: Trial, name: str) -> list[str]:
+    """The requirements and conditions that this run fails where it is now filed."""
+    judged = trial.evaluation.result.requirements if trial.evaluation else ()
+    results = [(one.id, one) for one in judged]
+    for retest in (one for one in _open_retests(trial) if one.outcome):
+        (result,) = Evaluation.model_validate_json(retest.outcome).requirements
+        results.append((f"condition {retest.decision}.{retest.condition}", result))
+    return [what for what, one in results if any(name in row.runs for row in one.failed)]
+
+
+def what_is_lost(trial: Trial, run: Run) -> str:
+    now = refilings(trial).filed(run.description)
+    words = f"It no longer counts for stage {now.stage} on {name_some(now.hosts)}."
+    if failed := failures_of(trial, run.name):
+        words += f" Its failure of {name_some(failed, len(failed))} there stops counting."
+    else:
+        words += " It has failed nothing there so far."
+    if withheld := [file.path for file in run.files.exclude(withheld_until=None)]:
+        words += f" What it withholds was never judged there: {name_some(withheld)}."
+    return words
+
+
+def check_movable(trial: Trial, run: Run) -> None:
+    """Until a run is judged as it now stands, nobody can know which failures would go with it."""
+    if run.is_running:
+        raise Refused(f"Run {run} is still running. Close it before you refile it.")
+    if trial.evaluation is None:
+        raise Refused("A run can be refiled once the plan is agreed and the run is judged.")
+    judged = Snapshot.of(trial.evaluation)
+    if (
+        judged.manifests.get(run.name) != run.manifest_id
+        or judged.plan_version != trial.plan
+        or judged.record != joint_record(trial)
+        or any(one.evaluation_id != trial.evaluation_id for one in _open_retests(trial))
+    ):
+        raise Refused(f"Run {run} is still being judged. Try again in a moment.")
+    if any(
+        one.id == run.name and one.state is State.REPLACED for one in trial.evaluation.result.runs
+    ):
+        raise Refused(f"Run {run} has been replaced. Refiling it would give its rerun back.")
