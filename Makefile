@@ -12,7 +12,7 @@ serve: install
 
 test: install
 	@scripts/system-packages browser
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(or $(ARGS),--every-write)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -8,6 +8,17 @@ from playwright.sync_api import sync_playwright
 
 from tests.agents.fixtures import driver, new_node, node  # noqa: F401
 from tests.template_variables import undefined_variables  # noqa: F401
+from tests.writes import EveryWrite, _report_writes  # noqa: F401
+
+
+def pytest_addoption(parser):
+    words = "fail unless each route that takes a write took one; for the whole suite"
+    parser.addoption("--every-write", action="store_true", help=words)
+
+
+def pytest_configure(config):
+    if config.getoption("every_write") and not hasattr(config, "workerinput"):
+        config.pluginmanager.register(EveryWrite())
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -11,7 +11,6 @@ from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.urls import reverse
 
@@ -73,10 +72,6 @@ class Providers(DefaultSocialAccountAdapter):
             )
             raise ImmediateHttpResponse(error_page(request, 403, "No account is linked", message))
         request.session.set_expiry(_LINKED_SESSION)
-
-    def validate_disconnect(self, account: Any, accounts: Any) -> None:
-        if settings.OIDC_NAME:
-            raise ValidationError("Only the portal's operator can remove the link.")
 
 
 class SignInForm(forms.LoginForm):

@@ -1,7 +1,9 @@
 from allauth.account import urls as account_urls
 from allauth.socialaccount import urls as provider_urls
 from allauth.socialaccount.providers.openid_connect import views as oidc
+from allauth.socialaccount.views import connections
 from django.urls import URLPattern, URLResolver, include, path
+from django.views.decorators.http import require_safe
 
 from acceptance.accounts import second_factor, views
 
@@ -21,13 +23,15 @@ _USED = (
     *("account_login", "account_logout", "account_inactive", "account_reauthenticate"),
     *("account_change_password", "account_reset_password", "account_reset_password_done"),
     *("account_reset_password_from_key", "account_reset_password_from_key_done"),
-    *("socialaccount_connections", "socialaccount_login_cancelled", "socialaccount_login_error"),
+    *("socialaccount_login_cancelled", "socialaccount_login_error"),
 )
 account: list[URLPattern | URLResolver] = [
     path("", views.account, name="account"),
     *(one for one in account_urls.urlpatterns if one.name in _USED),
     path("2fa/totp/activate/", second_factor.Activate.as_view(), name="mfa_activate_totp"),
     path("2fa/", include("allauth.mfa.urls")),
+    # Only the operator removes a link, so allauth's form for that takes nothing.
+    path("linked/", require_safe(connections), name="socialaccount_connections"),
     path("linked/", include([one for one in provider_urls.urlpatterns if one.name in _USED])),
     path("oidc/<slug:provider_id>/login/", oidc.login, name="openid_connect_login"),
     path("oidc/<slug:provider_id>/login/callback/", oidc.callback, name="openid_connect_callback"),

@@ -26,6 +26,7 @@ from acceptance.trials.services.comments import comment
 from tests.acceptance.everything import Everything
 from tests.acceptance.parties import PASSWORD, Parties, browser_of, organisation, rates
 from tests.evidence.bench import uuid as card
+from tests.writes import CHANGE
 
 #: The trial has no such thing, so these answer 404 or 409 to everyone.
 ABSENT = ("/hardware/changes/", "/workload/placement/")
@@ -146,8 +147,7 @@ def attempt(client, method, address, form):
         answer = getattr(client, method)(address, form, *["application/json"] * as_json)
         transaction.set_rollback(True)
     client.cookies = cookies
-    written = r'(INSERT (OR \w+ )?INTO|UPDATE|DELETE FROM) "(?!django_session|rackproof_attempts)'
-    return answer, any(re.match(written, sql) for sql in statements)
+    return answer, any(CHANGE.match(sql) for sql in statements)
 
 
 def is_turned_away(answer):

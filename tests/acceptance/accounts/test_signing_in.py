@@ -4,9 +4,7 @@ import types
 
 import pytest
 from allauth.mfa.totp.internal.auth import hotp_value
-from allauth.socialaccount.adapter import get_adapter
 from allauth.socialaccount.models import SocialAccount
-from django.core.exceptions import ValidationError
 from django.test import Client
 from django.urls import reverse
 
@@ -168,9 +166,9 @@ def test_a_linked_account_has_no_way_in_past_its_provider(parties, settings):
     settings.OIDC_NAME = "Example ID"
 
     refused, page = sign_in()
-    with pytest.raises(ValidationError, match="operator"):
-        get_adapter().validate_disconnect(link, [link])
+    removal = client.post(reverse("socialaccount_connections"), {"account": link.id})
 
+    assert (removal.status_code, SocialAccount.objects.count()) == (405, 1)
     assert (is_in(refused), "Sign in with Example ID" in page.text) == (False, True)
     recovery.unlink(user)
     assert is_in(sign_in()[0])
