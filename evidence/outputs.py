@@ -135,8 +135,9 @@ class Reading:
     damaged: tuple[str, ...] = ()
     #: The formats that the damaged parts were recognised as. None if one may be anything.
     damaged_formats: frozenset[str] | None = frozenset()
-    #: Whether it also holds text that no reader knows.
-    has_unknown_text: bool = False
+    #: Members and commands that no reader knows, each with the cause.
+    #: They are among the warnings too.
+    unknown: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return sum(len(batch) for output in self.outputs for batch in output.batches)

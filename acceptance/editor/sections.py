@@ -128,7 +128,7 @@ SECTIONS = {
             Ask("gpus_per_node", "Only this many GPUs in each"),
             Ask("pairs", "Only these pairs", "On each line, a node = those it sends to.", "lines"),
             Ask("layer", "Layer of the fleet page", kind={one: one.capitalize() for one in LAYERS}),
-            Ask("disruptive", "It needs the operator's approval", kind="yes"),
+            Ask("disruptive", "It needs both parties' approval", kind="yes"),
             Ask("profiled", "It runs under a profiler", kind="yes"),
         ),
     ),

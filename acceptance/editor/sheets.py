@@ -59,7 +59,7 @@ def _map(visit: Visit, rows: list[list[str]]) -> HttpResponse:
                     document["stages"].setdefault(name, {})
             messages.success(
                 visit.request,
-                f"Imported {len(found)} requirements; {replaced} replaced one of the same ID.",
+                f"Rows imported: {len(found)}. Of those, {replaced} replaced one of the same ID.",
             )
             return visit.redirect("draft")
     return visit.render("editor/sheet.html", "plan", form=form, count=len(rows) - 1)

@@ -86,7 +86,7 @@ class DecisionForm(forms.Form):
         ]
 
     def node_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name.startswith("nodes_")]
+        return [self[name] for outcome in Outcome if (name := f"nodes_{outcome}") in self.fields]
 
     def clean(self) -> dict[str, Any]:
         self._given: list[Stipulation] = []

@@ -26,9 +26,11 @@ from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.services.plans import latest_version
 from acceptance.trials.services.signatures import page_of, unanswered_refusals
 from acceptance.trials.services.trials import CLOSURE
+from acceptance.trials.snapshot import joint_record
 from evidence.doubts import Reason
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict
+from evidence.runs.record import Approval
 
 
 @dataclass(frozen=True)
@@ -201,6 +203,16 @@ def _condition_steps(trial: Trial) -> Iterator[Step]:
             yield Step(owner, what, button, url, due=due)
 
 
+def _unapproved(trial: Trial) -> list[str]:
+    stages = trial.plan.plan.stages.items() if trial.plan else ()
+    if not (disruptive := [name for name, stage in stages if stage.disruptive]):
+        return []
+    proposed = joint.proposals_of(trial).filter(kind="approval", state="open")
+    covered = {one.content["stage"] for one in proposed}
+    covered |= {entry.stage for entry in joint_record(trial).all(Approval)}
+    return [name for name in disruptive if name not in covered]
+
+
 def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
     def step(party: str | None, what: str, button: str, page: str, *arguments: Any) -> Step:
         party = Side.CUSTOMER if party and trial.alone_with else party
@@ -259,6 +271,9 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         verdict = Verdict(evaluation.verdict)
         if any(Reason.NOT_ATTESTED in one.reasons for one in evaluation.brief.requirements):
             yield step(None, "answers the plan's questions", "See the questions", "workload")
+        for stage in _unapproved(trial):
+            what = f"proposes to approve the disruptive stage {stage}, before it is run"
+            yield step(None, what, "Propose the approval", "approve", stage)
         for side, titles in sorted(evaluation.owed.items()):
             yield step(
                 side,

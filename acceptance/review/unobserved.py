@@ -24,7 +24,7 @@ def _unobserved(evaluation: Evaluation) -> Iterator[str]:
         if delivery.lacking:
             artifact = delivery.artifact
             yield (
-                f"The {artifact.owner} has not delivered "
+                f"No run that counts holds the {artifact.owner}'s "
                 f"“{artifact.title or artifact.id}” of stage "
                 f"{delivery.stage} for {name_some(delivery.lacking)}."
             )

@@ -68,7 +68,7 @@ def _delivery(
             if entry.run == run.id and is_named_by(artifact, entry.file)
         ]
         is_withheld |= bool(hidden)
-        files += ((run.id, path) for path in (*paths, *hidden))
+        files += ((run.id, path) for path in dict.fromkeys((*paths, *hidden)))
         runs_with_it.update(run.nodes if paths or hidden else ())
     planned, settings = plan.nodes_in(stage), plan.stages[stage]
     nodes = planned.names or sorted({node for run in runs for node in run.nodes})

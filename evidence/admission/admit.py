@@ -17,7 +17,7 @@ from evidence.admission.admitted import (
     Readings,
     Result,
 )
-from evidence.admission.files import FoundOutput, RunFiles
+from evidence.admission.files import FoundOutput, RunFiles, tally
 from evidence.admission.fingerprints import fingerprint, heading, is_measured, may_repeat
 from evidence.admission.identities import Identities
 from evidence.admission.nodes import Home, Nodes, nodes_of
@@ -114,7 +114,7 @@ class _Admission:
         originals = {}
         for candidates in (same for same in alike.values() if len(same) > 1):
             first: dict[Any, FoundOutput] = {}
-            for found in candidates:
+            for found in sorted(candidates, key=_length_of_name):
                 if (original := first.setdefault(_whole_print(found), found)) is not found:
                     originals[found] = original
         return originals
@@ -237,10 +237,15 @@ class _Admission:
         for doubt in (*doubts, *self._objections.values()):
             if doubt and doubt.source and not doubt.is_warning:
                 on_file[doubt.source.file][doubt.sentence] = None
-        kept = {found.file for found in self._homes}
+        kept: dict[str, list[ToolOutput]] = defaultdict(list)
+        for found in self._homes:
+            kept[found.file].append(found.output)
         tests = (found for found in self._homes if found.output.kind is OutputKind.BENCHMARK)
         unjudged = {found.file for found in tests if found.snapshot}
         copied = {copy.file: original.source.path for copy, original in self._originals.items()}
+        members: dict[str, dict[str, None]] = defaultdict(dict)
+        for copy in self._originals:
+            members[copy.file][copy.output.member or "an output"] = None
         for name, file in self._files.files.items():
             if file.disposition is not Disposition.READ:
                 yield file
@@ -248,8 +253,18 @@ class _Admission:
                 why = f"It repeats {copied[name]}, so its values count once."
                 yield replace(file, disposition=Disposition.COPY, why=why, warnings=())
             else:
-                why = "Results in before/ and after/ are not judged." if name in unjudged else ""
-                yield replace(file, why=why, doubts=tuple(on_file[name])[:20])
+                said = [file.why] if file.why else []
+                if name in copied:
+                    said.insert(0, f"Counted once, as a copy: {name_some(list(members[name]))}.")
+                if name in unjudged:
+                    said.insert(0, "Results in before/ and after/ are not judged.")
+                why, doubts_on_it = " ".join(said), tuple(on_file[name])[:20]
+                yield replace(file, why=why, metrics=tally(kept[name]), doubts=doubts_on_it)
+
+
+def _length_of_name(found: FoundOutput) -> int:
+    """People lengthen a copy's name."""
+    return len(found.source.path.rpartition("/")[2].partition(".")[0])
 
 
 def _whole_print(found: FoundOutput) -> tuple[Any, ...]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -20,6 +20,7 @@ from evidence.runs.record import ATTACHMENT, DerivedSignal, FormatCorrected, Rec
 
 #: An agent's runs repeat much of their inventory. Files up to this size are read only once.
 _MOST_CACHED_BYTES = 2**20
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +181,7 @@ def _digest(path: Path) -> str:
 
 def _has_unknown_text(reading: Reading | UnreadableOutput | None) -> bool:
     if isinstance(reading, Reading):
-        return reading.has_unknown_text
+        return bool(reading.unknown)
     return isinstance(reading, UnknownFormat)
 
 
@@ -207,16 +208,25 @@ def _may_hold(path: Path, formats: frozenset[str] | None) -> frozenset[str] | No
     return frozenset(metrics | {name for name in METRICS if family(name) in vouched})
 
 
-def _as_read(name: str, reading: Reading) -> AdmittedFile:
+def tally(outputs: Iterable[ToolOutput]) -> tuple[tuple[str, int], ...]:
+    """How many observations of each metric they hold."""
     metrics: Counter[str] = Counter()
-    for output in reading.outputs:
-        for batch in output.batches:
-            metrics[batch.metric] += len(batch)
+    for batch in (batch for output in outputs for batch in output.batches):
+        metrics[batch.metric] += len(batch)
+    return tuple(sorted(metrics.items()))
+
+
+def _as_read(name: str, reading: Reading) -> AdmittedFile:
+    unknown, more = set(reading.unknown), len(reading.unknown) - _MOST_NAMED
+    why = " ".join(reading.unknown[:_MOST_NAMED]) + (
+        f" {more} more are not read." if more > 0 else ""
+    )
     return AdmittedFile(
         name,
         Disposition.READ,
+        why,
         formats=tuple(dict.fromkeys(output.format for output in reading.outputs)),
-        metrics=tuple(sorted(metrics.items())),
-        warnings=reading.warnings,
+        metrics=tally(reading.outputs),
+        warnings=tuple(warning for warning in reading.warnings if warning not in unknown),
         members=tuple(dict.fromkeys(one.member for one in reading.outputs if one.member)),
     )

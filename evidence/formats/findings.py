@@ -96,7 +96,7 @@ class Findings:
             tuple(warnings),
             damaged,
             self._damaged_formats,
-            bool(self._unknown),
+            tuple(self._unknown),
         )
 
 

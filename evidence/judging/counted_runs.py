@@ -233,7 +233,7 @@ def _own_state(plan: Plan, measured: MeasuredRun, record: Record | None) -> tupl
         )
     approvals = (record or Record()).all(Approval)
     if stage.disruptive and not any(e.stage == run.stage and e.at <= run.start for e in approvals):
-        return State.INCOMPLETE, "It is disruptive, and began before the operator had approved it."
+        return State.INCOMPLETE, "It is disruptive, and began before both parties had approved it."
     return State.VALID, ""
 
 

@@ -86,12 +86,8 @@ def test_a_missing_run_shows(node, judge):
     folders = [node.run(RATE) for _ in range(3)]
     shutil.rmtree(folders[1])
 
-    judge(node, "job.rate", at_least=90)
-
-    assert (
-        "The agent on n1 numbered 3 runs. Not here: 1 of them (number 2)."
-        in judge.evaluation.warnings
-    )
+    assert judge(node, "job.rate", at_least=90) == "insufficient: missing_run"
+    assert "number 2 is not here" in judge.evaluation.requirements[0].missing[0].message
 
 
 def test_a_file_that_was_edited_afterwards_cannot_pass(node, judge):

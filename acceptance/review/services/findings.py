@@ -156,7 +156,7 @@ def _awaits_a_run(row: MatrixRow, lack: StatedDoubt) -> bool:
 def _summary(row: MatrixRow, result: RequirementResult, lacks: Sequence[StatedDoubt]) -> str:
     if not result.failed:
         more = len(lacks) - 1
-        return lacks[0].message + (f" {more} more lacking." if more else "")
+        return lacks[0].message + (f" The requirement's page lists {more} more." if more else "")
     values = {
         f"{show_value(failed.value, failed.unit)} on {failed.subject}"
         + (f" ({failed.detail})" if failed.detail and row.requirement.statistic == "count" else "")

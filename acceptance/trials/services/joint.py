@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from django.db import transaction
@@ -135,7 +135,8 @@ def record_repair(
 ) -> Proposal:
     if at > clock.now():
         raise Refused("A repair is recorded once it is done. That time lies in the future.")
-    summary = f"Record a repair of {node} at {clock.iso(at)}, repeating {name_some(stages)}: {what}"
+    when = f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    summary = f"Record a repair of {node} at {when}, repeating {name_some(stages)}: {what}"
     return propose(
         actor, "repair", summary, None, node=node, at=clock.iso(at), stages=list(stages), what=what
     )

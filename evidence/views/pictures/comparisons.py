@@ -30,7 +30,7 @@ def section(plan: Plan, studies: Sequence[Study], node: str) -> Section:
             )
     lead = (
         "Each dot is one iteration after warm-up, and each bar a card's median. Cold and hot need "
-        "stages with `start`, and alone needs one with `per: gpu`."
+        "stages that state how they start, and alone needs one that runs card by card."
     )
     return Section(f"Comparisons on {node}", pictures, lead)
 

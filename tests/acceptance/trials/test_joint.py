@@ -87,6 +87,8 @@ def test_a_disruptive_stage_counts_once_its_approval_is_agreed_in_the_pages(part
     parties.agree(PLAN.replace("reruns: 1", "disruptive: true"))
     with parties.later():
         url = parties.url("approve", "load")
+        jobs.run_due()
+        assert url in browser_of(parties.customer).get(parties.url("trial")).text
         assert browser_of(parties.customer).post(url, {"procedure": "Pull."}).status_code == 302
         answer = {"proposals": joint.proposals_of(parties.trial).get().id}
         browser_of(parties.supplier).post(parties.url("answer"), answer)
@@ -94,6 +96,7 @@ def test_a_disruptive_stage_counts_once_its_approval_is_agreed_in_the_pages(part
     parties.run(rates(101, 102))
 
     assert parties.result.verdict == "pass"
+    assert url not in browser_of(parties.customer).get(parties.url("trial")).text
 
 
 def test_both_parties_see_which_runs_a_repair_takes_out(agreed):
