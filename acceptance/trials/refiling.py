@@ -1,5 +1,6 @@
 """What moving a run to another stage or other nodes would take out of the verdict."""
 
+import uuid
 from typing import NamedTuple
 
 from acceptance.common.errors import Refused
@@ -12,7 +13,7 @@ from evidence.judging.evaluation import Evaluation, State
 class _Retest(NamedTuple):
     decision: int
     condition: int
-    evaluation_id: int | None
+    evaluation_id: uuid.UUID | None
     outcome: str
 
 
