@@ -58,6 +58,7 @@ def play(browser, folder, *, load_files, links_file, slowest_bandwidth):
         supplier.follow("Decision")
         supplier.sign()
         report = customer.download("Download the signed report", folder / "report.pdf")
+        archive = customer.download("Download the archive", folder / "archive.zip")
         customer.follow("Verdict")
         export = customer.download("Export the trial", folder / "trial.zip")
         assert customer.faults == supplier.faults == []
@@ -70,7 +71,7 @@ def play(browser, folder, *, load_files, links_file, slowest_bandwidth):
     assert f"{slowest_bandwidth} GB/s" in " ".join(pages)
     zipfile.ZipFile(export).extractall(folder / "trial")
     assert (folder / "trial/report.pdf").read_bytes() == report.read_bytes()
-    verify = [RACKPROOF, "verify", folder / "trial/archive.zip", "--json"]
+    verify = [RACKPROOF, "verify", archive, "--json"]
     verified = json.loads(subprocess.check_output(verify))
     assert (verified["intact"], verified["signed"], verified["derived_verdict"]) == (
         True,
