@@ -59,7 +59,7 @@ def timed_check(folder: Path) -> tuple[float, float, set[str]]:
     with (folder / "verdict.json").open("w") as output:
         usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=output).pid, 0)[2]
     seconds, nodes = time.perf_counter() - start, json.loads(Path(output.name).read_text())["nodes"]
-    return seconds, usage.ru_maxrss * 1024 / 1e6, {n for n, own in nodes.items() if own != "pass"}
+    return seconds, usage.ru_maxrss / 1024, {n for n, own in nodes.items() if own != "pass"}
 
 
 def main() -> None:
@@ -75,7 +75,7 @@ def main() -> None:
                 seconds, memory, found = min(timed_check(folder) for _ in range(3))
                 assert found == slow
                 cells = (f"{read:.2f} s", f"{seconds:.2f} s", f"{seconds / read:.1f}")
-                print(f"| {count:,} | `{by}` | {' | '.join(cells)} | {memory:.0f} MB |")
+                print(f"| {count:,} | `{by}` | {' | '.join(cells)} | {memory:.0f} MiB |")
 
 
 if __name__ == "__main__":

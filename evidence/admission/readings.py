@@ -183,7 +183,7 @@ def _coded(column: LabelColumn | None, count: int) -> Coded[str | None]:
         codes, distinct = pd.factorize(column)
         texts = distinct.tolist()
     if count and codes.min() < 0:
-        return Coded(codes.astype(np.int32) + 1, (None, *map(str, texts)))
+        return Coded((codes + 1).astype(np.min_scalar_type(len(texts))), (None, *map(str, texts)))
     return Coded(codes, tuple(map(str, texts)))
 
 

@@ -1,6 +1,7 @@
 """Which readers an output is for."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from evidence.formats import prefixes
 from evidence.formats.catalog import FORMATS, QUOTED_BY_OTHERS
@@ -95,6 +96,8 @@ def _later_matches(text: Text) -> Iterator[dict[str, Match]]:
         yield _matches(window, prefixes.strip_times(window)) | {"measurements": Match.NO}
 
 
+# An agent's snapshots repeat most of their commands' output.
+@lru_cache(maxsize=64)
 def _matches(timed: str, bare: str) -> dict[str, Match]:
     return {
         id: (format.keeps_timestamps and timed != bare and format.recognise(timed))

@@ -24,7 +24,7 @@ from evidence.runs.record import Record
 from evidence.units import unit_of
 
 #: About so many values are compared at once, which bounds the memory.
-_BLOCK_ROWS = 400_000
+_BLOCK_ROWS = 200_000
 
 
 @dataclass(frozen=True)

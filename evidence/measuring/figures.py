@@ -1,5 +1,6 @@
 """The values that are judged, in columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntFlag
 from fractions import Fraction
@@ -151,6 +152,19 @@ class Figures(Table):
 
     def name(self, row: Any) -> str:
         return self.subjects[row].named(self.splits[row])
+
+
+def gathered(parts: Iterable[Figures]) -> Figures:
+    """Joined. The two largest columns grow in place, so that a fleet's are never held twice."""
+    numbers, lines, rest = bytearray(), bytearray(), [NO_FIGURES]
+    for part in parts:
+        numbers += np.asarray(part.numbers, np.float64).tobytes()
+        lines += np.asarray(part.lines, np.int32).tobytes()
+        nothing = repeated(0, len(part), np.uint8)
+        rest.append(replace(part, numbers=nothing, lines=nothing))
+    return replace(
+        Figures.join(rest), numbers=np.frombuffer(numbers), lines=np.frombuffer(lines, np.int32)
+    )
 
 
 def as_float(amount: Fraction) -> float:

@@ -13,7 +13,7 @@ from evidence.documents.model import nearest
 from evidence.doubts import Doubt, Reason, Source
 from evidence.hosts import name_some
 from evidence.measuring import counting, inheriting, reported, selection, silence, throughput
-from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Measurement, Split
+from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Measurement, Split, gathered
 from evidence.measuring.sample import Findings, Sample
 from evidence.measuring.statistics import reduce
 from evidence.measuring.subjects import Subjects, subject_labels
@@ -25,7 +25,7 @@ from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 
 #: About so many readings are worked on at once, which bounds the memory.
-_BLOCK_ROWS = 400_000
+_BLOCK_ROWS = 200_000
 
 
 def measure_requirement(plan: Plan, rule: Requirement, run: AdmittedRun) -> Measurement:
@@ -52,7 +52,7 @@ class Measurer:
             self._chosen = selection.without_substituted(self._chosen, rule.substitute)
 
     def measurement(self) -> Measurement:
-        figures = Figures.join([NO_FIGURES, *map(self._figures, self.samples())])
+        figures = gathered(map(self._figures, self.samples()))
         absent: list[Doubt] = []
         if self._rule.statistic == "count":
             zeros, absent = silence.zeros(self.subjects, self._reported, figures.subjects.used())
