@@ -198,9 +198,7 @@ def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:
         found = {"uuids": uuids, "serials": serials}
         if (uuids or serials) and told[run.run.id] != digest(found):
             trial.runs.filter(name=run.run.id).update(identified=digest(found))
-            words = (
-                f"Run {run.run.id} names cards ({len(uuids)}) and serial numbers ({len(serials)})."
-            )
+            words = f"Run {run.run.id} names {len(uuids)} cards and {len(serials)} serial numbers."
             audit.append(
                 trial.id,
                 "run.identified",

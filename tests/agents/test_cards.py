@@ -45,7 +45,8 @@ def test_an_unsupported_reading_is_unavailable_and_not_zero(new_node, judge):
     node.run(node.after_a_sample())
 
     assert judge(node, "gpu.power", at_most="700 W") == "insufficient: unavailable"
-    assert judge(node, "gpu.memory_temperature", at_most="95 °C") == "insufficient: unavailable"
+    memory = judge(node, "gpu.memory_temperature", gpus=2, at_most="95 °C")
+    assert memory == "insufficient: unavailable"
     for counter, reason in (("ecc.uncorrected", "unavailable"), ("nvlink.errors", "no_data")):
         assert judge(node, counter, statistic="increase", at_most=0) == f"insufficient: {reason}"
 
@@ -110,7 +111,8 @@ def test_amd_cards_are_sampled_through_amd_smi(new_node, judge):
     assert read(folder / "run.yaml")["gpus"] == [uuid(1)[4:], uuid(0)[4:]]
     assert judge(node, "gpu.temperature", gpus=2, each="gpu", equals="71 °C") == "pass"
     assert judge(node, "pcie.generation", gpus=2, each="gpu", equals=5) == "pass"
-    assert judge(node, "gpu.memory_temperature", at_most="95 °C") == "insufficient: unavailable"
+    memory = judge(node, "gpu.memory_temperature", gpus=2, at_most="95 °C")
+    assert memory == "insufficient: unavailable"
 
 
 def test_the_inventory_is_a_run_that_can_be_judged(node, judge):

@@ -153,7 +153,8 @@ def test_runs_made_offline_are_sent_later_from_another_machine(trial, new_node):
 
     for folder in (first, last):
         trial.assert_holds_exactly(folder)
-    assert "numbered 3 runs. Not here: 1" in " ".join(trial.verdict()["warnings"])
+    lacks = trial.verdict()["requirements"][0]["missing"]
+    assert any("number 2 is not here" in lack["message"] for lack in lacks)
 
 
 def test_a_run_on_a_disk_that_is_away_is_not_taken_for_sent(trial, new_node):

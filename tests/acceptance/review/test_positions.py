@@ -47,6 +47,7 @@ def test_one_finding_lists_every_node_with_its_temperature_at_the_time(parties):
             "temperature": "88 °C at the time",
         },
         **{"run": "r2", "file": "rates.csv", "member": None, "line": 5, "causes": []},
+        "detail": "",
     }
 
 

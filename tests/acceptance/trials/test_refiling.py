@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from datetime import timedelta
 
@@ -190,9 +191,8 @@ def test_the_form_asks_before_saving_and_loses_nothing(two, mistake, words, insi
 
     assert words in asked.text
     assert not two.trial.runs.exists()
-    form = asked.context["form"]
-    again = {name: form[name].value() for name in right} | {"kept": form.kept}
-    assert form.kept in asked.text
+    form, kept = asked.context["form"], re.search(r'name="kept" value="(.+?)"', asked.text)[1]
+    again = {name: form[name].value() for name in right} | {"kept": kept}
     again |= {"as_it_is": asked.context["asked"]} if insists else right
     page.post(two.url("new-run"), again)
     run, sent = two.trial.runs.get(), (right | mistake if insists else right)
