@@ -154,7 +154,8 @@ def check(stack, work, folder):
     assert {0, 503} <= set(work.api.statuses)
     for path, content in work.files.items():
         assert work.api.get(path).text == content
-    assert work.agent.get("runs/a1/files/stdout.log").content == work.log
+    reader = script(stack.url, work.trials["recording"])
+    assert reader.get("runs/a1/files/stdout.log").content == work.log
     runs, versions = work.steps["uploads"], work.steps["plans"]
     assert len(work.api.get("verdict/").json()["runs"]) == runs
     assert [events("uploads", one) for one in ("run.registered", "run.closed")] == [runs, runs]

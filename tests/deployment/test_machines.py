@@ -137,7 +137,11 @@ def test_a_backup_of_sqlite_moves_to_postgresql_and_s3_unchanged(stack, sample, 
             done = stack.run("env", *place, "rackproof", *words)
             assert done.returncode == 0, done.stdout + done.stderr
 
-    assert rows_of(tmp_path / "moved.zip") == rows_of(tmp_path / "stayed.zip")
+    copies = [rows_of(tmp_path / copy) for copy in ("moved.zip", "stayed.zip")]
+    for tables, _ in copies:
+        # Restoring an earlier version queues its trials to be judged again, each time afresh.
+        tables["jobs.job"] = sorted((kind, trial) for _, kind, trial, *_ in tables["jobs.job"])
+    assert copies[0] == copies[1]
     goes_on = stack.run("env", f"-C{ROOT}", *moved, sys.executable, "-m", "tests.frozen.visit")
     assert goes_on.returncode == 0, goes_on.stderr
 

@@ -48,7 +48,7 @@ def index_topics(apps: Any, _: Any) -> None:
             for subject in subjects:
                 names |= set() if nodes else latest[subject]
                 latest[subject] = names
-            rows += [mention(event_id=event, name=name) for name in names - nodes]
+            rows += [mention(event_id=event, name=name) for name in sorted(names - nodes)]
         mention.objects.bulk_create(rows, 500)
 
 
