@@ -169,7 +169,7 @@ class _Admission:
             cards.append((node, self._identities.card(found, node, card)) if node else (host, card))
         reader = FORMATS.get(output.format)
         # Nobody can upload a derived figure ready-made.
-        metrics = {metric for metric in found.metrics if family(metric) != "validity"}
+        metrics = {one for one in found.metrics if family(one) not in ("validity", "cable")}
         can_fail = reader and TOOL_ERROR in reader.metrics and not output.cut_off
         return AdmittedOutput(
             number,

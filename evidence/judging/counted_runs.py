@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 
 from evidence.documents.model import nearest
@@ -10,9 +10,11 @@ from evidence.doubts import Doubt, Reason, elapsed
 from evidence.errors import InvalidDocument
 from evidence.hosts import expand_hosts, name_some
 from evidence.judging.evaluation import Evaluation, State
+from evidence.measuring.cabling.status import Counted, StageCabling
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag
 from evidence.measuring.measured import MeasuredRun
 from evidence.measuring.workload.analyses import with_analyses
+from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.schema import Plan
 from evidence.runs.record import (
     Approval,
@@ -150,6 +152,19 @@ def work_out_analyses(plan: Plan, runs: Sequence[CountedRun]) -> None:
             if run.lapsed and one.lapsed == run.lapsed and one.state is State.VALID
         ]
         run.measured = with_analyses(plan, run.measured, with_it or references)
+    for stage in plan.stages:
+        _work_out_cabling(plan, stage, [run for run in runs if run.stage == stage])
+
+
+def _work_out_cabling(plan: Plan, stage: str, runs: Sequence[CountedRun]) -> None:
+    rules = [rule for rule in plan.requirements_in(stage) if rule.metric == CABLE_STATUS]
+    if not rules:
+        return
+    counted = [Counted(run.measured, run.nodes) for run in runs if run.state is State.VALID]
+    cabling = StageCabling(plan, stage, counted)
+    for run in runs:
+        derived = {rule.id: cabling.measurement(rule, run.measured) for rule in rules}
+        run.measured = replace(run.measured, measurements=run.measured.measurements | derived)
 
 
 def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> CountedRun:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from evidence.admission.admitted import AdmittedFile, Result
 from evidence.cards import Card
 from evidence.doubts import Source
+from evidence.measuring.cabling.ports import Wiring
 from evidence.measuring.facts import Conditions, Fact
 from evidence.measuring.figures import Measurement
 from evidence.measuring.workload.inputs import Inputs
@@ -31,6 +32,8 @@ class MeasuredRun:
     links: tuple[Link, ...] = ()
     facts: tuple[Fact, ...] = ()
     workload: Inputs = field(default_factory=Inputs)
+    #: Only where its stage asks for `cable.status`.
+    wiring: Wiring = field(default_factory=Wiring)
     #: By node.
     configuration: dict[str, dict[str, str]] = field(default_factory=dict)
     #: For fleet surveys. Only a run that was summarised for people has them.

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from evidence.admission.admitted import AdmittedRun
 from evidence.measuring import facts
+from evidence.measuring.cabling.gathering import wiring_of
+from evidence.measuring.cabling.ports import Wiring
 from evidence.measuring.derived import with_derived
 from evidence.measuring.measure import measure_requirement
 from evidence.measuring.measured import MeasuredRun
 from evidence.measuring.workload.gathering import inputs_of
 from evidence.measuring.workload.inputs import Inputs
+from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.schema import Plan
 
 
@@ -17,7 +20,8 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
     stage = plan.stages.get(name)
     rules = [r for r in plan.requirements if stage and name in (*plan.stages_of(r), r.relative_to)]
     found = tuple(facts.facts(run, facts.JUDGED))
-    run = with_derived(plan, run, {rule.metric for rule in rules}, found)
+    asked = {rule.metric for rule in rules}
+    run = with_derived(plan, run, asked, found)
     return MeasuredRun(
         run=run.description,
         folder=run.folder,
@@ -31,6 +35,7 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
         links=run.links,
         facts=found,
         workload=inputs_of(plan, run) if stage else Inputs(),
+        wiring=wiring_of(plan, run) if CABLE_STATUS in asked else Wiring(),
         configuration=facts.configuration_of(run),
     )
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from evidence.hosts import name_some
+from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.obstacles import known_metrics, misspelt_metrics, unfit_bounds
 from evidence.plan.rounds import runs_of_a_node
 from evidence.plan.schema import Plan
@@ -88,3 +89,5 @@ def cautions(plan: Plan) -> Iterator[str]:
             )
     if plan.system.slots and all(item.metric != "validity.slot_matches" for item in gates):
         yield "The slot map is shown but not judged. To judge it, require validity.slot_matches."
+    if plan.system.cables and all(item.metric != CABLE_STATUS for item in gates):
+        yield f"The cable list is shown but not judged. To judge it, require {CABLE_STATUS}."

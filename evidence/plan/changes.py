@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evidence.documents.tree import dump_tree
+from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.schema import Plan
 
 # Words for people. Changing them changes no verdict.
@@ -45,6 +46,9 @@ def _rules(plan: Plan, stage: str) -> Any:
         plan.gpus_in(stage),
         plan.patterns_in(stage),
         plan.system.slots,
+        _cables(plan)
+        if any(one["metric"] == CABLE_STATUS for one in requirements.values())
+        else (),
         plan.system.partition_of,
         plan.system.tested,
         [plan.references.get(one.against or "") for one in plan.analyses if one.stage == stage],
@@ -53,11 +57,27 @@ def _rules(plan: Plan, stage: str) -> Any:
     )
 
 
+def _cables(plan: Plan) -> set[object]:
+    """What the list asks for, in whichever order and spelling."""
+    return {
+        (frozenset((end.key, end.name.casefold()) for end in cable.ends), cable.rate_gb_per_s)
+        for cable in plan.system.cable_list
+    }
+
+
 def diff(old: Plan, new: Plan) -> list[tuple[str, str]]:
     """Lines of the signed content, not of its layout, marked `+`, `-`, ` ` or `…`."""
-    before, after = (dump_tree(plan.as_json()).splitlines() for plan in (old, new))
+    before, after = (dump_tree(_by_lines(plan)).splitlines() for plan in (old, new))
     lines = list(difflib.unified_diff(before, after, n=8, lineterm=""))[3:]
     return [("…", "") if line.startswith("@@") else (line[0], line[1:]) for line in lines]
+
+
+def _by_lines(plan: Plan) -> dict[str, Any]:
+    """With a line for each cable, so that a change of one shows as that."""
+    document = plan.as_json()
+    if plan.system.cables:
+        document["system"]["cables"] = plan.system.cables.splitlines()
+    return document
 
 
 def changed_entries(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

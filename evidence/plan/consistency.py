@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from evidence.documents.model import Misplaced, nearest
 from evidence.plan.analyses import YIELDS
+from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.requirement import Requirement
 
 if TYPE_CHECKING:
@@ -94,6 +95,15 @@ def check_stages(plan: "Plan") -> None:
             raise Misplaced(f"stage `{name}` has more GPUs than the system.", "stages", name)
 
 
+def _fault_in_cabling(rule: Requirement) -> str | None:
+    if rule.where.keys() - {"link_layer", "device", "node"}:
+        return f"{CABLE_STATUS} can be chosen only by `link_layer`, `device` and `node`."
+    is_computed = rule.by or rule.bounds or rule.spread or rule.across or rule.relative_to
+    if is_computed or rule.each != "node" or rule.statistic != "every":
+        return f"{CABLE_STATUS} is judged for every cable of each node. Ask only `equals: ok`."
+    return None
+
+
 def _fault_in(plan: "Plan", requirement: Requirement) -> str | None:
     reference, stages = requirement.relative_to, plan.stages_of(requirement)
     references = ("peers", "baseline", *plan.stages, *plan.references)
@@ -106,6 +116,8 @@ def _fault_in(plan: "Plan", requirement: Requirement) -> str | None:
         return f"unknown artifact `{artifact}`.{nearest(artifact, artifacts)}"
     if not stages and not requirement.is_attested:
         return "every stage is profiled, so there is none to judge it in."
+    if requirement.metric == CABLE_STATUS and (fault := _fault_in_cabling(requirement)):
+        return fault
     # With no subjects at all, "every subject passes" would hold of nothing.
     fewest_gpus = {"gpu": 1, "gpu_pair": 2}.get(requirement.subjects, 0)
     is_split = requirement.where or requirement.by or requirement.subjects not in ("node", "run")

@@ -51,7 +51,8 @@ def read_rows(content: bytes) -> list[list[str]]:
     """The header, which may stand under title rows, and the rows below it."""
     if len(content) > MOST_BYTES:
         raise InvalidDocument(f"A matrix may have {MOST_BYTES // 2**20} MiB.")
-    rows = _workbook(content) if content.startswith(b"PK") else _text(decode(content))
+    is_a_workbook = content.startswith(b"PK")
+    rows = workbook_rows(content, 2 * MOST_ROWS) if is_a_workbook else _text(decode(content))
     rows = [[_cell(text) for text in row[:MOST_COLUMNS]] for row in rows]
     rows = [row for row in rows if any(row)]
     if not 2 <= len(rows) <= MOST_ROWS:
@@ -86,7 +87,9 @@ def _text(text: str) -> list[list[str]]:
     )
 
 
-def _workbook(content: bytes) -> list[list[str]]:
+def workbook_rows(content: bytes, most: int) -> list[list[str]]:
+    """The first rows of its first sheet, as they are shown."""
+
     def shown(cell: Any) -> str:
         is_number = isinstance(cell.value, int | float) and not isinstance(cell.value, bool)
         if is_number and "%" in (cell.number_format or ""):
@@ -103,8 +106,7 @@ def _workbook(content: bytes) -> list[list[str]]:
             io.BytesIO(content), read_only=True, data_only=True
         ).worksheets[0]
         return [
-            list(map(shown, row))
-            for row in islice(sheet.iter_rows(max_col=MOST_COLUMNS), 2 * MOST_ROWS)
+            list(map(shown, row)) for row in islice(sheet.iter_rows(max_col=MOST_COLUMNS), most)
         ]
     except InvalidDocument:
         raise

@@ -8,6 +8,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from evidence.documents.model import Document, Misplaced, Name
+from evidence.errors import InvalidDocument
+from evidence.plan.cables import Cable, read_cables
 from evidence.plan.fields import (
     NodeSet,
 )
@@ -38,6 +40,8 @@ class System(Document):
     boundary: str = ""
     cooling: str = ""
     slots: tuple[Slot, ...] = ()
+    #: The text of a cable list, as CSV.
+    cables: str = ""
     #: Sets of like hardware. A node's peers are those of its own.
     partitions: dict[Name, NodeSet] = {}
     racks: dict[Name, NodeSet] = {}
@@ -52,6 +56,10 @@ class System(Document):
     def rack_of(self) -> dict[str, str]:
         return {node: name for name, own in self.racks.items() for node in own.names}
 
+    @property
+    def cable_list(self) -> tuple[Cable, ...]:
+        return read_cables(self.cables, self.nodes.names) if self.cables else ()
+
     def partition_with(self, nodes: Iterable[str]) -> str:
         """A pair that joins two partitions has only such pairs for peers."""
         return " and ".join(sorted({self.partition_of.get(node, "") for node in nodes}))
@@ -65,4 +73,13 @@ class System(Document):
                     what = f"`{min(odd)}` is in two, or not" if own.names else "name its nodes,"
                     raise Misplaced(f"{key} › {name}: {what} among the system's nodes.", key, name)
                 free -= set(own.names)
+        return self
+
+    @model_validator(mode="after")
+    def _cables_can_be_read(self) -> Self:
+        try:
+            if self.cables:
+                read_cables(self.cables, self.nodes.names)
+        except InvalidDocument as error:
+            raise Misplaced(str(error), "cables") from None
         return self
