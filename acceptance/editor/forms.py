@@ -130,6 +130,17 @@ class ReferenceForm(forms.Form):
     )
 
 
+class CablesForm(forms.Form):
+    cables = forms.FileField(
+        label="Cable list",
+        required=False,
+        help_text=(
+            "CSV or xlsx, with a cable in each row and a header such as node, port, switch, "
+            "switch port and, if you wish, rate. Without a file, the draft's list is removed."
+        ),
+    )
+
+
 class MappingForm(forms.Form):
     kept = forms.CharField(widget=forms.HiddenInput)
 

@@ -1,10 +1,10 @@
-"""The matrix from a spreadsheet and back, and reference tables."""
+"""The matrix from a spreadsheet and back, reference tables, and the cable list."""
 
 import io
 
 from django.contrib import messages
 from django.core import signing
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from acceptance.common import blobs
@@ -12,12 +12,14 @@ from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import attachment
 from acceptance.editor import drafts
-from acceptance.editor.forms import MappingForm, ReferenceForm, SheetForm
+from acceptance.editor.forms import CablesForm, MappingForm, ReferenceForm, SheetForm
 from acceptance.editor.views import own_draft
 from acceptance.trials.access import Visit, trial_page
+from evidence.documents.model import document_from
 from evidence.documents.tree import MAX_BYTES
 from evidence.importing.suites import reference_table
-from evidence.plan import spreadsheet
+from evidence.plan import cables, spreadsheet
+from evidence.plan.system import System
 
 
 @trial_page
@@ -90,13 +92,54 @@ def import_reference(visit: Visit) -> HttpResponse:
 
 
 @trial_page
+def import_cables(visit: Visit) -> HttpResponse:
+    own_draft(visit)
+    form = CablesForm(**posted(visit.request))
+    if form.is_valid():
+        with refusals_shown_on(form, "cables"):
+            file = form.cleaned_data["cables"]
+            text = cables.cable_list_text(file.read(spreadsheet.MOST_BYTES + 1)) if file else ""
+            with drafts.changing(visit.actor) as document:
+                system = document["system"]
+                if text:
+                    system["cables"] = text
+                    count = len(document_from(System, system).cable_list)
+                    messages.success(visit.request, f"Cables in the list: {count:,}.")
+                elif not system.pop("cables", None):
+                    raise Refused("Choose the file.")
+            return visit.redirect("draft")
+    return visit.render(
+        "trials/short_form.html",
+        "plan",
+        form=form,
+        heading="Give the cable list",
+        lead=(
+            "It becomes part of the plan, and a requirement on cable.status holds each cable "
+            "against it. Without a list, like ports must go to like switches."
+        ),
+        button="Keep in the draft",
+    )
+
+
+def _document(visit: Visit, number: int | None) -> drafts.Document:
+    if number is None:
+        return own_draft(visit).document
+    return get_object_or_404(visit.trial.plan_versions, number=number).plan.as_json()
+
+
+def _version_words(number: int | None) -> str:
+    return f"v{number}" if number else "draft"
+
+
+@trial_page
 def export_sheet(visit: Visit, kind: str, number: int | None = None) -> HttpResponse:
-    document = (
-        own_draft(visit).document
-        if number is None
-        else get_object_or_404(visit.trial.plan_versions, number=number).plan.as_json()
-    )
     write = spreadsheet.as_workbook if kind == "xlsx" else spreadsheet.as_csv
-    return attachment(
-        write(document["requirements"]), f"matrix-{f'v{number}' if number else 'draft'}.{kind}"
-    )
+    requirements = _document(visit, number)["requirements"]
+    return attachment(write(requirements), f"matrix-{_version_words(number)}.{kind}")
+
+
+@trial_page
+def export_cables(visit: Visit, number: int) -> HttpResponse:
+    if not (text := _document(visit, number)["system"].get("cables")):
+        raise Http404
+    return attachment(cables.as_download(text), f"cables-{_version_words(number)}.csv")

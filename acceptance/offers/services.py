@@ -17,7 +17,9 @@ from evidence.plan.analyses import PRICES
 from evidence.plan.schema import Plan
 
 _MOST_OFFERS = 8
-_OF_ONE_SUPPLIER = ("description", "slots", "partitions", "racks", "cooling", "tested")
+#: These name the nodes.
+_OF_THESE_NODES = ("slots", "cables", "partitions", "racks")
+_OF_ONE_SUPPLIER = ("description", "cooling", "tested", *_OF_THESE_NODES)
 
 
 def for_another_supplier(plan: Plan) -> dict[str, Any]:
@@ -71,7 +73,7 @@ def add_offer(
             "tested": tested,
             "nodes": {"count": version.plan.system.nodes.count},
         }
-        for key in ("slots", "partitions", "racks"):
+        for key in _OF_THESE_NODES:
             document["system"].pop(key, None)
     comparison = _comparison_of(source, actor)
     if comparison.offers.count() >= _MOST_OFFERS:

@@ -20,6 +20,7 @@ MOST_CABLES = 30_000
 _HEADER_WITHIN = 30
 #: Of a whole port of four lanes, in Gb/s.
 _GENERATIONS = {"qdr": 40, "fdr": 56, "edr": 100, "hdr": 200, "ndr": 400, "xdr": 800}
+_RATE = re.compile(r"(?:[hnx]dr)?(\d{1,7}(?:[.,]\d)?)(?:([gm])(?:be|bits?|bps|b)?(?:/s)?)?")
 _NOTHING = ("", "-", "–", "—", "n/a", "none", "unused", "spare", "empty")
 
 
@@ -171,10 +172,7 @@ def _rate(text: str) -> float | None:
     word = re.sub(r"^(4x|ib-?)|[\s-]", "", text.casefold())
     if word in _GENERATIONS:
         return _GENERATIONS[word]
-    found = re.fullmatch(
-        r"(?:[hnx]dr)?(\d{1,7}(?:[.,]\d)?)(?:([gm])(?:be|b|bit|bits|bps)?)?",
-        word.removesuffix("/s"),
-    )
+    found = _RATE.fullmatch(word)
     if not found or "B/s" in text:
         raise ValueError(f"`{text[:60]}` is no rate, such as 400 Gb/s or NDR.")
     number = float(found[1].replace(",", "."))

@@ -46,9 +46,7 @@ def _rules(plan: Plan, stage: str) -> Any:
         plan.gpus_in(stage),
         plan.patterns_in(stage),
         plan.system.slots,
-        _cables(plan)
-        if any(one["metric"] == CABLE_STATUS for one in requirements.values())
-        else (),
+        _cables(plan, stage),
         plan.system.partition_of,
         plan.system.tested,
         [plan.references.get(one.against or "") for one in plan.analyses if one.stage == stage],
@@ -57,8 +55,10 @@ def _rules(plan: Plan, stage: str) -> Any:
     )
 
 
-def _cables(plan: Plan) -> set[object]:
-    """What the list asks for, in whichever order and spelling."""
+def _cables(plan: Plan, stage: str) -> set[object]:
+    """What the list asks of this stage, in whichever order and spelling."""
+    if all(item.metric != CABLE_STATUS for item in plan.requirements_in(stage)):
+        return set()
     return {
         (frozenset((end.key, end.name.casefold()) for end in cable.ends), cable.rate_gb_per_s)
         for cable in plan.system.cable_list

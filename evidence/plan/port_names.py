@@ -8,7 +8,9 @@ INFINIBAND, ETHERNET = "InfiniBand", "Ethernet"
 
 _GUID = re.compile(r"(?:0x|[SH]-)?((?:[0-9a-f]{2}:?){7}[0-9a-f]{2})", re.IGNORECASE)
 _MANAGED_SWITCH = re.compile(r"MF\d;([^:]+):[^/]*/(\w+)")
-_FACTORY_NAME = re.compile(r"mellanox technologies|connectx|bluefield|^localhost|^$", re.IGNORECASE)
+#: Over LLDP, a switch with no name gives its MAC address.
+_FACTORY_NAME = re.compile(r"mellanox technologies|^([0-9a-f]{2}:){5}[0-9a-f]{2}$", re.IGNORECASE)
+_UNNAMED_ADAPTER = re.compile(r"connectx|bluefield|^localhost|^$", re.IGNORECASE)
 _ADAPTER = re.compile(r"mlx\d_\w+|hca[- ]?\d+|ibp?\d+(s\w+)?|en[ops]\d\w*", re.IGNORECASE)
 _ETHERNET_PORT = re.compile(r"(eth|en[opsx]|bond|swp|bmc|ipmi|idrac|ilo|mgmt)", re.IGNORECASE)
 _SWITCH_PORT = re.compile(r"([a-z][a-z -]*|\d+ge|)[ #]*(\d{1,4}(?:[/:.s]\d{1,4}){0,3})")
@@ -44,7 +46,11 @@ def same_switch(first: str, second: str) -> bool:
 
 def is_factory_name(name: str) -> bool:
     """Nobody has named it, so it may be any of the list's switches or nodes."""
-    return bool(_FACTORY_NAME.search(name))
+    return bool(_FACTORY_NAME.search(name)) or is_unnamed_adapter(name)
+
+
+def is_unnamed_adapter(name: str) -> bool:
+    return bool(_UNNAMED_ADAPTER.search(name))
 
 
 def is_adapter(port: str) -> bool:

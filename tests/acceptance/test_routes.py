@@ -29,7 +29,7 @@ from tests.evidence.bench import uuid as card
 from tests.writes import CHANGE
 
 #: The trial has no such thing, so these answer 404 or 409 to everyone.
-ABSENT = ("/hardware/changes/", "/workload/placement/")
+ABSENT = ("/hardware/changes/", "/workload/placement/", "/cables.csv")
 _PLACES = {"T": "/trials/<trial>/", "W": "/trials/<watch>/", "O": "/organisations/<own>/"}
 
 

@@ -18,6 +18,7 @@ from acceptance.trials.services.trials import locked_trial
 from acceptance.trials.snapshot import Snapshot
 from evidence.doubts import Reason
 from evidence.judging.evaluation import RequirementResult, StatedDoubt, Verdict
+from evidence.plan.cables import CABLE_STATUS
 from evidence.units import show_value
 
 _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
@@ -157,9 +158,12 @@ def _summary(row: MatrixRow, result: RequirementResult, lacks: Sequence[StatedDo
     if not result.failed:
         more = len(lacks) - 1
         return lacks[0].message + (f" The requirement's page lists {more} more." if more else "")
+    says_what_happened = (
+        row.requirement.statistic == "count" or row.requirement.metric == CABLE_STATUS
+    )
     values = {
         f"{show_value(failed.value, failed.unit)} on {failed.subject}"
-        + (f" ({failed.detail})" if failed.detail and row.requirement.statistic == "count" else "")
+        + (f" ({failed.detail})" if failed.detail and says_what_happened else "")
         + (
             " (spread)" if failed.kind == "spread" else f" in run {failed.run}" * bool(failed.run)
         ): None

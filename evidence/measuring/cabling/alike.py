@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import permutations
 from typing import NamedTuple
 
-from evidence.doubts import Reason
-from evidence.measuring.cabling.ports import Outcome, Port, Wiring, health
+from evidence.doubts import Reason, Source
+from evidence.measuring.cabling.ports import TRACE_IT, Outcome, Port, Wiring, health
 from evidence.plan.cables import End
-from evidence.plan.port_names import is_factory_name
+from evidence.plan.port_names import is_unnamed_adapter
 
 #: A node's ports, by the key of their name.
 Ports = Mapping[object, Port]
@@ -105,9 +105,7 @@ class LikePorts:
                 return Outcome(port, "miswired", words, source)
             words += ", and it cannot be told which is right"
             unclear = Outcome(port, Reason.TOO_FEW_SAMPLES, words, source, _A_LIST)
-        elif (
-            2 * self._traced[name] < len(self._nodes) and (port.rate_gb_per_s or fastest) >= fastest
-        ):
+        elif 2 * self._traced[name] < len(self._nodes) and _is_as_fast(port, fastest):
             # Either it is in the wrong socket, or most nodes lack it.
             words += f", but most nodes have no cable at {port.end.port}"
             unclear = Outcome(port, Reason.TOO_FEW_SAMPLES, words, source, _A_LIST)
@@ -148,14 +146,14 @@ class LikePorts:
         switch, nodes = usual.most_common(1)[0] if usual else ("", self._traced[name])
         where = f"goes to {self._switches[switch].box_words}" if switch else "has a cable"
         others = f"{port.end.port} of {_nodes(nodes)} {where}"
+        source: Source | None
         if port.down:
             words, source = f"{port.end} is down, but {others}", port.down
         elif not port.up and _would_show(wiring, switch):
             words, source = f"{port.end} has no link, but {others}", wiring.whole_dump
         else:
             words = f"no file shows where {port.end} goes, though {others}"
-            remedy = "Add the output of `lldpctl`, `iblinkinfo` or `ibnetdiscover`"
-            return Outcome(port, Reason.MISSING_SUBJECT, words, port.up, remedy)
+            return Outcome(port, Reason.MISSING_SUBJECT, words, port.up, TRACE_IT)
         if 2 * self._traced[name] > len(self._nodes):
             return Outcome(port, "missing", words, source)
         return Outcome(port, Reason.TOO_FEW_SAMPLES, words, source, _A_LIST)
@@ -164,6 +162,11 @@ class LikePorts:
 def _switches_of(ports: Ports) -> dict[object, str]:
     ends = ((name, port.far) for name, port in ports.items())
     return {name: far.box for name, far in ends if far and not far.is_node}
+
+
+def _is_as_fast(port: Port, fastest: float) -> bool:
+    """A slower port serves management or storage."""
+    return (port.rate_gb_per_s or fastest) >= fastest
 
 
 def _nodes(count: int) -> str:
@@ -194,28 +197,17 @@ def _are_in_step(counts: Counter[tuple[str, str]]) -> bool:
 def _would_show(wiring: Wiring, switch: str) -> bool:
     """A whole dump has this switch, and no adapter there that might be anybody's."""
     there = [port for port in wiring.ports if port.end.box == switch and port.far]
-    unnamed = (port.far for port in there if port.far and is_factory_name(port.far.name))
-    is_anybodys = any("Technologies" not in far.name or "onnect" in far.name for far in unnamed)
+    is_anybodys = any(port.far and is_unnamed_adapter(port.far.name) for port in there)
     return bool(wiring.whole_dump and there and not is_anybodys)
 
 
 def _untraced_adapters(ports: Ports, fastest: float) -> Iterator[Outcome]:
     """Fabric ports that are up. With no far end on any node, they would look like unused ones."""
-    untraced = [
-        port
-        for port in ports.values()
-        if port.is_rdma and port.up and not (port.down or port.sightings)
-        if (port.rate_gb_per_s or fastest) >= fastest
-    ]
+    fabric = [port for port in ports.values() if _is_as_fast(port, fastest)]
+    untraced = [p for p in fabric if p.is_rdma and p.up and not (p.down or p.sightings)]
     # `HCA-1` and `eth2` may be these very adapters, under names that no file ties to them.
-    renamed = Counter(
-        port.layer
-        for port in ports.values()
-        if port.sightings and (port.rate_gb_per_s or fastest) >= fastest
-        if not any(name.startswith("mlx") for name in port.names)
-    )
+    renamed = Counter(port.layer for port in fabric if port.sightings and not port.is_rdma)
     layers = Counter(port.layer for port in untraced)
     for port in (port for port in untraced if layers[port.layer] > renamed[port.layer]):
         words = f"{port.end} is up, but no file shows where it goes"
-        remedy = "Add the output of `lldpctl`, `iblinkinfo` or `ibnetdiscover`"
-        yield Outcome(port, Reason.MISSING_SUBJECT, words, port.up, remedy)
+        yield Outcome(port, Reason.MISSING_SUBJECT, words, port.up, TRACE_IT)

@@ -17,7 +17,7 @@ from evidence.plan.cables import End
 from evidence.plan.port_names import ETHERNET, INFINIBAND
 from evidence.plan.schema import Plan
 
-_LINK = "link.connected"
+_LINK, _LINK_DOWNED = "link.connected", "link_downed"
 _STATES = ("ib.state", "nic.state", "nic.link_up", _LINK)
 _RATES = ("ib.rate", "nic.speed")
 _COUNTERS = ("ib.errors", "nic.link_downs")
@@ -57,6 +57,7 @@ class _Gatherer:
             for doubt in self._run.doubts
             if doubt.reason.hides_evidence
             and any(map(doubt.bears_on, (*_INPUTS, flaps.KERNEL_EVENTS)))
+            if doubt.labels.get("kind", _LINK_DOWNED) == _LINK_DOWNED
         ]
         unread = {doubt.source.path for doubt in doubts if doubt.source}
         whole = None
@@ -76,7 +77,7 @@ class _Gatherer:
         margin, end = COUNTER_MARGIN_SECONDS, self._run.end
         for piece in self._run.pieces(metric, frozenset()):
             if metric == "ib.errors":
-                piece = piece.take(piece.label("kind").test(lambda kind: kind == "link_downed"))
+                piece = piece.take(piece.label("kind").test(lambda kind: kind == _LINK_DOWNED))
             if piece.origins.values[0].timed:
                 piece = piece.take((piece.seconds >= -margin) & (piece.seconds <= end + margin))
             rows = rows_of(piece, is_a_rate=metric in _RATES)

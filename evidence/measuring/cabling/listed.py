@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from evidence.doubts import Reason
-from evidence.measuring.cabling.ports import Outcome, Port, Wiring, health
+from evidence.measuring.cabling.ports import TRACE_IT, Outcome, Port, Wiring, health
 from evidence.plan import port_names
 from evidence.plan.cables import Cable, End
 from evidence.plan.port_names import node_port_key, same_switch_port, switch_key
@@ -92,7 +92,8 @@ class AgainstList:
                     self._of_switch[name].append(port)
 
     def of_node(self, node: str) -> Iterator[Outcome]:
-        ports, accounted = self._of_node[node], set()
+        ports = self._of_node[node]
+        accounted: set[object] = set()
         by_name = {name: port for port in ports for name in port.names}
         for near, far, cable in self._list.of_node.get(node, ()):
             port = by_name.get(node_port_key(near.port))
@@ -126,7 +127,7 @@ class AgainstList:
                         yield cable, absent
                         break
         for port in self._wiring.ports if self._list.between_switches else ():
-            ends = (port.end, port.far) if port.far else ()
+            ends = [port.end, port.far] if port.far else []
             is_inside = all(not end.is_node and self._list.names_switch(end) for end in ends)
             if ends and is_inside and port.end.key not in accounted:
                 accounted.add(ends[1].key)
@@ -175,8 +176,7 @@ class AgainstList:
             words = f"the link from {near}, which the list takes to {listed}, {port.flap}"
             return Outcome(port, "flapping", words, port.flap_source), None
         words = f"no file shows the listed cable from {near} to {listed}"
-        remedy = "Add the output of `lldpctl`, `iblinkinfo` or `ibnetdiscover`"
-        return Outcome(port, Reason.MISSING_SUBJECT, words, port.up, remedy), None
+        return Outcome(port, Reason.MISSING_SUBJECT, words, port.up, TRACE_IT), None
 
     def _absent(self, port: Port, listed: End) -> Outcome | None:
         """If the switch's port is shown to be down, or a whole dump has no cable there."""

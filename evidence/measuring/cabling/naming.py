@@ -90,7 +90,7 @@ class NamedPorts:
 
     def _described(self, labels: dict[str, str], side: str) -> End:
         """An adapter's description is its node and its own name, as `gpu-01 HCA-1`."""
-        name, port = labels.get(side, ""), labels.get(f"{side}_port", "")
+        name, port = labels.get(side, ""), labels.get(f"{side}_port") or labels.get("port", "")
         host, _, adapter = name.strip().partition(" ")
         if node := self._hosts.find(host):
             return End(node, adapter_port(adapter.strip(), port) if adapter else port, is_node=True)

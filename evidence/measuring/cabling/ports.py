@@ -8,6 +8,8 @@ from evidence.doubts import Doubt, Reason, Source
 from evidence.plan.cables import End
 from evidence.plan.port_names import layer_by_name, node_port_key
 
+TRACE_IT = "Add the output of `lldpctl`, `iblinkinfo` or `ibnetdiscover`"
+
 
 class Sighting(NamedTuple):
     """One output's word on where a port goes. LLDP may hear several neighbours on one port."""

@@ -13,7 +13,7 @@ from evidence.doubts import Doubt, Reason, Source
 from evidence.hosts import name_some
 from evidence.measuring.cabling.alike import LikePorts, Ports
 from evidence.measuring.cabling.listed import AgainstList, CableList
-from evidence.measuring.cabling.ports import Outcome, Port, health
+from evidence.measuring.cabling.ports import TRACE_IT, Outcome, Port, health
 from evidence.measuring.figures import Citation, Figures, Measurement, Subject
 from evidence.measuring.measured import MeasuredRun
 from evidence.measuring.subjects import selects_node
@@ -55,9 +55,8 @@ class StageCabling:
         for one in runs:
             self._outcomes_of(one.run)
         shown = {cable for cables in self._shown.values() for cable in cables}
-        self._unseen = (
-            [c for c in self._list.between_switches if c not in shown] if self._list else []
-        )
+        listed = self._list.between_switches if self._list else []
+        self._unseen = [cable for cable in listed if cable not in shown]
         self._last = runs[-1].run.run.id if runs else None
 
     def _group(self, run: MeasuredRun, node: str) -> tuple[str, bool]:
@@ -71,7 +70,7 @@ class StageCabling:
 
     def _find_twins(self) -> dict[str, str]:
         """Nodes whose every cable ends where an earlier node's does: one's files stand for both."""
-        twins = {}
+        twins: dict[str, str] = {}
         for nodes in self._latest.values():
             first: dict[object, str] = {}
             for node, ports in nodes.items():
@@ -125,7 +124,7 @@ class StageCabling:
         for port in (one.port for one in chosen if one.port.end.is_node):
             names[port.end.name].update(port.names)
         if silent := tuple(node for node in nodes if node not in names):
-            what, remedy = "no file shows a cable", "Add the output of `lldpctl` or `iblinkinfo`"
+            what, remedy = "no file shows a cable", TRACE_IT
             if self._list:
                 what, remedy = "the list has no cable", "Agree a list that has them"
             what += f"{' that fits `where`' if rule.where else ''} of {name_some(silent)}"
@@ -164,7 +163,7 @@ class StageCabling:
         said = {one.port.end.key for one in self._outcomes_of(run)}
         others = (p for p in run.wiring.ports if p.end.name in run.nodes and p.end.key not in said)
         if unlisted := [str(port.end) for port in others if port.far and _is_chosen(rule, port)]:
-            yield f"cables to switches that the list lacks are not judged: {name_some(unlisted, 3)}."
+            yield f"not judged, as the list lacks their switches: {name_some(unlisted, 3)}."
 
 
 def _by_node(run: MeasuredRun) -> dict[str, dict[object, Port]]:
