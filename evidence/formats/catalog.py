@@ -1,11 +1,11 @@
 """The table of readers."""
 
-from evidence.formats import benchmarks, hardware
+from evidence.formats import benchmarks, fabric, hardware
 from evidence.formats.reader import Format
 from evidence.formats.tables import measurements
 from evidence.metrics import METRICS
 
-_TOOLS = (*hardware.FORMATS, *benchmarks.FORMATS)
+_TOOLS = (*hardware.FORMATS, *fabric.FORMATS, *benchmarks.FORMATS)
 
 #: Of two readers that are equally sure of a text, the earlier gets it.
 FORMATS: dict[str, Format] = {

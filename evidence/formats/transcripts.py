@@ -13,6 +13,8 @@ from evidence.formats.text import Block, Text
 
 _TOOLS = (
     r"nvidia-smi|dcgmi|amd-smi|rocm-smi|dmesg|journalctl|lspci|lscpu|dmidecode|ibstat|ipmitool"
+    r"|ibstatus|ibv_devinfo|mlxlink|mstlink|perfquery|ibqueryerrors|ibnetdiscover|iblinkinfo"
+    r"|ibdiagnet|ethtool|lldpctl|lldpcli|iperf3|smartctl"
     r"|ipmi-sensors|sacct|nvbandwidth|gpu[_-]burn|p2pBandwidthLatencyTest|likwid-bench|fio|ior"
     r"|mdtest|xhpl|\w+_perf|osu_\w+|ib_\w+_(?:bw|lat)|mpirun|mpiexec|srun|pdsh|clush"
 )

@@ -20,13 +20,14 @@ from evidence.measuring.selection import COUNTER_MARGIN_SECONDS
 from evidence.measuring.statistics import Ranking, with_amounts, with_counts
 from evidence.measuring.values import numbers_and_texts
 from evidence.measuring.window import Window
-from evidence.metrics import TOOL_ERROR, Kind, Metric, metric_named
+from evidence.metrics import TOOL_ERROR, Kind, Metric, family, metric_named
 from evidence.metrics.spellings import plain_word
 from evidence.observations import Value, plain
 
 #: Several tools repeat these about one card. `count` takes each card once.
 _CARD_FACTS = ("gpu.uuid", "gpu.model", "gpu.serial")
 _TOTALS = ("aggregated", "all clients", "mixed", "total", "all", "sum")
+_DEVICE_LABELS = ("device", "interface", "lid", "src_guid")
 _SNAPSHOTS = ("before", None, "after")
 
 
@@ -111,6 +112,7 @@ def increase(sample: Sample, window: Window, run: str, findings: Findings) -> Fi
     allowed = float(rule.max_gap.amount) if rule.max_gap else None
     window.check_series(_as_one_log(sample), allowed, np.ones(len(sample), bool), findings)
     sample = numbers_and_texts(sample.take(sample.known), rule, findings)[0]
+    sample = _without_unnamed_twins(sample, rule.metric, findings)
     counters = _counters(sample)
     ends = np.append(counters.firsts[1:], len(sample))[: len(counters)] - 1
     margin = elapsed(COUNTER_MARGIN_SECONDS)
@@ -130,6 +132,25 @@ def increase(sample: Sample, window: Window, run: str, findings: Findings) -> Fi
     risen = with_amounts(values.take(cited), rises).take(ends > counters.firsts)
     figures = Groups.by(risen.subjects, risen.splits)
     return risen.take(Ranking(risen.floats(), figures).rows("max")[0])
+
+
+def _without_unnamed_twins(sample: Sample, metric: str, findings: Findings) -> Sample:
+    """Readings of one moment that differ and name no device cannot be paired with later ones.
+
+    The highest stands for them all, since some device's counter rose if that did.
+    """
+    if family(metric) not in ("ib", "nic", "disk") or not len(sample):
+        return sample
+    is_unnamed = sample.origins.test(lambda origin: not origin.timed)
+    for name in _DEVICE_LABELS:
+        is_unnamed = is_unnamed & sample.label(name).test(lambda text: not text)
+    moments = Groups.by(_counters(sample), sample.origins.map(lambda o: o.output.snapshot))
+    highest = Ranking(sample.numbers, moments).rows("max")[0][moments.ids]
+    is_lower = is_unnamed & (sample.numbers < sample.numbers[highest])
+    what = "several readings name no device, so those from before and after cannot be paired"
+    remedy = "Put each output's command above it, such as `$ ethtool -S eth0`"
+    findings.add(sample, is_lower, Reason.TOO_FEW_SAMPLES, what, remedy)
+    return sample.take(~is_lower)
 
 
 def _counters(sample: Sample) -> Groups:

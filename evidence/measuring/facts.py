@@ -136,6 +136,10 @@ def _told(run: AdmittedRun, metric: str) -> Iterator[tuple[Origin, Place, str, V
     for piece in run.pieces(metric, frozenset()):
         if (origin := piece.origins[0]).output.objection:
             continue
+        if (
+            "src_port" in piece.labels
+        ):  # a fabric's links are not parts of the node that listed them
+            continue
         if len(piece) > _LONG_SERIES:
             codes, numbers = pd.factorize(piece.numbers, use_na_sentinel=False)
             values = Coded(codes, tuple(numbers.tolist()))

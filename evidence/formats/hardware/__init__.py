@@ -7,7 +7,6 @@ from evidence.formats.hardware import (
     dcgmi_discovery,
     dcgmi_dmon,
     dmidecode,
-    ibstat,
     ipmi_sensors,
     kernel_log,
     lscpu,
@@ -40,7 +39,6 @@ FORMATS: tuple[Format, ...] = (
     lspci.FORMAT,
     lscpu.FORMAT,
     dmidecode.FORMAT,
-    ibstat.FORMAT,
     ipmi_sensors.FORMAT,
     nvidia_smi_csv.FORMAT,
 )

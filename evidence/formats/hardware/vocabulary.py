@@ -11,8 +11,10 @@ _TEXTS = """
     mig.profile nic.device numa.cpus pci.class pci.device psu.status sensor.status
     system.manufacturer system.model system.serial tool.error topology.cpu_affinity
     topology.numa_node topology.p2p topology.path
+    nic.duplex optic.model
 """
 _FLAGS = """
+    link.connected nic.autonegotiation nic.link_up
     ecc.enabled ecc.remap_failure ecc.remap_pending ecc.retirement_pending
     ecc.sram_threshold_exceeded gpu.clock_event gpu.mig_enabled gpu.thermal_violation
     gpu.throttled kernel.gpu_lost nvlink.active

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from evidence.errors import UnreadableOutput
-from evidence.formats import FORMATS, hardware, read_file
+from evidence.formats import FORMATS, fabric, hardware, read_file
 from evidence.formats.cleaning import without_escapes
 from evidence.formats.reader import Collector, Match
 from evidence.formats.text import Text
@@ -14,7 +14,8 @@ from evidence.metrics import METRICS
 from evidence.outputs import Ending, OutputKind, Severity
 
 FOLDER = Path(__file__).parent.parent / "samples"
-SAMPLES = sorted(path for format in hardware.FORMATS for path in (FOLDER / format.id).iterdir())
+READERS = (*hardware.FORMATS, *fabric.FORMATS)
+SAMPLES = sorted(path for format in READERS for path in (FOLDER / format.id).iterdir())
 each_sample = pytest.mark.parametrize("path", SAMPLES, ids=lambda p: f"{p.parent.name}/{p.name}")
 
 
@@ -33,7 +34,7 @@ def observations(format, text):
 
 
 def test_every_format_has_a_sample():
-    assert {path.parent.name for path in SAMPLES} == {format.id for format in hardware.FORMATS}
+    assert {path.parent.name for path in SAMPLES} == {format.id for format in READERS}
 
 
 @each_sample
@@ -48,8 +49,9 @@ def test_a_sample_is_read_without_warnings_into_declared_metrics(path):
 
 
 def test_every_format_states_its_kind_and_declared_metrics():
-    for format in hardware.FORMATS:
-        assert format.kind in (OutputKind.LOG, OutputKind.MONITOR, OutputKind.REPORT)
+    for format in READERS:
+        assert format.kind is not OutputKind.TABLE
+        assert (format.kind is OutputKind.BENCHMARK) == (format.id == "iperf3")
         assert set(format.metrics) <= METRICS.keys()
 
 
@@ -67,7 +69,7 @@ def test_no_reader_is_sure_of_another_tools_output():
     claims = [
         (format.id, path.name)
         for path in sorted(FOLDER.glob("*/*"))
-        for format in hardware.FORMATS
+        for format in READERS
         if format.id != path.parent.name
         and format.recognise(path.read_text(errors="replace")) >= Match.LIKELY
     ]

@@ -3,6 +3,8 @@
 import re
 
 from evidence.formats.cleaning import contains
+from evidence.formats.fabric.failures import require_unfiltered
+from evidence.formats.fabric.ports import Port, report_ports
 from evidence.formats.hardware.cells import report
 from evidence.formats.hardware.coverage import coverage
 from evidence.formats.hardware.endings import whole_lines
@@ -32,30 +34,31 @@ def recognise(head: str) -> Match:
 
 def read(text: Text, found: Collector) -> Coverage:
     device = port = None
+    ports: list[Port] = []
     ports_due = 0
-    keys_due: set[str] = set()
     for number, raw in whole_lines(text, found, _is_safe):
         line = raw.strip()
         key, _, value = line.partition(":")
         if adapter := _ADAPTER.fullmatch(line):
             device, port, ports_due = adapter[1], None, 1
         elif heading := _PORT.fullmatch(line):
-            port, ports_due, keys_due = heading[1], ports_due - 1, set(_PORT_KEYS)
+            port, ports_due = Port({"device": device, "port": heading[1]}), ports_due - 1
+            ports.append(port)
         elif key == "Number of ports" and re.fullmatch(r" *[0-9]{1,3}", value):
             ports_due = int(value)
         elif key == "Firmware version":
             report(found, "ib.firmware", value, number, {"device": device})
-        elif key in _PORT_KEYS and port:
-            keys_due.discard(key)
+        elif key in _PORT_KEYS and port and _PORT_KEYS[key] not in port.readings:
             # A rate may be followed by its encoding: `40 (FDR10)`.
-            printed = value.partition("(")[0]
-            report(found, _PORT_KEYS[key], printed, number, {"device": device, "port": port})
+            port.note(_PORT_KEYS[key], value.partition("(")[0], number)
         elif key == "ibpanic":
             # It names one adapter, but all that would have followed are missing too.
             report(found, "tool.error", line, number)
             found.cut_off("ibstat stopped with an error, so the list of adapters is incomplete.")
-    if ports_due > 0 or keys_due:
+    report_ports(ports, _PORT_KEYS.values(), found)
+    if ports_due > 0:
         found.cut_off("The output stops before the end of its last adapter.")
+    require_unfiltered(text, found)
     return coverage(found, has_closing=False, cards=())
 
 
