@@ -30,6 +30,7 @@ _ROW = re.compile(
     rf'(?:0x([0-9a-f]{{16}}) +)?(?:"(.*?)" +)?{_PORT} ==\( *+'
     r"(?:(\w+?)X +(\S+).*? )?(\w+)/ *(\w+)\)(?: \(HOQ[^)]*\))?==> *(.*)"
 )
+_ROW_START = re.compile(rf'^[ \t]*+(?:0x[0-9a-f]{{16}} +)?(?:".*?" +)?{_PORT} ==\(', re.MULTILINE)
 _FAR = re.compile(rf'(?:0x([0-9a-f]{{16}}) +)?{_PORT} "(.*)" \(.*\)')
 _NO_PEER = re.compile(r'\[ +\] "" \( ?\)')
 _VALUED = ("-C", "--Ca", "-P", "--Port", "-D", "--Direct", "-G", "-S", "-n")
@@ -46,9 +47,8 @@ class _Row(NamedTuple):
 
 
 def recognise(head: str) -> Match:
-    if contains(head, "] ==(") and _ROW.search(head):
-        return Match.CERTAIN
-    return Match.NO
+    # ibqueryerrors quotes these rows, after `Link info:`.
+    return Match.CERTAIN if contains(head, "] ==(") and _ROW_START.search(head) else Match.NO
 
 
 def read(text: Text, found: Collector) -> Coverage:
@@ -56,14 +56,16 @@ def read(text: Text, found: Collector) -> Coverage:
     # The path `0` leads to the adapter itself. Any other command only goes through it.
     device = given.value("-C", "--Ca") if given.value("-D", "--Direct") == "0" else None
     rows = _with_far_guids(list(_rows(text, found, device)))
-    ports_of = Counter(row.link.near.guid for row in rows)
+    # A switch's ports share its GUID.
+    has_switch = any(count > 1 for count in Counter(row.link.near.guid for row in rows).values())
     for row in rows:
-        # A switch's ports share its GUID. One that is not in use is no fault of any node.
-        is_unused = row.state == "Down" and ports_of[row.link.near.guid] > 1
-        labels = {**row.link.labels(), "link_layer": None if is_unused else INFINIBAND}
+        labels = {**row.link.labels(), "link_layer": INFINIBAND}
         if device:
             labels |= {"device": device, "port": row.link.near.port}
-        _report(row, labels, found)
+        _report_link(row, labels, found)
+        # A switch's unused port looks like one whose node is down. A requirement on the nodes'
+        # InfiniBand ports must neither fail on the first nor pass without the second.
+        _report_states(row, labels | {"link_layer": None} if has_switch else labels, found)
     if len(rows) > 1 and not given.has(*_NARROWING):
         require_both_ends([row.link for row in rows], found)
     require_unfiltered(text, found)
@@ -83,7 +85,7 @@ def _rows(text: Text, found: Collector, device: str | None) -> Iterator[_Row]:
             peer = End(far[4], far[3], far[1]) if far else None
             link = Link(number, near, peer, width or "", speed or "")
             yield _Row(link, lid, far[2] if far else None, state, physical_state)
-        elif "] ==(" in line:
+        elif "] ==(" in line and not line.startswith("Link info:"):
             left_out(found, number, "the port's line is not whole")
         elif node := _NODE.fullmatch(line):
             node_guid, node_name = node.groups()
@@ -104,14 +106,16 @@ def _with_far_guids(rows: list[_Row]) -> list[_Row]:
     return completed
 
 
-def _report(row: _Row, labels: Labels, found: Collector) -> None:
-    line = row.link.line
+def _report_link(row: _Row, labels: Labels, found: Collector) -> None:
     if row.link.far or row.state == "Down":
         report_link(found, row.link, labels)
     else:  # the link is up, but what is behind it does not answer
-        found.add("link.connected", None, line=line, labels=labels)
+        found.add("link.connected", None, line=row.link.line, labels=labels)
+
+
+def _report_states(row: _Row, labels: Labels, found: Collector) -> None:
     for metric, printed in (("ib.state", row.state), ("ib.physical_state", row.physical_state)):
-        report(found, metric, spelt(metric, printed), line, labels)
+        report(found, metric, spelt(metric, printed), row.link.line, labels)
 
 
 FORMAT = Format(
@@ -122,7 +126,7 @@ FORMAT = Format(
         "link.connected", "ib.state", "ib.physical_state", "ib.width", "ib.rate", "tool.error"
     ),
     kind=OutputKind.REPORT,
-    notes={"ib.state": "A switch's port that is down has no `link_layer`, since it may be unused"},
+    notes={"ib.state": "In a list with switches it has no `link_layer`, since ports may be unused"},
     recognise=recognise,
     recognise_command=lambda command: commands.runs_alone(command, "iblinkinfo"),
     read=read,

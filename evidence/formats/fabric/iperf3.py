@@ -66,7 +66,11 @@ def read(text: Text, found: Collector) -> Coverage:
         if (is_connected and tests[-1].rows) or _OPENING.search(line):
             tests.append(_Test(Results(is_server="Accepted" in line)))
         test = tests[-1]
-        if number == unfinished and "]" in line and not line.rstrip().endswith(("er", "%)")):
+        if (
+            number == unfinished
+            and "]" in line
+            and not line.rstrip().endswith(("sender", "receiver"))
+        ):
             found.cut_off(f"The file stops inside line {number}.")
         elif is_connected:
             test.streams += 1

@@ -117,12 +117,24 @@ def test_an_adapter_that_could_not_be_read_holds_a_pass_back(bench):
     assert outcome(bench, "ib.errors", files) == "insufficient: left_out"
 
 
-@pytest.mark.parametrize(("state", "expected"), [("Active", "pass"), ("Initialize", "fail")])
-def test_a_whole_fabrics_list_is_no_other_nodes_output(bench, state, expected):
+@pytest.mark.parametrize(
+    ("metric", "bound", "has_ibstat", "expected"),
+    [
+        ("ib.rate", {"at_least": "100 Gb/s"}, False, "pass"),
+        ("ib.rate", {"at_least": "400 Gb/s"}, False, "fail"),
+        ("ib.state", {"equals": "Active"}, True, "pass"),
+        ("ib.state", {"equals": "Active"}, False, "insufficient: missing_subject"),
+    ],
+)
+def test_a_whole_fabrics_list_counts_but_not_for_the_nodes_own_states(
+    bench, metric, bound, has_ibstat, expected
+):
     bench.system("gpu-[01-02]")
-    bench.require("ib.state", where={"link_layer": "InfiniBand"}, equals="Active")
-    links = sample("iblinkinfo/lines.txt").replace("Initialize", state)
+    bench.require(metric, where={"link_layer": "InfiniBand"}, **bound)
+    files = {"links": sample("iblinkinfo/lines.txt").replace("Initialize", "Active")}
+    if has_ibstat:
+        files["ports"] = sample("ibstat/two-ports-one-down.txt")
     for node in ("gpu-01", "gpu-02"):
-        bench.run({"links": links, "ports": sample("ibstat/two-ports-one-down.txt")}, node=node)
+        bench.run(files, node=node)
 
     assert bench.outcome() == expected
