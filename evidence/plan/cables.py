@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from evidence.documents.model import nearest
 from evidence.errors import InvalidDocument
@@ -34,12 +34,12 @@ class End:
     guid: str = ""
     is_node: bool = False
 
-    @property
+    @cached_property
     def box(self) -> str:
         """Equal for the ports of one node or switch."""
         return self.name if self.is_node else self.guid or port_names.switch_key(self.name)
 
-    @property
+    @cached_property
     def key(self) -> tuple[str, object]:
         spelling = port_names.node_port_key if self.is_node else port_names.switch_port_key
         return self.box, spelling(self.port)

@@ -160,8 +160,12 @@ class LikePorts:
 
 
 def _switches_of(ports: Ports) -> dict[object, str]:
-    ends = ((name, port.far) for name, port in ports.items())
-    return {name: far.box for name, far in ends if far and not far.is_node}
+    """A switch that does not speak LLDP lets a port hear many nodes, which tells nothing."""
+    return {
+        name: port.far.box
+        for name, port in ports.items()
+        if port.far and not (port.far.is_node and len(port.sightings[0].far_ends) > 1)
+    }
 
 
 def _is_as_fast(port: Port, fastest: float) -> bool:
@@ -196,9 +200,11 @@ def _are_in_step(counts: Counter[tuple[str, str]]) -> bool:
 
 def _would_show(wiring: Wiring, switch: str) -> bool:
     """A whole dump has this switch, and no adapter there that might be anybody's."""
+    if not wiring.whole_dump:
+        return False
     there = [port for port in wiring.ports if port.end.box == switch and port.far]
     is_anybodys = any(port.far and is_unnamed_adapter(port.far.name) for port in there)
-    return bool(wiring.whole_dump and there and not is_anybodys)
+    return bool(there) and not is_anybodys
 
 
 def _untraced_adapters(ports: Ports, fastest: float) -> Iterator[Outcome]:

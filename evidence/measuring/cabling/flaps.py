@@ -54,7 +54,10 @@ def note_kernel_logs(run: AdmittedRun, ports: NamedPorts) -> None:
     logged_before = {one.node for one in logs if one.snapshot == "before" and not one.objection}
     came_up = set()
     for row in rows_of(events) if events else ():
-        if row.value not in ("link_up", "link_down"):
+        # A log that covers only part of the run still shows what happened in that part.
+        objection = row.output.objection
+        is_anothers = objection and objection.reason is Reason.ANOTHER_NODE
+        if is_anothers or row.value not in ("link_up", "link_down"):
             continue
         port = ports.or_unnamed(row)
         if row.value == "link_up":

@@ -76,6 +76,8 @@ class _Gatherer:
     def _read(self, metric: str) -> Iterator[Row]:
         margin, end = COUNTER_MARGIN_SECONDS, self._run.end
         for piece in self._run.pieces(metric, frozenset()):
+            if piece.origins.values[0].output.objection:
+                continue
             if metric == "ib.errors":
                 piece = piece.take(piece.label("kind").test(lambda kind: kind == _LINK_DOWNED))
             if piece.origins.values[0].timed:

@@ -108,11 +108,14 @@ class AgainstList:
             yield outcome
         for port in (port for port in ports if port.far and port.end.key not in accounted):
             assert port.far
-            if port.far.is_node or self._list.names_switch(port.far):
+            is_back_to_back = port.far.is_node and port.layer == port_names.INFINIBAND
+            if is_back_to_back or self._list.names_switch(port.far):
                 yield _unlisted(port)
 
     def between_switches(self) -> Iterator[tuple[Cable | None, Outcome]]:
         """Those of the list that this run shows, and others between the same switches."""
+        if not self._of_switch:
+            return
         accounted = set()
         for cable in self._list.between_switches:
             for near, far in (cable.ends, cable.ends[::-1]):

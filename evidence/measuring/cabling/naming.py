@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from evidence.admission.admitted import AdmittedOutput, Readings
@@ -31,14 +32,13 @@ class Row(NamedTuple):
 
 
 def rows_of(readings: Readings, *, is_a_rate: bool = False) -> Iterator[Row]:
-    """Those that are the run's own."""
     numbers = readings.in_unit("Gb/s") if is_a_rate else readings.numbers
     names = [*readings.labels, "bus_id"]
     columns = (readings.origins, readings.places, numbers.tolist(), readings.texts)
     for row, (origin, place, number, text, *cells) in enumerate(
         zip(*columns, *map(readings.label, names), strict=True)
     ):
-        if not origin.output.objection and not place.stranger:
+        if not place.stranger:
             labels = {name: cell for name, cell in zip(names, cells, strict=True) if cell}
             value = text if math.isnan(number) else number
             yield Row(origin.output, place.node, labels, value, readings.source(row), origin.timed)
@@ -48,7 +48,7 @@ class NamedPorts:
     """A run's ports. A reading that gives two names, as `rdma link` does, makes them one."""
 
     def __init__(self, hosts: HostNames, rows: Iterable[Row]) -> None:
-        self._hosts = hosts
+        self._hosts, self._end = hosts, cache(self._find_end)
         self.by_key: dict[object, Port] = {}
         self._aliases: dict[object, End] = {}
         self._lids: dict[tuple[str | None, ...], End] = {}
@@ -89,17 +89,23 @@ class NamedPorts:
         return self._aliases.get(far.key, far)
 
     def _described(self, labels: dict[str, str], side: str) -> End:
+        port = labels.get(f"{side}_port") or labels.get("port", "")
+        return self._end(labels.get(side, ""), port, labels.get(f"{side}_guid", ""))
+
+    def _find_end(self, description: str, port: str, guid: str) -> End:
         """An adapter's description is its node and its own name, as `gpu-01 HCA-1`."""
-        name, port = labels.get(side, ""), labels.get(f"{side}_port") or labels.get("port", "")
-        host, _, adapter = name.strip().partition(" ")
+        host, _, adapter = description.strip().partition(" ")
         if node := self._hosts.find(host):
-            return End(node, adapter_port(adapter.strip(), port) if adapter else port, is_node=True)
-        return End(port_names.switch_name(name), port, labels.get(f"{side}_guid", ""))
+            name = adapter_port(adapter.strip(), port) if adapter else port
+            return End(node, name, is_node=True)
+        return End(port_names.switch_name(description), port, guid)
 
     def _names(self, row: Row) -> list[End]:
         """Those that a row gives its port, the best first."""
         labels, names = row.labels, []
-        described = self._described(labels, "src") if labels.keys() & {"src", "src_guid"} else None
+        described = (
+            self._described(labels, "src") if "src" in labels or "src_guid" in labels else None
+        )
         node = described.name if described and described.is_node else row.node
         if "device" in labels:
             number = labels.get("port") or labels.get("src_port", "")

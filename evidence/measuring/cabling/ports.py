@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evidence.doubts import Doubt, Reason, Source
 from evidence.plan.cables import End
-from evidence.plan.port_names import layer_by_name, node_port_key
+from evidence.plan.port_names import is_factory_name, layer_by_name, node_port_key
 
 TRACE_IT = "Add the output of `lldpctl`, `iblinkinfo` or `ibnetdiscover`"
 
@@ -50,7 +50,9 @@ class Port:
     def far(self) -> End | None:
         """Of several neighbours, a switch with a name."""
         ends = self.sightings[0].far_ends if self.sightings else ()
-        return min(ends, key=lambda end: (end.is_node, not end.name), default=None)
+        if len(ends) == 1:
+            return ends[0]
+        return min(ends, key=lambda end: (end.is_node, is_factory_name(end.name)), default=None)
 
     @property
     def link_words(self) -> str:

@@ -123,12 +123,14 @@ class StageCabling:
         names: dict[str, set[str]] = defaultdict(set)
         for port in (one.port for one in chosen if one.port.end.is_node):
             names[port.end.name].update(port.names)
+        explained = {node for doubt in run.wiring.doubts for node in doubt.nodes}
         if silent := tuple(node for node in nodes if node not in names):
             what, remedy = "no file shows a cable", TRACE_IT
             if self._list:
                 what, remedy = "the list has no cable", "Agree a list that has them"
             what += f"{' that fits `where`' if rule.where else ''} of {name_some(silent)}"
-            yield Doubt(Reason.NO_DATA, what, silent, remedy=remedy)
+            is_explained = explained.issuperset(silent)
+            yield Doubt(Reason.NO_DATA, what, silent, remedy=remedy, is_explained=is_explained)
         for device in rule.where.get("device", ()):
             key = node_port_key(device)
             if lacking := tuple(node for node in nodes if node in names and key not in names[node]):
@@ -142,8 +144,8 @@ class StageCabling:
             what = f"the cables of only {tested} of the {delivered} nodes are there to compare"
             remedy = f"Test at least {min(delivered, _FEWEST_TO_COMPARE)} nodes"
             yield Doubt(Reason.TOO_FEW_SAMPLES, what, nodes, remedy=remedy)
-        unseen = [cable for cable in self._unseen if _is_chosen(rule, Port.listed(*cable.ends))]
-        if unseen and run.run.id == self._last:
+        unseen = self._unseen if run.run.id == self._last else []
+        if unseen := [cable for cable in unseen if _is_chosen(rule, Port.listed(*cable.ends))]:
             cables = name_some([f"{cable.ends[0]} to {cable.ends[1]}" for cable in unseen], 3)
             what = f"no run shows the listed cables from {cables}"
             remedy = "Add a dump of the whole fabric, such as `ibnetdiscover` prints"
@@ -161,7 +163,8 @@ class StageCabling:
         if sound and not any(port.is_watched for port in sound):
             yield "no counter is read before and after it, so a link that flapped may not show."
         said = {one.port.end.key for one in self._outcomes_of(run)}
-        others = (p for p in run.wiring.ports if p.end.name in run.nodes and p.end.key not in said)
+        nodes = set(run.nodes)
+        others = (p for p in run.wiring.ports if p.end.name in nodes and p.end.key not in said)
         if unlisted := [str(port.end) for port in others if port.far and _is_chosen(rule, port)]:
             yield f"not judged, as the list lacks their switches: {name_some(unlisted, 3)}."
 
@@ -177,9 +180,11 @@ def _unplaced_flaps(ports: Sequence[Port], outcomes: Sequence[Outcome]) -> Itera
     """A counter or a log may know one of the judged ports by a name that nothing ties to it."""
     layers = {"", *(one.port.layer for one in outcomes)}
     said = {one.port.end.key for one in outcomes if not isinstance(one.status, Reason)}
+    slowest = min((one.port.rate_gb_per_s or 0 for one in outcomes), default=0)
     for port in (port for port in ports if not port.sightings and port.end.key not in said):
         is_unused = port.down and not port.up
-        if (port.flap or port.doubt) and port.layer in layers and not is_unused:
+        is_another = port.layer not in layers or (port.rate_gb_per_s or slowest) < slowest
+        if (port.flap or (port.doubt and not port.up)) and not (is_unused or is_another):
             yield health(port, None, "")
 
 

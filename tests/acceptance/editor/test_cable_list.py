@@ -1,9 +1,10 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.utils.html import escape
+from django.template.loader import render_to_string
 
 from acceptance.editor import drafts
 from acceptance.jobs import services as jobs
 from acceptance.offers.services import for_another_supplier
+from acceptance.review import report_content
 from evidence.documents.tree import dump_tree
 from tests.acceptance.editor.test_editor import answers, draft
 from tests.acceptance.parties import browser_of, organisation
@@ -64,10 +65,10 @@ def test_every_page_names_both_ends_of_a_fault(parties):
     trunk = "leaf-0 port 33 goes to leaf-1 port 34, but the list says leaf-1 port 33"
     page = browser_of(parties.customer)
     assert words in parties.trial.findings.get().summary
-    for url in (
-        parties.url("requirement", "F-1"),
-        parties.url("finding", 1),
-        parties.url("report"),
+    content = report_content.report(parties.trial.evaluation, None)
+    for shown in (
+        page.get(parties.url("requirement", "F-1")).text,
+        page.get(parties.url("finding", 1)).text,
+        render_to_string("report/report.html", content),
     ):
-        shown = page.get(url).text
-        assert escape(words) in shown and escape(trunk) in shown, url
+        assert words in shown and trunk in shown
