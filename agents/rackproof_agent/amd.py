@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rackproof_agent import tools
@@ -25,6 +25,7 @@ _COLUMNS = {
     "pcie.width": ("pcie/width",),
 }
 _GENERATIONS = {2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6}
+_DOCUMENT = re.compile(r"^[\[{]", re.MULTILINE)
 _METRIC = "amd-smi metric --usage --mem-usage --power --clock --temperature --pcie --json"
 
 
@@ -63,7 +64,19 @@ class AmdCards(Cards):
 
     def facts(self) -> list[Fact]:
         """The rest is in amd-smi's own output, which is kept beside this."""
-        return [Fact("gpu.uuid", card.uuid, labels=card.labels) for card in self.all]
+        states = _records("amd-smi xgmi --link-status --json")
+        blocks = _records("amd-smi metric --ecc-blocks --json")
+        # The partitions of one card share its bus and its links.
+        peers = len({(card.bus_id or "").rpartition(".")[0] for card in self.all}) - 1
+        facts = []
+        for card in self.all:
+            facts.append(Fact("gpu.uuid", card.uuid, labels=card.labels))
+            for link, is_up in _links(_at(states.get(card.number), "link_status"), peers):
+                facts.append(Fact("xgmi.active", is_up, labels={**card.labels, "link": link}))
+            for kind in ("correctable", "uncorrectable"):
+                count = _number(_at(blocks.get(card.number), f"ecc_blocks/XGMI_WAFL/{kind}_count"))
+                facts.append(Fact("xgmi.errors", count, labels={**card.labels, "kind": kind}))
+        return facts
 
     def versions(self) -> dict[str, str]:
         first = next(iter(self._static.values()), None)
@@ -94,15 +107,43 @@ class AmdCards(Cards):
         return [names[number] for number in dict.fromkeys(numbers)] if lists else None
 
 
-def _records(command: str, timeout: float = 60) -> dict[int, dict[str, Any]]:
-    text = tools.ask(command, timeout).output.decode(errors="replace")
-    start = re.search(r"^[\[{]", text, re.MULTILINE)  # warnings may come first
-    try:
-        document = json.JSONDecoder().raw_decode(text, start.start())[0] if start else []
-    except ValueError:
-        return {}
-    listed = document.get("gpu_data", [document]) if isinstance(document, dict) else document
-    return {one["gpu"]: one for one in listed if isinstance(_at(one, "gpu"), int)}
+def _links(printed: Any, peers: int) -> Iterator[tuple[int | None, bool | None]]:
+    """amd-smi lists a card's ports or, in later versions, its peers and itself."""
+    if not isinstance(printed, list) or not printed:
+        yield None, None
+        return
+    states = printed[: peers + 1] if "SELF" in printed else printed
+    has_spare_ports = sum(state in ("U", "D") for state in states) >= peers
+    for link, state in enumerate(map(str, states)):
+        if state == "SELF" or (state == "X" and has_spare_ports):
+            continue
+        letters = set(state.split("/"))
+        yield link, letters == {"U"} if letters <= {"U", "D", "X"} else None
+
+
+def _records(
+    command: str, timeout: float = 60, *, as_root: bool = False
+) -> dict[int, dict[str, Any]]:
+    """Warnings may come first, and so does a document on the CPUs where amd_hsmp is loaded."""
+    text = tools.ask(command, timeout, as_root=as_root).output.decode(errors="replace")
+    records: dict[int, dict[str, Any]] = {}
+    end = 0
+    while start := _DOCUMENT.search(text, end):
+        try:
+            document, end = json.JSONDecoder().raw_decode(text, start.start())
+        except ValueError:
+            end = start.end()
+        else:
+            records.update((one["gpu"], one) for one in _of_gpus(document))
+    return records
+
+
+def _of_gpus(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict) and isinstance(node.get("gpu"), int):
+        yield node
+    elif isinstance(node, (dict, list)):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _of_gpus(child)
 
 
 def _at(node: Any, path: str) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from rackproof_agent import __version__, commands, marks
+from rackproof_agent import __version__, commands, marks, tools
 from rackproof_agent.home import Home
 from rackproof_agent.messages import AgentError, say
 
@@ -18,6 +18,8 @@ _RUN_FAILED, _FAILED = 125, 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if getattr(options, "sudo", False):
+        tools.allow_sudo()
     try:
         if options.act is commands.mark and (path := os.environ.get(marks.VARIABLE)):
             marks.stamp(Path(path), options.event, options.state, options.at)
@@ -62,6 +64,11 @@ def _add_plan(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plan", type=Path, metavar="FILE", help="the signed plan, when offline")
 
 
+def _add_sudo(parser: argparse.ArgumentParser) -> None:
+    words = "read what needs root through `sudo -n`; the workload still runs as you"
+    parser.add_argument("--sudo", action="store_true", help=words)
+
+
 def _add_wait(parser: argparse.ArgumentParser, default: int) -> None:
     words = f"how long to keep trying a portal that does not answer (default: {default})"
     parser.add_argument("--wait", type=_seconds, default=default, metavar="SECONDS", help=words)
@@ -96,6 +103,7 @@ def _add_recording(parser: argparse.ArgumentParser) -> None:
     add("--approved", action="store_true", help="offline: the operator approved a disruptive stage")
     add("--note", default="", help="words for the run's page")
     add("--idle", type=_seconds, default=2.0, metavar="SECONDS", help="length of the idle baseline")
+    _add_sudo(parser)
     _add_plan(parser)
     _add_wait(parser, 60)
 
@@ -121,7 +129,9 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--ca", type=Path, metavar="FILE", help="a private CA's certificate, in PEM")
     sub.add_argument("--proxy", default="", metavar="URL", help="default: https_proxy")
 
-    _add_plan(command("doctor", commands.examine, "say what the plan will lack on this node"))
+    sub = command("doctor", commands.examine, "say what the plan will lack on this node")
+    _add_sudo(sub)
+    _add_plan(sub)
 
     sub = command("inventory", commands.take_inventory, "record what this node consists of")
     sub.add_argument("--stage", type=_name, help="default: inventory")

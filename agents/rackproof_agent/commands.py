@@ -88,6 +88,7 @@ def _request(home: Home, options: Namespace, stage: str) -> Request:
         keep=options.keep,
         redact=[*options.redact, *filter(str.strip, lines)],
         send_originals=options.send_originals,
+        sudo=options.sudo,
         rehearsal=options.rehearsal,
         profiled=options.profiled,
         schedule=options.schedule or "",

@@ -61,7 +61,7 @@ def _node(home: Home, cards: Cards) -> Iterator[Finding]:
         if cards.all
         else (None, f"No GPU: {cards.absent}.")
     )
-    sources = {source.command.split()[0]: source for source in inventory.sources_for(cards)}
+    sources = {source.tool: source for source in inventory.sources_for(cards)}
     for tool, source in sources.items():
         if not (path := tools.find(tool)):
             yield None, f"{tool} is not installed."

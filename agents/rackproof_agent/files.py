@@ -53,6 +53,11 @@ def read_json(path: Path, default: Any = None) -> Any:
         raise AgentError(f"{path} is damaged: {error}") from None
 
 
+def system_root() -> Path:
+    """Where /sys, /proc and the system's tools lie. Tests give a simulated node its own."""
+    return Path(os.environ.get("RACKPROOF_SYSTEM_ROOT", "/"))
+
+
 def read_line(path: Path) -> str | None:
     """A value from /proc or /sys, if this user may read it."""
     try:

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from rackproof_agent import tools
-from rackproof_agent.files import read_line
+from rackproof_agent.files import read_line, system_root
 from rackproof_agent.tables import Value
 
 _INLET = re.compile(r"inlet|intake|ambient", re.IGNORECASE)
@@ -23,7 +23,8 @@ class HostLoad:
         *("host.network_rx (B/s)", "host.network_tx (B/s)", "host.retransmits (1/s)"),
     )
 
-    def __init__(self, root: Path = Path("/")) -> None:
+    def __init__(self, root: Path | None = None) -> None:
+        root = root or system_root()
         self._proc = root / "proc"
         # Partitions, RAID sets and bridges would count the same bytes twice.
         self._disks = {path.parent.name for path in root.glob("sys/block/*/device")}
@@ -83,7 +84,8 @@ class Inlet:
 
     columns = ("host.inlet_temperature (degC)",)
 
-    def __init__(self, root: Path = Path("/")) -> None:
+    def __init__(self, root: Path | None = None) -> None:
+        root = root or system_root()
         labels = root.glob("sys/class/hwmon/*/temp*_label")
         self._inputs = [
             label.with_name(label.name.replace("_label", "_input"))
@@ -98,7 +100,8 @@ class Inlet:
             readings = (read_line(path) or "" for path in self._inputs)
             found = [int(text) / 1000 for text in readings if re.fullmatch(r"-?\d+", text)]
         else:
-            printed = tools.ask("ipmitool sdr type temperature", 25).output.decode(errors="replace")
+            answer = tools.ask("ipmitool sdr type temperature", 25, as_root=True)
+            printed = answer.output.decode(errors="replace")
             rows = re.findall(r"^([^|\n]*)\|.*\| *(-?[\d.]+) degrees C", printed, re.MULTILINE)
             # A power supply or a card breathes air that the server has already warmed.
             own = (row for row in rows if not re.search(r"(?i)ps|gpu|nic|riser", row[0]))

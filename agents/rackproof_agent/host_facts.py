@@ -6,13 +6,11 @@ import ctypes
 import os
 import platform
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from rackproof_agent import tools
-from rackproof_agent.files import read_line
+from rackproof_agent.files import read_line, system_root
 from rackproof_agent.tables import Fact
 
 _DMI = {
@@ -28,9 +26,9 @@ _PER_MOUNT = r"\w*addr=|\w*port=|user\w*=|name=|secret|pass"
 
 
 def tenancy() -> str:
-    marks = any(Path(path).exists() for path in ("/.dockerenv", "/run/.containerenv"))
+    marks = any((system_root() / path).exists() for path in (".dockerenv", "run/.containerenv"))
     variables = ("container", "KUBERNETES_SERVICE_HOST", "APPTAINER_NAME", "ENROOT_PID")
-    groups = read_line(Path("/proc/1/cgroup")) or ""
+    groups = read_line(system_root() / "proc/1/cgroup") or ""
     if marks or any(map(os.environ.get, variables)) or re.search("docker|kubepods|lxc", groups):
         return "container"
     if tools.find("systemd-detect-virt"):
@@ -38,7 +36,7 @@ def tenancy() -> str:
             return "container"
         if answer := tools.ask("systemd-detect-virt --vm").output.strip():
             return "bare_metal" if answer == b"none" else "vm"
-    if re.search(r"\bhypervisor\b", read_line(Path("/proc/cpuinfo")) or ""):
+    if re.search(r"\bhypervisor\b", read_line(system_root() / "proc/cpuinfo") or ""):
         return "vm"
     # Only x86 flags its hypervisor.
     return "bare_metal" if platform.machine() == "x86_64" else "unknown"
@@ -50,7 +48,7 @@ def software() -> dict[str, str]:
     found = {
         "kernel": platform.release(),
         "cuda": nvcc[1].decode() if nvcc else None,
-        "rocm": read_line(Path("/opt/rocm/.info/version")),
+        "rocm": read_line(system_root() / "opt/rocm/.info/version"),
     }
     return {name: version for name, version in found.items() if version}
 
@@ -75,9 +73,9 @@ def nccl_version() -> str | None:
 
 
 def host_facts(*, with_dmi: bool) -> Iterator[Fact]:
-    system = Path("/sys")
-    release = re.search(r'PRETTY_NAME="?([^"\n]+)', read_line(Path("/etc/os-release")) or "")
-    memory = re.search(r"MemTotal: +(\d+)", read_line(Path("/proc/meminfo")) or "")
+    root, system = system_root(), system_root() / "sys"
+    release = re.search(r'PRETTY_NAME="?([^"\n]+)', read_line(root / "etc/os-release") or "")
+    memory = re.search(r"MemTotal: +(\d+)", read_line(root / "proc/meminfo") or "")
     governors = system.glob("devices/system/cpu/cpu*/cpufreq/scaling_governor")
     yield Fact("host.tenancy", tenancy())
     yield Fact("host.os_version", release[1] if release else None)
@@ -88,18 +86,7 @@ def host_facts(*, with_dmi: bool) -> Iterator[Fact]:
         yield Fact(f"{'host.kernel_' if name == 'kernel' else name + '.'}version", version)
     for metric, name in _DMI.items() if with_dmi else ():
         yield Fact(metric, read_line(system / "class/dmi/id" / name))
-    for disk in (path.parent for path in sorted(system.glob("block/*/device"))):
-        sectors, labels = read_line(disk / "size"), {"device": disk.name}
-        yield Fact("disk.size", int(sectors) * 512 if sectors else None, "B", labels)
-        yield Fact("disk.model", read_line(disk / "device/model"), labels=labels)
-    for nic in (path.parent for path in sorted(system.glob("class/net/*/device"))):
-        speed, labels = read_line(nic / "speed") or "", {"device": nic.name}
-        yield Fact("nic.speed", int(speed) if speed.isdecimal() else None, "Mb/s", labels)
-        yield Fact("nic.state", read_line(nic / "operstate"), labels=labels)
-        driver = tools.ask(f"ethtool -i {shlex.quote(nic.name)}").output.decode(errors="replace")
-        if firmware := re.search(r"firmware-version: *(\S.*)", driver):
-            yield Fact("nic.firmware", firmware[1], labels=labels)
-    for line in (read_line(Path("/proc/mounts")) or "").splitlines():
+    for line in (read_line(root / "proc/mounts") or "").splitlines():
         _, place, kind, options, *_ = line.split()
         if re.fullmatch(_STORAGE, kind) and not re.match(r"/etc/|/run/|.*/pods/", place):
             kept = (one for one in options.split(",") if not re.match(_PER_MOUNT, one))

@@ -17,7 +17,7 @@ def first_reading() -> tuple[str | None, bytes, str]:
     """The command that works and its output, or why none does."""
     failures = []
     for command in _COMMANDS:
-        output, failure = tools.ask(command)
+        output, failure, *_ = tools.ask(command, as_root=True)
         if b"Starting gVisor" in output:
             return None, b"", "this sandbox shows a made-up log, not the host's"
         if output.strip() and not failure and not output.startswith(b"-- No entries"):
@@ -42,7 +42,7 @@ class KernelLog:
         with self._lock:
             if self._command is None:
                 return
-            output, failure = tools.ask(self._command)
+            output, failure, *_ = tools.ask(self._command, as_root=True)
             if failure:
                 new = _LOST * last
             elif (place := output.find(self._tail)) >= 0:

@@ -32,6 +32,7 @@ class Request:
     keep: Sequence[str] = ()
     redact: Sequence[str] = ()
     send_originals: bool = False
+    sudo: bool = False
     rehearsal: bool = False
     profiled: bool = False
     schedule: str = ""
@@ -70,12 +71,16 @@ class Request:
             "idle": str(self.idle_seconds),
             "shown-command": self.shown_command,
         }
+        flags = {
+            "profiled": self.profiled,
+            "rehearsal": self.rehearsal,
+            "send-originals": self.send_originals,
+            "sudo": self.sudo,
+        }
         return [
             *(f"--{name}={text}" for name, text in texts.items() if text),
             *(f"--context={key}={value}" for key, value in context.items()),
             *(f"--label={key}={value}" for key, value in self.labels.items()),
             *(f"--redact={pattern}" for pattern in self.redact),
-            *["--profiled"] * self.profiled,
-            *["--rehearsal"] * self.rehearsal,
-            *["--send-originals"] * self.send_originals,
+            *(f"--{name}" for name, is_set in flags.items() if is_set),
         ]

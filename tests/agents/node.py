@@ -32,8 +32,11 @@ class Node:
         self.folder, self.name = folder, name
         self.work, self.bin, self.events = folder / "work", folder / "bin", folder / "events"
         self.out, self.kernel = folder / "out", folder / "kernel"
-        for one in (self.work, self.bin, self.events):
+        #: The agent looks here for sys/, proc/ and usr/sbin/. Only proc/ is this machine's.
+        self.root = folder / "root"
+        for one in (self.work, self.bin, self.events, self.root):
             one.mkdir(parents=True)
+        (self.root / "proc").symlink_to("/proc")
         for tool in _EVERYDAY:
             (self.bin / tool).symlink_to(shutil.which(tool))
         for tool in ("journalctl", "dmidecode", "ipmitool", "ibstat", "ip", "amd-smi"):
@@ -48,6 +51,7 @@ class Node:
             "PYTHONPATH": str(ROOT / "agents"),
             "LD_LIBRARY_PATH": str(driver),
             "RACKPROOF_NODE": name,
+            "RACKPROOF_SYSTEM_ROOT": str(self.root),
             "STAND_IN_EVENTS": str(self.events),
             **{f"STAND_IN_{key.upper()}": str(value) for key, value in settings.items()},
         }
@@ -56,6 +60,12 @@ class Node:
     def tool(self, name, script):
         (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.bin / name).chmod(0o755)
+
+    def system(self, files):
+        """Writes simulated files, such as `sys/block/sda/size`."""
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(f"{text}\n")
 
     def start(self, *arguments):
         log = self.folder / f"agent-{len(self._started)}"
