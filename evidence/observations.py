@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 #: A leap year, so that every date fits. Admission moves it to the year that the run suggests.
 NO_YEAR = 1904
+#: Labels a blank that a tool prints by design, which is then no unavailable reading.
+BY_DESIGN = "blank_by_design"
 
 Value = int | float | str | bool | None
 # One text for the whole batch, or a cell per observation: integers, or text with None for "absent".

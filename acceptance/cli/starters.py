@@ -2,29 +2,62 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 
 from acceptance.common.errors import Refused
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
-    parser = add_parser("init", help="print a plan to start from, or list them")
-    parser.add_argument("name", metavar="NAME", nargs="?")
+    parser = add_parser("init", help="print a plan for your hardware or a starter, or list them")
+    add = parser.add_argument
+    add("name", metavar="NAME", nargs="?", type=str.lower)
+    add("--nodes", metavar="HOSTLIST", help="the servers, as 'gpu-[01-16]' (default: one)")
+    fabrics, lengths = ("infiniband", "roce", "none"), ("short", "full")
+    add("--fabric", type=str.lower, choices=fabrics, help="for hardware (default: infiniband)")
+    add("--length", type=str.lower, choices=lengths, help="for hardware (default: full)")
     parser.set_defaults(run=_init)
     add_parser("schema", help="print the JSON Schema of a plan").set_defaults(run=_schema)
 
 
 def _init(options: argparse.Namespace) -> int:
-    from evidence.plan import starters
+    from evidence.documents.model import document_from, nearest
+    from evidence.documents.tree import dump_tree
+    from evidence.plan import profiles, starters
+    from evidence.plan.advice import expected_time
+    from evidence.plan.fields import named_nodes
+    from evidence.plan.schema import Plan
 
+    try:
+        nodes = None if options.nodes is None else named_nodes(options.nodes)
+    except ValueError as error:
+        raise Refused(f"--nodes: {error}") from None
+    hardware = profiles.hardware()
     if options.name is None:
-        print("\n".join(f"{name:19}{starters.purpose(name)}" for name in starters.NAMES))
-    elif options.name in starters.NAMES:
-        print(starters.source(options.name), end="")
-    else:
+        print("Complete plans for hardware:")
+        print("\n".join(f"  {name:19}{one['title']}" for name, one in hardware.items()))
+        print("Starters, whose thresholds you fill in:")
+        print("\n".join(f"  {name:19}{starters.purpose(name)}" for name in starters.NAMES))
+    elif options.name in hardware:
+        length = profiles.LENGTHS[options.length or "full"]
+        plan = profiles.plan_for(options.name, nodes, options.fabric or "infiniband", length)
+        words = f"It takes about {expected_time(document_from(Plan, plan))}"
+        print(f"# {words}, with the servers tested side by side.\n{dump_tree(plan)}", end="")
+        if not sys.stdout.isatty():
+            print(
+                f"{plan['title']}: {len(plan['requirements'])} requirements. {words}.",
+                file=sys.stderr,
+            )
+    elif options.name not in starters.NAMES:
+        names = [*hardware, *starters.NAMES]
         raise Refused(
-            f"There is no starter plan {options.name}. Choose from {', '.join(starters.NAMES)}."
+            f"There is no plan {options.name}.{nearest(options.name, names)} "
+            f"Choose from {', '.join(names)}."
         )
+    elif options.fabric or options.length:
+        raise Refused(f"--fabric and --length go with hardware. {options.name} is a starter.")
+    else:
+        print(starters.source(options.name, nodes), end="")
     return 0
 
 

@@ -16,8 +16,7 @@ from acceptance.trials.services import plans
 from acceptance.trials.services.trials import lock, require_own_plan
 from evidence.documents.canonical import sha256_text
 from evidence.documents.model import document_from
-from evidence.documents.tree import MAX_BYTES, dump_tree, load_tree
-from evidence.plan import starters
+from evidence.documents.tree import MAX_BYTES, dump_tree
 from evidence.plan.schema import Plan
 
 Document = dict[str, Any]
@@ -32,15 +31,15 @@ def draft_of(trial: Trial, actor: Actor) -> Draft | None:
 
 
 @transaction.atomic
-def start(actor: Actor, starter: str | None) -> None:
-    """From a starter plan, or else from the latest version."""
+def start(actor: Actor, starter: Document | None) -> None:
+    """From a starter or a profile's plan, or else from the latest version."""
     trial = lock(actor)
     require_own_plan(trial)
     if draft_of(trial, actor):
         raise Overtaken("Your party has begun a draft meanwhile. To start again, discard it first.")
     latest = plans.latest_version(trial)
     if starter:
-        document = load_tree(starters.source(starter)).root | {"title": trial.title}
+        document = starter | {"title": trial.title}
         document = later_checks.first_plan(trial, document) if trial.baseline else document
     elif latest:
         document = latest.plan.as_json()

@@ -2,11 +2,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django import forms
+from django.utils.text import capfirst
 
 from acceptance.common.forms import StoredFiles, long_text
 from acceptance.editor.sections import Ask, Section
 from evidence.documents.tree import schema_key
 from evidence.plan import cells, spreadsheet
+from evidence.plan.fields import Nodes, named_nodes
+from evidence.plan.profiles import FABRICS, LENGTHS, hardware, plan_for
 
 _NO = ("", "false", "no", "off", "n", "f", "0")
 
@@ -103,6 +106,39 @@ class ItemForm(forms.Form):
             if f"`{key}" in problem or f"({key}," in problem
         ]
         return min(named, default=(0, ""))[1]
+
+
+class ProfileForm(forms.Form):
+    hardware = forms.ChoiceField(
+        choices=lambda: [("", "—"), *((name, one["title"]) for name, one in hardware().items())]
+    )
+    nodes = forms.CharField(
+        label="Servers", help_text="Their host names, such as gpu-[01-16].", max_length=100_000
+    )
+    fabric = forms.ChoiceField(
+        label="Fabric between them",
+        choices=[(name, title) for name, (title, _) in FABRICS.items()],
+        initial="infiniband",
+        widget=forms.RadioSelect,
+    )
+    length = forms.ChoiceField(
+        label="Length of the test",
+        help_text="Both check the same things. The draft says how long the whole test takes.",
+        choices=[(name, f"{name.capitalize()}: {one.words}") for name, one in LENGTHS.items()],
+        initial="full",
+        widget=forms.RadioSelect,
+    )
+
+    def clean_nodes(self) -> Nodes:
+        try:
+            return named_nodes(self.cleaned_data["nodes"])
+        except ValueError as error:
+            raise forms.ValidationError(capfirst(str(error).replace("`", ""))) from None
+
+    def plan(self) -> dict[str, Any]:
+        chosen = self.cleaned_data
+        length = LENGTHS[chosen["length"]]
+        return plan_for(chosen["hardware"], chosen["nodes"], chosen["fabric"], length)
 
 
 class SaveForm(forms.Form):

@@ -118,6 +118,7 @@ SECTIONS = {
             Ask("start", "It starts", kind={"cold": "Cold", "hot": "Hot"}),
         ),
         (
+            Ask("takes", "Roughly how long a run lasts", "If it has no shortest valid run."),
             Ask("cool_down", "Pause before each run"),
             Ask("reruns", "Reruns after a confirmed fault"),
             Ask("frozen", "Frozen settings", _PAIRS, "lines"),

@@ -11,7 +11,7 @@ from acceptance.accounts.models import Role
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.editor import drafts
-from acceptance.editor.forms import ItemForm, SaveForm
+from acceptance.editor.forms import ItemForm, ProfileForm, SaveForm
 from acceptance.editor.items import LISTS, SINGLE, change, items_of, name_of, place_of
 from acceptance.editor.sections import SECTIONS, sentence
 from acceptance.trials.access import Visit, trial_page
@@ -20,10 +20,11 @@ from acceptance.trials.models import Draft, Side
 from acceptance.trials.rivals import mentions, texts_in
 from acceptance.trials.services import plans
 from evidence.documents.model import document_from
+from evidence.documents.tree import load_tree
 from evidence.errors import InvalidDocument
 from evidence.metrics import METRICS
 from evidence.plan import cells, starters
-from evidence.plan.advice import before_signing
+from evidence.plan.advice import before_signing, expected_time
 from evidence.plan.obstacles import obstacles
 from evidence.plan.schema import Plan
 
@@ -48,11 +49,28 @@ def start(visit: Visit) -> HttpResponse:
     try:
         if choice == "discard":
             drafts.discard(visit.actor, visit.request.POST.get("revision", ""))
+        elif choice == "profile":
+            if not (form := ProfileForm(visit.request.POST)).is_valid():
+                return _choices(visit, form)
+            drafts.start(visit.actor, form.plan())
+        elif choice in starters.NAMES:
+            drafts.start(visit.actor, load_tree(starters.source(choice)).root)
         else:
-            drafts.start(visit.actor, choice if choice in starters.NAMES else None)
+            drafts.start(visit.actor, None)
     except drafts.Overtaken as refusal:
         messages.error(visit.request, str(refusal))
     return visit.redirect("draft")
+
+
+def _choices(visit: Visit, form: ProfileForm) -> HttpResponse:
+    visit.actor.require(Role.ENGINEER)
+    return visit.render(
+        "editor/start.html",
+        "plan",
+        form=form,
+        starters=[(name, starters.purpose(name)) for name in starters.NAMES],
+        latest=plans.latest_version(visit.trial),
+    )
 
 
 @trial_page
@@ -60,8 +78,7 @@ def overview(visit: Visit) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     draft, latest = drafts.draft_of(visit.trial, visit.actor), plans.latest_version(visit.trial)
     if draft is None:
-        choices = [(name, starters.purpose(name)) for name in starters.NAMES]
-        return visit.render("editor/start.html", "plan", starters=choices, latest=latest)
+        return _choices(visit, ProfileForm())
     form = SaveForm(initial={"after": latest.number if latest else 0}, **posted(visit.request))
     if form.is_valid():
         with refusals_shown_on(form):
@@ -74,6 +91,7 @@ def overview(visit: Visit) -> HttpResponse:
             "carry_over": form.cleaned_data["carry_over"],
         }
     document, warnings, problems, is_unpassable = draft.document, [], [], False
+    takes = ""
     rows = {
         name: [_row(name, item) for item in items_of(document, name)] for name in (*LISTS, "stages")
     }
@@ -82,7 +100,7 @@ def overview(visit: Visit) -> HttpResponse:
     try:
         plan = document_from(Plan, document)
         warnings = [*before_signing(plan), *departures(visit.trial, plan)]
-        is_unpassable = bool(obstacles(plan))
+        is_unpassable, takes = bool(obstacles(plan)), expected_time(plan)
     except InvalidDocument as error:
         problems = [] if unfinished else list(error.problems)
     return visit.render(
@@ -101,6 +119,7 @@ def overview(visit: Visit) -> HttpResponse:
         problems=problems,
         cautions=warnings,
         is_unpassable=is_unpassable,
+        takes=takes,
         overtaken=latest if latest and latest.number != draft.after else None,
     )
 

@@ -172,6 +172,19 @@ def _parser() -> argparse.ArgumentParser:
     _add_plan(sub)
     _add_wait(sub, 60)
 
+    def within_a_run(name: str, act: object, words: str) -> argparse.ArgumentParser:
+        sub = command(name, act, f"in a stage's command: {words}")
+        sub.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+        return sub
+
+    sub = within_a_run("each-card", commands.for_each_card, "run a tool on every card")
+    sub.add_argument("--together", action="store_true", help="on all cards at once")
+    within_a_run("each-rank", commands.for_each_rank, "start an MPI rank for each card of the run")
+    sub = within_a_run("each-port", commands.for_each_port, "run perftest on every card's port")
+    sub.add_argument("--link-layer", choices=("InfiniBand", "Ethernet"), default="InfiniBand")
+    sub.add_argument("--count", type=int, help="how many ports (default: one for each card)")
+    sub.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+
     sub = command("upload", commands.upload, "send unsent runs, and those under DIR")
     sub.add_argument("folder", nargs="?", type=Path, metavar="DIR")
     _add_wait(sub, 600)

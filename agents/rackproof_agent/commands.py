@@ -13,6 +13,8 @@ from pathlib import Path
 
 from rackproof_agent import (
     doctor,
+    each,
+    each_port,
     fan_out,
     hostlist,
     inventory,
@@ -113,10 +115,29 @@ def take_inventory(home: Home, options: Namespace) -> int:
     return recorded.exit_status
 
 
-def run(home: Home, options: Namespace) -> int:
-    command = options.command[1:] if options.command[:1] == ["--"] else options.command
-    if not command and not options.companion:
+def _command(options: Namespace) -> list[str]:
+    command: list[str] = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not command:
         raise AgentError("Give the command after `--`.")
+    return command
+
+
+def for_each_card(_: Home, options: Namespace) -> int:
+    return each.each_card(inventory.find_cards(), _command(options), together=options.together)
+
+
+def for_each_rank(_: Home, options: Namespace) -> int:
+    return each.each_rank(inventory.find_cards(), _command(options))
+
+
+def for_each_port(_: Home, options: Namespace) -> int:
+    command, cards = _command(options), inventory.find_cards()
+    rails = each_port.rails_of(cards, options.link_layer, options.count)
+    return (each_port.serve if options.serve else each_port.each_port)(cards, rails, command)
+
+
+def run(home: Home, options: Namespace) -> int:
+    command = [] if options.companion else _command(options)
     if bool(options.replaces) != bool(options.fault.strip()):
         raise AgentError("--replaces and --fault go together.")
     plan = current_plan(home, options.plan)

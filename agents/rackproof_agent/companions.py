@@ -34,19 +34,23 @@ def this_agent() -> list[str]:
     return [sys.executable, *itself]
 
 
+def on_node(via: str, node: str, command: Sequence[str]) -> list[str]:
+    launcher = shlex.split(_LAUNCHERS.get(via, via))
+    if not any("{node}" in word for word in launcher):
+        raise AgentError("--via takes srun, ssh, or a command that has {node} in it.")
+    return [*(word.replace("{node}", node) for word in launcher), shlex.join(command)]
+
+
 def joint_id(stage: str) -> str:
     return f"{safe_name(stage)[:80]}-{uuid.uuid4().hex[:8]}"
 
 
 class Companions:
     def __init__(self, via: str, nodes: Sequence[str], arguments: Sequence[str]) -> None:
-        launcher = shlex.split(_LAUNCHERS.get(via, via))
-        if not any("{node}" in word for word in launcher):
-            raise AgentError("--via takes srun, ssh, or a command that has {node} in it.")
-        line = shlex.join([*this_agent(), "run", "--companion", *arguments])
+        command = [*this_agent(), "run", "--companion", *arguments]
         self._processes = {
             node: subprocess.Popen(
-                [*(word.replace("{node}", node) for word in launcher), line],
+                on_node(via, node, command),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,

@@ -16,10 +16,19 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from rackproof_agent import __version__, companions, inventory, launch, marks, results, workload
+from rackproof_agent import (
+    __version__,
+    companions,
+    each,
+    inventory,
+    launch,
+    marks,
+    results,
+    workload,
+)
 from rackproof_agent.cards import Cards
 from rackproof_agent.client import Client, pause_after
-from rackproof_agent.files import safe_name, write_json
+from rackproof_agent.files import safe_name, write_json, write_whole
 from rackproof_agent.home import Home
 from rackproof_agent.host import Inlet
 from rackproof_agent.keeper import Keeper
@@ -212,7 +221,13 @@ class Recorder:
         if request.companion:
             ending = _Ending(aborted=not companions.told(b"end", stop))
         else:
-            given = {marks.VARIABLE: str(self._private / marks.FILE), results.VARIABLE: str(own)}
+            given = {
+                marks.VARIABLE: str(self._private / marks.FILE),
+                results.VARIABLE: str(own),
+                each.NODES: ",".join(request.nodes),
+                each.VIA: request.via,
+                "PATH": self._path_with_this_agent(),
+            }
             status, at = workload.run(
                 request.command, self._environment | given, self._keeper, stop
             )
@@ -220,6 +235,13 @@ class Recorder:
         telemetry.stop()
         results.keep(self._keeper, earlier, results.versions(request.keep, skipped), own)
         return ending
+
+    def _path_with_this_agent(self) -> str:
+        """A command may call `rackproof-agent`, though the one-file agent is on no PATH."""
+        program = self._home.folder / "bin/rackproof-agent"
+        script = f'#!/bin/sh\nexec {shlex.join(companions.this_agent())} "$@"\n'
+        write_whole(program, script.encode(), mode=0o700)
+        return os.pathsep.join([str(program.parent), *os.get_exec_path(self._environment)])
 
     def _repeat(self, work: Callable[[], None], seconds: float) -> None:
         def repeat() -> None:

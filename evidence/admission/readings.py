@@ -19,7 +19,7 @@ from evidence.admission.nodes import Home, Nodes
 from evidence.cards import CARD_LABELS, Card, named_card, printed_card
 from evidence.columns import Coded, Floats, combined, repeated
 from evidence.metrics import METRICS, Kind, Metric, Scope, metric_named
-from evidence.observations import Batch, LabelColumn
+from evidence.observations import BY_DESIGN, Batch, LabelColumn
 from evidence.outputs import OutputKind
 from evidence.runs.description import RunDescription
 from evidence.units import unit_of
@@ -102,7 +102,8 @@ class ReadingsOfRun:
                 self._placed(output, batch),
                 self._labels(output, batch, named),
             )
-            yield from [readings] if batch.times is None else self._timed(readings, batch)
+            for piece in [readings] if batch.times is None else self._timed(readings, batch):
+                yield _without_blanks_by_design(piece)
 
     def _timed(self, untimed: Readings, batch: Batch) -> Iterator[Readings]:
         """The rows with a time of their own, then those without."""
@@ -166,6 +167,15 @@ class ReadingsOfRun:
 
 def _batches(output: PlacedOutput, metric: str) -> list[Batch]:
     return [batch for batch in output.found.output.batches if batch.metric == metric and len(batch)]
+
+
+def _without_blanks_by_design(readings: Readings) -> Readings:
+    if BY_DESIGN not in readings.labels:
+        return readings
+    is_blank = np.isnan(readings.numbers) & readings.texts.test(lambda text: text is None)
+    labels = {name: column for name, column in readings.labels.items() if name != BY_DESIGN}
+    by_design = is_blank & readings.labels[BY_DESIGN].test(bool)
+    return replace(readings, labels=labels).take(~by_design)
 
 
 def _is_a_cards_result(metric: Metric, output: AdmittedOutput) -> bool:

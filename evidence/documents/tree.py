@@ -76,13 +76,20 @@ def dump_tree(document: Mapping[str, Any]) -> str:
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         plain = data.isprintable() and not _CURLY_QUOTED.fullmatch(data)
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style=None if plain else '"')
+        is_a_block = "\n" in data and data.replace("\n", "").isprintable()
+        style = None if plain else "|" if is_a_block else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        is_flat = not any(isinstance(item, dict | list) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=is_flat)
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(list, _Dumper.represent_list)
 
 
 def _is_json(text: str) -> bool:

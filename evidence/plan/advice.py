@@ -1,8 +1,10 @@
 """What is allowed in a plan, but unwise."""
 
+import math
 import re
 from collections.abc import Iterator
 
+from evidence.doubts import elapsed
 from evidence.hosts import name_some
 from evidence.plan.obstacles import known_metrics, misspelt_metrics, unfit_bounds
 from evidence.plan.rounds import runs_of_a_node
@@ -38,6 +40,17 @@ def least_time(plan: Plan) -> float:
         * sum(float(one.amount) for one in (stage.duration, stage.cool_down) if one)
         for name, stage in plan.stages.items()
     )
+
+
+def expected_time(plan: Plan) -> str:
+    """To the next quarter of an hour. Empty if a stage does not say how long it takes."""
+    seconds = least_time(plan)
+    for name, stage in plan.stages.items():
+        if not stage.duration:
+            if not stage.takes:
+                return ""
+            seconds += runs_of_a_node(plan, name) * float(stage.takes.amount)
+    return elapsed(900 * math.ceil(seconds / 900))
 
 
 def _overrun(plan: Plan) -> Iterator[str]:

@@ -15,6 +15,7 @@ _WORDING = {
     "artifact",
     "purpose",
     "cool_down",
+    "takes",
     "setup",
     "start",
     "sampling",

@@ -75,6 +75,13 @@ def _nodes(given: Any) -> Nodes:
     return Nodes(int(count), (), {"count": int(count)})
 
 
+def named_nodes(typed: str) -> Nodes:
+    """From a host list. Raises ValueError."""
+    if typed.strip().isdecimal():
+        raise ValueError(f"name the nodes, as in `gpu-[01-{int(typed):02}]`.")
+    return _nodes(typed.strip())
+
+
 NodeSet = Annotated[Nodes, PlainValidator(_nodes), PlainSerializer(lambda nodes: nodes.written)]
 
 

@@ -44,6 +44,8 @@ class Stage(Document):
     reruns: Annotated[int, Field(ge=0, le=10_000)] = 0
     warm_up: WarmUp | None = None
     duration: Duration | None = None
+    #: Roughly how long a run lasts, where it has no `duration`. For planning; never judged.
+    takes: Duration | None = None
     #: The pause before each further run. For whoever runs the plan; never judged.
     cool_down: Duration | None = None
     frozen: dict[Name, str] = {}

@@ -9,6 +9,7 @@ from evidence.cards import Card, named_card
 from evidence.formats.benchmarks.scanning import Labels, add_error, left_out, printed_time
 from evidence.formats.json_lines import Node
 from evidence.formats.reader import Collector
+from evidence.observations import BY_DESIGN
 from evidence.outputs import NamedCard, Severity
 
 NO_CLOSING_CHECK = "A run stops before its closing check of the values."
@@ -31,6 +32,7 @@ _JSON_KEYS = {
 _MAX_CARDS = 256
 PLACEMENTS = ("out_of_place", "in_place")
 CHECKS = ("nccl.wrong", "nccl.max_error")
+_NEVER_IN_PLACE = ("alltoall", "alltoallv", "sendrecv")
 
 
 class Rank(NamedTuple):
@@ -89,6 +91,13 @@ def doubt_unchecked(found: Collector, line: int, labels: Labels) -> None:
     found.problem(Severity.SKIPPED, text, line=line, metrics=metrics, labels=labels)
 
 
+def placed(metric: str, value: float | None, placement: str | None, labels: Labels) -> Labels:
+    """Some collectives never check in place. Older releases do not name theirs."""
+    is_unchecked = metric in CHECKS and value is None and placement == "in_place"
+    by_design = is_unchecked and labels.get("collective") in (None, *_NEVER_IN_PLACE)
+    return {**labels, "placement": placement, BY_DESIGN: "true" if by_design else None}
+
+
 def collective_of(program: str) -> str | None:
     name, suffix, _ = program.rpartition("/")[2].partition("_perf")
     return name if suffix else None
@@ -141,18 +150,13 @@ def read_report(report: Node, found: Collector, job: Job) -> None:
             left_out(found, result.line, "the result has no size")
             continue
         is_checked |= any(result[name]["nwrong"].number is not None for name in PLACEMENTS)
-        row = {"datatype": result["type"].text, "redop": result["redop"].text or None}
+        row = {**labels, "size": int(size), "datatype": result["type"].text}
+        row["redop"] = result["redop"].text or None
         for placement in PLACEMENTS:
             for name, column in _JSON_KEYS.items():
                 metric, unit = COLUMNS[column]
-                add(
-                    metric,
-                    result[placement][name],
-                    unit,
-                    size=int(size),
-                    placement=placement,
-                    **row,
-                )
+                node = result[placement][name]
+                add(metric, node, unit, **placed(metric, node.number, placement, row))
     # The first releases with JSON misspelt these keys.
     average = report.first("average_bus_bandwidth", "average_bus_bandwidith")
     add("nccl.avg_busbw", average.first("bandwidth", "bandwidith"), "GB/s")

@@ -11,6 +11,7 @@ from evidence.formats.benchmarks.nccl_report import (
     Job,
     Rank,
     doubt_unchecked,
+    placed,
 )
 from evidence.formats.benchmarks.scanning import (
     CUT,
@@ -197,7 +198,7 @@ class Table:
                 cell,
                 unit,
                 line=number,
-                labels=labels | {"placement": placement},
+                labels=placed(metric, reading(cell), placement, labels),
             )
 
     def _figure_names(self, cells: list[str]) -> list[str]:

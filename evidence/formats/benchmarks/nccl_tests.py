@@ -97,7 +97,7 @@ FORMAT = Format(
     ),
     notes={
         "nccl.time": "In ms in releases before 2019",
-        "nccl.wrong": "alltoall and sendrecv never check in place: select `out_of_place`",
+        "nccl.wrong": "alltoall and sendrecv never check in place, and that blank is not judged",
     },
     failure_lines=or_crash(_FAILURES + r"|Test timeout \([0-9]"),
     recognise=recognise,

@@ -1,4 +1,4 @@
-# One server with AMD cards.
+# Servers with AMD cards, each by itself.
 # Fill in each value that is left blank: from the specification, a reference server or a baseline
 # run that both parties sign, never from an advertised peak. Check each command against the
 # installed version of its tool.
@@ -22,7 +22,7 @@ stages:
     repeats: 3
   load:
     purpose: All cards together, until the chassis has settled.
-    command: timeout 1800 all_reduce_perf -b 8G -e 8G -g 8 -n 1000000
+    command: timeout --foreground 1800 all_reduce_perf -b 8G -e 8G -g 8 -n 1000000
     warm_up: 5 min
     duration: 30 min
     ok_exit_codes: [124]
@@ -54,7 +54,7 @@ requirements:
     title: Memory bandwidth of every card
     stage: memory
     metric: stream.bandwidth
-    where: {test: triad}
+    where: {kernel: triad}
     each: gpu
     at_least:
     artifact: stream
@@ -123,7 +123,6 @@ requirements:
     stage: collective
     metric: nccl.busbw
     where: {size: 8 GiB}
-    each: run
     at_least:
     artifact: rccl
     source: specification
@@ -131,7 +130,6 @@ requirements:
     title: All-reduce gives the right values
     stage: collective
     metric: nccl.wrong
-    each: run
     at_most: 0
     artifact: rccl
     source: specification

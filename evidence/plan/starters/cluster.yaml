@@ -20,12 +20,14 @@ stages:
     command: dcgmi diag -r 2 -j
   load:
     purpose: Every node under full load.
-    command: gpu_burn -tc 1800
+    # gpu-burn looks for its compare kernel in the working folder.
+    command: cd "$(dirname "$(realpath "$(command -v gpu_burn)")")" && gpu_burn -tc -stts 5 1800
     warm_up: 5 min
     duration: 30 min
   fabric:
     purpose: One collective over all the nodes.
-    command: srun --ntasks-per-node 8 all_reduce_perf -b 1G -e 8G -f 2 -g 1
+    # Build nccl-tests with MPI=1, or the ranks are not one collective.
+    command: rackproof-agent each-rank -- all_reduce_perf -b 1G -e 8G -f 2 -g 1
     repeats: 3
 
 artifacts:
@@ -46,6 +48,7 @@ requirements:
     title: Every InfiniBand port is up
     stage: inventory
     metric: ib.state
+    where: {link_layer: InfiniBand}
     equals: Active
     source: specification
   - id: D-1

@@ -15,7 +15,17 @@ stages:
     command: rackproof-agent inventory
   serving:
     purpose: Requests of the agreed lengths, at the agreed rate.
-    command: vllm bench serve --model "$MODEL" --num-prompts 2000 --metric-percentiles 50,99
+    # Start the model server first. The model, lengths and rate are examples: put yours in the
+    # command and under `frozen`. With no rate, all requests come at once and wait in a queue.
+    command: >-
+      vllm bench serve --model meta-llama/Llama-3.1-8B-Instruct --request-rate 8
+      --dataset-name random --random-input-len 1024 --random-output-len 256 --ignore-eos
+      --num-prompts 2000 --metric-percentiles 50,99
+    frozen:
+      model: meta-llama/Llama-3.1-8B-Instruct
+      request_rate: 8
+      random_input_len: 1024
+      random_output_len: 256
     repeats: 3
 
 artifacts:
@@ -35,7 +45,6 @@ requirements:
     stage: serving
     metric: serve.latency
     where: {kind: ttft, percentile: 99}
-    each: run
     at_most:
     artifact: bench
     source: specification
@@ -44,7 +53,6 @@ requirements:
     stage: serving
     metric: serve.latency
     where: {kind: itl, percentile: 99}
-    each: run
     at_most:
     artifact: bench
     source: specification
@@ -53,7 +61,6 @@ requirements:
     stage: serving
     metric: serve.throughput
     where: {kind: output_tokens}
-    each: run
     at_least:
     artifact: bench
     source: specification
@@ -61,7 +68,6 @@ requirements:
     title: No request fails
     stage: serving
     metric: serve.failures
-    each: run
     at_most: 0
     artifact: bench
     source: specification

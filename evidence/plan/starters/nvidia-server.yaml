@@ -1,4 +1,4 @@
-# One server with NVIDIA cards.
+# Servers with NVIDIA cards, each by itself.
 # Fill in each value that is left blank: from the specification, a reference server or a baseline
 # run that both parties sign, never from an advertised peak. Check each command against the
 # installed version of its tool.
@@ -20,13 +20,14 @@ stages:
     command: dcgmi diag -r 2 -j
   alone:
     purpose: Each card by itself, to find an outlier.
-    command: gpu_burn -tc 300
+    # gpu-burn looks for its compare kernel in the working folder.
+    command: cd "$(dirname "$(realpath "$(command -v gpu_burn)")")" && gpu_burn -tc -stts 5 300
     per: gpu
     warm_up: 1 min
     duration: 5 min
   load:
     purpose: All cards together from cold, until the chassis has settled.
-    command: gpu_burn -tc 1800
+    command: cd "$(dirname "$(realpath "$(command -v gpu_burn)")")" && gpu_burn -tc -stts 5 1800
     start: cold
     repeats: 2
     cool_down: 15 min
@@ -34,7 +35,7 @@ stages:
     duration: 30 min
   hot:
     purpose: The same load again, with no pause.
-    command: gpu_burn -tc 600
+    command: cd "$(dirname "$(realpath "$(command -v gpu_burn)")")" && gpu_burn -tc -stts 5 600
     start: hot
     duration: 10 min
   pairs:
@@ -166,7 +167,6 @@ requirements:
     stage: collective
     metric: nccl.busbw
     where: {size: 8 GiB}
-    each: run
     at_least:
     artifact: nccl
     source: specification
@@ -174,7 +174,6 @@ requirements:
     title: All-reduce gives the right values
     stage: collective
     metric: nccl.wrong
-    each: run
     at_most: 0
     artifact: nccl
     source: specification
