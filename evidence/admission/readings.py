@@ -102,8 +102,8 @@ class ReadingsOfRun:
                 self._placed(output, batch),
                 self._labels(output, batch, named),
             )
-            for piece in [readings] if batch.times is None else self._timed(readings, batch):
-                yield _without_blanks_by_design(piece)
+            pieces = [readings] if batch.times is None else self._timed(readings, batch)
+            yield from filter(len, map(_without_blanks_by_design, pieces))
 
     def _timed(self, untimed: Readings, batch: Batch) -> Iterator[Readings]:
         """The rows with a time of their own, then those without."""

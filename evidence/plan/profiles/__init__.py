@@ -1,4 +1,4 @@
-"""A complete plan for known hardware: its file in `hardware/` fills in the templates in `parts/`."""
+"""A complete plan for known hardware, whose file in `hardware/` fills in the `parts/`."""
 
 from dataclasses import dataclass
 from functools import cache

@@ -70,7 +70,7 @@ def test_renaming_a_stage_renames_it_everywhere(agreed, page):
 
 
 def test_the_other_party_does_not_see_a_draft(parties):
-    drafts.start(parties.customer, "cluster")
+    drafts.start(parties.customer, starter("cluster"))
 
     assert browser_of(parties.supplier).get(parties.url("draft-csv")).status_code == 409
 
@@ -91,7 +91,7 @@ def test_a_spreadsheet_is_imported_by_its_mapping(parties, page):
 
 
 def test_a_dry_run_proposes_thresholds_from_a_reference(parties, page):
-    drafts.start(parties.customer, "nvidia-server")
+    drafts.start(parties.customer, starter("nvidia-server"))
     sample = SimpleUploadedFile("burn.log", Server("reference").burn_log().encode())
 
     shown = page.post(parties.url("try-draft"), {"stage": "load", "samples": sample, "margin": "5"})
