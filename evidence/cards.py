@@ -55,7 +55,14 @@ def printed_card(labels: Mapping[str, str]) -> Card | None:
         card = replace(card, uuid=(named_card(uuid) or card).uuid or uuid)
     if bus_id := labels.get("bus_id"):
         card = replace(card, bus_id=(named_card(bus_id) or card).bus_id or bus_id)
+    if not card.key and (gpu_id := labels.get("gpu_id")):
+        card = by_driver_id(gpu_id)
     return card if card.key else None
+
+
+def by_driver_id(gpu_id: str) -> Card:
+    """An AMD card of which only the driver's id is known. Like an index, that holds on one node."""
+    return Card(index=f"id {gpu_id}")
 
 
 def count_distinct(cards: Iterable[Card]) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evidence.admission import claims, logs
+from evidence.admission import bmc_log, claims, logs
 from evidence.admission.admitted import (
     AdmittedFile,
     AdmittedOutput,
@@ -199,7 +199,9 @@ class _Admission:
 
     def _doubts_on_logs(self) -> Iterator[Doubt]:
         kept = [one for one in self._outputs if one.admitted.kind is OutputKind.LOG]
-        yield from logs.restarts([(one.found, one.admitted) for one in kept])
+        pairs = [(one.found, one.admitted) for one in kept]
+        yield from logs.restarts(pairs)
+        yield from bmc_log.clearings(pairs, self._claimed)
         watched = frozenset(m for one in kept for m in FORMATS[one.admitted.format].watches)
         for metric in sorted(watched | {TOOL_ERROR} if kept else ()):
             if METRICS[metric].better == "lower" and (found := self._all_events(metric)):
@@ -212,7 +214,8 @@ class _Admission:
                 source = series.readings.source(0)
                 what = f"{source.path} reports an error ({series.readings.value(0)})"
                 nodes = (series.node,) if series.node else self._node_names
-                yield Doubt(Reason.TOOL_FAILURE, what, nodes, source, metrics=watched)
+                hidden = FORMATS[series.readings.origins[0].output.format].watches
+                yield Doubt(Reason.TOOL_FAILURE, what, nodes, source, metrics=hidden)
 
     def _results(self) -> Iterator[Result]:
         for found, home in self._homes.items():

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
+from evidence.admission import amd_names
 from evidence.admission.files import FoundOutput
 from evidence.cards import Card, count_distinct, in_order, named_card
 
@@ -14,7 +15,9 @@ _HOST_ORDER = ("nvidia-smi", "dcgm", "amd-smi", "rocm-smi")
 # These print no index: `gpu` is the position in the file, which `-i` shifts.
 _POSITIONAL = ("nvidia-smi-query", "nvidia-smi-xml")
 # Their indices are CUDA's, which need not be the host's.
-_CUDA_ORDER = ("p2p-bandwidth-latency", "nccl-tests", "nvbandwidth", "babelstream")
+_CUDA_ORDER = ("p2p-bandwidth-latency", "nccl-tests", "nvbandwidth", "babelstream", "rvs")
+# Their indices are HIP's, and they print nothing else of a card.
+_HIP_ORDER = ("transferbench", "rocblas-bench", "hipblaslt-bench")
 _MASKED = re.compile(r"xxx|\*|<", re.IGNORECASE)
 
 
@@ -75,7 +78,13 @@ class Identities:
         self._gpus = gpus
         self._in_output: dict[tuple[FoundOutput, str], _Listing] = {}
         ranked: dict[str, list[list[Card]]] = defaultdict(lambda: [[], [], []])
+        self._driver_ids: dict[str, dict[Card, Card]] = defaultdict(dict)
+        self._hip_order: dict[str, list[Card]] = {}
         for (found, node), printed in named.items():
+            if found.output.format == "amd-smi":
+                self._driver_ids[node] |= amd_names.driver_ids(found.output)
+                if len(order := amd_names.hip_order(found.output)) >= gpus:
+                    self._hip_order.setdefault(node, order)
             cards = [card for card in map(_unmasked, printed) if card.key]
             self._in_output[found, node] = _listing(tuple(cards))
             rank, cards = _as_inventory(found, cards, gpus)
@@ -106,6 +115,11 @@ class Identities:
         tool = found.output.format
         position = int(printed.index) if printed.index and printed.index.isdecimal() else -1
         declared = self.declared[position] if 0 <= position < len(self.declared) else None
+        if printed in self._driver_ids[node]:
+            return self._complete(node, self._driver_ids[node][printed])
+        hip_order = self._hip_order.get(node, []) if tool in _HIP_ORDER else []
+        if not declared and 0 <= position < len(hip_order):
+            return self._complete(node, hip_order[position])
         # gpu-burn's header is `nvidia-smi -L`, but its columns follow CUDA_VISIBLE_DEVICES.
         listing = self._in_output.get((found, node), _listing(()))
         by_columns = tool == "gpu-burn" and 1 < listing.size == len(self.declared)

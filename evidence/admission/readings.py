@@ -135,7 +135,7 @@ class ReadingsOfRun:
         return column.map(lambda text: default if text is None else text)
 
     def _placed(self, output: PlacedOutput, batch: Batch) -> Coded[Place]:
-        names = (output.home.label or "node", *CARD_LABELS, *_ENDS)
+        names = (output.home.label or "node", *CARD_LABELS, "gpu_id", *_ENDS)
         is_a_cards = _is_a_cards_result(metric_named(batch.metric), output.admitted)
         columns = [batch.labels.get(name) for name in names]
         key = (output, is_a_cards, len(batch), *(c if type(c) is str else id(c) for c in columns))
@@ -145,9 +145,9 @@ class ReadingsOfRun:
         return self._places[key]
 
     def _find_place(self, output: PlacedOutput, texts: tuple[Any, ...], is_a_cards: bool) -> Place:
-        host, gpu, uuid, bus_id, src, dst = texts
+        host, gpu, uuid, bus_id, gpu_id, src, dst = texts
         node = self._nodes.node(output.home, host)
-        printed = printed_card({"gpu": gpu, "uuid": uuid, "bus_id": bus_id})
+        printed = printed_card({"gpu": gpu, "uuid": uuid, "bus_id": bus_id, "gpu_id": gpu_id})
         if node is None:
             return Place(None, printed, stranger=host)
         if is_a_cards and not any(texts[1:]):

@@ -74,20 +74,23 @@ def _distinct_events(sample: Sample, rows: Rows, metric: Metric) -> Counter[str]
     in_output: dict[AdmittedOutput, Counter[Any]] = defaultdict(Counter)
     words: dict[Any, str] = {}
     uptimes = sample.label("uptime")
+    parts = [sample.label(name) for name in ("sensor", "interface", "device")]
     for row in rows.tolist():
         origin, place, value = sample.origins[row], sample.places[row], plain(sample.value(row))
         stamp = uptimes[row] or (round(sample.seconds[row]) if origin.timed else origin.output)
         # By bus address: the line that gives a card's UUID may be in one log only.
-        event = (place.node, place.card and (place.card.bus_id or place.card.key), value, stamp)
+        card = place.card and (place.card.bus_id or place.card.key)
+        part = next(filter(None, (column[row] for column in parts)), None)
+        event = (place.node, card, part, value, stamp)
         in_output[origin.output][event] += 1
-        words.setdefault(event, _event_words(metric, value, place.card))
+        words.setdefault(event, _event_words(metric, value, part or place.card))
     happened: Counter[str] = Counter()
     for event, times in reduce(operator.or_, in_output.values()).items():
         happened[words[event]] += times
     return happened
 
 
-def _event_words(metric: Metric, value: Value, card: Card | None) -> str:
+def _event_words(metric: Metric, value: Value, part: Card | str | None) -> str:
     """`Xid 48 on card 5`."""
     if metric.name == TOOL_ERROR:
         what = f"“{str(value)[:120]}”"
@@ -97,7 +100,7 @@ def _event_words(metric: Metric, value: Value, card: Card | None) -> str:
         what = f"{metric.title} ({value.replace('_', ' ')[:60]})"
     else:
         what = f"{metric.title} {value}"
-    return f"{what} on {card}" if card else what
+    return f"{what} on {part}" if part else what
 
 
 def _in_words(events: Counter[str]) -> str:

@@ -15,6 +15,7 @@ from evidence.columns import Coded, Groups
 from evidence.measuring.timeline import quantile
 from evidence.observations import Value, plain
 from evidence.plan.schema import Stage
+from evidence.outputs import OutputKind
 from evidence.units import show_value, unit_of
 
 FACTS = {
@@ -136,6 +137,8 @@ def _told(run: AdmittedRun, metric: str) -> Iterator[tuple[Origin, Place, str, V
     for piece in run.pieces(metric, frozenset()):
         if (origin := piece.origins[0]).output.objection:
             continue
+        if metric in VERSIONS and origin.output.kind is OutputKind.LOG:
+            continue  # a log also tells of drivers that were loaded before this one
         if len(piece) > _LONG_SERIES:
             codes, numbers = pd.factorize(piece.numbers, use_na_sentinel=False)
             values = Coded(codes, tuple(numbers.tolist()))

@@ -1,7 +1,11 @@
 """Readers of benchmark and workload output, one module for each tool."""
 
 from evidence.formats.benchmarks import (
+    agfhc,
     babelstream,
+    blas_bench,
+    cublas_matmul_bench,
+    cuda_bandwidth_test,
     fio,
     gpu_burn,
     hpl,
@@ -10,6 +14,7 @@ from evidence.formats.benchmarks import (
     k6,
     likwid_bench,
     locust,
+    mamf_finder,
     mdtest,
     mlperf_log,
     nccl_tests,
@@ -19,17 +24,24 @@ from evidence.formats.benchmarks import (
     p2p_bandwidth_latency,
     perftest,
     reframe,
+    rvs,
     sacct,
     stream,
     superbench,
     thebandwidthbenchmark,
     training_log,
+    transferbench,
     vllm_bench,
 )
 from evidence.formats.reader import Format
 
 FORMATS: tuple[Format, ...] = (
+    agfhc.FORMAT,
     babelstream.FORMAT,
+    blas_bench.HIPBLASLT,
+    blas_bench.ROCBLAS,
+    cublas_matmul_bench.FORMAT,
+    cuda_bandwidth_test.FORMAT,
     fio.FORMAT,
     gpu_burn.FORMAT,
     hpl.FORMAT,
@@ -38,6 +50,7 @@ FORMATS: tuple[Format, ...] = (
     k6.FORMAT,
     likwid_bench.FORMAT,
     locust.FORMAT,
+    mamf_finder.FORMAT,
     mdtest.FORMAT,
     mlperf_log.FORMAT,
     nccl_tests.FORMAT,
@@ -47,10 +60,12 @@ FORMATS: tuple[Format, ...] = (
     p2p_bandwidth_latency.FORMAT,
     perftest.FORMAT,
     reframe.FORMAT,
+    rvs.FORMAT,
     sacct.FORMAT,
     stream.FORMAT,
     superbench.FORMAT,
     thebandwidthbenchmark.FORMAT,
     training_log.FORMAT,
+    transferbench.FORMAT,
     vllm_bench.FORMAT,
 )

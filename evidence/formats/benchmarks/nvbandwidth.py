@@ -27,6 +27,8 @@ _JSON = re.compile(r'"nvbandwidth"\s*:\s*\{')
 _RUNNING = re.compile(r"Running (\w+)\.$")
 _WAIVED = re.compile(r"Waived:|Waiving (\w+)\.")
 _SUM = re.compile(r"SUM (\w+) (\S+)$")
+_ONLY_SUM = re.compile(r"^ {0,16}SUM \w+_(?:ce|sm) [0-9]", re.MULTILINE)
+_PART_ENDING = re.compile(r"(\w+?)(?:_(read[12]|write[12]|total))?")
 _DEVICE = re.compile(
     r"(?:Process +[0-9]+ \((?P<process_host>[^()\s]+)\): device |Device )?(?P<index>[0-9]+): "
     r"(?P<model>[^()]++)(?:\([0-9a-f]{0,4}(?P<bus>[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2})\))?"
@@ -48,7 +50,8 @@ def recognise(head: str) -> Match:
     if "nvbandwidth Version:" in head or ('"nvbandwidth"' in head and _JSON.search(head)):
         return Match.CERTAIN
     is_matrix = "GPU(column)" in head and ("(GB/s)" in head or "(ns)" in head)
-    return Match.LIKELY if is_matrix else Match.NO
+    is_sums = "SUM " in head and _ONLY_SUM.search(head)
+    return Match.LIKELY if is_matrix or is_sums else Match.NO
 
 
 @dataclass
@@ -153,6 +156,8 @@ def _read_printed(text: Text, found: Collector) -> list[NamedCard]:
                 labels = {"test": test or total[1], "part": matrix.part}
                 add_cell(found, "nvbandwidth.sum", total[2], "GB/s", line=number, labels=labels)
             matrix, awaits_sum = None, False
+        elif total := _SUM.match(line):
+            _add_lone_sum(total, number, found)
         elif matrix and not matrix.columns and all(map(is_count, tokens)):
             matrix.columns = tokens
             columns |= dict.fromkeys(tokens)
@@ -168,6 +173,15 @@ def _read_printed(text: Text, found: Collector) -> list[NamedCard]:
     if awaits_sum:
         found.cut_off("The last test stops before its SUM line.")
     return cards or [NamedCard(None, Card(index=column)) for column in columns]
+
+
+def _add_lone_sum(total: re.Match[str], line: int, found: Collector) -> None:
+    """What `grep SUM` leaves of a test."""
+    text = "only the sums are kept, so the tool's own failures are not shown"
+    found.problem(Severity.LEFT_OUT, text, line=line)
+    if "latency" not in total[1] and (name := _PART_ENDING.fullmatch(total[1])):
+        labels = {"test": name[1], "part": name[2]}
+        add_cell(found, "nvbandwidth.sum", total[2], "GB/s", line=line, labels=labels)
 
 
 def _read_case(case: Node, found: Collector) -> None:

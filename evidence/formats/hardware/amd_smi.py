@@ -25,19 +25,22 @@ _TEXT = re.compile(
     rf"^ {{0,16}}(?:GPU: \d{{1,4}} ?\n\s{{1,24}}(?:TIMESTAMP|{_SECTIONS.upper()}):"
     r"|(?:ACCESS|WEIGHT|HOPS|LINK TYPE) TABLE:"
     r"|(?:TIMESTAMP {1,8})?GPU {1,8}(?:XCP {1,8})?"
-    r"(?:POWER {1,8}(?:PWR_CAP|GPU_T|GFX|MEM|SINGLE_ECC|VRAM|$)|GPU_T|GFX_|SINGLE_ECC))",
+    r"(?:POWER {1,8}(?:PWR_CAP|GPU_T|GFX|MEM|SINGLE_ECC|VRAM|$)|GPU_T|GFX_|SINGLE_ECC"
+    r"|MEM%|MEM_UTIL|ENC[%_]|DEC[%_]|VRAM_US|PCIE_BW|PVIOL))",
     re.MULTILINE,
 )
-_TEXT_MARKS = ("GPU: ", " TABLE:", " POWER ", " GPU_T", " GFX_", " SINGLE_ECC")
+_TEXT_MARKS = ("GPU: ", " TABLE:", "GPU  ", " POWER ", " GPU_T", " GFX_", " SINGLE_ECC")
 _JSON_GPU = re.compile(r'"gpu": ?\d{1,4}\b')
 _JSON_KEY = re.compile(
     r'"(?:market_name|socket_power|gfx_activity|hotspot(?:_temperature)?|power_usage|bdf|gfx_clk'
-    r'|total_(?:un)?correctable_count|total_vram|replay_count|min_clk|single_bit_ecc)": '
+    r"|total_(?:un)?correctable_count|total_vram|replay_count|min_clk|single_bit_ecc"
+    r'|pviol|vram_used|pcie_bw)": '
 )
 _CSV_HEADER = re.compile(r"^(?:timestamp,)?gpu,[a-z0-9_,]{1,20000}$", re.MULTILINE)
 _CSV_COLUMN = re.compile(
     r",(?:market_name|socket_power|gfx_activity|hotspot(?:_temperature)?|(?:gpu_)?bdf|gfx_0_clk"
-    r"|power_usage,(?:max_power|hotspot|gfx|mem)|gfx_clk|total_correctable_count|single_bit_ecc)"
+    r"|power_usage,(?:max_power|hotspot|gfx|mem)|gfx_clk|total_correctable_count|single_bit_ecc"
+    r"|pviol|vram_used|pcie_bw)"
 )
 _INVENTORY_COLUMNS = {"market_name", "bdf", "gpu_bdf", "max_pcie_width", "min_power"}
 

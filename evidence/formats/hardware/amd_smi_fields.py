@@ -15,6 +15,38 @@ _UNCORRECTED = Meaning("ecc.uncorrected", {"scope": "volatile"})
 _POWER, _POWER_LIMIT = Meaning("gpu.power"), Meaning("gpu.power_limit")
 _MEMORY_TOTAL = Meaning("gpu.memory_total")
 _MEMORY_TEMPERATURE = Meaning("gpu.memory_temperature")
+_MEMORY_UTILIZATION = Meaning("gpu.memory_utilization")
+_VIDEO_ENGINES = {"ENC": "encoder", "DEC": "decoder"}
+#: What each of the monitor's violations is a share of the time for.
+_VIOLATIONS = {
+    "tviol": "socket_thermal",
+    "phot_tviol": "processor_hot",
+    "vr_tviol": "regulator_thermal",
+    "hbm_tviol": "memory_thermal",
+    "gfx_clkviol": "clock_below_limit",
+    "gfxclk_pviol": "clock_below_limit_power",
+    "gfxclk_tviol": "clock_below_limit_thermal",
+    "gfxclk_totalviol": "clock_below_limit_total",
+    "low_utilviol": "low_utilization",
+}
+
+
+def _with_memory_unit(printed: str) -> str:
+    """The monitor's CSV has no units: it gives whole MB, or by default GB with one decimal."""
+    return f"{printed} GB" if re.fullmatch(r"[0-9]+\.[0-9]", printed.strip()) else printed
+
+
+def _used_of_total(printed: str) -> str:
+    """`9.5/64.0GB`. The total is too coarse to stand for the card's memory."""
+    return re.sub(r"(?<=[0-9])/ *[0-9.]+", "", printed)
+
+
+def _worst_partition(printed: str) -> str:
+    """Some violations come as a list, with a value for each partition."""
+    if not printed.startswith("["):
+        return printed
+    return max(re.findall(r"[0-9]+(?:\.[0-9]+)?", printed), key=float, default="N/A")
+
 
 _NESTED = {
     "asic/market_name": Meaning("gpu.model"),
@@ -32,6 +64,7 @@ _NESTED = {
     "numa/node": Meaning("topology.numa_node"),
     "vram/size": _MEMORY_TOTAL,
     "mem_usage/total_vram": _MEMORY_TOTAL,
+    "mem_usage/used_vram": Meaning("gpu.memory_used"),
     "usage/gfx_activity": Meaning("gpu.utilization"),
     "power/socket_power": _POWER,
     "power/average_socket_power": _POWER,
@@ -67,7 +100,25 @@ _FLAT = {
     "single_bit_ecc": _CORRECTED,
     "double_bit_ecc": _UNCORRECTED,
     "pcie_replay": Meaning("pcie.replays"),
-    "vram_total": _MEMORY_TOTAL,
+    "vram_total": Meaning("gpu.memory_total", extract=_with_memory_unit),
+    "vram_used": Meaning("gpu.memory_used", extract=_with_memory_unit),
+    "vram_free": Meaning("gpu.memory_free"),
+    "vram_percent": Meaning("gpu.memory_share"),
+    "pcie_bw": Meaning("pcie.traffic"),
+    **{e: Meaning("gpu.video_utilization", {"engine": e}) for e in _VIDEO_ENGINES.values()},
+    **{
+        key: Meaning("gpu.video_clock", {"engine": key})
+        for key in ("vclock", "dclock", "encoder_clock", "decoder_clock")
+    },
+    "pviol": Meaning("gpu.power_violation"),
+    "tviol_active": Meaning("gpu.thermal_violation"),
+    **{
+        key: Meaning("gpu.violation", {"reason": reason}, _worst_partition)
+        for key, reason in _VIOLATIONS.items()
+    },
+    "kfd_id": Meaning("gpu.driver_id"),
+    "node_id": Meaning("gpu.driver_node"),
+    "hip_id": Meaning("gpu.hip_index"),
 }
 #: The columns of the `monitor` table, under their old and their shorter new headings.
 MONITOR_COLUMNS = {
@@ -81,11 +132,35 @@ MONITOR_COLUMNS = {
     "THROTTLE": [_FLAT["throttle_status"]],
     "SINGLE_ECC": [_CORRECTED],
     "DOUBLE_ECC": [_UNCORRECTED],
-    "PCIE_REPLAY": [_FLAT["pcie_replay"]],
+    **{name: [_MEMORY_UTILIZATION] for name in ("MEM_UTIL", "MEM%")},
+    **{
+        short + ending: [_FLAT[key]]
+        for short, engine in _VIDEO_ENGINES.items()
+        for ending, key in (("%", engine), ("_UTIL", engine), ("_CLOCK", f"{engine}_clock"))
+    },
+    **{
+        key.upper(): [_FLAT[key]]
+        for key in ("pcie_replay", "pcie_bw", "vclock", "dclock", "pviol", "tviol_active")
+    },
+    **{key.upper(): [_FLAT[key]] for key in _VIOLATIONS},
+    # An APU's memory is called GTT.
+    **{
+        memory + ending: [meaning]
+        for memory in ("VRAM", "GTT")
+        for ending, meaning in (
+            ("_USED", _FLAT["vram_used"]),
+            ("_FREE", _FLAT["vram_free"]),
+            ("_TOTAL", _MEMORY_TOTAL),
+            ("%", _FLAT["vram_percent"]),
+            ("_USAGE", Meaning("gpu.memory_used", extract=_used_of_total)),
+        )
+    },
 }
 _CLOCK = re.compile(r"(?:clock/)?((gfx|mem)(?:_[0-9]{1,2})?)[/_](?:cur_)?clk")
 
-METRIC_NAMES = frozenset(meaning.metric for meaning in (*_NESTED.values(), *_FLAT.values()))
+METRIC_NAMES = frozenset(
+    meaning.metric for meaning in (*_NESTED.values(), *_FLAT.values(), _MEMORY_UTILIZATION)
+)
 
 
 def meaning_of(key: str, keys: Collection[str]) -> Meaning | None:
@@ -101,8 +176,8 @@ def meaning_of(key: str, keys: Collection[str]) -> Meaning | None:
     if key == "max_power" and "power_usage" in keys:
         return _POWER_LIMIT
     # In `monitor`, the same key is the memory's utilization.
-    if key == "mem" and "hotspot" in keys:
-        return _MEMORY_TEMPERATURE
+    if key == "mem":
+        return _MEMORY_TEMPERATURE if "hotspot" in keys else _MEMORY_UTILIZATION
     return None
 
 

@@ -16,10 +16,12 @@ _RECORD = re.compile(r"(GPU|CPU|CORE): ([0-9]{1,4})")
 _TITLE = re.compile(r"([A-Z][A-Z -]{1,30}) TABLE:")
 _MATRICES = {"LINK TYPE": "topology.path", "HOPS": "topology.hops"}
 _MONITOR_HEADER = re.compile(r"(?:TIMESTAMP\s++)?GPU(?:\s++[A-Z_%]++)++")
-#: Spaces inside a cell: before a unit, and after the slash of `0.3/ 48.0 GB`.
-_INNER_SPACE = re.compile(r"(?<=[0-9A]) (?=(?:W|%|.?C|MHz|[MG]B|Mb/s|mV)(?!\S))|(?<=[0-9]/) ++")
+#: Spaces inside a cell: before a unit, in a list, and after the slash of `0.3/ 48.0 GB`.
+_INNER_SPACE = re.compile(
+    r"(?<=[0-9A]) (?=(?:W|%|.?C|MHz|[MG]B|Mb/s|mV)(?![^\s,\]]))|(?<=[0-9]/) ++|(?<=,) "
+)
 _WHOLE_ENDING = re.compile(
-    r"[0-9] ?(?:W|%|°?C|MHz|MB|GT/s)$|N/A$|(?:ABL|THROTTL)ED$|(?i:count): 0$"
+    r"[0-9] ?(?:W|%|°?C|MHz|[MG]B|Mb/s|GT/s)$|N/A$|(?:ABL|THROTTL)ED$|(?i:count): 0$"
 )
 FAILURE = re.compile(r"ERROR:|amdsmi\S{0,40}(?:Exception|Error)|Error: ")
 
@@ -60,7 +62,8 @@ class _Output:
             self.end_part()
             self._names = bare.split()
             self.series.set_header(self._names, MONITOR_COLUMNS)
-            self._gpu_column = self._names.index("GPU")
+            # The table of processes has a GPU column too.
+            self._gpu_column = None if "PID" in self._names else self._names.index("GPU")
         elif FAILURE.match(bare):
             report(self._found, "tool.error", bare, number)
         elif self._matrix:

@@ -3,14 +3,15 @@
 import re
 
 from evidence.formats.cleaning import contains
-from evidence.formats.hardware.cells import BUS_ID, bus_id, report
+from evidence.formats.hardware import kernel_host_events
+from evidence.formats.hardware.cells import BUS_ID, Labels, bus_id, report
 from evidence.formats.hardware.endings import report_unfinished
 from evidence.formats.hardware.kernel_lines import KernelLine
 from evidence.formats.hardware.vocabulary import unit_of
 from evidence.formats.reader import Collector
 from evidence.observations import Value
 
-EVENTS = frozenset(
+EVENTS = kernel_host_events.EVENTS | frozenset(
     f"kernel.{name}" for name in ("xid", "sxid", "aer", "amdgpu", "pcie_limited", "gpu_lost")
 )
 #: Most lines hold none of these words, and need no closer look.
@@ -23,9 +24,13 @@ KEYWORDS = (
     "fallen off",
     "failed with error",
     "systemd-journal",
+    *kernel_host_events.KEYWORDS,
 )
 _ADDRESS = re.compile(r"\b[0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}(?:\.[0-7])?")
 _IDENTITY = re.compile(rf"NVRM: GPU at (?:PCI:)?({BUS_ID}): (GPU-[\w-]{{1,60}})")
+_DRIVER = re.compile(
+    r"NVRM: loading NVIDIA UNIX (?:\S+ Kernel Module|Open Kernel Module for \S+) +([0-9.]{5,20}) "
+)
 _XID = re.compile(r"\b(S?)Xid \(([^()]{0,80})\): {0,4}(\d{1,9})(.?)")
 _XID_START = re.compile(r"NVRM: Xid|\bSXid \(|PCIe Bus Error")
 _AER = re.compile(r"PCIe Bus Error: severity=(?:(Correct)|Uncorrect\w{2,4} \((Non-Fatal|Fatal))")
@@ -64,6 +69,8 @@ def holds_event(text: str) -> bool:
         return True
     if contains(text, "amdgpu 0") and any(map(_amdgpu_event, re.findall("amdgpu 0.*", text))):
         return True
+    if kernel_host_events.holds_fault(text):
+        return True
     return contains(text, "NVRM: ") and (
         "fallen off the bus" in text or "RmInitAdapter failed" in text
     )
@@ -78,6 +85,7 @@ class Events:
         self._last_nvidia_address: str | None = None
         self._lost_with_xid: set[tuple[str | None, str | None]] = set()
         self._firmware_record: dict[str, str] = {}
+        self._host = kernel_host_events.HostEvents()
 
     def read(self, entry: KernelLine, line: int, unfinished: bool) -> None:
         message = entry.message
@@ -99,10 +107,15 @@ class Events:
                 self._uuids[self._node(entry), address] = identity[2]
                 labels = {"node": self._node(entry), "uuid": identity[2], "bus_id": address}
                 report(self._found, "gpu.uuid", identity[2], line, labels)
+        elif driver := _DRIVER.search(message):
+            labels = {"node": self._node(entry)}
+            report(self._found, "driver.version", driver[1], line, labels, entry.time)
         elif limited := _LIMITED.search(message):
             self._add("kernel.pcie_limited", float(limited[1]), address, entry, line)
         elif _NOT_STARTED.search(message) or _MESSAGES_LOST.match(message):
             self._add("tool.error", message[:500], address, entry, line)
+        elif of_host := self._host.read(entry, unfinished=unfinished):
+            self._add(of_host.metric, of_host.value, address, entry, line, of_host.labels)
         elif "amdgpu" in message:
             if event := _amdgpu_event(message):
                 self._add("kernel.amdgpu", event, address, entry, line)
@@ -152,9 +165,16 @@ class Events:
         return entry.host if self._names_hosts else None
 
     def _add(
-        self, metric: str, value: Value, address: str | None, entry: KernelLine, line: int
+        self,
+        metric: str,
+        value: Value,
+        address: str | None,
+        entry: KernelLine,
+        line: int,
+        part: Labels | None = None,
     ) -> None:
         labels = {
+            **(part or {}),
             "node": self._node(entry),
             "uuid": self._uuids.get((self._node(entry), address)),
             "bus_id": address,

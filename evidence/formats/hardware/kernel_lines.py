@@ -26,7 +26,7 @@ _PREFIX = re.compile(
     )?
     (?P<tag> (?:\S{1,255}\s)? kernel: \s? )?
     (?:
-        \[ \s{0,8} (?P<uptime> \d{1,10}\.\d{6} ) (?:\s<[\s\d.]{1,16}>)? \]
+        \s{0,8} \[ \s{0,8} (?P<uptime> \d{1,10}\.\d{6} ) (?:\s<[\s\d.]{1,16}>)? \]
         (?: \[ \s{0,8} [TC]\d{1,8} \] )?                                    # the caller's id
     )?
     """,
@@ -36,6 +36,7 @@ _PREFIX = re.compile(
 _KERNEL_SPEECH = re.compile(
     r"""
     [\w-]{2,24} \s [0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7] [:\s]
+    | Kernel\spanic\s-\s
     | Linux\sversion\s\d | (?:Kernel\sc|C)ommand\sline:\s(?:BOOT_IMAGE|root=) | systemd\[1\]:
     | (?: NVRM | nvidia[-_](?:nvlink|nvswitch\d{0,2}|modeset|uvm|peermem|fs) | amdgpu | ACPI | PCI
         | BIOS-e820 | DMAR | AMD-Vi | iommu | smpboot | clocksource | rcu | x86/\w{1,12} | mce | tsc
@@ -50,7 +51,7 @@ _KERNEL_SPEECH = re.compile(
                    | Link\s(?:is\s)?(?:[Uu]p|[Dd]own) )
     | device\s\S{1,16}\s(?:entered|left)\spromiscuous | loop\d{1,3}:\sdetected\scapacity
     | (?:Memory\scgroup\so|O)ut\sof\smemory:\sKill | \S{1,16}\[\d{1,8}\]:\ssegfault\sat
-    | \S{1,16}\s\(\d{1,8}\):\sdrop_caches | \{\d{1,6}\}\[Hardware\sError\]
+    | \S{1,16}\s\(\d{1,8}\):\sdrop_caches | (?:\{\d{1,6}\})?\[Hardware\sError\]
     """,
     re.VERBOSE,
 )

@@ -8,7 +8,7 @@ from functools import partial
 
 from evidence.errors import UnreadableOutput
 from evidence.formats.cleaning import contains
-from evidence.formats.hardware import kernel_lines
+from evidence.formats.hardware import kernel_host_events, kernel_lines
 from evidence.formats.hardware.cells import report
 from evidence.formats.hardware.kernel_events import EVENTS, KEYWORDS, Events, holds_event
 from evidence.formats.hardware.kernel_lines import KernelLine
@@ -97,11 +97,14 @@ FORMAT = Format(
     id="kernel-log",
     title="Kernel log",
     command="sudo dmesg",
-    metrics=metric_names(*EVENTS, "gpu.uuid", "tool.error"),
+    metrics=metric_names(*EVENTS, "gpu.uuid", "driver.version", "tool.error"),
     kind=OutputKind.LOG,
     recognise=recognise,
     read=read,
-    notes={"tool.error": "A card that does not start or is lost, or messages that are missing"},
+    notes={
+        "driver.version": "Of each NVIDIA driver as it loads. No requirement is judged on it",
+        "tool.error": "A card that does not start or is lost, or messages that are missing",
+    },
     watches=EVENTS,
     keeps_timestamps=True,
     marks=(
@@ -111,5 +114,6 @@ FORMAT = Format(
         "RmInitAdapter",
         "amdgpu 0",
         " kernel: ",
+        *kernel_host_events.KEYWORDS,
     ),
 )

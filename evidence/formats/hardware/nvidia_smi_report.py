@@ -71,6 +71,11 @@ _PATHS: dict[str, tuple[str, ...]] = {
         "gpu_power_readings/current_power_limit",
         "power_readings/enforced_power_limit",
     ),
+    "gpu.fabric_state": ("fabric/state",),
+    "gpu.fabric_status": ("fabric/status",),
+    "gpu.fabric_clique": ("fabric/cliqueid", "fabric/clique_id"),
+    "gpu.recovery_action": ("gpu_recovery_action",),
+    "gpu.reset_required": ("gpu_reset_status/reset_required",),
     "gpu.sm_clock": ("clocks/sm", "clocks/sm_clock"),
     "gpu.memory_clock": ("clocks/memory", "clocks/mem_clock"),
 }

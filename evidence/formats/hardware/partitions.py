@@ -9,7 +9,9 @@ from evidence.formats.reader import Collector
 from evidence.outputs import Severity
 
 #: What differs between partitions. For all else, a later one repeats the first or prints N/A.
-PARTITION_METRICS = frozenset(("gpu.sm_clock", "gpu.utilization", "gpu.memory_total"))
+PARTITION_METRICS = frozenset(
+    ("gpu.sm_clock", "gpu.utilization", "gpu.memory_total", "gpu.memory_used")
+)
 _SPLIT_MODE = re.compile(r"\b[DTQC]PX\b")
 
 

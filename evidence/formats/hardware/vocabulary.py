@@ -8,6 +8,8 @@ _TEXTS = """
     bios.version cpu.architecture cpu.hypervisor cpu.model cpu.offline dcgm.version
     diag.status driver.version gpu.device_id gpu.model gpu.serial gpu.unique_id gpu.uuid
     gpu.vbios ib.firmware ib.link_layer ib.physical_state ib.state kernel.aer kernel.amdgpu
+    disk.firmware disk.model gpu.fabric_clique gpu.fabric_state gpu.fabric_status
+    gpu.recovery_action
     mig.profile nic.device numa.cpus pci.class pci.device psu.status sensor.status
     system.manufacturer system.model system.serial tool.error topology.cpu_affinity
     topology.numa_node topology.p2p topology.path
@@ -15,7 +17,7 @@ _TEXTS = """
 _FLAGS = """
     ecc.enabled ecc.remap_failure ecc.remap_pending ecc.retirement_pending
     ecc.sram_threshold_exceeded gpu.clock_event gpu.mig_enabled gpu.thermal_violation
-    gpu.throttled kernel.gpu_lost nvlink.active
+    gpu.reset_required gpu.throttled kernel.gpu_lost nvlink.active
 """
 
 
