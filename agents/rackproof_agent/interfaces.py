@@ -14,6 +14,7 @@ from rackproof_agent.sources import Part, Source, if_it_worked
 from rackproof_agent.tables import Fact
 from rackproof_agent.tools import Printed
 
+_COUNTERS = {"nic.link_downs": "carrier_down_count", "nic.errors": "statistics/rx_crc_errors"}
 #: mlx5 prints thousands of these, and their totals as well.
 _OF_ONE_QUEUE = re.compile(rb"^ *(?:rx|tx|ch)\d+_.*\n", re.MULTILINE)
 _ERROR_COUNTER = re.compile(rb"^ *(\S*(?:err|drop|discard|crc|fcs|down)\S*): \d", re.MULTILINE)
@@ -47,10 +48,11 @@ def facts() -> Iterator[Fact]:
             yield Fact("nic.firmware", firmware[1], labels=labels)
 
 
-def link_downs() -> Iterator[Fact]:
+def error_counters() -> Iterator[Fact]:
     for folder, labels in _physical():
-        count = read_line(folder / "carrier_down_count") or ""
-        yield Fact("nic.link_downs", int(count) if count.isdecimal() else None, labels=labels)
+        for metric, file in _COUNTERS.items():
+            count = read_line(folder / file) or ""
+            yield Fact(metric, int(count) if count.isdecimal() else None, labels=labels)
 
 
 def sources() -> Iterator[Source]:

@@ -126,7 +126,7 @@ def collect(keeper: Keeper, cards: Cards, folder: str = "") -> None:
         facts.append(Fact("nccl.library_version", host_facts.nccl_version()))
         keeper.put_json(f"{folder}tools.json", _tools([one for one in asked if one.file in kept]))
     keeper.put(f"{folder}host.csv", long_table(facts))
-    if facts := [*rdma.error_counters(answers), *interfaces.link_downs()]:
+    if facts := [*rdma.error_counters(answers), *interfaces.error_counters()]:
         keeper.put(f"{folder}ports.csv", long_table(facts))
     if facts := list(sources.blanks(answers)):
         keeper.put(f"{folder}unanswered.csv", long_table(facts))

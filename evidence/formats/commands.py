@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from evidence.cards import named_card
+
 # A variable or a pattern names no one thing.
 _LITERAL = re.compile(r"[\w.:/@,+-]{1,200}")
 _END = re.compile(r"[|;&)#]|\d?>")
@@ -47,6 +49,13 @@ def arguments(command: str | None, tool: str, valued: Collection[str] = ()) -> A
         else:
             options[word] = ""
     return Arguments(options, tuple(operands))
+
+
+def only_card(command: str | None) -> str | None:
+    """The UUID of the one card that the command was shown."""
+    shown = re.findall(r"\b(?:RACKPROOF_GPU|CUDA_VISIBLE_DEVICES)=(\S*)", command or "")
+    card = named_card(shown[0]) if len(shown) == 1 and "," not in shown[0] else None
+    return card.uuid if card and literal(shown[0]) else None
 
 
 def literal(word: str) -> str | None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from evidence.cards import CARD_LABELS, Card
 from evidence.errors import UnknownFormat
-from evidence.formats import catalog, limits, patterns, prefixes, transcripts
+from evidence.formats import catalog, commands, limits, patterns, prefixes, transcripts
 from evidence.formats.benchmarks.scanning import scan
 from evidence.formats.findings import Findings
 from evidence.formats.parts import Part, by_rank
@@ -20,7 +21,7 @@ from evidence.formats.spool import Spool
 from evidence.formats.tables import problems
 from evidence.formats.text import Text
 from evidence.observations import Batch
-from evidence.outputs import Coverage, Ending, OutputKind, Span, ToolOutput
+from evidence.outputs import Coverage, Ending, NamedCard, OutputKind, Span, ToolOutput
 
 _UNKNOWN = "No reader recognises this text."
 _ADVICE = (
@@ -171,6 +172,7 @@ class Dispatcher:
             output = replace(output, coverage=replace(output.coverage, ending=Ending.CUT))
         output = replace(output, coverage=_with_surroundings(output, part))
         output = replace(output, member=self.member, settings=found.settings)
+        output = _on_its_card(output, part)
         nodes: list[str | None] = [*part.nodes] or [None]
         for node in nodes:
             batches = tuple(_labelled(batch, node, part.rank) for batch in output.batches)
@@ -193,6 +195,20 @@ def _with_surroundings(output: ToolOutput, part: Part) -> Coverage:
     if is_undated and (times := prefixes.first_and_last_time(part.timed)):
         coverage = replace(coverage, span=replace(span, first=times[0], last=times[1]))
     return coverage
+
+
+def _on_its_card(output: ToolOutput, part: Part) -> ToolOutput:
+    """A benchmark that was shown one card calls it 0. Its command line may say which it was."""
+    uuid = commands.only_card(part.written.command)
+    if not uuid or output.kind is not OutputKind.BENCHMARK or len(output.coverage.cards) > 1:
+        return output
+
+    def labelled(batch: Batch) -> Batch:
+        others = {name: one for name, one in batch.labels.items() if name not in CARD_LABELS}
+        return replace(batch, labels={**others, "uuid": uuid})
+
+    coverage = replace(output.coverage, cards=(NamedCard(None, Card(uuid=uuid)),))
+    return replace(output, batches=tuple(map(labelled, output.batches)), coverage=coverage)
 
 
 def _digest(part: Part) -> str:

@@ -84,6 +84,7 @@ def _read_job(job: Node, found: Collector, without_error: str) -> None:
     # The clients' total carries the name of the one that reported last.
     test = job["jobname"].text
     names = {"test": test, "node": None if test == "All clients" else job["hostname"].text}
+    names["description"] = job["desc"].text or None
     # With continue_on_error, a job goes on and may still report error 0.
     if errors := job["total_err"].number:
         add_error(found, f"{errors:.0f} I/O errors", job["total_err"].line, names)

@@ -26,6 +26,7 @@ _HEADER = re.compile(r"#bytes\s+(?:#sl\s+)?#iterations\s+(?:BW peak|t_min|t_avg)
 _HEADING = re.compile(r"#\w+|tps average|[^\s\[][^\[#]{0,30}\[[^\]]{1,9}\]")
 _BANDWIDTH = re.compile(r"BW (peak|average)\[(.+)\]")
 _LATENCY = re.compile(r"(?:t_(min|max|typical|avg)|([0-9.]+)% percentile)\[(usec|cycles)\]")
+_DEVICE = re.compile(r"Dual-port +: \w+\s+Device +: (\S{1,64})$")
 _ADDRESS = re.compile(r"(local|remote) address: LID (?:0x)?([0-9a-f]+)")
 _GID = re.compile(r"GID: ((?:[0-9a-f]+:){15}[0-9a-f]+)")
 _FAILURES = (
@@ -50,6 +51,7 @@ class _Test:
     """What stands under one title. A server and its client may both print into it."""
 
     labels: Labels = field(default_factory=dict)
+    devices: set[str] = field(default_factory=set)
     sides: set[str] = field(default_factory=set)
     lids: set[int] = field(default_factory=set)
     gids: list[str] = field(default_factory=list)
@@ -96,6 +98,8 @@ def read(text: Text, found: Collector) -> Coverage:
             if test.has_header:
                 test.check_ending(found)
             test = _Test(perftest_json.test_labels(title))
+        elif device := _DEVICE.match(line):
+            test.devices.add(device[1])
         elif address := _ADDRESS.match(line):
             test.sides.add(address[1])
             test.lids.add(int(address[2], 16))
@@ -104,6 +108,8 @@ def read(text: Text, found: Collector) -> Coverage:
         elif header := _HEADER.search(line):
             columns = [_column(name) for name in _HEADING.findall(line[header.start() :][:500])]
             test.has_header = True
+            if len(test.devices) == 1:
+                test.labels = {**test.labels, "device": min(test.devices)}
             if test.is_loopback:
                 test.labels = {**test.labels, **_LOOPBACK}
                 why = "both ends have one address, so the test never left its adapter"

@@ -50,6 +50,7 @@ def _worst_partition(printed: str) -> str:
 
 _NESTED = {
     "asic/market_name": Meaning("gpu.model"),
+    "asic/device_id": Meaning("gpu.device_id"),
     "board/product_serial": Meaning("gpu.serial"),
     "bus/max_pcie_width": Meaning("pcie.max_width"),
     "bus/max_pcie_speed": Meaning("pcie.max_generation", extract=pcie_generation),

@@ -35,6 +35,8 @@ _FAULT = re.compile(
     r"|In (?:Critical|Failed) Array|Scrub Failed|Bus Fatal Error|control failure",
     re.IGNORECASE,
 )
+_POWER_SUPPLY = re.compile(r"(?i)(?<![a-z])PSU?(?![a-z])|power.?suppl")
+_SUPPLIED = re.compile("Presence detected|Fully Redundant")
 _FAILURE = re.compile(r"Could not open device at|Error[: ]|Unable to |Get SDR \w{4} command failed")
 _FREEIPMI_COLUMNS = {
     6: ["ID", "Name", "Type", "Reading", "Units", "Event"],
@@ -48,6 +50,8 @@ class _Sensor(NamedTuple):
     #: A number with its unit, words for no reading, or a discrete sensor's state.
     reading: str
     events: str = ""
+    #: IPMI's number for the kind of part, as `10.1` for the first power supply.
+    entity: str = ""
 
 
 def recognise(head: str) -> Match:
@@ -96,7 +100,7 @@ def _sensor(cells: list[str], header: list[str] | None) -> _Sensor | None:
     if len(cells) == 3 and _STATUS.fullmatch(cells[2]) and _is_reading(cells[1]):
         return _Sensor(cells[0], cells[2], cells[1])
     if len(cells) == 5 and _SENSOR_NUMBER.fullmatch(cells[1]) and _STATUS.fullmatch(cells[2]):
-        return _Sensor(cells[0], cells[2], cells[4], events=cells[4])
+        return _Sensor(cells[0], cells[2], cells[4], events=cells[4], entity=cells[3])
     if len(cells) == 10 and _STATUS.fullmatch(cells[3]) and _is_reading(cells[1]):
         return _Sensor(cells[0], cells[3], "" if cells[2] == "discrete" else " ".join(cells[1:3]))
     # Without its header, FreeIPMI shows itself by its quoted events.
@@ -134,13 +138,18 @@ def _publish(sensor: _Sensor, line: int, found: Collector) -> None:
         found.add("sensor.status", status, line=line, labels=labels)
     if _FAULT.search(sensor.events):
         found.add("tool.error", sensor.events, line=line, labels=labels)
+    if sensor.entity.startswith("10.") or _POWER_SUPPLY.search(sensor.name):
+        if _FAULT.search(sensor.events):
+            found.add("psu.health", "fail", line=line, labels=labels)
+        elif _SUPPLIED.search(sensor.events):
+            found.add("psu.health", "pass", line=line, labels=labels)
 
 
 FORMAT = Format(
     id="ipmi-sensors",
     title="IPMI sensors",
     command="sudo ipmitool sdr elist",
-    metrics=metric_names("sensor.reading", "sensor.status", "tool.error"),
+    metrics=metric_names("sensor.reading", "sensor.status", "psu.health", "tool.error"),
     kind=OutputKind.REPORT,
     recognise=recognise,
     read=read,

@@ -35,6 +35,7 @@ _MACHINE_CHECK = re.compile(
 )
 _UNCORRECTED_BIT = 1 << 61
 _EDAC = re.compile(r"EDAC MC([0-9]{1,4}): (?:([0-9]{1,9}) )?([CU]E) ")
+_EDAC_SLOT = re.compile(r" on ([^()]{1,120}?) \(")
 _NVME = re.compile(
     r"nvme (nvme[0-9]{1,4}): (?:(I/O .{0,80} timeout|queue [0-9]+: timeout)|controller is down"
     r"|Device not ready; abort|Removing after probe failure|Disabling device after reset failure)"
@@ -74,7 +75,9 @@ class HostEvents:
         if edac := _EDAC.search(message):
             cause = "correctable" if edac[3] == "CE" else "uncorrectable"
             count = int(edac[2] or 1)
-            return Event("kernel.edac", count, {"controller": edac[1], "cause": cause})
+            slot = _EDAC_SLOT.search(message)
+            labels = {"controller": edac[1], "slot": slot and slot[1], "cause": cause}
+            return Event("kernel.edac", count, labels)
         if nvme := _NVME.search(message):
             what = "timeout" if nvme[2] else "controller_down"
             return Event("kernel.nvme", what, {"device": nvme[1]})
