@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rackproof_agent import tools
+from rackproof_agent import kfd, tools
 from rackproof_agent.cards import Card, Cards
+from rackproof_agent.messages import AgentError
 from rackproof_agent.tables import Fact, Value
 
 #: Each column, and where the versions of `amd-smi metric` print it.
@@ -39,7 +40,9 @@ class AmdCards(Cards):
             "" if listed else tools.ask("amd-smi list").failure or "amd-smi lists none"
         )
         self._static = _records("amd-smi static --json") if listed else {}
-        self._hip = {one["hip_id"]: n for n, one in listed.items() if "hip_id" in one}
+        nodes = kfd.nodes_by_bus_id()
+        self._nodes = {n: nodes.get(str(one.get("bdf")).lower()) for n, one in listed.items()}
+        self._in_hip_order = _hip_order(listed, self._nodes)
         for number, one in listed.items():
             model = _at(self._static.get(number), "asic/market_name")
             self.all.append(Card(number, _at(one, "uuid"), _at(one, "bdf"), model))
@@ -84,27 +87,46 @@ class AmdCards(Cards):
         return {"driver": str(driver)} if driver else {}
 
     def processes(self, card: Card) -> int | None:
+        """amd-smi may leave out other users' processes, so only the driver can tell of none."""
         record = _records(f"amd-smi process --gpu {card.number} --json").get(card.number)
         listed = _at(record, "process_list")
-        if not isinstance(listed, list):
-            return None
-        return sum(isinstance(_at(entry, "process_info"), dict) for entry in listed)
+        entries = listed if isinstance(listed, list) else []
+        seen = sum(isinstance(_at(entry, "process_info"), dict) for entry in entries)
+        held = kfd.processes(self._nodes[card.number])
+        return (seen or None) if held is None else max(seen, held)
 
     def only(self, card: Card) -> dict[str, str]:
-        hip = next((hip for hip, n in self._hip.items() if n == card.number), card.number)
-        return {"HIP_VISIBLE_DEVICES": str(hip)}
+        if not self._in_hip_order:
+            raise AgentError(
+                "Neither amd-smi nor /sys/class/kfd tells how HIP numbers the cards, so a load "
+                "cannot be put on one of them. Install ROCm 6.4 or later."
+            )
+        return {"HIP_VISIBLE_DEVICES": str(self._in_hip_order.index(card.number))}
 
     def visible(self, environment: Mapping[str, str]) -> list[str] | None:
         hip = environment.get("HIP_VISIBLE_DEVICES", environment.get("CUDA_VISIBLE_DEVICES"))
         lists = [one for one in (environment.get("ROCR_VISIBLE_DEVICES"), hip) if one is not None]
-        # Without `hip_id`, which ROCm 6.4 added, HIP's order is taken to be amd-smi's.
-        numbers = [self._hip[key] for key in sorted(self._hip)] or [c.number for c in self.all]
+        if not (numbers := self._in_hip_order):
+            return None
         for chosen in lists:  # HIP's list picks from what ROCr's has left
             if not re.fullmatch(r"\d+(,\d+)*", chosen):
                 return None
             numbers = [numbers[int(n)] for n in chosen.split(",") if int(n) < len(numbers)]
         names = {card.number: card.uuid or str(card.number) for card in self.all}
         return [names[number] for number in dict.fromkeys(numbers)] if lists else None
+
+
+def _hip_order(
+    listed: Mapping[int, dict[str, Any]], nodes: Mapping[int, kfd.TopologyNode | None]
+) -> list[int]:
+    """amd-smi's numbers in HIP's order, which is another. Empty if it is not known."""
+    by_hip = {number: one.get("hip_id") for number, one in listed.items()}  # from ROCm 6.4
+    by_driver = {number: node.number if node else None for number, node in nodes.items()}
+    for places in (by_hip, by_driver):
+        known = {place: number for number, place in places.items() if isinstance(place, int)}
+        if len(known) == len(listed):
+            return [known[place] for place in sorted(known)]
+    return list(listed) if len(listed) == 1 else []
 
 
 def _links(printed: Any, peers: int) -> Iterator[tuple[int | None, bool | None]]:
@@ -121,11 +143,9 @@ def _links(printed: Any, peers: int) -> Iterator[tuple[int | None, bool | None]]
         yield link, letters == {"U"} if letters <= {"U", "D", "X"} else None
 
 
-def _records(
-    command: str, timeout: float = 60, *, as_root: bool = False
-) -> dict[int, dict[str, Any]]:
+def _records(command: str, timeout: float = 60) -> dict[int, dict[str, Any]]:
     """Warnings may come first, and so does a document on the CPUs where amd_hsmp is loaded."""
-    text = tools.ask(command, timeout, as_root=as_root).output.decode(errors="replace")
+    text = tools.ask(command, timeout).output.decode(errors="replace")
     records: dict[int, dict[str, Any]] = {}
     end = 0
     while start := _DOCUMENT.search(text, end):

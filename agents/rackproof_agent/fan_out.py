@@ -10,8 +10,12 @@ from rackproof_agent.home import Home
 from rackproof_agent.messages import AgentError, say
 from rackproof_agent.progress import counted
 from rackproof_agent.rounds import Work
-from rackproof_agent.signed_plan import SignedPlan
+from rackproof_agent.run_plan import INVENTORY
+from rackproof_agent.signed_plan import SignedPlan, seconds
 from rackproof_agent.slurm import Job, Slurm
+
+#: Allowed for a run whose length the plan does not give, and for each run's snapshots and upload.
+_UNSTATED_SECONDS, _AROUND_A_RUN_SECONDS = 1800, 300
 
 
 def turns_of(
@@ -24,19 +28,29 @@ def turns_of(
     command = [*agent, f"--stage={stage}"]
     if not plan.stage(stage).get("command"):
         raise AgentError(f"The plan gives stage {stage} no command.")
+    length = _length(plan, stage)
     if not plan.spans_nodes(stage):
-        return [[Job(f"{stage} on {node}", [node], command, stage) for node in nodes]]
+        return [[Job(f"{stage} on {node}", [node], command, stage, length) for node in nodes]]
 
     def together(name: str, own: Sequence[str]) -> Job:
-        return Job(
-            f"{stage} on {name}", own, [*command, "--via=srun", f"--nodes={','.join(own)}"], stage
-        )
+        joint = [*command, "--via=srun", f"--nodes={','.join(own)}"]
+        return Job(f"{stage} on {name}", own, joint, stage, length)
 
     if plan.stage(stage).get("per") != "node_pair":
         return [[together("all its nodes", nodes)]]
     planned = plan.pairs(stage)
     turns = pairing.in_turns(planned) if planned else pairing.all_pairs(nodes)
     return [[together(" to ".join(pair), pair) for pair in turn] for turn in turns]
+
+
+def _length(plan: SignedPlan, name: str) -> float:
+    """The seconds that one job's runs should take, with their pauses."""
+    stage = plan.stage(name)
+    runs: int = stage.get("repeats", 1) * (plan.gpus(name) if stage.get("per") == "gpu" else 1)
+    each = plan.seconds_of_a_run(name)
+    if not each and stage["command"].strip() != INVENTORY:
+        each = _UNSTATED_SECONDS
+    return runs * (each + _AROUND_A_RUN_SECONDS) + (runs - 1) * seconds(stage.get("cool_down"))
 
 
 def run_turns(

@@ -24,6 +24,8 @@ _NVLINK_ERROR_FIELDS = {161: "replay_errors", 162: "recovery_errors", 163: "crc_
 _VALUE_TYPES = ("dVal", "uiVal", "ulVal", "ullVal", "sllVal", "siVal", "usVal")
 _SM_CLOCK, _MEMORY_CLOCK, _SLOWDOWN_THRESHOLD = 1, 2, 1
 _MOST_LINKS = 36
+#: "Unknown Error", "GPU requires restart" and "GPU not found". A fallen card often gives these.
+_SIGNS_OF_A_FALL = (999, 16, 28)
 
 
 class NvidiaCards(Cards):
@@ -39,6 +41,7 @@ class NvidiaCards(Cards):
         super().__init__()
         self._handles: dict[int, Any] = {}
         self._missing: set[str] = set()
+        self._suspect: set[int] = set()
         try:
             pynvml = _bindings()
         except ImportError:
@@ -62,11 +65,11 @@ class NvidiaCards(Cards):
             self.all.append(Card(number, uuid, pci.busId if pci else None, model))
 
     def _call(self, name: str, *arguments: Any, about: int | None = None) -> Any:
-        """None for whatever cannot be read."""
+        """None for whatever cannot be read. A function's versions differ after a colon."""
         if name in self._missing:
             return None
         try:
-            return getattr(self._nvml, f"nvml{name}")(*arguments)
+            return getattr(self._nvml, f"nvml{name.partition(':')[0]}")(*arguments)
         except self._not_there:
             self._missing.add(name)
         except UnicodeDecodeError:
@@ -76,6 +79,8 @@ class NvidiaCards(Cards):
                 self._missing.add(name)
             elif error.value == self._nvml.NVML_ERROR_GPU_IS_LOST and about is not None:
                 self.lost.add(about)
+            elif error.value in _SIGNS_OF_A_FALL and about is not None:
+                self._suspect.add(about)
         return None
 
     def _ask(self, number: int, name: str, *arguments: Any) -> Any:
@@ -98,12 +103,27 @@ class NvidiaCards(Cards):
             for one in answers
         ]
 
+    def _memory(self, number: int) -> Any:
+        """Version 1, which is all that old drivers have, counts the driver's reserve as used."""
+        version = getattr(self._nvml, "nvmlMemory_v2", None)
+        return self._ask(number, "GetMemoryInfo:2", version) or self._ask(number, "GetMemoryInfo")
+
+    def _note_falls(self) -> None:
+        """A healthy card may fail one query with such an error, but not both of these."""
+        for number in list(self._suspect):
+            temperature = self._ask(number, "GetTemperature", 0)
+            if temperature is None and self._ask(number, "GetClockInfo", _SM_CLOCK) is None:
+                self.lost.add(number)
+            self._suspect.discard(number)
+
     def sample(self) -> list[list[Value]]:
-        return [self._sample(card.number) for card in self.all]
+        rows = [self._sample(card.number) for card in self.all]
+        self._note_falls()
+        return rows
 
     def _sample(self, number: int) -> list[Value]:
         use = self._ask(number, "GetUtilizationRates")
-        memory = self._ask(number, "GetMemoryInfo")
+        memory = self._memory(number)
         reasons = self._either(
             number, "GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons"
         )
@@ -125,7 +145,7 @@ class NvidiaCards(Cards):
 
     def facts(self) -> list[Fact]:
         driver = self._call("SystemGetDriverVersion")
-        return [
+        facts = [
             Fact("gpu.attached", self._call("DeviceGetCount")),
             Fact("driver.version", driver),
             *(
@@ -134,6 +154,8 @@ class NvidiaCards(Cards):
                 for fact in (*self._settings(card.number), *self._counters(card.number))
             ),
         ]
+        self._note_falls()
+        return facts
 
     def _settings(self, number: int) -> Iterator[Fact]:
         def ask(name: str, *arguments: Any) -> Any:

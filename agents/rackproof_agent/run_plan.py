@@ -28,7 +28,7 @@ INVENTORY = "rackproof-agent inventory"
 class Step:
     name: str
     request: Request
-    #: The pause before it, and the least that it lasts.
+    #: The pause before it, and how long the plan says that it lasts.
     cool_down: float
     duration: float
     repeat: int
@@ -51,7 +51,7 @@ def steps_of(
                 f"Stage {name} runs card by card, and no GPU is found: {cards.absent}."
             )
         repeats = stage.get("repeats", 1)
-        pause, duration = seconds(stage.get("cool_down")), seconds(stage.get("duration"))
+        pause, duration = seconds(stage.get("cool_down")), plan.seconds_of_a_run(name)
         for repeat in range(1, repeats + 1):
             for card in chosen:
                 words = f"{name}, repeat {repeat} of {repeats}"
@@ -203,4 +203,4 @@ def run_steps(
 
 def _show(what: str, end: float) -> None:
     left = end - time.monotonic()
-    say(what + (f" At least {span(left)} left." if left >= 1 else ""))
+    say(what + (f" About {span(left)} left." if left >= 1 else ""))

@@ -84,6 +84,10 @@ class SignedPlan:
     def gpus(self, stage: str) -> int:
         return int(self.stages[stage].get("gpus_per_node", self._plan["system"]["gpus_per_node"]))
 
+    def seconds_of_a_run(self, stage: str) -> float:
+        """0 where the plan does not say."""
+        return max(seconds(self.stages[stage].get(key)) for key in ("duration", "takes"))
+
     def spans_nodes(self, stage: str) -> bool:
         """Whether one of its runs takes several nodes."""
         kinds = {one.get("each") for one in self.items("requirements", stage)}

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+import os
 import re
 import shlex
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from rackproof_agent import tools
@@ -16,6 +19,10 @@ from rackproof_agent.messages import AgentError
 #: Sites limit how many jobs one user may queue.
 _MOST_QUEUED = 500
 _LONGEST_PAUSE, _MOST_SILENCES = 15, 20
+#: The options and variables by which a user asks sbatch for each of these.
+_MEMORY = r"--mem(-per-\w+)?(=| |$)|SBATCH_MEM_PER_"
+_TIME = r"-t|--time(-min)?(=| |$)|SBATCH_TIMELIMIT$"
+_GPUS = r"-G|--gres(=| |$)|--gpus|SBATCH_(GRES$|GPUS)"
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,8 @@ class Job:
     nodes: Sequence[str]
     command: Sequence[str]
     stage: str
+    #: How long it should take.
+    seconds: float
 
 
 def _call(*command: str, script: str = "") -> subprocess.CompletedProcess[str]:
@@ -63,11 +72,38 @@ class Slurm:
     def _submit(self, job: Job) -> subprocess.CompletedProcess[str]:
         output = str(self._records).replace("%", "%%")
         return _call(
-            *("sbatch", *self._options, "--parsable", "--exclusive", "--no-requeue"),
+            *("sbatch", *self._resources(job), *self._options),
+            *("--parsable", "--exclusive", "--no-requeue"),
             *(f"--nodes={len(job.nodes)}", f"--nodelist={','.join(job.nodes)}"),
             *("--job-name=rackproof", f"--output={output}/%j.out"),
             script=f"#!/bin/sh\nexec {shlex.join(job.command)}\n",
         )
+
+    def _resources(self, job: Job) -> Iterator[str]:
+        """--exclusive leaves memory and time at the site's defaults. The user's own options win."""
+
+        def is_given(pattern: str) -> bool:
+            return any(re.match(pattern, word) for word in (*self._options, *os.environ))
+
+        if not is_given(_MEMORY):
+            yield "--mem=0"
+        if not is_given(_TIME):
+            # Slurm may lower the first to the second, as it must under a partition's limit.
+            yield f"--time={math.ceil(2 * job.seconds / 60)}"
+            yield f"--time-min={math.ceil(1.25 * job.seconds / 60)}"
+        gpus = min(self._gpus.get(node.lower(), 0) for node in job.nodes)
+        if gpus and not is_given(_GPUS):
+            yield f"--gres=gpu:{gpus}"
+
+    @cached_property
+    def _gpus(self) -> dict[str, int]:
+        """Of each node where Slurm manages them, from lines such as `n1 gpu:h100:8(S:0-1)`."""
+        listing = _call("sinfo", "--all", "--noheader", "--Node", "--format=%N %G").stdout
+        rows = (line.partition(" ") for line in re.sub(r"\(.*?\)", "", listing).splitlines())
+        return {
+            node.lower(): sum(map(int, re.findall(r"(?:^|,)gpu:(?:[^,]*:)?(\d+)(?=,|$)", gres)))
+            for node, _, gres in rows
+        }
 
     def _ended(
         self, queued: dict[str, tuple[Job, float]], states: dict[str, str]

@@ -15,12 +15,16 @@ from contextlib import suppress
 from types import FrameType
 from typing import IO, Any
 
+from rackproof_agent import marks
+from rackproof_agent.descendants import Descendants
 from rackproof_agent.keeper import Keeper, Stream
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1
 #: How long a workload that was told to stop may take, and its stray children may go on printing.
 _GRACE_SECONDS = 30
+#: srun and a shell's background jobs outlive one Ctrl-C, so SIGTERM follows it.
+_TERM_SECONDS = 10
 _BYTES_PER_LOG = 512 * 2**20
 
 
@@ -64,6 +68,7 @@ def run(
     except OSError as error:
         keeper.problem(f"{command[0]} could not be started: {error.strerror}.")
         return 127 if isinstance(error, FileNotFoundError) else 126, time.monotonic()
+    descendants = Descendants(process.pid, f"{marks.VARIABLE}={environment[marks.VARIABLE]}")
     ended: list[float] = []
     pipes = {"stdout": (process.stdout, sys.stdout), "stderr": (process.stderr, sys.stderr)}
     copiers = [
@@ -79,25 +84,41 @@ def run(
 
     waiter = threading.Thread(target=wait)
     waiter.start()
-    _forward_signals(process.pid, waiter, stop, apart)
-    for copier in copiers:
-        copier.join()
+    for thread in (waiter, *copiers):
+        while thread.is_alive() and not stop.received:
+            thread.join(0.5)
+    if stop.received:
+        _end(descendants, waiter, stop, apart, keeper)
+    for thread in (waiter, *copiers):
+        thread.join()
     status = process.returncode
     return 128 - status if status < 0 else status, ended[0]
 
 
-def _forward_signals(pid: int, waiter: threading.Thread, stop: Interruptions, apart: bool) -> None:
-    told: float | None = None
-    while waiter.is_alive():
-        with suppress(ProcessLookupError, PermissionError):
-            send = os.killpg if apart else os.kill
-            if stop.received and told is None:
-                told = time.monotonic()
-                if apart or stop.received[0] != signal.SIGINT:  # a terminal sends that to both
-                    send(pid, stop.received[0])
-            elif told and (len(stop.received) > 2 or time.monotonic() > told + _GRACE_SECONDS):
-                send(pid, signal.SIGKILL)
-        waiter.join(0.5)
+def _end(
+    descendants: Descendants,
+    waiter: threading.Thread,
+    stop: Interruptions,
+    apart: bool,
+    keeper: Keeper,
+) -> None:
+    """A signal to the workload's group would miss `timeout`, which moves to a group of its own."""
+    first, told = stop.received[0], time.monotonic()
+    # A terminal has sent Ctrl-C to the agent's own group already.
+    is_from_terminal = first == signal.SIGINT and not apart
+    descendants.signal(first, except_group=os.getpgrp() if is_from_terminal else None)
+    if first != signal.SIGTERM:
+        waiter.join(_TERM_SECONDS)
+        descendants.signal(signal.SIGTERM)
+    while left := descendants.alive():
+        waited = time.monotonic() - told
+        if waited > 2 * _GRACE_SECONDS:
+            ids = ", ".join(str(process.id) for process in left)
+            keeper.problem(f"These processes of the workload could not be ended: {ids}.")
+            return
+        if waited > _GRACE_SECONDS or len(stop.received) > 2:
+            descendants.signal(signal.SIGKILL)
+        time.sleep(0.2)
 
 
 def _copy(name: str, pipe: IO[bytes], shown: IO[str], keeper: Keeper, ended: list[float]) -> None:

@@ -2,7 +2,8 @@
  *
  * STAND_IN_CARDS    how many cards; default 8
  * STAND_IN_FIRST    the first card's number in its UUID
- * STAND_IN_EVENTS   a folder. A file in it takes effect at once: `lost` and `hot` (card 3), `ecc`
+ * STAND_IN_EVENTS   a folder. A file in it takes effect at once: `lost`, `fallen`, `odd`, `hot`
+ *                   and `ecc`, each on card 3
  * STAND_IN_SPARSE   several readings are not supported
  * -DOLD_DRIVER      leaves out the functions that newer drivers added
  *
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, INSUFFICIENT_SIZE = 7, LOST = 15 };
+enum { UNKNOWN = 999 };
 typedef unsigned int uint;
 typedef unsigned long long big;
 typedef struct { uint number; } Card;
@@ -36,7 +38,8 @@ static int happened(const char *event) {
 #define TO_CARD_3(event) (card->number == 3 && happened(event))
 #define SPARSE setting("STAND_IN_SPARSE", 0)
 #define ASK(name, ...) int nvmlDevice##name(Card *card, __VA_ARGS__) { \
-    if (TO_CARD_3("lost")) return LOST;
+    if (TO_CARD_3("lost")) return LOST; \
+    if (TO_CARD_3("fallen")) return UNKNOWN;
 #define DONE return SUCCESS; }
 #define NUMBER(name, value) ASK(name, uint *out) *out = (value); DONE
 #define TEXT(name, ...) ASK(name, char *out, uint size) snprintf(out, size, __VA_ARGS__); DONE
@@ -60,14 +63,15 @@ NUMBER(GetCurrPcieLinkWidth, 16)
 NUMBER(GetMaxPcieLinkWidth, 16)
 NUMBER(GetCurrPcieLinkGeneration, 5)
 NUMBER(GetMaxPcieLinkGeneration, 5)
-NUMBER(GetPcieReplayCounter, 4)
+ASK(GetPcieReplayCounter, uint *out) if (TO_CARD_3("odd")) return UNKNOWN; *out = 4; DONE
 ASK(GetPciInfo_v3, Pci *out) snprintf(out->bus_id, 32, "00000000:%02X:00.0", 24 + card->number); DONE
 ASK(GetTemperature, int sensor, uint *out) *out = TO_CARD_3("hot") ? 91 : 60 + card->number; DONE
 ASK(GetTemperatureThreshold, int kind, uint *out) *out = 89; DONE
 ASK(GetClockInfo, int kind, uint *out) *out = kind == 1 ? 1980 - rand() % 3 * 15 : 2619; DONE
 ASK(GetPowerUsage, uint *out) if (SPARSE) return NOT_SUPPORTED; *out = 650000 + rand() % 40000; DONE
 ASK(GetUtilizationRates, uint *out) out[0] = 100; out[1] = 40; DONE
-ASK(GetMemoryInfo, big *out) out[0] = 81559ULL << 20; out[2] = 1024ULL << 20; DONE
+/* Version 1 counts the reserved 512 MiB as used. */
+ASK(GetMemoryInfo, big *out) out[0] = 81559ULL << 20; out[2] = 1536ULL << 20; DONE
 ASK(GetMigMode, uint *now, uint *pending) *now = *pending = 0; DONE
 ASK(GetEccMode, uint *now, uint *pending) *now = *pending = 1; DONE
 ASK(GetCurrentClocksThrottleReasons, big *out) *out = TO_CARD_3("hot") ? 0x48 : 0x4; DONE
@@ -79,6 +83,7 @@ ASK(GetTotalEccErrors, int kind, int counter, big *out)
 DONE
 
 #ifndef OLD_DRIVER
+ASK(GetMemoryInfo_v2, big *out) out[1] = 81559ULL << 20; out[2] = 512ULL << 20; out[4] = 1024ULL << 20; DONE
 ASK(GetCurrentClocksEventReasons, big *out) nvmlDeviceGetCurrentClocksThrottleReasons(card, out); DONE
 ASK(GetRemappedRows, uint *a, uint *b, uint *pending, uint *failed) *a = *b = *pending = *failed = 0; DONE
 ASK(GetComputeRunningProcesses_v3, uint *count, void *out)

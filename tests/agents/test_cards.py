@@ -16,6 +16,7 @@ def test_eight_cards_are_sampled_and_judged(node, judge):
     }
     assert judge(node, "gpu.memory_temperature", each="gpu", equals="70 °C") == "pass"
     assert judge(node, "gpu.power_limit", each="gpu", equals="700 W") == "pass"
+    assert judge(node, "idle.gpu_memory_used", each="gpu", equals="1024 MiB") == "pass"
     assert judge(node, "pcie.width", each="gpu", equals=16) == "pass"
     assert judge(node, "idle.gpu_processes", each="gpu", at_most=0) == "pass"
     assert judge(node, "host.memory_available", above="1 MiB") == "pass"
@@ -58,6 +59,7 @@ def test_an_old_driver_gives_what_it_has(new_node, judge, tmp_path):
     capped = {"where": {"reason": "sw_power_cap"}, "equals": "true"}
     assert judge(node, "gpu.clock_event", each="gpu", **capped) == "pass"
     assert judge(node, "idle.gpu_processes", each="gpu", at_most=0) == "pass"
+    assert judge(node, "gpu.memory_used", each="gpu", equals="1536 MiB") == "pass"
     rows = {"statistic": "increase", "at_most": 0}
     assert judge(node, "ecc.remapped_rows", **rows) == "insufficient: unavailable"
 
@@ -70,6 +72,11 @@ def test_a_card_that_is_lost_spoils_the_run(node, judge):
     assert judge(node, "gpu.temperature", each="gpu", at_most="85 °C").startswith("insufficient")
     assert judge(node, "kernel.xid", each="gpu", statistic="count", at_most=0).startswith("fail")
     assert [row.gpu for row in judge.result.failed] == [uuid(3)]
+
+
+@pytest.mark.parametrize(("event", "status"), [("fallen", "failed"), ("odd", "completed")])
+def test_unknown_errors_spoil_a_run_only_if_the_card_answers_nothing(node, event, status):
+    assert read(node.run(f"touch {node.events}/{event}") / "run.yaml")["status"] == status
 
 
 def test_with_no_library_the_rest_is_recorded(new_node, judge, tmp_path):

@@ -65,8 +65,37 @@ def test_slurm_runs_every_node_card_and_pair_and_an_absent_node_is_named(new_nod
     records = [path.read_text() for path in login.out.rglob("before/slurm-job.txt")]
     assert len(records) == 4 + 6 + 4
     assert all("OverSubscribe=NO" in record for record in records)
+    assert all("MinMemoryNode=0" in record and "TimeMin=N/A" not in record for record in records)
     endings = [path.read_text() for path in login.folder.rglob("jobs/*.txt")]
     assert sum("JobState=COMPLETED" in record for record in endings) == 2 + 3 + 4
+
+
+@pytest.mark.parametrize(
+    ("options", "asked"),
+    [
+        ([], ["--mem=0", "--time=166", "--time-min=104", "--gres=gpu:2"]),
+        (["--mem-per-cpu=1G", "-t5", "--gpus-per-node=1"], []),
+        (
+            ["--mem-bind=local", "--gres-flags=enforce-binding", "--time=9"],
+            ["--mem=0", "--gres=gpu:2"],
+        ),
+    ],
+)
+def test_a_job_asks_for_the_memory_time_and_gpus_that_the_user_has_not(new_node, options, asked):
+    login = new_node(cards=0)
+    login.tool("sinfo", "echo 'n1 gpu:h100:1(S:0),gpu:1(S:0,1),shard:8'; echo 'n2 (null)'")
+    login.tool("sbatch", 'echo "$@" >>submitted; exit 1')
+    login.tool("squeue", "true")
+    timed = "per: gpu, duration: 15 min, repeats: 2, cool_down: 1 min"
+    _, digest = signed(login, PLAN.replace("per: gpu", timed))
+    given = [f"--sbatch={option}" for option in options]
+
+    plan = login.folder / "plan.json"
+    login.agent("fan-out", "--plan", plan, *digest, "--stage=cards", *given, status=1)
+
+    first, second = (login.work / "submitted").read_text().splitlines()
+    assert first.partition("--parsable")[0].split() == [*asked, *options]
+    assert "--gres=" not in second
 
 
 def test_a_benchmark_is_pinned_by_its_measured_hash_and_revision(new_node):

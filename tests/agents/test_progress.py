@@ -24,3 +24,11 @@ def test_cards_pairs_and_repeats_are_owed_one_by_one():
         assert [counted.has_all(stage, [node]) for node in ("n1", "n2")] == [True, False]
     assert [counted.repeats("card", ["n2"], card) for card in ("GPU-c", "GPU-d")] == [2, 0]
     assert [counted.has_all("link", pair) for pair in (["n2", "n1"], ["n1", "n2"])] == [True, False]
+
+
+def test_a_stage_without_a_duration_lasts_what_it_takes():
+    stages = {"load": {"duration": "1 h"}, "diag": {"takes": "10 min"}, "what": {}}
+
+    plan = SignedPlan(json.dumps({**PLAN, "stages": stages}).encode())
+
+    assert list(map(plan.seconds_of_a_run, stages)) == [3600, 600, 0]

@@ -1,9 +1,12 @@
 import hashlib
+import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
+from rackproof_agent.files import read_line
 from tests.agents.node import BOOT, XID, read
 
 RATE = "echo metric,value; echo job.rate,100"
@@ -57,6 +60,29 @@ def test_a_run_that_is_stopped_is_aborted_with_what_it_had(node, judge, number):
     closing = read(next(node.out.glob("*/agent/closing.json")))
     assert closing["status"] == "aborted"
     assert {"stdout.log", "telemetry/gpu-001.csv.gz", "before/gpus.csv"} <= closing["files"].keys()
+
+
+def test_ctrl_c_ends_loads_in_other_groups_and_sessions(node):
+    for tool in ("timeout", "setsid"):
+        (node.bin / tool).symlink_to(shutil.which(tool))
+    node.tool("load", "echo $$ >>loads; exec sleep 600")
+    started = "until [ $(cat loads | grep -c .) = 3 ]; do sleep .1; done; echo begun"
+    (node.bin / "grep").symlink_to(shutil.which("grep"))
+    loads = f"(setsid load &); env -i PATH=$PATH setsid load & ({started}) & timeout 600 load | cat"
+    agent = node.start_run(loads)
+    ids = [int(line) for line in (node.work / "loads").read_text().split()]
+
+    agent.send_signal(signal.SIGINT)
+
+    try:
+        assert agent.wait(120) == 130
+    finally:
+        left = [
+            one for one in ids if (read_line(Path(f"/proc/{one}/cmdline")) or "")[:5] == "sleep"
+        ]
+        for one in left:
+            os.kill(one, signal.SIGKILL)
+    assert not left
 
 
 def test_an_earlier_xid_is_not_this_runs(node, judge):
