@@ -1,9 +1,12 @@
 """What is allowed in a plan, but unwise."""
 
+import math
 import re
 from collections.abc import Iterator
 
+from evidence.doubts import elapsed
 from evidence.hosts import name_some
+from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.obstacles import known_metrics, misspelt_metrics, unfit_bounds
 from evidence.plan.rounds import runs_of_a_node
 from evidence.plan.schema import Plan
@@ -38,6 +41,17 @@ def least_time(plan: Plan) -> float:
         * sum(float(one.amount) for one in (stage.duration, stage.cool_down) if one)
         for name, stage in plan.stages.items()
     )
+
+
+def expected_time(plan: Plan) -> str:
+    """To the next quarter of an hour. Empty if a stage does not say how long it takes."""
+    seconds = least_time(plan)
+    for name, stage in plan.stages.items():
+        if not stage.duration:
+            if not stage.takes:
+                return ""
+            seconds += runs_of_a_node(plan, name) * float(stage.takes.amount)
+    return elapsed(900 * math.ceil(seconds / 900))
 
 
 def _overrun(plan: Plan) -> Iterator[str]:
@@ -88,3 +102,5 @@ def cautions(plan: Plan) -> Iterator[str]:
             )
     if plan.system.slots and all(item.metric != "validity.slot_matches" for item in gates):
         yield "The slot map is shown but not judged. To judge it, require validity.slot_matches."
+    if plan.system.cables and all(item.metric != CABLE_STATUS for item in gates):
+        yield f"The cable list is shown but not judged. To judge it, require {CABLE_STATUS}."
