@@ -4,6 +4,8 @@
  * STAND_IN_FIRST    the first card's number in its UUID
  * STAND_IN_EVENTS   a folder. A file in it takes effect at once: `lost`, `fallen`, `odd`, `hot`
  *                   and `ecc`, each on card 3
+ *                   A file such as `width.5` holds the number that card 5 then reports
+ * STAND_IN_MODEL    the cards' name
  * STAND_IN_SPARSE   several readings are not supported
  * -DOLD_DRIVER      leaves out the functions that newer drivers added
  *
@@ -35,6 +37,17 @@ static int happened(const char *event) {
     return access(path, F_OK) == 0;
 }
 
+static big told(const char *reading, Card *card, big usual) {
+    char path[4096];
+    if (!getenv("STAND_IN_EVENTS")) return usual;
+    snprintf(path, sizeof path, "%s/%s.%u", getenv("STAND_IN_EVENTS"), reading, card->number);
+    FILE *file = fopen(path, "r");
+    if (!file) return usual;
+    if (fscanf(file, "%llu", &usual) != 1) abort();
+    fclose(file);
+    return usual;
+}
+
 #define TO_CARD_3(event) (card->number == 3 && happened(event))
 #define SPARSE setting("STAND_IN_SPARSE", 0)
 #define ASK(name, ...) int nvmlDevice##name(Card *card, __VA_ARGS__) { \
@@ -55,13 +68,13 @@ int nvmlDeviceGetHandleByIndex_v2(uint number, Card **out) {
 DONE
 
 TEXT(GetUUID, "GPU-%08x-aaaa-bbbb-cccc-dddddddddddd", setting("STAND_IN_FIRST", 0) + card->number)
-TEXT(GetName, "Simulated GPU")
+TEXT(GetName, "%s", getenv("STAND_IN_MODEL") ? getenv("STAND_IN_MODEL") : "Simulated GPU")
 TEXT(GetSerial, "00000%08u", setting("STAND_IN_FIRST", 0) + card->number)
 TEXT(GetVbiosVersion, "96.00.74.00.01")
 NUMBER(GetEnforcedPowerLimit, 700000)
-NUMBER(GetCurrPcieLinkWidth, 16)
+NUMBER(GetCurrPcieLinkWidth, told("width", card, 16))
 NUMBER(GetMaxPcieLinkWidth, 16)
-NUMBER(GetCurrPcieLinkGeneration, 5)
+NUMBER(GetCurrPcieLinkGeneration, told("generation", card, 5))
 NUMBER(GetMaxPcieLinkGeneration, 5)
 ASK(GetPcieReplayCounter, uint *out) if (TO_CARD_3("odd")) return UNKNOWN; *out = 4; DONE
 ASK(GetPciInfo_v3, Pci *out) snprintf(out->bus_id, 32, "00000000:%02X:00.0", 24 + card->number); DONE
@@ -69,7 +82,7 @@ ASK(GetTemperature, int sensor, uint *out) *out = TO_CARD_3("hot") ? 91 : 60 + c
 ASK(GetTemperatureThreshold, int kind, uint *out) *out = 89; DONE
 ASK(GetClockInfo, int kind, uint *out) *out = kind == 1 ? 1980 - rand() % 3 * 15 : 2619; DONE
 ASK(GetPowerUsage, uint *out) if (SPARSE) return NOT_SUPPORTED; *out = 650000 + rand() % 40000; DONE
-ASK(GetUtilizationRates, uint *out) out[0] = 100; out[1] = 40; DONE
+ASK(GetUtilizationRates, uint *out) out[0] = told("utilization", card, 100); out[1] = 40; DONE
 /* Version 1 counts the reserved 512 MiB as used. */
 ASK(GetMemoryInfo, big *out) out[0] = 81559ULL << 20; out[2] = 1536ULL << 20; DONE
 ASK(GetMigMode, uint *now, uint *pending) *now = *pending = 0; DONE
@@ -83,7 +96,7 @@ ASK(GetTotalEccErrors, int kind, int counter, big *out)
 DONE
 
 #ifndef OLD_DRIVER
-ASK(GetMemoryInfo_v2, big *out) out[1] = 81559ULL << 20; out[2] = 512ULL << 20; out[4] = 1024ULL << 20; DONE
+ASK(GetMemoryInfo_v2, big *out) out[1] = 81559ULL << 20; out[2] = 512ULL << 20; out[4] = told("used", card, 1024) << 20; DONE
 ASK(GetCurrentClocksEventReasons, big *out) nvmlDeviceGetCurrentClocksThrottleReasons(card, out); DONE
 ASK(GetRemappedRows, uint *a, uint *b, uint *pending, uint *failed) *a = *b = *pending = *failed = 0; DONE
 ASK(GetComputeRunningProcesses_v3, uint *count, void *out)
