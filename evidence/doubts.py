@@ -46,6 +46,7 @@ class Reason(StrEnum):
     ANOTHER_NODE = "another_node"
     TOO_SHORT = "too_short"
     COUNTED_TWICE = "counted_twice"
+    CONFLICTING = "conflicting"
     CUT_OFF = "cut_off"
     LEFT_OUT = "left_out"
     UNMATCHED_RECORD = "unmatched_record"
@@ -82,6 +83,7 @@ _REMEDIES = {
     Reason.ANOTHER_NODE: "Add this node's own output",
     Reason.TOO_SHORT: f"Add the whole test's output, or repeat it for that long {_AGAIN}",
     Reason.COUNTED_TWICE: f"Add this run's own output, and {_SET_ASIDE}",
+    Reason.CONFLICTING: f"Mend the cause, and repeat the run {_AGAIN}",
     Reason.CUT_OFF: f"Add it whole, and {_SET_ASIDE}",
     Reason.LEFT_OUT: f"Add a sound copy, and {_SET_ASIDE}",
     Reason.UNMATCHED_RECORD: "Correct the record, or add what it speaks of",

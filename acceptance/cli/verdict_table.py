@@ -43,7 +43,7 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     ]
     print_table(("ID", "Requirement", "Criterion", "Actual", "Verdict"), rows, right=["Actual"])
     for result in evaluation.requirements:
-        _section(f"{result.id} {result.title}", _failures(result))
+        _section(f"{result.id} {result.title}", _breaches(result))
     _section("What is lacking", _said_once(evaluation, _doubts), most=3 * MOST_LINES)
     if len(evaluation.nodes) > 1:
         groups = {v: [n for n, own in evaluation.nodes.items() if own is v] for v in Verdict}
@@ -66,11 +66,12 @@ def _actual(result: RequirementResult) -> str:
     return show_value(result.actual, result.unit) + (f" ({ends})" if ends else "")
 
 
-def _failures(result: RequirementResult) -> list[str]:
+def _breaches(result: RequirementResult) -> list[str]:
     return [
-        f"✕ {row.subject}: {show_value(row.value, row.unit)}"
+        f"{symbol} {row.subject}: {show_value(row.value, row.unit)}"
         f"{row.detail and ', '}{row.detail}{_place(row)}"
-        for row in result.failed
+        for symbol, rows in (("✕", result.failed), ("!", result.warned))
+        for row in rows
     ]
 
 

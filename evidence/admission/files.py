@@ -11,6 +11,7 @@ from evidence.admission.admitted import AdmittedFile, Disposition
 from evidence.doubts import Doubt, Reason, Source
 from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import FORMATS, names_in, read_file
+from evidence.formats.patterns import FORMAT_ID as PATTERN
 from evidence.formats.patterns import LinePattern
 from evidence.metrics import METRICS, family
 from evidence.outputs import OutputKind, Reading, ToolOutput
@@ -113,7 +114,8 @@ class RunFiles:
             return None
         is_small = self._digests[name] and path.stat().st_size <= _MOST_CACHED_BYTES
         read = _read_once if is_small else _read
-        return read(_Content(self._digests[name], path), format, self._patterns, errors_of)
+        patterns = tuple(pattern.in_file(name) for pattern in self._patterns)
+        return read(_Content(self._digests[name], path), format, patterns, errors_of)
 
     def _take(self, name: str, reading: Reading | UnreadableOutput | None) -> None:
         if reading is None:
@@ -181,7 +183,7 @@ def _digest(path: Path) -> str:
 
 def _has_unknown_text(reading: Reading | UnreadableOutput | None) -> bool:
     if isinstance(reading, Reading):
-        return bool(reading.unknown)
+        return bool(reading.unknown) or any(one.format == PATTERN for one in reading.outputs)
     return isinstance(reading, UnknownFormat)
 
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from evidence.formats.patterns import FORMAT_ID as PATTERN
 from evidence.metrics import Kind, family, metric_named
 from evidence.observations import Batch
 from evidence.outputs import OutputKind, ToolOutput
@@ -28,7 +29,9 @@ def fingerprint(output: ToolOutput) -> str:
         ):
             digest.update(repr(_sample(batch, is_prefixed=output.node is not None)).encode())
         # Two links may show one rate. The rest of the text, such as an address, tells them apart.
-        if output.kind is not OutputKind.TABLE and not _has_many_values(output):
+        # So does the rest of two logs in which a pattern finds the same events, or none.
+        is_a_log = output.format == PATTERN and not batches
+        if (is_a_log or output.kind is not OutputKind.TABLE) and not _has_many_values(output):
             digest.update(output.text_digest.encode())
         _known[output] = digest.hexdigest()
     return _known[output]

@@ -75,7 +75,10 @@ class Problems:
     def _could_report(self, output: PlacedOutput) -> frozenset[str]:
         """Its own metrics, its tool's, and those that the plan's patterns take from its text."""
         reader = FORMATS.get(output.admitted.format)
-        same_text = (one.admitted.metrics for one in self._from_the_same_text(output))
+        same_text = (
+            one.admitted.metrics | one.found.output.watches
+            for one in self._from_the_same_text(output)
+        )
         return frozenset(reader.metrics if reader else ()).union(*same_text)
 
     def _from_the_same_text(self, output: PlacedOutput) -> list[PlacedOutput]:

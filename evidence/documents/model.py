@@ -2,7 +2,8 @@
 
 import difflib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -15,6 +16,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from evidence.documents.tree import MAX_BYTES, Place, Tree, load_tree, schema_key
@@ -38,6 +40,10 @@ class Misplaced(ValueError):
         self.place = place
 
 
+class Problems(ValueError):
+    """Several faults of one model, so that people learn of them all at once."""
+
+
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence that suggests the closest known word, or nothing."""
     close = difflib.get_close_matches(word, sorted(known), n=1, cutoff=cutoff)
@@ -45,7 +51,13 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 
 class Document(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True)
+
+    @classmethod
+    @cache
+    def fields_by_key(cls) -> dict[str, FieldInfo]:
+        """As documents spell them. A key such as `except` cannot be an attribute's name."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @model_validator(mode="before")
     @classmethod
@@ -53,13 +65,14 @@ class Document(BaseModel):
         if not isinstance(given, dict):
             return given
         known: dict[str, Any] = {}
+        fields = cls.fields_by_key()
         for typed, value in given.items():
             key = schema_key(typed)
-            if key not in cls.model_fields:
-                raise Misplaced(f"unknown key `{typed}`.{nearest(key, cls.model_fields)}", typed)
+            if key not in fields:
+                raise Misplaced(f"unknown key `{typed}`.{nearest(key, fields)}", typed)
             if key in known:
                 raise Misplaced(f"the key `{key}` is given twice. Keep one.", typed)
-            if value is None and cls.model_fields[key].default != "":
+            if value is None and fields[key].default != "":
                 # A bound left blank must not silently drop out of a plan.
                 cls._blank(typed)
                 continue
@@ -84,7 +97,9 @@ def parse_document(schema: type[Schema], text: str) -> Schema:
     try:
         return schema.model_validate(tree.root)
     except ValidationError as error:
-        problems = dict.fromkeys(_problem(detail, tree) for detail in error.errors())
+        problems = dict.fromkeys(
+            one for detail in error.errors() for one in _problems(detail, tree)
+        )
         raise InvalidDocument(*list(problems)[:20]) from None
 
 
@@ -120,18 +135,21 @@ _PLAIN_MESSAGES = {
 }
 
 
-def _problem(detail: ErrorDetails, tree: Tree) -> str:
+def _problems(detail: ErrorDetails, tree: Tree) -> Iterator[str]:
     place: Place = detail["loc"]
     cause = detail.get("ctx", {}).get("error")
-    if isinstance(cause, ValueError):
-        message = str(cause)
+    if isinstance(cause, Problems):
+        messages = list(cause.args)
+    elif isinstance(cause, ValueError):
+        messages = [str(cause)]
     elif detail["type"] == "literal_error":
-        message = f"`{detail['input']}` is not one of {detail['ctx']['expected']}."
+        messages = [f"`{detail['input']}` is not one of {detail['ctx']['expected']}."]
     else:
-        message = _PLAIN_MESSAGES.get(detail["type"], detail["msg"].replace("Input ", "") + ".")
+        messages = [_PLAIN_MESSAGES.get(detail["type"], detail["msg"].replace("Input ", "") + ".")]
     line = tree.line((*place, *getattr(cause, "place", ())))
-    parts = (f"line {line}" if line else "", _describe(place, tree.root), message)
-    return ": ".join(filter(None, parts))
+    for message in messages:
+        parts = (f"line {line}" if line else "", _describe(place, tree.root), message)
+        yield ": ".join(filter(None, parts))
 
 
 def _describe(place: Place, node: Any) -> str:

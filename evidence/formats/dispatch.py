@@ -148,11 +148,15 @@ class Dispatcher:
     def _apply_patterns(self, part: Part, place: str | None, outputs: list[ToolOutput]) -> None:
         found = Collector()
         batches = [batch for output in outputs for batch in output.batches]
-        for pattern in dict.fromkeys(self.patterns):
+        own = [one.in_file(self.member) if self.member else one for one in self.patterns]
+        watches = {one.metric.strip().lower() for one in own if one.event and one.is_in_named_file}
+        if transcripts.is_filtered(part.written.command) or not part.bare.head.strip():
+            watches = set()
+        for pattern in dict.fromkeys(own):
             reported = _lines_of(pattern.metric.strip().lower(), (*batches, *found.batches()))
             views = (part.written, part.timed, part.bare)
             patterns.read(pattern, views, set(reported.tolist()), found)
-        if found.is_cut_off or found.batches():
+        if found.is_cut_off or found.batches() or watches:
             if part.cut:
                 found.cut_off(part.cut)
             output = ToolOutput(
@@ -161,6 +165,7 @@ class Dispatcher:
                 found.batches(),
                 problems.coverage(found),
                 _digest(part),
+                frozenset(watches),
             )
             self._keep(output, found, part, place)
 

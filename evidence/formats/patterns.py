@@ -1,7 +1,9 @@
 """A plan's line patterns, which turn a workload's own log into observations."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
@@ -25,13 +27,28 @@ _PROGRAM_STEPS = 5_000
 class LinePattern:
     """Each line that matches `pattern` (RE2 syntax) is an observation of `metric`.
 
-    The group named `value` is required. `time` and `unit` are optional, and every other named
-    group is a label. Raises ValueError for a pattern that cannot be used.
+    The group named `value` is required, except for an event. `time` and `unit` are optional, and
+    every other named group is a label.
+    Raises ValueError for a pattern that cannot be used.
     """
 
     pattern: str
     metric: str
     unit: str | None = None
+    event: bool = False
+    #: Events count in any file, and these are the files whose silence does. Values are read
+    #: only from these, if there are any.
+    files: tuple[str, ...] = ()
+    #: The file that is being read is one of them.
+    is_in_named_file: bool = False
+
+    def in_file(self, path: str) -> "LinePattern":
+        """`train.log.gz` is `train.log`, and a name fits in any folder."""
+        steps = path.lower().split("/")
+        tails = {"/".join(steps[start:]) for start in range(len(steps))}
+        tails |= {re.sub(r"\.(gz|bz2|xz|zst)$", "", tail) for tail in tails}
+        fits = any(fnmatchcase(tail, name.lower()) for tail in tails for name in self.files)
+        return self if fits == self.is_in_named_file else replace(self, is_in_named_file=fits)
 
     def __post_init__(self) -> None:
         if not self.metric.strip():
@@ -49,10 +66,10 @@ class LinePattern:
             ) from None
         if compiled.programsize > _PROGRAM_STEPS:
             raise ValueError("The pattern is too complex. Use smaller repeat counts.")
-        if "value" not in compiled.groupindex:
+        if "value" not in compiled.groupindex and not self.event:
             raise ValueError(
                 "The pattern needs a group named value, such as (?P<value>[0-9.]+), "
-                "around the figure to report."
+                "around the figure to report, or `event: true` if its lines are to be counted."
             )
         if compiled.search(""):
             raise ValueError("The pattern matches an empty line, and so would match every line.")
@@ -63,6 +80,8 @@ def read(pattern: LinePattern, views: Sequence[Text], reported: set[int], found:
 
     `views` are the same lines with fewer and fewer prefixes; the first that matches counts.
     """
+    if pattern.files and not (pattern.event or pattern.is_in_named_file):
+        return
     unfinished = _unfinished_line(views[0])
     metric = pattern.metric.strip().lower()
     for number, line, match in _matches(pattern, views):
@@ -70,11 +89,13 @@ def read(pattern: LinePattern, views: Sequence[Text], reported: set[int], found:
             continue
         groups = match.groupdict()
         ends = [match.end(index) for index in match.re.groupindex.values()]
-        if number == unfinished and len(line.rstrip(".,eE+-")) <= max(ends):
+        if number == unfinished and ends and len(line.rstrip(".,eE+-")) <= max(ends):
             found.cut_off(cut_message(number))
             continue
         written, unit, time = (groups.pop(name, None) for name in ("value", "unit", "time"))
         try:
+            if pattern.event and not written:
+                written = "true"
             value, unit = cell_value(written or "", metric, unit or pattern.unit)
             moment = parse_time(time) if time else None
         except (Unclear, ValueError) as error:

@@ -33,7 +33,7 @@ def judge_across(comparison: Comparison, coverage: Coverage) -> Iterator[Judged]
         sides = [
             side
             for keys, end in ((LOWER_BOUNDS, "min"), (UPPER_BOUNDS, "max"))
-            if not rule.bounds or rule.bounds.keys() & keys
+            if not comparison.criteria.bounds or comparison.criteria.bounds.keys() & keys
             # A reading of no subject can fail a bound on the extreme, and supplies nothing.
             for some in (rows[split][tied[rows[split]]], rows[split][~tied[rows[split]]])
             if len(some) and (tied[some[0]] or rule.across == end)
@@ -48,7 +48,7 @@ def _one_side(
     comparison: Comparison, coverage: Coverage, rows: Rows, keys: tuple[str, ...], worst: str
 ) -> Judged:
     """While some subjects have no figure, it fails only if no value of theirs could save it."""
-    figures, rule = comparison.figures, comparison.rule
+    figures, rule, criteria = comparison.figures, comparison.rule, comparison.criteria
     assert rule.across
     # A card that was replaced, or is known by UUID in one run only, is still one of the fleet's.
     slots = Groups.by(figures.subjects.map(in_its_slot).take(rows))
@@ -61,13 +61,13 @@ def _one_side(
     picked = picked[:most] if worst == "min" else picked[-most:]
     amounts: list[Fraction | float] = [comparison.amount(row) for row in picked.tolist()]
     amount = Fraction(of_amounts(rule.across, amounts))
-    within, unknown = holds(rule, amount, keys), max(coverage.subject_count - len(picked), 0)
+    within, unknown = holds(criteria, amount, keys), max(coverage.subject_count - len(picked), 0)
     if unknown and not within:
         best_case: Fraction | float = math.inf if worst == "min" else -math.inf
         if rule.across in ("sum", "mean") and worst == "max":
             best_case = Fraction()
         hoped = of_amounts(rule.across, amounts + [best_case] * unknown)
-        saved = not math.isfinite(hoped) or holds(rule, Fraction(hoped), keys)
+        saved = not math.isfinite(hoped) or holds(criteria, Fraction(hoped), keys)
         within = saved or (rule.across == "count" and worst == "min")
     nearest = picked[np.abs(comparison.floats[picked] - as_float(amount)).argmin()]
     unit = None if rule.across == "count" else comparison.unit(nearest)
@@ -82,10 +82,10 @@ def _one_side(
         value=in_unit(amount, unit),
         unit=unit,
         nodes=coverage.nodes,
-        within=None if not rule.bounds or (unknown and within) else within,
+        within=None if not criteria.bounds or (unknown and within) else within,
         runs=tuple(dict.fromkeys(cited.run for cited in figures.citations.take(picked).used())),
     )
-    return Judged(row, float(margins_of(rule, as_float(amount), keys)))
+    return Judged(row, float(margins_of(criteria, as_float(amount), keys)))
 
 
 def _most_at_once(nodes: Rows, runs: Rows) -> int:

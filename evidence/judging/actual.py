@@ -18,15 +18,17 @@ def actual_of(rule: Requirement, values: Sequence[Judged]) -> Actual:
 
 
 def _worst(rule: Requirement, values: Sequence[Judged]) -> Actual:
-    kind = "spread" if not (rule.bounds or rule.equals) else "across" if rule.across else "value"
+    kind = "across" if rule.across else "value"
+    if not any(level.judges_values for level in rule.levels):
+        kind = "spread"
     candidates = [
         judged
         for judged in values
         if judged.row.kind == kind and (kind == "across" or judged.row.within is not None)
     ]
     if not candidates:
-        units = (bound.unit for bound in rule.bounds.values())
-        return None, next(units, "%" if rule.spread else None), None
+        units = (bound.unit for bound in rule.limits)
+        return None, next(units, "%" if rule.has_spread else None), None
     row = worst_of(candidates).row
     return row.value, row.unit, row
 

@@ -1,7 +1,7 @@
 """Holds figures against a requirement's bounds. Floats screen; near a bound, fractions decide."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evidence.columns import Floats, Mask
+from evidence.columns import Coded, Floats, Mask
 from evidence.doubts import Source
+from evidence.hosts import name_some
 from evidence.judging.evaluation import Row, Shown
-from evidence.measuring.figures import Figures, Flag, as_float
+from evidence.measuring.figures import Figures, Flag, as_float, part_words
 from evidence.metrics.spellings import plain_word
 from evidence.observations import plain
+from evidence.plan.criteria import Criteria
 from evidence.plan.requirement import Requirement
 from evidence.units import show_value, unit_of
 
@@ -32,11 +34,11 @@ UPPER_BOUNDS = ("at_most", "below", "equals")
 _CLOSE = 1e-9
 
 
-def holds(rule: Requirement, amount: Fraction, keys: Iterable[str] = _HOLDS) -> bool:
+def holds(rule: Criteria, amount: Fraction, keys: Iterable[str] = _HOLDS) -> bool:
     return all(_HOLDS[key](amount, one.amount) for key, one in rule.bounds.items() if key in keys)
 
 
-def margins_of(rule: Requirement, floats: Any, keys: Iterable[str] = _HOLDS) -> Any:
+def margins_of(rule: Criteria, floats: Any, keys: Iterable[str] = _HOLDS) -> Any:
     """How far inside the nearest bound each value lies. The least is the worst."""
     margins = np.full(np.shape(floats), np.inf if rule.bounds else 0)
     for key in rule.bounds.keys() & set(keys):
@@ -72,6 +74,16 @@ class References:
     amount: Callable[[int], Fraction]
 
 
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """What `same` finds."""
+
+    #: The rows whose value is not the most common one.
+    differs: Mask
+    #: For each row, what it differs from.
+    details: Coded[str]
+
+
 @dataclass(frozen=True)
 class Judged:
     row: Row
@@ -80,7 +92,9 @@ class Judged:
 
 
 def worst_of(judged: Iterable[Judged]) -> Judged:
-    return min(judged, key=lambda one: (one.row.within is not False, one.margin))
+    return min(
+        judged, key=lambda one: (one.row.within is not False, not one.row.warned, one.margin)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +102,14 @@ class Comparison:
     """Some figures of one stage, as a requirement's bounds see them."""
 
     rule: Requirement
+    #: The rule's own, or its `warn`.
+    criteria: Criteria
     stage: str
     figures: Figures
     #: Each run's folder, by its id.
     folders: Mapping[str, str]
     references: References | None = None
+    agreement: Agreement | None = None
 
     @cached_property
     def floats(self) -> Floats:
@@ -116,21 +133,37 @@ class Comparison:
     def is_bounded(self) -> Mask:
         """The rows that have a bound to be held against."""
         rule, is_text = self.rule, self.figures.texts.test(lambda text: text is not None)
+        criteria = self.criteria
         has_reference = self.references is not None or not rule.relative_to
-        numbers = ~np.isnan(self.floats) & bool(rule.bounds and not rule.across and has_reference)
-        return self.figures.has(Flag.JUDGED) & (numbers | (is_text & bool(rule.equals)))
+        numbers = ~np.isnan(self.floats) & bool(
+            criteria.bounds and not rule.across and has_reference
+        )
+        any_value = bool(criteria.names_values or self.agreement)
+        return self.figures.has(Flag.JUDGED) & (
+            numbers | (is_text & bool(criteria.equals)) | any_value
+        )
 
     @cached_property
     def margins(self) -> Floats:
         """Below 0 exactly where a row breaks a bound."""
-        figures, wanted = self.figures, plain_word(self.rule.equals)
+        figures, criteria, margins = self.figures, self.criteria, self._numeric_margins()
+        if (is_text := figures.texts.test(lambda text: text is not None)).any():
+            margins[is_text] = figures.texts.floats(self._margin_of_text)[is_text]
+        if criteria.names_values:
+            refused = figures.values().test(lambda one: one is None or not criteria.admits(one))
+            margins[refused & (margins >= 0)] = -1
+        if self.agreement:
+            margins[self.agreement.differs & (margins >= 0)] = -1
+        return np.nan_to_num(margins, copy=False)
 
-        def of_text(text: str | None) -> float:
-            # A warning is neither a pass nor a failure.
-            is_a_warning = (plain_word(text), wanted) == ("warn", "pass")
-            return 1 if plain_word(text) == wanted else 0 if is_a_warning else -1
+    def _margin_of_text(self, text: str | None) -> float:
+        if text is None or not self.criteria.admits(text):
+            return -1
+        return 0 if plain_word(text) == "warn" else 1
 
-        margins: Floats = margins_of(self.rule, self.floats)
+    def _numeric_margins(self) -> Floats:
+        figures = self.figures
+        margins: Floats = margins_of(self.criteria, self.floats)
         size = np.abs(self.floats)
         if not np.isnan(figures.partners).all():
             with np.errstate(all="ignore"):  # the two halves of a median may nearly cancel
@@ -141,9 +174,7 @@ class Comparison:
         is_text = figures.texts.test(lambda text: text is not None)
         close = np.flatnonzero(self.is_bounded & ~is_clear & ~is_text)
         margins[close] = np.where(self._hold_exactly(close), 0, -1e-300)
-        if is_text.any():
-            margins[is_text] = figures.texts.floats(of_text)[is_text]
-        return np.nan_to_num(margins, copy=False)
+        return margins
 
     def _hold_exactly(self, rows: Any) -> Mask:
         """Rows with equal inputs, such as a fleet's error counts of 0, are decided once."""
@@ -153,7 +184,7 @@ class Comparison:
             codes, distinct = pd.factorize(column[rows], use_na_sentinel=False)
             alike = pd.factorize(alike * len(distinct) + codes)[0]
         firsts = rows[np.unique(alike, return_index=True)[1]]
-        return np.array([holds(self.rule, self.amount(row)) for row in firsts], bool)[alike]
+        return np.array([holds(self.criteria, self.amount(row)) for row in firsts], bool)[alike]
 
     def unit(self, row: Any) -> str | None:
         """The bound's unit, else the one that was reported."""
@@ -161,24 +192,49 @@ class Comparison:
         if self.references and self.references.numbers[row] >= 0:
             return "%"
         absolute = not rule.relative_to and rule.across != "count"
-        units = (bound.unit for bound in rule.bounds.values() if absolute and bound.unit)
+        units = (bound.unit for bound in rule.limits if absolute and bound.unit)
         return next(units, self.figures.citations[row].unit)
 
     def as_reported(self, row: Any, amount: Fraction) -> str:
         unit = self.figures.citations[row].unit
         return show_value(in_unit(amount, unit), unit)
 
-    def judged(self, row: Any) -> Judged:
+    def judged(self, row: Any, also_broken: Sequence[int] = ()) -> Judged:
+        """`also_broken` are the same figure's other rows that break a bound."""
         figures, margin = self.figures, float(self.margins[row])
         within = margin >= 0 if self.is_bounded[row] else None
-        if (text := figures.texts[row]) is not None:
-            return Judged(self.row(row, value=text, within=within), margin)
-        unit, detail = self.unit(row), figures.details[row]
+        details = [part_words(figures.parts[row]), figures.details[row]]
         if (reference := self.reference(row)) is not None:
-            value, against = (self.as_reported(row, a) for a in (figures.amount(row), reference))
-            detail = "; ".join(filter(None, (f"{value} against a reference of {against}", detail)))
-        shown = in_unit(self.amount(row), unit)
-        return Judged(self.row(row, value=shown, unit=unit, detail=detail, within=within), margin)
+            own, against = (self.as_reported(row, a) for a in (figures.amount(row), reference))
+            details.insert(1, f"{own} against a reference of {against}")
+        details.append(self._other_parts(row, also_broken))
+        if self.agreement:
+            details.append(self.agreement.details[row])
+        value: Shown = figures.texts[row]
+        unit = None
+        if value is None:
+            unit = self.unit(row)
+            value = in_unit(self.amount(row), unit)
+        judged = self.row(
+            row,
+            value=value,
+            unit=unit,
+            labels=dict(figures.splits[row] + figures.parts[row]),
+            detail="; ".join(filter(None, details)),
+            within=within,
+            warned=bool(within and figures.flags[row] & Flag.WARNED.value),
+        )
+        return Judged(judged, margin)
+
+    def _other_parts(self, row: Any, others: Sequence[int]) -> str:
+        figures = self.figures
+        by_part = {figures.parts[other]: other for other in others}
+        words = [
+            f"{part_words(part)} ({figures.shown(other)})"
+            for part, other in by_part.items()
+            if part and part != figures.parts[row]
+        ]
+        return f"also {name_some(words)}" if words else ""
 
     def row(self, row: Any, **fields: Any) -> Row:
         figures = self.figures

@@ -97,14 +97,16 @@ class Coverage:
 
     @cached_property
     def splits(self) -> list[Split]:
-        """The values of `by` that any subject has, and so all must have. A count has none."""
-        if self.requirement.statistic == "count":
+        """The values of `by` that any subject has, and so all must have unless 0 will do."""
+        if self.requirement.statistic == "count" and not self.requirement.needs_some:
             return []
         splits = (
             one.splits if one.tied.all() else one.splits.take(np.flatnonzero(one.tied))
             for one in self.figures.values()
         )
-        return list(dict.fromkeys(split for column in splits for split in column.used()))
+        used = dict.fromkeys(split for column in splits for split in column.used())
+        # A quiet log's count of 0 has no `by` value.
+        return [split for split in used if split or not self.requirement.by]
 
     @property
     def subject_count(self) -> int:

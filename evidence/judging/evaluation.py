@@ -97,6 +97,7 @@ class Row(Located):
     gpu: str | None = None
     src: str | None = None
     dst: str | None = None
+    #: Those in `by`, and those that name the part, such as its `device` and `port`.
     labels: dict[str, str] = {}
     #: What is held against the bound: a percentage under `relative_to` and for a spread.
     value: Shown
@@ -106,6 +107,8 @@ class Row(Located):
     detail: str = ""
     #: None where there is no bound to hold it against.
     within: bool | None = None
+    #: It is within its bounds, but breaks `warn`, or its tool warned.
+    warned: bool = False
     #: The nodes that answer for it, and every run that it was derived from.
     nodes: tuple[str, ...] = ()
     runs: tuple[str, ...] = ()
@@ -130,6 +133,7 @@ class RequirementResult(_Result):
     actual_row: Row | None
     reasons: tuple[Reason, ...]
     failed: tuple[Row, ...]
+    warned: tuple[Row, ...] = ()
     missing: tuple[StatedDoubt, ...]
     values: tuple[Row, ...]
     warnings: tuple[str, ...]
@@ -232,7 +236,7 @@ class Evaluation(_Result):
             lacks = tuple(lack.model_copy(update={"nodes": ()}) for lack in one.missing[:100])
             values = (*widest, *one.extremes)
             parts = {"values": values, "missing": lacks, "warnings": one.warnings[:5]}
-            return one.model_copy(update=parts | {"failed": (), "nodes": {}})
+            return one.model_copy(update=parts | {"failed": (), "warned": (), "nodes": {}})
 
         requirements = tuple(map(cut, self.requirements))
         parts = {"runs": (), "changes": (), "warnings": self.warnings[:20]}

@@ -171,7 +171,7 @@ def _file_result(file: AdmittedFile, run: CountedRun) -> FileResult:
 def _preview(plan: Plan, run: CountedRun) -> Iterator[Preview]:
     for rule in plan.requirements_in(run.stage):
         comparison = Comparison(
-            rule, run.stage, run.figures(rule.id), {run.id: run.measured.folder}
+            rule, rule, run.stage, run.figures(rule.id), {run.id: run.measured.folder}
         )
         if judged := listing.listed(comparison, [run.id], room=1):
             yield Preview(requirement=rule.id, row=worst_of(judged).row)

@@ -1,5 +1,6 @@
 """Which figures an evaluation lists: all, unless a run is a whole fleet's table."""
 
+from collections import defaultdict
 from collections.abc import Collection
 
 import numpy as np
@@ -20,7 +21,8 @@ def listed(comparison: Comparison, large_runs: Collection[str], room: int) -> li
     """Each figure's worst value. Of large runs, only the worst figures of each node."""
     figures, margins = comparison.figures, comparison.margins
     shown = figures.has(Flag.JUDGED)
-    if not comparison.rule.bounds:
+    criteria = comparison.criteria
+    if not (criteria.bounds or criteria.names_values or comparison.agreement):
         is_text = figures.texts.test(lambda text: text is not None)
         shown = figures.has(Flag.TYPICAL) | (shown & is_text)
     if large_runs:
@@ -38,8 +40,12 @@ def listed(comparison: Comparison, large_runs: Collection[str], room: int) -> li
     rows = np.flatnonzero(shown)
     runs = figures.citations.map(lambda cited: cited.run).take(rows)
     groups = Groups.by(runs, figures.subjects.take(rows), figures.splits.take(rows))
-    rows = rows[Ranking(margins[rows], groups).rows("min")[0]]
-    return [comparison.judged(row) for row in rows.tolist()]
+    is_broken = comparison.is_bounded[rows] & (margins[rows] < 0)
+    broken: dict[int, list[int]] = defaultdict(list)
+    for group, row in zip(groups.ids[is_broken].tolist(), rows[is_broken].tolist(), strict=True):
+        broken[group].append(row)
+    worst = rows[Ranking(margins[rows], groups).rows("min")[0]].tolist()
+    return [comparison.judged(row, broken.get(group, ())) for group, row in enumerate(worst)]
 
 
 def _worst_of_each_subject(comparison: Comparison, rows: Rows, most: int) -> Rows:

@@ -15,9 +15,12 @@ from evidence.judging.bounds import Comparison, Judged, References, locate
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.coverage import Coverage, delivered_nodes
 from evidence.judging.evaluation import RequirementResult, State, StatedDoubt, Verdict
+from evidence.judging.same import agreement
 from evidence.judging.spread import judge_spread
+from evidence.judging.warning import with_warnings
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Split, Subject
 from evidence.metrics.spellings import label_key
+from evidence.plan.criteria import Criteria
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record
@@ -78,9 +81,11 @@ class _Judge:
         failed = tuple(row for row in rows if row.within is False)
         doubts = tuple(dict.fromkeys(self._doubts))
         failing = {node: None for row in failed for node in row.nodes}
+        warned = tuple(row for row in rows if row.warned)
+        self._warned.update(node for row in warned for node in row.nodes)
         doubted = self._doubted
         verdict = verdict_of(
-            failed=bool(failed), doubted=bool(self._reasons), warned=bool(self._warned)
+            failed=bool(failed), doubted=bool(self._reasons), warned=bool(warned or self._warned)
         )
         nodes = {
             node: verdict_of(
@@ -98,6 +103,7 @@ class _Judge:
             actual_row=actual_row,
             reasons=tuple(self._reasons),
             failed=failed,
+            warned=warned,
             missing=doubts,
             values=rows,
             warnings=tuple(dict.fromkeys(self._notes)),
@@ -129,17 +135,12 @@ class _Judge:
         large_runs, room = self._large_runs(coverage)
         for block in _in_blocks(figures):
             found = self._references(block, others, doubts)
-            comparison = Comparison(rule, stage, block, self._trial.folders, found)
-            self._judged += listing.listed(
-                comparison, large_runs, max(room * len(block) // len(figures), 1)
-            )
-            if rule.across:
-                self._judged += judge_across(comparison, coverage)
-            for one in judge_spread(rule.spread, comparison, coverage) if rule.spread else ():
-                if isinstance(one, Doubt):
-                    doubts.append(one)
-                else:
-                    self._judged.append(one)
+            block_room = max(room * len(block) // len(figures), 1)
+            levels = [
+                self._held_against(criteria, block, found, coverage, large_runs, block_room, doubts)
+                for criteria in rule.levels
+            ]
+            self._judged += with_warnings(rule, *levels) if rule.warn else levels[0]
         for doubt in doubts:
             self._state(stage, doubt, f"Stage {stage}: ")
         for doubt in self._trial.doubts.get(stage, ()):
@@ -150,6 +151,29 @@ class _Judge:
         if not is_shown and not any(doubt.stage == stage for doubt in self._doubts):
             doubt = Doubt(Reason.NO_DATA, "no value was judged", coverage.nodes)
             self._state(stage, doubt, f"Stage {stage}: ")
+
+    def _held_against(
+        self,
+        criteria: Criteria,
+        block: Figures,
+        found: References | None,
+        coverage: Coverage,
+        large_runs: set[str],
+        room: int,
+        doubts: list[Doubt],
+    ) -> list[Judged]:
+        rule, stage, trial = self._rule, coverage.stage, self._trial
+        same = agreement(criteria.same, trial.plan, stage, block) if criteria.same else None
+        comparison = Comparison(rule, criteria, stage, block, trial.folders, found, same)
+        judged = listing.listed(comparison, large_runs, room)
+        if rule.across:
+            judged += judge_across(comparison, coverage)
+        for one in judge_spread(criteria.spread, comparison, coverage) if criteria.spread else ():
+            if isinstance(one, Doubt):
+                doubts.append(one)
+            else:
+                judged.append(one)
+        return judged
 
     def _coverage(self, stage: str) -> Coverage:
         trial = self._trial
@@ -234,7 +258,7 @@ class _Judge:
         """Figures are compared with each other only in units that convert."""
         rule = self._rule
         dimensions = figures.citations.map(lambda cited: unit_of(cited.unit).dimension)
-        is_compared = rule.spread or rule.across or rule.relative_to or rule.informational
+        is_compared = rule.compared_between or rule.across or rule.relative_to or rule.informational
         if not is_compared or len(dimensions.values) < 2:
             return figures
         is_number = ~np.isnan(figures.numbers) & figures.has(Flag.JUDGED | Flag.TYPICAL)
@@ -275,7 +299,7 @@ class _Judge:
         self, block: Figures, others: Figures, doubts: list[Doubt]
     ) -> References | None:
         rule, plan = self._rule, self._trial.plan
-        if not rule.relative_to or not (rule.bounds or rule.informational):
+        if not rule.relative_to or not (rule.limits or rule.informational):
             return None
         if rule.relative_to == "peers":
             found = references.among_peers(plan, block)

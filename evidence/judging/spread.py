@@ -14,7 +14,7 @@ from evidence.judging.coverage import Coverage, count_repeats
 from evidence.judging.references import identities
 from evidence.measuring.figures import Flag, Subject, as_float
 from evidence.measuring.statistics import Medians, Ranking
-from evidence.plan.requirement import Spread
+from evidence.plan.criteria import Spread
 
 
 def judge_spread(

@@ -1,4 +1,4 @@
-"""`count` and `increase`: the two statistics that also read a run's snapshots."""
+"""`count`, `share` and `increase`."""
 
 import operator
 from collections import Counter, defaultdict
@@ -11,10 +11,12 @@ import numpy as np
 
 from evidence.admission.admitted import AdmittedOutput
 from evidence.cards import Card, count_distinct
-from evidence.columns import Coded, Groups, Rows
+from evidence.columns import Coded, Groups, Mask, Rows, combined
 from evidence.doubts import Reason, elapsed
 from evidence.hosts import name_some
+from evidence.measuring.choosing import chooses_by_value, on_the_list
 from evidence.measuring.figures import Figures
+from evidence.measuring.parts import note_conflicts, parts_in_words, told_once
 from evidence.measuring.sample import Findings, Sample
 from evidence.measuring.selection import COUNTER_MARGIN_SECONDS
 from evidence.measuring.statistics import Ranking, with_amounts, with_counts
@@ -23,19 +25,13 @@ from evidence.measuring.window import Window
 from evidence.metrics import TOOL_ERROR, Kind, Metric, metric_named
 from evidence.metrics.spellings import plain_word
 from evidence.observations import Value, plain
+from evidence.plan.requirement import Requirement
 
 #: Several tools repeat these about one card. `count` takes each card once.
 _CARD_FACTS = ("gpu.uuid", "gpu.model", "gpu.serial")
 _TOTALS = ("aggregated", "all clients", "mixed", "total", "all", "sum")
+_UNAVAILABLE = "the tool reports it as unavailable"
 _SNAPSHOTS = ("before", None, "after")
-
-
-def told_once(sample: Sample) -> Sample:
-    """Each part's readings from one output and one moment. A known reading is preferred."""
-    parts = Groups.by(sample.identities(), sample.subjects)
-    told = Ranking((~sample.known).astype(np.float64), parts).rows("min")[0][parts.ids]
-    outputs, seconds = sample.origins.map(lambda origin: origin.output).codes, sample.seconds
-    return sample.take((outputs == outputs[told]) & ~(np.abs(seconds - seconds[told]) > 0))
 
 
 def without_totals(sample: Sample) -> Sample:
@@ -47,19 +43,63 @@ def without_totals(sample: Sample) -> Sample:
     return sample.take(~is_total | ~figures.having(~is_total)[figures.ids])
 
 
-def count(sample: Sample, window: Window, run: str, findings: Findings) -> Figures:
-    metric = metric_named(window.requirement.metric)
-    findings.add(sample, ~sample.known, Reason.UNAVAILABLE, "the tool reports it as unavailable")
-    sample = sample.take(sample.known)
-    figures = sample.figures()
-    first = sample.as_values(run).take(figures.firsts)
+def count(sample: Sample, is_chosen: Mask, window: Window, run: str, findings: Findings) -> Figures:
+    """Of the readings whose value is chosen. A subject with no event at all gets no figure."""
+    rule, metric = window.requirement, metric_named(window.requirement.metric)
+    counted = sample.take(is_chosen)
+    if metric.kind is Kind.FACT:
+        counted = told_once(counted)
+        if not is_chosen.all():
+            note_conflicts(sample, is_chosen, findings)
+    findings.add(counted, ~counted.known, Reason.UNAVAILABLE, _UNAVAILABLE)
+    counted = counted.take(counted.known)
+    figures = counted.figures()
+    first = counted.as_values(run).take(figures.firsts)
     if metric.kind is Kind.EVENT:
-        events = [_distinct_events(sample, rows, metric) for rows in figures.each()]
+        events = [_distinct_events(counted, rows, metric) for rows in figures.each()]
         details = Coded.of([_in_words(some) for some in events])
         return replace(with_counts(first, [some.total() for some in events]), details=details)
+    sizes = figures.sizes().tolist()
     if metric.name in _CARD_FACTS:
-        return with_counts(first, [_cards(sample, rows) for rows in figures.each()])
-    return with_counts(first, figures.sizes().tolist())
+        sizes = [_cards(counted, rows) for rows in figures.each()]
+    found = with_counts(first, sizes)
+    if not chooses_by_value(rule):
+        return found
+    if not rule.needs_some:
+        return _naming(found, counted, "")
+    # What falls short has its count of 0 here, where its `by` values and its parts are known.
+    groups = sample.figures()
+    none = groups.firsts[~groups.having(is_chosen)]
+    none = none[sample.subjects.take(none).test(lambda subject: subject.tied)]
+    zeros = with_counts(sample.as_values(run).take(none), [0] * len(none))
+    return _naming(Figures.join([found, zeros]), sample.take(~is_chosen), "not counted: ")
+
+
+def _naming(figures: Figures, sample: Sample, lead: str) -> Figures:
+    """With the parts that each figure has in the sample as its detail."""
+    words = {
+        (sample.subjects[rows[0]], sample.splits[rows[0]]): parts_in_words(sample, rows)
+        for rows in sample.figures().each()
+    }
+    named = combined(figures.subjects, figures.splits).map(lambda key: words.get(key, ""))
+    return replace(figures, details=named.map(lambda text: text and lead + text))
+
+
+def share(sample: Sample, rule: Requirement, run: str, findings: Findings) -> Figures:
+    """The percentage of each figure's known readings that are on the list `matching`."""
+    if metric_named(rule.metric).kind is Kind.FACT:
+        note_conflicts(sample, on_the_list(sample, rule.matching, findings), findings)
+        sample = told_once(sample)
+    figures, matches = sample.figures(), on_the_list(sample, rule.matching, findings)
+    hits = np.bincount(figures.ids[matches], minlength=len(figures)).tolist()
+    pairs = list(zip(hits, figures.sizes().tolist(), strict=True))
+    first = with_counts(sample.as_values(run).take(figures.firsts), hits)
+    first = replace(
+        first,
+        citations=first.citations.map(lambda cited: cited._replace(unit="%")),
+        details=Coded.of([f"{part:,} of {whole:,}" for part, whole in pairs]),
+    )
+    return with_amounts(first, [Fraction(100 * part, whole) for part, whole in pairs])
 
 
 def _cards(sample: Sample, rows: Rows) -> int:

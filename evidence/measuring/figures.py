@@ -7,11 +7,14 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from evidence.cards import Card
-from evidence.columns import Array, Coded, Floats, Mask, Table, repeated
+from evidence.columns import Array, Coded, Floats, Groups, Mask, Table, repeated
 from evidence.doubts import Doubt, Source
-from evidence.units import exact, unit_of
+from evidence.metrics.values import Number, Value
+from evidence.observations import plain
+from evidence.units import exact, show_value, unit_of
 
 
 class Subject(NamedTuple):
@@ -42,6 +45,10 @@ Split = tuple[tuple[str, str], ...]
 
 def split_words(split: Split) -> str:
     return ", ".join(f"{label} {text}" for label, text in split if text)
+
+
+def part_words(part: Split) -> str:
+    return split_words(tuple(("card" if name == "gpu" else name, text) for name, text in part))
 
 
 class Citation(NamedTuple):
@@ -87,6 +94,8 @@ class Figures(Table):
     flags: Array
     #: How it came about: a formula, or the events that were counted.
     details: Coded[str]
+    #: The labels of the port, module or test whose reading it is.
+    parts: Coded[Split]
 
     @staticmethod
     def of(
@@ -110,6 +119,7 @@ class Figures(Table):
             repeated(np.nan, count),
             repeated(BOTH_ROLES, count, np.uint8),
             Coded.constant(detail, count),
+            Coded.constant((), count),
         )
 
     def has(self, flag: Flag) -> Mask:
@@ -145,6 +155,26 @@ class Figures(Table):
             number = (number + exact(partner)) / 2
         return number * unit_of(self.citations[row].unit).factor
 
+    def values(self) -> Coded[Value | None]:
+        """As lists and `same` compare them. None where there is no reading."""
+
+        def value(row: int) -> Value | None:
+            if np.isnan(self.numbers[row]):
+                return self.texts[row]
+            return Number(self.amount(row), unit_of(self.citations[row].unit).dimension)
+
+        units = self.citations.map(lambda cited: cited.unit)
+        numbers = (_coded(self.numbers), _coded(self.partners))
+        alike = Groups.by(*numbers, self.amounts, self.texts, units)
+        return Coded(alike.ids, tuple(alike.firsts.tolist())).map(value)
+
+    def shown(self, row: Any) -> str:
+        """As it was reported."""
+        if (text := self.texts[row]) is not None:
+            return text[:100]
+        unit = self.citations[row].unit
+        return show_value(plain(as_float(self.amount(row) / unit_of(unit).factor)), unit)
+
     def source(self, row: Any) -> Source:
         cited, seconds = self.citations[row], float(self.seconds[row])
         place = None if np.isnan(seconds) else round(seconds, 3)
@@ -152,6 +182,11 @@ class Figures(Table):
 
     def name(self, row: Any) -> str:
         return self.subjects[row].named(self.splits[row])
+
+
+def _coded(numbers: Floats) -> Coded[float]:
+    codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
+    return Coded(codes, tuple(distinct.tolist()))
 
 
 def gathered(parts: Iterable[Figures]) -> Figures:

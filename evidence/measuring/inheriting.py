@@ -1,12 +1,12 @@
 """A figure inherits each doubt that overlaps it, and needs all the cards that it speaks for."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from evidence.admission.admitted import AdmittedRun
+from evidence.admission.admitted import AdmittedRun, Readings
 from evidence.cards import CARD_LABELS, Card, count_distinct
 from evidence.columns import Groups, Mask, combined
 from evidence.doubts import Doubt, Reason
@@ -86,7 +86,9 @@ def cards_behind(sample: Sample, subjects: Subjects) -> dict[Subject, dict[str, 
     return found
 
 
-def with_all_cards(sample: Sample, subjects: Subjects, findings: Findings) -> Sample:
+def with_all_cards(
+    sample: Sample, subjects: Subjects, excepted: Sequence[Readings], findings: Findings
+) -> Sample:
     """A figure for a node or a job cannot pass on fewer cards than the stage has."""
     rule, metric = subjects.requirement, metric_named(subjects.requirement.metric)
     chooses_cards = any(name in rule.where for name in (*CARD_LABELS, "src", "dst"))
@@ -95,6 +97,12 @@ def with_all_cards(sample: Sample, subjects: Subjects, findings: Findings) -> Sa
     if metric.scope is Scope.NODE or metric.kind is Kind.EVENT:
         return sample
     behind = cards_behind(sample, subjects)
+    if rule.excepted.keys() <= {"node", *CARD_LABELS}:
+        # These cards were there, though the plan does not ask about them.
+        for piece in excepted:
+            for subject, place in combined(subjects.of(piece), piece.places).values:
+                if subject in behind and place.card:
+                    behind[subject][place.node or place.stranger or ""].append(place.card)
     if subjects.stage.per == "gpu":
         # Each run shows some of the cards. Judging counts them across runs.
         shown = {

@@ -13,16 +13,19 @@ from evidence.documents.model import nearest
 from evidence.doubts import Doubt, Reason, Source
 from evidence.hosts import name_some
 from evidence.measuring import counting, inheriting, reported, selection, silence, throughput
+from evidence.measuring.choosing import chooses_by_value, chosen_by_value
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Measurement, Split, gathered
+from evidence.measuring.parts import parts_of, told_once
 from evidence.measuring.sample import Findings, Sample
-from evidence.measuring.statistics import reduce
-from evidence.measuring.subjects import Subjects, subject_labels
+from evidence.measuring.statistics import each_distinct, reduce
+from evidence.measuring.subjects import Subjects
 from evidence.measuring.values import in_comparable_units, numbers_and_texts
 from evidence.measuring.window import Window
 from evidence.metrics import Kind, metric_named
 from evidence.metrics.spellings import label_key
-from evidence.plan.requirement import Requirement
+from evidence.plan.requirement import VALUE, Requirement
 from evidence.plan.schema import Plan
+from evidence.plan.wording import describe_choice
 
 #: About so many readings are worked on at once, which bounds the memory.
 _BLOCK_ROWS = 200_000
@@ -47,13 +50,19 @@ class Measurer:
             for part in selection.for_each_card(piece, self.subjects)
         ]
         chosen = (selection.chosen(piece, rule) for piece in self._reported)
-        self._chosen = [piece for piece in chosen if len(piece)]
+        self._chosen, self._excepted = selection.apart_from_excepted(
+            [piece for piece in chosen if len(piece)], rule
+        )
         if rule.substitute:
             self._chosen = selection.without_substituted(self._chosen, rule.substitute)
 
     def measurement(self) -> Measurement:
         figures = gathered(map(self._figures, self.samples()))
         absent: list[Doubt] = []
+        if self._rule.excepts_subjects:
+            figures = Figures.join(
+                [figures, *map(self._presence, map(self._sample, self._excepted))]
+            )
         if self._rule.statistic == "count":
             zeros, absent = silence.zeros(self.subjects, self._reported, figures.subjects.used())
             figures, absent = Figures.join([figures, zeros]), [*absent, *self._unlabelled()]
@@ -81,19 +90,26 @@ class Measurer:
     def samples(self) -> Iterator[Sample]:
         """The chosen readings with their subjects, in blocks that hold whole subjects."""
         for readings in self._blocks():
-            subjects = self.subjects.of(readings)
-            sample = Sample.of(readings, subjects, self._splits(readings))
-            sample = sample.take(subjects.test(lambda subject: subject is not None))
-            if not len(sample):
+            if not len(sample := self._sample(readings)):
                 continue
-            sample = _untied_without_split(_without_unused_subjects(sample))
             if self._rule.statistic != "count":
                 sample = in_comparable_units(sample, self._rule)
             if throughput.is_the_jobs(self._rule):
                 sample = throughput.best_reported(sample)
-            sample = inheriting.with_all_cards(sample, self.subjects, self.findings)
+            sample = inheriting.with_all_cards(sample, self.subjects, self._excepted, self.findings)
             self._inherited += inheriting.inherit(sample, self._doubts, self.findings)
             yield sample
+
+    def _sample(self, readings: Readings) -> Sample:
+        subjects, parts = self.subjects.of(readings), parts_of(readings, self._rule)
+        sample = Sample.of(readings, subjects, self._splits(readings), parts)
+        sample = sample.take(subjects.test(lambda subject: subject is not None))
+        return _untied_without_split(_without_unused_subjects(sample)) if len(sample) else sample
+
+    def _presence(self, sample: Sample) -> Figures:
+        """A row for each figure, which only shows that its subject was there."""
+        values = sample.as_values(self._run.description.id)
+        return values.take(sample.figures().firsts).with_role(0)
 
     def _blocks(self) -> Iterator[Readings]:
         each = self._rule.subjects
@@ -125,36 +141,59 @@ class Measurer:
 
     def _figures(self, sample: Sample) -> Figures:
         rule, findings, run = self._rule, self.findings, self._run.description.id
-        told = sample
-        if rule.statistic in ("count", "sum") and metric_named(rule.metric).kind is Kind.FACT:
-            told = counting.told_once(sample)
-        if rule.statistic == "sum":
-            told = counting.without_totals(told)
         if rule.statistic == "count":
-            figures = counting.count(told, self.window, run, findings)
-        elif rule.statistic == "increase":
-            figures = counting.increase(told, self.window, run, findings)
+            is_chosen = chosen_by_value(sample, rule, findings)
+            figures = counting.count(sample, is_chosen, self.window, run, findings)
+            return self._marked(figures, sample.take(is_chosen))
+        if rule.statistic == "increase":
+            figures = counting.increase(sample, self.window, run, findings)
+        elif rule.statistic == "share":
+            unknown = ~sample.known & np.isnan(sample.seconds)
+            findings.add(sample, unknown, Reason.UNAVAILABLE, "a value is unavailable")
+            figures = counting.share(self._measured(sample), rule, run, findings)
+        elif rule.statistic == "sum":
+            is_a_fact = metric_named(rule.metric).kind is Kind.FACT
+            told = told_once(sample) if is_a_fact else sample
+            figures = self._statistic(counting.without_totals(told))
         else:
-            figures = self._statistic(told)
-        if rule.statistic != "count":
-            self._note_missing_values(sample)
+            figures = self._statistic(sample)
+        self._note_missing_values(sample)
         return self._marked(figures, sample)
+
+    def _measured(self, sample: Sample) -> Sample:
+        """Values are chosen last, so that those left out still close a series' holes."""
+        rule = self._rule
+        sample = self.window.measured(sample, self.findings)
+        if not chooses_by_value(rule):
+            return sample
+        figures, kept = sample.figures(), chosen_by_value(sample, rule, self.findings)
+        what = f"no reading is left ({describe_choice(rule)})"
+        emptied = figures.firsts[~figures.having(kept)]
+        self.findings.add(sample, emptied, self._reason_for_nothing, what)
+        return sample.take(kept)
+
+    @property
+    def _reason_for_nothing(self) -> Reason:
+        return Reason.NO_DATA if self._rule.statistic == "share" else Reason.MISSING_SUBJECT
 
     def _statistic(self, sample: Sample) -> Figures:
         rule, findings, run = self._rule, self.findings, self._run.description.id
         parts = [NO_FIGURES]
+        is_a_state = metric_named(rule.metric).kind in (Kind.FACT, Kind.STATUS)
         reported.check_directions(sample, rule, self.window.stage.command, findings)
         to_reduce, ready = reported.as_reported(sample, rule, findings)
         for part, statistic in ((to_reduce, rule.statistic), (ready, "every")):
             if not len(part):
                 continue
-            part = self.window.measured(part, findings)
+            part = self._measured(part)
             reported.check_requests(part, rule, self._run, findings)
             if statistic == "last":
                 part, statistic = self.window.last(part), "every"
             numbers, texts = numbers_and_texts(part, rule, findings)
             if throughput.is_the_jobs(rule):
                 parts.append(throughput.of_the_job(numbers, self.subjects, statistic))
+            elif statistic == "every" and (rule.tells_values_apart or is_a_state):
+                parts.append(each_distinct(numbers.as_values(run)))
             else:
                 parts.append(reduce(numbers.as_values(run), statistic))
             parts.append(texts.as_values(run).with_role(Flag.JUDGED))
@@ -165,8 +204,7 @@ class Measurer:
         findings = self.findings
         if not (findings.doubted or findings.warned):
             return figures
-        present = sample.as_values(self._run.description.id).take(sample.figures().firsts)
-        joined = Figures.join([figures, present.with_role(0)])
+        joined = Figures.join([figures, self._presence(sample)])
         groups = Groups.by(joined.subjects, joined.splits)
         kept = np.arange(len(joined)) < len(figures)
         kept[groups.firsts] = True
@@ -183,11 +221,11 @@ class Measurer:
         """Each value that `where` lists must be present for each subject."""
         rule = self._rule
         across_runs = rule.by if self.window.stage.per else ()
-        for name in (n for n in rule.where if n not in (*subject_labels(rule), *across_runs)):
-            if len(wanted := selection.wanted_values(rule, name)) == 1:
+        for name in (n for n in rule.where if n not in (VALUE, *rule.subject_labels, *across_runs)):
+            if len(wanted := selection.distinct_labels(rule.where[name])) == 1:
                 continue
             scopes = Groups.by(sample.subjects) if name in rule.by else sample.figures()
-            which = selection.which_wanted(sample, rule, name)
+            which = selection.which_wanted(sample, rule, name, wanted)
             shown = np.zeros((len(scopes), len(wanted) + 1), bool)
             shown[scopes.ids, which] = True
             for scope in np.flatnonzero(~shown[:, :-1].all(axis=1)):
@@ -199,19 +237,21 @@ class Measurer:
     def _unlabelled(self) -> Iterator[Doubt]:
         """Choosing by a label that no event has would count none of them, whatever happened."""
         for name in self._rule.where if self._reported and not self._chosen else ():
-            if not any(any(piece.label(name).used()) for piece in self._reported):
+            if name != VALUE and not any(any(piece.label(name).used()) for piece in self._reported):
                 what = f"{self._metric} is reported, but with no label `{name}` to choose by"
                 source, remedy = self._reported[0].source(0), "Agree another `where`"
                 yield Doubt(Reason.MISSING_SUBJECT, what, self._run.nodes, source, remedy)
 
     def _nothing_found(self) -> Iterator[Doubt]:
         run, metric, rule = self._run, self._metric, self._rule
-        if self._reported:
-            chosen = "; ".join(f"{name} {name_some(some)}" for name, some in rule.where.items())
-            what = (
-                f"{metric} is reported, but not for {chosen or 'the subjects of this requirement'}"
-            )
-            yield Doubt(Reason.MISSING_SUBJECT, what, run.nodes, self._reported[0].source(0))
+        if files := silence.named_logs(self.subjects):
+            what = f"no whole and unfiltered file is named {name_some(files)}"
+            yield Doubt(Reason.NO_DATA, what, run.nodes)
+            return
+        if self._reported and not (rule.statistic == "count" and self._chosen):
+            chosen = describe_choice(rule) or "the subjects of this requirement"
+            what = f"{metric} is reported, but not for {chosen}"
+            yield Doubt(self._reason_for_nothing, what, run.nodes, self._reported[0].source(0))
             return
         what, remedy = f"no file reports {metric}", ""
         held = {name for file in run.files for name, _ in file.metrics}

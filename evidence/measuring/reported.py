@@ -61,7 +61,7 @@ def as_reported(sample: Sample, rule: Requirement, findings: Findings) -> tuple[
         # A figure that the tool did not work out, such as a peak, is not asked for.
         told = sample.known | ~figures.having(sample.known)[figures.ids]
         is_a_value = statistics.test(lambda name: name not in _SPREADS)
-        if rule.relative_to or rule.spread or rule.across or rule.informational:
+        if rule.relative_to or rule.has_spread or rule.across or rule.informational:
             # Like is compared with like: the mean, or else the median.
             for middle in ("median", "mean"):
                 is_it = statistics.test({middle}.__contains__) & sample.known
@@ -88,7 +88,11 @@ def as_reported(sample: Sample, rule: Requirement, findings: Findings) -> tuple[
 def _is_bounded_by_any(rule: Requirement) -> bool:
     """If any figure reaches a floor, so does the maximum; and likewise the minimum."""
     sides = {"max": {"at_least", "above"}, "min": {"at_most", "below"}}.get(rule.statistic, set())
-    return bool(rule.bounds) and rule.bounds.keys() <= sides and not rule.relative_to
+    return (
+        bool(rule.limits)
+        and rule.bound_keys <= sides
+        and not (rule.relative_to or rule.tells_values_apart)
+    )
 
 
 def check_directions(sample: Sample, rule: Requirement, command: str, findings: Findings) -> None:

@@ -11,20 +11,30 @@ from evidence.admission.admitted import Readings
 from evidence.columns import Coded, Groups, Mask, Rows, repeated
 from evidence.doubts import Doubt, Reason, Source
 from evidence.measuring.figures import BOTH_ROLES, Citation, Figures, Split, Subject
+from evidence.metrics.values import Value
 
 
 @dataclass(frozen=True, eq=False)
 class Sample(Readings):
     subjects: Coded[Subject]
     splits: Coded[Split]
+    parts: Coded[Split]
 
     @staticmethod
-    def of(readings: Readings, subjects: Coded[Any], splits: Coded[Split]) -> "Sample":
-        return Sample(**vars(readings), subjects=subjects, splits=splits)
+    def of(
+        readings: Readings, subjects: Coded[Any], splits: Coded[Split], parts: Coded[Split]
+    ) -> "Sample":
+        return Sample(**vars(readings), subjects=subjects, splits=splits, parts=parts)
 
     def figures(self) -> Groups:
         """Rows that make one figure."""
         return Groups.by(self.subjects, self.splits)
+
+    def values(self) -> Coded[Value | None]:
+        return self.as_values("").values()
+
+    def shown(self, row: int) -> str:
+        return self.take(np.array([row])).as_values("").shown(0)
 
     def as_values(self, run: str) -> Figures:
         """One row for each reading, for a statistic to reduce."""
@@ -43,6 +53,7 @@ class Sample(Readings):
             self.seconds,
             repeated(BOTH_ROLES, count, np.uint8),
             Coded.constant("", count),
+            self.parts,
         )
 
 

@@ -12,11 +12,11 @@ from evidence.admission.admitted import AdmittedRun, Place, Readings
 from evidence.cards import CARD_LABELS, Card, is_card, named_card
 from evidence.columns import Coded, Mask
 from evidence.doubts import elapsed
-from evidence.measuring.subjects import Subjects, subject_labels
+from evidence.measuring.subjects import Subjects
 from evidence.metrics import METRICS, Kind, family, metric_named
 from evidence.metrics.spellings import STATUSES, is_trimmed_size, label_key, plain_word
 from evidence.outputs import OutputKind
-from evidence.plan.requirement import Requirement
+from evidence.plan.requirement import VALUE, Requirement
 
 #: A counter needs a reading this close to each end of the run.
 COUNTER_MARGIN_SECONDS = 300
@@ -46,7 +46,8 @@ def visible_pieces(run: AdmittedRun, rule: Requirement) -> list[Readings]:
             return False
         return output.snapshot is None or sees_snapshots(rule)
 
-    return list(filter(is_visible, run.pieces(rule.metric, frozenset((*rule.where, *rule.by)))))
+    named = frozenset((*rule.where, *rule.excepted, *rule.by))
+    return list(filter(is_visible, run.pieces(rule.metric, named)))
 
 
 def in_the_run(run: AdmittedRun, rule: Requirement, pieces: Sequence[Readings]) -> list[Readings]:
@@ -111,13 +112,14 @@ def for_each_card(piece: Readings, subjects: Subjects) -> list[Readings]:
     return [part for part in parts if len(part)]
 
 
-def wanted_values(rule: Requirement, name: str) -> list[str]:
-    return list({label_key(value): value for value in rule.where[name]}.values())
+def distinct_labels(texts: Sequence[str]) -> list[str]:
+    return list({label_key(text): text for text in texts}.values())
 
 
-def which_wanted(readings: Readings, rule: Requirement, name: str) -> NDArray[np.int32]:
-    """For each row, the place of its label among the `wanted_values`, or -1."""
-    wanted = wanted_values(rule, name)
+def which_wanted(
+    readings: Readings, rule: Requirement, name: str, wanted: Sequence[str]
+) -> NDArray[np.int32]:
+    """For each row, the place of its label among those wanted, or -1."""
     places = {label_key(value): place for place, value in enumerate(wanted)}
 
     def of_text(text: str | None) -> int:
@@ -139,13 +141,32 @@ def which_wanted(readings: Readings, rule: Requirement, name: str) -> NDArray[np
 
 
 def chosen(readings: Readings, rule: Requirement) -> Readings:
-    """Those that fit `where`."""
-    for name in rule.where:
-        fits = which_wanted(readings, rule, name) >= 0
+    """Those whose labels fit `where`."""
+    for name in (name for name in rule.where if name != VALUE):
+        fits = which_wanted(readings, rule, name, rule.where[name]) >= 0
         if metric_named(rule.metric).reports_faults:
             fits |= _may_be_chosen(readings, rule, name)
         readings = readings.take(fits)
     return readings
+
+
+def fits_exception(readings: Readings, rule: Requirement) -> Mask:
+    """The rows that have all the labels in `except`."""
+    fits = np.ones(len(readings), bool)
+    for name in (name for name in rule.excepted if name != VALUE):
+        fits &= which_wanted(readings, rule, name, rule.excepted[name]) >= 0
+    return fits
+
+
+def apart_from_excepted(
+    pieces: list[Readings], rule: Requirement
+) -> tuple[list[Readings], list[Readings]]:
+    """What is kept, and what `except` leaves out by its labels alone."""
+    if not rule.excepted or VALUE in rule.excepted:
+        return pieces, []
+    pairs = [(piece, fits_exception(piece, rule)) for piece in pieces]
+    kept = [piece.take(~fits) for piece, fits in pairs if not fits.all()]
+    return kept, [piece.take(fits) for piece, fits in pairs if fits.any()]
 
 
 def _may_be_chosen(readings: Readings, rule: Requirement, name: str) -> Mask:
@@ -160,7 +181,7 @@ def _may_be_chosen(readings: Readings, rule: Requirement, name: str) -> Mask:
         )
 
     unlabelled = readings.label(name).test(lambda text: text is None)
-    may_be = unlabelled & (name in subject_labels(rule))
+    may_be = unlabelled & (name in rule.subject_labels)
     if name in CARD_LABELS:
         has_card = readings.places.test(lambda place: place.card)
         untraced = readings.places.test(is_untraced) & (family(rule.metric) == "kernel")

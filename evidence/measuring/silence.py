@@ -10,6 +10,7 @@ from evidence.measuring.figures import Citation, Figures, Subject
 from evidence.measuring.subjects import Subjects, of_run
 from evidence.metrics import Kind, metric_named
 from evidence.outputs import OutputKind
+from evidence.plan.schema import Pattern
 
 
 def zeros(
@@ -23,7 +24,7 @@ def zeros(
         if rule.metric in output.watches and output.snapshot != "before" and not output.objection
     }
     silent = {s: log for node, log in witnesses.items() if node for s in subjects.watched_by(node)}
-    for piece in reported:
+    for piece in () if _event_patterns(subjects) else reported:
         # A table that lists other values of the metric would have listed these too.
         piece = piece.take(piece.known & piece.origins.test(lambda o: _lists_all(o.output)))
         for subject in filter(None, subjects.of(piece).used()):
@@ -46,6 +47,18 @@ def zeros(
         return figures, []
     what = f"no whole file from {name_some(unlogged)} would have shown {rule.metric}"
     return figures, [Doubt(Reason.NO_DATA, what, tuple(unlogged))]
+
+
+def named_logs(subjects: Subjects) -> list[str]:
+    """The names of the files whose silence a count of a pattern's events needs."""
+    is_a_count = subjects.requirement.statistic == "count"
+    return [name for pattern in _event_patterns(subjects) for name in pattern.files if is_a_count]
+
+
+def _event_patterns(subjects: Subjects) -> list[Pattern]:
+    plan, stage = subjects.plan, subjects.run.description.stage
+    own = (one for one in plan.patterns if one.event and one.metric == subjects.requirement.metric)
+    return [one for one in own if stage in plan.stages_of(one)]
 
 
 def _lists_all(output: AdmittedOutput) -> bool:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from evidence.columns import Coded, Floats, Groups, Rows
-from evidence.measuring.figures import BOTH_ROLES, Figures, Flag, as_float
+from evidence.measuring.figures import BOTH_ROLES, Figures, Flag, Split, as_float
 from evidence.units import unit_of
 
 # Enough digits to add the largest float to the smallest without rounding.
@@ -102,6 +102,15 @@ def reduce(values: Figures, statistic: str) -> Figures:
     return Figures.join(parts)
 
 
+def each_distinct(values: Figures) -> Figures:
+    """As `every`, with a row for each part's each value in place of the lowest and the highest."""
+    if len(groups := Groups.by(values.subjects, values.splits)) == len(values):
+        return values
+    distinct = values.take(Groups.by(groups, values.parts, values.values()).firsts)
+    typical = reduce(values, "median").with_role(Flag.TYPICAL)
+    return Figures.join([distinct.with_role(Flag.JUDGED), typical])
+
+
 def _between(values: Figures, low: Rows, high: Rows) -> Figures:
     picked = values.take(low)
     if (low == high).all():
@@ -151,4 +160,6 @@ def with_counts(figures: Figures, counts: Sequence[int]) -> Figures:
     plain = figures.citations.map(lambda cited: cited._replace(unit=None))
     numbers = np.array(counts, np.float64)
     texts: Coded[str | None] = Coded.constant(None, len(figures))
-    return replace(figures, numbers=numbers, texts=texts, citations=plain).with_role(BOTH_ROLES)
+    parts: Coded[Split] = Coded.constant((), len(figures))
+    counted = replace(figures, numbers=numbers, texts=texts, citations=plain, parts=parts)
+    return counted.with_role(BOTH_ROLES)

@@ -22,24 +22,15 @@ _NOT_A_CARD = re.compile(r"(?i)nic|mlx|cpu|host")
 
 
 def selects_node(requirement: Requirement, label: str, node: str) -> bool:
-    wanted = requirement.where.get(label)
+    wanted, excepted = requirement.where.get(label), requirement.excepted
+    if excepted.keys() == {label} and any(same_label(node, one) for one in excepted[label]):
+        return False
     return wanted is None or any(same_label(node, one) for one in wanted)
 
 
 def selects_card(requirement: Requirement, labels: Sequence[str], card: Card) -> bool:
     lists = (requirement.where[label] for label in labels if label in requirement.where)
     return all(any(is_card(card, wanted) for wanted in values) for values in lists)
-
-
-def subject_labels(requirement: Requirement) -> tuple[str, ...]:
-    """Labels in `where` that choose subjects, rather than values within each subject."""
-    return {
-        "run": (),
-        "node": ("node",),
-        "gpu": ("node", *CARD_LABELS),
-        "gpu_pair": ("node", "src", "dst"),
-        "node_pair": ("src", "dst"),
-    }[requirement.subjects]
 
 
 def of_node(node: str) -> Subject:
@@ -85,7 +76,7 @@ class Subjects:
 
     @property
     def chosen_nodes(self) -> list[str]:
-        if "node" not in subject_labels(self.requirement):
+        if "node" not in self.requirement.subject_labels:
             return list(self.run.nodes)
         return [node for node in self.run.nodes if selects_node(self.requirement, "node", node)]
 
@@ -220,7 +211,7 @@ class Subjects:
         requirement = self.requirement
         shown = in_order(card for subject in subjects for card in subject.cards)
         listed = self.run.cards.get(node, ())
-        chosen = [v for k in subject_labels(requirement)[1:] for v in requirement.where.get(k, ())]
+        chosen = [v for k in requirement.subject_labels[1:] for v in requirement.where.get(k, ())]
         absent = [f"card {name}" for name in chosen if not any(is_card(c, name) for c in shown)]
         # An inventory with more cards than the stage uses does not say which of them ran.
         owed = in_order([*(listed if len(listed) <= self.gpus else ()), *shown])

@@ -13,7 +13,11 @@ from evidence.plan.requirement import Requirement
 
 
 def is_the_jobs(rule: Requirement) -> bool:
-    is_a_rate = rule.metric == "train.throughput" and rule.statistic not in ("sum", "count")
+    is_a_rate = rule.metric == "train.throughput" and rule.statistic not in (
+        "sum",
+        "count",
+        "share",
+    )
     return is_a_rate and rule.each == "run" and "per" not in (*rule.where, *rule.by)
 
 

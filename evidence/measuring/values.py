@@ -1,6 +1,7 @@
 """Sorts readings into numbers in a fitting unit, texts, and what is neither."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from evidence.doubts import Reason
 from evidence.measuring.sample import Findings, Sample
 from evidence.metrics import METRICS, metric_named
 from evidence.metrics.spellings import plain_number, plain_word
+from evidence.metrics.values import Value
 from evidence.observations import plain
+from evidence.plan.criteria import Criteria
 from evidence.plan.requirement import Requirement
 from evidence.units import unit_of
 
@@ -44,12 +47,14 @@ def numbers_and_texts(
 ) -> tuple[Sample, Sample]:
     """Of known readings. The texts are each figure's distinct ones."""
     compares_text = rule.statistic in ("every", "last") and not (
-        rule.bounds.keys() - {"equals"} or rule.spread or rule.across or rule.relative_to
+        rule.bound_keys - {"equals"} or rule.has_spread or rule.across or rule.relative_to
     )
-    if rule.equals is not None and not rule.bounds:
-        sample = _as_texts(sample, plain_word(rule.equals) in _TRUTHS)
-    elif any(sample.texts.values) and (rule.bounds or not compares_text):
+    words = [plain_word(level.equals) for level in rule.levels if level.equals]
+    if words and not rule.limits:
+        sample = _as_texts(sample, any(word in _TRUTHS for word in words))
+    elif any(sample.texts.values) and (rule.limits or not compares_text):
         sample = _as_numbers(sample)
+    sample = _comparable(sample, rule, findings)
     is_text = np.isnan(sample.numbers)
     texts = sample.take(is_text)
     if len(texts):
@@ -57,7 +62,7 @@ def numbers_and_texts(
         skipped = words.test(lambda word: word == "skip")
         findings.add(texts, skipped, Reason.NOT_TESTED, "the test was skipped")
         findings.mark(texts, words.test(lambda word: word == "warn"), is_warning=True)
-        distinct = Groups.by(texts.figures(), words).firsts
+        distinct = Groups.by(texts.figures(), texts.parts, words).firsts
         texts = texts.take(distinct[~skipped[distinct]])
     if not compares_text:
         for row in texts.figures().firsts:
@@ -65,6 +70,26 @@ def numbers_and_texts(
             findings.add(texts, np.array([row]), Reason.UNIT_MISMATCH, what, "Correct the file")
         texts = texts.take(np.zeros(0, np.intp))
     return _in_one_dimension(sample.take(~is_text), rule, findings), texts
+
+
+def _comparable(sample: Sample, rule: Requirement, findings: Findings) -> Sample:
+    """Without the readings that no list or version can be held against."""
+    for level in (level for level in rule.levels if level.names_values):
+        answers = sample.values().map(partial(_is_unclear, level))
+        unclear = np.flatnonzero(answers.test(bool))
+        for row in unclear[sample.take(unclear).figures().firsts].tolist():
+            wanted = "a version" if level.bounds_versions else "comparable with the listed values"
+            what = f"“{sample.shown(row)}” is not {wanted}"
+            findings.add(
+                sample, np.array([row]), Reason.UNIT_MISMATCH, what, "Correct the file or the plan"
+            )
+        if level is rule:
+            sample = sample.take(~answers.test(bool))
+    return sample
+
+
+def _is_unclear(level: Criteria, value: Value | None) -> bool:
+    return value is not None and plain_word(value) != "skip" and level.admits(value) is None
 
 
 def _as_texts(sample: Sample, as_truths: bool) -> Sample:
@@ -103,7 +128,7 @@ def _in_one_dimension(sample: Sample, rule: Requirement, findings: Findings) -> 
     dimensions = sample.origins.map(lambda origin: unit_of(origin.unit).dimension)
     if (wanted := rule.wanted_dimension) is not None:
         fits = dimensions.test(lambda dimension: dimension == wanted)
-        against = f"the bound of {next(iter(rule.bounds.values()))}"
+        against = f"the bound of {rule.limits[0]}"
     elif len(dimensions.values) > 1:
         figures = sample.figures()
         fits = dimensions.codes == dimensions.codes[figures.firsts][figures.ids]

@@ -108,10 +108,11 @@ def _fault_in(plan: "Plan", requirement: Requirement) -> str | None:
         return "every stage is profiled, so there is none to judge it in."
     # With no subjects at all, "every subject passes" would hold of nothing.
     fewest_gpus = {"gpu": 1, "gpu_pair": 2}.get(requirement.subjects, 0)
-    is_split = requirement.where or requirement.by or requirement.subjects not in ("node", "run")
+    is_chosen = requirement.where or requirement.excepted or requirement.by
+    is_split = is_chosen or requirement.subjects not in ("node", "run")
     for stage in stages:
         if plan.analysis_of(requirement.metric, stage):
-            if is_split or requirement.statistic in ("count", "increase"):
+            if is_split or requirement.statistic in ("count", "increase", "share"):
                 return (
                     f"{requirement.metric} is one figure for a run, so it cannot be split or "
                     "counted."

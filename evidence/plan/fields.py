@@ -12,7 +12,7 @@ from evidence.documents.moments import Time
 from evidence.hosts import MAX_HOSTS, expand_hosts
 from evidence.units import Quantity, parse_quantity
 
-STATISTICS = ("every", "min", "max", "mean", "median", "last", "sum", "count", "increase")
+STATISTICS = ("every", "min", "max", "mean", "median", "last", "sum", "count", "increase", "share")
 _SYNONYMS = {"minimum": "min", "maximum": "max", "average": "mean", "avg": "mean"}
 
 

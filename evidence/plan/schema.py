@@ -135,10 +135,14 @@ class Pattern(Document):
     metric: Annotated[Name, LowerCase]
     pattern: str
     unit: Name | None = None
+    #: Each matching line is an event, to be counted.
+    event: bool = False
+    #: Names such as `train*.log`. No match in such a file is a count of 0.
+    files: OneOrMore[Name] = ()
     stage: Annotated[OneOrMore[Name], Field(min_length=1)] = ("all",)
 
     def compiled(self) -> LinePattern:
-        return LinePattern(self.pattern, self.metric, self.unit)
+        return LinePattern(self.pattern, self.metric, self.unit, self.event, self.files)
 
     @model_validator(mode="after")
     def _compiles(self) -> Self:

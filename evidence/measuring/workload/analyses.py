@@ -83,5 +83,5 @@ def _fits(rule: Requirement, worked: Worked, case: Case) -> bool:
     return all(
         bound.dimension == unit_of(worked.unit).dimension
         or (not bound.unit and (case.analysis.kind == "cost" or not bound.amount))
-        for bound in rule.bounds.values()
+        for bound in rule.limits
     )
