@@ -21,12 +21,11 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def _init(options: argparse.Namespace) -> int:
-    from evidence.documents.model import document_from, nearest
+    from evidence.documents.model import nearest
     from evidence.documents.tree import dump_tree
     from evidence.plan import profiles, starters
     from evidence.plan.advice import expected_time
     from evidence.plan.fields import named_nodes
-    from evidence.plan.schema import Plan
 
     try:
         nodes = None if options.nodes is None else named_nodes(options.nodes)
@@ -41,13 +40,10 @@ def _init(options: argparse.Namespace) -> int:
     elif options.name in hardware:
         length = profiles.LENGTHS[options.length or "full"]
         plan = profiles.plan_for(options.name, nodes, options.fabric or "infiniband", length)
-        words = f"It takes about {expected_time(document_from(Plan, plan))}"
-        print(f"# {words}, with the servers tested side by side.\n{dump_tree(plan)}", end="")
+        takes = f"It takes about {expected_time(plan)}, with the servers tested side by side."
+        print(f"# {takes}\n{dump_tree(plan.as_written())}", end="")
         if not sys.stdout.isatty():
-            print(
-                f"{plan['title']}: {len(plan['requirements'])} requirements. {words}.",
-                file=sys.stderr,
-            )
+            print(f"{plan.title}: {len(plan.requirements)} requirements. {takes}", file=sys.stderr)
     elif options.name not in starters.NAMES:
         names = [*hardware, *starters.NAMES]
         raise Refused(

@@ -42,8 +42,7 @@ def start(actor: Actor, starter: Document | None) -> None:
         document = starter | {"title": trial.title}
         document = later_checks.first_plan(trial, document) if trial.baseline else document
     elif latest:
-        document = latest.plan.as_json()
-        document.pop("order", None)
+        document = latest.plan.as_written()
     elif trial.baseline:
         document = later_checks.first_plan(trial)
     else:
@@ -107,8 +106,7 @@ def put_forward(
     trial = lock(actor)
     if (draft := draft_of(trial, actor)) is None:
         raise Refused("The draft has already been saved or discarded.")
-    document = document_from(Plan, draft.document).as_json()
-    document.pop("order", None)
+    document = document_from(Plan, draft.document).as_written()
     files = {name: Blob(**blob) for name, blob in draft.files.items()}
     if files and (latest := plans.latest_version(trial)):
         earlier = latest.proposal.content["specification"].items()

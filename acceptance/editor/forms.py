@@ -138,7 +138,7 @@ class ProfileForm(forms.Form):
     def plan(self) -> dict[str, Any]:
         chosen = self.cleaned_data
         length = LENGTHS[chosen["length"]]
-        return plan_for(chosen["hardware"], chosen["nodes"], chosen["fabric"], length)
+        return plan_for(chosen["hardware"], chosen["nodes"], chosen["fabric"], length).as_written()
 
 
 class SaveForm(forms.Form):

@@ -17,8 +17,7 @@ def first_plan(trial: Trial, starter: dict[str, Any] | None = None) -> dict[str,
     """The accepted plan, or a starter with the accepted system and stages in place of its own."""
     assert trial.baseline
     plan, nodes = trial.baseline.plan_version.plan, list(trial.baseline.brief.nodes)
-    accepted = plan.as_json() | {"title": trial.title}
-    accepted.pop("order", None)
+    accepted = plan.as_written() | {"title": trial.title}
     accepted["stages"] = {name: accepted["stages"][name] for name in plan.stages}
     if len(nodes) == plan.system.nodes.count and not plan.system.nodes.names:
         accepted["system"]["nodes"] = nodes

@@ -30,8 +30,9 @@ def judge_spread(
         nodes = Coded.join([_nth_node(figures.subjects.take(some), end) for some, end in parts])
         rows = np.concatenate([some for some, _ in parts])
         members = Groups.by(nodes, figures.splits.take(rows))
-    medians = Medians(figures.floats()[rows], members, lambda n: figures.amount(rows[n]))
-    rows = rows[medians.rows]
+    all_rows = rows
+    medians = Medians(figures.floats()[rows], members, lambda n: figures.amount(all_rows[n]))
+    rows = all_rows[medians.rows]
     subjects, runs = figures.subjects.take(rows), figures.citations.map(lambda c: c.run).take(rows)
     partitions = subjects.map(lambda subject: system.partition_with(subject.nodes))
     per_card = coverage.plan.stages[coverage.stage].per == "gpu"

@@ -248,6 +248,10 @@ class Plan(Document):
     def host_names(self) -> HostNames:
         return HostNames(self.system.nodes.names)
 
+    def as_written(self) -> dict[str, Any]:
+        """The document for people to edit, whose stages stand in their order."""
+        return {key: value for key, value in self.as_json().items() if key != "order"}
+
     def as_json(self) -> dict[str, Any]:
         """The document that the parties sign."""
         document = {"type": self.type, "version": self.version, **super().as_json()}

@@ -63,7 +63,9 @@ def _query(machine):
     def of_card(card):
         def errors(older):
             new = machine.has("uncorrected", card, usual=0)
-            return {"DRAM Correctable": older, "DRAM Uncorrectable": older + new}
+            sram = ("SRAM Correctable", "SRAM Uncorrectable Parity", "SRAM Uncorrectable SEC-DED")
+            dram = {"DRAM Correctable": older, "DRAM Uncorrectable": older + new}
+            return dict.fromkeys(sram, 0) | dram
 
         is_registered = machine.hardware.links > 12
         return {

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from tests.cluster.machine import HARDWARE, Machine
 from tests.cluster.stand_in import TOOLS
 from tests.portal import ROOT
 
-_REAL_TOOLS = ("dirname", "realpath", "grep", "timeout")
+_REAL_TOOLS = ("dirname", "realpath", "grep", "timeout", "git")
 _REAL_PROC = ("stat", "diskstats", "uptime", "cpuinfo", "net/dev", "net/snmp")
 
 
@@ -25,7 +26,7 @@ class Cluster:
     def __init__(self, folder, driver, hardware, link_layer, faults):
         """`faults` has an entry for each node's name."""
         self.folder, self.out = folder, folder / "runs"
-        self.nodes = {}
+        self.nodes, self.options = {}, []
         for number, (name, own) in enumerate(faults.items(), 1):
             state = {"name": name, "number": number, "hardware": hardware, "faults": own}
             self.nodes[name] = self._build(driver, state | {"link_layer": link_layer})
@@ -65,7 +66,13 @@ class Cluster:
         document = canonical_json(plan.as_json()).encode()
         (file := self.folder / "plan.json").write_bytes(document)
         agent = ["run-plan", "--plan", file, "--out", self.out, "--idle", 0, "--keep-going"]
-        agent += ["--digest", hashlib.sha256(document).hexdigest(), "--approved", "--again"]
+        agent += [
+            "--digest",
+            hashlib.sha256(document).hexdigest(),
+            "--approved",
+            "--again",
+            *self.options,
+        ]
         signed = SignedPlan(document)
         alone = [f"--stage={name}" for name in plan.stages if not signed.spans_nodes(name)]
         if alone:
@@ -79,6 +86,23 @@ class Cluster:
         for process in [self.nodes[node].start(*arguments) for node, arguments in jobs]:
             assert process.wait(600) in (0, 1), process.said()
             assert "Traceback" not in process.said(), process.said()
+
+    def pins_of_gpu_burn(self):
+        """Gives all nodes one build, from one commit."""
+        built = self.folder / "gpu-burn"
+        built.mkdir()
+        (built / "compare.ptx").touch()
+        (built / "gpu_burn").write_text('#!/bin/sh\nexec "$HOME/gpu-burn/gpu_burn" "$@"\n')
+        (built / "gpu_burn").chmod(0o755)
+        git = ["git", "-C", built, "-c", "user.name=T", "-c", "user.email=t@example.org"]
+        for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Build"]):
+            subprocess.run([*git, *arguments], check=True)
+        for node in self.nodes.values():
+            (node.bin / "gpu_burn").unlink()
+            (node.bin / "gpu_burn").symlink_to(built / "gpu_burn")
+        commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+        digest = hashlib.sha256((built / "gpu_burn").read_bytes()).hexdigest()
+        return {"gpu_burn.sha256": digest, "gpu_burn.revision": commit}
 
     def check(self, plan, baseline=None):
         return evidence.check(plan, self.out, baseline=baseline)

@@ -1,11 +1,10 @@
-"""What a simulated server's own tools print about its host and its ports, and its /sys."""
+"""What a simulated server's own tools print about its host, and its /sys."""
 
 import json
 import time
 
 from tests.cluster.machine import DISKS, lines
 
-_GENERATIONS = {100: "25.78125", 200: "53.125", 400: "106.25"}
 _COUNTERS = (
     *("symbol_error", "link_error_recovery", "link_downed", "port_rcv_errors"),
     *("port_rcv_remote_physical_errors", "port_rcv_switch_relay_errors", "port_xmit_discards"),
@@ -19,7 +18,6 @@ def disks(machine):
 
 
 def reports(machine):
-    ports = machine.ports()
     return {
         "dmesg": _kernel_log(machine),
         "dmidecode": _dmidecode(machine),
@@ -27,14 +25,7 @@ def reports(machine):
         "ipmitool sel elist": _event_log(machine),
         "ipmitool mc info": f"Firmware Revision         : {machine.has('bmc', usual='24.01')}\n",
         "lsblk": lines(f"{name} {model}" for name, model in disks(machine).items()),
-        "ibstat": "".join(_ibstat(machine, port) for port in ports),
-        "lldpctl -f json": _lldp(machine),
         **{f"smartctl -x -j /dev/{name}": _smart(machine, name) for name in disks(machine)},
-        **{
-            f"iblinkinfo -l -C {port['device']} ": _link(machine, port)
-            for port in ports
-            if port["link_layer"] == "InfiniBand"
-        },
     }
 
 
@@ -113,49 +104,6 @@ def _smart(machine, disk):
         },
     }
     return json.dumps(report, indent=2) + "\n"
-
-
-def _ibstat(machine, port):
-    state, physical = ("Active", "LinkUp") if port["is_up"] else ("Down", "Polling")
-    return lines(
-        f"CA '{port['device']}'",
-        "\tCA type: MT4129",
-        "\tNumber of ports: 1",
-        f"\tFirmware version: {machine.has('firmware', port['device'], usual='28.41.1000')}",
-        "\tPort 1:",
-        f"\t\tState: {state}",
-        f"\t\tPhysical state: {physical}",
-        f"\t\tRate: {port['gbits'] if port['is_up'] else 40}",
-        f"\t\tBase lid: {port['lid']}",
-        f"\t\tLink layer: {port['link_layer']}",
-    )
-
-
-def _link(machine, port):
-    near = f'0x{0xAA000 + port["lid"]:016x} "{machine.name + " " + port["device"]:>30}"'
-    near += f" {port['lid']:6}    1[  ]"
-    if not port["is_up"]:
-        return f'{near} ==(                Down/ Polling)==>             [  ] "" ( )\n'
-    leaf = port["leaf"]
-    far = f'0x{0xBB000 + leaf:016x} {leaf + 1:6} {_leaf_port(machine, port):4}[  ] "leaf-{leaf}"'
-    rate = f"4X {_GENERATIONS[port['gbits']]:>13} Gbps"
-    return f"{near} ==( {rate} Active/  LinkUp)==>  {far} ( )\n"
-
-
-def _leaf_port(machine, port):
-    return machine.number if port["leaf"] == port["number"] else 30 + machine.number
-
-
-def _lldp(machine):
-    def neighbour(port):
-        chassis = {"id": {"type": "mac", "value": f"02:00:00:00:00:{port['leaf']:02x}"}}
-        far_port = {"id": {"type": "ifname", "value": f"swp{_leaf_port(machine, port)}"}}
-        seen = {"via": "LLDP", "chassis": {f"leaf-{port['leaf']}": chassis}, "port": far_port}
-        return {port["interface"]: seen}
-
-    wired = [p for p in machine.ports() if p["is_up"] and p["link_layer"] == "Ethernet"]
-    found = {"interface": list(map(neighbour, wired))} if wired else {}
-    return json.dumps({"lldp": found}, indent=2) + "\n"
 
 
 def system_files(machine):

@@ -1,7 +1,6 @@
 """Writes a simulated server's answers to disk, where its tools only have to print them."""
 
-from tests.cluster import card_reports
-from tests.cluster import host_reports
+from tests.cluster import card_reports, host_reports, port_reports
 from tests.cluster.machine import HIP_ORDER
 
 
@@ -17,6 +16,7 @@ def install(machine):
     """Again after a fault has struck."""
     root, cases = machine.folder / "root", {}
     answers = card_reports.reports(machine) | host_reports.reports(machine)
+    answers |= port_reports.reports(machine)
     for number, (command, text) in enumerate(answers.items()):
         tool, _, arguments = command.partition(" ")
         _write(answer := machine.folder / f"answers/{number}", text)

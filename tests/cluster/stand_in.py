@@ -2,9 +2,7 @@
 
 import sys
 
-from tests.cluster import amd_tools
-from tests.cluster import common_tools
-from tests.cluster import nvidia_tools
+from tests.cluster import amd_tools, common_tools, nvidia_tools
 from tests.cluster.installing import install
 from tests.cluster.machine import Machine
 

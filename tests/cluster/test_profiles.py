@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from evidence.documents.tree import dump_tree
-from evidence.plan import parse_plan, profiles
+from evidence.plan import profiles
 from evidence.plan.fields import named_nodes
 from tests.cluster.cluster import unmet
 
@@ -15,7 +14,7 @@ FABRICS = {"hgx-h200": "roce", "gb200-nvl72": "none", "mi300x": "roce", "mi355x"
 
 def plan_of(hardware, nodes, fabric):
     length = replace(profiles.LENGTHS["full"], load_seconds=8, warm_up_seconds=1, repeats=1)
-    return parse_plan(dump_tree(profiles.plan_for(hardware, named_nodes(nodes), fabric, length)))
+    return profiles.plan_for(hardware, named_nodes(nodes), fabric, length)
 
 
 @pytest.mark.parametrize("hardware", profiles.hardware())

@@ -10,7 +10,6 @@ from evidence.formats.benchmarks.scanning import (
     CUT,
     Labels,
     add_cell,
-    add_error,
     left_out,
     or_crash,
     scan,

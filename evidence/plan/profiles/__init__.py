@@ -7,12 +7,13 @@ from typing import Any
 
 import jinja2
 
+from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
 from evidence.doubts import elapsed
 from evidence.formats import FORMATS
 from evidence.plan.fields import Nodes
 from evidence.plan.profiles.bounds import Bounds
-from evidence.plan.requirement import Requirement
+from evidence.plan.schema import Plan
 
 Document = dict[str, Any]
 
@@ -58,7 +59,7 @@ def hardware() -> dict[str, Document]:
     }
 
 
-def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length) -> Document:
+def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length) -> Plan:
     profile, nodes = hardware()[name], nodes or _ONE_UNNAMED
     fabric_name, link_layer = FABRICS[fabric]
     values = {
@@ -82,8 +83,7 @@ def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length) -> Doc
         document["stages"] |= filled.get("stages") or {}
         document["requirements"] += filled["requirements"]
     _owe_outputs(document)
-    document["requirements"] = [_in_order(rule) for rule in document["requirements"]]
-    return document
+    return document_from(Plan, document)
 
 
 def _part(name: str, values: Document) -> Document:
@@ -110,8 +110,3 @@ def _owe_outputs(document: Document) -> None:
         for name, format in printed.items():
             if rule["stage"] == name and rule["metric"] in FORMATS[format].metrics:
                 rule["artifact"] = name
-
-
-def _in_order(rule: Document) -> Document:
-    keys = [field.alias or name for name, field in Requirement.model_fields.items()]
-    return {key: rule[key] for key in keys if key in rule}

@@ -5,5 +5,5 @@ vendor: nvidia
 gpus_per_node: 4
 card: {name: NVIDIA GB200, metric: gpu.model, equals: NVIDIA GB200}
 nvlinks: {count: 18, register: true, span_nodes: true}
-ports: {count: 4, gbits: [400, 800]}
+ports: {count: 4, rates: [400 Gb/s, 800 Gb/s]}
 power_shelves: true

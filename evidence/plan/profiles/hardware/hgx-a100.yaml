@@ -4,7 +4,7 @@ gpus_per_node: 8
 card: {name: A100 SXM with 80 GB, metric: gpu.model, equals: NVIDIA A100-SXM4-80GB}
 pcie: {generation: 4, lanes: 16}
 nvlinks: {count: 12}
-ports: {count: 8, gbits: [200, 400]}
+ports: {count: 8, rates: [200 Gb/s, 400 Gb/s]}
 marks:
   all_reduce:
     at_least: 228 GB/s

@@ -5,4 +5,4 @@ gpus_per_node: 8
 card: {name: NVIDIA B200, metric: gpu.model, equals: NVIDIA B200}
 pcie: {generation: 5, lanes: 16}
 nvlinks: {count: 18, register: true}
-ports: {count: 8, gbits: [400, 800]}
+ports: {count: 8, rates: [400 Gb/s, 800 Gb/s]}

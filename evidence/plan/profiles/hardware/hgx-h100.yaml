@@ -9,7 +9,7 @@ pcie:
     Oracle's oci-dr-hpc-v2, as copied in ai2-compute-gpu/oci-dr-hpc-v2,
     internal/test_limits/test_limits.json, revision 1b62d6d
 nvlinks: {count: 18, register: true, source: *oracle}
-ports: {count: 8, gbits: [400, 800]}
+ports: {count: 8, rates: [400 Gb/s, 800 Gb/s]}
 marks:
   all_reduce:
     at_least: 460 GB/s

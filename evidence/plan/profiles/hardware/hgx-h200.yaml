@@ -4,7 +4,7 @@ gpus_per_node: 8
 card: {name: H200 SXM, metric: gpu.model, equals: NVIDIA H200}
 pcie: {generation: 5, lanes: 16}
 nvlinks: {count: 18, register: true}
-ports: {count: 8, gbits: [400, 800]}
+ports: {count: 8, rates: [400 Gb/s, 800 Gb/s]}
 marks:
   all_reduce:
     at_least: 431 GB/s

@@ -7,7 +7,7 @@ pcie:
   generation: 5
   lanes: 16
   source: &amd AMD, ROCm/system-acceptance-docs, docs/gpus/mi325x.md, revision 23e7312
-ports: {count: 8, gbits: [400, 800]}
+ports: {count: 8, rates: [400 Gb/s, 800 Gb/s]}
 marks:
   host_memory: {at_least: 2.5 TB, source: *amd}
   rdma_between_servers:
