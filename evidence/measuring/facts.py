@@ -14,6 +14,7 @@ from evidence.cards import Card
 from evidence.columns import Coded, Groups
 from evidence.measuring.timeline import quantile
 from evidence.observations import Value, plain
+from evidence.outputs import OutputKind
 from evidence.plan.schema import Stage
 from evidence.units import show_value, unit_of
 
@@ -140,6 +141,8 @@ def _told(run: AdmittedRun, metric: str) -> Iterator[tuple[Origin, Place, str, V
             "src_port" in piece.labels
         ):  # a fabric's links are not parts of the node that listed them
             continue
+        if metric in VERSIONS and origin.output.kind is OutputKind.LOG:
+            continue  # a log also tells of drivers that were loaded before this one
         if len(piece) > _LONG_SERIES:
             codes, numbers = pd.factorize(piece.numbers, use_na_sentinel=False)
             values = Coded(codes, tuple(numbers.tolist()))

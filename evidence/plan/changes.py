@@ -16,6 +16,7 @@ _WORDING = {
     "artifact",
     "purpose",
     "cool_down",
+    "takes",
     "setup",
     "start",
     "sampling",

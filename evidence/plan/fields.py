@@ -12,7 +12,7 @@ from evidence.documents.moments import Time
 from evidence.hosts import MAX_HOSTS, expand_hosts
 from evidence.units import Quantity, parse_quantity
 
-STATISTICS = ("every", "min", "max", "mean", "median", "last", "sum", "count", "increase")
+STATISTICS = ("every", "min", "max", "mean", "median", "last", "sum", "count", "increase", "share")
 _SYNONYMS = {"minimum": "min", "maximum": "max", "average": "mean", "avg": "mean"}
 
 
@@ -73,6 +73,13 @@ def _nodes(given: Any) -> Nodes:
     if len(given) != 1 or not re.fullmatch(r"[1-9]\d{0,5}", count) or int(count) > MAX_HOSTS:
         raise ValueError("expected node names, or a number of nodes such as `{count: 2}`.")
     return Nodes(int(count), (), {"count": int(count)})
+
+
+def named_nodes(typed: str) -> Nodes:
+    """From a host list. Raises ValueError."""
+    if typed.strip().isdecimal():
+        raise ValueError(f"name the nodes, as in `gpu-[01-{int(typed):02}]`.")
+    return _nodes(typed.strip())
 
 
 NodeSet = Annotated[Nodes, PlainValidator(_nodes), PlainSerializer(lambda nodes: nodes.written)]
