@@ -22,8 +22,12 @@ _UPTIME = r"\[ *+\d++\.\d{3,9}\](?: |(?=\n))"
 # Open MPI, torchrun, PyTorch, and kubectl logs --prefix.
 _MPI_TAG = r"\[(?:[\w.-]{1,99}@)?\d++,(\d++)\](?:\[[\w.:-]{1,99}\])?<std(?:out|err|diag)>:"
 _TAG = rf"(?:{_MPI_TAG}|\[(?:default|rank) ?(\d++)\]:|\[pod/[\w./-]{{1,200}}\] )"
-# srun --label and Hydra's -prepend-rank. The rows of a hex dump look much the same.
-_NUMBER = r"(?: {0,5}(\d{1,6}):(?! (?:[0-9a-f]{2} ){4})|\[(\d{1,6})\])(?: |(?=\n))"
+# srun --label and Hydra's -prepend-rank. The rows of a hex dump look much the same,
+# and so do ibnetdiscover's ports.
+_NUMBER = (
+    r"(?: {0,5}(\d{1,6}):(?! (?:[0-9a-f]{2} ){4})"
+    r'|\[(\d{1,6})\](?! {1,16}"[SHR]-))(?: |(?=\n))'
+)
 RANK = f"(?:{_TAG}|{_NUMBER})"
 
 _TIME = re.compile(rf"\n(?:{TIME}|{_UPTIME}){{1,2}}")

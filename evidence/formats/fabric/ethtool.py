@@ -23,6 +23,7 @@ _OPENING = re.compile(
 )
 # Without root it also fails to read the wake-on-LAN settings, which does no harm.
 _FAILURE = re.compile(r"Cannot get (?:device settings|link status)|No data available")
+_CLOSING = re.compile("Link detected: (?:yes|no)")
 _KEYS = {
     "Speed": "nic.speed",
     "Duplex": "nic.duplex",
@@ -45,7 +46,7 @@ def _asked_for(command: str | None) -> str | None:
 def read(text: Text, found: Collector) -> Coverage:
     labels = {"interface": _asked_for(text.command)}
     is_open = False
-    for number, raw in whole_lines(text, found, lambda line: line.endswith(("d: yes", "d: no"))):
+    for number, raw in whole_lines(text, found, _CLOSING.search):
         line = raw.strip()
         key, _, value = line.partition(":")
         if heading := _HEADING.fullmatch(line):

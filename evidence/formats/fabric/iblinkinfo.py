@@ -1,7 +1,6 @@
 """Reads `iblinkinfo`, in blocks or with `-l`, of a whole fabric or of one port."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -54,10 +53,9 @@ def recognise(head: str) -> Match:
 def read(text: Text, found: Collector) -> Coverage:
     given = commands.arguments(text.command, "iblinkinfo", _VALUED)
     # The path `0` leads to the adapter itself. Any other command only goes through it.
-    device = given.value("-C", "--Ca") if given.value("-D", "--Direct") == "0" else None
+    is_own = given.value("-D", "--Direct") == "0"
+    device = given.value("-C", "--Ca") if is_own else None
     rows = _with_far_guids(list(_rows(text, found, device)))
-    # A switch's ports share its GUID.
-    has_switch = any(count > 1 for count in Counter(row.link.near.guid for row in rows).values())
     for row in rows:
         labels = {**row.link.labels(), "link_layer": INFINIBAND}
         if device:
@@ -65,8 +63,8 @@ def read(text: Text, found: Collector) -> Coverage:
         _report_link(row, labels, found)
         # A switch's unused port looks like one whose node is down. A requirement on the nodes'
         # InfiniBand ports must neither fail on the first nor pass without the second.
-        _report_states(row, labels | {"link_layer": None} if has_switch else labels, found)
-    if len(rows) > 1 and not given.has(*_NARROWING):
+        _report_states(row, labels if is_own else labels | {"link_layer": None}, found)
+    if not given.has(*_NARROWING):
         require_both_ends([row.link for row in rows], found)
     require_unfiltered(text, found)
     require_results(text, found, {"device": device})
@@ -126,7 +124,7 @@ FORMAT = Format(
         "link.connected", "ib.state", "ib.physical_state", "ib.width", "ib.rate", "tool.error"
     ),
     kind=OutputKind.REPORT,
-    notes={"ib.state": "In a list with switches it has no `link_layer`, since ports may be unused"},
+    notes={"ib.state": "It has a `link_layer` only under `-D 0`, since a switch has unused ports"},
     recognise=recognise,
     recognise_command=lambda command: commands.runs_alone(command, "iblinkinfo"),
     read=read,

@@ -76,7 +76,7 @@ def _note(port: Port, key: str, value: str, line: int) -> None:
 
 
 def _is_safe(line: str) -> bool:
-    return line.rstrip().endswith((INFINIBAND, ETHERNET, ")", " found"))
+    return "GID[" in line or line.rstrip().endswith((INFINIBAND, ETHERNET, ")", " found"))
 
 
 FORMAT = Format(

@@ -76,7 +76,10 @@ def read(text: Text, found: Collector) -> Coverage:
             test.streams += 1
         else:
             _read_line(line, number, test, found)
+    # Standard error may come before the buffered output that it belongs to.
+    has_failed = any(test.results.has_failed for test in tests)
     for test in tests:
+        test.results.has_failed = has_failed
         _report(test, found)
     seconds = sum(test.results.seconds for test in tests)
     return replace(coverage(found, has_closing=True, cards=()), span=span_of([], seconds or None))

@@ -119,6 +119,8 @@ def test_one_adapters_own_link_is_whole_without_its_far_end(parse, sample):
     parsed = parse(f"$ iblinkinfo -l -C mlx5_0 -P 1 -D 0\n{own}")
 
     assert parsed.values("ib.rate", device="mlx5_0", port="1", dst="leaf-1") == [400]
+    assert parsed.values("ib.state", link_layer="InfiniBand") == ["Active"]
+    assert parse(own).cut_off
     assert not parsed.cut_off
 
 
@@ -132,6 +134,15 @@ def test_every_walk_of_the_fabric_gives_the_same_cables(parse, sample, name):
     assert rows(parsed, "ib.rate", "ib.width") == rows(topology, "ib.rate", "ib.width")
     assert parsed.values("link.connected", src="leaf-1", src_port="3") == [False]
     assert parsed.coverage.hosts == ()
+
+
+def test_ports_pasted_with_spaces_for_tabs_are_no_ranks(parse, sample):
+    text = sample("ibnetdiscover/one-leaf.txt").partition("\nvendid=0x2c9\ndevid=0x1021")[0]
+    ports = text[text.index("Switch") :]
+
+    parsed = parse(f"switchguid=0xbb000000000001\n{ports.expandtabs()}")
+
+    assert parsed.values("ib.rate", src="leaf-1", rank=None) == [400, 100]
 
 
 def test_a_link_whose_peer_does_not_answer_is_not_known_to_be_connected(parse, sample):
@@ -213,7 +224,9 @@ def test_iperf3_keeps_two_directions_apart(parse, sample):
 
 def test_an_interrupted_iperf3_has_failed_and_its_unheard_side_is_no_rate(parse, sample):
     text = sample("iperf3/parallel.txt").replace("11.1 GBytes  47.8 Gbits", "0.00 Bytes  0.00 bits")
-    parsed = parse(text.replace("iperf Done.", "iperf3: interrupt - the client has terminated"))
+    parsed = parse(
+        "iperf3: interrupt - the client has terminated\n" + text.replace("iperf Done.", "")
+    )
 
     assert parsed.values("net.bandwidth") == [48]
     assert [problem.severity for problem in parsed.coverage.problems] == [Severity.FAILED]
