@@ -44,6 +44,8 @@ class Stage(Document):
     reruns: Annotated[int, Field(ge=0, le=10_000)] = 0
     warm_up: WarmUp | None = None
     duration: Duration | None = None
+    #: Roughly how long a run lasts, where it has no `duration`. For planning; never judged.
+    takes: Duration | None = None
     #: The pause before each further run. For whoever runs the plan; never judged.
     cool_down: Duration | None = None
     frozen: dict[Name, str] = {}
@@ -135,10 +137,14 @@ class Pattern(Document):
     metric: Annotated[Name, LowerCase]
     pattern: str
     unit: Name | None = None
+    #: Each matching line is an event, to be counted.
+    event: bool = False
+    #: Names such as `train*.log`. No match in such a file is a count of 0.
+    files: OneOrMore[Name] = ()
     stage: Annotated[OneOrMore[Name], Field(min_length=1)] = ("all",)
 
     def compiled(self) -> LinePattern:
-        return LinePattern(self.pattern, self.metric, self.unit)
+        return LinePattern(self.pattern, self.metric, self.unit, self.event, self.files)
 
     @model_validator(mode="after")
     def _compiles(self) -> Self:
