@@ -53,7 +53,7 @@ def recognise(head: str) -> Match:
 def read(text: Text, found: Collector) -> Coverage:
     given = commands.arguments(text.command, "iblinkinfo", _VALUED)
     # The path `0` leads to the adapter itself. Any other command only goes through it.
-    is_own = given.value("-D", "--Direct") == "0"
+    is_own = given.value("-D", "--Direct") == "0" and not given.has("-a", "--all")
     device = given.value("-C", "--Ca") if is_own else None
     rows = _with_far_guids(list(_rows(text, found, device)))
     for row in rows:

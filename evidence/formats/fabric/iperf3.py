@@ -51,7 +51,7 @@ class _Test:
 def recognise(head: str) -> Match:
     if contains(head, "[ ID]") and _HEADER.search(head):
         return Match.CERTAIN
-    if contains(head, '"connected"') and iperf3_json.OPENING.search(head):
+    if contains(head, '"intervals"') and iperf3_json.OPENING.search(head):
         return Match.CERTAIN
     return Match.WEAK if re.search(_FAILURES, head[:1000]) else Match.NO
 

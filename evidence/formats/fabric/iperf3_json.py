@@ -12,7 +12,7 @@ from evidence.formats.reader import Collector
 from evidence.formats.text import Text
 from evidence.outputs import Coverage
 
-OPENING = re.compile(r'"start":\s{0,9}\{\s{0,40}"connected":\s{0,9}\[')
+OPENING = re.compile(r'"connected":\s{0,9}\[\s{0,40}(?:\]|\{\s{0,40}"(?:socket|local_|remote_))')
 _FIGURES = {
     "retransmits": "net.retransmits",
     "jitter_ms": "net.jitter",

@@ -113,7 +113,7 @@ def _is_safe(line: str) -> bool:
 def _json_reports(text: Text, found: Collector, labels: Labels) -> Iterator[Fields]:
     for document in documents(text, found):
         status = document["status"]
-        if status["code"].value:
+        if status["code"].value not in (None, 0, "0"):
             message = status["message"].text or "mlxlink failed"
             report_failure(found, message, status.line, labels)
         fields: Fields = {}

@@ -23,14 +23,18 @@ from evidence.outputs import Coverage, OutputKind
 _START = r"(?:link|[0-9]{1,4}/[0-9]{1,3}:) (\S{1,64})/([0-9]{1,3}):? "
 _ROW = re.compile(rf"{_START}((?:\w+ \S+ ){{0,6}}?state \S+ physical_state \S+.*)")
 _BROKEN_ROW = re.compile(_START)
-_JSON = re.compile(r'"ifname": ?"[^"]{1,64}",\s{0,40}"port":')
+_JSON = re.compile(r'"physical_state": ?"[A-Z_]{3,20}"')
 _KEYS = {"state": "ib.state", "physical_state": "ib.physical_state"}
 
 
 def recognise(head: str) -> Match:
     if not contains(head, "physical_state"):
         return Match.NO
-    return Match.CERTAIN if _ROW.search(head) or _JSON.search(head) else Match.NO
+    return (
+        Match.CERTAIN
+        if _ROW.search(head) or ('"ifname"' in head and _JSON.search(head))
+        else Match.NO
+    )
 
 
 def read(text: Text, found: Collector) -> Coverage:
