@@ -51,7 +51,7 @@ class _Test:
 def recognise(head: str) -> Match:
     if contains(head, "[ ID]") and _HEADER.search(head):
         return Match.CERTAIN
-    if contains(head, '"connected"') and iperf3_json.OPENING.search(head):
+    if contains(head, '"intervals"') and iperf3_json.OPENING.search(head):
         return Match.CERTAIN
     return Match.WEAK if re.search(_FAILURES, head[:1000]) else Match.NO
 
@@ -76,7 +76,10 @@ def read(text: Text, found: Collector) -> Coverage:
             test.streams += 1
         else:
             _read_line(line, number, test, found)
+    # Standard error may come before the buffered output that it belongs to.
+    has_failed = any(test.results.has_failed for test in tests)
     for test in tests:
+        test.results.has_failed = has_failed
         _report(test, found)
     seconds = sum(test.results.seconds for test in tests)
     return replace(coverage(found, has_closing=True, cards=()), span=span_of([], seconds or None))
