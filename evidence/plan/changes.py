@@ -68,17 +68,16 @@ def _cables(plan: Plan, stage: str) -> set[object]:
 
 def diff(old: Plan, new: Plan) -> list[tuple[str, str]]:
     """Lines of the signed content, not of its layout, marked `+`, `-`, ` ` or `…`."""
-    before, after = (dump_tree(_by_lines(plan)).splitlines() for plan in (old, new))
+    before, after = _lines(old), _lines(new)
     lines = list(difflib.unified_diff(before, after, n=8, lineterm=""))[3:]
     return [("…", "") if line.startswith("@@") else (line[0], line[1:]) for line in lines]
 
 
-def _by_lines(plan: Plan) -> dict[str, Any]:
+def _lines(plan: Plan) -> list[str]:
     """With a line for each cable, so that a change of one shows as that."""
     document = plan.as_json()
-    if plan.system.cables:
-        document["system"]["cables"] = plan.system.cables.splitlines()
-    return document
+    cables = [f"cable: {line}" for line in document["system"].pop("cables", "").splitlines()]
+    return [*dump_tree(document).splitlines(), *cables]
 
 
 def changed_entries(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

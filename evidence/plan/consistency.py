@@ -96,9 +96,9 @@ def check_stages(plan: "Plan") -> None:
 
 
 def _fault_in_cabling(rule: Requirement) -> str | None:
-    if rule.where.keys() - {"link_layer", "device", "node"}:
+    if {*rule.where, *rule.excepted} - {"link_layer", "device", "node"}:
         return f"{CABLE_STATUS} can be chosen only by `link_layer`, `device` and `node`."
-    is_computed = rule.by or rule.bounds or rule.spread or rule.across or rule.relative_to
+    is_computed = rule.by or rule.limits or rule.compared_between or rule.across or rule.relative_to
     if is_computed or rule.each != "node" or rule.statistic != "every":
         return f"{CABLE_STATUS} is judged for every cable of each node. Ask only `equals: ok`."
     return None

@@ -1,7 +1,7 @@
 """Like ports go to like switches. Like ports are those of one name on the nodes of a partition."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
@@ -27,6 +27,13 @@ class _Dissent(NamedTuple):
 
 class LikePorts:
     def __init__(self, nodes: Sequence[Ports]) -> None:
+        all_wired = [_switches_of(ports) for ports in nodes]
+        named = Counter(name for wired in all_wired for name in wired)
+        self._usual_names = {name for name, times in named.items() if 2 * times > len(nodes)}
+        self._usual_switches = {
+            tuple(sorted(one.values())) for one in all_wired if one.keys() == self._usual_names
+        }
+        nodes = [one for one in nodes if not self._is_numbered_otherwise(_switches_of(one))]
         self._nodes = nodes
         self._wired = [_switches_of(ports) for ports in nodes]
         self._traced = Counter(name for ports in nodes for name in ports if ports[name].sightings)
@@ -40,6 +47,11 @@ class LikePorts:
             if far and port.rate_gb_per_s and not port.down:
                 self._rates[name][port.rate_gb_per_s] += 1
                 self._fastest[name, far.box] = max(self._fastest[name, far.box], port.rate_gb_per_s)
+
+    def _is_numbered_otherwise(self, wired: Mapping[object, str]) -> bool:
+        """Adapters are numbered as their driver finds them, which can differ between like nodes."""
+        has_usual_switches = tuple(sorted(wired.values())) in self._usual_switches
+        return has_usual_switches and wired.keys() != self._usual_names
 
     def health(self, port: Port) -> Outcome:
         """It owes the rate of most like ports, and that of the fastest on its own switch."""
@@ -80,6 +92,9 @@ class LikePorts:
 
     def of_node(self, node: str, ports: Ports, wiring: Wiring) -> Iterator[Outcome]:
         wired = _switches_of(ports)
+        if self._is_numbered_otherwise(wired):
+            yield from _of_renumbered([ports[name] for name in wired], self._usual_names)
+            return
         fastest = max((p.rate_gb_per_s or 0 for p in ports.values() if p.sightings), default=0)
         for port in (port for port in ports.values() if port.sightings):
             yield self._of_traced(port, wired, fastest)
@@ -120,7 +135,8 @@ class LikePorts:
     def _dissent(self, name: object, wired: Mapping[object, str]) -> _Dissent | None:
         own = wired[name]
         # On the wrong rail: the other nodes at its switch take this port elsewhere.
-        by_switch = _outvoted(own, self._on_switch.get((own, name), Counter()))
+        there = self._on_switch.get((own, name), Counter())
+        by_switch = _outvoted(own, there)
         # In the wrong group: nodes whose other ports go where this one's do take it elsewhere.
         votes = [_outvoted(own, counts) for counts in self._guides(name, wired)]
         against = [vote for vote in votes if vote]
@@ -130,7 +146,12 @@ class LikePorts:
             by_group = Counter(sure or against).most_common(1)[0][0]
             by_group = by_group._replace(is_a_majority=2 * len(sure) >= len(votes))
         found = (one for one in (by_group, by_switch) if one)
-        return max(found, key=lambda one: one.is_a_majority, default=None)
+        dissent = max(found, key=lambda one: one.is_a_majority, default=None)
+        is_corroborated = by_group and by_group.is_a_majority and len(against) > 1
+        if dissent and dissent.nodes == 2 and not is_corroborated and len(self._nodes) > 3:
+            # These two may be the ones whose cables were swapped.
+            return dissent._replace(is_a_majority=False)
+        return dissent
 
     def _guides(self, name: object, wired: Mapping[object, str]) -> list[Counter[str]]:
         following = self._following.get(name, {}).items()
@@ -157,6 +178,17 @@ class LikePorts:
         if 2 * self._traced[name] > len(self._nodes):
             return Outcome(port, "missing", words, source)
         return Outcome(port, Reason.TOO_FEW_SAMPLES, words, source, _A_LIST)
+
+
+def _of_renumbered(ports: Sequence[Port], usual: Container[object]) -> Iterator[Outcome]:
+    yield from (health(port, None, "") for port in ports if port.flap)
+    for port in [port for port in ports if port.end.key[1] not in usual][:1]:
+        words = (
+            f"{port.end} goes to {port.far}, though most nodes have no cable at {port.end.port}. "
+            "The node reaches the usual switches, so its adapters may only be numbered otherwise"
+        )
+        remedy = "Number them alike, or agree a cable list"
+        yield Outcome(port, Reason.MISSING_SUBJECT, words, port.sightings[0].source, remedy)
 
 
 def _switches_of(ports: Ports) -> dict[object, str]:
@@ -195,7 +227,7 @@ def _are_in_step(counts: Counter[tuple[str, str]]) -> bool:
             taken[0].add(first)
             taken[1].add(second)
     total = counts.total()
-    return strays <= max(1, min(total // 3, 4), total // 8)
+    return strays <= max(min(total // 2, 4), total // 8)
 
 
 def _would_show(wiring: Wiring, switch: str) -> bool:

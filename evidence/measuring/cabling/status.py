@@ -43,12 +43,14 @@ class StageCabling:
             ports = _by_node(run)
             for node in (node for node in nodes if any(p.sightings for p in ports[node].values())):
                 self._latest[self._group(run, node)][node] = ports[node]
+        partition_of = plan.system.partition_of
+        ran = tuple(dict.fromkeys(node for one in runs for node in one.nodes))
+        self._partition_sizes = Counter(partition_of.get(node, "") for node in ran)
         self._alike: dict[tuple[str, bool], LikePorts] = {}
         self._outcomes: dict[str, list[Outcome]] = {}
         self._shown: dict[str, set[Cable | None]] = defaultdict(set)
         self._list: CableList | None = None
         if plan.system.cables:
-            ran = tuple(dict.fromkeys(node for one in runs for node in one.run.nodes))
             cables = read_cables(plan.system.cables, plan.system.nodes.names or ran, strict=False)
             self._list = CableList(cables, [one.run.wiring for one in runs])
         self._twins = self._find_twins()
@@ -61,7 +63,8 @@ class StageCabling:
 
     def _group(self, run: MeasuredRun, node: str) -> tuple[str, bool]:
         """A dump has its own names for the ports, and lacks those of other networks."""
-        return self._plan.system.partition_of.get(node, ""), run.wiring.has_dump
+        is_a_survey = run.wiring.has_dump and len(run.nodes) > 1
+        return self._plan.system.partition_of.get(node, ""), is_a_survey
 
     def _like_ports(self, run: MeasuredRun, node: str) -> LikePorts:
         if (group := self._group(run, node)) not in self._alike:
@@ -136,20 +139,32 @@ class StageCabling:
             if lacking := tuple(node for node in nodes if node in names and key not in names[node]):
                 what = f"no result for {device} of {name_some(lacking)}"
                 yield Doubt(Reason.MISSING_SUBJECT, what, lacking)
-        for node in (node for node in nodes if node in self._twins and not self._list):
-            what = f"{node}'s cables all end at the same switch ports as {self._twins[node]}'s"
-            yield Doubt(Reason.COUNTED_TWICE, what, (node,), remedy="Add each node's own output")
-        tested, delivered = self._plan.nodes_in(self._stage).count, self._plan.system.nodes.count
-        if not self._list and tested < min(delivered, _FEWEST_TO_COMPARE):
-            what = f"the cables of only {tested} of the {delivered} nodes are there to compare"
-            remedy = f"Test at least {min(delivered, _FEWEST_TO_COMPARE)} nodes"
-            yield Doubt(Reason.TOO_FEW_SAMPLES, what, nodes, remedy=remedy)
-        unseen = self._unseen if run.run.id == self._last else []
+        if not self._list:
+            yield from self._lacks_in_comparing(run, tuple(n for n in nodes if n in names))
+        # One dump is enough for a requirement of several stages.
+        is_due = run.run.id == self._last and self._stage == self._plan.stages_of(rule)[0]
+        unseen = self._unseen if is_due else []
         if unseen := [cable for cable in unseen if _is_chosen(rule, Port.listed(*cable.ends))]:
             cables = name_some([f"{cable.ends[0]} to {cable.ends[1]}" for cable in unseen], 3)
             what = f"no run shows the listed cables from {cables}"
             remedy = "Add a dump of the whole fabric, such as `ibnetdiscover` prints"
             yield Doubt(Reason.MISSING_SUBJECT, what, run.nodes, remedy=remedy)
+
+    def _lacks_in_comparing(self, run: MeasuredRun, nodes: tuple[str, ...]) -> Iterator[Doubt]:
+        for node in (node for node in nodes if node in self._twins):
+            what = f"{node}'s cables all end at the same switch ports as {self._twins[node]}'s"
+            yield Doubt(Reason.COUNTED_TWICE, what, (node,), remedy="Add each node's own output")
+        needed = min(self._plan.system.nodes.count, _FEWEST_TO_COMPARE)
+        is_narrowed = self._plan.nodes_in(self._stage).count < needed
+
+        def is_alone(node: str) -> bool:
+            group = self._group(run, node)
+            return len(self._latest[group]) < min(self._partition_sizes[group[0]], needed)
+
+        if alone := tuple(node for node in nodes if is_narrowed or is_alone(node)):
+            what = f"too few like nodes show their cables to compare {name_some(alone)} with"
+            remedy = f"Add those of at least {needed} nodes, or agree a cable list"
+            yield Doubt(Reason.TOO_FEW_SAMPLES, what, alone, remedy=remedy)
 
     def _notes(
         self, rule: Requirement, run: MeasuredRun, judged: Sequence[Outcome]
@@ -214,16 +229,20 @@ class _Trunks:
 
 
 def _is_chosen(rule: Requirement, port: Port) -> bool:
-    """A port of unknown link layer may be of the chosen one."""
-    layers, devices = rule.where.get("link_layer"), rule.where.get("device")
-    if layers and port.layer and not any(same_label(port.layer, one) for one in layers):
+    """A port of unknown link layer, or one that no name ties to a cable, may be a chosen one."""
+
+    def fits(label: str, wanted: Sequence[str]) -> bool:
+        if label == "link_layer":
+            return any(same_label(port.layer, one) for one in wanted)
+        if label == "device":
+            return port.end.is_node and any(node_port_key(one) in port.names for one in wanted)
+        return port.end.is_node and any(same_label(port.end.name, one) for one in wanted)
+
+    is_unplaced = port.end.is_node and bool(port.flap) and not (port.sightings or port.up)
+    unknown = {"link_layer": not port.layer, "device": is_unplaced}
+    if rule.excepted and all(fits(*one) for one in rule.excepted.items()):
         return False
-    if not port.end.is_node:
-        return not devices and "node" not in rule.where
-    is_unplaced = bool(port.flap) and not port.sightings and not port.up
-    if devices and not is_unplaced and set(port.names).isdisjoint(map(node_port_key, devices)):
-        return False
-    return selects_node(rule, "node", port.end.name)
+    return all(unknown.get(label) or fits(label, some) for label, some in rule.where.items())
 
 
 def _doubts_among(outcomes: Sequence[Outcome], nodes: tuple[str, ...]) -> Iterator[Doubt]:

@@ -28,7 +28,8 @@ def test_an_uploaded_list_becomes_part_of_the_plan(agreed):
     page.post(agreed.url("draft"), {"after": 1})
 
     shown = browser_of(agreed.supplier).get(agreed.url("plan-version", 2)).text
-    assert "2 cables" in shown and "gpu-01,mlx5_0,&lt;leaf-1&gt;,7" in shown
+    assert "2 cables" in shown
+    assert "gpu-01,mlx5_0,&lt;leaf-1&gt;,7" in shown
     download = agreed.url("plan-cables", 2)
     assert b"gpu-01,mlx5_1,leaf-2,7" in b"".join(browser_of(agreed.supplier).get(download))
     assert browser_of(organisation("stranger")).get(download).status_code == 404
@@ -71,4 +72,5 @@ def test_every_page_names_both_ends_of_a_fault(parties):
         page.get(parties.url("finding", 1)).text,
         render_to_string("report/report.html", content),
     ):
-        assert words in shown and trunk in shown
+        assert words in shown
+        assert trunk in shown

@@ -42,11 +42,12 @@ def workbook(*rows):
     "content",
     [
         b"node,port,switch,switch port\ngpu-01,mlx5_0,leaf-1,7",
-        b"\xef\xbb\xbfHost;Interface;Switch;Port\r\nGPU-01.example.org; mlx5_0 ;leaf-1;Port 7\r\n;;;\r\n",
+        b"\xef\xbb\xbfHost;Interface;Switch;Port\r\nGPU-01.lan; mlx5_0 ;leaf-1;Port 7\r\n;;;\r\n",
         "Server\tHCA\tLeaf\tLeaf Port\ngpu-01\tMLX5_0\tleaf-1\t07\n".encode("utf-16"),
-        b"sep=;\nCabling, hall 2\n\nSwitch;Port;Node;Port\nleaf-1.example.org;swp7;gpu-01;mlx5_0/1\n",
+        b"sep=;\nCabling, hall 2\n\nSwitch;Port;Node;Port\nleaf-1.lan;swp7;gpu-01;mlx5_0/1\n",
         b"src,src_port,dst,dst_port\ngpu-01 mlx5_0,1,MF0;leaf-1:MQM9700/U1,7\n",
-        b"Label,A Rack,A Device,A Port,Z Rack,Z Device,Z Port,Length (m)\n1,R1,leaf-1,7,R2,gpu-01,mlx5_0,3",
+        b"Label,A Rack,A Device,A Port,Z Rack,Z Device,Z Port,Length (m)\n"
+        b"1,R1,leaf-1,7,R2,gpu-01,mlx5_0,3",
         b"Hostname,Device,Port,SwitchName,SwitchPort\ngpu-01,mlx5_0,1,leaf-1,7\n",
         b"Node,Switch,Local port,Remote port\ngpu-01,leaf-1,mlx5_0,7\n",
         b"from,from port,to,to port\ngpu-01,mlx5_0,leaf-1,7\nleaf-1,7,gpu-01,mlx5_0\n",
@@ -103,7 +104,7 @@ def test_a_changed_cable_takes_only_its_stage_out_of_a_carry_over():
     assert unchanged_stages(old, plan_with("")) == ["load"]
     assert unchanged_stages(old, plan_with(LIST.replace(",", ";"))) == ["inventory", "load"]
     assert [text for sign, text in diff(old, moved) if sign == "+"] == [
-        "  - gpu-02,mlx5_0,leaf-1,9"
+        "cable: gpu-02,mlx5_0,leaf-1,9"
     ]
 
 

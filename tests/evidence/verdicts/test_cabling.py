@@ -100,11 +100,13 @@ def test_each_fault_names_both_ends_and_its_line(bench, shape, has_list):
         "the link from gpu-01 mlx5_0 to leaf-0 port 1 runs at 200 Gb/s, but like ports run at "
         "400 Gb/s"
     )
-    assert "gpu-02 mlx5_1" in missing.detail and "leaf-1" in missing.detail
+    assert "gpu-02 mlx5_1" in missing.detail
+    assert "leaf-1" in missing.detail
     instead = "the list says leaf-2 port 3" if has_list else "mlx5_2 of 4 like nodes goes to leaf-2"
     assert miswired.detail == f"gpu-03 mlx5_2 goes to leaf-3 port 7, but {instead}"
     raw = (bench.runs / miswired.artifact).read_text().splitlines()[miswired.line - 1]
-    assert "gpu-03" in raw and "leaf-3" in raw
+    assert "gpu-03" in raw
+    assert "leaf-3" in raw
     assert [node for node, own in evaluation.nodes.items() if own == "pass"] == ["gpu-04", "gpu-05"]
 
 
@@ -158,6 +160,54 @@ def test_a_rail_that_most_nodes_lack_does_not_pass(bench):
     record(bench, fabric)
 
     assert bench.outcome() == "insufficient: too_few_samples"
+
+
+def test_a_node_whose_adapters_are_numbered_otherwise_is_not_failed(bench):
+    fabric = rails(5)
+    plan_for(bench, fabric)
+    names = ("mlx5_0", "mlx5_2", "mlx5_1", "mlx5_7")
+    fabric["gpu-05"] = dict(zip(names, fabric["gpu-05"].values(), strict=True))
+    record(bench, fabric, "dump")
+
+    assert list(bench.check().nodes.values()) == [*["pass"] * 4, "insufficient"]
+
+
+def test_a_swap_between_small_groups_fails_no_other_node(bench):
+    fabric = rails(8, per_group=2)
+    for node, ports in fabric.items():
+        ports["mlx5_2"].switch, ports["mlx5_2"].port = ports["mlx5_0"].switch, 10 + int(node[-1])
+    plan_for(bench, fabric)
+    swap(fabric, "gpu-01 mlx5_0", "gpu-03 mlx5_2")
+    record(bench, fabric, "dump")
+
+    evaluation = bench.check()
+
+    assert evaluation.verdict != "pass"
+    assert {n for n, own in evaluation.nodes.items() if own == "fail"} <= {"gpu-01", "gpu-03"}
+
+
+def test_a_cable_between_two_nodes_is_miswired_where_the_others_reach_a_switch(bench):
+    plan_for(bench, rails(5))
+    for number, node in enumerate(rails(5)):
+        heard = {f"eth{n}": (f"leaf-{n}", f"swp{number}") for n in range(3)}
+        if number < 2:
+            heard["eth2"] = (f"gpu-0{2 - number}", "eth2")
+        bench.run({"lldp.json": lldp(heard)}, node=node)
+
+    assert faults(bench) == {"gpu-01 eth2": "miswired", "gpu-02 eth2": "miswired"}
+
+
+def test_a_node_that_adds_a_dump_is_still_held_against_the_others(bench):
+    fabric = rails(3)
+    plan_for(bench, fabric)
+    swap(fabric, "gpu-01 mlx5_0", "gpu-01 mlx5_1")
+    whole = dump(fabric, adapter=lambda device: f"HCA-{int(device[-1]) + 1}")
+    for node, ports in fabric.items():
+        extra = {"fabric.txt": whole} if node == "gpu-01" else {}
+        bench.run(own_files(node, ports) | extra, node=node)
+
+    assert faults(bench) == {"gpu-01 mlx5_0": "miswired", "gpu-01 mlx5_1": "miswired"}
+    assert bench.result().missing == ()
 
 
 def test_a_retest_of_one_node_has_nothing_to_compare_with(bench):
@@ -369,8 +419,11 @@ def test_a_cable_between_switches_fails_the_trial_but_no_node(bench, change, has
 
 def test_listed_cables_between_switches_need_one_dump(bench):
     fabric = rails(3, ports=2)
-    plan_for(bench, fabric, cable_list(fabric, spine()))
+    plan_for(bench, fabric, cable_list(fabric, spine()), stage=["load", "soak"])
+    bench.stage("soak")
     record(bench, fabric)
+    for node, ports in fabric.items():
+        bench.run(own_files(node, ports), node=node, stage="soak")
     assert bench.outcome() == "insufficient: missing_subject"
 
     record(bench, fabric, "dump", trunks=spine())
@@ -443,10 +496,12 @@ def test_where_leaves_other_networks_out(bench):
     plan_for(bench, fabric, cables, where={"link_layer": "InfiniBand"})
     bench.require("cable.status", equals="ok")
     bench.require("cable.status", equals="ok", where={"device": ["mlx5_0", "mlx5_7"]})
+    bench.require("cable.status", equals="ok", **{"except": {"device": ["eno1", "bmc"]}})
     heard = {"lldp.json": lldp({"eno1": ("mgmt-1", "swp5")})}
     bench.run(own_files("gpu-01", fabric["gpu-01"]) | heard, node="gpu-01")
 
-    assert [one.verdict for one in bench.check().requirements] == ["pass", "fail", "insufficient"]
+    verdicts = [one.verdict for one in bench.check().requirements]
+    assert verdicts == ["pass", "fail", "insufficient", "pass"]
 
 
 def test_a_list_holds_where_the_plan_only_counts_its_nodes(bench):
