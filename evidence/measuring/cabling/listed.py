@@ -186,7 +186,7 @@ class AgainstList:
         words = f"{listed} has no link, but the list says it goes to {port.end}"
         if far_port := self._switch_port(listed):
             return Outcome(port, "missing", words, far_port.down) if far_port.down else None
-        others = self._of_switch.get(listed.box, ())
+        others = self._of_switch.get(listed.box, [])
         is_plain = others and all(self._list.same_end(listed, p.end) is False for p in others)
         if self._wiring.whole_dump and is_plain:
             port.layer = port.layer or others[0].layer

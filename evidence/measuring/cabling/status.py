@@ -59,6 +59,8 @@ class StageCabling:
         shown = {cable for cables in self._shown.values() for cable in cables}
         listed = self._list.between_switches if self._list else []
         self._unseen = [cable for cable in listed if cable not in shown]
+        self._counted = {one.run.run.id for one in runs}
+        self._noted: dict[tuple[str, str], str] = {}
         self._last = runs[-1].run.run.id if runs else None
 
     def _group(self, run: MeasuredRun, node: str) -> tuple[str, bool]:
@@ -117,8 +119,15 @@ class StageCabling:
         doubts += self._lacks(rule, run, nodes, chosen)
         files = (one.source for one in judged if one.source)
         sources = tuple(dict.fromkeys(Source(one.file, member=one.member) for one in files))
-        notes = tuple(self._notes(rule, run, judged))
+        notes = tuple(
+            note for note in self._notes(rule, run, judged) if self._is_news(rule, run, note)
+        )
         return Measurement(_figures(run.run.id, judged), tuple(doubts), notes, sources)
+
+    def _is_news(self, rule: Requirement, run: MeasuredRun, note: str) -> bool:
+        """A fleet's runs would each say the same."""
+        is_counted = run.run.id in self._counted
+        return is_counted and self._noted.setdefault((rule.id, note), run.run.id) == run.run.id
 
     def _lacks(
         self, rule: Requirement, run: MeasuredRun, nodes: tuple[str, ...], chosen: Sequence[Outcome]
@@ -174,9 +183,9 @@ class StageCabling:
         if not self._list and self._plan.system.nodes.count == 1:
             yield "with one node and no cable list, nothing says where its cables should go."
         if any(port.rate_gb_per_s is None for port in sound):
-            yield "no file gives some links' rates, so those are not compared."
+            yield "like any run whose files lack some links' rates, does not compare those."
         if sound and not any(port.is_watched for port in sound):
-            yield "no counter is read before and after it, so a link that flapped may not show."
+            yield "like any run with no counters in before/ and after/, may not show a flap."
         said = {one.port.end.key for one in self._outcomes_of(run)}
         nodes = set(run.nodes)
         others = (p for p in run.wiring.ports if p.end.name in nodes and p.end.key not in said)
