@@ -98,6 +98,8 @@ class Origin(NamedTuple):
     log: int
     #: Its times were printed without a zone.
     zoneless: bool = False
+    #: The labels that come only from `run.yaml`.
+    claimed_labels: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,7 +91,9 @@ class ReadingsOfRun:
         inferred = clock.inferred_seconds(batches, steps, *self._stated_span(log))
         for (output, batch), step, untimed in zip(held, steps, inferred, strict=True):
             numbers, texts = _values(batch, metric_named(metric))
-            origin = Origin(output.admitted, batch.unit, False, log[0].admitted.number)
+            claimed = frozenset(self._run.labels.keys() - batch.labels.keys())
+            first = log[0].admitted.number
+            origin = Origin(output.admitted, batch.unit, False, first, claimed_labels=claimed)
             readings = Readings(
                 numbers,
                 texts,

@@ -39,7 +39,9 @@ def rows_of(readings: Readings, *, is_a_rate: bool = False) -> Iterator[Row]:
         zip(*columns, *map(readings.label, names), strict=True)
     ):
         if not place.stranger:
-            labels = {name: cell for name, cell in zip(names, cells, strict=True) if cell}
+            # The `src` and `dst` of a pair's run are no ends of a cable.
+            pairs = zip(names, cells, strict=True)
+            labels = {n: cell for n, cell in pairs if cell and n not in origin.claimed_labels}
             value = text if math.isnan(number) else number
             yield Row(origin.output, place.node, labels, value, readings.source(row), origin.timed)
 

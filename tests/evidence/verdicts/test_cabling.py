@@ -210,6 +210,20 @@ def test_a_node_that_adds_a_dump_is_still_held_against_the_others(bench):
     assert bench.result().missing == ()
 
 
+def test_the_labels_of_a_pairs_run_move_no_port_to_another_node(bench):
+    fabric = rails(2)
+    plan_for(bench, fabric)
+    fabric["gpu-02"]["mlx5_1"].downs = 1
+    files = {}
+    for number, (node, ports) in enumerate(fabric.items()):
+        own = own_files(node, ports) | {"lldp.json": lldp({"eno1": ("mgmt", f"swp{number}")})}
+        files |= {f"{node}/{path}": text for path, text in own.items()}
+    bench.run(files, nodes=list(fabric), labels={"src": "gpu-01", "dst": "gpu-02"})
+
+    assert faults(bench) == {"gpu-02 mlx5_1": "flapping"}
+    assert (len(bench.result().values), bench.result().missing) == (10, ())
+
+
 def test_a_retest_of_one_node_has_nothing_to_compare_with(bench):
     fabric = rails(4)
     plan_for(bench, fabric)
