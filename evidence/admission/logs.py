@@ -119,8 +119,12 @@ def in_another_zone(
     offset = run.start.astimezone(run.zone).utcoffset()
     as_utc = readings.seconds + (offset.total_seconds() if offset else 0)
     zoneless = readings.origins.test(lambda o: o.zoneless and o.output.snapshot != "before")
+    # A numbered record that before/ holds too is older than the run, in whichever zone.
+    in_before = readings.origins.test(lambda origin: origin.output.snapshot == "before")
+    numbered = in_before & readings.label("record").test(bool)
+    older = {event_at(readings, row) for row in np.flatnonzero(numbered)}
     for row in np.flatnonzero(zoneless & ~counted & (as_utc >= 0) & (as_utc <= (run.seconds or 0))):
-        if node := readings.places[row].node:
+        if (node := readings.places[row].node) and event_at(readings, row) not in older:
             source = readings.origins[row].output.line(int(readings.lines[row]))
             yield Doubt(
                 Reason.ANOTHER_TIME,

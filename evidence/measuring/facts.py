@@ -14,8 +14,8 @@ from evidence.cards import Card
 from evidence.columns import Coded, Groups
 from evidence.measuring.timeline import quantile
 from evidence.observations import Value, plain
-from evidence.plan.schema import Stage
 from evidence.outputs import OutputKind
+from evidence.plan.schema import Stage
 from evidence.units import show_value, unit_of
 
 FACTS = {

@@ -10,7 +10,6 @@ from evidence.formats.benchmarks.scanning import (
     CUT,
     Labels,
     add_cell,
-    add_error,
     left_out,
     or_crash,
     scan,
@@ -216,7 +215,10 @@ class _Log:
         last = max([self._last_start, *(row.line for row in summary.results)])
         if not self.is_old and not (summary.results and max(summary.closings, default=0) > last):
             self._found.cut_off("The output stops before the end of its summary.")
+        listed = {self._whole_name(row.cells[0]) for row in summary.results}
         for name, action in self._actions.items():
+            if summary.results and name not in listed:
+                self._found.cut_off(f"No summary has a result for {name[:80]}.")
             if (action.samples.keys() | action.ramping) - action.judged:
                 self._found.cut_off(f"{name[:80]} stops before each card has its verdict.")
 

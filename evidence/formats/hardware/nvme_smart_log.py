@@ -34,7 +34,7 @@ def read(text: Text, found: Collector) -> Coverage:
     if _JSON_KEY in text.head:
         _read_json(text, found)
     disk: Labels | None = None
-    for number, raw in whole_lines(text, found, lambda line: line.endswith(("%", ": 0", "}"))):
+    for number, raw in whole_lines(text, found, lambda line: line.endswith(("%", "}"))):
         key, _, value = (line := raw.strip()).partition(":")
         if title := _TITLE.match(line):
             if disk:

@@ -27,7 +27,8 @@ _PAIR_METRICS = {"Hops": "topology.hops", "Link type": "topology.path"}
 
 def recognise(head: str) -> Match:
     if contains(head, rocm_smi_text.BANNER) and _BANNER.search(head):
-        return Match.CERTAIN
+        # gpu-burn's port to AMD prints this report among its own lines.
+        return Match.LIKELY if "Burning for " in head else Match.CERTAIN
     if ("{" in head and _JSON.search(head)) or (contains(head, "\ncard") and _CSV.search(head)):
         return Match.CERTAIN
     if contains(head, "SCLK") and rocm_smi_text.TABLE_HEADER.search(head):
