@@ -173,7 +173,7 @@ class _Log:
         for gpu_id in sorted(self._tested() or self._summary.devices):
             device = self._summary.devices.get(gpu_id)
             labels = {"gpu_id": gpu_id, "bus_id": self._addresses.get(gpu_id, "")}
-            cards.append(printed_card(labels | ({"gpu": device.index} if device else {})))
+            cards.append(printed_card(labels | ({"gpu": device.gpu} if device else {})))
         return tuple(NamedCard(None, card) for card in cards if card)
 
     def report_overview(self) -> None:
@@ -183,7 +183,7 @@ class _Log:
             elif cells[0] == "amdgpu version" and cells[-1][:1].isdecimal():
                 self._found.add("driver.version", cells[-1], line=line)
         for gpu_id, device in self._summary.devices.items():
-            labels = {"gpu": device.index, "bus_id": device.bus_id, "gpu_id": gpu_id}
+            labels = {"gpu": device.gpu, "bus_id": device.bus_id, "gpu_id": gpu_id}
             self._found.add("gpu.model", device.model, line=device.line, labels=labels)
 
     def report_results(self) -> None:

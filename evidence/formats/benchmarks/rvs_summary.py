@@ -12,7 +12,7 @@ _ADDRESS = re.compile(r"([0-9]{1,4}) - [0-9]{1,4} - ([0-9a-f]{4}:[0-9a-f]{2}:[0-
 
 class Device(NamedTuple):
     model: str
-    index: str
+    gpu: str
     bus_id: str
     line: int
 

@@ -85,7 +85,8 @@ def test_a_sum_over_devices_is_no_cards_rate(sample):
 
 
 def test_agfhc_succeeding_without_a_test_is_no_pass(read, sample):
-    idle = "Tests: 0 Total, 0 Executed, 0 Skipped\nProgram exiting with return code AGFHC_SUCCESS [0]\n"
+    idle = "Tests: 0 Total, 0 Executed, 0 Skipped\n"
+    idle += "Program exiting with return code AGFHC_SUCCESS [0]\n"
 
     assert sample("agfhc/two-tests.txt").values("agfhc.status") == ["pass"] * 3
     assert read("agfhc", idle).values("agfhc.status") == ["skip"]
