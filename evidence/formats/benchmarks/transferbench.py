@@ -77,7 +77,7 @@ def recognise(head: str) -> Match:
 def read(text: Text, found: Collector) -> Coverage:
     matrices: list[_Matrix] = []
     awaits_both_ways = False
-    for number, raw in scan(text, found, _ERRORS):
+    for number, raw in scan(text, found, _ERRORS, decimals=2):
         line = raw.translate(_SEPARATORS).strip()
         matrix = matrices[-1] if matrices else None
         if _BOTH_TABLES.match(line):

@@ -109,7 +109,7 @@ def recognise_info(head: str) -> Match:
 
 def read_info(text: Text, found: Collector) -> Coverage:
     has_ended = False
-    for number, line in whole_lines(text, found, lambda line: False):
+    for number, line in whole_lines(text, found, lambda line: line.endswith(("false", "true"))):
         key, _, value = (part.strip() for part in line.partition(":"))
         free = re.match(r"([0-9]{1,9}) bytes", value) if key == "Free Space" else None
         if key == "Percent Used":

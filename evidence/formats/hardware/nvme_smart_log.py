@@ -34,7 +34,7 @@ def read(text: Text, found: Collector) -> Coverage:
     if _JSON_KEY in text.head:
         _read_json(text, found)
     disk: Labels | None = None
-    for number, raw in whole_lines(text, found, lambda line: line.endswith(("%", "}"))):
+    for number, raw in whole_lines(text, found, _is_whole):
         key, _, value = (line := raw.strip()).partition(":")
         if title := _TITLE.match(line):
             if disk:
@@ -49,6 +49,12 @@ def read(text: Text, found: Collector) -> Coverage:
     if disk:
         found.cut_off(_UNFINISHED)
     return coverage(found, has_closing=False)
+
+
+def _is_whole(line: str) -> bool:
+    """Whether a last line without a newline can be read: its value is whole, or is not wanted."""
+    key, colon, _ = line.partition(" : ")
+    return line.endswith(("%", "}")) or bool(colon and snake_case(key) not in NVME_FIELDS)
 
 
 def _read_json(text: Text, found: Collector) -> None:
