@@ -81,7 +81,7 @@ def _read_error_table(text: Text, found: Collector) -> None:
         elif is_open and cells and (heading := _HEADING.fullmatch(cells[0])):
             place[heading[1].lower()] = heading[2]
         elif is_open and len(cells) == 2:
-            of_link: Labels = place if "->" in line else {"gpu": place.get("gpu")}
+            of_link = {**place, "link": place.get("link") if "->" in line else None}
             _report_count(found, cells[0], cells[1], number, of_link)
         elif is_open and line.startswith("|") and not line.endswith("|"):
             report_misfit(found, number)
