@@ -17,6 +17,7 @@ from evidence.judging.evaluation import FileResult, RequirementResult
 from evidence.judging.judge import judge
 from evidence.outputs import OutputKind, ToolOutput
 from evidence.plan.cells import BOUNDS
+from evidence.plan.criteria import Criteria
 from evidence.plan.schema import Plan, Stage
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
@@ -80,7 +81,7 @@ def _usable(
         blanks = tuple(key for key in BOUNDS if key in item and item[key] is None)
         rule = {k: v for k, v in item.items() if k != "artifact"} | {"stage": stage}
         if blanks or item.get("relative_to"):
-            left_out = (*BOUNDS, "spread", "source", "relative_to")
+            left_out = (*Criteria.fields_by_key(), "warn", "source", "relative_to")
             rule = {k: v for k, v in rule.items() if k not in left_out} | {"informational": True}
         try:
             document_from(Plan, frame | {"requirements": [filler, rule]})

@@ -1,7 +1,9 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from django import forms
+from django.utils.text import capfirst
 
 from acceptance.common.forms import StoredFiles, long_text
 from acceptance.editor.sections import Ask, Section
@@ -41,7 +43,7 @@ class ItemForm(forms.Form):
     def __init__(
         self, section: Section, item: Mapping[str, Any], hidden: Mapping[str, str], **arguments: Any
     ) -> None:
-        self._section, self._asks = section, (*section.main, *section.more)
+        self._section, self._asks = section, (*section.main, *chain(*section.more.values()))
         initial: dict[str, Any] = {
             ask.key: cells.to_text(ask.key, item.get(ask.key)) for ask in self._asks
         }
@@ -59,12 +61,11 @@ class ItemForm(forms.Form):
         return [self[ask.key] for ask in self._section.main]
 
     @property
-    def more(self) -> list[forms.BoundField]:
-        return [self[ask.key] for ask in self._section.more]
-
-    @property
-    def has_more(self) -> bool:
-        return any(field.errors or field.value() for field in self.more)
+    def folds(self) -> Iterator[tuple[str, list[forms.BoundField], bool]]:
+        """Each heading with its fields, and whether they hold anything to be seen."""
+        for heading, asks in self._section.more.items():
+            fields = [self[ask.key] for ask in asks]
+            yield heading, fields, any(field.errors or field.value() for field in fields)
 
     def clean(self) -> dict[str, Any]:
         for ask in self._asks:
@@ -80,7 +81,7 @@ class ItemForm(forms.Form):
                         True if answer is True else cells.from_text(ask.key, answer)
                     )
             except ValueError as error:
-                self.add_error(ask.key, str(error))
+                self.add_error(ask.key, capfirst(str(error)))
         for key in (
             key for key in ("name", "title") if key not in self._section.schema.model_fields
         ):

@@ -1,7 +1,8 @@
 """What the editor asks about each part of a plan, and what it says back."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from evidence.documents.model import Document, document_from
@@ -29,18 +30,32 @@ class Section:
     noun: str
     schema: type[Document]
     main: tuple[Ask, ...]
-    more: tuple[Ask, ...] = ()
+    #: The rarer ones, under the headings that they are folded away behind.
+    more: Mapping[str, tuple[Ask, ...]] = field(default_factory=dict)
 
     def problems(self, item: Mapping[str, Any]) -> list[str]:
-        own = {key: value for key, value in item.items() if key in self.schema.model_fields}
+        """All of them: a key that cannot be read does not hide what is wrong with the rest."""
+        fields = self.schema.fields_by_key()
+        own = {key: value for key, value in item.items() if key in fields}
+        found = self._problems_of(own)
+        faulty = {re.split(r": | › ", problem)[0] for problem in found} & fields.keys()
+        if faulty and self.schema is Requirement:
+            rest = {"id": "-", "metric": "-"} | {k: v for k, v in own.items() if k not in faulty}
+            found += [
+                one for one in self._problems_of(rest) if faulty.isdisjoint(re.findall(r"\w+", one))
+            ]
+        return found
+
+    def _problems_of(self, item: Mapping[str, Any]) -> list[str]:
         try:
-            document_from(self.schema, own)
+            document_from(self.schema, item)
         except InvalidDocument as error:
             return list(error.problems)
         return []
 
 
 _PAIRS = "One name = value on each line."
+_COMMAS = "Values with commas between them."
 _EACH = {
     "node": "Each node",
     "gpu": "Each card",
@@ -61,46 +76,78 @@ SECTIONS = {
             Ask(
                 "statistic",
                 "Statistic",
-                "every (the default), min, max, mean, median, p99, last, sum, count or increase.",
+                "every (the default), min, max, mean, median, p99, last, sum, count, share or "
+                "increase.",
             ),
             Ask("at_least", "At least", "With its unit, such as 350 GB/s."),
             Ask("at_most", "At most"),
             Ask("equals", "Equals", "A number, or text such as pass."),
+            Ask("warn", "Only warn unless", "A stricter bound, such as at least 380 GB/s."),
             Ask("source", "The threshold comes from", kind=wording.SOURCES),
             Ask("informational", "Only report it, with no threshold", kind="yes"),
         ),
-        (
-            Ask("source_note", "Which clause or reference"),
-            Ask("method", "Method", "In words."),
-            Ask("artifact", "Artifact", "The ID of the artifact that holds its evidence."),
-            Ask(
-                "where",
-                "Only values with these labels",
-                f"{_PAIRS} Commas mean any of them.",
-                "lines",
-            ),
-            Ask("by", "Split further by", "Labels, such as size."),
-            Ask("above", "Above"),
-            Ask("below", "Below"),
-            Ask(
-                "relative_to",
-                "As a percentage of",
-                "peers, baseline, another stage, or a reference table.",
-            ),
-            Ask("spread", "Allowed spread", "Such as 3 % between gpus; or between runs or nodes."),
-            Ask("across", "One figure over all subjects", "A statistic, such as median."),
-            Ask("max_gap", "Longest hole in the readings"),
-            Ask("substitute", "Substitute tool", "Its result may stand in if the test is skipped."),
-            Ask(
-                "setup",
-                "Printed beside the result",
-                (
-                    f"{_PAIRS} Data type, matrix size, library, sparsity, rounding, memory "
-                    "pattern, tuning caches."
+        {
+            "Lists, versions and comparisons": (
+                Ask("one_of", "One of", f"{_COMMAS} Put one that has a comma in double quotes."),
+                Ask("none_of", "None of", _COMMAS),
+                Ask("version_at_least", "This version or newer", "Such as 535.104.05."),
+                Ask("version_below", "Older than this version"),
+                Ask(
+                    "same",
+                    "The same on",
+                    kind={"gpus": "All cards of a node", "nodes": "All nodes"},
                 ),
-                "lines",
+                Ask(
+                    "spread",
+                    "Allowed spread",
+                    "Such as 3 % between gpus; or between runs or nodes.",
+                ),
+                Ask("above", "Above"),
+                Ask("below", "Below"),
+                Ask(
+                    "relative_to",
+                    "As a percentage of",
+                    "peers, baseline, another stage, or a reference table.",
+                ),
+                Ask("across", "One figure over all subjects", "A statistic, such as median."),
             ),
-        ),
+            "Which readings": (
+                Ask(
+                    "where",
+                    "Only values with these labels",
+                    f"{_PAIRS} Commas mean any of them. value = 48, 79 picks by the value itself.",
+                    "lines",
+                ),
+                Ask(
+                    "except",
+                    "But not those with all of these",
+                    f"{_PAIRS} Such as value = 13, 31.",
+                    "lines",
+                ),
+                Ask("by", "Split further by", "Labels, such as size."),
+                Ask("matching", "The share of readings that are", "For the statistic share."),
+                Ask("max_gap", "Longest hole in the readings"),
+            ),
+            "More": (
+                Ask("source_note", "Which clause or reference"),
+                Ask("method", "Method", "In words."),
+                Ask("artifact", "Artifact", "The ID of the artifact that holds its evidence."),
+                Ask(
+                    "substitute",
+                    "Substitute tool",
+                    "Its result may stand in if the test is skipped.",
+                ),
+                Ask(
+                    "setup",
+                    "Printed beside the result",
+                    (
+                        f"{_PAIRS} Data type, matrix size, library, sparsity, rounding, memory "
+                        "pattern, tuning caches."
+                    ),
+                    "lines",
+                ),
+            ),
+        },
     ),
     "stages": Section(
         "stage",
@@ -117,20 +164,31 @@ SECTIONS = {
             ),
             Ask("start", "It starts", kind={"cold": "Cold", "hot": "Hot"}),
         ),
-        (
-            Ask("cool_down", "Pause before each run"),
-            Ask("reruns", "Reruns after a confirmed fault"),
-            Ask("frozen", "Frozen settings", _PAIRS, "lines"),
-            Ask("substitutions", "Permitted alternatives", _PAIRS, "lines"),
-            Ask("ok_exit_codes", "Exit codes that mean success"),
-            Ask("nodes", "Only these nodes"),
-            Ask("sampling", "How they were chosen"),
-            Ask("gpus_per_node", "Only this many GPUs in each"),
-            Ask("pairs", "Only these pairs", "On each line, a node = those it sends to.", "lines"),
-            Ask("layer", "Layer of the fleet page", kind={one: one.capitalize() for one in LAYERS}),
-            Ask("disruptive", "It needs both parties' approval", kind="yes"),
-            Ask("profiled", "It runs under a profiler", kind="yes"),
-        ),
+        {
+            "More": (
+                Ask("cool_down", "Pause before each run"),
+                Ask("reruns", "Reruns after a confirmed fault"),
+                Ask("frozen", "Frozen settings", _PAIRS, "lines"),
+                Ask("substitutions", "Permitted alternatives", _PAIRS, "lines"),
+                Ask("ok_exit_codes", "Exit codes that mean success"),
+                Ask("nodes", "Only these nodes"),
+                Ask("sampling", "How they were chosen"),
+                Ask("gpus_per_node", "Only this many GPUs in each"),
+                Ask(
+                    "pairs",
+                    "Only these pairs",
+                    "On each line, a node = those it sends to.",
+                    "lines",
+                ),
+                Ask(
+                    "layer",
+                    "Layer of the fleet page",
+                    kind={one: one.capitalize() for one in LAYERS},
+                ),
+                Ask("disruptive", "It needs both parties' approval", kind="yes"),
+                Ask("profiled", "It runs under a profiler", kind="yes"),
+            )
+        },
     ),
     "artifacts": Section(
         "artifact",

@@ -16,6 +16,10 @@ class Measured(Row):
     role: str
 
     @property
+    def is_a_breach(self) -> bool:
+        return self.within is False or self.warned
+
+    @property
     def words(self) -> str:
         return f"{self.role} {show_value(self.value, self.unit)}".lstrip()
 

@@ -89,9 +89,9 @@ def sheets_of(
 
 def _is_a_result(item: Requirement) -> bool:
     return not (
-        item.equals
+        item.is_about_identity
         or item.subjects == "gpu_pair"
-        or item.statistic in ("count", "increase")
+        or item.statistic in ("count", "increase", "share")
         or metric_named(item.metric).kind is not Kind.GAUGE
         or family(item.metric) in _NO_RESULT
     )
@@ -117,7 +117,7 @@ def _measure(
     plan: Plan, stage: str, items: Sequence[Requirement], split: Split, unit: str | None
 ) -> Measure:
     first, dimension = items[0], unit_of(unit).dimension
-    keys = {key for item in items for key in item.bounds}
+    keys = {key for item in items for key in item.bound_keys}
     low, high = (bool(keys & set(side)) for side in (LOWER_BOUNDS, UPPER_BOUNDS))
     is_a_cost = dimension in ("time", "temperature") or any(
         word in f"{first.metric} {split}" for word in ("time", "lat", "overhead", "cost.", "loss")
@@ -145,7 +145,8 @@ def _question(item: Requirement) -> tuple[str, ...]:
     """Requirements that differ only in their bounds measure the same."""
     where = sorted(pair for pair in item.where.items() if pair[0] not in item.by)
     statistic = "median" if item.statistic == "every" else item.statistic
-    return item.metric, item.subjects, statistic, repr(where)
+    excepted = [repr(sorted(item.excepted.items()))] if item.excepted else []
+    return item.metric, item.subjects, statistic, repr(where), *excepted
 
 
 class _Table:
@@ -248,7 +249,7 @@ class _Table:
             broken = [row for row in results[item.id].failed if row.kind == "value"]
             for row in (row for row in broken if row.stage == self._stage):
                 keys = (row.gpu, f"{row.node}/{row.gpu}", f"{row.src}>{row.dst}", row.node or "all")
-                labels = tuple(pair for pair in row.labels.items() if pair[1])
+                labels = tuple((name, row.labels[name]) for name in item.by if row.labels.get(name))
                 place = next((self._rows[key] for key in keys if key in self._rows), None)
                 if place is not None and (_question(item), labels) in columns:
                     yield place, columns[_question(item), labels]

@@ -38,6 +38,7 @@ _SIGNS = re2.compile(
 )
 _FILTER = re.compile(
     r"\| *(?:sudo )?(?:[\w/]{0,40}/)?(?:[ef]?grep|rg|head|tail|sed|awk)\b| --grep\b"
+    r"|^ *(?:sudo )?(?:z?[ef]?grep|rg|head|tail(?! -[fF]| -n ?\+1\b)) "
     r"|\bdmesg\b[^|]{0,200} (?:-[a-zA-Z]{0,9}[lf]|--level|--facility)"
     r"|\bjournalctl\b[^|]{0,200} (?:-[abkqx]{0,9}[enpg]|--pager-end|--lines|--priority)"
 )

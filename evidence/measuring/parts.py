@@ -45,7 +45,7 @@ def parts_of(readings: Readings, rule: Requirement) -> Coded[Split]:
 
 def parts_in_words(sample: Sample, rows: Rows) -> str:
     """`device mlx5_3, port 1 (Down)`, for the first few."""
-    words = {}
+    words: dict[str, None] = {}
     for row in rows[:1000].tolist():
         if part := part_words(sample.parts[row]):
             words[f"{part} ({sample.shown(row)})"] = None

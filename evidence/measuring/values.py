@@ -49,9 +49,9 @@ def numbers_and_texts(
     compares_text = rule.statistic in ("every", "last") and not (
         rule.bound_keys - {"equals"} or rule.has_spread or rule.across or rule.relative_to
     )
-    words = [plain_word(level.equals) for level in rule.levels if level.equals]
-    if words and not rule.limits:
-        sample = _as_texts(sample, any(word in _TRUTHS for word in words))
+    wanted = [plain_word(level.equals) for level in rule.levels if level.equals]
+    if wanted and not rule.limits:
+        sample = _as_texts(sample, any(word in _TRUTHS for word in wanted))
     elif any(sample.texts.values) and (rule.limits or not compares_text):
         sample = _as_numbers(sample)
     sample = _comparable(sample, rule, findings)

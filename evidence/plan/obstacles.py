@@ -1,11 +1,13 @@
 """Rules that no tool's output can pass. A table may still report any metric, in any unit."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 from evidence.documents.model import nearest
 from evidence.metrics import METRICS, Kind
+from evidence.metrics.values import Number, is_listed
 from evidence.plan.analyses import YIELDS
-from evidence.plan.requirement import Requirement
+from evidence.plan.requirement import VALUE, Requirement
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
 
@@ -37,17 +39,37 @@ def unfit_bounds(plan: Plan) -> Iterator[str]:
     patterns = {pattern.metric for pattern in plan.patterns}
     for rule in plan.requirements:
         is_read = rule.metric in METRICS and rule.metric not in patterns
-        if is_read and rule.statistic != "count" and (why := _misfit(rule)):
+        if is_read and (why := _misfit(rule)):
             yield f"{rule.id} cannot pass: `{rule.metric}` {why}."
+        elif _lacks_a_named_log(plan, rule):
+            yield f"{rule.id} cannot pass: a count of 0 needs a pattern with `event` and `files`."
+
+
+def _lacks_a_named_log(plan: Plan, rule: Requirement) -> bool:
+    own = [pattern for pattern in plan.patterns if pattern.metric == rule.metric]
+    wants_none = rule.statistic == "count" and not (rule.needs_some or rule.informational)
+    if not (own and wants_none) or rule.metric in METRICS:
+        return False
+    return all(pattern.event and not pattern.files for pattern in own)
 
 
 def _misfit(rule: Requirement) -> str | None:
     metric, wanted = METRICS[rule.metric], rule.wanted_dimension
-    if rule.equals and not rule.bounds and metric.unit and metric.kind is Kind.GAUGE:
-        return f"is a number, and never equals the text “{rule.equals}”"
-    if wanted is None:
+    lists = [rule.where.get(VALUE, ()), rule.excepted.get(VALUE, ()), rule.matching]
+    is_counted = rule.statistic in ("count", "share")
+    for level in () if is_counted else rule.levels:
+        lists += [level.one_of, level.none_of]
+        if level.equals and not level.bounds and metric.unit and metric.kind is Kind.GAUGE:
+            return f"is a number, and never equals the text “{level.equals}”"
+        if level.bounds_versions and metric.unit:
+            return f"is measured in a unit such as {metric.unit}, and is no version"
+    if metric.unit and metric.unit not in _ALSO_PLAIN:
+        reading = Number(Fraction(1), unit_of(metric.unit).dimension)
+        for entries in (one for one in lists if one and is_listed(reading, one) is None):
+            return f"is measured in a unit such as {metric.unit}, and its list has {entries[0]}"
+    if wanted is None or is_counted:
         return None
-    bound = next(iter(rule.bounds.values()))
+    bound = rule.limits[0]
     if metric.unit:
         fits = wanted == unit_of(metric.unit).dimension
         if not fits and (wanted or metric.unit not in _ALSO_PLAIN):

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import count, islice
 from typing import Any
 
@@ -16,8 +17,10 @@ from evidence.formats.decoding import decode
 from evidence.plan import cells
 
 COLUMNS = (
-    *("id", "title", "stage", "metric", "method", "where", "each", "by", "statistic", "across"),
-    *(*cells.BOUNDS, "relative_to", "spread", "max_gap", "informational", "source", "source_note"),
+    *("id", "title", "stage", "metric", "method", "where", "except", "each", "by", "statistic"),
+    *("matching", "across", *cells.BOUNDS, "one_of", "none_of", "version_at_least"),
+    *("version_below", "same", "warn", "relative_to", "spread", "max_gap", "informational"),
+    *("source", "source_note"),
     *("artifact", "setup", "substitute"),
 )
 #: Columns that only other people's sheets have.
@@ -30,21 +33,19 @@ _SYNONYMS = {
     "method": "test test_method tool",
     "at_least": "min minimum lower_bound",
     "at_most": "max maximum upper_bound",
+    "one_of": "allowed_values",
+    "none_of": "banned_values",
+    "version_at_least": "min_version minimum_version",
+    "warn": "warning warning_level warning_threshold",
     "source": "source_of_the_threshold threshold_source",
     "source_note": "clause reference",
     CRITERION: "criterion threshold limit allowed allowed_deviation acceptance_criterion",
     UNIT: "unit units",
     MANDATORY: "mandatory kind type",
 }
-_SIGNS = {
-    "at_least": r">=|=>|≥|⩾|at least|min[a-z]*\.?|no less than",
-    "at_most": r"<=|=<|≤|⩽|at most|max[a-z]*\.?|no more than",
-    "above": r">|above|more than",
-    "below": r"<|below|less than",
-    "equals": r"==?|equals?",
-}
 _YES, _NO = ("yes", "y", "true", "1", "x", "mandatory", "required"), ("no", "n", "false", "0")
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 4 * 2**20, 5000, 60
+MOST_PROBLEMS = 50
 
 
 def read_rows(content: bytes) -> list[list[str]]:
@@ -125,12 +126,14 @@ def requirements_from(
     if twice := {name for name in meanings if name and meanings.count(name) > 1}:
         raise InvalidDocument(f"Two columns are both taken as {min(twice)}.")
     found = []
+    problems: list[str] = []
     for number, row in enumerate(rows, 1):
         given = {name: text for name, text in zip(meanings, row, strict=True) if name and text}
-        try:
-            found.append(_requirement(given))
-        except ValueError as error:
-            raise InvalidDocument(f"Requirement {given.get('id', number)}: {error}") from None
+        faults: list[str] = []
+        found.append(_requirement(given, faults))
+        problems += (f"Requirement {given.get('id', number)}: {fault}" for fault in faults)
+    if problems:
+        raise InvalidDocument(*problems[:MOST_PROBLEMS])
     return found
 
 
@@ -156,34 +159,49 @@ def merged(
     return requirements, len(earlier_ids & by_id.keys())
 
 
-def _requirement(given: dict[str, str]) -> dict[str, Any]:
-    for clause in filter(None, re.split(r";|\band\b", given.pop(CRITERION, ""))):
-        tries = (
-            (key, re.fullmatch(rf"\s*(?:{sign})\s*(\S.*?)\s*", clause, re.IGNORECASE))
-            for key, sign in _SIGNS.items()
-        )
-        if (bound := next(((key, match[1]) for key, match in tries if match), None)) is None:
-            raise ValueError(
-                f"does `{clause.strip()}` mean at least or at most? Put ≥, ≤ or = before it."
-            )
-        if given.setdefault(*bound) != bound[1]:
-            raise ValueError(f"its bound is given twice, as {given[bound[0]]} and {bound[1]}.")
+def _requirement(given: dict[str, str], faults: list[str]) -> dict[str, Any]:
+    """Each cell that cannot be read adds to `faults`."""
+    for clause in cells.clauses(given.pop(CRITERION, "")):
+        with _noting(faults):
+            key, text = cells.criterion(clause)
+            if given.setdefault(key, text) != text:
+                raise ValueError(f"its bound is given twice, as {given[key]} and {text}.")
     if "each" in given:
         given["each"] = re.sub(r"^(each|per|every)\s+", "", given["each"], flags=re.IGNORECASE)
     unit = given.pop(UNIT, "")
-    for key in (key for key in cells.BOUNDS if key in given):
-        # Only a comma that cannot be one of thousands is taken for a decimal mark.
-        given[key] = re.sub(r"^(\d+),(\d{1,2}|\d{4,})(?![\d,.])", r"\1.\2", given[key])
-        given[key] += f" {unit}" if unit and re.fullmatch(r"[-+\d., ]+", given[key]) else ""
     kinds = {key: given.pop(key).lower() for key in ("informational", MANDATORY) if key in given}
-    if odd := [word for word in kinds.values() if word not in (*_YES, *_NO, "informational")]:
-        raise ValueError(f"say yes or no instead of `{odd[0]}`.")
+    odd = (word for word in kinds.values() if word not in (*_YES, *_NO, "informational"))
+    faults += (f"say yes or no instead of `{word}`." for word in odd)
     reported = (
         kinds.get("informational", "no") not in (*_NO, "mandatory")
         or kinds.get(MANDATORY, "yes") not in _YES
     )
-    typed = {key: cells.from_text(key, text) for key, text in given.items()}
+    typed = {}
+    for key, text in given.items():
+        with _noting(faults):
+            typed[key] = cells.from_text(key, text)
+    for level in (typed, typed.get("warn", {})):
+        level |= {key: _amount(level[key], unit) for key in cells.BOUNDS if key in level}
+        for key in level.keys() & {"one_of", "none_of"}:
+            level[key] = [_with_unit(entry, unit) for entry in level[key]]
     return typed | ({"informational": "true"} if reported else {})
+
+
+@contextmanager
+def _noting(faults: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        faults.append(str(error))
+
+
+def _amount(text: str, unit: str) -> str:
+    # Only a comma that cannot be one of thousands is taken for a decimal mark.
+    return _with_unit(re.sub(r"^(\d+),(\d{1,2}|\d{4,})(?![\d,.])", r"\1.\2", text), unit)
+
+
+def _with_unit(text: str, unit: str) -> str:
+    return f"{text} {unit}" if unit and re.fullmatch(r"[-+\d., ]+", text) else text
 
 
 def _table(requirements: Iterable[Mapping[str, Any]]) -> list[list[str]]:

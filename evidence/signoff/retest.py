@@ -37,6 +37,10 @@ def closure_plan(plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str]) -> P
         own = [node for node in nodes if not agreed.names or node in agreed.names]
         if requirement.each == "run" and len(own) < agreed.count:
             raise InvalidDocument(f"One run of stage {stage} takes all its nodes. Retest them all.")
+        if any(level.same == "nodes" for level in requirement.levels) and len(own) < agreed.count:
+            raise InvalidDocument(
+                f"Stage {stage} holds its nodes against each other. Retest them all."
+            )
         if own:
             pairs = [pair for pair in single.stages[stage].planned_pairs if {*pair} <= {*own}]
             document["stages"][stage] |= {"nodes": own, "pairs": {}}

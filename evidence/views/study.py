@@ -161,10 +161,11 @@ def compared(plan: Plan) -> list[Requirement]:
         )
         if (
             item.subjects == "gpu"
-            and not (is_state or item.equals)
-            and item.statistic not in ("count", "increase")
+            and not (is_state or item.is_about_identity)
+            and item.statistic not in ("count", "increase", "share")
         ):
-            distinct.setdefault(f"{item.metric} {sorted(item.where.items())}", item)
+            chosen = sorted(item.where.items()), sorted(item.excepted.items())
+            distinct.setdefault(f"{item.metric} {chosen}", item)
     return list(distinct.values())
 
 

@@ -17,7 +17,7 @@ from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.trials import locked_trial
 from acceptance.trials.snapshot import Snapshot
 from evidence.doubts import Reason
-from evidence.judging.evaluation import RequirementResult, StatedDoubt, Verdict
+from evidence.judging.evaluation import RequirementResult, Row, StatedDoubt, Verdict
 from evidence.units import show_value
 
 _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
@@ -153,13 +153,19 @@ def _awaits_a_run(row: MatrixRow, lack: StatedDoubt) -> bool:
     )
 
 
+def _needs_detail(row: MatrixRow, failed: Row) -> bool:
+    """It names the events, the part, or the value that the others have."""
+    rule = row.requirement
+    return bool(rule.statistic == "count" or rule.same or failed.labels.keys() - set(rule.by))
+
+
 def _summary(row: MatrixRow, result: RequirementResult, lacks: Sequence[StatedDoubt]) -> str:
     if not result.failed:
         more = len(lacks) - 1
         return lacks[0].message + (f" The requirement's page lists {more} more." if more else "")
     values = {
         f"{show_value(failed.value, failed.unit)} on {failed.subject}"
-        + (f" ({failed.detail})" if failed.detail and row.requirement.statistic == "count" else "")
+        + (f" ({failed.detail})" if failed.detail and _needs_detail(row, failed) else "")
         + (
             " (spread)" if failed.kind == "spread" else f" in run {failed.run}" * bool(failed.run)
         ): None

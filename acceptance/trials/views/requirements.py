@@ -17,7 +17,8 @@ def requirement(visit: Visit, requirement_id: str) -> HttpResponse:
     if row is None or row.result is None:
         raise Http404
     values = sorted(
-        row.result.values, key=lambda value: (value.within is not False, value.kind == "value")
+        row.result.values,
+        key=lambda value: (value.within is not False, not value.warned, value.kind == "value"),
     )
     picture = judged_values(row.requirement, row.result)
     return visit.render(

@@ -6,6 +6,7 @@ from statistics import median
 from evidence.cards import in_order
 from evidence.judging.bounds import in_unit
 from evidence.judging.evaluation import RequirementResult
+from evidence.plan.criteria import Criteria
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
@@ -61,7 +62,7 @@ def _views(
 
 def _strips(item: Requirement, title: str, groups: Sequence[Group]) -> Picture:
     everything = [one for _, own in groups for one in own]
-    bound = next(iter(item.bounds.values()), None) if not item.relative_to else None
+    bound = next(iter(item.limits), None) if not item.relative_to else None
     own_unit = everything[0].unit
     unit = bound.unit if bound and bound.dimension == unit_of(own_unit).dimension else own_unit
     cards = in_order(one.card for one in everything)
@@ -121,21 +122,29 @@ def _strips(item: Requirement, title: str, groups: Sequence[Group]) -> Picture:
     return plot.picture(titled(title, unit), caption)
 
 
+def _levels(criteria: Criteria, unit: str | None) -> list[float]:
+    shown = (in_unit(bound.amount, unit) for bound in criteria.bounds.values())
+    return [bound for bound in shown if isinstance(bound, int | float)]
+
+
 def judged_values(item: Requirement, result: RequirementResult) -> Picture | None:
     """Every value that a requirement was judged on, against its bounds."""
     rows = [one for one in result.values if one.kind == "value" and one.unit == result.unit]
-    points = [(one.value, one.within) for one in rows if isinstance(one.value, int | float)]
-    limits = (in_unit(bound.amount, result.unit) for bound in item.bounds.values())
-    bounds = [bound for bound in limits if isinstance(bound, int | float)]
-    everything = [*(value for value, _ in points), *bounds]
+    points = [(one.value, one) for one in rows if isinstance(one.value, int | float)]
+    bounds, warnings = (_levels(one, result.unit) for one in (item, item.warn or Criteria()))
+    everything = [*(value for value, _ in points), *bounds, *warnings]
     if item.equals or len(points) < 2 or len(set(everything)) < 2:
         return None
     plot = Plot(min(everything), max(everything))
-    placed = [((n + 0.5) / len(points), value, within) for n, (value, within) in enumerate(points)]
-    plot.dots([(across, value) for across, value, within in placed if within is not False])
-    plot.crosses([(across, value) for across, value, within in placed if within is False])
+    placed = [(((n + 0.5) / len(points), value), row) for n, (value, row) in enumerate(points)]
+    plot.dots([point for point, row in placed if row.within is not False])
+    plot.crosses([point for point, row in placed if row.within is False])
     for bound in bounds:
         plot.bound(bound)
+    for bound in warnings:
+        plot.bound(bound, dashes="1 3")
     caption = f"{len(points)} values" + f" in {in_words(result.unit)}" * bool(result.unit)
     caption += ". Dashes are a bound; a cross breaks one." if bounds else "."
+    if warnings:
+        caption += " A value beyond the dotted line gives a warning."
     return plot.picture(f"{item.id} {item.title or item.metric}", caption)

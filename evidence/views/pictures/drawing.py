@@ -84,8 +84,10 @@ class Plot:
                 f'stroke-linecap="round" stroke-linejoin="round" {more}/>'
             )
 
-    def bound(self, value: float) -> None:
-        self.path(f"M{self.at(0, value)}H{self.x(1):.1f}", "#111", 1, 'stroke-dasharray="6 4"')
+    def bound(self, value: float, dashes: str = "6 4") -> None:
+        self.path(
+            f"M{self.at(0, value)}H{self.x(1):.1f}", "#111", 1, f'stroke-dasharray="{dashes}"'
+        )
 
     def dots(
         self, points: Sequence[tuple[float, float]], colour: str = INK, size: float = 4

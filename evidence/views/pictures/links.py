@@ -37,9 +37,12 @@ def _chooses(item: Requirement, labels: dict[str, str]) -> bool:
     def fits(wanted: str, text: str) -> bool:
         return same_label(text, wanted.lower().removeprefix("gpu"))
 
-    return all(
-        any(fits(v, labels[n]) for v in values) for n, values in item.where.items() if n in labels
-    )
+    def has(name: str, values: Sequence[str]) -> bool:
+        return name in labels and any(fits(value, labels[name]) for value in values)
+
+    if item.excepted and all(has(name, values) for name, values in item.excepted.items()):
+        return False
+    return all(has(name, values) for name, values in item.where.items() if name in labels)
 
 
 def section(plan: Plan, studies: Sequence[Study], node: str) -> Section:

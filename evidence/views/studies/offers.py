@@ -178,11 +178,11 @@ def _cells(offer: Offer) -> Iterator[tuple[str, str, Cell]]:
 
 def _wants_more(item: Requirement) -> bool | None:
     """By its bound or, without one, because it asks for a score."""
-    if not item.bounds:
+    if not item.limits:
         return True if scale_of(item) else None
-    if item.bounds.keys() <= {"at_least", "above"}:
+    if item.bound_keys <= {"at_least", "above"}:
         return True
-    return False if item.bounds.keys() <= {"at_most", "below"} else None
+    return False if item.bound_keys <= {"at_most", "below"} else None
 
 
 def ranked(metric: str, cells: Sequence[Cell | None], passing: Sequence[bool]) -> list[Cell | None]:

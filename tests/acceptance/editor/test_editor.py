@@ -5,7 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from acceptance.demo.server import Server
 from acceptance.editor import drafts
-from evidence.plan import spreadsheet
+from evidence.plan import cells, spreadsheet
 from tests.acceptance.parties import browser_of
 from tests.evidence.plan.test_writing import CUSTOMERS
 
@@ -120,7 +120,8 @@ def test_a_row_may_lack_any_column_and_hold_any_text(parties, page):
     drafts.start(parties.customer, None)
     import_sheet(parties, page, "ID,Requirement,Criterion\nA1,GPU temperature under load,≤ 83 °C")
     for column in set(spreadsheet.COLUMNS) - {"informational"}:
-        text = {"where": "a = b", "setup": "a = b", "spread": "x between y"}.get(column, "{a/b}")
+        shaped = {"spread": "x between y", "warn": "≥ {a/b}"}
+        text = "a = b" if column in cells.PAIRS else shaped.get(column, "{a/b}")
         import_sheet(parties, page, f"{column}\n{text}")
 
     overview = page.get(parties.url("draft"))
@@ -207,3 +208,36 @@ def test_a_draft_with_a_rule_that_cannot_pass_is_not_called_ready(agreed, page):
     shown = page.get(agreed.url("draft")).text
     assert "ready to be signed" not in shown
     assert "is measured in a unit such as degC, and its bound is 100 GB/s" in shown
+
+
+def test_every_criterion_can_be_typed_and_is_read_back(agreed, page):
+    drafts.start(agreed.customer, None)
+    url = agreed.url("edit-draft", "requirements", 0)
+    typed = {
+        "at_least": "",
+        "except": "device = mlx5_2\nvalue = none",
+        "version_at_least": "28.39",
+        "none_of": '28.40.1000, "28.41, patched"',
+        "warn": "same on all nodes",
+    }
+
+    assert page.post(url, answers(page, url) | typed).status_code == 302
+
+    rule = draft(agreed)["requirements"][0]
+    assert rule["except"] == {"device": ["mlx5_2"], "value": ["none"]}
+    assert (rule["none_of"], rule["warn"]) == (["28.40.1000", "28.41, patched"], {"same": "nodes"})
+    assert "a warning unless the same on all nodes." in page.get(agreed.url("draft")).text
+    looser = answers(page, url) | {"warn": "version at least 28.1"}
+    assert list(page.post(url, looser).context["form"].errors) == ["warn"]
+
+
+def test_an_imported_row_shows_all_its_problems(parties, page):
+    drafts.start(parties.customer, None)
+    import_sheet(parties, page, "ID,Metric,Statistic,At least\nA1,job.state,share,most")
+
+    (row,) = page.get(parties.url("draft")).context["rows"]["requirements"]
+
+    for words, problem in zip(
+        ("`most`", "`source`", "`stage`", "`matching`"), row["problems"], strict=True
+    ):
+        assert words in problem

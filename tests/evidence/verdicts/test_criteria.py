@@ -252,6 +252,7 @@ CLEAN, RESTARTED = "step 1\ndone\n", "step 1\nworker 3 restarted\n"
         ({"before/train.log": RESTARTED, "after/train.log": RESTARTED + CLEAN}, "pass", 0),
         ({"other.log": CLEAN}, "insufficient", None),
         ({"before/train.log": CLEAN}, "insufficient", None),
+        ({"train.log": f"$ tail train.log\n{CLEAN}"}, "insufficient", None),
         ({"train.log": ""}, "insufficient", None),
         ({"train.log": f"$ cat train.log | grep step\n{CLEAN}"}, "insufficient", None),
         ({"train.log.gz": gzip.compress(CLEAN.encode())[:-6]}, "insufficient", 0),
