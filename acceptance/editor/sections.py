@@ -82,7 +82,7 @@ SECTIONS = {
             Ask("at_least", "At least", "With its unit, such as 350 GB/s."),
             Ask("at_most", "At most"),
             Ask("equals", "Equals", "A number, or text such as pass."),
-            Ask("warn", "Only warn unless", "A stricter bound, such as at least 380 GB/s."),
+            Ask("warn", "Warn unless", "A stricter bound, such as at least 380 GB/s."),
             Ask("source", "The threshold comes from", kind=wording.SOURCES),
             Ask("informational", "Only report it, with no threshold", kind="yes"),
         ),
