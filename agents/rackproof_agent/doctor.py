@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 import os
-import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import PurePath
 
-from rackproof_agent import inventory, kernel_log, launch, run_plan, tools
+from rackproof_agent import (
+    each,
+    inventory,
+    kernel_log,
+    launch,
+    programs,
+    rdma,
+    run_plan,
+    runnable,
+    tools,
+)
 from rackproof_agent.cards import Cards
 from rackproof_agent.client import Client
 from rackproof_agent.home import Home
@@ -15,20 +26,43 @@ from rackproof_agent.host import Inlet
 from rackproof_agent.messages import AgentError, printable
 from rackproof_agent.sender import check_in
 from rackproof_agent.signed_plan import SignedPlan
+from rackproof_agent.sources import NEEDS_ROOT, Answer, Source
 
 #: Whether all is well (None: worth knowing), and what was found.
 Finding = tuple["bool | None", str]
 _CLOCK_TOLERANCE = 5
-_SHELL_WORDS = ("cd", "export", "for", "if", "set", "source", ".", "while", "ulimit", "exit")
-_WRAPPERS = ("env", "nice", "sudo", "timeout", "time", "exec")
-#: The tool that reports each family of metrics in an inventory.
-_TOOL_FOR = {"psu": "dmidecode", "sensor": "ipmitool", "bmc": "ipmitool", "ib": "ibstat"}
+#: The commands of an inventory that report a metric, or else its family. None needs no tool.
+_COMMANDS_FOR: dict[str, tuple[str, ...] | None] = {
+    "psu": ("dmidecode",),
+    "memory.module_size": ("dmidecode",),
+    "memory.module_speed": ("dmidecode",),
+    "sensor": ("ipmitool sdr",),
+    "sel": ("ipmitool sel",),
+    "bmc": ("ipmitool mc",),
+    "pci": ("lspci",),
+    "ib": ("ibstat", "ibstatus", "ibv_devinfo"),
+    "ib.rate": ("ibstat", "ibstatus", "mlxlink"),
+    "ib.errors": None,
+    "ib.bit_error_rate": ("mlxlink",),
+    "optic": ("mlxlink",),
+    "link": ("iblinkinfo", "lldpctl"),
+    "nic": ("ethtool",),
+    **dict.fromkeys(("nic.speed", "nic.state", "nic.link_downs", "disk.size", "disk.model")),
+    "disk": ("smartctl", "nvme"),
+    "disk.status": ("smartctl",),
+}
+_ROOT = "Run the agent as root, or with --sudo."
+#: Several stages start the same program, and asking one may take a minute.
+_fault_of = cache(runnable.fault_of_program)
 
 
 def report(home: Home, cards: Cards, plan: SignedPlan | None) -> int:
     """Exits with 1 if the plan will lack something."""
-    sections = {"Portal": list(_portal(home)), "This node": list(_node(home, cards))}
-    sections["The plan"] = list(_plan(home, cards, plan)) if plan else [(None, "None is known.")]
+    answers = inventory.ask_all(cards)
+    sections = {"Portal": list(_portal(home)), "This node": list(_node(home, cards, answers))}
+    sections["The plan"] = [(None, "None is known.")]
+    if plan:
+        sections["The plan"] = list(_plan(home, cards, plan, answers))
     for title, findings in sections.items():
         print(title)
         for well, text in findings:
@@ -54,28 +88,34 @@ def _portal(home: Home) -> Iterator[Finding]:
         yield None, f"Runs not sent yet: {unsent}. `upload` sends them."
 
 
-def _node(home: Home, cards: Cards) -> Iterator[Finding]:
+def _node(home: Home, cards: Cards, answers: Mapping[Source, Answer]) -> Iterator[Finding]:
     models = ", ".join(sorted({card.model or "unknown" for card in cards.all}))
     yield (
         (True, f"{len(cards.all)} GPUs: {models}.")
         if cards.all
         else (None, f"No GPU: {cards.absent}.")
     )
-    sources = {source.tool: source for source in inventory.sources_for(cards)}
-    for tool, source in sources.items():
-        if not (path := tools.find(tool)):
-            yield None, f"{tool} is not installed."
-        elif source.needs_root and os.geteuid() != 0:
-            yield None, f"{tool} is installed, but usually needs root."
+    for tool in dict.fromkeys(source.tool for source in answers):
+        failures = {
+            s.command: a.failure for s, a in answers.items() if s.tool == tool and a.failure
+        }
+        if not failures:
+            yield True, tool
+        elif fault := runnable.fault_of_tool(tool, cards.vendor):
+            yield None, fault
+        elif set(failures.values()) == {NEEDS_ROOT}:
+            yield None, f"{tool} needs root. {_ROOT}"
         else:
-            yield True, path
+            yield from ((None, f"`{command}` fails: {why}") for command, why in failures.items())
     command, _, failure = kernel_log.first_reading()
     yield (True, f"Kernel log: {command}") if command else (None, f"No kernel log: {failure}.")
     free = shutil.disk_usage(home.folder).free / 2**30
     yield free > 1, f"{free:.0f} GiB are free in {home.folder}."
 
 
-def _plan(home: Home, cards: Cards, plan: SignedPlan) -> Iterator[Finding]:
+def _plan(
+    home: Home, cards: Cards, plan: SignedPlan, answers: Mapping[Source, Answer]
+) -> Iterator[Finding]:
     yield True, f"{plan.title}, digest {plan.digest}"
     stages = [name for name in plan.stages if plan.includes(name, home.node)]
     if not stages:
@@ -86,14 +126,21 @@ def _plan(home: Home, cards: Cards, plan: SignedPlan) -> Iterator[Finding]:
         lacks = []
         if len(cards.all) < plan.gpus(name):
             lacks.append(f"it needs {plan.gpus(name)} GPUs, and {len(cards.all)} are found.")
-        if command != run_plan.INVENTORY and (program := _missing_program(command)):
-            lacks.append(f"{program} is not installed, or not on the PATH.")
+        started = programs.started_by(command)
+        if "rackproof-agent each-rank" in command and (fault := _fault_of_launcher(cards)):
+            lacks.append(fault)
+        for program in started:
+            if (fault := _fault_of(program, cards.vendor)) and program.is_uncertain:
+                yield None, f"Stage {name}, unless its command sees to it: {fault}"
+            elif fault:
+                lacks.append(fault)
         for requirement in plan.items("requirements", name):
             metric = requirement["metric"]
             why = unreadable.get(metric) or unreadable.get(metric.partition(".")[0])
+            why = why or _why_no_tool_tells(metric, answers, started)
             if why and not requirement.get("informational"):
                 lacks.append(f"{requirement['id']} needs {metric}, but {why}.")
-        yield from ((False, f"Stage {name}: {lack}") for lack in lacks)
+        yield from ((False, f"Stage {name}: {lack}") for lack in dict.fromkeys(lacks))
         try:
             launch.require_frozen(stage, launch.context_of(stage, {}, ["-c", command], cards)[0])
         except AgentError as error:
@@ -111,9 +158,8 @@ def _unreadable(cards: Cards) -> dict[str, str]:
         reasons["kernel"] = "the kernel log cannot be read"
     if Inlet().sample() == [[None]]:
         reasons["host.inlet_temperature"] = "no inlet sensor can be read"
-    for family, tool in _TOOL_FOR.items():
-        if not tools.find(tool) or (tool != "ibstat" and os.geteuid() != 0):
-            reasons[family] = f"{tool} needs root" if tools.find(tool) else f"{tool} is missing"
+    if not rdma.ports():
+        reasons["ib.errors"] = "no RDMA port is found"
     sampled = (pair for row in cards.sample() for pair in zip(cards.columns, row))
     for name, value in (*sampled, *((fact.metric, fact.value) for fact in cards.facts())):
         if value is None:
@@ -121,14 +167,30 @@ def _unreadable(cards: Cards) -> dict[str, str]:
     return reasons
 
 
-def _missing_program(command: str) -> str | None:
-    try:
-        words = shlex.split(command)
-    except ValueError:
+def _why_no_tool_tells(
+    metric: str, answers: Mapping[Source, Answer], started: list[programs.Program]
+) -> str | None:
+    commands = _COMMANDS_FOR.get(metric, _COMMANDS_FOR.get(metric.partition(".")[0]))
+    names = {PurePath(program.name).name for program in started}
+    # The stage's own command may print it, as a sweep of the fabric does.
+    if not commands or names & {"ibnetdiscover", *(command.split()[0] for command in commands)}:
         return None
-    for word in words:
-        if word in _SHELL_WORDS or any(sign in word for sign in "$(`~"):
-            return None
-        if "=" not in word and word not in _WRAPPERS and not word.startswith(tuple("-0123456789")):
-            return None if shutil.which(word) else word
-    return None
+    asked = {
+        source: answer
+        for source, answer in answers.items()
+        if any(f"{source.command} ".startswith(f"{command} ") for command in commands)
+    }
+    if any(answer.content for answer in asked.values()):
+        return None
+    why = {source.tool: answer.failure or "it printed nothing" for source, answer in asked.items()}
+    words = (
+        text if text.startswith(tool) else f"{tool} fails: {text}" for tool, text in why.items()
+    )
+    return "; ".join(words) or "this node has no such part"
+
+
+def _fault_of_launcher(cards: Cards) -> str | None:
+    """`each-rank` takes the operator's own launcher, else srun in a job, else mpirun."""
+    if os.environ.get(each.MPI) or tools.find("srun"):
+        return None
+    return runnable.fault_of_tool("mpirun", cards.vendor)

@@ -18,7 +18,7 @@ from rackproof_agent.messages import AgentError
 
 #: The recorder gives its command the run's nodes, and the way to the others.
 NODES, VIA = "RACKPROOF_NODES", "RACKPROOF_VIA"
-_MPI = "RACKPROOF_MPI"
+MPI = "RACKPROOF_MPI"
 _SRUN = (
     "srun --mpi=pmix --overlap --cpu-bind=none --nodelist={nodes} --ntasks={ranks} "
     "--ntasks-per-node={cards}"
@@ -74,12 +74,12 @@ def each_rank(cards: Cards, command: Sequence[str]) -> int:
         "{ranks}": str(count * len(nodes)),
         "{cards}": str(count),
     }
-    launcher = os.environ.get(_MPI) or (_SRUN if _has_slurm_with_pmix() else _MPIRUN)
+    launcher = os.environ.get(MPI) or (_SRUN if _has_slurm_with_pmix() else _MPIRUN)
     for name, value in values.items():
         launcher = launcher.replace(name, value)
     program, *options = shlex.split(launcher)
     if not (path := tools.find(program)):
-        raise AgentError(f"{program} is not installed. Install Open MPI, or set {_MPI}.")
+        raise AgentError(f"{program} is not installed. Install Open MPI, or set {MPI}.")
     os.execv(path, [program, *options, *command])
 
 

@@ -15,7 +15,7 @@ from rackproof_agent.files import system_root
 from rackproof_agent.keeper import Keeper
 from rackproof_agent.messages import AgentError
 from rackproof_agent.nvidia import NvidiaCards
-from rackproof_agent.sources import Source, even_a_complaint
+from rackproof_agent.sources import Answer, Source, even_a_complaint
 from rackproof_agent.tables import Fact, long_table
 from rackproof_agent.tools import Printed
 
@@ -57,6 +57,7 @@ _OF_VENDORS = {
 _OF_THE_HOST = (
     Source("ipmi-sensors.txt", "ipmitool sdr elist", needs_root=True),
     Source("ipmi-sel.txt", "ipmitool sel elist", True, _event_log, is_headed=True),
+    Source("ipmi-sel-info.txt", "ipmitool sel info", needs_root=True, is_headed=True),
     Source("bmc.txt", "ipmitool mc info", needs_root=True),
     Source("dmidecode.txt", "dmidecode", needs_root=True),
     Source("lscpu.txt", "lscpu"),
@@ -98,11 +99,15 @@ def sources_for(cards: Cards) -> list[Source]:
     return found
 
 
-def collect(keeper: Keeper, cards: Cards, folder: str = "") -> None:
-    """`folder` is `before/` or `after/` for a snapshot."""
+def ask_all(cards: Cards) -> dict[Source, Answer]:
     asked = sources_for(cards)
     with ThreadPoolExecutor(_TOOLS_AT_ONCE) as pool:
-        answers = dict(zip(asked, pool.map(sources.ask, asked)))
+        return dict(zip(asked, pool.map(sources.ask, asked)))
+
+
+def collect(keeper: Keeper, cards: Cards, folder: str = "") -> None:
+    """`folder` is `before/` or `after/` for a snapshot."""
+    answers = ask_all(cards)
     kept: dict[str, bytes] = {}
     for source, (content, failure) in answers.items():
         if failure:
@@ -124,7 +129,7 @@ def collect(keeper: Keeper, cards: Cards, folder: str = "") -> None:
     facts.append(Fact("bmc.version", bmc[1].decode(errors="replace") if bmc else None))
     if folder != "after/":
         facts.append(Fact("nccl.library_version", host_facts.nccl_version()))
-        keeper.put_json(f"{folder}tools.json", _tools([one for one in asked if one.file in kept]))
+        keeper.put_json(f"{folder}tools.json", _tools([one for one in answers if one.file in kept]))
     keeper.put(f"{folder}host.csv", long_table(facts))
     if facts := [*rdma.error_counters(answers), *interfaces.error_counters()]:
         keeper.put(f"{folder}ports.csv", long_table(facts))

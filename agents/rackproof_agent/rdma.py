@@ -71,9 +71,9 @@ def sources() -> Iterator[Source]:
         return
     yield Source("ibv-devinfo.txt", "ibv_devinfo")
     yield Source("rdma-link.txt", "rdma link")
-    for device in dict.fromkeys(port.device for port in found if _is_mlx5(port)):
+    for device, port in {port.device: port for port in found[::-1] if _is_mlx5(port)}.items():
         command = f"mlxlink -d {shlex.quote(device)} -c -m"
-        part = Part("mlxlink", partial(_link_quality_blanks, device))
+        part = Part("mlxlink", partial(_link_quality_blanks, port))
         yield Source(f"mlxlink-{device}.txt", command, True, is_headed=True, part=part)
     for port in found:
         if port.link_layer == "InfiniBand":
@@ -92,17 +92,17 @@ def _is_mlx5(port: Port) -> bool:
     return port.device.startswith("mlx5_")
 
 
-def _link_quality_blanks(device: str, _: bytes) -> Iterator[Fact]:
+def _link_quality_blanks(port: Port, _: bytes) -> Iterator[Fact]:
     for kind in ("raw", "effective", "symbol"):
-        yield Fact("ib.bit_error_rate", None, labels={"device": device, "kind": kind})
-    yield Fact("ib.errors", None, labels={"device": device, "kind": "effective_physical"})
+        yield Fact("ib.bit_error_rate", None, labels={**port.labels, "kind": kind})
+    yield Fact("ib.errors", None, labels={**port.labels, "kind": "effective_physical"})
     units = {"temperature": "degC", "voltage": "mV", "rx_power": "dBm", "tx_power": "dBm"}
     for name, unit in {**units, "bias": "mA"}.items():
-        yield Fact(f"optic.{name}", None, unit, {"device": device})
+        yield Fact(f"optic.{name}", None, unit, port.labels)
 
 
 def _cable_blanks(port: Port, _: bytes) -> Iterator[Fact]:
-    yield Fact("link.connected", None, labels={"device": port.device, "src_port": port.number})
+    yield Fact("link.connected", None, labels={**port.labels, "src_port": port.number})
 
 
 def error_counters(answers: dict[Source, Answer]) -> Iterator[Fact]:

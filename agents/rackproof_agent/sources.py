@@ -10,6 +10,8 @@ from rackproof_agent import tools
 from rackproof_agent.tables import Fact
 from rackproof_agent.tools import Printed
 
+NEEDS_ROOT = "it needs root"
+
 
 def if_it_worked(printed: Printed) -> bytes | None:
     return None if printed.failure else printed.output
@@ -54,7 +56,7 @@ def ask(source: Source, timeout: float = 60) -> Answer:
     if content is None:
         failure = failure or "it printed no reading"
         if source.needs_root and printed.status and os.geteuid() != 0 and not tools.may_sudo():
-            failure = "it needs root"
+            failure = NEEDS_ROOT
     elif source.evidence is not even_a_complaint:
         failure = ""
     if content and content.strip() and source.is_headed:
