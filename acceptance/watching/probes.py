@@ -62,4 +62,5 @@ def _storage() -> None:
     if storage.is_local():
         default_storage.save(".probe", ContentFile(os.urandom(8)))
     else:
-        default_storage.exists(".probe")
+        # Asked for one file, S3 gives the same 404 whether it or the whole bucket is missing.
+        default_storage.listdir(".probe")

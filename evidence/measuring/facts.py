@@ -217,7 +217,9 @@ def configuration_of(run: AdmittedRun) -> dict[str, dict[str, str]]:
         parts: dict[str, dict[object, str]] = defaultdict(dict)
         for origin, place, part, value in _told(run, metric):
             if origin.output.snapshot != "after":
-                parts[place.node or ""][place.key, part] = _trait(value, origin.unit)
+                # ethtool's `interface` is the agent's `device`.
+                named = part.replace("interface ", "device ")
+                parts[place.node or ""][place.key, named] = _trait(value, origin.unit)
         for node, texts in parts.items():
             counts = sorted(Counter(texts.values()).items())
             words = (f"{count} × {text}" if metric in _COUNTED else text for text, count in counts)

@@ -7,7 +7,9 @@ import pytest
 
 from rackproof_agent import disks, rdma, sources
 from tests.agents.node import read
+from tests.portal import ROOT
 
+SAMPLES = ROOT / "tests/evidence/formats/samples"
 IB = "sys/class/infiniband"
 NO_RISE = {"statistic": "increase", "at_most": 0}
 
@@ -111,6 +113,28 @@ def test_a_part_whose_tool_fails_is_unavailable_beside_its_neighbours(node):
     assert "rx12_packets" not in (folder / "before/ethtool-stats-ib0.txt").read_text()
 
 
+def test_a_port_that_several_tools_tell_of_is_counted_once(node, judge):
+    add_port(node, "mlx5_12", interface="ens1")
+    node.system({"sys/class/net/ens1/speed": 400000})
+    cable = (SAMPLES / "iblinkinfo/lines.txt").read_text().splitlines()[-1]
+    node.tool("iblinkinfo", f"echo '{cable}'")
+    node.tool("ibstat", f"cat {SAMPLES}/ibstat/two-ports-one-down.txt")
+    node.tool("mlxlink", f"cat {SAMPLES}/mlxlink/infiniband.txt")
+    node.tool("rdma", "echo link mlx5_12/1 state ACTIVE physical_state LINK_UP netdev ens1")
+    node.tool("ethtool", f"[ $1 = ens1 ] && cat {node.work}/link")
+    link = (SAMPLES / "ethtool/up-and-down.txt").read_text().rpartition("Settings for")[0]
+    (node.work / "link").write_text(link)
+
+    node.agent("inventory", "--stage", "load", "--out", node.out, "--idle", 0)
+
+    once = {"statistic": "count", "equals": 1}
+    assert judge(node, "ib.state", where={"port": 1}, **once) == "pass"
+    assert judge(node, "nic.speed", **once) == "pass"
+    assert judge.evaluation.configuration["NICs"].startswith("1 × ")
+    assert judge(node, "ib.bit_error_rate", where={"device": "mlx5_12"}, below=1) == "pass"
+    assert judge(node, "link.connected", where={"dst": "leaf-1"}, equals="true") == "pass"
+
+
 def test_a_failing_disks_output_is_kept_and_a_silent_disk_never_passes(node, judge):
     add_disks(node, "nvme0n1", "nvme1n1", "nvme1c1n1", "sr0")
     node.system({"sys/block/nvme1c1n1/hidden": 1})
@@ -157,6 +181,19 @@ def test_an_empty_event_log_is_evidence(node, said, is_kept):
     kept = [path.read_text() for path in node.run("true").glob("after/ipmi-sel.txt")]
 
     assert kept == ([f"$ ipmitool sel elist\n{said}\n"] if is_kept else [])
+
+
+def test_only_the_bmcs_events_during_the_run_count(node, judge):
+    log = node.work / "sel"
+    log.write_text((SAMPLES / "ipmi-sel/history.txt").read_text())
+    node.tool("ipmitool", f'[ "$*" = "sel elist" ] && cat {log}')
+    node.run("true")
+    assert judge(node, "sel.event", statistic="count", at_most=0) == "pass"
+
+    event = " fff | 01/02/2026 | 10:00:00 | Power Supply PS1 Status | Failure detected | Asserted"
+    node.run(f"echo '{event}' >>{log}")
+
+    assert judge(node, "sel.event", statistic="count", at_most=0) == "fail"
 
 
 def test_dcgmi_without_watches_leaves_no_complaint_among_the_evidence(node):
