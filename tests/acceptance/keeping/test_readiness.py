@@ -14,7 +14,9 @@ class EmptyBucket(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.path.startswith("/evidence?"):
-            self.answer(200, b"<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>")
+            self.answer(
+                200, b"<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>"
+            )
         else:
             self.answer(404, b"<Error><Code>NoSuchBucket</Code></Error>")
 
