@@ -57,20 +57,24 @@ class Reason(StrEnum):
 
 
 # A complete run counts until one of these takes it out, so only repeating it settles nothing.
-_AGAIN = "as an agreed rerun or after an agreed repair"
+_WITH_A_RERUN = {
+    "again": "as an agreed rerun or after an agreed repair",
+    "take_out": "void or replace",
+}
+_WITH_NONE = {"again": "after an agreed repair", "take_out": "void"}
 _SET_ASIDE = "have both parties mark this one as an attachment"
 _REMEDIES = {
     Reason.MISSING_RUN: "Run the stage there, and add the run",
     Reason.MISSING_SUBJECT: "Add the output that shows it",
     Reason.NO_DATA: "Add a file that shows it",
-    Reason.UNAVAILABLE: f"Repeat the run so that it can be read, {_AGAIN}",
-    Reason.NOT_TESTED: f"Repeat the run so that the test takes place, {_AGAIN}",
-    Reason.INCOMPLETE_RUN: "Repeat it, and have both parties void or replace this one",
+    Reason.UNAVAILABLE: "Repeat the run so that it can be read, {again}",
+    Reason.NOT_TESTED: "Repeat the run so that the test takes place, {again}",
+    Reason.INCOMPLETE_RUN: "Repeat it, and have both parties {take_out} this one",
     Reason.DIFFERENT_CONFIGURATION: "Repeat it as agreed, and have both parties void this one",
     Reason.BEFORE_AGREEMENT: "Repeat it",
-    Reason.GAP: f"Add the readings of that time, or repeat the run {_AGAIN}",
-    Reason.TOOL_FAILURE: f"Mend the cause, and repeat the run {_AGAIN}",
-    Reason.COUNTER_RESET: f"Repeat the run without a reset, {_AGAIN}",
+    Reason.GAP: "Add the readings of that time, or repeat the run {again}",
+    Reason.TOOL_FAILURE: "Mend the cause, and repeat the run {again}",
+    Reason.COUNTER_RESET: "Repeat the run without a reset, {again}",
     Reason.TOO_FEW_SAMPLES: "Add more results",
     Reason.UNIT_MISMATCH: "Give the unit in the file, or agree the bound in the file's unit",
     Reason.NO_REFERENCE: "Add a sound reference",
@@ -80,7 +84,7 @@ _REMEDIES = {
     Reason.NOT_ATTESTED: "One party gives it with its evidence, and the other countersigns",
     Reason.ANOTHER_TIME: "Add this run's own output, or correct the run's times or `timezone`",
     Reason.ANOTHER_NODE: "Add this node's own output",
-    Reason.TOO_SHORT: f"Add the whole test's output, or repeat it for that long {_AGAIN}",
+    Reason.TOO_SHORT: "Add the whole test's output, or repeat it for that long {again}",
     Reason.COUNTED_TWICE: f"Add this run's own output, and {_SET_ASIDE}",
     Reason.CUT_OFF: f"Add it whole, and {_SET_ASIDE}",
     Reason.LEFT_OUT: f"Add a sound copy, and {_SET_ASIDE}",
@@ -121,13 +125,9 @@ class Doubt:
 
     @property
     def sentence(self) -> str:
+        return self.in_words(has_rerun_left=False)
+
+    def in_words(self, *, has_rerun_left: bool) -> str:
+        usual = _REMEDIES[self.reason].format_map(_WITH_A_RERUN if has_rerun_left else _WITH_NONE)
         what = self.what if self.what.endswith((".", "?")) else f"{self.what}."
-        return f"{what} {self.remedy or _REMEDIES[self.reason]}."
-
-
-def elapsed(seconds: float) -> str:
-    """`1 h 5 min`, `7 min 30 s`, `0.5 s`."""
-    minutes, rest = divmod(round(seconds, 1), 60)
-    hours, minutes = divmod(minutes, 60)
-    parts = ((hours, "h"), (minutes, "min"), (round(rest, 1), "s"))
-    return " ".join(f"{amount:g} {unit}" for amount, unit in parts if amount) or "0 s"
+        return f"{what} {self.remedy or usual}."

@@ -167,7 +167,7 @@ def show_value(value: int | float | str | None, unit: str | None = None) -> str:
     if value is None:
         return "—"
     if unit in ("h", "min") and isinstance(value, float) and 0 < value != round(value, 2):
-        return _in_parts(value * float(unit_of(unit).factor))
+        return elapsed(value * float(unit_of(unit).factor))
     if isinstance(value, float):
         value = _rounded(value, digits=4 if unit == "%" else 7)
     elif isinstance(value, int):
@@ -175,8 +175,8 @@ def show_value(value: int | float | str | None, unit: str | None = None) -> str:
     return f"{value} {unit.replace('degC', '°C')}" if unit else value
 
 
-def _in_parts(seconds: float) -> str:
-    """1.583333 min is 1 min 35 s."""
+def elapsed(seconds: float) -> str:
+    """`1 h 5 min`, `1 min 35 s`, `0.5 s`."""
     parts, seconds = [], round(seconds, 6)
     for unit, length in (("h", 3600), ("min", 60)):
         whole, seconds = divmod(seconds, length)

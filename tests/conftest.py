@@ -12,7 +12,7 @@ from tests.writes import EveryWrite, _report_writes  # noqa: F401
 
 
 def pytest_addoption(parser):
-    words = "fail unless each route that takes a write took one; for the whole suite"
+    words = "fail unless each form and writing route succeeded once; for the whole suite"
     parser.addoption("--every-write", action="store_true", help=words)
 
 

@@ -1,40 +1,65 @@
 """With `--every-write`, fails a run in which some form or writing endpoint never succeeded.
 
 Only requests that a test makes through Django's client count. A journey's server is another
-process. Each test's report carries its routes, so parallel workers need to share nothing.
+process. Each test's report carries its routes and forms, so parallel workers need to share nothing.
 """
 
 import re
+from unittest.mock import patch
 
 import pytest
 from django.contrib import messages
 from django.db import connection
+from django.forms import BaseForm
+from django.urls import get_resolver
 
 #: An SQL statement that changes more than a session or a count of attempts.
 CHANGE = re.compile(
     r'(INSERT (OR \w+ )?INTO|UPDATE|DELETE FROM) "(?!django_session|rackproof_attempts)'
 )
-#: The routes that the present test has written to.
+#: The routes that the present test has written to, and the forms that it has submitted.
 succeeded = set()
+_is_valid = BaseForm.is_valid
+_checked = []
 
 
 def middleware(get_response):
     def record(request):
-        if request.method in ("GET", "HEAD", "OPTIONS"):
-            return get_response(request)
         changes = []
 
         def note(execute, sql, *more):
             changes.append(bool(CHANGE.match(sql)))
             return execute(sql, *more)
 
+        _checked.clear()
         with connection.execute_wrapper(note):
             response = get_response(request)
-        if request.resolver_match and _is_success(request, response, any(changes)):
-            succeeded.add("/" + request.resolver_match.route.rstrip("$"))
+        is_search = request.method in ("GET", "HEAD", "OPTIONS")
+        if is_search or (request.resolver_match and _is_success(request, response, any(changes))):
+            # A service's refusal becomes an error after the form was found valid.
+            succeeded.update(_name(type(one)) for one in _checked if _is_valid(one))
+            if not is_search:
+                succeeded.add("/" + request.resolver_match.route.rstrip("$"))
         return response
 
     return record
+
+
+def _note_and_check(form):
+    _checked.append(form)
+    return _is_valid(form)
+
+
+def _name(form_class):
+    return f"{form_class.__module__}.{form_class.__qualname__}"
+
+
+def _forms(base=BaseForm):
+    """The portal's. One whose name begins with an underscore is only a base of others."""
+    for one in base.__subclasses__():
+        if one.__module__.startswith("acceptance.") and not one.__name__.startswith("_"):
+            yield _name(one)
+        yield from _forms(one)
 
 
 def _is_success(request, response, has_changed):
@@ -54,26 +79,30 @@ def _is_success(request, response, has_changed):
 @pytest.fixture(autouse=True)
 def _report_writes(request):
     succeeded.clear()
-    yield
-    request.node.user_properties += (("wrote", route) for route in succeeded)
+    with patch.object(BaseForm, "is_valid", _note_and_check):
+        yield
+    request.node.user_properties += (("wrote", one) for one in succeeded)
 
 
 class EveryWrite:
     def __init__(self):
-        self._routes = set()
+        self._succeeded = set()
 
     def pytest_runtest_logreport(self, report):
-        self._routes |= {route for key, route in report.user_properties if key == "wrote"}
+        self._succeeded |= {one for key, one in report.user_properties if key == "wrote"}
 
     def pytest_sessionfinish(self, session):
         # Its models can be imported only once Django is set up.
         from tests.acceptance.test_routes import rules, shape
 
-        written = set(map(shape, self._routes))
+        written = set(map(shape, self._succeeded))
         missing = [r.route for r in rules() if r.write != "-" and shape(r.route) not in written]
+        # A parallel run's controller has loaded no view, and so knows no form yet.
+        assert get_resolver().url_patterns
+        missing += sorted(set(_forms()) - self._succeeded)
         if missing and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
             reporter = session.config.pluginmanager.get_plugin("terminalreporter")
             reporter.line("")
-            reporter.section("No test wrote successfully to these routes", red=True)
+            reporter.section("No test wrote successfully to these routes and forms", red=True)
             reporter.line("\n".join(missing))

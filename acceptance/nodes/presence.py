@@ -10,7 +10,7 @@ from django.db.models import F, Q
 
 from acceptance.nodes.models import Agent, Part
 from acceptance.trials.models import Trial
-from evidence.runs.recording import Link, breaks_in
+from evidence.runs.recording import Link, breaks_in, not_here
 
 LIVE = {"temperature": "°C", "power": "W", "sm_clock": "MHz", "utilization": "%"}
 _WIDTH, _HEIGHT = 90, 20
@@ -61,9 +61,10 @@ def presences(trial: Trial) -> list[Presence]:
             opened[agent.spool] = max(agent.opened, opened.get(agent.spool, 0))
         missing: list[str] = []
         for spool, count in opened.items():
-            missing += breaks_in(chains[spool], count)
-            if count and not chains[spool]:
-                missing.append(f"None of the {count} runs that it numbered is here.")
+            missing += (what for _, what in breaks_in(chains[spool]))
+            last = max((link.number for link in chains[spool]), default=0)
+            if last < count:
+                missing.append(not_here(latest.node, last + 1, count))
         recording = {one.run__name: one.last_seen < silent_before for one in own if one.is_open}
         found.append(Presence(latest, recording, len(own), missing))
     return sorted(found, key=lambda one: not (one.is_silent or one.missing))

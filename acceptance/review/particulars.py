@@ -41,6 +41,7 @@ def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particul
         "actual": "spread " * is_spread + show_value(failed.value, failed.unit),
         "temperature": _temperature(failed, run),
         "causes": _causes(row, failed, run),
+        **({"event_cards": list(failed.event_cards)} if failed.event_cards else {}),
         **failed.model_dump(include={"run", "file", "member", "line", "detail"}),
     }
 

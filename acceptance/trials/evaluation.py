@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Sequence
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F
+from django.template.defaultfilters import pluralize
 from pydantic import TypeAdapter
 
 from acceptance.audit import services as audit
@@ -99,7 +100,8 @@ def reading_key(version: PlanVersion, run: FrozenRun, record: Record) -> str:
             "formats": [[one.file, one.format] for one in corrections],
             "signals": [[one.file, one.signal] for one in signals],
             "refiled": [
-                [one.stage, list(one.nodes)] for one in record.refilings_of(run.fields["id"])
+                [one.stage, list(one.nodes), one.ends]
+                for one in record.refilings_of(run.fields["id"])
             ],
             "product_version": settings.VERSION,
         }
@@ -198,7 +200,10 @@ def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:
         found = {"uuids": uuids, "serials": serials}
         if (uuids or serials) and told[run.run.id] != digest(found):
             trial.runs.filter(name=run.run.id).update(identified=digest(found))
-            words = f"Run {run.run.id} names {len(uuids)} cards and {len(serials)} serial numbers."
+            words = (
+                f"Run {run.run.id} names {len(uuids)} card{pluralize(uuids)} and "
+                f"{len(serials)} serial number{pluralize(serials)}."
+            )
             audit.append(
                 trial.id,
                 "run.identified",

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +12,7 @@ from evidence.documents.tree import MAX_BYTES
 from evidence.formats import FORMATS
 from evidence.formats.decoding import decode
 from evidence.hosts import expand_hosts
+from evidence.plan.schema import Stage
 from evidence.runs.record import ATTACHMENT
 
 
@@ -187,10 +188,17 @@ class RefileForm(WhyForm):
         label="Node", max_length=100_000, help_text="For a run on several: gpu-[01-04]."
     )
 
-    def __init__(self, stages: Sequence[str], **arguments: Any) -> None:
+    src = forms.CharField(
+        label="From", max_length=200, required=False, help_text="For a pair: the node that sent."
+    )
+    dst = forms.CharField(label="To", max_length=200, required=False)
+
+    def __init__(self, stages: Mapping[str, Stage], **arguments: Any) -> None:
         super().__init__(**arguments)
         self.fields["stage"] = forms.ChoiceField(choices=[(name, name) for name in stages])
-        self.order_fields(["stage", "nodes"])
+        if not any(stage.per == "node_pair" for stage in stages.values()):
+            del self.fields["src"], self.fields["dst"]
+        self.order_fields(["stage", "nodes", "src", "dst"])
 
     def clean_nodes(self) -> tuple[str, ...]:
         try:

@@ -1,7 +1,6 @@
 """Forms that take files. After a mistake the files are kept, like every other answer."""
 
 import json
-from itertools import accumulate
 from typing import Any
 
 from django import forms
@@ -11,8 +10,6 @@ from acceptance.accounts.actors import Actor
 from acceptance.common import blobs
 from acceptance.common.forms import long_text, refusals_shown_on
 from acceptance.trials.services.files import Upload, clean_path
-from evidence.admission.files import snapshot_of
-from evidence.admission.misfiling import better_stages, unknown_nodes
 from evidence.documents.model import document_from
 from evidence.documents.moments import parse_zone
 from evidence.documents.tree import schema_key
@@ -24,8 +21,6 @@ from evidence.runs.description import RunDescription
 from evidence.runs.folder import is_litter
 
 ENDINGS = [("completed", "Completed"), ("failed", "Failed"), ("aborted", "Aborted")]
-#: A person waits while this much of a new run is read, smallest files first.
-_MOST_READ_BYTES = 8 * 2**20
 TIME_HELP = "As 2026-03-02 10:00, in UTC unless you add an offset such as +05:00."
 
 
@@ -162,7 +157,6 @@ class RunForm(FilesForm):
             ].help_text += f" The plan asks for {name_some([*dict.fromkeys(asked)], 20)}."
         else:
             del self.fields["context"]
-        self._plan = plan
         self._asked = {schema_key(key): key for key in asked}
 
     def main_fields(self) -> list[forms.BoundField]:
@@ -202,23 +196,6 @@ class RunForm(FilesForm):
         if answers.get("status") == "completed" and not answers.get("ended", True):
             self.add_error("ended", "Say when it ended, or choose “Still running”.")
         return answers
-
-    def questions(self, run: RunDescription) -> list[str]:
-        """What suggests that the run belongs to another stage or node."""
-        uploads = sorted(self.uploads, key=lambda upload: upload.blob.size)
-        totals = accumulate(upload.blob.size for upload in uploads)
-        files = (
-            blobs.verified_path(upload.blob.sha256)
-            for upload, total in zip(uploads, totals, strict=True)
-            if total <= _MOST_READ_BYTES and not snapshot_of(upload.path)
-        )
-        questions = [
-            f"The files fit stage {stage} better than {run.stage}: they report {name_some(found)}."
-            for stage, found in better_stages(self._plan, run.stage, files).items()
-        ]
-        if words := unknown_nodes(self._plan, run.stage, run.hosts):
-            questions.append(words)
-        return questions
 
     def description(self) -> RunDescription:
         fields = {

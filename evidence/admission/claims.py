@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from evidence.admission.admitted import START_UP_SHARE, AdmittedRun
 from evidence.admission.clock import seconds_of
 from evidence.admission.files import FoundOutput
-from evidence.doubts import Doubt, Reason, elapsed
+from evidence.doubts import Doubt, Reason
 from evidence.metrics.spellings import same_setting, same_version
 from evidence.observations import NO_YEAR, plain
 from evidence.outputs import OutputKind, Span
 from evidence.plan.schema import Stage
 from evidence.runs.description import RunDescription
+from evidence.units import elapsed
 
 #: Clocks differ, and people round the times that they type.
 CLOCK_MARGIN_SECONDS = 300
@@ -80,7 +81,8 @@ def too_short(
     is_stamped = any(batch.times is not None for one in alike for batch in one.output.batches)
     if lasted >= float(stage.duration.amount) * (1 - (START_UP_SHARE if is_stamped else _ROUNDING)):
         return None
-    what = f"{alike[0].source.path} covers {elapsed(lasted)}, and the stage needs {stage.duration}"
+    covered = elapsed(round(lasted, 1))
+    what = f"{alike[0].source.path} covers {covered}, and the stage needs {stage.duration}"
     return Doubt(Reason.TOO_SHORT, what, nodes, alike[0].source)
 
 

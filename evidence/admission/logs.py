@@ -11,11 +11,12 @@ from evidence.admission.claims import CLOCK_MARGIN_SECONDS
 from evidence.admission.clock import seconds_of
 from evidence.admission.files import FoundOutput
 from evidence.columns import Mask
-from evidence.doubts import Doubt, Reason, elapsed
+from evidence.doubts import Doubt, Reason
 from evidence.metrics import METRICS, TOOL_ERROR, Kind
 from evidence.observations import plain
 from evidence.outputs import Span
 from evidence.runs.description import RunDescription
+from evidence.units import elapsed
 
 #: `dmesg -T` works out times afresh, so one event's time can move a little between two logs.
 _DRIFT_SECONDS = 60

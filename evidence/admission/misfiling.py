@@ -17,7 +17,7 @@ def unknown_nodes(plan: Plan, stage: str, hosts: Sequence[str]) -> str:
     """Says which hosts the plan does not list for this stage. Empty if there are none."""
     listed = plan.nodes_in(stage).names or plan.system.nodes.names
     known = set(listed)
-    unknown = [host for host in hosts if plan.host_names.spelt(host) not in known]
+    unknown = [host for host in dict.fromkeys(hosts) if plan.host_names.spelt(host) not in known]
     if not listed or not unknown:
         return ""
     return (

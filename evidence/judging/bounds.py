@@ -194,6 +194,7 @@ class Comparison:
             "labels": dict(split),
             "nodes": subject.nodes,
             "detail": figures.details[row],
+            "event_cards": figures.event_cards[row],
             "runs": (run,),
         }
         return Row(**(known | fields))

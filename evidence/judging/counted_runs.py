@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC
 
 from evidence.documents.model import nearest
-from evidence.doubts import Doubt, Reason, elapsed
+from evidence.doubts import Doubt, Reason
 from evidence.errors import InvalidDocument
 from evidence.hosts import expand_hosts, name_some
 from evidence.judging.evaluation import Evaluation, State
@@ -22,6 +22,7 @@ from evidence.runs.record import (
     Repair,
     Void,
 )
+from evidence.units import elapsed
 
 
 @dataclass
@@ -40,6 +41,8 @@ class CountedRun:
     #: What other runs and the record show against it.
     doubts: list[Doubt] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: Its stage has a rerun left for each of its nodes.
+    has_rerun_left: bool = False
 
     @property
     def id(self) -> str:
@@ -197,8 +200,7 @@ def _note_refilings(plan: Plan, run: CountedRun, record: Record) -> None:
             + nearest(run.stage, plan.stages)
         )
     for entry in refilings:
-        place = f"stage {entry.stage} on {name_some(entry.nodes)}"
-        run.notes.append(f"Refiled by agreement under {place}. {entry.why}".strip())
+        run.notes.append(f"Refiled by agreement under {entry.place}. {entry.why}".strip())
         if entry.failed:
             run.notes.append(f"Where it was filed before, it failed {name_some(entry.failed)}.")
     for link in run.measured.links:
@@ -247,6 +249,11 @@ def _replace(
         if run.state not in (State.REHEARSAL, State.PROFILED, State.BEFORE_AGREEMENT)
     }
     spent: Counter[tuple[str, str]] = Counter()
+
+    def has_rerun_left(run: CountedRun) -> bool:
+        allowed = plan.stages[run.stage].reruns
+        return all(spent[run.stage, node] < allowed for node in run.measured.nodes)
+
     for rerun in (run for run in runs if run.measured.run.replaces and run.id in eligible):
         claim = rerun.measured.run
         target = by_id.get(claim.replaces or "")
@@ -255,17 +262,16 @@ def _replace(
         earlier_repairs = [repair for repair in repairs if repair.at <= claim.start]
         if target and _repaired_since(plan, target, earlier_repairs) == set(target.measured.nodes):
             continue
-        places = [(claim.stage, node) for node in rerun.measured.nodes]
         obstacle = _obstacle(rerun, target, record)
-        if not obstacle and any(
-            spent[place] >= plan.stages[claim.stage].reruns for place in places
-        ):
+        if not obstacle and not has_rerun_left(rerun):
             obstacle = "the stage has no rerun left"
         if obstacle or target is None:
             rerun.notes.append(f"It does not replace {claim.replaces}: {obstacle}.")
         else:
-            spent.update(places)
+            spent.update((claim.stage, node) for node in rerun.measured.nodes)
             target.state, target.why = State.REPLACED, f"Replaced by {rerun.id}: {claim.fault}"
+    for run in (run for run in runs if run.counts_against_its_stage):
+        run.has_rerun_left = has_rerun_left(run)
 
 
 def _obstacle(rerun: CountedRun, target: CountedRun | None, record: Record | None) -> str | None:

@@ -11,7 +11,7 @@ from evidence.judging.counted_runs import CountedRun, repaired_nodes
 from evidence.judging.coverage import count_repeats, delivered_nodes
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record, Repair, RunEntry
-from evidence.runs.recording import Link
+from evidence.runs.recording import breaks_in
 
 
 def doubt_shared_results(
@@ -100,31 +100,18 @@ def missing_runs(
     since: datetime | None = None,
 ) -> Iterator[Doubt]:
     """Runs that an agent numbered and that are not here. Any of them may have failed this stage."""
-    chains: dict[str, dict[int, tuple[Link, CountedRun]]] = defaultdict(dict)
-    for run in runs:
-        for link in run.measured.links:
-            chains[link.spool][link.number] = link, run
+    starts = {link: run.measured.run.start for run in runs for link in run.measured.links}
     counts_from = since or record.counts_from(stage)
-    for chain in chains.values():
-        previous = 0
-        for number, (link, run) in sorted(chain.items()):
-            node, started = plan.host_names.spelt(link.node), run.measured.run.start
-            what = None
-            if number > previous + 1:
-                numbers = f"numbers {previous + 1} to {number - 1} are"
-                which = f"number {number - 1} is" if number == previous + 2 else numbers
-                what = f"the agent on {node} numbers its runs, and {which} not here"
-            elif previous and chain[previous][0].digest != link.previous:
-                what = f"run number {previous} of {node} is not the one that the agent recorded"
-            previous = number
-            # What is missing began before the next run. It would not have counted either.
-            repairs = (one for one in record.all(Repair) if {"all", stage} & set(one.stages))
-            is_past = (counts_from and started < counts_from) or any(
-                one.at > started and node in repaired_nodes(plan, one) for one in repairs
-            )
-            if what and not is_past:
-                remedy = (
-                    "Send it with `rackproof-agent upload`. If it is lost, agree a repair of the "
-                    "node and repeat its stages"
-                )
-                yield Doubt(Reason.MISSING_RUN, what, (node,), remedy=remedy)
+    repairs = [one for one in record.all(Repair) if {"all", stage} & set(one.stages)]
+    remedy = (
+        "Send it with `rackproof-agent upload`. If it is lost, agree a repair of the node and "
+        "repeat its stages"
+    )
+    for link, what in breaks_in(starts):
+        node, started = plan.host_names.spelt(link.node), starts[link]
+        # What is missing began before the next run. It would not have counted either.
+        is_past = (counts_from and started < counts_from) or any(
+            one.at > started and node in repaired_nodes(plan, one) for one in repairs
+        )
+        if not is_past:
+            yield Doubt(Reason.MISSING_RUN, what, (node,), remedy=remedy)

@@ -104,6 +104,8 @@ class Row(Located):
     kind: Literal["value", "spread", "across"] = "value"
     #: How a derived value came about.
     detail: str = ""
+    #: For a count of events, the UUIDs of the cards that they happened on.
+    event_cards: tuple[str, ...] = ()
     #: None where there is no bound to hold it against.
     within: bool | None = None
     #: The nodes that answer for it, and every run that it was derived from.
@@ -192,6 +194,7 @@ class RunResult(_Result):
     lapsed: dict[str, str] = {}
     #: What other runs and the record show against it.
     doubts: tuple[Doubt, ...] = ()
+    has_rerun_left: bool = False
 
 
 class Change(_Result):

@@ -150,6 +150,7 @@ def _run_result(plan: Plan, run: CountedRun) -> RunResult:
         repaired=tuple(sorted(run.repaired)),
         lapsed=run.lapsed,
         doubts=tuple(run.doubts),
+        has_rerun_left=run.has_rerun_left,
     )
 
 

@@ -1,6 +1,6 @@
 """What a figure is a percentage of, under `relative_to`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -11,6 +11,8 @@ from evidence.columns import Coded, Groups, Mask
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.judging.bounds import References
+from evidence.judging.counted_runs import CountedRun
+from evidence.judging.evaluation import State
 from evidence.measuring.figures import Figures, Flag, Split, Subject
 from evidence.measuring.statistics import Medians
 from evidence.plan.requirement import Requirement
@@ -102,8 +104,13 @@ def usable(references: References) -> References:
 
 
 def unreferenced(
-    rule: Requirement, figures: Figures, found: References, kept: References
+    rule: Requirement,
+    figures: Figures,
+    found: References,
+    kept: References,
+    runs: Sequence[CountedRun],
 ) -> Iterator[Doubt]:
+    """`runs` are those that the references were sought in."""
     lacking = figures.has(Flag.TYPICAL) & figures.tied & (kept.numbers < 0)
     too_few = lacking & (found.numbers < 0) & (rule.relative_to == "peers")
     where = {"peers": "among its peers", "baseline": "in the baseline"}.get(
@@ -122,6 +129,20 @@ def unreferenced(
         names = list(dict.fromkeys(map(figures.name, rows[:1000])))
         what, remedy = f"there is no usable reference {where} for {name_some(names)}", ""
         cards = (card for one in figures.subjects.take(rows).used() for card in one.cards)
-        if rule.relative_to != "peers" and not all(card.uuid for card in cards):
+        if refused := _refused_run(runs, nodes):
+            what += f": its run {refused.id} cannot serve. {refused.why}"
+            if rule.relative_to == "baseline":
+                remedy = "Agree the stage as it was accepted, or sign a new baseline"
+        elif rule.relative_to == "baseline" and not runs:
+            what += ": it has no run of this stage"
+        elif rule.relative_to != "peers" and not all(card.uuid for card in cards):
             remedy = "Cards are matched by UUID, so add `nvidia-smi -L` or `gpus` to both runs"
         yield Doubt(Reason.NO_REFERENCE, what, nodes, remedy=remedy)
+
+
+def _refused_run(runs: Sequence[CountedRun], nodes: Sequence[str]) -> CountedRun | None:
+    """One that is incomplete or of another configuration, on a node that has no valid run."""
+    served = {node for run in runs if run.state is State.VALID for node in run.nodes}
+    unserved = set(nodes) - served
+    counting = (run for run in reversed(runs) if run.counts_against_its_stage)
+    return next((run for run in counting if unserved.intersection(run.nodes)), None)

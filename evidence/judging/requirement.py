@@ -123,12 +123,12 @@ class _Judge:
         figures = self._in_one_dimension(
             Figures.join([NO_FIGURES, *coverage.figures.values()]), doubts
         )
-        others = self._reference_figures(coverage, doubts)
+        reference_runs, others = self._reference(coverage, doubts)
         for subject in figures.subjects.take(np.flatnonzero(figures.has(Flag.WARNED))).used():
             self._warned.update(subject.nodes)
         large_runs, room = self._large_runs(coverage)
         for block in _in_blocks(figures):
-            found = self._references(block, others, doubts)
+            found = self._references(block, reference_runs, others, doubts)
             comparison = Comparison(rule, stage, block, self._trial.folders, found)
             self._judged += listing.listed(
                 comparison, large_runs, max(room * len(block) // len(figures), 1)
@@ -223,7 +223,7 @@ class _Judge:
         if doubt.is_explained:
             return
         place = locate(run.id, run.measured.folder, doubt.source) if run else {}
-        message = lead + doubt.sentence
+        message = lead + doubt.in_words(has_rerun_left=bool(run and run.has_rerun_left))
         self._doubts.append(
             StatedDoubt(
                 reason=doubt.reason, message=message, stage=stage, nodes=doubt.nodes, **place
@@ -247,7 +247,9 @@ class _Judge:
             doubts.append(Doubt(Reason.UNIT_MISMATCH, what, figures.subjects[row].nodes))
         return figures.take(~unlike)
 
-    def _reference_figures(self, coverage: Coverage, doubts: list[Doubt]) -> Figures:
+    def _reference(
+        self, coverage: Coverage, doubts: list[Doubt]
+    ) -> tuple[list[CountedRun], Figures]:
         """A reference that is short of runs or files might be lower than the true one."""
         name, trial = self._rule.relative_to, self._trial
         if name == "baseline":
@@ -261,7 +263,7 @@ class _Judge:
                 what = f"in the reference stage {name}, {doubt.what}"
                 doubts.append(Doubt(Reason.NO_REFERENCE, what, doubt.nodes, remedy=doubt.remedy))
         else:
-            return NO_FIGURES
+            return [], NO_FIGURES
         for run in (run for run in runs if run.counts_against_its_stage):
             for doubt in run.measured.measurements[self._rule.id].doubts:
                 nodes = tuple(n for n in doubt.nodes if run.stands_for([n]) and n in coverage.nodes)
@@ -269,10 +271,10 @@ class _Judge:
                 if nodes and (is_hidden or doubt.reason is Reason.WITHHELD):
                     what = f"in the reference run {run.id}, {doubt.what}"
                     doubts.append(Doubt(Reason.NO_REFERENCE, what, nodes))
-        return Figures.join([NO_FIGURES, *parts])
+        return runs, Figures.join([NO_FIGURES, *parts])
 
     def _references(
-        self, block: Figures, others: Figures, doubts: list[Doubt]
+        self, block: Figures, runs: Sequence[CountedRun], others: Figures, doubts: list[Doubt]
     ) -> References | None:
         rule, plan = self._rule, self._trial.plan
         if not rule.relative_to or not (rule.bounds or rule.informational):
@@ -285,7 +287,7 @@ class _Judge:
             alike = others.take(others.splits.test(set(block.splits.used()).__contains__))
             found = references.in_other_runs(block, alike)
         kept = references.usable(found)
-        doubts += references.unreferenced(rule, block, found, kept)
+        doubts += references.unreferenced(rule, block, found, kept, runs)
         return kept
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from evidence.admission.admitted import AdmittedOutput
 from evidence.cards import Card, count_distinct
 from evidence.columns import Coded, Groups, Rows
-from evidence.doubts import Reason, elapsed
+from evidence.doubts import Reason
 from evidence.hosts import name_some
 from evidence.measuring.figures import Figures
 from evidence.measuring.sample import Findings, Sample
@@ -23,6 +23,7 @@ from evidence.measuring.window import Window
 from evidence.metrics import TOOL_ERROR, Kind, Metric, metric_named
 from evidence.metrics.spellings import plain_word
 from evidence.observations import Value, plain
+from evidence.units import elapsed
 
 #: Several tools repeat these about one card. `count` takes each card once.
 _CARD_FACTS = ("gpu.uuid", "gpu.model", "gpu.serial")
@@ -55,11 +56,19 @@ def count(sample: Sample, window: Window, run: str, findings: Findings) -> Figur
     first = sample.as_values(run).take(figures.firsts)
     if metric.kind is Kind.EVENT:
         events = [_distinct_events(sample, rows, metric) for rows in figures.each()]
-        details = Coded.of([_in_words(some) for some in events])
-        return replace(with_counts(first, [some.total() for some in events]), details=details)
+        return replace(
+            with_counts(first, [some.total() for some in events]),
+            details=Coded.of([_in_words(some) for some in events]),
+            event_cards=Coded.of([_uuids(sample, rows) for rows in figures.each()]),
+        )
     if metric.name in _CARD_FACTS:
         return with_counts(first, [_cards(sample, rows) for rows in figures.each()])
     return with_counts(first, figures.sizes().tolist())
+
+
+def _uuids(sample: Sample, rows: Rows) -> tuple[str, ...]:
+    cards = (place.card for place in sample.places.take(rows).used() if place.card)
+    return tuple(sorted({card.uuid for card in cards if card.uuid}))
 
 
 def _cards(sample: Sample, rows: Rows) -> int:

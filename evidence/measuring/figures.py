@@ -87,6 +87,8 @@ class Figures(Table):
     flags: Array
     #: How it came about: a formula, or the events that were counted.
     details: Coded[str]
+    #: The UUIDs of the cards that those events happened on.
+    event_cards: Coded[tuple[str, ...]]
 
     @staticmethod
     def of(
@@ -110,6 +112,7 @@ class Figures(Table):
             repeated(np.nan, count),
             repeated(BOTH_ROLES, count, np.uint8),
             Coded.constant(detail, count),
+            Coded.constant((), count),
         )
 
     def has(self, flag: Flag) -> Mask:

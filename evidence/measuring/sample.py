@@ -43,6 +43,7 @@ class Sample(Readings):
             self.seconds,
             repeated(BOTH_ROLES, count, np.uint8),
             Coded.constant("", count),
+            Coded.constant((), count),
         )
 
 

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from evidence.admission.admitted import AdmittedRun, Place, Readings
 from evidence.cards import CARD_LABELS, Card, is_card, named_card
 from evidence.columns import Coded, Mask
-from evidence.doubts import elapsed
 from evidence.measuring.subjects import Subjects, subject_labels
 from evidence.metrics import METRICS, Kind, family, metric_named
 from evidence.metrics.spellings import STATUSES, is_trimmed_size, label_key, plain_word
 from evidence.outputs import OutputKind
 from evidence.plan.requirement import Requirement
+from evidence.units import elapsed
 
 #: A counter needs a reading this close to each end of the run.
 COUNTER_MARGIN_SECONDS = 300
@@ -84,8 +84,8 @@ def ignored(run: AdmittedRun, metric: str, pieces: Sequence[Readings]) -> Iterat
             shift = away.min() + (run.end if noun == "readings" else 0)
             if path not in inside and low <= shift and away.min() <= high:
                 note += (
-                    f" The nearest is {elapsed(away.min())} away. If the node's clock is in "
-                    "another time zone, give the run's `timezone`."
+                    f" The nearest is {elapsed(round(away.min(), 1))} away. If the node's clock "
+                    "is in another time zone, give the run's `timezone`."
                 )
             yield note
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from evidence.admission.admitted import START_UP_SHARE, Origin
 from evidence.columns import Coded, Floats, Groups, Mask, Rows
-from evidence.doubts import Reason, elapsed
+from evidence.doubts import Reason
 from evidence.measuring.sample import Findings, Sample
 from evidence.metrics import METRICS, Kind, Scope, metric_named
 from evidence.metrics.spellings import plain_word
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Stage
+from evidence.units import elapsed
 
 DEFAULT_MAX_GAP_SECONDS = 60
 #: A workload that logs seldom may give its last reading this early, as a share of the duration.
@@ -163,8 +164,8 @@ def hole_words(hole: tuple[float, float], allowed: float) -> str | None:
     if round(hole[1] - hole[0]) <= allowed or hole[1] - hole[0] <= allowed:
         return None
     return (
-        f"no reading from {elapsed(hole[0])} to {elapsed(hole[1])} into the run; "
-        f"at most {elapsed(allowed)} may pass without one"
+        f"no reading from {elapsed(round(hole[0], 1))} to {elapsed(round(hole[1], 1))} into the "
+        f"run; at most {elapsed(allowed)} may pass without one"
     )
 
 

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 from evidence.documents.model import Document, Misplaced, Name, OneOrMore, Version, nearest
 from evidence.documents.moments import ZonedTime
 from evidence.documents.tree import schema_key
+from evidence.hosts import name_some
 from evidence.runs.description import Hosts, RunDescription
 
 #: In a format correction: the file is to be kept but not read.
@@ -80,8 +81,20 @@ class Refiled(RunEntry):
 
     stage: Name
     nodes: Hosts
+    #: For a pair's run, in place of its labels of these names.
+    src: Name | None = None
+    dst: Name | None = None
     #: The requirements and conditions that it failed where it was filed until then.
     failed: OneOrMore[Name] = ()
+
+    @property
+    def ends(self) -> dict[str, str]:
+        return {end: node for end, node in (("src", self.src), ("dst", self.dst)) if node}
+
+    @property
+    def place(self) -> str:
+        words = f"stage {self.stage} on {name_some(self.nodes)}"
+        return f"{words}, from {self.src} to {self.dst}" if self.src and self.dst else words
 
 
 class Repair(Entry):
@@ -207,8 +220,10 @@ class Record(Document):
         """The run under the stage and nodes where it is judged."""
         if not (refilings := self.refilings_of(run.id)):
             return run
-        place = {"stage": refilings[-1].stage, "node": None, "nodes": refilings[-1].nodes}
-        return RunDescription.model_validate(run.as_json() | place)
+        last = refilings[-1]
+        place = {"stage": last.stage, "node": None, "nodes": last.nodes}
+        labels = {"labels": run.labels | last.ends}
+        return RunDescription.model_validate(run.as_json() | place | labels)
 
     def format_of(self, run: str, file: str) -> str | None:
         """The latest correction of a file's format."""

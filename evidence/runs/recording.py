@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -12,7 +13,6 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from evidence.documents.model import Name
 from evidence.errors import InvalidDocument
-from evidence.hosts import name_some
 from evidence.runs.folder import Run
 
 OPENING, CLOSING, LAUNCH = "agent/opening.json", "agent/closing.json", "agent/launch.json"
@@ -146,23 +146,24 @@ def links_of(run: Run) -> Iterator[Link]:
                 continue  # its number is then missing, and its hash is not the closing's
 
 
-def breaks_in(links: Sequence[Link], opened: int = 0) -> Iterator[str]:
-    """Runs that are missing from a node's chain, which may be known to be `opened` long."""
-    spools: dict[str, dict[int, Link]] = defaultdict(dict)
+def breaks_in(links: Iterable[Link]) -> Iterator[tuple[Link, str]]:
+    """Each run that does not follow on from the one before in its agent's numbering, and why."""
+    chains: dict[str, dict[int, Link]] = defaultdict(dict)
     for link in links:
-        spools[link.spool][link.number] = link
-    for chain in spools.values():
-        last = max(chain)
-        count = max(last, opened)
-        if len(chain) < count:
-            some = [str(n) for n in range(1, min(count, len(chain) + 20) + 1) if n not in chain]
-            yield (
-                f"The agent on {chain[last].node} numbered {count} runs. Not here: "
-                f"{count - len(chain)} of them (number {name_some(some)})."
-            )
-        for number, link in chain.items():
-            if number - 1 in chain and chain[number - 1].digest != link.previous:
-                yield f"Run number {number - 1} of {link.node} is not the one that its next names."
+        chains[link.spool][link.number] = link
+    for chain in chains.values():
+        for previous, number in pairwise([0, *sorted(chain)]):
+            link = chain[number]
+            if number > previous + 1:
+                yield link, not_here(link.node, previous + 1, number - 1)
+            elif previous and chain[previous].digest != link.previous:
+                which = f"run number {previous} of {link.node}"
+                yield link, f"{which} is not the one that the agent recorded"
+
+
+def not_here(node: str, first: int, last: int) -> str:
+    which = f"number {first} is" if first == last else f"numbers {first} to {last} are"
+    return f"the agent on {node} numbers its runs, and {which} not here"
 
 
 def altered_files(

@@ -8,7 +8,7 @@ from django.db import migrations
 _IN_WORDS = {
     "run.files_added": r"^Added .* to (run .+)\.$",
     "run.file_released": r"^Released .* of (run .+) to both parties\.$",
-    "run.identified": r"^(Run .+) names \d+ cards",
+    "run.identified": r"^(Run .+) names \d+ card",
     "comment.added": r"^Commented on (finding \d+):",
     **dict.fromkeys(
         ("finding.raised", "finding.updated", "finding.assessed", "finding.resolved"),

@@ -23,8 +23,7 @@ class _Index:
         self.of_parts: dict[str, set[str]] = defaultdict(set)
         #: Each UUID or serial number in lower case, with all that name the same card.
         self._cards: dict[str, set[str]] = {}
-        self._runs = summaries_of(evaluation)
-        for name, run in self._runs.items():
+        for name, run in summaries_of(evaluation).items():
             seen = [(node, card.uuid, None) for node, own in run.cards.items() for card in own]
             serials = (fact for fact in run.facts if fact.metric.endswith(".serial"))
             for node, card, serial in (
@@ -44,14 +43,6 @@ class _Index:
             own |= names
             self._cards |= dict.fromkeys(names, own)
 
-    def cards_of_events(self, finding: Finding) -> Iterator[str | None]:
-        """A node's count of events names each card by its place: "Xid 79 on card 0"."""
-        for one in (one for one in finding.particulars if one["run"] in self._runs):
-            places = re.findall(r"on (card [^\s,]+)", one.get("detail", ""))
-            cards = self._runs[one["run"]].cards
-            for node in re.findall(r"[\w.-]+", one["subject"]) if places else ():
-                yield from (card.uuid for card in cards.get(node, ()) if str(card) in places)
-
     def cards_in(self, texts: Iterable[str | None]) -> set[str]:
         words = (word for text in texts for word in re.findall(r"[\w-]+", (text or "").casefold()))
         return {name for word in words for name in self._cards.get(word, ())}
@@ -65,8 +56,7 @@ def index_cards(trial_id: uuid.UUID) -> None:
     # An upload that names only a card's UUID is also found by the serial that another gave it.
     found = {topic: own | index.cards_in(own) for topic, own in index.of_runs.items()}
     for finding in trial.findings.all():
-        words = (*_words_of(finding, evaluation), *index.cards_of_events(finding))
-        found[topics.of_finding(finding.number)] = index.cards_in(words)
+        found[topics.of_finding(finding.number)] = index.cards_in(_words_of(finding, evaluation))
     replacements = [one for one in evaluation.result.changes if one.what == "cards"]
     with transaction.atomic():
         locked_trial(trial_id)
@@ -83,7 +73,8 @@ def index_cards(trial_id: uuid.UUID) -> None:
 
 def _words_of(finding: Finding, evaluation: Evaluation) -> Iterator[str | None]:
     yield from (finding.title, finding.summary)
-    yield from (one["card"] for one in finding.particulars)
+    for particular in finding.particulars:
+        yield from (particular["card"], *particular.get("event_cards", ()))
     if finding.kind == Finding.Kind.FAILURE and finding.evaluation_id == evaluation.id:
         own = (one for one in evaluation.result.requirements if one.id == finding.requirement_id)
         yield from (end for one in own for row in one.failed for end in (row.gpu, row.src, row.dst))

@@ -32,6 +32,7 @@ from evidence.doubts import Doubt
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
 from evidence.judging.baseline import accepted
+from evidence.judging.counted_runs import CountedRun
 from evidence.judging.cross_checks import missing_runs
 from evidence.judging.judge import judge
 from evidence.plan import wording
@@ -156,9 +157,11 @@ def judge_retests(trial_id: uuid.UUID) -> None:
     trial = Trial.objects.get(id=trial_id)
     if (evaluation := trial.evaluation) is None:
         return
-    for condition in open_conditions(trial):
+    still_open = open_conditions(trial)
+    every_run = counted_runs_of(evaluation) if still_open else []
+    for condition in still_open:
         runs, record = retest_evidence(condition, evaluation)
-        gaps = _gaps(condition, evaluation)
+        gaps = _gaps(condition, every_run, Snapshot.of(evaluation).record)
         on = digest(
             {
                 "gaps": [[doubt.what for doubt in own] for own in gaps.values()],
@@ -187,10 +190,9 @@ def judge_retests(trial_id: uuid.UUID) -> None:
                 audit.append(trial_id, "condition.judged", None, words, **change)
 
 
-def _gaps(condition: Condition, evaluation: Evaluation) -> dict[str, list[Doubt]]:
+def _gaps(condition: Condition, runs: list[CountedRun], record: Record) -> dict[str, list[Doubt]]:
     """A run that an agent made since the decision, and that is not here, may be a failed retest."""
     plan, since = condition.plan, condition.decision.proposal.closed_at
-    runs, record = counted_runs_of(evaluation), Snapshot.of(evaluation).record
     return {stage: list(missing_runs(plan, runs, record, stage, since)) for stage in plan.stages}
 
 

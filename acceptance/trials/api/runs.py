@@ -12,11 +12,13 @@ from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.common import blobs
 from acceptance.trials.access import as_download
 from acceptance.trials.api.base import TrialEndpoint
 from acceptance.trials.api.serializers import (
+    CheckedRunSerializer,
     EndingSerializer,
     FileSerializer,
     RunSerializer,
@@ -37,6 +39,10 @@ _EXAMPLE = {
 }
 
 
+def _checked(run: Run, actor: Actor) -> dict[str, Any]:
+    return CheckedRunSerializer(run, context={"party": actor.party}).data
+
+
 class Runs(TrialEndpoint, generics.ListAPIView[Run]):
     serializer_class = RunSerializer
     queryset = Run.objects.none()
@@ -46,7 +52,7 @@ class Runs(TrialEndpoint, generics.ListAPIView[Run]):
 
     @extend_schema(
         request={"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR},
-        responses={200: RunSerializer, 201: RunSerializer},
+        responses={200: CheckedRunSerializer, 201: CheckedRunSerializer},
         examples=[OpenApiExample("A run that is starting", _EXAMPLE, request_only=True)],
     )
     def post(self, request: Request, **_: Any) -> Response:
@@ -54,24 +60,24 @@ class Runs(TrialEndpoint, generics.ListAPIView[Run]):
         self.actor.require(Role.ENGINEER)
         description = parse_document(RunDescription, decode(request.body))
         run, is_new = runs.register_run(rounds.routed(self.actor, description), description)
-        return Response(RunSerializer(run).data, 201 if is_new else 200)
+        return Response(_checked(run, self.actor), 201 if is_new else 200)
 
 
 class OneRun(TrialEndpoint):
-    serializer_class = RunSerializer
+    serializer_class = CheckedRunSerializer
 
     def get(self, request: Request, **_: Any) -> Response:
-        return Response(RunSerializer(self.run()).data)
+        return Response(_checked(self.run(), self.actor))
 
 
 class CloseRun(TrialEndpoint):
-    @extend_schema(request=EndingSerializer, responses=RunSerializer)
+    @extend_schema(request=EndingSerializer, responses=CheckedRunSerializer)
     def post(self, request: Request, **_: Any) -> Response:
         """Says how a running run ended, and fixes its manifest."""
         ending = EndingSerializer(data=request.data)
         ending.is_valid(raise_exception=True)
-        run = self.run()
-        return Response(RunSerializer(runs.close_run(self.actor, run, ending.validated_data)).data)
+        run = runs.close_run(self.actor, self.run(), ending.validated_data)
+        return Response(_checked(run, self.actor))
 
 
 class RunFiles(TrialEndpoint):

@@ -64,28 +64,44 @@ def agree_rehearsal(actor: Actor, run: Run, why: str) -> Proposal:
 
 
 @transaction.atomic
-def refile_run(actor: Actor, run: Run, *, stage: str, nodes: Sequence[str], why: str) -> Proposal:
+def refile_run(
+    actor: Actor,
+    run: Run,
+    *,
+    stage: str,
+    nodes: Sequence[str],
+    why: str,
+    src: str = "",
+    dst: str = "",
+) -> Proposal:
     """The words that both parties sign name each failure that stops counting."""
     trial = lock(actor)
     run = trial.runs.get(id=run.id)
     check_movable(trial, run)
     assert trial.plan
     plan, now = trial.plan.plan, refilings(trial).filed(run.description)
-    _check_place(plan, stage, nodes)
-    nodes = list(dict.fromkeys(map(plan.host_names.spelt, nodes)))
-    if (stage, set(nodes)) == (now.stage, set(map(plan.host_names.spelt, now.hosts))):
+    spelt = plan.host_names.spelt
+    place: dict[str, Any] = {"stage": stage, "nodes": list(dict.fromkeys(map(spelt, nodes)))}
+    if stage in plan.stages and plan.stages[stage].per == "node_pair":
+        place |= {end: spelt(node) for end, node in (("src", src), ("dst", dst)) if node}
+    entry = Refiled(kind="refiled", run=run.name, **place)
+    _check_place(plan, entry)
+    has_same_ends = all(spelt(now.labels.get(end, "")) == node for end, node in entry.ends.items())
+    if has_same_ends and (stage, set(entry.nodes)) == (now.stage, set(map(spelt, now.hosts))):
         raise Refused(f"Run {run} is already filed there.")
     failed = failures_of(trial, run.name)
-    place = f"stage {stage} on {name_some(nodes)}"
-    summary = f"Refile run {run} under {place}. {what_is_lost(trial, run)} Reason: {why}"
-    return propose(actor, "refiled", summary, run, why=why, stage=stage, nodes=nodes, failed=failed)
+    summary = f"Refile run {run} under {entry.place}. {what_is_lost(trial, run)} Reason: {why}"
+    return propose(actor, "refiled", summary, run, why=why, failed=failed, **place)
 
 
-def _check_place(plan: Plan, stage: str, nodes: Sequence[str]) -> None:
-    if stage not in plan.stages:
-        raise Refused(f"The plan has no stage `{stage}`.{nearest(stage, plan.stages)}")
-    if words := unknown_nodes(plan, stage, nodes):
+def _check_place(plan: Plan, entry: Refiled) -> None:
+    if entry.stage not in plan.stages:
+        raise Refused(f"The plan has no stage `{entry.stage}`.{nearest(entry.stage, plan.stages)}")
+    ends = list(entry.ends.values())
+    if words := unknown_nodes(plan, entry.stage, [*entry.nodes, *ends]):
         raise Refused(words)
+    if ends and (len(set(ends)) < 2 or not set(entry.nodes) <= set(ends)):
+        raise Refused("A pair's run goes from one node to another, and ran on no others.")
 
 
 def _check_refiling(trial: Trial, proposal: Proposal) -> None:
@@ -93,7 +109,7 @@ def _check_refiling(trial: Trial, proposal: Proposal) -> None:
     assert trial.plan
     entry = Refiled(kind="refiled", **proposal.content)
     check_movable(trial, trial.runs.get(name=entry.run))
-    _check_place(trial.plan.plan, entry.stage, entry.nodes)
+    _check_place(trial.plan.plan, entry)
     if unseen := [one for one in failures_of(trial, entry.run) if one not in entry.failed]:
         raise Refused(
             f"Run {entry.run} now fails {name_some(unseen)}, which the proposal to refile it "

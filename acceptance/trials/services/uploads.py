@@ -1,6 +1,7 @@
 """Whole uploads from a browser: a run with its files, or folders of runs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from django.db import transaction
 
@@ -31,9 +32,18 @@ def report_run(actor: Actor, description: RunDescription, uploads: Sequence[Uplo
     return run
 
 
-def import_runs(actor: Actor, uploads: Sequence[Upload]) -> tuple[list[Run], list[str]]:
-    """Registers each folder that has a `run.yaml`. Also returns the paths that belong to none."""
-    actor.require(Role.ENGINEER)
+@dataclass(frozen=True)
+class Folders:
+    """An upload, sorted into the folders that have a `run.yaml`."""
+
+    runs: list[tuple[RunDescription, list[Upload]]]
+    #: The paths that belong to no run.
+    strays: list[str]
+    #: The hashes of what was sent and becomes no run's file.
+    wrappings: set[str]
+
+
+def read_folders(uploads: Sequence[Upload]) -> Folders:
     unpacked = list(uploads if _describes_a_run(uploads) else _unpacked(uploads))
     by_path = {upload.path: upload for upload in unpacked}
     if len(by_path) < len(set(unpacked)):
@@ -50,19 +60,22 @@ def import_runs(actor: Actor, uploads: Sequence[Upload]) -> tuple[list[Run], lis
         ]
         for path, members in groups.items()
     }
-    unpack_ahead(actor, [upload for files in files_of.values() for upload in files])
+    runs = [(_description(by_path[path]), files) for path, files in files_of.items()]
+    wrappings = {upload.blob.sha256 for upload in uploads} - {u.blob.sha256 for u in unpacked}
+    wrappings |= {by_path[path].blob.sha256 for path in (*groups, *strays)}
+    return Folders(runs, strays, wrappings)
+
+
+def import_runs(actor: Actor, folders: Folders) -> list[Run]:
+    actor.require(Role.ENGINEER)
+    unpack_ahead(actor, [upload for _, files in folders.runs for upload in files])
     with transaction.atomic():
-        runs = [
-            report_run(actor, _description(by_path[path]), files)
-            for path, files in files_of.items()
-        ]
-        kept = {upload.blob.sha256 for upload in uploads} - {u.blob.sha256 for u in unpacked}
-        kept |= {by_path[path].blob.sha256 for path in (*groups, *strays)}
+        runs = [report_run(actor, description, files) for description, files in folders.runs]
         Wrapping.objects.bulk_create(
-            (Wrapping(trial_id=actor.scope, sha256=sha256) for sha256 in kept),
+            (Wrapping(trial_id=actor.scope, sha256=sha256) for sha256 in folders.wrappings),
             ignore_conflicts=True,
         )
-    return runs, strays
+    return runs
 
 
 def _describes_a_run(uploads: Sequence[Upload]) -> bool:

@@ -28,6 +28,7 @@ from acceptance.trials.snapshot import refilings
 from acceptance.trials.views.files import file_named
 from acceptance.trials.views.runs import run_named
 from evidence.documents.canonical import digest
+from evidence.plan.schema import Stage
 from evidence.runs.record import Repair
 
 _ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
@@ -97,8 +98,9 @@ def refile(visit: Visit, name: str) -> HttpResponse:
         + what_is_lost(visit.trial, run)
     )
     form = RefileForm(
-        list(version.plan.stages) if version else [now.stage],
-        initial={"stage": now.stage, "nodes": ", ".join(now.hosts)},
+        version.plan.stages if version else {now.stage: Stage()},
+        initial={"stage": now.stage, "nodes": ", ".join(now.hosts)}
+        | {end: now.labels.get(end) for end in ("src", "dst")},
         **posted(visit.request),
     )
     propose = partial(joint.refile_run, visit.actor, run)

@@ -1,6 +1,6 @@
 """The shared run index, and adding to it."""
 
-from collections import Counter
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -12,16 +12,19 @@ from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.embargoes import plan_for_runs
 from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
-from acceptance.trials.models import Evaluation, Run
+from acceptance.trials.misfiling import questions_about, questions_about_all
+from acceptance.trials.models import Run, Trial
 from acceptance.trials.repairs import Superseded, superseded_by
 from acceptance.trials.services import files, joint, plans, runs, uploads
+from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.snapshot import refilings
 from acceptance.trials.upload_forms import FilesForm, RunForm
 from evidence.documents.canonical import digest
 from evidence.hosts import name_some
-from evidence.judging.evaluation import RunResult, State
+from evidence.judging.evaluation import RunResult
 from evidence.runs.record import Refiled, Repair
 
 
@@ -38,13 +41,6 @@ def _superseded(visit: Visit, proposal: Proposal) -> list[Superseded]:
     if proposal.kind != "repair":
         return []
     return superseded_by(visit.trial, Repair(kind="repair", **proposal.content))
-
-
-def _has_rerun_left(evaluation: Evaluation, run: RunResult) -> bool:
-    stage = evaluation.plan_version.plan.stages.get(run.stage)
-    replaced = (one for one in evaluation.result.runs if one.state is State.REPLACED)
-    spent = Counter(node for one in replaced if one.stage == run.stage for node in one.nodes)
-    return stage is not None and all(spent[node] < stage.reruns for node in run.nodes)
 
 
 @trial_page
@@ -75,6 +71,21 @@ def index(visit: Visit) -> HttpResponse:
     )
 
 
+def _asking(questions: list[str]) -> dict[str, Any]:
+    return {"questions": questions, "asked": digest({"questions": questions})}
+
+
+def _are_answered(visit: Visit, questions: list[str]) -> bool:
+    """A tick answers only the questions that it stood under."""
+    return not questions or visit.request.POST.get("as_it_is") == _asking(questions)["asked"]
+
+
+def _questions_about_new_runs(trial: Trial, folders: uploads.Folders) -> list[str]:
+    plan, known = plan_for_runs(trial), set(runs_with_rounds(trial).values_list("name", flat=True))
+    new = [(run, own) for run, own in folders.runs if run.id not in known]
+    return questions_about_all(plan, new) if plan else []
+
+
 @trial_page
 def new_run(visit: Visit) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
@@ -93,18 +104,16 @@ def new_run(visit: Visit) -> HttpResponse:
         },
     }
     form = RunForm(visit.actor, version.plan, initial=initial, **posted(visit.request))
-    questions, asked = [], ""
+    questions = []
     if form.is_valid():
         with refusals_shown_on(form):
             description = form.description()
-            questions = form.questions(description)
-            # A tick answers only the questions that it stood under.
-            asked = digest({"questions": questions})
-            if not questions or visit.request.POST.get("as_it_is") == asked:
+            questions = questions_about(version.plan, description, form.uploads)
+            if _are_answered(visit, questions):
                 run = uploads.report_run(visit.actor, description, form.uploads)
                 return redirect("run", run.trial_id, run.name)
     return visit.render(
-        "trials/run_new.html", "runs", form=form, now=clock.now(), questions=questions, asked=asked
+        "trials/run_new.html", "runs", form=form, now=clock.now(), **_asking(questions)
     )
 
 
@@ -112,19 +121,19 @@ def new_run(visit: Visit) -> HttpResponse:
 def import_runs(visit: Visit) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     form = FilesForm(visit.actor, **posted(visit.request))
+    questions = []
     if form.is_valid():
         with refusals_shown_on(form):
-            imported, strays = uploads.import_runs(visit.actor, form.uploads)
-            messages.success(
-                visit.request, f"In the index: {name_some([run.name for run in imported])}."
-            )
-            if strays:
-                messages.error(
-                    visit.request,
-                    f"Not imported, as they lie in no run's folder: {name_some(strays)}.",
-                )
-            return visit.redirect("runs")
-    return visit.render("trials/run_import.html", "runs", form=form)
+            folders = uploads.read_folders(form.uploads)
+            questions = _questions_about_new_runs(visit.trial, folders)
+            if _are_answered(visit, questions):
+                names = [run.name for run in uploads.import_runs(visit.actor, folders)]
+                messages.success(visit.request, f"In the index: {name_some(names)}.")
+                if strays := name_some(folders.strays):
+                    words = f"Not imported, as they lie in no run's folder: {strays}."
+                    messages.error(visit.request, words)
+                return visit.redirect("runs")
+    return visit.render("trials/run_import.html", "runs", form=form, **_asking(questions))
 
 
 @trial_page
@@ -153,7 +162,6 @@ def run(visit: Visit, name: str) -> HttpResponse:
         "runs",
         run=run,
         description=refilings(visit.trial).filed(run.description),
-        has_rerun_left=bool(evaluation and result and _has_rerun_left(evaluation, result)),
         result=result,
         files=[(file, read.get(file.path)) for file in run.files.all()],
         previews=[(rows[preview.requirement], preview.row) for preview in result.preview]

@@ -88,3 +88,21 @@ def test_the_upgrade_indexes_earlier_events_as_new_ones_are(repaired):
     migration.index_topics(apps, None)
 
     assert sorted(earlier.values_list("event", "name")) == sorted(expected)
+
+
+def test_a_count_of_events_is_found_by_the_card_that_they_happened_on(parties):
+    parties.agree(
+        PLAN + "  - {id: X, stage: load, metric: kernel.xid, statistic: count, at_most: 0,\n"
+        "     source: specification}\n"
+    )
+    codes = [31, 43, 45, 48, 79]
+    events = table("kernel.xid", codes, gpu=[0, 0, 0, 0, 1])
+    parties.run({"cards.txt": listing(NEW, SLOW), "events.csv": events, **rates(101, 102)})
+    parties.run({"cards.txt": listing(NEIGHBOUR), **rates(103, 104)}, node="gpu-02")
+    jobs.run_due()
+
+    # The finding's words name only the first four events.
+    assert ("finding.raised", "") in search(parties, q=uuid(SLOW))[0]
+    story, words = search(parties, q=uuid(NEIGHBOUR))
+    assert ("finding.raised", "") not in story
+    assert "Run r2 names 1 card and 0 serial numbers." in words

@@ -112,7 +112,7 @@ def test_people_see_live_readings_silence_and_missing_runs(agreed, agent):
     with clock.set_to(clock.now() + timedelta(minutes=2)):
         listed = page.get(agreed.url("nodes")).text
     assert "Silent in the middle of a run: gpu-01" in listed
-    assert "Not here: 2 of them" in listed
+    assert "The agent on gpu-01 numbers its runs, and numbers 2 to 3 are not here." in listed
 
 
 @pytest.mark.parametrize(

@@ -72,8 +72,13 @@ def test_an_upgrade_judges_again(agreed, settings):
     )
 
 
-def test_the_page_says_when_an_upgrade_changed_the_verdict(agreed, settings, monkeypatch):
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_the_page_says_when_an_upgrade_changed_the_verdict(
+    agreed, settings, monkeypatch, is_signed
+):
     agreed.run(rates(101, 102))
+    if is_signed:
+        agreed.decide()
     jobs.run_due()
     assert agreed.trial.evaluation.verdict == "pass"
     settings.VERSION, judge = "99.0", evaluation.judge
@@ -85,3 +90,5 @@ def test_the_page_says_when_an_upgrade_changed_the_verdict(agreed, settings, mon
     page = browser_of(agreed.customer).get(agreed.url("trial")).text
     assert "Rackproof 99.0 judged the same evidence again" in page
     assert "from “Passed” to “Insufficient evidence”" in page
+    assert ("An upgrade has changed the verdict since the signed decision" in page) is is_signed
+    assert "The evidence has changed" not in page

@@ -1,4 +1,5 @@
 import io
+import json
 import re
 import zipfile
 from datetime import timedelta
@@ -199,3 +200,83 @@ def test_the_form_asks_before_saving_and_loses_nothing(two, mistake, words, insi
     assert (run.description.stage, *run.description.hosts) == (sent["stage"], sent["nodes"])
     assert (run.description.command, run.description.labels) == ("burn 60", {"rack": "7"})
     assert [file.path for file in run.files.all()] == ["rates.csv"]
+
+
+def test_both_parties_turn_a_pairs_run_round(parties):
+    plan = PLAN.replace("[gpu-01]", '"gpu-[01-03]"').replace("each: gpu", "each: node_pair")
+    pairs = "per: node_pair, pairs: {gpu-01: gpu-02, gpu-02: gpu-01}"
+    parties.agree(plan.replace("reruns: 1", pairs))
+    for rate in (101, 102):
+        table = f"metric,value,unit\nwork.rate,{rate},GB/s\n"
+        parties.run({"rates.csv": table}, labels={"src": "gpu-01", "dst": "gpu-02"})
+    assert parties.result.verdict == "insufficient"
+    page, url = browser_of(parties.supplier), parties.url("refile-run", "r2")
+    asked = page.get(url).context["form"].initial | {"why": "A slip."}
+    for mistake, words in (
+        ({}, "already filed there"),
+        ({"dst": "gpu-2"}, "does not list gpu-2"),
+        ({"dst": "gpu-01"}, "from one node to another"),
+        ({"dst": ""}, "from one node to another"),
+        ({"src": "gpu-03"}, "ran on no others"),
+    ):
+        assert words in page.post(url, asked | mistake).text
+
+    page.post(url, asked | {"nodes": "gpu-02", "src": "GPU-02", "dst": "gpu-01"})
+    proposal = joint.proposals_of(parties.trial).get()
+    joint.answer(parties.customer, [proposal.id], AGREE)
+
+    assert "from gpu-02 to gpu-01" in str(proposal)
+    assert parties.result.requirements[0].verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ({"stage": "disk"}, "r1 and r2: The files fit stage load better"),
+        ({"node": "gpu-1"}, "r1 and r2: The plan does not list gpu-1"),
+    ],
+)
+def test_an_import_asks_before_it_saves_any_run(two, mistake, words):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as folders:
+        for name, fields in (("r1", mistake), ("r2", mistake), ("r3", {})):
+            description = two.description(id=name, **fields)
+            folders.writestr(f"{name}/run.yaml", json.dumps(description.as_json()))
+            folders.writestr(f"{name}/rates.csv", rates(101, 102)["rates.csv"])
+    page, url = browser_of(two.supplier), two.url("import-runs")
+
+    def send(**more):
+        return page.post(url, {"files": SimpleUploadedFile("runs.zip", packed.getvalue()), **more})
+
+    asked = send(as_it_is="stale")
+
+    assert words in asked.text
+    assert not two.trial.runs.exists()
+    page.post(url, {"kept": asked.context["form"].kept, "as_it_is": asked.context["asked"]})
+    assert two.trial.runs.count() == 3
+    assert send().status_code == 302
+
+
+def test_the_api_takes_a_misfiled_run_and_says_so(two):
+    api, runs = two.api(), f"/api/v1/trials/{two.id}/runs/"
+    description = two.description(stage="disk", node="gpu-1", status="running", ended=None)
+
+    registered = api.post(runs, description.as_json(), "application/json")
+    api.put(f"{runs}r1/files/rates.csv", rates(101, 102)["rates.csv"])
+    closed = api.post(f"{runs}r1/close/", {"ended": clock.iso(two.time)}, "application/json")
+
+    assert registered.status_code == 201
+    (on_the_node,) = registered.json()["warnings"]
+    assert "does not list gpu-1" in on_the_node
+    assert "fit stage load better" in closed.json()["warnings"][0]
+    refile(two, two.trial.runs.get())
+    assert api.get(f"{runs}r1/").json()["warnings"] == []
+
+
+def test_the_api_tells_nothing_of_what_the_other_party_withholds(parties):
+    parties.agree(TWO_STAGES.replace("files: rates.csv}", "files: rates.csv, restricted: true}"))
+    parties.run({"rates.csv": DISK["disk.csv"]})
+    url = f"/api/v1/trials/{parties.id}/runs/r1/"
+
+    assert "disk.rate" in parties.api().get(url).json()["warnings"][0]
+    assert parties.api(parties.customer).get(url).json()["warnings"] == []

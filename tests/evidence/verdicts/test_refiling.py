@@ -1,3 +1,6 @@
+import json
+from hashlib import sha256
+
 import pytest
 
 import evidence
@@ -132,3 +135,38 @@ def test_a_node_is_unknown_only_where_the_plan_names_its_nodes(bench):
     assert "does not list gpu-1 " in unknown_nodes(named, "load", ["gpu-1", "gpu-02"])
     assert not unknown_nodes(named, "load", ["GPU-01.example.org"])
     assert not unknown_nodes(counted, "load", ["gpu-1"])
+
+
+def test_a_pairs_run_takes_the_ends_that_it_is_refiled_with(bench):
+    bench.system("n[1-2]")
+    bench.stage("load", per="node_pair")
+    bench.plan["requirements"][0]["each"] = "node_pair"
+    for rate in (101, 102):
+        bench.run(table("work.rate", [rate], "GB/s"), labels={"src": "n1", "dst": "n2"})
+    assert bench.outcome().startswith("insufficient")
+
+    bench.record(refiled(nodes="n2", src="n2", dst="n1"))
+
+    assert bench.outcome() == "pass"
+    assert "stage load on n2, from n2 to n1." in bench.check().runs[0].notes[0]
+
+
+def test_an_agents_run_passes_nothing_for_a_node_that_it_was_not_recorded_on(bench):
+    bench.system("n[1-2]")
+    opening = {"type": "agent_opening", "version": 1, "agent": "0.2.0", "trial": "", "run": {}}
+    opening |= {"spool": "s", "number": 1, "previous": None, "node": "n1", "parts": ["n1"]}
+    closing = {"type": "agent_closing", "version": 1, "status": "completed", "ended": at(30)}
+    closing |= {"exit_code": 0, "problems": []}
+    files = {"rates.csv": GOOD, "agent/opening.json": json.dumps(opening)}
+    closing["files"] = {
+        path: {"sha256": sha256(text.encode()).hexdigest(), "size": len(text)}
+        for path, text in files.items()
+    }
+    bench.run(files | {"agent/closing.json": json.dumps(closing)})
+    assert bench.check().nodes["n1"] == "pass"
+
+    bench.record(refiled(nodes="n2"))
+
+    assert bench.check().nodes["n2"] == "insufficient"
+    (doubt,) = (one for one in bench.result().missing if one.reason == "another_node")
+    assert "the agent on n1 recorded it, but it is refiled for other nodes" in doubt.message
