@@ -17,6 +17,8 @@ from django.urls import get_resolver
 CHANGE = re.compile(
     r'(INSERT (OR \w+ )?INTO|UPDATE|DELETE FROM) "(?!django_session|rackproof_attempts)'
 )
+#: These only lead on to another form, and so change nothing.
+FIRST_STEPS = {"acceptance.editor.forms.SheetForm"}
 #: The routes that the present test has written to, and the forms that it has submitted.
 succeeded = set()
 _is_valid = BaseForm.is_valid
@@ -34,12 +36,14 @@ def middleware(get_response):
         _checked.clear()
         with connection.execute_wrapper(note):
             response = get_response(request)
-        is_search = request.method in ("GET", "HEAD", "OPTIONS")
-        if is_search or (request.resolver_match and _is_success(request, response, any(changes))):
-            # A service's refusal becomes an error after the form was found valid.
-            succeeded.update(_name(type(one)) for one in _checked if _is_valid(one))
-            if not is_search:
-                succeeded.add("/" + request.resolver_match.route.rstrip("$"))
+        # A service's refusal becomes an error after the form was found valid.
+        taken = {_name(type(one)) for one in _checked if _is_valid(one)}
+        if request.method in ("GET", "HEAD", "OPTIONS"):
+            succeeded.update(taken)
+        elif request.resolver_match and _is_success(request, response, any(changes)):
+            succeeded.update(taken, ["/" + request.resolver_match.route.rstrip("$")])
+        else:
+            succeeded.update(taken & FIRST_STEPS)
         return response
 
     return record

@@ -8,6 +8,7 @@ from acceptance.trials.models import Run, Trial
 from acceptance.trials.snapshot import Snapshot, joint_record, refilings
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation, State
+from evidence.runs.record import place_in_words
 
 
 class _Retest(NamedTuple):
@@ -37,7 +38,8 @@ def failures_of(trial: Trial, name: str) -> list[str]:
 
 def what_is_lost(trial: Trial, run: Run) -> str:
     now = refilings(trial).filed(run.description)
-    words = f"It no longer counts for stage {now.stage} on {name_some(now.hosts)}."
+    place = place_in_words(now.stage, now.hosts, now.labels)
+    words = f"It no longer counts for {place}."
     if failed := failures_of(trial, run.name):
         words += f" Its failure of {name_some(failed, len(failed))} there stops counting."
     else:

@@ -1,6 +1,7 @@
 """`record.yaml`: what both parties decided."""
 
 import builtins
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -93,8 +94,12 @@ class Refiled(RunEntry):
 
     @property
     def place(self) -> str:
-        words = f"stage {self.stage} on {name_some(self.nodes)}"
-        return f"{words}, from {self.src} to {self.dst}" if self.src and self.dst else words
+        return place_in_words(self.stage, self.nodes, self.ends)
+
+
+def place_in_words(stage: str, nodes: Sequence[str], labels: Mapping[str, str]) -> str:
+    words, src, dst = f"stage {stage} on {name_some(nodes)}", labels.get("src"), labels.get("dst")
+    return f"{words}, from {src} to {dst}" if src and dst else words
 
 
 class Repair(Entry):

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
@@ -12,7 +13,7 @@ from acceptance.jobs import services as jobs
 from acceptance.review.models import Amendment
 from acceptance.review.services.conditions import Stipulation
 from acceptance.trials.access import actor_in
-from acceptance.trials.models import Trial
+from acceptance.trials.models import Side, Trial
 from acceptance.trials.services import trials
 from tests.acceptance.fleet.watched import Watched
 from tests.acceptance.parties import PASSWORD, browser_of, organisation, rates
@@ -39,6 +40,35 @@ def test_a_trial_is_started_and_a_newcomer_joins_it(db):
     assert "Rack 7" in joined.text
     sides = trial.parties.values_list("side", "organisation__name")
     assert dict(sides) == {"customer": "buyer", "supplier": "Newcomer"}
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_someone_with_an_account_joins_for_their_organisation_or_a_new_one(db, is_new):
+    buyer, seller = organisation("buyer"), organisation("seller")
+    trial, customer = trials.start_trial(buyer, "Rack 7", Side.CUSTOMER)
+    secret = trials.invite_party(customer, seller.user.email)
+    chosen = {"organisation": "Branch"} if is_new else {"existing": seller.organisation.id}
+
+    assert "Rack 7" in submit(seller, reverse("join-trial", args=[secret]), **chosen).text
+    assert trial.parties.get(side="supplier").organisation.name == (
+        "Branch" if is_new else "seller"
+    )
+
+
+def test_each_party_takes_its_position_on_a_finding(agreed):
+    agreed.run(rates(101, 50))
+    jobs.run_due()
+    url = agreed.url("finding", 1)
+
+    for actor, act, reason in (
+        (agreed.customer, "agree", ""),
+        (agreed.supplier, "dissent", "Hot."),
+    ):
+        page = browser_of(actor)
+        wording = page.get(url).context["position"].initial["wording"]
+        shown = page.post(url, {"act": act, "wording": wording, "reason": reason}, follow=True).text
+
+    assert all(words in shown for words in ("The customer agrees", "The supplier dissents", "Hot."))
 
 
 def test_a_reference_table_is_added_to_a_draft_and_removed(agreed):

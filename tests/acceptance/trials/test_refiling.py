@@ -225,7 +225,9 @@ def test_both_parties_turn_a_pairs_run_round(parties):
     proposal = joint.proposals_of(parties.trial).get()
     joint.answer(parties.customer, [proposal.id], AGREE)
 
-    assert "from gpu-02 to gpu-01" in str(proposal)
+    assert "to gpu-01. It no longer counts for stage load on gpu-01, from gpu-01 to" in str(
+        proposal
+    )
     assert parties.result.requirements[0].verdict == "pass"
 
 
