@@ -1,6 +1,6 @@
 """Each value that broke a bound, in the words that a dispute needs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from acceptance.trials.matrix import MatrixRow
@@ -25,6 +25,18 @@ def particulars(row: MatrixRow, runs: Mapping[str, RunSummary]) -> list[Particul
 def merged(earlier: list[Particular], found: list[Particular]) -> list[Particular]:
     by_place = {(p["run"], p["subject"], p["expected"], p["actual"]): p for p in (*earlier, *found)}
     return list(by_place.values())[:MOST]
+
+
+def not_moved(
+    earlier: list[Particular], found: list[Particular], refiled: Collection[str]
+) -> list[Particular]:
+    """Without the values of refiled runs that are found again, perhaps on another node."""
+
+    def raw_value(one: Particular) -> tuple[Any, ...]:
+        return tuple(one.get(key) for key in ("run", "file", "member", "line", "actual"))
+
+    again = {raw_value(one) for one in found if one["run"] in refiled}
+    return [one for one in earlier if raw_value(one) not in again]
 
 
 def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particular:

@@ -10,7 +10,7 @@ from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.review.exceptions import met_by_retest
 from acceptance.review.models import Finding
-from acceptance.review.particulars import merged, particulars
+from acceptance.review.particulars import Particular, merged, not_moved, particulars
 from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
@@ -18,6 +18,7 @@ from acceptance.trials.services.trials import locked_trial
 from acceptance.trials.snapshot import Snapshot
 from evidence.doubts import Reason
 from evidence.judging.evaluation import RequirementResult, StatedDoubt, Verdict
+from evidence.runs.record import Refiled
 from evidence.units import show_value
 
 _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
@@ -37,6 +38,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
     failing = {row.run or "" for one in evaluation.result.requirements for row in one.failed}
     runs = summaries_of(evaluation, failing) if failing else {}
     progress, met = _Progress(trial, evaluation), met_by_retest(evaluation)
+    refiled = Snapshot.of(evaluation).record.runs(Refiled)
     verdicts = {result.id: result.verdict for result in evaluation.result.requirements}
     for row in matrix(evaluation.plan_version.plan, evaluation.result):
         assert row.result
@@ -63,6 +65,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
                     finding=finding.number,
                 )
             finding.summary, finding.title, finding.evaluation = summary, row.title, evaluation
+            _follow_refilings(finding, not_moved(finding.particulars, found, refiled), evaluation)
             # A repair takes a value out of the verdict, but not off the record.
             earlier = finding.nodes if kind is Finding.Kind.FAILURE else []
             finding.nodes = list(dict.fromkeys([*earlier, *nodes]))
@@ -115,6 +118,15 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
             finding=finding.number,
         )
     jobs.enqueue("index_cards", trial.id)
+
+
+def _follow_refilings(finding: Finding, kept: list[Particular], evaluation: Evaluation) -> None:
+    """A value that was refiled is no longer held against the node where it was filed first."""
+    if len(kept) < len(finding.particulars):
+        named = {one["run"] for one in kept}
+        blamed = {node for run in evaluation.result.runs if run.id in named for node in run.nodes}
+        finding.particulars = kept
+        finding.nodes = [node for node in finding.nodes if node in blamed]
 
 
 class _Progress:

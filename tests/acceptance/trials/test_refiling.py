@@ -82,6 +82,20 @@ def test_both_parties_sign_for_the_failure_that_stops_counting(two):
     assert "Where it was filed before, it failed C-1." in two.result.runs[0].notes
 
 
+def test_a_finding_follows_its_run_to_the_right_node(parties):
+    parties.agree(PLAN.replace("[gpu-01]", '"gpu-[01-03]"'))
+    misfiled = parties.run(rates(101, 50))
+    parties.run(rates(102, 60), node="gpu-03")
+
+    refile(parties, misfiled, nodes=["gpu-02"])
+    jobs.run_due()
+
+    finding = parties.trial.findings.get()
+    assert sorted(finding.nodes) == ["gpu-02", "gpu-03"]
+    subjects = sorted(one["subject"] for one in finding.particulars)
+    assert subjects == ["gpu-02, card 1", "gpu-03, card 1"]
+
+
 def test_a_failure_that_came_after_the_proposal_stops_it(two):
     run = two.run(DISK)
     proposal = propose(two, run, stage="disk")
