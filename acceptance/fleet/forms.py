@@ -30,7 +30,7 @@ class _AboutNodes(forms.Form):
 
 
 class MaintenanceForm(_AboutNodes):
-    kind = forms.ChoiceField(choices=Maintenance.Kind.choices)
+    kind = forms.ChoiceField(choices=[("", "Choose one"), *Maintenance.Kind.choices])
     what = long_text("What was done", 2, max_length=1000)
     at = ZonedTimeField("When")
 

@@ -127,12 +127,15 @@ def import_runs(visit: Visit) -> HttpResponse:
             folders = uploads.read_folders(form.uploads)
             questions = _questions_about_new_runs(visit.trial, folders)
             if _are_answered(visit, questions):
-                names = [run.name for run in uploads.import_runs(visit.actor, folders)]
+                imported = uploads.import_runs(visit.actor, folders)
+                names = [run.name for run in imported]
                 messages.success(visit.request, f"In the index: {name_some(names)}.")
                 if strays := name_some(folders.strays):
                     words = f"Not imported, as they lie in no run's folder: {strays}."
                     messages.error(visit.request, words)
-                return visit.redirect("runs")
+                # A scheduled trial's runs are listed in their rounds.
+                first, *others = {run.trial_id for run in imported}
+                return visit.redirect("rounds") if others else redirect("runs", first)
     return visit.render("trials/run_import.html", "runs", form=form, **_asking(questions))
 
 

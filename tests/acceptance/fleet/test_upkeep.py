@@ -1,8 +1,10 @@
 """What a trial says once its nodes have been worked on."""
 
+import json
 from datetime import timedelta
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from acceptance.audit.models import Event
 from acceptance.common import clock
@@ -99,6 +101,27 @@ def test_the_inventory_stage_alone_shows_a_new_driver_and_keeps_models_apart(db)
 
     assert str(watched.trial.maintenance.get()) == "Driver changed from v550.1 to v560.2"
     assert all(one in watched.page("fleet") for one in ("A100", "H100", "No device stands out"))
+
+
+def test_too_few_results_do_not_say_that_nothing_moved(watched):
+    watched.measure()
+    enter(watched)
+    watched.measure({2: 80, 3: 80})
+
+    shown = watched.page("maintenance")
+
+    assert "It cannot be told yet" in shown
+    assert "No measure moved" not in shown
+
+
+def test_an_import_leads_to_the_round_that_took_its_run(watched):
+    described = json.dumps(watched.description(id="late", nodes=NODES).as_json())
+    upload = {"files": SimpleUploadedFile("run.yaml", described.encode())}
+
+    with watched.later():
+        page = browser_of(watched.supplier).post(watched.url("import-runs"), upload, follow=True)
+
+    assert [run.name for run, _, _ in page.context["rows"]] == ["late"]
 
 
 def test_an_entry_is_corrected_and_withdrawn_on_the_record(watched):
