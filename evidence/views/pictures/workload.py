@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 
 from evidence.judging.counted_runs import CountedRun
 from evidence.measuring.workload import serving, training
@@ -195,9 +196,14 @@ def side_by_side(line: Line, names: Sequence[str]) -> Picture | None:
     if not shown or len({cell.unit for _, cell in shown}) > 1:
         return None
     plot = Plot(min(c.span[0] for _, c in shown), max(c.span[1] for _, c in shown), height=120)
-    for place, (name, cell) in enumerate(shown):
+    labels, caption = [name[: 60 // len(shown)] for name, _ in shown], "Each dot is a run."
+    if len(set(labels)) < len(labels):
+        labels = list(ascii_uppercase[: len(shown)])
+        for label, (name, _) in zip(labels, shown, strict=True):
+            caption += f" {label} is {name}."
+    for place, (_, cell) in enumerate(shown):
         across = (place + 0.5) / len(shown)
         plot.path(f"M{plot.at(across, cell.span[0])}V{plot.y(cell.span[1]):.1f}", COLOURS[0], 1)
         plot.dots([(across, value) for value in cell.values], COLOURS[0])
-        plot.label(across, name[: 60 // len(shown)])
-    return plot.picture(titled(line.title, shown[0][1].unit), "Each dot is a run.")
+        plot.label(across, labels[place])
+    return plot.picture(titled(line.title, shown[0][1].unit), caption)

@@ -14,7 +14,8 @@ from acceptance.review.models import Outcome
 from acceptance.review.services import decisions
 from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint, plans, trials, workload
-from evidence.views.studies.offers import Cell, ranked
+from evidence.views.pictures.workload import side_by_side
+from evidence.views.studies.offers import Cell, Line, ranked
 from tests.acceptance.parties import AGREE, PASSWORD, browser_of, organisation, stored
 from tests.evidence.bench import listing, table
 
@@ -226,3 +227,12 @@ def test_answers_are_ranked_the_way_that_their_question_asks(parties):
     for answer in ("9", "-1", "well"):
         with pytest.raises(Refused, match="from 0 to 5"):
             workload.attest(parties.customer, questions[1], answer, "So.")
+
+
+def test_a_chart_tells_apart_offers_whose_names_begin_alike():
+    names = [f"A supplier with a long name: Delivery (offer {number})" for number in (1, 2)]
+    cells = ranked("cost.per_step", [Cell([n, n + 1], "USD", runs=2) for n in (1, 5)], [True] * 2)
+
+    picture = side_by_side(Line("cost.per_step", "Cost", cells), names)
+
+    assert f"A is {names[0]}. B is {names[1]}." in picture.caption
