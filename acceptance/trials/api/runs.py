@@ -18,14 +18,16 @@ from acceptance.common import blobs
 from acceptance.trials.access import as_download
 from acceptance.trials.api.base import TrialEndpoint
 from acceptance.trials.api.serializers import (
-    CheckedRunSerializer,
     EndingSerializer,
     FileSerializer,
     RunSerializer,
     UploadSerializer,
 )
+from acceptance.trials.embargoes import plan_for_runs
+from acceptance.trials.misfiling import questions_about
 from acceptance.trials.models import Run
 from acceptance.trials.services import files, rounds, runs
+from acceptance.trials.snapshot import refilings
 from evidence.documents.model import parse_document
 from evidence.formats.decoding import decode
 from evidence.runs.description import RunDescription
@@ -39,8 +41,12 @@ _EXAMPLE = {
 }
 
 
-def _checked(run: Run, actor: Actor) -> dict[str, Any]:
-    return CheckedRunSerializer(run, context={"party": actor.party}).data
+def _with_warnings(run: Run, actor: Actor) -> dict[str, Any]:
+    plan, filed = plan_for_runs(run.trial), refilings(run.trial).filed(run.description)
+    readable = (file for file in run.files.all() if file.is_readable_by(actor.party))
+    uploads = [files.Upload(file.path, blobs.Blob(file.sha256, file.size)) for file in readable]
+    warnings = questions_about(plan, filed, uploads) if plan else []
+    return {**RunSerializer(run).data, "warnings": warnings}
 
 
 class Runs(TrialEndpoint, generics.ListAPIView[Run]):
@@ -52,7 +58,7 @@ class Runs(TrialEndpoint, generics.ListAPIView[Run]):
 
     @extend_schema(
         request={"application/json": OpenApiTypes.OBJECT, "application/yaml": OpenApiTypes.STR},
-        responses={200: CheckedRunSerializer, 201: CheckedRunSerializer},
+        responses={200: RunSerializer, 201: RunSerializer},
         examples=[OpenApiExample("A run that is starting", _EXAMPLE, request_only=True)],
     )
     def post(self, request: Request, **_: Any) -> Response:
@@ -60,24 +66,24 @@ class Runs(TrialEndpoint, generics.ListAPIView[Run]):
         self.actor.require(Role.ENGINEER)
         description = parse_document(RunDescription, decode(request.body))
         run, is_new = runs.register_run(rounds.routed(self.actor, description), description)
-        return Response(_checked(run, self.actor), 201 if is_new else 200)
+        return Response(_with_warnings(run, self.actor), 201 if is_new else 200)
 
 
 class OneRun(TrialEndpoint):
-    serializer_class = CheckedRunSerializer
+    serializer_class = RunSerializer
 
     def get(self, request: Request, **_: Any) -> Response:
-        return Response(_checked(self.run(), self.actor))
+        return Response(_with_warnings(self.run(), self.actor))
 
 
 class CloseRun(TrialEndpoint):
-    @extend_schema(request=EndingSerializer, responses=CheckedRunSerializer)
+    @extend_schema(request=EndingSerializer, responses=RunSerializer)
     def post(self, request: Request, **_: Any) -> Response:
         """Says how a running run ended, and fixes its manifest."""
         ending = EndingSerializer(data=request.data)
         ending.is_valid(raise_exception=True)
         run = runs.close_run(self.actor, self.run(), ending.validated_data)
-        return Response(_checked(run, self.actor))
+        return Response(_with_warnings(run, self.actor))
 
 
 class RunFiles(TrialEndpoint):

@@ -3,12 +3,8 @@ from typing import Any
 from rest_framework import serializers
 
 from acceptance.audit.models import Event
-from acceptance.common.blobs import Blob
-from acceptance.trials.embargoes import plan_for_runs
-from acceptance.trials.misfiling import questions_about
 from acceptance.trials.models import PlanVersion, Run, RunFile, Trial
-from acceptance.trials.services.files import Upload
-from acceptance.trials.snapshot import joint_record, refilings
+from acceptance.trials.snapshot import joint_record
 from evidence.runs.record import Approval
 
 
@@ -65,26 +61,15 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         source="manifest_id", allow_null=True, help_text="Its digest; null while running."
     )
     files = FileSerializer(many=True)
+    warnings = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="Signs that it is filed under the wrong stage or node. Lists leave it out.",
+    )
 
     class Meta:
         model = Run
-        fields = ["id", "description", "party", "registered_at", "manifest", "files"]
-
-
-class CheckedRunSerializer(RunSerializer):
-    warnings = serializers.SerializerMethodField(
-        help_text="Signs that it is filed under the wrong stage or node."
-    )
-
-    class Meta(RunSerializer.Meta):
-        fields = [*RunSerializer.Meta.fields, "warnings"]
-
-    def get_warnings(self, run: Run) -> list[str]:
-        plan, party = plan_for_runs(run.trial), self.context["party"]
-        readable = (file for file in run.files.all() if file.is_readable_by(party))
-        uploads = [Upload(file.path, Blob(file.sha256, file.size)) for file in readable]
-        filed = refilings(run.trial).filed(run.description)
-        return questions_about(plan, filed, uploads) if plan else []
+        fields = ["id", "description", "party", "registered_at", "manifest", "files", "warnings"]
 
 
 class EndingSerializer(serializers.Serializer[Any]):

@@ -39,7 +39,7 @@ def test_part_of_a_uuid_or_serial_finds_its_run(busy, words):
 
 
 def test_every_word_must_match(busy):
-    assert actions(browser_of(busy.customer), q="r1 numbers") == ["run.identified"]
+    assert actions(browser_of(busy.customer), q="r1 number") == ["run.identified"]
 
 
 def test_a_person_is_found_in_any_letter_case(agreed):

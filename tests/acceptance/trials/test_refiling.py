@@ -287,6 +287,7 @@ def test_the_api_takes_a_misfiled_run_and_says_so(two):
     assert "fit stage load better" in closed.json()["warnings"][0]
     refile(two, two.trial.runs.get())
     assert api.get(f"{runs}r1/").json()["warnings"] == []
+    assert "warnings" not in api.get(runs).json()["results"][0]
 
 
 def test_the_api_tells_nothing_of_what_the_other_party_withholds(parties):
