@@ -1,6 +1,6 @@
 """Each value that broke a bound, in the words that a dispute needs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from acceptance.trials.matrix import MatrixRow
@@ -27,6 +27,18 @@ def merged(earlier: list[Particular], found: list[Particular]) -> list[Particula
     return list(by_place.values())[:MOST]
 
 
+def not_moved(
+    earlier: list[Particular], found: list[Particular], refiled: Collection[str]
+) -> list[Particular]:
+    """Without the values of refiled runs that are found again, perhaps on another node."""
+
+    def raw_value(one: Particular) -> tuple[Any, ...]:
+        return tuple(one.get(key) for key in ("run", "file", "member", "line", "actual"))
+
+    again = {raw_value(one) for one in found if one["run"] in refiled}
+    return [one for one in earlier if raw_value(one) not in again]
+
+
 def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particular:
     requirement, is_spread = row.requirement, failed.kind == "spread"
     size = {name: ", ".join(values) for name, values in requirement.where.items()} | failed.labels
@@ -41,6 +53,7 @@ def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particul
         "actual": "spread " * is_spread + show_value(failed.value, failed.unit),
         "temperature": _temperature(failed, run),
         "causes": _causes(row, failed, run),
+        **({"event_cards": list(failed.event_cards)} if failed.event_cards else {}),
         **failed.model_dump(include={"run", "file", "member", "line", "detail"}),
     }
 

@@ -12,7 +12,7 @@ import numpy as np
 from evidence.admission.admitted import AdmittedOutput
 from evidence.cards import Card, count_distinct
 from evidence.columns import Coded, Groups, Mask, Rows, combined
-from evidence.doubts import Reason, elapsed
+from evidence.doubts import Reason
 from evidence.hosts import name_some
 from evidence.measuring.choosing import chooses_by_value, on_the_list
 from evidence.measuring.figures import Figures
@@ -26,6 +26,7 @@ from evidence.metrics import TOOL_ERROR, Kind, Metric, family, metric_named
 from evidence.metrics.spellings import plain_word
 from evidence.observations import Value, plain
 from evidence.plan.requirement import Requirement
+from evidence.units import elapsed
 
 #: Several tools repeat these about one card. `count` takes each card once.
 _CARD_FACTS = ("gpu.uuid", "gpu.model", "gpu.serial")
@@ -58,8 +59,11 @@ def count(sample: Sample, is_chosen: Mask, window: Window, run: str, findings: F
     first = counted.as_values(run).take(figures.firsts)
     if metric.kind is Kind.EVENT:
         events = [_distinct_events(counted, rows, metric) for rows in figures.each()]
-        details = Coded.of([_in_words(some) for some in events])
-        return replace(with_counts(first, [some.total() for some in events]), details=details)
+        return replace(
+            with_counts(first, [some.total() for some in events]),
+            details=Coded.of([_in_words(some) for some in events]),
+            event_cards=Coded.of([_uuids(counted, rows) for rows in figures.each()]),
+        )
     sizes = figures.sizes().tolist()
     if metric.name in _CARD_FACTS:
         sizes = [_cards(counted, rows) for rows in figures.each()]
@@ -101,6 +105,11 @@ def share(sample: Sample, rule: Requirement, run: str, findings: Findings) -> Fi
         details=Coded.of([f"{part:,} of {whole:,}" for part, whole in pairs]),
     )
     return with_amounts(first, [Fraction(100 * part, whole) for part, whole in pairs])
+
+
+def _uuids(sample: Sample, rows: Rows) -> tuple[str, ...]:
+    cards = (place.card for place in sample.places.take(rows).used() if place.card)
+    return tuple(sorted({card.uuid for card in cards if card.uuid}))
 
 
 def _cards(sample: Sample, rows: Rows) -> int:

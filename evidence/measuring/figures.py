@@ -96,6 +96,8 @@ class Figures(Table):
     details: Coded[str]
     #: The labels of the port, module or test whose reading it is.
     parts: Coded[Split]
+    #: The UUIDs of the cards that those events happened on.
+    event_cards: Coded[tuple[str, ...]]
 
     @staticmethod
     def of(
@@ -119,6 +121,7 @@ class Figures(Table):
             repeated(np.nan, count),
             repeated(BOTH_ROLES, count, np.uint8),
             Coded.constant(detail, count),
+            Coded.constant((), count),
             Coded.constant((), count),
         )
 

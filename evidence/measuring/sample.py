@@ -54,6 +54,7 @@ class Sample(Readings):
             repeated(BOTH_ROLES, count, np.uint8),
             Coded.constant("", count),
             self.parts,
+            Coded.constant((), count),
         )
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from evidence.doubts import elapsed
+from evidence.units import elapsed
 from evidence.hosts import name_some
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.obstacles import known_metrics, misspelt_metrics, unfit_bounds

@@ -12,6 +12,7 @@ from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.common import blobs
 from acceptance.trials.access import as_download
@@ -22,8 +23,11 @@ from acceptance.trials.api.serializers import (
     RunSerializer,
     UploadSerializer,
 )
+from acceptance.trials.embargoes import plan_for_runs
+from acceptance.trials.misfiling import questions_about
 from acceptance.trials.models import Run
 from acceptance.trials.services import files, rounds, runs
+from acceptance.trials.snapshot import refilings
 from evidence.documents.model import parse_document
 from evidence.formats.decoding import decode
 from evidence.runs.description import RunDescription
@@ -35,6 +39,14 @@ _EXAMPLE = {
     "started": "2026-03-02T10:00:00Z",
     "status": "running",
 }
+
+
+def _with_warnings(run: Run, actor: Actor) -> dict[str, Any]:
+    plan, filed = plan_for_runs(run.trial), refilings(run.trial).filed(run.description)
+    readable = (file for file in run.files.all() if file.is_readable_by(actor.party))
+    uploads = [files.Upload(file.path, blobs.Blob(file.sha256, file.size)) for file in readable]
+    warnings = questions_about(plan, filed, uploads) if plan else []
+    return {**RunSerializer(run).data, "warnings": warnings}
 
 
 class Runs(TrialEndpoint, generics.ListAPIView[Run]):
@@ -54,14 +66,14 @@ class Runs(TrialEndpoint, generics.ListAPIView[Run]):
         self.actor.require(Role.ENGINEER)
         description = parse_document(RunDescription, decode(request.body))
         run, is_new = runs.register_run(rounds.routed(self.actor, description), description)
-        return Response(RunSerializer(run).data, 201 if is_new else 200)
+        return Response(_with_warnings(run, self.actor), 201 if is_new else 200)
 
 
 class OneRun(TrialEndpoint):
     serializer_class = RunSerializer
 
     def get(self, request: Request, **_: Any) -> Response:
-        return Response(RunSerializer(self.run()).data)
+        return Response(_with_warnings(self.run(), self.actor))
 
 
 class CloseRun(TrialEndpoint):
@@ -70,8 +82,8 @@ class CloseRun(TrialEndpoint):
         """Says how a running run ended, and fixes its manifest."""
         ending = EndingSerializer(data=request.data)
         ending.is_valid(raise_exception=True)
-        run = self.run()
-        return Response(RunSerializer(runs.close_run(self.actor, run, ending.validated_data)).data)
+        run = runs.close_run(self.actor, self.run(), ending.validated_data)
+        return Response(_with_warnings(run, self.actor))
 
 
 class RunFiles(TrialEndpoint):

@@ -61,10 +61,15 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         source="manifest_id", allow_null=True, help_text="Its digest; null while running."
     )
     files = FileSerializer(many=True)
+    warnings = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        help_text="Signs that it is filed under the wrong stage or node. Lists leave it out.",
+    )
 
     class Meta:
         model = Run
-        fields = ["id", "description", "party", "registered_at", "manifest", "files"]
+        fields = ["id", "description", "party", "registered_at", "manifest", "files", "warnings"]
 
 
 class EndingSerializer(serializers.Serializer[Any]):

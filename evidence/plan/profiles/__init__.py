@@ -9,7 +9,7 @@ import jinja2
 
 from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
-from evidence.doubts import elapsed
+from evidence.units import elapsed
 from evidence.formats import FORMATS
 from evidence.plan.fields import Nodes
 from evidence.plan.profiles.bounds import Bounds
