@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Iterator
 
-from evidence.units import elapsed
 from evidence.hosts import name_some
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.obstacles import known_metrics, misspelt_metrics, unfit_bounds
 from evidence.plan.rounds import runs_of_a_node
 from evidence.plan.schema import Plan
+from evidence.units import elapsed
 
 _RATE = re.compile(
     r"^(?!p2p|nvbandwidth|rdma|stream|mpi).*(?<!error_)(rate|throughput|bandwidth|bw|iops)$"

@@ -9,11 +9,11 @@ import jinja2
 
 from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
-from evidence.units import elapsed
 from evidence.formats import FORMATS
 from evidence.plan.fields import Nodes
 from evidence.plan.profiles.bounds import Bounds
 from evidence.plan.schema import Plan
+from evidence.units import elapsed
 
 Document = dict[str, Any]
 
