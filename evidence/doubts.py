@@ -87,7 +87,7 @@ _REMEDIES = {
     Reason.ANOTHER_NODE: "Add this node's own output",
     Reason.TOO_SHORT: "Add the whole test's output, or repeat it for that long {again}",
     Reason.COUNTED_TWICE: f"Add this run's own output, and {_SET_ASIDE}",
-    Reason.CONFLICTING: f"Mend the cause, and repeat the run {_AGAIN}",
+    Reason.CONFLICTING: "Mend the cause, and repeat the run {again}",
     Reason.CUT_OFF: f"Add it whole, and {_SET_ASIDE}",
     Reason.LEFT_OUT: f"Add a sound copy, and {_SET_ASIDE}",
     Reason.UNMATCHED_RECORD: "Correct the record, or add what it speaks of",
