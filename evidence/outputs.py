@@ -138,6 +138,10 @@ class Reading:
     #: Members and commands that no reader knows, each with the cause.
     #: They are among the warnings too.
     unknown: tuple[str, ...] = ()
+    #: The hosts whose parts are the damaged ones. None if one may be anybody's.
+    damaged_hosts: frozenset[str] | None = None
+    #: The hosts that pdsh or clush addressed, whether or not they answered.
+    addressed: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return sum(len(batch) for output in self.outputs for batch in output.batches)

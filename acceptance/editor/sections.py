@@ -188,6 +188,7 @@ SECTIONS = {
                 ),
                 Ask("disruptive", "It needs both parties' approval", kind="yes"),
                 Ask("profiled", "It runs under a profiler", kind="yes"),
+                Ask("whole_logs", "Its logs count whole, whatever time they cover", kind="yes"),
             )
         },
     ),

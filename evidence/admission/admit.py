@@ -120,8 +120,12 @@ class _Admission:
         return originals
 
     def _objection(self, found: FoundOutput) -> Doubt | None:
-        check = logs.log_objection if found.output.kind is OutputKind.LOG else claims.another_time
-        return self._homes[found].objection or check(found, self._claimed, self._nodes_of(found))
+        if objection := self._homes[found].objection:
+            return objection
+        nodes, whole_logs = self._nodes_of(found), self._stage.whole_logs
+        if found.output.kind is OutputKind.LOG:
+            return logs.log_objection(found, self._claimed, nodes, counts_whole=whole_logs)
+        return claims.another_time(found, self._claimed, nodes)
 
     def _object_to_short_tests(self) -> None:
         tests: dict[Any, list[FoundOutput]] = defaultdict(list)
@@ -191,7 +195,10 @@ class _Admission:
             return None
         readings, length = Readings.join(pieces), self._claimed.seconds
         outputs = [output.admitted for output in self._outputs]
-        return readings, logs.new_events(readings, outputs, np.inf if length is None else length)
+        start, end = 0.0, np.inf if length is None else length
+        if self._stage.whole_logs:
+            start, end = -np.inf, np.inf
+        return readings, logs.new_events(readings, outputs, start, end)
 
     def _events(self, metric: str) -> Readings | None:
         found = self._all_events(metric)
@@ -201,7 +208,8 @@ class _Admission:
         kept = [one for one in self._outputs if one.admitted.kind is OutputKind.LOG]
         pairs = [(one.found, one.admitted) for one in kept]
         yield from logs.restarts(pairs)
-        yield from bmc_log.clearings(pairs, self._claimed)
+        if not self._stage.whole_logs:
+            yield from bmc_log.clearings(pairs, self._claimed)
         watched = frozenset(m for one in kept for m in FORMATS[one.admitted.format].watches)
         for metric in sorted(watched | {TOOL_ERROR} if kept else ()):
             if METRICS[metric].better == "lower" and (found := self._all_events(metric)):
@@ -233,6 +241,7 @@ class _Admission:
                     untimed,
                     aliases,
                     heading(found.output),
+                    frozenset(map(family, found.metrics - {TOOL_ERROR})),
                 )
 
     def _dispositions(self, doubts: Sequence[Doubt]) -> Iterator[AdmittedFile]:

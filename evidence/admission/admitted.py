@@ -195,6 +195,8 @@ class Result:
     aliases: tuple[str, ...] = ()
     #: The hosts and the date that it gives, each empty if it gives none.
     heading: tuple[str, str] = ("", "")
+    #: Of the metrics that it holds.
+    families: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

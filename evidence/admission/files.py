@@ -13,6 +13,7 @@ from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import FORMATS, names_in, read_file
 from evidence.formats.patterns import FORMAT_ID as PATTERN
 from evidence.formats.patterns import LinePattern
+from evidence.hosts import HostNames
 from evidence.metrics import METRICS, family
 from evidence.outputs import OutputKind, Reading, ToolOutput
 from evidence.runs import recording
@@ -22,6 +23,7 @@ from evidence.runs.record import ATTACHMENT, DerivedSignal, FormatCorrected, Rec
 #: An agent's runs repeat much of their inventory. Files up to this size are read only once.
 _MOST_CACHED_BYTES = 2**20
 _MOST_NAMED = 5
+_OF_ONE_NODE = (OutputKind.REPORT, OutputKind.MONITOR, OutputKind.LOG)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +85,7 @@ class RunFiles:
         self.files: dict[str, AdmittedFile] = {}
         self.outputs: list[FoundOutput] = []
         self.doubts: list[Doubt] = []
+        self._names = HostNames(nodes)
         self._id = run.description.id
         withheld = {entry.file for entry in record.all(Withheld) if entry.run == self._id}
         names = sorted(run.files.keys() - withheld)
@@ -112,6 +115,9 @@ class RunFiles:
         format, path = self._record.format_of(self._id, name), self._run.files[name]
         if format == ATTACHMENT or recording.is_bookkeeping(name):
             return None
+        is_plain = not (format or self._patterns or errors_of)
+        if is_plain and (known := self._run.readings.get(self._digests[name])) is not None:
+            return known
         is_small = self._digests[name] and path.stat().st_size <= _MOST_CACHED_BYTES
         read = _read_once if is_small else _read
         patterns = tuple(pattern.in_file(name) for pattern in self._patterns)
@@ -127,17 +133,26 @@ class RunFiles:
             self.files[name] = AdmittedFile(name, Disposition.ATTACHMENT, str(reading))
         elif isinstance(reading, UnreadableOutput):
             self.files[name] = AdmittedFile(name, Disposition.UNREADABLE, str(reading))
-            self._damage(name, str(reading), reading.formats)
+            self._damage(name, str(reading), reading.formats, None)
         else:
             self.outputs += (FoundOutput(name, output) for output in reading.outputs)
             self.files[name] = _as_read(name, reading)
             if reading.damaged:
-                self._damage(name, " ".join(reading.damaged[:3]), reading.damaged_formats)
+                cause = " ".join(reading.damaged[:3])
+                self._damage(name, cause, reading.damaged_formats, reading.damaged_hosts)
 
-    def _damage(self, name: str, cause: str, formats: frozenset[str] | None) -> None:
+    def _damage(
+        self, name: str, cause: str, formats: frozenset[str] | None, hosts: frozenset[str] | None
+    ) -> None:
         metrics = _may_hold(self._run.files[name], formats)
         what, in_snapshot = f"{name} could not be read: {cause}", bool(snapshot_of(name))
         self._doubt(Reason.DAMAGED_FILE, what, name, metrics=metrics, in_snapshot=in_snapshot)
+        # What one node says of itself bears on no other. A job's output or a table may.
+        if formats and all(id in FORMATS and FORMATS[id].kind in _OF_ONE_NODE for id in formats):
+            named = [self._names.find(host) for host in hosts or name.split("/")[:-1][:1]]
+            if named and all(named):
+                nodes = tuple(sorted(filter(None, named)))
+                self.doubts[-1] = replace(self.doubts[-1], nodes=nodes)
 
     def _withhold(self, name: str) -> None:
         signals = (

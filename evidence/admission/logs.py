@@ -23,7 +23,9 @@ _DRIFT_SECONDS = 60
 _WHOLE_LOG = "Add a log that covers the whole run"
 
 
-def log_objection(found: FoundOutput, run: RunDescription, nodes: tuple[str, ...]) -> Doubt | None:
+def log_objection(
+    found: FoundOutput, run: RunDescription, nodes: tuple[str, ...], *, counts_whole: bool
+) -> Doubt | None:
     """Why a log's silence says nothing of this run."""
     path, span, end = found.source.path, found.output.coverage.span or Span(), run.seconds or 0
     for batch in found.output.batches:
@@ -31,7 +33,7 @@ def log_objection(found: FoundOutput, run: RunDescription, nodes: tuple[str, ...
         if batch.metric == TOOL_ERROR and len(batch) and "message" not in batch.labels:
             what = f"{path} cannot show that nothing happened ({str(batch.values[0])[:200]})"
             return Doubt(Reason.TOOL_FAILURE, what, nodes, found.source, _WHOLE_LOG)
-    if found.snapshot == "before":
+    if found.snapshot == "before" or counts_whole:
         return None
     # A log that opens with the boot holds all that this boot has to tell.
     opens_with_boot = span.boots and span.first and span.boots[0] == span.first
@@ -74,10 +76,12 @@ def _is_another_boot(before: FoundOutput, after: FoundOutput) -> bool:
     return bool(later.min() <= earlier[-1] and not (later == earlier[-1]).any())
 
 
-def new_events(readings: Readings, outputs: Sequence[AdmittedOutput], end: float) -> Mask:
+def new_events(
+    readings: Readings, outputs: Sequence[AdmittedOutput], start: float, end: float
+) -> Mask:
     """The run's own events, and those in `after/` that are not in `before/`."""
     timed = readings.origins.test(lambda origin: origin.timed)
-    inside = ~timed | ((readings.seconds >= 0) & (readings.seconds <= end))
+    inside = ~timed | ((readings.seconds >= start) & (readings.seconds <= end))
     snapshots = readings.origins.map(lambda origin: origin.output.snapshot)
     is_new = inside & snapshots.test(lambda snapshot: snapshot is None)
     formats = {output.format for output in readings.outputs}

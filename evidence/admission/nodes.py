@@ -13,7 +13,7 @@ from evidence.runs.folder import Run
 #: A table's columns that name a machine, in order of preference.
 HOST_LABELS = ("node", "hostname", "host")
 #: These do if they hold a node of the plan. A `server` may also be a program.
-_POSSIBLE_HOST_LABELS = ("server", "machine", "system", "node_name", "host_name")
+POSSIBLE_HOST_LABELS = ("server", "machine", "system", "node_name", "host_name")
 
 
 def nodes_of(plan: Plan, run: Run) -> tuple[str, ...]:
@@ -97,7 +97,7 @@ class Nodes:
         for name in HOST_LABELS if is_a_table else HOST_LABELS[:1]:
             if any(name in batch.labels for batch in batches):
                 return name
-        for name in _POSSIBLE_HOST_LABELS if is_a_table else ():
+        for name in POSSIBLE_HOST_LABELS if is_a_table else ():
             labelled = (batch for batch in batches if name in batch.labels)
             texts = [
                 text for batch in labelled for (text,) in batch.distinct_labels([name]) if text

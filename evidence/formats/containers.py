@@ -6,11 +6,13 @@ import stat
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, NamedTuple
 
 from evidence.errors import UnreadableOutput
 from evidence.formats import limits, streams
@@ -22,15 +24,29 @@ Member = tuple[str, io.BufferedReader]
 #: Told a member's name and why it cannot be had.
 Refusal = Callable[[str, str], None]
 
+LEADS_OUT = "Its path leads out of the archive."
 _CLUTTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._[^/]*$|\.DS_Store$|Thumbs\.db$)")
 _NAME_CHARACTERS = 1024
 _DIRECTORY_ENTRY = b"PK\x01\x02"
 
 
+class Entry(NamedTuple):
+    name: str
+    #: To be read before the next entry is taken. None for a link.
+    content: io.BufferedReader | None
+    #: A zip's has no zone, and is taken as UTC.
+    modified: datetime | None
+    #: For a tar's hard link, the earlier entry whose bytes it has too.
+    same_as: str | None = None
+
+
 def is_container(path: Path) -> bool:
     """Whether the content is a zip, a tar or a compressed tar. A workbook is none of these."""
     try:
-        with streams.opened(path) as (file, allowance), unwrapped(file, allowance) as (_, kind):
+        with (
+            streams.opened(path, is_delivery=True) as (file, allowance),
+            unwrapped(file, allowance) as (_, kind),
+        ):
             return kind in ("zip", "tar")
     except UnreadableOutput:
         return False
@@ -43,14 +59,25 @@ def members(path: Path) -> Iterator[Member]:
     raise UnreadableOutput for an archive that is damaged or past a limit, and for a member that
     is encrypted, shares its path with another, or has a path that leads out of the archive.
     """
+    return _regular(entries(path))
+
+
+def entries(path: Path, *, is_delivery: bool = False) -> Iterator[Entry]:
+    """As `members`, with the links. A delivery may be much larger than one file of a run."""
 
     def refuse(name: str, why: str) -> None:
         raise UnreadableOutput(f"{name}: {why}")
 
-    with streams.opened(path) as (file, allowance), unwrapped(file, allowance) as (content, kind):
+    with (
+        streams.opened(path, is_delivery=is_delivery) as (file, allowance),
+        unwrapped(file, allowance) as (content, kind),
+    ):
         if kind not in ("zip", "tar"):
             raise UnreadableOutput("It is not a zip or tar archive.")
-        yield from members_of(content, kind, allowance, refuse)
+        for entry in entries_of(content, kind, allowance, refuse):
+            if kind == "tar":
+                allowance.check_pace(file.tell())
+            yield entry
 
 
 @contextmanager
@@ -63,37 +90,52 @@ def unwrapped(file: io.BufferedReader, allowance: Allowance) -> Iterator[tuple[A
     elif not start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         yield content, None
     elif content.seekable():
-        yield content, _kind_of_zip(content)
+        yield content, _kind_of_zip(content, allowance)
     else:
         with SpooledTemporaryFile(16 * limits.MIB) as copy:
             copyfileobj(content, copy)
-            yield copy, _kind_of_zip(copy)
+            yield copy, _kind_of_zip(copy, allowance)
 
 
 def members_of(
     content: IO[bytes], kind: Kind, allowance: Allowance, refuse: Refusal
 ) -> Iterator[Member]:
     """As `members`, for content from `unwrapped`. A member that cannot be had goes to `refuse`."""
+    return _regular(entries_of(content, kind, allowance, refuse))
+
+
+def entries_of(
+    content: IO[bytes], kind: Kind, allowance: Allowance, refuse: Refusal
+) -> Iterator[Entry]:
     seen = set()
-    entries = _tar_entries if kind == "tar" else _zip_entries
-    for written, open_member in entries(content, allowance):
-        parts = [part for part in re.split(r"[/\\]", written) if part not in ("", ".")]
-        name = "".join(c if c.isprintable() else "_" for c in "/".join(parts)[:_NAME_CHARACTERS])
-        name = re.sub(r"^(?:[A-Za-z]:/)+", "", name)
+    for listed in (_tar_entries if kind == "tar" else _zip_entries)(content, allowance):
+        name = clean_name(listed.name)
         if _CLUTTER.search(name):
             continue
         if not name or ".." in name.split("/"):
-            refuse(name, "Its path leads out of the archive.")
+            refuse(name, LEADS_OUT)
         elif name in seen:
             refuse(name, "The archive holds two files with this path.")
         else:
             seen.add(name)
             try:
-                member = open_member()
+                member = listed.open() if listed.open else None
             except UnreadableOutput as error:
                 refuse(name, str(error))
             else:
-                yield name, member
+                yield Entry(name, member, listed.modified, clean_name(listed.same_as) or None)
+
+
+def clean_name(written: str) -> str:
+    parts = [part for part in re.split(r"[/\\]", written) if part not in ("", ".")]
+    name = "/".join(parts)[:_NAME_CHARACTERS]
+    if not name.isprintable():
+        name = "".join(c if c.isprintable() else "_" for c in name)
+    return re.sub(r"^(?:[A-Za-z]:/)+", "", name)
+
+
+def _regular(found: Iterator[Entry]) -> Iterator[Member]:
+    return ((entry.name, entry.content) for entry in found if entry.content)
 
 
 def open_zip(content: IO[bytes]) -> zipfile.ZipFile:
@@ -105,8 +147,8 @@ def open_zip(content: IO[bytes]) -> zipfile.ZipFile:
         ) from None
 
 
-def _kind_of_zip(content: IO[bytes]) -> Kind:
-    _require_small_index(content)
+def _kind_of_zip(content: IO[bytes], allowance: Allowance) -> Kind:
+    _require_small_index(content, 3 * allowance.most.members)
     with open_zip(content) as archive:
         names = set(archive.namelist())
     if "[Content_Types].xml" in names and "xl/workbook.xml" in names:
@@ -117,17 +159,25 @@ def _kind_of_zip(content: IO[bytes]) -> Kind:
     return "zip"
 
 
-def _require_small_index(content: IO[bytes]) -> None:
+def _require_small_index(content: IO[bytes], most: int) -> None:
     """`zipfile` loads every entry of the index before it can say how many there are."""
-    size = content.seek(0, io.SEEK_END)
-    content.seek(max(0, size - 16 * limits.MIB))
-    limits.require(content.read().count(_DIRECTORY_ENTRY), 3 * limits.MEMBERS, "zip entries")
+    count = 0
+    # The index is at the end, and no entry of it is as long as one of these steps.
+    for end in range(content.seek(0, io.SEEK_END), 0, -limits.MIB):
+        start = content.seek(max(0, end - limits.MIB))
+        if not (more := content.read(end - start).count(_DIRECTORY_ENTRY)):
+            break
+        limits.require(count := count + more, most, "zip entries")
 
 
-Entry = tuple[str, Callable[[], io.BufferedReader]]
+class _Listed(NamedTuple):
+    name: str
+    open: Callable[[], io.BufferedReader] | None
+    modified: datetime | None
+    same_as: str = ""
 
 
-def _zip_entries(content: IO[bytes], allowance: Allowance) -> Iterator[Entry]:
+def _zip_entries(content: IO[bytes], allowance: Allowance) -> Iterator[_Listed]:
     def open_member(entry: zipfile.ZipInfo) -> io.BufferedReader:
         if entry.flag_bits & 1:
             raise UnreadableOutput("It is encrypted. Zip it again without a password.")
@@ -140,17 +190,18 @@ def _zip_entries(content: IO[bytes], allowance: Allowance) -> Iterator[Entry]:
             raise UnreadableOutput(f"Its entry in the archive is damaged ({error}).") from None
 
     with open_zip(content) as archive:
-        entries = [
-            entry
-            for entry in archive.infolist()
-            if not entry.filename.endswith(("/", "\\"))
-            and not stat.S_ISLNK(entry.external_attr >> 16)
-        ]
-        limits.require(len(entries), limits.MEMBERS, "members")
-        allowance.check(sum(entry.file_size for entry in entries))
-        for entry in entries:
+        files = [one for one in archive.infolist() if not one.filename.endswith(("/", "\\"))]
+        limits.require(len(files), allowance.most.members, "members")
+        allowance.check(sum(entry.file_size for entry in files))
+        for entry in files:
             allowance.count_member()
-            yield entry.filename, lambda entry=entry: open_member(entry)  # type: ignore[misc]
+            modified = None
+            with suppress(ValueError):
+                modified = datetime(*entry.date_time, tzinfo=UTC)
+            is_link = stat.S_ISLNK(entry.external_attr >> 16)
+            yield _Listed(
+                entry.filename, None if is_link else partial(open_member, entry), modified
+            )
 
 
 class _TarEntry(tarfile.TarInfo):
@@ -169,15 +220,22 @@ class _TarEntry(tarfile.TarInfo):
         return entry
 
 
-def _tar_entries(content: IO[bytes], allowance: Allowance) -> Iterator[Entry]:
+def _tar_entries(content: IO[bytes], allowance: Allowance) -> Iterator[_Listed]:
     try:
         with tarfile.open(fileobj=content, mode="r|", tarinfo=_TarEntry) as archive:
             for entry in archive:
                 allowance.count_member()
+                modified = None
+                with suppress(ValueError, OverflowError, OSError):
+                    modified = datetime.fromtimestamp(entry.mtime, UTC)
                 if entry.isreg():
                     allowance.check(entry.size)
-                    member = streams.metered(archive.extractfile(entry), allowance)
-                    yield entry.name, lambda member=member: member  # type: ignore[misc]
+                    opener = partial(streams.metered, archive.extractfile(entry), allowance)
+                    yield _Listed(entry.name, opener, modified)
+                elif entry.islnk() or entry.issym():
+                    yield _Listed(
+                        entry.name, None, modified, entry.linkname if entry.islnk() else ""
+                    )
         # The compression's checksum comes last, after tar's padding.
         while content.read(limits.MIB):
             pass

@@ -48,6 +48,7 @@ class Dispatcher:
             self.findings.count_parts(len(part.nodes) or 1)
             place = (self._place(part) or "Other lines") if len(parts) > 1 else self.member
             first = len(self.findings.outputs)
+            self.findings.hosts = part.nodes or ([part.host] if part.host else [])
             is_known = True
             with self.findings.apart(place):
                 is_known = self._read_tasks(part, place)
@@ -57,6 +58,7 @@ class Dispatcher:
                     self._read_errors(part, place)
                 if not is_known and len(self.findings.outputs) == first:
                     raise UnknownFormat(_UNKNOWN if place else f"{_UNKNOWN} {_ADVICE}")
+        self.findings.hosts = ()
 
     def _read_tasks(self, part: Part, place: str | None) -> bool:
         formats = self._formats(part)

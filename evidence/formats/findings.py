@@ -1,7 +1,7 @@
 """Gathers what the parts of one file gave: outputs, warnings, and what could not be read."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from evidence.errors import UnknownFormat, UnreadableOutput
@@ -38,6 +38,10 @@ class Findings:
 
     def __init__(self) -> None:
         self.outputs: list[ToolOutput] = []
+        self.addressed: list[str] = []
+        #: The hosts whose lines are being read, if the file holds those of several.
+        self.hosts: Sequence[str] = ()
+        self._damaged_hosts: frozenset[str] | None = frozenset()
         self._warnings: list[str] = []
         self._damaged: list[str] = []
         self._damaged_formats: frozenset[str] | None = frozenset()
@@ -56,6 +60,8 @@ class Findings:
         self._damaged.append(_at(place, message))
         known = self._damaged_formats
         self._damaged_formats = None if known is None or format is None else known | {format}
+        hosts = self._damaged_hosts
+        self._damaged_hosts = hosts.union(self.hosts) if hosts is not None and self.hosts else None
 
     def count_remarks(self) -> int:
         return len(self._warnings) + len(self._damaged)
@@ -97,6 +103,8 @@ class Findings:
             damaged,
             self._damaged_formats,
             tuple(self._unknown),
+            self._damaged_hosts,
+            tuple(dict.fromkeys(self.addressed)),
         )
 
 

@@ -1,5 +1,7 @@
 """How much one file may ask of the reader. Each limit lies well above real use."""
 
+from typing import NamedTuple
+
 from evidence.errors import UnreadableOutput
 
 MIB = 2**20
@@ -15,6 +17,12 @@ HARMLESS_BYTES = 32 * MIB
 MEMBERS = 10_000
 #: An archive may hold archives, but those may not.
 ARCHIVE_DEPTH = 2
+#: An archive that is unpacked into runs, not read as one file. 1,024 servers with ten runs each
+#: are 430,000 members and 18 GB, or 2 GB zipped.
+DELIVERY_BYTES = 32 * GIB
+DELIVERY_EXPANDED_BYTES = 128 * GIB
+DELIVERY_MEMBERS = 1_000_000
+DELIVERY_DEPTH = 4
 LINES = 30_000_000
 LINE_CHARACTERS = 64 * MIB
 #: A JSON list of measurements is parsed whole.
@@ -53,35 +61,65 @@ def in_words(size: int) -> str:
     return f"{size // GIB} GiB" if size >= GIB else f"{size // MIB} MiB"
 
 
+class _Most(NamedTuple):
+    file_bytes: int
+    expanded_bytes: int
+    members: int
+
+
 class Allowance:
     """What is left for one file to expand to. Every layer inside it draws on the same one."""
 
-    def __init__(self, file_bytes: int) -> None:
-        if file_bytes > FILE_BYTES:
+    def __init__(self, file_bytes: int, *, is_delivery: bool = False) -> None:
+        self.most = _Most(FILE_BYTES, EXPANDED_BYTES, MEMBERS)
+        if is_delivery:
+            self.most = _Most(DELIVERY_BYTES, DELIVERY_EXPANDED_BYTES, DELIVERY_MEMBERS)
+        if file_bytes > self.most.file_bytes:
             raise PastLimit(
-                f"It is larger than {in_words(FILE_BYTES)}. Split it into smaller files."
+                f"It is larger than {in_words(self.most.file_bytes)}. Split it into smaller files."
             )
-        self._total = min(EXPANDED_BYTES, max(HARMLESS_BYTES, file_bytes * EXPANSION_RATIO))
+        #: That of the delivery which the file came in.
+        self.outer: Allowance | None = None
+        self._total = min(self.most.expanded_bytes, _room_for(file_bytes))
         self._spent = 0
         self._members = 0
 
     def check(self, size: int) -> None:
         """Refuse the file if `size` more bytes would be too many."""
+        if self.outer:
+            self.outer.check(size)
         if self._spent + size <= self._total:
             return
-        if self._total == EXPANDED_BYTES:
+        if self._total == self.most.expanded_bytes:
             raise PastLimit(
-                f"It expands to more than {in_words(EXPANDED_BYTES)}. Split it into smaller files."
+                f"It expands to more than {in_words(self._total)}. Split it into smaller files."
             )
-        raise PastLimit(
-            f"It expands to more than {EXPANSION_RATIO} times its size, as a compression bomb "
-            "does. If it is genuine, supply it uncompressed."
-        )
+        raise _bomb()
+
+    def check_pace(self, read_bytes: int) -> None:
+        """Refuse a bomb by what its first bytes gave, without unpacking the rest."""
+        if self._spent > _room_for(read_bytes):
+            raise _bomb()
 
     def spend(self, size: int) -> None:
-        self.check(size)
         self._spent += size
+        if self.outer:
+            self.outer.spend(size)
+        self.check(0)
 
     def count_member(self) -> None:
         self._members += 1
-        require(self._members, MEMBERS, "members")
+        require(self._members, self.most.members, "members")
+        if self.outer:
+            self.outer.count_member()
+
+
+def _room_for(file_bytes: int) -> int:
+    return max(HARMLESS_BYTES, file_bytes * EXPANSION_RATIO)
+
+
+def _bomb() -> PastLimit:
+    return PastLimit(
+        f"It expands to more than {EXPANSION_RATIO} times its size, as a compression bomb "
+        "does. If it is genuine, supply it uncompressed."
+    )

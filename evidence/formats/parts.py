@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
 
-from evidence.formats import catalog, hosts, limits, prefixes, transcripts
+from evidence.formats import bug_report, catalog, hosts, limits, prefixes, transcripts
 from evidence.formats.cleaning import dedented, scrubbed
 from evidence.formats.reader import Format
 from evidence.formats.source import Source
@@ -68,13 +69,33 @@ class Part:
         return all(block.text.isspace() for block in self.ranked.blocks())
 
 
-def parts_of(source: Source, spool: Spool, warnings: list[str]) -> Iterator[Part]:
+@dataclass
+class Remarks:
+    """What a file shows beside its outputs."""
+
+    warnings: list[str] = field(default_factory=list)
+    #: Those that pdsh or clush addressed, whether or not they answered.
+    hosts: list[str] = field(default_factory=list)
+    #: Why whole outputs may be missing.
+    damage: str | None = None
+
+
+def parts_of(source: Source, spool: Spool, remarks: Remarks) -> Iterator[Part]:
     """Every output in the file that is not blank."""
-    outputs = transcripts.outputs(scrubbed(source.blocks()), spool)
+    blocks = scrubbed(source.blocks())
+    first = list(islice(blocks, 1))
+    if first and bug_report.is_start(first[0]):
+        sections, is_whole = bug_report.outputs(chain(first, blocks), spool)
+        parts = [Part(dedented(section), host=section.host) for section in sections]
+        if not is_whole:
+            remarks.damage = bug_report.CUT
+        yield from (part for part in parts if not part.is_blank())
+        return
+    outputs = transcripts.outputs(chain(first, blocks), spool)
     outputs[-1].terminated = source.terminated
     count = 0
     for output in outputs:
-        for part in _by_host(dedented(output), spool, warnings):
+        for part in _by_host(dedented(output), spool, remarks):
             limits.require(count := count + (len(part.nodes) or 1), limits.PARTS, "outputs")
             part.host = output.host
             if output is outputs[-1] and source.cut:
@@ -95,7 +116,7 @@ def by_rank(part: Part, spool: Spool) -> list[Part]:
     return [task for task in tasks if not task.is_blank()]
 
 
-def _by_host(text: Text, spool: Spool, warnings: list[str]) -> Iterator[Part]:
+def _by_host(text: Text, spool: Spool, remarks: Remarks) -> Iterator[Part]:
     if prefixed := hosts.has_host_prefixes(text, _is_known):
         groups = hosts.by_host_prefix(text, spool)
     elif hosts.has_host_blocks(text):
@@ -104,13 +125,15 @@ def _by_host(text: Text, spool: Spool, warnings: list[str]) -> Iterator[Part]:
         yield Part(text)
         return
     complaints = list(hosts.complaints(groups[None])) if None in groups else []
-    warnings += (f"The remote shell reported: {line}" for _, line in complaints)
+    remarks.warnings += (f"The remote shell reported: {line}" for _, line in complaints)
     failed = {host for host, _ in complaints}
+    remarks.hosts += (host for host, _ in complaints if host)
     for names, lines in groups.items():
         if names is None:
             yield Part(hosts.without_complaints(lines))
             continue
         nodes = hosts.expand(names)
+        remarks.hosts += nodes
         cut = "The command failed, so its output may stop early." if failed & {*nodes} else None
         if not prefixed:
             yield Part(lines, None, nodes, cut=cut)

@@ -14,7 +14,7 @@ from evidence.formats.catalog import FORMATS
 from evidence.formats.dispatch import Dispatcher
 from evidence.formats.findings import Findings, contained
 from evidence.formats.limits import Allowance
-from evidence.formats.parts import Part, parts_of
+from evidence.formats.parts import Part, Remarks, parts_of
 from evidence.formats.patterns import LinePattern
 from evidence.formats.reader import Format
 from evidence.formats.recognition import recognise
@@ -33,12 +33,13 @@ def read_file(
     format: str | None = None,
     patterns: Sequence[LinePattern] = (),
     errors_of: Sequence[str] = (),
+    within: Allowance | None = None,
 ) -> Reading:
     """All that the file holds, going by its content alone.
 
     `format` names the reader instead. `patterns` add outputs of the format `pattern`.
     A text that no reader knows is searched for the failures of the formats in `errors_of`, as it
-    may be their standard error.
+    may be their standard error. What the file expands to is charged to `within` as well.
     Raises UnknownFormat if no reader knows the file, and UnreadableOutput if it is damaged,
     ambiguous, past a limit or cannot be opened. Their messages leave the file's name to the caller.
     """
@@ -48,6 +49,7 @@ def read_file(
         raise UnreadableOutput(f"There is no format {format!r}. {advice}")
     findings = Findings()
     with streams.opened(Path(path)) as (file, allowance), contained():
+        allowance.outer = within
         tools = [FORMATS[id] for id in dict.fromkeys(errors_of) if id in FORMATS]
         unpacker = _Unpacker(findings, allowance, FORMATS.get(format or ""), patterns, tools)
         unpacker.read(file, None, 0)
@@ -82,13 +84,16 @@ class _Unpacker:
 
     def _text_parts(self, file: io.BufferedReader, member: str | None, spool: Spool) -> list[Part]:
         source = Source(file)
-        remarks: list[str] = []
+        remarks = Remarks()
         parts = list(parts_of(source, spool, remarks))
         # What was lost of a text that no reader knows may have been anything.
         if source.cut and not (parts and (self.format or self.patterns or recognise(parts[-1]))):
             self.findings.damage(member, source.cut)
-        for remark in remarks:
-            self.findings.warn(member, remark)
+        elif remarks.damage:
+            self.findings.damage(member, remarks.damage)
+        for warning in remarks.warnings:
+            self.findings.warn(member, warning)
+        self.findings.addressed += remarks.hosts
         return parts
 
     def _read_parts(self, parts: list[Part], member: str | None, spool: Spool) -> None:

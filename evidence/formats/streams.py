@@ -80,7 +80,9 @@ def metered(
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[io.BufferedReader, Allowance]]:
+def opened(
+    path: Path, *, is_delivery: bool = False
+) -> Iterator[tuple[io.BufferedReader, Allowance]]:
     """The file, and what it may expand to."""
     try:
         status = path.stat()
@@ -93,7 +95,7 @@ def opened(path: Path) -> Iterator[tuple[io.BufferedReader, Allowance]]:
         cause = getattr(error, "strerror", None) or error
         raise UnreadableOutput(f"It cannot be opened: {cause}.") from None
     with file:
-        yield file, Allowance(status.st_size)
+        yield file, Allowance(status.st_size, is_delivery=is_delivery)
 
 
 def decompressed(file: io.BufferedReader, allowance: Allowance) -> io.BufferedReader:

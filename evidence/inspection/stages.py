@@ -44,6 +44,8 @@ STAGE_OF_FORMAT = {id: stage for stage, ids in _FORMATS_IN.items() for id in ids
 
 #: Each stage, in order, with the keys that its entry in the plan needs.
 STAGES: dict[str, dict[str, Any]] = {name: {} for name in (*_FORMATS_IN, NODE_PAIRS, CLUSTER)}
+# Machines start at different times, and an old fault is a fault.
+STAGES |= {"kernel_log": {"whole_logs": True}, "bmc_log": {"whole_logs": True}}
 
 _STAGE_OF_FAMILY = {
     family(metric): stage

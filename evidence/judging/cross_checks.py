@@ -9,6 +9,7 @@ from evidence.doubts import Doubt, Reason
 from evidence.hosts import HostNames, name_some
 from evidence.judging.counted_runs import CountedRun, repaired_nodes
 from evidence.judging.coverage import count_repeats, delivered_nodes
+from evidence.metrics import family
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record, Repair, RunEntry
 from evidence.runs.recording import breaks_in
@@ -20,6 +21,7 @@ def doubt_shared_results(
     """A result counts for the first run that holds it, whether or not that one is judged."""
     holders: dict[str, list[tuple[CountedRun, Result]]] = defaultdict(list)
     accepted = {id(run) for run in baseline}
+    asked = _asked_families(plan)
     named = HostNames(() if plan.system.nodes.names else delivered_nodes(plan, runs))
     # A run that was botched, and entered again as it should have been, gives way.
     for run in (*baseline, *sorted(runs, key=lambda run: not run.judged and not _is_early(run))):
@@ -31,7 +33,8 @@ def doubt_shared_results(
                 run.doubts.append(Doubt(Reason.ANOTHER_NODE, what, result.nodes, result.source))
             elif result.fingerprint:
                 earlier = holders[result.fingerprint]
-                first = next((one for one in earlier if _is_taken(*one, run, result)), None)
+                taken = (one for one in earlier if _is_taken(*one, run, result, asked))
+                first = next(taken, None)
                 if first and id(run) not in accepted:
                     whose = "the baseline's run" if id(first[0]) in accepted else "run"
                     what = f"{result.source.path} holds the same result as {whose} {first[0].id}"
@@ -45,12 +48,30 @@ def _is_early(run: CountedRun) -> bool:
     return run.state in ("superseded", "before_agreement", "replaced")
 
 
-def _is_taken(holder: CountedRun, held: Result, run: CountedRun, result: Result) -> bool:
+def _asked_families(plan: Plan) -> dict[str, set[str]]:
+    """Of each stage whose figures come straight from its outputs, with no analysis between."""
+    asked: dict[str, set[str]] = {stage: set() for stage in plan.stages}
+    for rule in plan.requirements:
+        for stage in asked.keys() & {*plan.stages_of(rule), rule.relative_to}:
+            asked[stage].add(family(rule.metric))
+    analysed = {stage for one in plan.analyses for stage in (one.stage, one.reference)}
+    return {stage: families for stage, families in asked.items() if stage not in analysed}
+
+
+def _is_taken(
+    holder: CountedRun, held: Result, run: CountedRun, result: Result, asked: dict[str, set[str]]
+) -> bool:
     headings = zip(held.heading, result.heading, strict=True)
     if holder is run or any(one and other and one != other for one, other in headings):
         return False
     if set(held.nodes) != set(result.nodes):
         return True
+    # One terminal log may serve two stages, each with its own command's output.
+    if holder.stage != run.stage and any(
+        stage in asked and asked[stage].isdisjoint(result.families)
+        for stage in (holder.stage, run.stage)
+    ):
+        return False
     # Each run takes its own stretch of a timed log, and runs that overlap are one repeat anyway.
     return result.has_untimed and not (holder.stage == run.stage and _overlap(holder, run))
 

@@ -60,6 +60,8 @@ class Stage(Document):
     profiled: bool = False
     #: It interrupts or resets something, so the operator must approve it beforehand.
     disruptive: bool = False
+    #: Its logs are judged for all that they hold, and need not cover the time of their run.
+    whole_logs: bool = False
     #: How its nodes were chosen, if it does not take them all.
     sampling: str = ""
     nodes: NodeSet | None = None

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evidence.documents.model import read_document
-from evidence.errors import InvalidDocument
+from evidence.errors import InvalidDocument, UnreadableOutput
+from evidence.outputs import Reading
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Record
 
@@ -24,6 +25,8 @@ class Run:
     files: Mapping[str, Path]
     #: The run's folder under RUNS, which people see in front of its files' paths.
     folder: str
+    #: What its files gave when they were read before, with no options, by their SHA-256.
+    readings: Mapping[str, Reading | UnreadableOutput] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

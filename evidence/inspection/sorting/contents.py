@@ -1,0 +1,217 @@
+"""What a file says of its machines, parts and times. Each file is parsed once, here."""
+
+import pickle
+import re
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+import numpy as np
+
+from evidence.admission.fingerprints import fingerprint
+from evidence.admission.nodes import POSSIBLE_HOST_LABELS
+from evidence.errors import UnknownFormat, UnreadableOutput
+from evidence.formats import read_file
+from evidence.formats.limits import Allowance
+from evidence.inspection import stages
+from evidence.inspection.sorting.words import is_stock
+from evidence.outputs import OutputKind, Reading, ToolOutput
+
+_SERIALS = ("gpu.uuid", "gpu.serial", "system.serial")
+_NO_SERIAL = re.compile(r".{0,5}|\D*|(?:0x)?(.)\1*|0?123456789\d?|.*(?:xxx|\*|<).*")
+#: One of these, or a list of several cards, describes a whole machine and not one part of it.
+_OF_A_MACHINE = frozenset(
+    {"kernel-log", "ipmi-sel", "ipmi-sensors", "lscpu", "dmidecode", "lspci", "ibstat"}
+)
+#: A clock that was never set starts in 1970.
+_FIRST_TRUE_YEAR = 2000
+
+
+class Test(NamedTuple):
+    stage: str
+    #: The hosts that it ran across, if there are several.
+    job: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Content:
+    formats: tuple[str, ...] = ()
+    tests: tuple[Test, ...] = ()
+    #: The machines that its outputs are of, as printed. Not those of a job.
+    hosts: tuple[str, ...] = ()
+    #: Its hosts come from prefixes or a column, so they are what the supplier calls the machines.
+    is_addressed: bool = False
+    #: Only benchmarks name its hosts, and those often run in containers.
+    may_be_a_container: bool = False
+    #: The names at the ends of the fabric's cables.
+    cabled: tuple[str, ...] = ()
+    #: Its cards' UUIDs and its serials, by host. The key is None where it names none.
+    serials: Mapping[str | None, frozenset[str]] = field(default_factory=dict)
+    card_count: int = 0
+    is_benchmark: bool = False
+    #: Equal for a copy, however it was saved.
+    marks: frozenset[str] = frozenset()
+    #: The ends of each output's times. One without a year stands in NO_YEAR.
+    times: tuple[datetime, ...] = ()
+    #: How long its longest test says that it ran.
+    seconds: float = 0
+    #: Why it is not read.
+    trouble: str = ""
+    is_damaged: bool = False
+    #: False for a description of a run, and for what has no bytes.
+    is_evidence: bool = True
+
+    @property
+    def all_serials(self) -> frozenset[str]:
+        return frozenset().union(*self.serials.values())
+
+    @property
+    def is_of_a_machine(self) -> bool:
+        return self.card_count > 1 or not _OF_A_MACHINE.isdisjoint(self.formats)
+
+    @property
+    def is_of_one_node(self) -> bool:
+        """As far as it shows."""
+        is_own = any(not test.job and test.stage != stages.FABRIC for test in self.tests)
+        return is_own and not (self.is_addressed and len(self.hosts) > 1)
+
+
+class Readings(Mapping[str, Reading | UnreadableOutput]):
+    """Parsed files by their SHA-256. A large order's do not fit in memory, so they wait on disk."""
+
+    def __init__(self, folder: Path) -> None:
+        # It has no name, so nothing but this object can have written what is unpickled.
+        self._file = TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._offsets: dict[str, int] = {}
+
+    def keep(self, digest: str, reading: Reading | UnreadableOutput) -> None:
+        self._offsets[digest] = self._file.seek(0, 2)
+        pickle.dump(reading, self._file, pickle.HIGHEST_PROTOCOL)
+
+    def __getitem__(self, digest: str) -> Reading | UnreadableOutput:
+        self._file.seek(self._offsets[digest])
+        reading: Reading | UnreadableOutput = pickle.load(self._file)
+        return reading
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._offsets)
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+
+def read_content(file: Path, digest: str, readings: Readings, allowance: Allowance) -> Content:
+    try:
+        reading = read_file(file, within=allowance)
+    except UnreadableOutput as error:
+        readings.keep(digest, error)
+        if isinstance(error, UnknownFormat):
+            return Content(trouble=str(error))
+        formats = tuple(sorted(error.formats or ()))
+        return Content(formats, _tests_of(formats), trouble=str(error), is_damaged=True)
+    readings.keep(digest, reading)
+    return _content_of(reading)
+
+
+def _tests_of(formats: tuple[str, ...]) -> tuple[Test, ...]:
+    return tuple(dict.fromkeys(Test(stages.STAGE_OF_FORMAT[id]) for id in formats))
+
+
+def _content_of(reading: Reading) -> Content:
+    tests = dict.fromkeys(_tests_of(tuple(sorted(reading.damaged_formats or ()))))
+    hosts, is_addressed, is_sure = dict.fromkeys(reading.addressed), bool(reading.addressed), False
+    cabled: dict[str, None] = {}
+    serials: dict[str | None, set[str]] = defaultdict(set)
+    reporting = set()
+    for output in reading.outputs:
+        named = _hosts_of(output)
+        if stages.STAGE_OF_FORMAT[output.format] == stages.FABRIC:
+            tests[Test(stages.FABRIC)] = None
+            cabled |= dict.fromkeys(_labels(output, ("src", "dst")))
+            continue
+        is_job = _is_job(output)
+        tests |= (
+            (Test(stage, named if is_job else ()), None)
+            for stage in sorted(stages.stages_of(output))
+        )
+        if is_job:
+            continue
+        hosts |= dict.fromkeys(named)
+        is_sure |= bool(named) and output.kind is not OutputKind.BENCHMARK
+        # A log that shows two names may be of one machine that was renamed.
+        is_addressed |= len(named) > 1 and output.kind is not OutputKind.LOG
+        if len(named) == 1 and output.kind is not OutputKind.BENCHMARK and not is_stock(named[0]):
+            reporting.add((output.format, named[0].lower().partition(".")[0]))
+        for host, serial in _serials_in(output):
+            serials[named[0] if len(named) == 1 else host].add(serial)
+    # One machine does not report the same thing under two names, but a terminal's log may.
+    is_addressed |= len(reporting) > len({format for format, _ in reporting})
+    spans = [output.coverage.span for output in reading.outputs if output.coverage.span]
+    return Content(
+        formats=tuple(dict.fromkeys(output.format for output in reading.outputs)),
+        tests=tuple(tests),
+        hosts=tuple(hosts),
+        is_addressed=is_addressed,
+        may_be_a_container=not (is_sure or is_addressed),
+        cabled=tuple(cabled),
+        serials={host: frozenset(own) for host, own in serials.items()},
+        card_count=max(len(output.coverage.cards) for output in reading.outputs),
+        is_benchmark=all(output.kind is OutputKind.BENCHMARK for output in reading.outputs),
+        marks=frozenset(map(_mark, reading.outputs)),
+        times=tuple({time for output in reading.outputs for time in _times_in(output)}),
+        seconds=max((span.seconds or 0 for span in spans), default=0),
+    )
+
+
+def _mark(output: ToolOutput) -> str:
+    return fingerprint(output) if output.kind is OutputKind.BENCHMARK else output.text_digest
+
+
+def _hosts_of(output: ToolOutput) -> tuple[str, ...]:
+    if output.node:
+        return (output.node,)
+    if output.kind is OutputKind.TABLE and not output.coverage.hosts:
+        # A `server` may also be a program, but those are seldom numbered.
+        named = _labels(output, POSSIBLE_HOST_LABELS)
+        return tuple(named) if all(re.search(r"\d", name) for name in named) else ()
+    return output.coverage.hosts
+
+
+def _is_job(output: ToolOutput) -> bool:
+    if output.node or output.kind is not OutputKind.BENCHMARK or len(output.coverage.hosts) < 2:
+        return False
+    return not any("node" in batch.labels for batch in output.batches)
+
+
+def _labels(output: ToolOutput, names: tuple[str, ...]) -> list[str]:
+    labelled = (batch for batch in output.batches if batch.labels.keys() & names)
+    rows = (row for batch in labelled for row in batch.distinct_labels(names))
+    return list(dict.fromkeys(text for row in rows for text in row if text))
+
+
+def _serials_in(output: ToolOutput) -> Iterator[tuple[str | None, str]]:
+    found = [(host, card.uuid) for host, card in output.coverage.cards]
+    for batch in (batch for batch in output.batches if batch.metric in _SERIALS):
+        found += dict.fromkeys(zip(batch.label("node"), batch.values.tolist(), strict=True))
+    for host, serial in found:
+        if isinstance(serial, str) and not _NO_SERIAL.fullmatch(serial.lower()):
+            yield host, serial.lower()
+
+
+def _times_in(output: ToolOutput) -> Iterator[datetime]:
+    span = output.coverage.span
+    times = [span.first, span.last] if span else []
+    # A clock that jumped leaves readings outside the first and the last line's times.
+    for batch in {id(batch.times): batch for batch in output.batches}.values():
+        if batch.times is not None and len(batch):
+            ends = (pick.reduce(batch.times).item() for pick in (np.fmin, np.fmax))
+            zone = UTC if batch.zoned else None
+            times += (end.replace(tzinfo=zone) for end in ends if isinstance(end, datetime))
+    is_log = output.kind is OutputKind.LOG
+    return (t for t in times if t and not (is_log and 1970 <= t.year < _FIRST_TRUE_YEAR))

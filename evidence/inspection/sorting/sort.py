@@ -1,0 +1,126 @@
+"""Joins the steps of sorting."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from evidence.doubts import Doubt, Reason, Source
+from evidence.errors import EvidenceError, UnreadableOutput
+from evidence.formats.limits import PastLimit
+from evidence.hosts import HostNames
+from evidence.inspection.delivery import DeliveredFile, Delivery
+from evidence.inspection.sorting.contents import Content, Readings, read_content
+from evidence.inspection.sorting.grouping import RunWriter, group_files
+from evidence.inspection.sorting.machines import Found
+from evidence.inspection.sorting.placing import Place, place_files
+from evidence.inspection.sorting.recorded import Recorded, recorded_runs
+from evidence.inspection.sorting.unpacking import Refused, Unpacking
+
+#: Told how many files are done, and of how many. The second is 0 while they are still counted.
+Progress = Callable[[int, int], None]
+_SEND_AGAIN = "Ask for it again"
+
+
+def sort_delivery(
+    path: Path,
+    workdir: Path,
+    *,
+    corrections: Mapping[str, str] | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Delivery:
+    """Writes the runs to `workdir/runs`, and an archive's members to `workdir/unpacked`.
+
+    `corrections` gives a delivered path its node, a host list, or "none".
+    A delivery of which nothing can be read or placed has no runs, and its files say why.
+    Raises EvidenceError if `path` is missing, a bomb, past a limit or has a path that leads out.
+    """
+    if not (path.is_dir() or path.is_file()):
+        raise UnreadableOutput(f"{path}: no such file or folder.")
+    try:
+        (workdir / "runs").mkdir(parents=True, exist_ok=True)
+        if any((workdir / "runs").iterdir()):
+            raise EvidenceError(f"{workdir / 'runs'} is not empty. Name another folder.")
+        return _sorted(path.resolve(), workdir.resolve(), corrections or {}, progress)
+    except OSError as error:
+        raise EvidenceError(f"{error.filename or workdir}: {error.strerror}.") from None
+
+
+def _sorted(
+    path: Path, workdir: Path, corrections: Mapping[str, str], progress: Progress
+) -> Delivery:
+    unpacking = Unpacking(path, workdir / "unpacked", lambda count: progress(count, 0))
+    recorded, readings = recorded_runs(unpacking.files), Readings(workdir)
+    files = list(_read(unpacking, recorded, readings, progress))
+    places = place_files(files, corrections, path.name)
+    writer = RunWriter(workdir / "runs", readings)
+    runs = tuple(map(writer.write, group_files(places)))
+    nodes = {node for place in places.values() for node in place.all_nodes}
+    nodes |= {place.filed_under for place in places.values() if place.filed_under}
+    return Delivery(
+        nodes=tuple(sorted(nodes, key=_in_natural_order)),
+        files=tuple(_listed(file, place) for file, place in places.items()),
+        runs=runs,
+        doubts=(
+            *_doubts_on_files(places, set(writer.origins.values()), path.name),
+            *_doubts_on_recordings(recorded, HostNames(nodes)),
+        ),
+        stored={file.path: file.unpacked.stored for file in files if file.unpacked.stored},
+        origins=writer.origins,
+    )
+
+
+def _read(
+    unpacking: Unpacking, recorded: Recorded, readings: Readings, progress: Progress
+) -> Iterator[Found]:
+    contents: dict[str, Content] = {}
+    for done, (path, file) in enumerate(sorted(unpacking.files.items()), 1):
+        if not file.stored or path in recorded.unread:
+            content = Content(trouble=file.trouble or recorded.unread[path], is_evidence=False)
+        elif file.digest in contents:
+            content = contents[file.digest]
+        else:
+            content = read_content(file.stored, file.digest, readings, unpacking.allowance)
+            contents[file.digest] = content
+            try:
+                unpacking.allowance.check(0)
+            except PastLimit as error:
+                raise Refused(f"{path}: {error}") from None
+        yield Found(file, content, *recorded.runs.get(path, ()))
+        progress(done, len(unpacking.files))
+
+
+def _listed(file: Found, place: Place) -> DeliveredFile:
+    remark = " ".join(filter(None, (file.content.trouble, place.remark)))
+    return DeliveredFile(file.path, file.content.formats, place.all_nodes, place.by, remark)
+
+
+def _doubts_on_files(
+    places: Mapping[Found, Place], in_runs: set[str], delivery_name: str
+) -> Iterator[Doubt]:
+    for file, place in places.items():
+        source = Source(file.path)
+        if place.filed_under:
+            what = file.path + place.remark.removeprefix("It").removesuffix(".")
+            yield Doubt(Reason.ANOTHER_NODE, what, (place.filed_under,), source)
+        elif file.unpacked.is_lost or (file.content.is_damaged and file.path not in in_runs):
+            # What followed the damage in an archive may be of any node that the archive holds.
+            inside = "" if file.path == delivery_name else f"{file.path}/"
+            nodes = _nodes_under(inside, places) if file.unpacked.is_archive else ()
+            if nodes := tuple(dict.fromkeys([*place.nodes, *nodes])):
+                what = f"{file.path} could not be read: {file.content.trouble}"
+                yield Doubt(Reason.DAMAGED_FILE, what, nodes, source, _SEND_AGAIN)
+
+
+def _nodes_under(folder: str, places: Mapping[Found, Place]) -> Sequence[str]:
+    inside = (place for file, place in places.items() if file.path.startswith(folder))
+    return [node for place in inside for node in place.nodes]
+
+
+def _doubts_on_recordings(recorded: Recorded, names: HostNames) -> Iterator[Doubt]:
+    for path, cause, hosts in recorded.altered:
+        if nodes := tuple(filter(None, map(names.find, hosts))):
+            yield Doubt(Reason.DAMAGED_FILE, f"{path}: {cause}", nodes, Source(path), _SEND_AGAIN)
+
+
+def _in_natural_order(name: str) -> list[str]:
+    return [word.zfill(20) if word.isdecimal() else word for word in re.split(r"(\d+)", name)]
