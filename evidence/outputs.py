@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from evidence.cards import Card
 from evidence.observations import Batch
 
+#: The setting in which a benchmark names the model of the cards that it ran on.
+CARD_NAME = "card_name"
+
 
 class OutputKind(StrEnum):
     #: A measurement that was made once, so it counts for one run and node.

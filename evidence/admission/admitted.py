@@ -19,6 +19,8 @@ from evidence.units import unit_of
 
 #: A workload may take this share of its stage's duration to start, before its first reading.
 START_UP_SHARE = 0.1
+#: Labels that every reading has from its output, so that like can be compared with like.
+_OF_THE_OUTPUT = ("format", "settings")
 
 
 class Disposition(StrEnum):
@@ -69,6 +71,8 @@ class AdmittedOutput:
     is_repeat: bool = False
     #: It has its tool's own closing.
     is_whole: bool = False
+    #: What it says that it ran with, in words: `precision fp64`.
+    settings: str = ""
 
     def line(self, number: int) -> Source:
         return replace(self.source, line=number or None)
@@ -140,7 +144,11 @@ class Readings(Table):
             return self.places.map(lambda place: place.node or place.stranger)
         if name in CARD_LABELS:
             return self.places.map(lambda place: _card_label(place.card or Card(), name))
-        return self.labels[name] if name in self.labels else Coded.constant(None, len(self))
+        if name in self.labels:
+            return self.labels[name]
+        if name in _OF_THE_OUTPUT:
+            return self.origins.map(lambda origin: getattr(origin.output, name) or "usual")
+        return Coded.constant(None, len(self))
 
     def in_unit(self, unit: str | None) -> Floats:
         """True is 1, and what is no number in such a unit is NaN."""

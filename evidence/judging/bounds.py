@@ -195,9 +195,12 @@ class Comparison:
         units = (bound.unit for bound in rule.limits if absolute and bound.unit)
         return next(units, self.figures.citations[row].unit)
 
-    def as_reported(self, row: Any, amount: Fraction) -> str:
+    def in_reported_unit(self, row: Any, amount: Fraction) -> tuple[Shown, str | None]:
         unit = self.figures.citations[row].unit
-        return show_value(in_unit(amount, unit), unit)
+        return in_unit(amount, unit), unit
+
+    def as_reported(self, row: Any, amount: Fraction) -> str:
+        return show_value(*self.in_reported_unit(row, amount))
 
     def judged(self, row: Any, also_broken: Sequence[int] = ()) -> Judged:
         """`also_broken` are the same figure's other rows that break a bound."""
@@ -219,6 +222,7 @@ class Comparison:
             row,
             value=value,
             unit=unit,
+            reference=None if reference is None else self.in_reported_unit(row, reference),
             labels=dict(figures.splits[row] + figures.parts[row]),
             detail="; ".join(filter(None, details)),
             within=within,

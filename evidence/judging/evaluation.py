@@ -103,6 +103,8 @@ class Row(Located):
     value: Shown
     unit: str | None = None
     kind: Literal["value", "spread", "across"] = "value"
+    #: What a percentage is of, with its unit: the reference, or the highest value of a spread.
+    reference: tuple[Shown, str | None] | None = None
     #: How a derived value came about.
     detail: str = ""
     #: For a count of events, the UUIDs of the cards that they happened on.

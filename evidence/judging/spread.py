@@ -90,6 +90,7 @@ def _judged(
         kind="spread",
         value=in_unit(percent, "%"),
         unit="%",
+        reference=comparison.in_reported_unit(lowest, high),
         detail=f"from {first} to {last}",
         within=percent <= spread.at_most.amount,
         nodes=nodes,

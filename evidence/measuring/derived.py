@@ -9,7 +9,7 @@ from evidence.admission.admitted import AdmittedOutput, AdmittedRun, Origin, Pla
 from evidence.cards import Card, named_card
 from evidence.columns import Coded, repeated
 from evidence.doubts import Source
-from evidence.measuring import validity
+from evidence.measuring import card_count, validity
 from evidence.measuring.facts import Fact
 from evidence.measuring.timelines import Timelines
 from evidence.measuring.validity import Derived
@@ -26,6 +26,8 @@ def with_derived(
     plan: Plan, run: AdmittedRun, asked: Collection[str], facts: Sequence[Fact]
 ) -> AdmittedRun:
     """The run with those figures that are asked for. Each inherits the doubts on its inputs."""
+    if card_count.METRIC in asked:
+        run = _with_card_counts(run)
     if not (wanted := [metric for metric in INPUTS if metric in asked]):
         return run
     inputs = {one for metric in wanted for one in INPUTS[metric]}
@@ -50,6 +52,15 @@ def with_derived(
         pieces=lambda metric, named: pieces.get(metric) or run.pieces(metric, named),
         doubts=(*run.doubts, *doubts),
     )
+
+
+def _with_card_counts(run: AdmittedRun) -> AdmittedRun:
+    counts = [
+        _as_reading(Derived(card_count.METRIC, node, None, count), Place(node), source)
+        for node, count, source in card_count.counts(run)
+    ]
+    pieces = {card_count.METRIC: counts}
+    return replace(run, pieces=lambda name, named: pieces.get(name) or run.pieces(name, named))
 
 
 def derived_figures(

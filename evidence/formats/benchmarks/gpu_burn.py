@@ -11,7 +11,7 @@ from evidence.metrics import TOOL_ERROR
 from evidence.outputs import Coverage, NamedCard, OutputKind
 
 _PROGRESS = re.compile(r"(?<![0-9.])([0-9]{1,3}\.[0-9])% +proc'd: ")
-_LISTED = re.compile(r"GPU ([0-9]{1,4}): [^(]*+(?:\((?!UUID)[^(]*+)*+\(UUID: ([^ )]+)\)")
+_LISTED = re.compile(r"GPU ([0-9]{1,4}): ([^(]*+(?:\((?!UUID)[^(]*+)*+)\(UUID: ([^ )]+)\)")
 _TESTED = re.compile(r"Tested ([0-9]{1,4}) GPUs:")
 _VERDICT = re.compile(r"GPU ([0-9]{1,4}): (OK|FAULTY)\b")
 _LENGTH = re.compile(r"Burning for ([0-9]{1,9}) seconds")
@@ -49,7 +49,8 @@ def read(text: Text, found: Collector) -> Coverage:
         elif listed := _LISTED.search(line[:400]):
             if run.verdicts or run.progress:
                 run = run.close()
-            run.uuids[int(listed[1])] = listed[2]
+            run.uuids[int(listed[1])] = listed[3]
+            add_setting(found, CARD_NAME, listed[2].strip())
         elif length := _LENGTH.search(line):
             # Written to a pipe, this line comes again from each worker as it exits.
             if run.verdicts:

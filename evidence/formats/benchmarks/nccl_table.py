@@ -18,6 +18,7 @@ from evidence.formats.benchmarks.scanning import (
     Labels,
     add_cell,
     add_error,
+    add_setting,
     is_cell,
     is_count,
     left_out,
@@ -25,10 +26,11 @@ from evidence.formats.benchmarks.scanning import (
     reading,
 )
 from evidence.formats.reader import Collector
+from evidence.outputs import CARD_NAME
 
 _RANK = re.compile(
     r"# *Rank +([0-9]+) +(?:Group +([0-9]+) +)?(?:Pid +[0-9]+ +)?on +(\S+)"
-    r"(?: +device +([0-9]+)(?: +\[([^\]]+)\])?)?"
+    r"(?: +device +([0-9]+)(?: +\[([^\]]+)\](?: +(\w[\w -]{0,60})$)?)?)?"
 )
 _HEADER = re.compile(r"#? *(?:size +count|bytes +N) +type ")
 _CHECK = re.compile(r"#? *Out of bounds values *: *[0-9]+ +(OK|FAILED)")
@@ -85,6 +87,8 @@ class Table:
             self.ranks.append(Rank(rank[1], rank[2] or "0", rank[3], rank[4], rank[5]))
             self.groups.add(rank[2] or "0")
             self.hosts.add(rank[3])
+            if rank[6]:
+                add_setting(self.found, CARD_NAME, rank[6].strip())
         elif _HEADER.match(line):
             self._end_row()
             self._count_ranks()
