@@ -11,6 +11,7 @@ from acceptance.cli import (
     demo,
     formats,
     importing,
+    inspecting,
     keeping,
     parse,
     processes,
@@ -22,7 +23,10 @@ from acceptance.common.errors import Refused
 from evidence.errors import EvidenceError
 
 UNUSABLE_INPUT = 2
-_COMMANDS = (demo, serve, starters, check, verify, parse, formats, importing, keeping, processes)
+_COMMANDS = (
+    *(inspecting, demo, serve, starters, check, verify),
+    *(parse, formats, importing, keeping, processes),
+)
 
 
 def _parser() -> argparse.ArgumentParser:

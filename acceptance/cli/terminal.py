@@ -1,7 +1,9 @@
 """Prints for people. What came from a file is never taken as markup or as an escape code."""
 
+import shutil
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -38,6 +40,21 @@ def print_table(
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     _console().print(table)
+
+
+def text_width() -> int:
+    """For running text, which is hard to read in very long lines."""
+    return min(max(shutil.get_terminal_size((100, 24)).columns, 40), 120)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[str], None]]:
+    """One line that is redrawn on a terminal, and is gone afterwards."""
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield lambda words: status.update(Text(printable(words)))
 
 
 def _console() -> "Console":

@@ -184,7 +184,7 @@ class _Admission:
             self._objections[found],
             found in self._repeats,
             output.coverage.ending is Ending.WHOLE,
-            ", ".join(f"{key} {value}" for key, value in sorted(output.settings.items())),
+            tuple(sorted(output.settings.items())),
         )
 
     def _all_events(self, metric: str) -> tuple[Readings, Any] | None:

@@ -19,8 +19,6 @@ from evidence.units import unit_of
 
 #: A workload may take this share of its stage's duration to start, before its first reading.
 START_UP_SHARE = 0.1
-#: Labels that every reading has from its output, so that like can be compared with like.
-_OF_THE_OUTPUT = ("format", "settings")
 
 
 class Disposition(StrEnum):
@@ -71,8 +69,8 @@ class AdmittedOutput:
     is_repeat: bool = False
     #: It has its tool's own closing.
     is_whole: bool = False
-    #: What it says that it ran with, in words: `precision fp64`.
-    settings: str = ""
+    #: What it says that it ran with, such as its `precision`.
+    settings: tuple[tuple[str, str], ...] = ()
 
     def line(self, number: int) -> Source:
         return replace(self.source, line=number or None)
@@ -146,8 +144,11 @@ class Readings(Table):
             return self.places.map(lambda place: _card_label(place.card or Card(), name))
         if name in self.labels:
             return self.labels[name]
-        if name in _OF_THE_OUTPUT:
-            return self.origins.map(lambda origin: getattr(origin.output, name) or "usual")
+        # Every reading has these two from its output, so that like can be compared with like.
+        if name == "format":
+            return self.origins.map(lambda origin: origin.output.format)
+        if name == "settings":
+            return self.origins.map(lambda origin: _in_words(origin.output.settings))
         return Coded.constant(None, len(self))
 
     def in_unit(self, unit: str | None) -> Floats:
@@ -174,6 +175,10 @@ class Readings(Table):
             place, origin = readings.places[0], readings.origins[0]
             labels = {name: text for name, one in readings.labels.items() if (text := one[0])}
             yield Series(place.node, place.card, labels, origin, readings)
+
+
+def _in_words(settings: tuple[tuple[str, str], ...]) -> str:
+    return ", ".join(f"{key} {value}" for key, value in settings) or "unstated"
 
 
 def _card_label(card: Card, name: str) -> str | None:

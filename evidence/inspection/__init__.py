@@ -4,3 +4,7 @@
 
 It has no rules of its own: it writes a plan and runs in the ordinary language, and judges those.
 """
+
+from evidence.inspection.answering import Inspected, inspect
+
+__all__ = ["Inspected", "inspect"]

@@ -13,6 +13,11 @@ class Status(StrEnum):
     INCOMPLETE = "incomplete"
     OK = "ok"
 
+    @property
+    def rank(self) -> int:
+        """The worst has the lowest."""
+        return list(Status).index(self)
+
 
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -21,6 +26,7 @@ class _Frozen(BaseModel):
 class Sign(_Frozen):
     """One thing that is wrong with a node."""
 
+    #: Empty for a file that could not be placed.
     node: str
     severity: Status
     #: A sentence: "Card 5 had a double-bit memory error (Xid 48)."
@@ -68,3 +74,9 @@ class Answer(_Frozen):
     not_shown: tuple[str, ...]
     comparisons: tuple[Comparison, ...]
     files: tuple[DeliveredFile, ...]
+
+    @property
+    def status(self) -> Status:
+        """The worst of its nodes, and of the files that could not be placed."""
+        found = {*self.nodes.values(), *(sign.severity for sign in self.signs)}
+        return min(found, key=lambda status: status.rank, default=Status.INCOMPLETE)

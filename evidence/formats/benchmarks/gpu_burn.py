@@ -4,11 +4,18 @@ import re
 
 from evidence.cards import Card
 from evidence.formats.benchmarks.gpu_burn_run import Burn, Totals
-from evidence.formats.benchmarks.scanning import left_out, or_crash, printed_time, scan, span_of
+from evidence.formats.benchmarks.scanning import (
+    add_setting,
+    left_out,
+    or_crash,
+    printed_time,
+    scan,
+    span_of,
+)
 from evidence.formats.reader import Collector, Format, Match
 from evidence.formats.text import Text
 from evidence.metrics import TOOL_ERROR
-from evidence.outputs import Coverage, NamedCard, OutputKind
+from evidence.outputs import CARD_NAME, Coverage, NamedCard, OutputKind
 
 _PROGRESS = re.compile(r"(?<![0-9.])([0-9]{1,3}\.[0-9])% +proc'd: ")
 _LISTED = re.compile(r"GPU ([0-9]{1,4}): ([^(]*+(?:\((?!UUID)[^(]*+)*+)\(UUID: ([^ )]+)\)")

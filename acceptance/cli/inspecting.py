@@ -1,0 +1,63 @@
+"""`rackproof inspect`: which servers of a delivery look faulty, with no plan."""
+
+import argparse
+import gc
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acceptance.common.errors import Refused
+
+if TYPE_CHECKING:
+    from evidence.inspection import Inspected
+
+EXIT_STATUS = {"ok": 0, "faulty": 1, "suspect": 1, "incomplete": 3}
+
+
+def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
+    parser = add_parser(
+        "inspect",
+        help="say which servers of a delivery look faulty, with no plan",
+        epilog="Exit status: 0 all ok, 1 faulty or suspect, 3 incomplete, 2 nothing could be read.",
+    )
+    parser.add_argument("path", metavar="PATH", type=Path, help="a folder, zip or tar of raw files")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    parser.add_argument("--out", metavar="DIR", type=Path, help="keep plan.yaml and runs/ there")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    from acceptance.cli.answer_text import print_answer
+    from acceptance.cli.terminal import showing_progress
+    from evidence.inspection import inspect
+
+    out = options.out
+    if out and any((out / name).exists() for name in ("plan.yaml", "runs")):
+        raise Refused(f"{out} already holds plan.yaml or runs. Name a new folder.")
+    # Reading makes many short-lived objects and few cycles.
+    gc.set_threshold(50_000)
+    with tempfile.TemporaryDirectory(prefix="rackproof-") as scratch:
+        with showing_progress() as progress:
+            inspected = inspect(options.path, Path(scratch), progress=progress)
+        if out:
+            _keep(inspected, Path(scratch), out)
+    answer = inspected.answer
+    if options.json:
+        print(answer.model_dump_json())
+    else:
+        print_answer(answer)
+    if out:
+        command = shlex.join(["rackproof", "check", str(out / "plan.yaml"), str(out / "runs")])
+        print(f"Kept the plan and the runs. Judge them with: {command}", file=sys.stderr)
+    return EXIT_STATUS[answer.status]
+
+
+def _keep(inspected: "Inspected", workdir: Path, out: Path) -> None:
+    from evidence.documents.tree import dump_tree
+
+    shutil.copytree(workdir / "runs", out / "runs")
+    (out / "plan.yaml").write_text(dump_tree(inspected.plan.as_written()), encoding="utf-8")

@@ -1,0 +1,134 @@
+"""The whole way from a delivery's path to its answer."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evidence.inspection import lacks
+from evidence.inspection.answer import Answer, Sign, Status
+from evidence.inspection.breaches import breaches
+from evidence.inspection.comparisons import comparisons
+from evidence.inspection.delivery import DeliveredFile, Delivery, PlacedBy
+from evidence.inspection.examining import examine
+from evidence.inspection.hardware import UNKNOWN
+from evidence.inspection.signs import signs_of, statuses
+from evidence.inspection.stages import STAGE_OF_FORMAT
+from evidence.inspection.unshown import not_shown
+from evidence.plan.schema import Plan
+from evidence.runs.description import RunDescription
+from evidence.runs.folder import Run
+
+
+@dataclass(frozen=True)
+class Inspected:
+    answer: Answer
+    #: Judging `delivery.runs` against it gives the answer's signs.
+    plan: Plan
+    delivery: Delivery
+
+
+def _quietly(words: str) -> None:
+    """Progress that nobody watches."""
+
+
+def inspect(
+    path: Path,
+    workdir: Path,
+    *,
+    corrections: Mapping[str, str] | None = None,
+    progress: Callable[[str], None] = _quietly,
+) -> Inspected:
+    """Leaves the runs in `workdir`. Raises an EvidenceError if nothing can be read."""
+    from evidence.inspection.sorting import sort_delivery
+
+    return answer_for(sort_delivery(path, workdir, corrections or {}, progress), progress)
+
+
+def answer_for(delivery: Delivery, progress: Callable[[str], None] = _quietly) -> Inspected:
+    examination = examine(delivery.nodes, delivery.runs, progress)
+    findings = (
+        *breaches(examination),
+        *lacks.on_files(examination, delivery.doubts),
+        *lacks.against_peers(examination),
+    )
+    signs = list(signs_of(findings, delivery))
+    nodes = statuses(delivery.nodes, signs)
+    place = {node: (status.rank, number) for number, (node, status) in enumerate(nodes.items())}
+    signs.sort(key=lambda sign: place[sign.node])
+    unplaced = list(_in_unplaced_files(delivery, progress))
+    said = {sign.file: sign.text for sign in reversed(unplaced)}
+    answer = Answer(
+        sentence=_sentence(nodes, unplaced),
+        nodes=nodes,
+        hardware={
+            node: "" if group.name == UNKNOWN else group.name
+            for node, group in examination.hardware_of.items()
+        },
+        signs=(*signs, *unplaced),
+        not_shown=tuple(not_shown(examination)),
+        comparisons=tuple(comparisons(examination)),
+        files=tuple(
+            replace(file, remark=f"{said[file.path]} {file.remark}") if file.path in said else file
+            for file in delivery.files
+        ),
+    )
+    return Inspected(answer, examination.plan, delivery)
+
+
+def _in_unplaced_files(delivery: Delivery, progress: Callable[[str], None]) -> Iterator[Sign]:
+    """Each is judged as a node of its own, on what needs no peers."""
+    files = [
+        file
+        for file in delivery.files
+        if file.formats and not file.nodes and file.placed_by is not PlacedBy.PERSON
+    ]
+    if not files:
+        return
+    runs = [_run_of(f"file-{n}", file, delivery) for n, file in enumerate(files)]
+    examination = examine([run.folder for run in runs], runs, progress, as_peers=False)
+    origins = {(run.folder, "file"): file.path for run, file in zip(runs, files, strict=True)}
+    findings = (*breaches(examination), *lacks.on_files(examination, ()))
+    signs = signs_of(findings, replace(delivery, origins=origins))
+    for sign in sorted(signs, key=lambda sign: sign.severity.rank):
+        yield sign.model_copy(update={"node": "", "requirement": ""})
+
+
+def _run_of(name: str, file: DeliveredFile, delivery: Delivery) -> Run:
+    # With no end, it holds every time that the file prints.
+    description = RunDescription.model_construct(
+        id=name,
+        stage=STAGE_OF_FORMAT[file.formats[0]],
+        node=name,
+        started=datetime(1970, 1, 1, tzinfo=UTC),
+        status="running",
+    )
+    return Run(description, {"file": delivery.stored[file.path]}, name)
+
+
+def _sentence(nodes: Mapping[str, Status], unplaced: Sequence[Sign]) -> str:
+    """`3 of 12 servers are faulty, 1 is suspect and 2 have incomplete results.`"""
+    counts, total = Counter(nodes.values()), len(nodes)
+    forms = {
+        Status.FAULTY: ("is faulty", "are faulty"),
+        Status.SUSPECT: ("is suspect", "are suspect"),
+        Status.INCOMPLETE: ("has incomplete results", "have incomplete results"),
+    }
+    clauses = [f"{counts[s]:,} {words[counts[s] > 1]}" for s, words in forms.items() if counts[s]]
+    if not clauses:
+        whom = "the server" if total == 1 else f"any of the {total:,} servers"
+        sentence = f"No fault was found in {whom}."
+    elif total == 1:
+        sentence = f"The server {clauses[0].removeprefix('1 ')}."
+    else:
+        clauses[0] = re.sub(" ", f" of {total:,} servers ", clauses[0], count=1)
+        sentence = " and ".join(filter(None, (", ".join(clauses[:-1]), clauses[-1]))) + "."
+    bad = {sign.file for sign in unplaced if sign.severity is not Status.INCOMPLETE}
+    if not bad:
+        return sentence
+    files = "1 file shows" if len(bad) == 1 else f"{len(bad):,} files show"
+    return f"{files} a fault, but not which server has it. {sentence}".replace(
+        "No fault", "No other fault"
+    )

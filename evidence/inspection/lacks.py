@@ -1,0 +1,130 @@
+"""Results that are missing, cut short or another node's."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from evidence.doubts import Doubt, Reason, Source
+from evidence.formats import FORMATS
+from evidence.hosts import name_some
+from evidence.inspection.answer import Status
+from evidence.inspection.breaches import Finding
+from evidence.inspection.examining import Examination
+from evidence.inspection.hardware import Hardware
+from evidence.inspection.planning import is_most
+from evidence.judging.evaluation import StatedDoubt
+from evidence.metrics import Kind, metric_named
+from evidence.plan.requirement import Requirement
+
+#: The topic of a reading that is absent from a file which is there. A fault often explains it.
+PARTIAL = "partial"
+_ABSENT = (Reason.MISSING_RUN, Reason.NO_DATA)
+_PARTLY_ABSENT = (Reason.MISSING_SUBJECT, Reason.UNAVAILABLE)
+_WHOLE = "Send the whole file, or repeat the test."
+_OWN = "Send this server's own output."
+_WORDS = {
+    Reason.CUT_OFF: ("An output stops part of the way, and its end may hold a failure.", _WHOLE),
+    Reason.DAMAGED_FILE: ("A file is damaged: {what}", _WHOLE),
+    Reason.LEFT_OUT: ("Part of a file could not be read: {what}", _WHOLE),
+    Reason.ANOTHER_NODE: ("A file under its name is another server's: {what}", _OWN),
+    Reason.COUNTED_TWICE: ("A result is a copy: {what}", _OWN),
+}
+
+
+def on_files(examination: Examination, of_delivery: Iterable[Doubt]) -> Iterator[Finding]:
+    """What files show against themselves, or against each other."""
+    nodes_of = {run.id: name_some(run.nodes) for run in examination.evaluation.runs}
+    for run, doubts in ((None, of_delivery), *examination.doubts.items()):
+        for doubt in doubts:
+            if doubt.is_warning or doubt.reason is Reason.NOT_TESTED:
+                continue
+            text, request = _WORDS.get(doubt.reason, ("A file is in doubt: {what}", _WHOLE))
+            severity, topic = Status.INCOMPLETE, "file"
+            if doubt.reason is Reason.TOOL_FAILURE:
+                severity, topic = Status.SUSPECT, "error"
+                text, request = "A test failed: {what}", "Mend the cause, and repeat the test."
+            what = doubt.what.replace(doubt.source.path, "it", 1) if doubt.source else doubt.what
+            what = re.sub(r"(?<= as )run (.+)$", lambda run: f"{nodes_of.get(run[1])}'s", what)
+            text = text.replace("{what}", f"{what.rstrip('.')}.")
+            for node in doubt.nodes:
+                yield Finding(node, severity, topic, text, request, run=run, source=doubt.source)
+
+
+def against_peers(examination: Examination) -> Iterator[Finding]:
+    """What the plan asks of a node in vain, while most of its peers have it."""
+    lacking: dict[tuple[str, str], dict[str, tuple[Requirement, StatedDoubt]]] = defaultdict(dict)
+    for chosen, rule, result in examination.results():
+        is_an_event = metric_named(rule.metric).kind is Kind.EVENT
+        short: dict[tuple[Hardware, str], dict[str, StatedDoubt]] = defaultdict(dict)
+        for doubt in result.missing:
+            is_a_lack = doubt.reason in _PARTLY_ABSENT and not chosen.check.is_optional
+            for node in doubt.nodes if is_a_lack or doubt.reason in _ABSENT else ():
+                if is_an_event and doubt.reason is Reason.UNAVAILABLE:
+                    yield _unreadable_event(node, rule, doubt)
+                else:
+                    short[examination.hardware_of[node], doubt.stage].setdefault(node, doubt)
+        for (hardware, stage), doubts in short.items():
+            asked = len(chosen.nodes & hardware.surveys.keys())
+            for node in doubts if is_most(asked - len(doubts), len(hardware.surveys)) else ():
+                lacking[node, stage].setdefault(rule.metric, (rule, doubts[node]))
+    usual = {group: _usual_formats(group) for group in examination.groups}
+    for (node, stage), rules in lacking.items():
+        survey, tools = examination.survey(node), usual[examination.hardware_of[node]]
+        absent = {
+            tools[stage, metric][0]: None
+            for metric in rules
+            if tools[stage, metric] and survey.formats_in(stage).isdisjoint(tools[stage, metric])
+        }
+        if absent or not survey.formats_in(stage):
+            yield _absent(node, stage, list(absent))
+        else:
+            yield _partial(examination, node, list(rules.values()))
+    for node in (node for node in examination.hardware_of if not examination.survey(node).files):
+        text, request = "None of its files could be read.", "Send its reports and test results."
+        yield Finding(node, Status.INCOMPLETE, "nothing", text, request)
+
+
+def _usual_formats(hardware: Hardware) -> dict[tuple[str, str], list[str]]:
+    """The tools that report each metric in each stage, the most common first."""
+    counts: dict[tuple[str, str], dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for survey in hardware.surveys.values():
+        for stage, metrics in survey.reported.items():
+            for metric, formats in metrics.items():
+                for format in formats:
+                    counts[stage, metric][format] += 1
+    ranked = {key: sorted(own, key=lambda name: (-own[name], name)) for key, own in counts.items()}
+    return defaultdict(list, ranked)
+
+
+def _absent(node: str, stage: str, formats: list[str]) -> Finding:
+    readers = [FORMATS[format] for format in formats if format in FORMATS]
+    titles = name_some([reader.title for reader in readers]) or stage.replace("_", " ")
+    text = f"It lacks a result that its peers have: {titles}."
+    request = "Send it, or run that test."
+    return Finding(node, Status.INCOMPLETE, f"absent {stage}", text, request)
+
+
+def _partial(
+    examination: Examination, node: str, lacks: list[tuple[Requirement, StatedDoubt]]
+) -> Finding:
+    rule, doubt = lacks[0]
+    titles = list(dict.fromkeys(metric_named(one.metric).title for one, _ in lacks))
+    text = f"Its files lack readings that its peers' have: {name_some(titles, 3)}."
+    request = "Send the whole output, as for the other servers."
+    shared = (re.search(r"appears in (.+?), so it stands", one.message) for _, one in lacks)
+    if twins := next(filter(None, shared), None):
+        text, request = f"The same card appears in the files of {twins[1]}.", _OWN
+    survey = examination.survey(node)
+    formats = sorted(survey.reported[doubt.stage].get(rule.metric, ()))
+    run, path = survey.files[formats[0]] if formats else (None, "")
+    source = Source(path) if path else None
+    if doubt.file:
+        run, source = doubt.run, Source(doubt.file, doubt.line, doubt.member)
+    return Finding(node, Status.INCOMPLETE, PARTIAL, text, request, run=run, source=source)
+
+
+def _unreadable_event(node: str, rule: Requirement, doubt: StatedDoubt) -> Finding:
+    text = f"The log has an entry whose code cannot be read ({metric_named(rule.metric).title})."
+    source = Source(doubt.file, doubt.line, doubt.member) if doubt.file else None
+    request = "Send the whole log."
+    return Finding(node, Status.SUSPECT, rule.metric, text, request, run=doubt.run, source=source)

@@ -1,0 +1,126 @@
+"""What each node's files hold: enough to choose its peers and checks, and to name its parts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evidence.admission.admitted import AdmittedRun, Place, Readings
+from evidence.cards import Card, named_card
+from evidence.columns import Coded, Groups
+from evidence.inspection.stages import INVENTORY
+from evidence.measuring import card_count
+from evidence.observations import Value, plain
+from evidence.outputs import CARD_NAME, OutputKind
+
+#: The metrics whose values are noted, each with the labels that tell its parts apart.
+_NOTED = {
+    **dict.fromkeys(("gpu.model", "gpu.device_id", "gpu.serial", "gpu.vbios"), ()),
+    **dict.fromkeys(("driver.version", "system.model", "system.serial", "nccl.ranks"), ()),
+    **dict.fromkeys(("pci.class", "nvlink.active", "topology.path"), ()),
+    "ib.state": ("device", "port", "link_layer"),
+    "ib.rate": ("device", "port", "link_layer"),
+    "nic.link_up": ("interface",),
+    "nccl.busbw": ("collective", "size"),
+    "disk.model": ("device", "serial"),
+}
+
+
+class Noted(NamedTuple):
+    value: Value
+    labels: tuple[str | None, ...]
+    place: Place
+    stage: str
+    format: str
+
+
+@dataclass
+class Survey:
+    """Of one node."""
+
+    #: The formats that report or watch each metric, by stage.
+    reported: dict[str, dict[str, set[str]]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(set))
+    )
+    #: A file of each format, as its run and its path there.
+    files: dict[str, tuple[str, str]] = field(default_factory=dict)
+    noted: dict[str, list[Noted]] = field(default_factory=lambda: defaultdict(list))
+    #: The most cards that one output shows, by stage.
+    card_counts: Counter[str] = field(default_factory=Counter)
+    #: Those of its inventory come first.
+    cards: dict[Card, None] = field(default_factory=dict)
+    #: The cards' model, as benchmarks name it.
+    card_names: list[str] = field(default_factory=list)
+    #: The addresses of the cards that the bus lists.
+    on_the_bus: set[str] = field(default_factory=set)
+    #: The metrics of the benchmarks that say which cards they ran on.
+    by_card: set[str] = field(default_factory=set)
+
+    def values(self, metric: str) -> list[Value]:
+        return [one.value for one in self.noted.get(metric, ())]
+
+    def formats_in(self, stage: str) -> set[str]:
+        return set().union(*self.reported.get(stage, {}).values())
+
+    def card(self, name: str) -> Card | None:
+        """The card with this UUID, address or number."""
+        wanted = (named_card(name) or Card(index=name)).key
+        known = (card for card in self.cards if wanted in (card.uuid, card.bus_id, card.index))
+        return next(known, None)
+
+    def serial_of(self, card: Card) -> str:
+        own = (one for one in self.noted.get("gpu.serial", ()) if one.place.card == card)
+        return next((str(one.value) for one in own), "")
+
+
+def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
+    """Adds what the run shows to its nodes' surveys."""
+    stage, held = run.description.stage, set()
+    for output in (one for one in run.outputs if one.objection is None):
+        held |= output.metrics
+        for node in (output.node,) if output.node else run.nodes:
+            survey = surveys[node]
+            survey.files.setdefault(output.format, (run.description.id, output.source.path))
+            for metric in output.metrics | output.watches:
+                survey.reported[stage][metric].add(output.format)
+            if len(run.nodes) == 1 or output.node:
+                survey.card_names += filter(None, [dict(output.settings).get(CARD_NAME)])
+        for node, card in output.cards if output.kind is not OutputKind.LOG else ():
+            if node not in surveys:
+                continue
+            survey = surveys[node]
+            if output.format == "lspci":
+                survey.on_the_bus.add(card.bus_id or "")
+            elif stage == INVENTORY:
+                survey.cards = {card: None, **survey.cards}
+            else:
+                survey.cards[card] = None
+                survey.by_card |= output.metrics
+    for node, count, _ in card_count.counts(run):
+        surveys[node].card_counts[stage] = max(surveys[node].card_counts[stage], count)
+    for metric in held & _NOTED.keys():
+        for piece in run.pieces(metric, frozenset()):
+            output = piece.origins[0].output
+            for value, labels, place in () if output.objection else _distinct(piece, metric):
+                noted = Noted(value, labels, place, stage, output.format)
+                surveys[place.node or ""].noted[metric].append(noted)
+
+
+def _distinct(
+    piece: Readings, metric: str
+) -> Iterator[tuple[Value, tuple[str | None, ...], Place]]:
+    labels = [piece.label(name) for name in _NOTED[metric]]
+    # These rates differ in every row, and only their labels are wanted.
+    numbers = np.zeros(len(piece)) if metric == "nccl.busbw" else piece.numbers
+    for row in Groups.by(piece.places, piece.texts, coded(numbers), *labels).firsts.tolist():
+        place, value = piece.places[row], plain(piece.value(row))
+        if place.node and value is not None:
+            yield value, tuple(column[row] for column in labels), place
+
+
+def coded(numbers: np.ndarray) -> Coded[float]:
+    codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
+    return Coded(codes, tuple(distinct.tolist()))
