@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from acceptance.common.errors import Refused
 
@@ -16,6 +17,7 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     fabrics, lengths = ("infiniband", "roce", "none"), ("short", "full")
     add("--fabric", type=str.lower, choices=fabrics, help="for hardware (default: infiniband)")
     add("--length", type=str.lower, choices=lengths, help="for hardware (default: full)")
+    add("--cables", metavar="FILE", type=Path, help="for hardware: a cable list, as CSV or xlsx")
     parser.set_defaults(run=_init)
     add_parser("schema", help="print the JSON Schema of a plan").set_defaults(run=_schema)
 
@@ -39,7 +41,8 @@ def _init(options: argparse.Namespace) -> int:
         print("\n".join(f"  {name:19}{starters.purpose(name)}" for name in starters.NAMES))
     elif options.name in hardware:
         length = profiles.LENGTHS[options.length or "full"]
-        plan = profiles.plan_for(options.name, nodes, options.fabric or "infiniband", length)
+        fabric, cables = options.fabric or "infiniband", _cables(options)
+        plan = profiles.plan_for(options.name, nodes, fabric, length, cables)
         takes = f"It takes about {expected_time(plan)}, with the servers tested side by side."
         print(f"# {takes}\n{dump_tree(plan.as_written())}", end="")
         if not sys.stdout.isatty():
@@ -50,11 +53,29 @@ def _init(options: argparse.Namespace) -> int:
             f"There is no plan {options.name}.{nearest(options.name, names)} "
             f"Choose from {', '.join(names)}."
         )
-    elif options.fabric or options.length:
-        raise Refused(f"--fabric and --length go with hardware. {options.name} is a starter.")
+    elif options.fabric or options.length or options.cables:
+        raise Refused(
+            f"--fabric, --length and --cables go with hardware. {options.name} is a starter."
+        )
     else:
         print(starters.source(options.name, nodes), end="")
     return 0
+
+
+def _cables(options: argparse.Namespace) -> str:
+    from evidence.errors import InvalidDocument
+    from evidence.plan.cables import cable_list_text
+
+    if options.cables is None:
+        return ""
+    if options.fabric == "none" or options.nodes is None:
+        raise Refused("--cables needs a fabric, and --nodes to name the servers in the list.")
+    try:
+        return cable_list_text(options.cables.read_bytes())
+    except OSError as error:
+        raise Refused(f"{options.cables}: {error.strerror}.") from None
+    except InvalidDocument as error:
+        raise Refused(f"{options.cables}: {error}") from None
 
 
 def _schema(_: argparse.Namespace) -> int:

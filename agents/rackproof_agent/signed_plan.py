@@ -53,7 +53,9 @@ class SignedPlan:
         return stage
 
     def items(self, section: str, stage: str) -> list[dict[str, Any]]:
-        return [one for one in self._plan.get(section, ()) if {stage, "all"} & set(one["stage"])]
+        return [
+            one for one in self._plan.get(section, ()) if {stage, "all"} & set(one.get("stage", ()))
+        ]
 
     @property
     def schedules(self) -> list[str]:

@@ -30,7 +30,7 @@ def judge_spread(
         nodes = Coded.join([_nth_node(figures.subjects.take(some), end) for some, end in parts])
         rows = np.concatenate([some for some, _ in parts])
         members = Groups.by(nodes, figures.splits.take(rows))
-    all_rows = rows
+    all_rows = rows  # the lambda is called after `rows` has changed
     medians = Medians(figures.floats()[rows], members, lambda n: figures.amount(all_rows[n]))
     rows = all_rows[medians.rows]
     subjects, runs = figures.subjects.take(rows), figures.citations.map(lambda c: c.run).take(rows)

@@ -30,6 +30,10 @@ from evidence.units import elapsed
 
 #: Several tools repeat these about one card. `count` takes each card once.
 _CARD_FACTS = ("gpu.uuid", "gpu.model", "gpu.serial")
+#: Like facts, these tell of a part that is there, and not of a test that was made.
+_STATES_OF_PARTS = ("disk.status", "psu.health", "sensor.status")
+#: A bus address in these events may be a switch's or a bridge's.
+_OF_ANY_DEVICE = ("kernel.aer", "kernel.sxid")
 _TOTALS = ("aggregated", "all clients", "mixed", "total", "all", "sum")
 _DEVICE_LABELS = ("device", "interface", "lid", "src_guid")
 _UNAVAILABLE = "the tool reports it as unavailable"
@@ -49,7 +53,7 @@ def count(sample: Sample, is_chosen: Mask, window: Window, run: str, findings: F
     """Of the readings whose value is chosen. A subject with no event at all gets no figure."""
     rule, metric = window.requirement, metric_named(window.requirement.metric)
     counted = sample.take(is_chosen)
-    if metric.kind is Kind.FACT:
+    if _describes_parts(metric):
         counted = told_once(counted)
         if not is_chosen.all():
             note_conflicts(sample, is_chosen, findings)
@@ -80,6 +84,10 @@ def count(sample: Sample, is_chosen: Mask, window: Window, run: str, findings: F
     return _naming(Figures.join([found, zeros]), sample.take(~is_chosen), "not counted: ")
 
 
+def _describes_parts(metric: Metric) -> bool:
+    return metric.kind is Kind.FACT or metric.name in _STATES_OF_PARTS
+
+
 def _naming(figures: Figures, sample: Sample, lead: str) -> Figures:
     """With the parts that each figure has in the sample as its detail."""
     words = {
@@ -92,7 +100,7 @@ def _naming(figures: Figures, sample: Sample, lead: str) -> Figures:
 
 def share(sample: Sample, rule: Requirement, run: str, findings: Findings) -> Figures:
     """The percentage of each figure's known readings that are on the list `matching`."""
-    if metric_named(rule.metric).kind is Kind.FACT:
+    if _describes_parts(metric_named(rule.metric)):
         note_conflicts(sample, on_the_list(sample, rule.matching, findings), findings)
         sample = told_once(sample)
     figures, matches = sample.figures(), on_the_list(sample, rule.matching, findings)
@@ -124,13 +132,17 @@ def _distinct_events(sample: Sample, rows: Rows, metric: Metric) -> Counter[str]
     in_output: dict[AdmittedOutput, Counter[Any]] = defaultdict(Counter)
     words: dict[Any, str] = {}
     uptimes = sample.label("uptime")
-    parts = [sample.label(name) for name in ("sensor", "interface", "device")]
+    parts = [sample.label(name) for name in ("sensor", "interface", "device", "slot")]
+    cpus, causes = sample.label("cpu"), sample.label("cause")
     for row in rows.tolist():
         origin, place, value = sample.origins[row], sample.places[row], plain(sample.value(row))
         stamp = uptimes[row] or (round(sample.seconds[row]) if origin.timed else origin.output)
         # By bus address: the line that gives a card's UUID may be in one log only.
         card = place.card and (place.card.bus_id or place.card.key)
         part = next(filter(None, (column[row] for column in parts)), None)
+        part = part or (cpus[row] and f"CPU {cpus[row]}")
+        if metric.name == "kernel.edac":  # its value is only how many
+            value = causes[row] or value
         event = (place.node, card, part, value, stamp)
         in_output[origin.output][event] += 1
         words.setdefault(event, _event_words(metric, value, part or place.card))
@@ -150,6 +162,8 @@ def _event_words(metric: Metric, value: Value, part: Card | str | None) -> str:
         what = f"{metric.title} ({value.replace('_', ' ')[:60]})"
     else:
         what = f"{metric.title} {value}"
+    if isinstance(part, Card) and metric.name in _OF_ANY_DEVICE and not part.uuid and part.bus_id:
+        part = f"device {part.bus_id}"
     return f"{what} on {part}" if part else what
 
 

@@ -47,7 +47,16 @@ def visible_pieces(run: AdmittedRun, rule: Requirement) -> list[Readings]:
         return output.snapshot is None or sees_snapshots(rule)
 
     named = frozenset((*rule.where, *rule.excepted, *rule.by))
-    return list(filter(is_visible, run.pieces(rule.metric, named)))
+    pieces = list(filter(is_visible, run.pieces(rule.metric, named)))
+    if rule.metric == "diag.status" and "test" not in rule.where:
+        return [piece for piece in map(_without_idle_health, pieces) if len(piece)]
+    return pieces
+
+
+def _without_idle_health(piece: Readings) -> Readings:
+    """DCGM's health watch runs no test, so its "Healthy" stands in for no diagnostic."""
+    is_overall = piece.label("test").test(lambda test: test == "overall_health")
+    return piece.take(~(is_overall & piece.texts.test(lambda text: text == "pass")))
 
 
 def in_the_run(run: AdmittedRun, rule: Requirement, pieces: Sequence[Readings]) -> list[Readings]:

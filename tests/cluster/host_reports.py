@@ -23,6 +23,7 @@ def reports(machine):
         "dmidecode": _dmidecode(machine),
         "ipmitool sdr elist": _sensors(machine),
         "ipmitool sel elist": _event_log(machine),
+        "ipmitool sel info": "SEL Information\nPercent Used     : 0%\nOverflow         : false\n",
         "ipmitool mc info": f"Firmware Revision         : {machine.has('bmc', usual='24.01')}\n",
         "lsblk": lines(f"{name} {model}" for name, model in disks(machine).items()),
         **{f"smartctl -x -j /dev/{name}": _smart(machine, name) for name in disks(machine)},

@@ -60,6 +60,8 @@ def _mlxlink(machine, port):
             "Speed": speed,
             "Width": "4x",
         },
+        "Troubleshooting Info": {"Status Opcode": 0, "Recommendation": "No issue was observed."},
+        "Module Info": {"Identifier": "OSFP", "Tx Power Current [dBm]": "N/A"},
         "Physical Counters and BER Info": {
             "Effective Physical Errors": 0,
             "Effective Physical BER": "15E-255",

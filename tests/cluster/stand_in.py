@@ -1,5 +1,6 @@
 """`stand_in.py FOLDER TOOL ARGUMENTS…` runs one tool of the simulated server in FOLDER."""
 
+import fcntl
 import sys
 
 from tests.cluster import amd_tools, common_tools, nvidia_tools
@@ -26,7 +27,9 @@ TOOLS = {
 
 if __name__ == "__main__":
     folder, tool, *arguments = sys.argv[1:]
-    machine = Machine(folder)
-    if machine.strike(tool):
-        install(machine)
+    with open(f"{folder}/lock", "w") as lock:  # a server starts a tool for each port at once
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        machine = Machine(folder)
+        if machine.strike(tool):
+            install(machine)
     sys.exit(TOOLS[tool](machine, arguments))

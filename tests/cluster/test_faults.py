@@ -2,6 +2,7 @@
 
 import pytest
 
+from evidence.measuring.figures import part_words
 from tests.cluster.test_profiles import plan_of
 
 XID = "NVRM: Xid (PCI:0000:{}:00): {}, pid=4100, name=gpu_burn"
@@ -61,7 +62,7 @@ OF_ANY_SERVER = {
     ),
     "K-2": (
         logged("mce: [Hardware Error]: CPU 9: Machine Check: 5 Bank 1: bd80000000100134"),
-        "cpu 9",
+        "CPU 9",
     ),
     "K-3": (logged(EDAC.format("UE", "Chan#1_DIMM#0")), "Chan#1_DIMM#0"),
     "K-4": (logged(EDAC.format("CE", "Chan#2_DIMM#1")), "Chan#2_DIMM#1"),
@@ -153,7 +154,10 @@ def test_each_requirement_finds_its_fault(new_cluster, hardware, fabric, link_la
     for result in (one for one in evaluation.requirements if one.id in rules):
         only_warns = "warning" in result.title
         rows = result.warned if only_warns else result.failed
-        said = [f"{row.subject}: {row.value} {row.detail}" for row in rows]
+        said = [
+            f"{row.subject}, {part_words(row.labels.items())}: {row.value} {row.detail}"
+            for row in rows
+        ]
         is_found = result.verdict == "fail" or (only_warns and rows and not result.failed)
         is_named = any(planted[result.id][1] in words for words in said)
         if not (is_found and is_named and all("n2" in row.nodes for row in rows)):

@@ -117,6 +117,8 @@ def read(text: Text, found: Collector) -> Coverage:
         elif line.startswith("---"):
             test.is_open = False
         elif columns and is_row(cells):
+            if not test.sizes and (name := test.labels.get("device")):
+                found.add("rdma.device", name, line=number, labels={"device": name})
             test.sizes.add(int(cells[0]))
             test.is_open = True
             add_row(found, columns, cells, number, {**test.labels, "size": cells[0]})
@@ -146,7 +148,7 @@ FORMAT = Format(
     title="perftest (ib_write_bw, ib_write_lat and others)",
     command="ib_write_bw -d mlx5_0 -a --report_gbits SERVER",
     kind=OutputKind.BENCHMARK,
-    metrics=("rdma.bandwidth", "rdma.latency", "rdma.message_rate", TOOL_ERROR),
+    metrics=("rdma.bandwidth", "rdma.latency", "rdma.message_rate", "rdma.device", TOOL_ERROR),
     notes={"rdma.bandwidth": "With `-b`, the sum of both directions: select by `direction`"},
     failure_lines=or_crash(_FAILURES),
     recognise=recognise,

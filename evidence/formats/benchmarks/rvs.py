@@ -35,7 +35,9 @@ _SAMPLE = re.compile(r"(GFLOPS|Power\(W\)) (\S+)$")
 _VERDICT = re.compile(r"pass: (TRUE|FALSE)$", re.IGNORECASE)
 _MEMORY_STATUS = re.compile(r"mem Test ([0-9]{1,3}) ?: (PASS|FAIL)")
 _MEMORY_RATE = re.compile(r"mem Test ([0-9]{1,3}): elapsedtime = \S+ bandwidth = (\S+?) ?GB/s")
-_FAILURES = r"RVS-ERROR|\[ERROR \] \[|ERROR: the last : |\] (?:self|accu)\S*[- ]check error"
+#: A card computed a wrong result. RVS says so, and passes it all the same.
+_WRONG = r"(?:self|accu)\S*[- ]check error"
+_FAILURES = rf"RVS-ERROR|\[ERROR \] \[|ERROR: the last : |\] {_WRONG}"
 _ERRORS = re.compile(_FAILURES)
 _COPIES = {
     ("true", "false"): "host_to_device",
@@ -137,6 +139,8 @@ class _Log:
             action.judged.discard(gpu_id)
         elif message == "End of GPU ramp up":
             action.ramping.discard(gpu_id)
+        elif re.match(_WRONG, message):
+            found.add("rvs.status", "fail", line=line, labels=labels)
         elif closing := _CLOSING_RATE.match(message):
             peak = {**labels, "stat": "peak"}
             add_cell(found, "gemm.rate", closing[1], "Gflop/s", line=line, labels=peak)

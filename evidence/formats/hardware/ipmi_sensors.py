@@ -75,7 +75,7 @@ def read(text: Text, found: Collector) -> Coverage:
             if unfinished and len(cells) == 5 and _may_be_cut(sensor.reading):
                 report_unfinished(found, number)
                 sensor = sensor._replace(reading="")
-            _publish(sensor, number, found)
+            _publish(sensor, number, found, unfinished)
         elif len(cells) == 1 and _FAILURE.match(cells[0]):
             report(found, "tool.error", line, number)
         elif unfinished:
@@ -124,7 +124,7 @@ def _may_be_cut(reading: str) -> bool:
     return not has_unit and reading.lower() not in _NO_READING
 
 
-def _publish(sensor: _Sensor, line: int, found: Collector) -> None:
+def _publish(sensor: _Sensor, line: int, found: Collector, may_lack_a_fault: bool) -> None:
     labels = {"sensor": sensor.name}
     reading = sensor.reading.strip()
     first_word, _, rest = reading.partition(" ")
@@ -141,6 +141,8 @@ def _publish(sensor: _Sensor, line: int, found: Collector) -> None:
     if sensor.entity.startswith("10.") or _POWER_SUPPLY.search(sensor.name):
         if _FAULT.search(sensor.events):
             found.add("psu.health", "fail", line=line, labels=labels)
+        elif _SUPPLIED.search(sensor.events) and may_lack_a_fault:
+            report_unfinished(found, line)
         elif _SUPPLIED.search(sensor.events):
             found.add("psu.health", "pass", line=line, labels=labels)
 

@@ -59,7 +59,7 @@ def hardware() -> dict[str, Document]:
     }
 
 
-def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length) -> Plan:
+def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length, cables: str = "") -> Plan:
     profile, nodes = hardware()[name], nodes or _ONE_UNNAMED
     fabric_name, link_layer = FABRICS[fabric]
     values = {
@@ -73,6 +73,8 @@ def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length) -> Pla
         "bounds": Bounds(profile.get("marks", {}), nodes.count),
     }
     document = _part("system", values)
+    if cables:
+        document["system"]["cables"] = cables
     parts = [profile["vendor"], "host"]
     if link_layer:
         parts.append("fabric")

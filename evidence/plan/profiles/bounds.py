@@ -23,11 +23,11 @@ class Bounds:
         return self._published(mark) or _against_peers(margin)
 
     def of_nodes(self, mark: str, margin: int) -> Keys:
-        return self._published(mark) or self._compared(margin, fewest=2)
+        return self._published(mark) or self._compared(margin, too_few=range(2, 3))
 
     def of_pairs(self, mark: str, margin: int) -> Keys:
-        """In a ring of three, one slow node is in most pairs. Two nodes are only one pair."""
-        return self._published(mark) or self._compared(margin, fewest=3)
+        """In a ring of up to four, one slow node is in half the pairs. Two are only one pair."""
+        return self._published(mark) or self._compared(margin, too_few=range(3, 5))
 
     def _published(self, mark: str) -> Keys | None:
         if mark not in self.marks:
@@ -39,10 +39,11 @@ class Bounds:
             "source_note": given["source"],
         }
 
-    def _compared(self, margin: int, fewest: int) -> Keys:
-        if self.nodes > fewest:
+    def _compared(self, margin: int, too_few: range) -> Keys:
+        """`too_few` nodes have no median to trust, so they are only held close to each other."""
+        if self.nodes >= too_few.stop:
             return _against_peers(margin)
-        if self.nodes < fewest:
+        if self.nodes < too_few.start:
             return _UNCOMPARED
         spread = {"between": "nodes", "at_most": f"{margin} %"}
         return {"spread": spread, "source": "reference_server", "source_note": _DEFAULT}

@@ -5,7 +5,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from acceptance.demo.server import Server
 from acceptance.editor import drafts
-from evidence.plan import cells, spreadsheet
+from evidence.documents.tree import load_tree
+from evidence.plan import cells, spreadsheet, starters
 from tests.acceptance.parties import browser_of
 from tests.evidence.plan.test_writing import CUSTOMERS
 
@@ -18,6 +19,10 @@ def page(parties):
 def answers(page, url):
     form = page.get(url).context["form"]
     return {field.name: field.value() for field in form if field.value()}
+
+
+def starter(name):
+    return load_tree(starters.source(name)).root
 
 
 def draft(parties):

@@ -5,7 +5,8 @@ import pytest
 from acceptance.editor import drafts
 from acceptance.review.services import decisions
 from acceptance.trials.access import actor_in
-from evidence.plan import parse_plan
+from evidence.documents.tree import load_tree
+from evidence.plan import parse_plan, starters
 from tests.acceptance.fleet.watched import SCHEDULED, Watched
 from tests.acceptance.parties import browser_of
 from tests.evidence.bench import table
@@ -33,7 +34,7 @@ def later(parties):
 
 @pytest.mark.parametrize("starter", [None, "recurring"])
 def test_a_draft_has_the_accepted_nodes_and_frozen_values(later, starter):
-    drafts.start(later.customer, starter)
+    drafts.start(later.customer, starter and load_tree(starters.source(starter)).root)
 
     draft = later.trial.drafts.get().document
     assert (draft["system"]["nodes"], draft["system"]["gpus_per_node"]) == (NODES, 1)
