@@ -16,7 +16,7 @@ _STOCK_HOST = re.compile(
 )
 _NO_SERVER = re.compile(r".*(?:login|bastion|jump|laptop|macbook|desktop).*|(?:head|mgmt|admin).*")
 ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
-_MACHINE_WORDS = r"node|gpu|srv|server|host|dgx|hgx|cn|compute|worker|machine|system|unit|blade|sn"
+_MACHINE_WORDS = r"node|gpu|srv|server|host|dgx|hgx|cn|compute|worker|machine|system|unit|blade"
 _MACHINE = re.compile(rf"(?:^|[^a-z])(?:{_MACHINE_WORDS})(?![a-z]{{2}})|node\d")
 _PLACE = re.compile(
     r"(?:rack|row|pod|su|cab|cabinet|chassis|hall|room|site|dc|zone)-?(?:[a-z]?\d+|[a-z])"
