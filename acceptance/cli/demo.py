@@ -18,6 +18,7 @@ _SERVICES = (
     *("DATABASE_URL", "REDIS_URL", "RACKPROOF_S3_URL", "EMAIL_URL"),
     *("RACKPROOF_SEAL_P12", "RACKPROOF_TIMESTAMP_URL"),
 )
+_EXPORTED = ("report.pdf", "plan.yaml", "runs", "archive.zip", "delivery.zip")
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -27,7 +28,7 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         "--export",
         metavar="DIR",
         type=Path,
-        help="write one signed example trial there instead of serving",
+        help="write a signed example trial and a supplier's zip there instead of serving",
     )
     parser.set_defaults(run=run)
 
@@ -64,7 +65,7 @@ def _serve(options: argparse.Namespace) -> int:
 
 
 def _export(folder: Path, data: Path | None) -> int:
-    if any((folder / name).exists() for name in ("report.pdf", "plan.yaml", "runs", "archive.zip")):
+    if any((folder / name).exists() for name in _EXPORTED):
         raise Refused(
             f"{folder} already holds an export or files of the same names. Name a new folder."
         )
@@ -75,6 +76,7 @@ def _export(folder: Path, data: Path | None) -> int:
                 os.environ.pop(name, None)
         trial = _examples(data or Path(scratch), signed_only=data is None)
 
+        from acceptance.demo.delivery import write_delivery
         from acceptance.review import archive
         from acceptance.review.export import export_to_folder
         from acceptance.review.services.reports import issue_report
@@ -83,8 +85,11 @@ def _export(folder: Path, data: Path | None) -> int:
         export_to_folder(trial, folder)
         with (folder / "archive.zip").open("wb") as file:
             file.writelines(archive.stream(trial.decisions.latest("number")))
+        write_delivery(folder / "delivery.zip")
     command = shlex.join(["rackproof", "check", str(folder / "plan.yaml"), str(folder / "runs")])
     print(f"Wrote report.pdf, plan.yaml, runs/ and archive.zip to {folder}. The data is simulated.")
     print(f"Derive its verdict again with: {command}")
     print(f"Check the archive with: rackproof verify {shlex.quote(str(folder / 'archive.zip'))}")
+    delivery = shlex.quote(str(folder / "delivery.zip"))
+    print(f"Find the faults in a simulated supplier's files with: rackproof inspect {delivery}")
     return 0

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 MODEL = "NVIDIA H100 80GB HBM3"
 CARDS = range(8)
 LOAD_SECONDS = 1800
-_BUSES = ("18", "2a", "3a", "5d", "9a", "ab", "ba", "db")
+BUSES = ("18", "2a", "3a", "5d", "9a", "ab", "ba", "db")
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class Server:
     name: str
     #: A card with poor cooling, which slows down once it is hot.
     hot_card: int | None = None
+    #: A card that computes 15 % more slowly, for no cause that shows.
+    slow_card: int | None = None
     skips_pcie_test: bool = False
     #: A pair of cards whose link runs at a third of its rate.
     slow_pair: tuple[int, int] | None = None
@@ -24,7 +26,7 @@ class Server:
     def _noise(self, subject: str) -> random.Random:
         return random.Random(f"{self.name} {subject}")
 
-    def _uuid(self, card: int) -> str:
+    def uuid(self, card: int) -> str:
         return f"GPU-{uuid.UUID(int=self._noise(f'card {card}').getrandbits(128), version=4)}"
 
     def _temperature(self, card: int, second: float) -> float:
@@ -32,13 +34,15 @@ class Server:
         return settled - (settled - 34) * math.exp(-second / 240)
 
     def _clock(self, card: int, second: float) -> float:
+        if card == self.slow_card:
+            return 1490
         return 1755 - 65 * max(self._temperature(card, second) - 85, 0)
 
     def _link_rate(self, src: int, dst: int) -> float:
         return 2510 if src == dst else 124 if {src, dst} == set(self.slow_pair or ()) else 372
 
     def card_list(self) -> str:
-        return "".join(f"GPU {card}: {MODEL} (UUID: {self._uuid(card)})\n" for card in CARDS)
+        return "".join(f"GPU {card}: {MODEL} (UUID: {self.uuid(card)})\n" for card in CARDS)
 
     def topology(self) -> str:
         lines = ["\t" + "\t".join(f"GPU{card}" for card in CARDS) + "\tCPU Affinity\tNUMA Affinity"]
@@ -129,7 +133,7 @@ class Server:
             "# Using devices",
             *(
                 f"#  Rank {c:2} Group  0 Pid   4711 on {self.name} device {c:2} "
-                f"[0x{_BUSES[c]}] {MODEL}"
+                f"[0x{BUSES[c]}] {MODEL}"
                 for c in CARDS
             ),
             "#",

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from evidence.errors import UnreadableOutput
 from evidence.inspection import lacks
 from evidence.inspection.answer import Answer, Sign, Status
 from evidence.inspection.breaches import breaches
@@ -15,6 +16,7 @@ from evidence.inspection.delivery import DeliveredFile, Delivery, PlacedBy
 from evidence.inspection.examining import examine
 from evidence.inspection.hardware import UNKNOWN
 from evidence.inspection.signs import signs_of, statuses
+from evidence.inspection.sorting import sort_delivery
 from evidence.inspection.stages import STAGE_OF_FORMAT
 from evidence.inspection.unshown import not_shown
 from evidence.plan.schema import Plan
@@ -42,12 +44,19 @@ def inspect(
     progress: Callable[[str], None] = _quietly,
 ) -> Inspected:
     """Leaves the runs in `workdir`. Raises an EvidenceError if nothing can be read."""
-    from evidence.inspection.sorting import sort_delivery
 
-    return answer_for(sort_delivery(path, workdir, corrections or {}, progress), progress)
+    def of_sorting(done: int, total: int) -> None:
+        progress(f"Reading the files: {done:,} of {total:,}" if total else f"Unpacking: {done:,}")
+
+    delivery = sort_delivery(path, workdir, corrections=corrections, progress=of_sorting)
+    if not delivery.nodes and not any(file.formats for file in delivery.files):
+        causes = [f"{file.path}: {file.remark}" for file in delivery.files[:3] if file.remark]
+        what = "no file in it could be read as a known tool's output."
+        raise UnreadableOutput("\n  ".join([f"{path}: {what}", *causes]))
+    return _answer_for(delivery, progress)
 
 
-def answer_for(delivery: Delivery, progress: Callable[[str], None] = _quietly) -> Inspected:
+def _answer_for(delivery: Delivery, progress: Callable[[str], None]) -> Inspected:
     examination = examine(delivery.nodes, delivery.runs, progress)
     findings = (
         *breaches(examination),
