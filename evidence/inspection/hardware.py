@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from evidence.inspection.stages import CLUSTER, INVENTORY, NODE_PAIRS
-from evidence.inspection.survey import Survey
+from evidence.inspection.stages import INVENTORY
+from evidence.inspection.survey import COLLECTIVE, Survey
 from evidence.metrics.spellings import same_label
 from evidence.plan import profiles
 
@@ -137,25 +137,26 @@ class Hardware:
     def collectives(self) -> Iterator[tuple[str, str, list[str]]]:
         """Each collective at its largest size, with the nodes that ran that on as many cards."""
         ran: dict[tuple[str, int, int], dict[str, None]] = defaultdict(dict)
-        largest = {}
+        largest: dict[tuple[str, str], tuple[str, int, int]] = {}
         for node, survey in self.surveys.items():
-            ranks = int(max(map(float, _within_a_node(survey, "nccl.ranks")), default=0))
-            for one in survey.noted.get("nccl.busbw", ()):
-                collective, size = one.labels
-                if collective and size and int(size) >= _SMALLEST_COMPARED_BYTES:
-                    key = collective, int(size), ranks
+            ranks = max(_ranks(survey), default=0)
+            for one in (n for n in survey.noted.get("nccl.busbw", ()) if n.stage == COLLECTIVE):
+                collective, size = one.labels[0] or "", int(one.labels[1] or 0)
+                if size >= _SMALLEST_COMPARED_BYTES:
+                    key = collective, size, ranks
                     ran[key][node] = None
                     largest[node, collective] = max(key, largest.get((node, collective), key))
         for key in sorted(set(largest.values())):
-            size = f"{key[1] // 2**30} GiB" if key[1] % 2**30 == 0 else f"{key[1]} B"
-            yield key[0], size, list(ran[key])
+            name, size, _ = key
+            yield name, f"{size // 2**30} GiB" if size % 2**30 == 0 else f"{size} B", list(ran[key])
 
-    @property
-    def nodes_with_all_ranks(self) -> list[str]:
+    def ran_all_reduce(self, *, is_named: bool) -> list[str]:
+        """The nodes that ran it on all their cards. Older releases do not name the collective."""
         return [
             node
             for node, survey in self.surveys.items()
-            if set(_within_a_node(survey, "nccl.ranks")) == {str(self.cards)}
+            if _ranks(survey) == {self.cards}
+            if is_named or survey.unnamed_are_all_reduce == {True}
         ]
 
     def format_for(self, metric: str) -> str:
@@ -186,9 +187,9 @@ def _active_ports(survey: Survey, link_layer: str | None) -> dict[tuple[str, str
     }
 
 
-def _within_a_node(survey: Survey, metric: str) -> list[str]:
-    noted = survey.noted.get(metric, ())
-    return [str(one.value) for one in noted if one.stage not in (CLUSTER, NODE_PAIRS)]
+def _ranks(survey: Survey) -> set[int]:
+    noted = survey.noted.get("nccl.ranks", ())
+    return {int(one.value or 0) for one in noted if one.stage == COLLECTIVE}
 
 
 def like_hardware(surveys: Mapping[str, Survey]) -> list[Hardware]:

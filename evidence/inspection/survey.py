@@ -11,11 +11,12 @@ import pandas as pd
 from evidence.admission.admitted import AdmittedRun, Place, Readings
 from evidence.cards import Card, named_card
 from evidence.columns import Coded, Groups
-from evidence.inspection.stages import INVENTORY
+from evidence.inspection.stages import INVENTORY, STAGE_OF_FORMAT
 from evidence.measuring import card_count
 from evidence.observations import Value, plain
 from evidence.outputs import CARD_NAME, OutputKind
 
+COLLECTIVE = STAGE_OF_FORMAT["nccl-tests"]
 #: The metrics whose values are noted, each with the labels that tell its parts apart.
 _NOTED = {
     **dict.fromkeys(("gpu.model", "gpu.device_id", "gpu.serial", "gpu.vbios"), ()),
@@ -58,6 +59,8 @@ class Survey:
     on_the_bus: set[str] = field(default_factory=set)
     #: The metrics of the benchmarks that say which cards they ran on.
     by_card: set[str] = field(default_factory=set)
+    #: For each test of a collective, whether it is an all-reduce that does not say so.
+    unnamed_are_all_reduce: set[bool] = field(default_factory=set)
 
     def values(self, metric: str) -> list[Value]:
         return [one.value for one in self.noted.get(metric, ())]
@@ -107,6 +110,22 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
             for value, labels, place in () if output.objection else _distinct(piece, metric):
                 noted = Noted(value, labels, place, stage, output.format)
                 surveys[place.node or ""].noted[metric].append(noted)
+    if stage == COLLECTIVE:
+        _note_collectives(run, surveys)
+
+
+def _note_collectives(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
+    """Only in all-reduce does the bus carry more than the algorithm moves."""
+    moved = {
+        piece.origins[0].output: np.nansum(piece.numbers)
+        for piece in run.pieces("nccl.algbw", frozenset())
+    }
+    for piece in run.pieces("nccl.busbw", frozenset()):
+        output = piece.origins[0].output
+        if output.node and not output.objection:
+            is_all_reduce = np.nansum(piece.numbers) > 1.2 * moved.get(output, np.inf)
+            is_unnamed = not piece.label("collective")[0]
+            surveys[output.node].unnamed_are_all_reduce.add(bool(is_unnamed and is_all_reduce))
 
 
 def _distinct(

@@ -68,7 +68,7 @@ def checks_for(hardware: Hardware) -> list[Check]:
     profile = hardware.profile
     values = {"hardware": hardware, "profile": profile, "marks": profile.get("marks", {})}
     texts = (_TEMPLATES.get_template(f"{part}.yaml.j2").render(values) for part in _PARTS)
-    return [_check(dict(entry)) for text in texts for entry in load_tree(text).root]
+    return [_check(dict(entry)) for text in texts for entry in load_tree(text).root["checks"]]
 
 
 def _check(entry: dict[str, Any]) -> Check:
