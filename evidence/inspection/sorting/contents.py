@@ -112,7 +112,7 @@ def read_content(file: Path, digest: str, readings: Readings, allowance: Allowan
     except UnreadableOutput as error:
         readings.keep(digest, error)
         if isinstance(error, UnknownFormat):
-            return Content(trouble=str(error))
+            return Content(trouble="It is not the output of a tool that is read.")
         formats = tuple(sorted(error.formats or ()))
         return Content(formats, _tests_of(formats), trouble=str(error), is_damaged=True)
     readings.keep(digest, reading)

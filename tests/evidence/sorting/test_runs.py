@@ -117,7 +117,7 @@ def test_one_hosts_damaged_output_holds_back_only_that_host(tmp_path):
 def test_a_sheet_with_a_column_of_nodes_is_cited_by_its_row(tmp_path):
     rows = [["server", "metric", "value", "unit"]]
     rows += ([f"gpu0{n}", "ib.rate", 200 if n == 2 else 400, "Gb/s"] for n in (1, 2, 3))
-    delivery = sort(tmp_path, {"results/links.xlsx": workbook(Links=rows)})
+    delivery = sort(tmp_path, {"results/links.xlsx": workbook(Links=rows, Notes=[["none"]])})
 
     assert judged(tmp_path, delivery).nodes == ONLY_THE_SECOND
     (run,) = delivery.runs
