@@ -23,10 +23,8 @@ _SRUN = (
     "srun --mpi=pmix --overlap --cpu-bind=none --nodelist={nodes} --ntasks={ranks} "
     "--ntasks-per-node={cards}"
 )
-_MPIRUN = (
-    "mpirun --allow-run-as-root --oversubscribe --bind-to numa -np {ranks} --host {slots} "
-    "-x PATH -x LD_LIBRARY_PATH"
-)
+#: Ranks are not bound, since NCCL moves each to its own card's cores.
+_MPIRUN = "mpirun --allow-run-as-root --oversubscribe --bind-to none -np {ranks} --host {slots}"
 
 
 def require_cards(cards: Cards) -> list[Card]:
@@ -74,7 +72,8 @@ def each_rank(cards: Cards, command: Sequence[str]) -> int:
         "{ranks}": str(count * len(nodes)),
         "{cards}": str(count),
     }
-    launcher = os.environ.get(MPI) or (_SRUN if _has_slurm_with_pmix() else _MPIRUN)
+    exported = "".join(f" -x {name}" for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ)
+    launcher = os.environ.get(MPI) or (_SRUN if _has_slurm_with_pmix() else _MPIRUN + exported)
     for name, value in values.items():
         launcher = launcher.replace(name, value)
     program, *options = shlex.split(launcher)

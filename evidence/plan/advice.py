@@ -12,8 +12,10 @@ from evidence.plan.schema import Plan
 from evidence.units import elapsed
 
 _RATE = re.compile(
-    r"^(?!p2p|nvbandwidth|rdma|stream|mpi).*(?<!error_)(rate|throughput|bandwidth|bw|iops)$"
+    r"^(?!p2p|copy|nvbandwidth|rdma|stream|mpi).*(?<!error_)(rate|throughput|bandwidth|bw|iops)$"
 )
+#: rocblas-bench checks no result, but these tests check the same cards' arithmetic.
+_CHECKS_OF_ARITHMETIC = ("burn.status", "rvs.status")
 _CORRECTNESS = re.compile(r"status|wrong|error|fail|loss|residual|correct(?!ed)|hash|nan_|accuracy")
 
 
@@ -74,6 +76,8 @@ def cautions(plan: Plan) -> Iterator[str]:
                 f"Stage {name} tests performance on only {tested} of {plan.system.nodes.count} "
                 "nodes. A riser or a cable can make each node different."
             )
+        if any(item.metric in _CHECKS_OF_ARITHMETIC for item in gates):
+            rates = [item for item in rates if item.metric != "gemm.rate"]
         if rates and not any(_CORRECTNESS.search(item.metric) for item in own):
             yield (
                 f"Stage {name} gates a rate ({ids}) but nothing checks that its results are right."

@@ -85,7 +85,8 @@ def rocblas_bench(machine, arguments):
     print(f"Device ID 0 : {machine.hardware.model} gfx942:sramecc+:xnack-\n")
     print("transA,transB,M,N,K,alpha,lda,beta,ldb,ldc,rocblas-Gflops,us")
     print(
-        f"N,T,{','.join(shape)},1,{shape[0]},0,{shape[1]},{shape[0]}, {rate:.0f}, {1.28e8 / rate:.2f}"
+        f"N,T,{','.join(shape)},1,{shape[0]},0,{shape[1]},{shape[0]}, "
+        f"{rate:.0f}, {1.28e8 / rate:.2f}"
     )
     return 0
 
@@ -120,7 +121,8 @@ def transfer_bench(machine, arguments):
     print("P2P_MODE             =            0 : Running Uni + Bi transfers")
     for way, mark, ways, fault in (("Uni", " ->", 1, "one way"), ("Bi", "<->", 2, "both ways")):
         print(
-            f"{way}directional copy peak bandwidth GB/s [Local read / Remote write] (GPU-Executor: GFX)"
+            f"{way}directional copy peak bandwidth GB/s [Local read / Remote write] "
+            "(GPU-Executor: GFX)"
         )
         print(f" SRC+EXE\\DST    CPU 00{names}")
         print(f"  CPU 00 {mark}" + "     41.50" * (len(cards) + 1) + "\n")

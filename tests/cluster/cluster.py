@@ -1,4 +1,4 @@
-"""Simulated servers that run a plan under the real agent, and reach each other by a stand-in ssh."""
+"""Simulated servers that run a plan under the real agent, joined by a stand-in ssh."""
 
 import hashlib
 import json

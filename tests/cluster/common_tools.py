@@ -37,7 +37,8 @@ def all_reduce_perf(machine, arguments):
     wrong = max(host.has("wrong", scope, usual=0) for host, _ in hosts)
     print(
         f"# nThread 1 nGpus {option(arguments, '-g')} minBytes {size} maxBytes {largest} step: "
-        "2(factor) warmup iters: 5 iters: 20 agg iters: 1 validation: 1 graph: 0\n#\n# Using devices"
+        "2(factor) warmup iters: 5 iters: 20 agg iters: 1 validation: 1 graph: 0\n"
+        "#\n# Using devices"
     )
     for rank, (host, device, card) in enumerate(ranks):
         print(
@@ -92,7 +93,8 @@ def ib_write_bw(machine, arguments):
     both = "-b" in arguments
     print(_RULE, f"{'RDMA_Write' + ' Bidirectional' * both + ' BW Test':^60}", sep="\n")
     print(
-        f" Dual-port       : OFF\t\tDevice         : {port['device']}\n Number of qps   : 1\n{_RULE}"
+        f" Dual-port       : OFF\t\tDevice         : {port['device']}\n"
+        f" Number of qps   : 1\n{_RULE}"
     )
     for side, host, end in (("local", machine, port), ("remote", server, far)):
         print(f" {side} address: LID {end['lid']:#06x} QPN 0x0047 PSN {random.getrandbits(24):#x}")
@@ -114,7 +116,8 @@ def stream(machine, arguments):
     print("Function    Best Rate MB/s  Avg time     Min time     Max time")
     for kernel in ("Copy:", "Scale:", "Add:", "Triad:"):
         print(
-            f"{kernel:<11}{machine.rate(410000, 'stream'):12.1f}     0.040100     0.039940     0.040300"
+            f"{kernel:<11}{machine.rate(410000, 'stream'):12.1f}"
+            "     0.040100     0.039940     0.040300"
         )
     if machine.has("stream wrong"):
         print("Failed Validation on array a[], AvgRelAbsErr > epsilon (1.000000e-13)")
@@ -161,7 +164,7 @@ def vllm(machine, arguments):
 
 
 def train(machine, arguments):
-    """A job's log, as torchtitan and Megatron write theirs."""
+    """A job's log, as Megatron-DeepSpeed writes it."""
     steps, pause, milliseconds = int(arguments[0]), float(arguments[1]), float(arguments[2])
     subprocess.check_call(["rackproof-agent", "mark", "first-useful-step"])
     for step in range(1, steps + 1):
@@ -169,7 +172,8 @@ def train(machine, arguments):
         print(
             f" [{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}] iteration {step:8}/{steps:8} | "
             f"elapsed time per iteration (ms): {machine.rate(milliseconds, 'none'):.1f} | "
-            f"tokens per second: {machine.rate(160000, 'none'):.1f} | lm loss: {2 + 1 / step:.6E} |",
+            f"tokens per gpu per second (tgs): {machine.rate(20000, 'none'):.1f} | "
+            f"lm loss: {2 + 1 / step:.6E} |",
             flush=True,
         )
     return 0

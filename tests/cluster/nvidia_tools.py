@@ -1,4 +1,4 @@
-"""Stand-ins for NVIDIA's tests. Each takes its arguments as the real one does, and returns its status."""
+"""Stand-ins for NVIDIA's tests. Each takes the real one's arguments, and returns its status."""
 
 import json
 import sys

@@ -2,6 +2,7 @@
 
 import fcntl
 import sys
+from pathlib import Path
 
 from tests.cluster import amd_tools, common_tools, nvidia_tools
 from tests.cluster.installing import install
@@ -27,7 +28,7 @@ TOOLS = {
 
 if __name__ == "__main__":
     folder, tool, *arguments = sys.argv[1:]
-    with open(f"{folder}/lock", "w") as lock:  # a server starts a tool for each port at once
+    with Path(folder, "lock").open("w") as lock:  # a tool starts for each port at once
         fcntl.flock(lock, fcntl.LOCK_EX)
         machine = Machine(folder)
         if machine.strike(tool):

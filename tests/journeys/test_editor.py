@@ -63,3 +63,22 @@ def test_from_a_starter_to_an_agreed_matrix_without_yaml(chromium, tmp_path):
         supplier.sees("Plan version 1 is agreed")
         supplier.sees("burn.log")
         assert customer.faults == supplier.faults == []
+
+
+def test_an_empty_trial_is_ready_to_sign_after_two_forms(chromium, tmp_path):
+    with Portal(tmp_path / "portal") as portal:
+        customer, _ = open_trial(chromium, portal)
+        customer.follow("Plan")
+        customer.follow("Write the plan")
+
+        customer.page.get_by_label("Hardware").select_option(label="NVIDIA HGX H100")
+        customer.fill({"Servers": "gpu-[01-16]"})
+        customer.press("Make the plan")
+        customer.sees("3 h 30 min")
+        customer.look("draft-from-a-profile")
+        customer.press("Save as a new version")
+
+        customer.look("plan-from-a-profile")
+        customer.follow("Review and sign")
+        customer.sign()
+        assert customer.faults == []

@@ -246,3 +246,15 @@ def test_an_imported_row_shows_all_its_problems(parties, page):
         ("`most`", "`source`", "`stage`", "`matching`"), row["problems"], strict=True
     ):
         assert words in problem
+
+
+def test_a_profile_keeps_its_answers_after_a_slip_and_then_gives_a_whole_draft(parties, page):
+    chosen = {"starter": "profile", "hardware": "mi300x", "fabric": "roce", "length": "short"}
+
+    refused = page.post(parties.url("start-draft"), chosen | {"nodes": "gpu-[01-"})
+    assert refused.context["form"].errors.keys() == {"nodes"}
+    assert refused.context["form"]["hardware"].value() == "mi300x"
+
+    shown = page.post(parties.url("start-draft"), chosen | {"nodes": "gpu-[01-04]"}, follow=True)
+    assert "ready to be signed" in shown.text
+    assert draft(parties)["system"]["nodes"] == "gpu-[01-04]"

@@ -140,3 +140,12 @@ def test_a_part_that_two_files_tell_of_is_there_once(bench, statistic, actual):
     bench.run({"first": timed, "second": memory, "third": memory + "\n"})
 
     assert bench.outcome() == "pass"
+
+
+def test_a_spread_between_nodes_on_its_bound_is_worked_out_from_the_right_values(bench):
+    bench.system("n[1-2]")
+    bench.require("work.rate", spread={"between": "nodes", "at_most": "10 %"}, by="port")
+    for node, rate in (("n1", 100), ("n2", 90)):
+        bench.run(table("work.rate", [rate] * 4, "GB/s", port=[1, 1, 2, 2]), node=node)
+
+    assert (bench.outcome(), bench.result().actual) == ("pass", 10)

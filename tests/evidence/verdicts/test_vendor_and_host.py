@@ -195,3 +195,96 @@ def test_every_disk_of_a_node_is_judged(bench, old, new, outcome):
     bench.run({"a": disk.replace("nvme1", "nvme0").replace(old, new), "b": disk})
 
     assert bench.outcome() == outcome
+
+
+def test_a_wrong_result_fails_its_card_though_rvs_passes_it(bench):
+    bench.require("rvs.status", each="gpu", equals="pass", where={"test": "gst"})
+    bench.run(RVS.replace("GFLOPS 300500", "self-check error 0.25"))
+
+    assert bench.result().verdict == "fail"
+    assert len(failed_cards(bench)) == 1
+
+
+@pytest.mark.parametrize(
+    ("where", "outcome"), [({}, "insufficient: no_data"), ({"test": "overall_health"}, "pass")]
+)
+def test_a_health_watch_stands_in_for_no_diagnostic(bench, where, outcome):
+    healthy = {
+        "body": {"Overall Health": {"value": "Healthy"}},
+        "header": ["Health Monitor Report"],
+    }
+    bench.require("diag.status", equals="pass", where=where)
+    bench.run(json.dumps(healthy, indent=1))
+
+    assert bench.outcome() == outcome
+
+
+@pytest.mark.parametrize(
+    ("state", "verdict"),
+    [
+        ("Presence detected\n", "pass"),
+        ("Presence detected, Power Supply AC lost\n", "fail"),
+        ("Presence detected, Power Supp", "insufficient"),
+    ],
+)
+def test_a_power_supply_is_judged_by_its_state_and_not_by_ok(bench, state, verdict):
+    bench.require("psu.health", equals="pass")
+    bench.run(f"PS1 | 61h | ok | 10.1 | Presence detected\nPS2 | 62h | ok | 10.2 | {state}")
+
+    assert bench.result().verdict == verdict
+
+
+def test_a_power_supply_that_is_listed_twice_counts_once(bench):
+    supply = "PS1 | 61h | ok | 10.1 | Presence detected\nFAN1 | 21h | ok | 7.1 | {} RPM\n"
+    bench.require("psu.health", statistic="count", at_least=2)
+    bench.run({"first.txt": supply.format(9100), "second.txt": supply.format(9200)})
+
+    assert bench.result().actual == 1
+
+
+@pytest.mark.parametrize(("second", "count"), [("mlx5_3", 1), ("mlx5_4", 2)])
+def test_an_adapter_that_was_tested_twice_counts_once(bench, second, count):
+    tested = (SAMPLES / "perftest/bandwidth-and-latency.txt").read_text()
+    again = tested.replace("45250.75", "45251.25").replace("mlx5_3", second)
+    bench.require("rdma.device", statistic="count", at_least=2)
+    bench.run({"first.txt": tested, "second.txt": again})
+
+    assert bench.result().actual == count
+
+
+@pytest.mark.parametrize(
+    ("collective", "verdict"), [("alltoall", "pass"), ("all_reduce", "insufficient")]
+)
+def test_only_alltoall_may_leave_its_in_place_errors_uncounted(bench, collective, verdict):
+    log = (SAMPLES / "nccl-tests/all-reduce.log").read_text().replace("rack-1", "n1")
+    bench.require("nccl.wrong", at_most=0)
+    bench.run(log.replace("all_reduce", collective))
+
+    assert bench.result().verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("metric", "message", "words"),
+    [
+        (
+            "kernel.edac",
+            "EDAC MC1: 1 UE read error on DIMM_B1 (channel:1)",
+            "(uncorrectable) on DIMM_B1",
+        ),
+        (
+            "kernel.mce",
+            "mce: [Hardware Error]: CPU 9: Machine Check: 5 Bank 1: bd80000000100134",
+            "on CPU 9",
+        ),
+        (
+            "kernel.aer",
+            "pcieport 0000:15:01.0: PCIe Bus Error: severity=Uncorrected (Fatal), type=x",
+            "on device 0000:15:01.0",
+        ),
+    ],
+)
+def test_a_counted_event_names_its_part(bench, metric, message, words):
+    bench.require(metric, statistic="count", at_most=0)
+    bench.run(f"[    0.000000] Linux version 6.8.0\n[  100.000000] {message}\n")
+
+    assert words in bench.result().failed[0].detail
