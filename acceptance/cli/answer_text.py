@@ -3,6 +3,7 @@
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from acceptance.cli.terminal import print_line, printable, text_width
 from evidence.hosts import name_some
@@ -29,17 +30,17 @@ def print_answer(answer: Answer) -> None:
         print_line("")
         names = name_some(nodes, 6) or "Server unknown"
         _paragraph(f"{symbol} {names}: {signs[0].severity}", style=style)
-        for sign in signs[:MOST_SIGNS]:
-            _print_sign(sign, shared=len(nodes) > 1)
-        if len(signs) > MOST_SIGNS:
-            _paragraph(f"… and {len(signs) - MOST_SIGNS:,} more signs.", indent=4)
+        firsts = [place for place, sign in enumerate(signs) if not sign.is_echo]
+        for start, end in list(pairwise([*firsts, len(signs)]))[:MOST_SIGNS]:
+            _print_sign(signs[start], signs[start + 1 : end], shared=len(nodes) > 1)
+        if len(firsts) > MOST_SIGNS:
+            _paragraph(f"… and {len(firsts) - MOST_SIGNS:,} more; --json lists them all.", indent=2)
     _print_the_rest(answer, [node for nodes, _ in rows[MOST_NODES:] for node in nodes])
     _section("What the files do not show", answer.not_shown)
     unplaced = [file for file in answer.files if file.formats and not file.nodes]
     _section("Files that were not placed", [f"{f.path}: {f.remark}" for f in unplaced])
     if unread := [file.path for file in answer.files if not file.formats]:
-        files = "1 file" if len(unread) == 1 else f"{len(unread):,} files"
-        _section(f"{files} could not be read as a known tool's output", [name_some(unread, 4)])
+        _section("Files that were not read", [name_some(unread, 4)])
 
 
 def _rows(answer: Answer) -> list[tuple[list[str], list[Sign]]]:
@@ -57,17 +58,24 @@ def _rows(answer: Answer) -> list[tuple[list[str], list[Sign]]]:
     return rows
 
 
-def _print_sign(sign: Sign, *, shared: bool) -> None:
+def _print_sign(sign: Sign, echoes: Sequence[Sign], *, shared: bool) -> None:
     has_one_serial = sign.serial and "," not in sign.serial and not shared
     text = sign.text
     if has_one_serial and sign.part in text:
         text = text.replace(sign.part, f"{sign.part} (serial {sign.serial})", 1)
     _paragraph(text, indent=2)
     if sign.file:
-        place = f"{sign.file}:{sign.line}" if sign.line else sign.file
         lead, raw = "For example " if shared else "", " ".join(sign.raw_line.split())
-        _paragraph(f"{lead}{place}  {raw}", indent=4, style="dim", most_lines=2)
+        _paragraph(f"{lead}{_place(sign)}  {raw}", indent=4, style="dim", most_lines=2)
+    if echoes and not shared:
+        _paragraph(
+            f"Also in {name_some([_place(one) for one in echoes], 3)}", indent=4, style="dim"
+        )
     _paragraph(f"Ask the supplier: {sign.request}", indent=4)
+
+
+def _place(sign: Sign) -> str:
+    return f"{sign.file}:{sign.line}" if sign.line else sign.file or ""
 
 
 def _print_the_rest(answer: Answer, unlisted: Sequence[str]) -> None:
@@ -80,7 +88,7 @@ def _print_the_rest(answer: Answer, unlisted: Sequence[str]) -> None:
         _paragraph("--html, --xlsx and --json list them all.", indent=2)
     if nodes := [node for node, status in answer.nodes.items() if status is Status.OK]:
         symbol, style = _LOOKS[Status.OK]
-        _paragraph(f"{symbol} Nothing found in {name_some(nodes)}.", style=style)
+        _paragraph(f"{symbol} Nothing found in {name_some(nodes, 12)}.", style=style)
         _paragraph("That is no acceptance, which needs a plan that both parties agree.", indent=2)
 
 

@@ -42,6 +42,8 @@ class Sign(_Frozen):
     request: str = ""
     #: The requirement of the inspection's plan that gave it.
     requirement: str = ""
+    #: Another file's account of the event that the sign before it tells of.
+    is_echo: bool = False
 
 
 class Point(_Frozen):

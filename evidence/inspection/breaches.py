@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from evidence.doubts import Reason, Source
+from evidence.hosts import name_some
 from evidence.inspection.answer import Status
 from evidence.inspection.checks import Wording
 from evidence.inspection.examining import Counted, Examination, compares_counts
+from evidence.inspection.hardware import Hardware
 from evidence.inspection.planning import Chosen, compares
-from evidence.inspection.survey import Survey
 from evidence.judging.evaluation import RequirementResult, Row, Shown
+from evidence.measuring import card_count
 from evidence.metrics import Kind, metric_named
 from evidence.plan.requirement import Requirement
 from evidence.units import show_value, unit_of
@@ -23,7 +25,7 @@ _SWITCHED = {"true": "on", "false": "off"}
 _UNSOUND = (Reason.CUT_OFF, Reason.DAMAGED_FILE, Reason.LEFT_OUT, Reason.ANOTHER_NODE)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Finding:
     node: str
     severity: Status
@@ -39,6 +41,10 @@ class Finding:
     run: str | None = None
     source: Source | None = None
     requirement: str = ""
+
+    @property
+    def file(self) -> str | None:
+        return self.source.path if self.source else None
 
 
 def breaches(examination: Examination) -> Iterator[Finding]:
@@ -67,14 +73,18 @@ class _Breaches:
             for row in rows:
                 yield from self._of_a_count(row)
             return
-        blamed = _common_ends(rows)
+        blamed, slow_ends = _common_ends(rows), _ends_with_no_good_pair(self._result)
         for row in sorted(rows, key=_mildness):
             if (usual := self._usual(row)) is None:
                 continue
             # A spread is charged to all its nodes, but points at the lowest.
             nodes = (row.node,) if row.node and row.kind == "spread" else row.nodes
+            if self._rule.each == "node_pair":
+                nodes = slow_ends[id(row)]
             fields = row.labels | self._amounts(row, usual)
-            source = Source(row.file, row.line, row.member) if row.file else None
+            # No one line shows that a count or a sum falls short.
+            line = None if self._rule.statistic in ("count", "sum") else row.line
+            source = Source(row.file, line, row.member) if row.file else None
             for card in blamed.get(id(row), [row.gpu or row.labels.get("gpu")]):
                 yield from self._worded(nodes, card, fields, row.run, source, _others(row))
 
@@ -100,8 +110,8 @@ class _Breaches:
 
     def _times(self, counted: Counted) -> str:
         is_an_event = metric_named(self._rule.metric).kind is Kind.EVENT
-        repeats = is_an_event and counted.times > 1 and self._rule.metric != "tool.error"
-        return f" It was logged {counted.times:,} times." if repeats else ""
+        repeats = is_an_event and counted.times > 2 and self._rule.metric != "tool.error"
+        return f" The log shows it {counted.times:,} times." if repeats else ""
 
     def _compared_within(self, row: Row) -> tuple[Any, ...]:
         hardware = self._examination.hardware_of.get(row.node or "")
@@ -140,15 +150,18 @@ class _Breaches:
         source: Source | None,
         addition: str,
     ) -> Iterator[Finding]:
-        wording = self._chosen.check.sign.of_value(fields["value"])
+        fields = fields | {"test": fields.get("test", "").replace("_", " ")}
+        wording = self._chosen.check.sign.of_case(f"{fields['value']} {fields['test']}".strip())
         severity, lead = wording.severity, ""
         if len(nodes) > 1:
             # A test that spans servers does not show which of them is at fault.
             severity = max(severity, Status.SUSPECT, key=lambda status: status.rank)
             lead = f"In a test across {len(nodes):,} servers: "
         for node in (node for node in nodes if node in self._examination.hardware_of):
-            survey = self._examination.survey(node)
-            known = _Fields(fields | self._identity(survey, card_name, fields))
+            hardware = self._examination.hardware_of[node]
+            known = _Fields(fields | self._identity(hardware, node, card_name, fields))
+            if self._rule.metric == card_count.METRIC and (lost := hardware.lost_cards(node)):
+                known["lost"] = f" None answers at {name_some(lost)}."
             if self._rule.metric.endswith("xid"):
                 known["meaning"] = xid.explain(fields["value"]).partition(": ")[2]
             part, is_named = _part(wording, known)
@@ -166,15 +179,20 @@ class _Breaches:
                 self._rule.id,
             )
 
-    def _identity(self, survey: Survey, name: str | None, fields: dict[str, str]) -> dict[str, str]:
+    def _identity(
+        self, hardware: Hardware, node: str, name: str | None, fields: dict[str, str]
+    ) -> dict[str, str]:
         """A card's number and serial. An address that is no card's stays an address."""
+        survey = hardware.surveys[node]
         if card := survey.card(name) if name else None:
             return {"card": card.index or card.bus_id or card.key, "serial": survey.serial_of(card)}
         if not name:
             disks = survey.noted.get("disk.model", ())
             serials = (one.labels[1] for one in disks if one.labels[0] == fields.get("device", ""))
             return {"serial": fields.get("serial") or next(filter(None, serials), "")}
-        is_a_cards = ":" not in name or name in survey.on_the_bus
+        if (number := hardware.card_numbers.get(name)) and not survey.card(number):
+            return {"card": number}
+        is_a_cards = ":" not in name or name in {*survey.on_the_bus, *hardware.card_numbers}
         if is_a_cards or "Device {bus_id}" not in self._chosen.check.sign.part:
             return {"card": name, "bus_id": name}
         return {"bus_id": name}
@@ -212,7 +230,7 @@ def _rank(row: Row) -> list[tuple[int, str]]:
 def _others(row: Row) -> str:
     """An evaluation lists a node's worst part, and names the rest in passing."""
     others = re.search(r"(?:^|; )also ([^;]+)", row.detail)
-    return f" See also {others[1]}." if others and not row.gpu else ""
+    return f" See also {others[1]}." if others and not (row.gpu or "gpu" in row.labels) else ""
 
 
 def _common_ends(rows: Sequence[Row]) -> dict[int, list[str | None]]:
@@ -223,6 +241,20 @@ def _common_ends(rows: Sequence[Row]) -> dict[int, list[str | None]]:
     for row in pairs:
         most = max(counts[row.node, row.src], counts[row.node, row.dst])
         blamed[id(row)] = [end for end in (row.src, row.dst) if counts[row.node, end] == most]
+    return blamed
+
+
+def _ends_with_no_good_pair(result: RequirementResult) -> dict[int, tuple[str, ...]]:
+    """For each slow pair of nodes, the end that is slow with every partner, or else both."""
+    pairs = [row for row in result.values if row.src and row.dst and not row.node]
+    cleared = {
+        (end, *row.labels.values()) for row in pairs if row.within for end in (row.src, row.dst)
+    }
+    blamed = {}
+    for row in pairs:
+        ends = (row.src or "", row.dst or "")
+        own = tuple(end for end in ends if (end, *row.labels.values()) not in cleared)
+        blamed[id(row)] = own or ends
     return blamed
 
 

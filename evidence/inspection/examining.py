@@ -15,7 +15,6 @@ from evidence.inspection import planning
 from evidence.inspection.checks import checks_for
 from evidence.inspection.hardware import Hardware, like_hardware
 from evidence.inspection.planning import Chosen
-from evidence.inspection.stages import INVENTORY
 from evidence.inspection.survey import Survey, coded, note_run
 from evidence.judging.evaluation import Evaluation, RequirementResult
 from evidence.judging.judge import judge
@@ -72,7 +71,7 @@ def examine(
     as_peers: bool = True,
 ) -> Examination:
     """Without `as_peers`, nothing is known of how the nodes belong together."""
-    stages = {run.description.stage for run in runs} or {INVENTORY}
+    stages = planning.stages_of(run.description for run in runs)
     surveys = {node: Survey() for node in nodes}
     blank = planning.plan_of([Hardware("", 0, surveys)], stages, ())
     admitted = []
@@ -103,7 +102,7 @@ def examine(
         objections = (output.objection for output in own.outputs if output.objection)
         doubts[run.description.id] = [*own.doubts, *objections]
     progress("Comparing the servers")
-    chosen = planning.choose(candidates, measured)
+    chosen = planning.choose(candidates, measured, set(nodes))
     plan = planning.plan_of(groups, stages, (one.requirement for one in chosen))
     if chosen:
         measured = [planning.for_the_plan(run, chosen) for run in measured]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from evidence.inspection.stages import INVENTORY
+from evidence.inspection.stages import INVENTORY, NODE_PAIRS
 from evidence.inspection.survey import COLLECTIVE, Survey
 from evidence.metrics.spellings import same_label
 from evidence.plan import profiles
@@ -57,7 +57,11 @@ class Hardware:
 
     @property
     def has_nvlinks(self) -> bool:
-        return "true" in self._usual(lambda one: one.values("nvlink.active"))
+        return "true" in self._usual(lambda one: one.values("nvlink.active"), "nvlink.active")
+
+    @property
+    def uses_all_nvlinks(self) -> bool:
+        return self._usual(lambda one: one.values("nvlink.active"), "nvlink.active") == ["true"]
 
     @property
     def has_load_telemetry(self) -> bool:
@@ -68,6 +72,18 @@ class Hardware:
 
     def names_cards(self, metric: str) -> bool:
         return any(metric in one.by_card for one in self.surveys.values())
+
+    @cached_property
+    def card_numbers(self) -> dict[str, str]:
+        """The usual cards' numbers, by their addresses."""
+        usual = self._usual(lambda one: ((card.bus_id, card.index) for card in one.cards))
+        return {address: number for address, number in usual if address and number}
+
+    def lost_cards(self, node: str) -> list[str]:
+        """The addresses at which its peers have a card and it has none."""
+        own = {card.bus_id for card in self.surveys[node].cards}
+        lost = [address for address in self.card_numbers if address not in own]
+        return lost if 2 * len(lost) <= len(self.card_numbers) else []
 
     @cached_property
     def path(self) -> str:
@@ -149,6 +165,17 @@ class Hardware:
         for key in sorted(set(largest.values())):
             name, size, _ = key
             yield name, f"{size // 2**30} GiB" if size % 2**30 == 0 else f"{size} B", list(ran[key])
+
+    @cached_property
+    def size_in_pairs(self) -> int:
+        """The largest message that most pairs of nodes exchanged. 0 if it is too small."""
+
+        def sizes(survey: Survey) -> Iterator[int]:
+            noted = survey.noted.get("nccl.busbw", ())
+            return (int(one.labels[1] or 0) for one in noted if one.stage == NODE_PAIRS)
+
+        largest = max(self._usual(sizes, "nccl.busbw"), default=0)
+        return largest if largest >= _SMALLEST_COMPARED_BYTES else 0
 
     def ran_all_reduce(self, *, is_named: bool) -> list[str]:
         """The nodes that ran it on all their cards. Older releases do not name the collective."""

@@ -1,7 +1,7 @@
 """Results that are missing, cut short or another node's."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from evidence.doubts import Doubt, Reason, Source
@@ -12,12 +12,15 @@ from evidence.inspection.breaches import Finding
 from evidence.inspection.examining import Examination
 from evidence.inspection.hardware import Hardware
 from evidence.inspection.planning import is_most
+from evidence.inspection.stages import FABRIC, STAGES
+from evidence.inspection.survey import JOINT
 from evidence.judging.evaluation import StatedDoubt
 from evidence.metrics import Kind, metric_named
 from evidence.plan.requirement import Requirement
 
 #: The topic of a reading that is absent from a file which is there. A fault often explains it.
 PARTIAL = "partial"
+ABSENT, NOTHING = "absent", "nothing"
 _ABSENT = (Reason.MISSING_RUN, Reason.NO_DATA)
 _PARTLY_ABSENT = (Reason.MISSING_SUBJECT, Reason.UNAVAILABLE)
 _WHOLE = "Send the whole file, or repeat the test."
@@ -57,6 +60,8 @@ def against_peers(examination: Examination) -> Iterator[Finding]:
         is_an_event = metric_named(rule.metric).kind is Kind.EVENT
         short: dict[tuple[Hardware, str], dict[str, StatedDoubt]] = defaultdict(dict)
         for doubt in result.missing:
+            if doubt.stage in JOINT:
+                continue
             is_a_lack = doubt.reason in _PARTLY_ABSENT and not chosen.check.is_optional
             for node in doubt.nodes if is_a_lack or doubt.reason in _ABSENT else ():
                 if is_an_event and doubt.reason is Reason.UNAVAILABLE:
@@ -75,13 +80,18 @@ def against_peers(examination: Examination) -> Iterator[Finding]:
             for metric in rules
             if tools[stage, metric] and survey.formats_in(stage).isdisjoint(tools[stage, metric])
         }
-        if absent or not survey.formats_in(stage):
-            yield _absent(node, stage, list(absent))
-        else:
+        # nvidia-smi gives up on a server that has lost a card.
+        is_one_tool = all(name.startswith("nvidia-smi") for name in absent)
+        gave_up = is_one_tool and any(name.startswith("nvidia-smi") for name in survey.files)
+        if absent and survey.formats_in(stage):
+            yield _absent(node, list(absent), PARTIAL if gave_up else ABSENT)
+        elif survey.formats_in(stage):
             yield _partial(examination, node, list(rules.values()))
+    for group in examination.groups:
+        yield from _stages_not_run(group)
     for node in (node for node in examination.hardware_of if not examination.survey(node).files):
         text, request = "None of its files could be read.", "Send its reports and test results."
-        yield Finding(node, Status.INCOMPLETE, "nothing", text, request)
+        yield Finding(node, Status.INCOMPLETE, NOTHING, text, request)
 
 
 def _usual_formats(hardware: Hardware) -> dict[tuple[str, str], list[str]]:
@@ -96,12 +106,19 @@ def _usual_formats(hardware: Hardware) -> dict[tuple[str, str], list[str]]:
     return defaultdict(list, ranked)
 
 
-def _absent(node: str, stage: str, formats: list[str]) -> Finding:
-    readers = [FORMATS[format] for format in formats if format in FORMATS]
-    titles = name_some([reader.title for reader in readers]) or stage.replace("_", " ")
+def _stages_not_run(hardware: Hardware) -> Iterator[Finding]:
+    for stage in STAGES:
+        formats = {node: one.formats_in(stage) for node, one in hardware.surveys.items()}
+        counts = Counter(format for own in formats.values() for format in sorted(own))
+        if is_most(sum(map(bool, formats.values())), len(formats)) and stage != FABRIC:
+            usual = [name for name, count in counts.items() if count == max(counts.values())]
+            yield from (_absent(node, usual, ABSENT) for node, own in formats.items() if not own)
+
+
+def _absent(node: str, formats: list[str], topic: str) -> Finding:
+    titles = name_some([FORMATS[format].title for format in formats], 4)
     text = f"It lacks a result that its peers have: {titles}."
-    request = "Send it, or run that test."
-    return Finding(node, Status.INCOMPLETE, f"absent {stage}", text, request)
+    return Finding(node, Status.INCOMPLETE, topic, text, "Send it, or run that test.")
 
 
 def _partial(
@@ -120,7 +137,9 @@ def _partial(
     source = Source(path) if path else None
     if doubt.file:
         run, source = doubt.run, Source(doubt.file, doubt.line, doubt.member)
-    return Finding(node, Status.INCOMPLETE, PARTIAL, text, request, run=run, source=source)
+    return Finding(
+        node, Status.INCOMPLETE, "copy" if twins else PARTIAL, text, request, run=run, source=source
+    )
 
 
 def _unreadable_event(node: str, rule: Requirement, doubt: StatedDoubt) -> Finding:

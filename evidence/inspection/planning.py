@@ -7,19 +7,21 @@ then keeps each check for the nodes that had a figure for it, and for those that
 import json
 import string
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from evidence.documents.model import document_from
 from evidence.inspection.checks import Check
 from evidence.inspection.hardware import Hardware
-from evidence.inspection.stages import STAGES
+from evidence.inspection.stages import INVENTORY, NODE_PAIRS, STAGES
+from evidence.inspection.survey import JOINT
 from evidence.judging.references import FEWEST_PEERS
 from evidence.measuring.figures import Flag, Measurement, Subject
 from evidence.measuring.measured import MeasuredRun
 from evidence.metrics import family
 from evidence.plan.schema import Plan
+from evidence.runs.description import RunDescription
 from evidence.units import parse_quantity
 
 Document = dict[str, Any]
@@ -59,9 +61,21 @@ class Chosen:
     requirement: Document
 
 
-def plan_of(
-    groups: Sequence[Hardware], stages: Collection[str], requirements: Iterable[Document]
-) -> Plan:
+def stages_of(runs: Iterable[RunDescription]) -> Document:
+    pairs: dict[str, dict[str, None]] = defaultdict(dict)
+    used = set()
+    for run in runs:
+        used.add(run.stage)
+        if run.stage == NODE_PAIRS:
+            pairs[run.labels["src"]][run.labels["dst"]] = None
+    stages = {name: keys for name, keys in STAGES.items() if name in (used or {INVENTORY})}
+    if pairs:
+        tested = {src: list(own) for src, own in pairs.items()}
+        stages[NODE_PAIRS] = {"per": "node_pair", "pairs": tested}
+    return stages
+
+
+def plan_of(groups: Sequence[Hardware], stages: Document, requirements: Iterable[Document]) -> Plan:
     nodes = sorted(node for group in groups for node in group.surveys)
     system: Document = {
         "nodes": nodes,
@@ -75,7 +89,7 @@ def plan_of(
         "title": f"Acceptance of {len(nodes):,} {'server' if len(nodes) == 1 else 'servers'}",
         "description": _DESCRIPTION,
         "system": system,
-        "stages": {name: STAGES.get(name, {}) for name in (*STAGES, *stages) if name in stages},
+        "stages": stages,
         "requirements": list(requirements) or [_ANY_ERROR],
     }
     return document_from(Plan, document)
@@ -105,7 +119,9 @@ def candidates(checks: Mapping[Hardware, Sequence[Check]]) -> list[Candidate]:
     return found
 
 
-def choose(found: Sequence[Candidate], measured: Sequence[MeasuredRun]) -> list[Chosen]:
+def choose(
+    found: Sequence[Candidate], measured: Sequence[MeasuredRun], everyone: set[str]
+) -> list[Chosen]:
     shown = _subjects_shown(measured)
     nodes_of: dict[tuple[str, str], set[str]] = defaultdict(set)
     origin = {}
@@ -114,12 +130,12 @@ def choose(found: Sequence[Candidate], measured: Sequence[MeasuredRun]) -> list[
             subjects = shown[one.requirement["id"], stage]
             if applied := _applied(one, stage, subjects):
                 text = json.dumps(applied[0])
-                nodes_of[text, stage] |= applied[1]
+                # A joint result names no one node to choose it by.
+                nodes_of[text, stage] |= everyone if stage in JOINT else applied[1]
                 origin.setdefault(text, one.check)
     stages_of: dict[tuple[str, frozenset[str]], list[str]] = defaultdict(list)
     for (text, stage), nodes in nodes_of.items():
         stages_of[text, frozenset(nodes)].append(stage)
-    everyone = {node for one in found for node in one.hardware.surveys}
     ids = _numbered([origin[text].requirement["id"] for text, _ in stages_of])
     chosen = []
     for id, ((text, own), stages) in zip(ids, stages_of.items(), strict=True):
@@ -156,7 +172,7 @@ def _applied(
     if not having or (compares(requirement) and len(own) < 2):
         return None
     if "relative_to" in requirement and len(own) < FEWEST_PEERS:
-        if len(having) < 2:
+        if len(having) < 2 or stage in JOINT:
             return None
         requirement = _as_a_spread(requirement)
     if not is_most(len(having), len(nodes)):

@@ -3,80 +3,90 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
+from evidence.doubts import Source
 from evidence.hosts import name_some
 from evidence.inspection.answer import Sign, Status
 from evidence.inspection.breaches import Finding
 from evidence.inspection.delivery import Delivery
-from evidence.inspection.lacks import PARTIAL
+from evidence.inspection.lacks import ABSENT, NOTHING, PARTIAL
 
 _MOST_APART, _LONGEST_LINE = 2, 500
 
 
 def signs_of(findings: Iterable[Finding], delivery: Delivery) -> Iterator[Sign]:
-    """Node by node, the worst first."""
+    """Node by node, the worst first, each with its echoes from other files."""
     by_node: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        by_node[finding.node].append(finding)
+        by_node[finding.node].append(_as_delivered(finding, delivery))
     for own in by_node.values():
         # The particular is heard before the general, which then often has nothing to add.
         own.sort(key=lambda one: (one.topic == "error", one.severity.rank, not one.is_named))
-        signs = [_sign(alike, delivery) for alike in _alike(_told_once(own))]
-        yield from sorted(signs, key=lambda sign: sign.severity.rank)
+        echoes = _told_once(own)
+        for alike in sorted(_alike(list(echoes)), key=lambda alike: alike[0].severity.rank):
+            yield _sign(alike, delivery, is_echo=False)
+            others = [echo for finding in alike for echo in echoes[finding]]
+            yield from (_sign(some, delivery, is_echo=True) for some in _alike(others))
 
 
-def _told_once(findings: Sequence[Finding]) -> list[Finding]:
-    kept: list[Finding] = []
+def _as_delivered(finding: Finding, delivery: Delivery) -> Finding:
+    if finding.source is None:
+        return finding
+    source = Source(*delivery.origin(finding.run or "", finding.source.path, finding.source.line))
+    return replace(finding, run=None, source=source)
+
+
+def _told_once(findings: Sequence[Finding]) -> dict[Finding, list[Finding]]:
+    """Each event's first finding, with one from each further file that tells of it."""
+    told: dict[Finding, list[Finding]] = {}
     for finding in findings:
-        if not any(_tells_of(earlier, finding) for earlier in kept):
-            kept.append(finding)
-    return kept
+        firsts = [earlier for earlier in told if _tells_of(earlier, finding)]
+        files = {one.file for first in firsts for one in (first, *told[first])}
+        if not firsts:
+            told[finding] = []
+        elif finding.topic != PARTIAL and finding.file not in files:
+            told[firsts[0]].append(finding)
+    return told
 
 
 def _tells_of(earlier: Finding, later: Finding) -> bool:
     if earlier.severity.rank > later.severity.rank:
         return False
     same_part = not later.is_named or earlier.part == later.part
-    same_file = _file(earlier) is not None and _file(earlier) == _file(later)
+    same_file = later.file is not None and earlier.file == later.file
     if later.topic == "error":
         # A bare error, or a reset, follows from a fault that is already told.
-        return (same_file and same_part) or (later.is_named and same_part)
+        is_a_fault = earlier.severity is Status.FAULTY and later.is_named
+        return same_part and (same_file or is_a_fault)
     if later.topic == "file":
         return same_file and earlier.topic in ("file", "error", "collective")
     if later.topic == PARTIAL:
         return True
-    if later.topic.startswith("absent"):
-        return earlier.topic == "nothing"
+    if later.topic == ABSENT:
+        return earlier.topic == NOTHING or earlier.text == later.text
     return earlier.topic == later.topic and same_part
 
 
-def _file(finding: Finding) -> tuple[str | None, str] | None:
-    return (finding.run, finding.source.path) if finding.source else None
-
-
 def _alike(findings: Sequence[Finding]) -> Iterator[list[Finding]]:
-    """Findings with the same words go together. Where only figures differ, many do."""
+    """Those of one file with the same words go together, and so do many whose figures differ."""
     groups: dict[object, list[Finding]] = defaultdict(list)
     for one in findings:
         kind = one.part.partition(" ")[0] if one.is_named else id(one)
-        groups[one.requirement, one.topic, one.severity, one.request, kind].append(one)
+        groups[one.requirement, one.topic, one.severity, one.request, one.file, kind].append(one)
     for group in groups.values():
-        texts: dict[str, list[Finding]] = defaultdict(list)
-        for one in group:
-            texts[one.text].append(one)
-        yield from texts.values() if len(texts) <= _MOST_APART else [group]
+        is_few = len(group) <= _MOST_APART and group[0].text != group[-1].text
+        yield from [[one] for one in group] if is_few else [group]
 
 
-def _sign(findings: Sequence[Finding], delivery: Delivery) -> Sign:
+def _sign(findings: Sequence[Finding], delivery: Delivery, *, is_echo: bool) -> Sign:
     first, text = findings[0], findings[0].text
     parts = _together([one.part for one in findings])
     if any(one.text != text for one in findings):
         rest = _together([one.part for one in findings[1:]])
-        text = f"{text.replace('{part}', first.part)} Likewise: {rest[0].lower()}{rest[1:]}."
-    file, line, raw = None, None, ""
-    if first.source:
-        file, line = delivery.origin(first.run or "", first.source.path, first.source.line)
-        raw = "".join(found for _, found in delivery.raw_lines(file, line)) if line else ""
+        text = f"{text.replace('{part}', first.part)} The same goes for {_lower(rest)}."
+    file, line = first.file, first.source.line if first.source else None
+    raw = "".join(found for _, found in delivery.raw_lines(file, line)) if file and line else ""
     return Sign(
         node=first.node,
         severity=first.severity,
@@ -89,12 +99,17 @@ def _sign(findings: Sequence[Finding], delivery: Delivery) -> Sign:
         raw_line=raw.strip().rpartition("\r")[2].strip()[:_LONGEST_LINE],
         request=first.request,
         requirement=first.requirement,
+        is_echo=is_echo,
     )
+
+
+def _lower(words: str) -> str:
+    return words if words[1:2].isupper() else words[:1].lower() + words[1:]
 
 
 def _together(parts: Sequence[str]) -> str:
     """`Cards 2, 3 and 5`."""
-    if len(parts) == 1:
+    if len(parts := list(dict.fromkeys(parts))) == 1:
         return parts[0]
     kind = re.sub(r" \S*$", "", parts[0])
     if kind == parts[0] or not all(part.startswith(f"{kind} ") for part in parts):

@@ -8,15 +8,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from evidence.admission.admitted import AdmittedRun, Place, Readings
+from evidence.admission.admitted import AdmittedOutput, AdmittedRun, Place, Readings
 from evidence.cards import Card, named_card
 from evidence.columns import Coded, Groups
-from evidence.inspection.stages import INVENTORY, STAGE_OF_FORMAT
+from evidence.inspection.stages import (
+    CLUSTER,
+    FABRIC,
+    INVENTORY,
+    MEASUREMENTS,
+    NODE_PAIRS,
+    STAGE_OF_FORMAT,
+)
 from evidence.measuring import card_count
 from evidence.observations import Value, plain
 from evidence.outputs import CARD_NAME, OutputKind
 
 COLLECTIVE = STAGE_OF_FORMAT["nccl-tests"]
+#: The stages whose results are those of several nodes together.
+JOINT = (NODE_PAIRS, CLUSTER, FABRIC)
 #: The metrics whose values are noted, each with the labels that tell its parts apart.
 _NOTED = {
     **dict.fromkeys(("gpu.model", "gpu.device_id", "gpu.serial", "gpu.vbios"), ()),
@@ -82,7 +91,9 @@ class Survey:
 def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
     """Adds what the run shows to its nodes' surveys."""
     stage, held = run.description.stage, set()
-    for output in (one for one in run.outputs if one.objection is None):
+    # A file that holds several tools' output lies in the runs of several stages.
+    own = {one for one in run.outputs if one.objection is None and _belongs(one, stage)}
+    for output in (one for one in run.outputs if one in own):
         held |= output.metrics
         for node in (output.node,) if output.node else run.nodes:
             survey = surveys[node]
@@ -107,11 +118,18 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
     for metric in held & _NOTED.keys():
         for piece in run.pieces(metric, frozenset()):
             output = piece.origins[0].output
-            for value, labels, place in () if output.objection else _distinct(piece, metric):
+            for value, labels, place in _distinct(piece, metric) if output in own else ():
                 noted = Noted(value, labels, place, stage, output.format)
-                surveys[place.node or ""].noted[metric].append(noted)
+                for node in [place.node] if place.node else run.nodes if stage in JOINT else ():
+                    surveys[node].noted[metric].append(noted)
     if stage == COLLECTIVE:
         _note_collectives(run, surveys)
+
+
+def _belongs(output: AdmittedOutput, stage: str) -> bool:
+    if stage in JOINT:
+        return output.kind is OutputKind.BENCHMARK or STAGE_OF_FORMAT.get(output.format) == stage
+    return STAGE_OF_FORMAT.get(output.format) in (stage, MEASUREMENTS)
 
 
 def _note_collectives(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
@@ -136,7 +154,7 @@ def _distinct(
     numbers = np.zeros(len(piece)) if metric == "nccl.busbw" else piece.numbers
     for row in Groups.by(piece.places, piece.texts, coded(numbers), *labels).firsts.tolist():
         place, value = piece.places[row], plain(piece.value(row))
-        if place.node and value is not None:
+        if value is not None:
             yield value, tuple(column[row] for column in labels), place
 
 

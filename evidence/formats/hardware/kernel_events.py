@@ -43,6 +43,7 @@ _FIRMWARE_FIELD = re.compile(
     r"\[Hardware Error\]:\s+(Error \d+, type|section_type|device_id): (.+)"
 )
 _FIRMWARE_SEVERITIES = {"corrected": "corrected", "recoverable": "nonfatal", "fatal": "fatal"}
+_OF_THE_HOST = re.compile("memory error|processor error")
 #: A card that does not start logs no Xid, and is then simply missing.
 _NOT_STARTED = re.compile(
     r"RmInitAdapter failed|Fatal error during GPU init"
@@ -157,6 +158,8 @@ class Events:
             self._firmware_record = {"severity": field[2]}
         elif field[1] == "section_type":
             record["section"] = field[2]
+            if _OF_THE_HOST.search(field[2]) and record.get("severity") in ("fatal", "recoverable"):
+                self._add("kernel.mce", "uncorrected", None, entry, line)
         elif record.pop("section", None) == "PCIe error":
             severity = _FIRMWARE_SEVERITIES.get(record.get("severity", ""))
             self._add("kernel.aer", severity, address, entry, line)

@@ -18,6 +18,8 @@ KEYWORDS = (
     "nvme nvme",
     "Killed process",
     "Kernel panic",
+    "Uncorrected hardware memory error",
+    " error, dev ",
 )
 _ADAPTER = re.compile(r"mlx5_core ([0-9a-f:.]{12,16})(?: ([^\s:]{1,32}))?: (.*)")
 _LINK = re.compile(r"(?:Port: [0-9]+ )?Link (up|down|ACTIVE|DOWN)\b")
@@ -25,6 +27,7 @@ _ADAPTER_EVENTS = {
     "cable_unplugged": re.compile("Cable unplugged"),
     "cable_error": re.compile("Cable error"),
     "insufficient_power": re.compile("Detected insufficient power"),
+    "overheated": re.compile("High temperature on sensors"),
     "health_error": re.compile(
         "health compromised|Fatal error [0-9]+ detected|Health issue observed"
     ),
@@ -34,6 +37,12 @@ _MACHINE_CHECK = re.compile(
     r"([0-9]{1,4})(?:_STATUS\[[^\]]*\])?: (?:0x)?([0-9a-f]{16})"
 )
 _UNCORRECTED_BIT = 1 << 61
+#: A program touched the bad memory. The machine check itself may have gone to a daemon.
+_POISONED = re.compile("mce: Uncorrected hardware memory error")
+#: A BMC's virtual drive gives plain I/O errors too, so those count only on NVMe.
+_DISK_ERROR = re.compile(
+    r"(?:critical medium error, dev (\w{1,20})|I/O error, dev (nvme\w{1,16})), sector"
+)
 _EDAC = re.compile(r"EDAC MC([0-9]{1,4}): (?:([0-9]{1,9}) )?([CU]E) ")
 _EDAC_SLOT = re.compile(r" on ([^()]{1,120}?) \(")
 _NVME = re.compile(
@@ -55,7 +64,7 @@ class Event(NamedTuple):
 def holds_fault(text: str) -> bool:
     """Whether a text that need not be a kernel log has a message that no healthy boot prints."""
     patterns = (_ADAPTER_EVENTS["health_error"], _MACHINE_CHECK, _MACHINE_CHECK, _EDAC, _NVME)
-    pairs = zip(KEYWORDS, (*patterns, _OOM, _PANIC), strict=True)
+    pairs = zip(KEYWORDS, (*patterns, _OOM, _PANIC, _POISONED, _DISK_ERROR), strict=True)
     return any(contains(text, word) and pattern.search(text) for word, pattern in pairs)
 
 
@@ -72,6 +81,10 @@ class HostEvents:
         if check := _MACHINE_CHECK.search(message):
             severity = "uncorrected" if int(check[3], 16) & _UNCORRECTED_BIT else "corrected"
             return Event("kernel.mce", severity, {"cpu": check[1], "bank": check[2]})
+        if _POISONED.search(message):
+            return Event("kernel.mce", "uncorrected", {})
+        if disk := _DISK_ERROR.search(message):
+            return Event("kernel.nvme", "io_error", {"device": disk[1] or disk[2]})
         if edac := _EDAC.search(message):
             cause = "correctable" if edac[3] == "CE" else "uncorrectable"
             count = int(edac[2] or 1)

@@ -37,10 +37,10 @@ class Wording(BaseModel):
     part: tuple[str, ...] = ()
     text: str
     request: str
-    #: What differs for the values that fit a pattern.
+    #: What differs for the values that fit a pattern. A test's name follows its value.
     cases: dict[str, dict[str, Any]] = {}
 
-    def of_value(self, value: str) -> "Wording":
+    def of_case(self, value: str) -> "Wording":
         for pattern, changes in self.cases.items():
             if re.fullmatch(pattern, value, re.DOTALL):
                 return Wording(**{**dict(self), **changes})
