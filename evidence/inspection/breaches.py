@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from evidence.cards import Card
 from evidence.doubts import Reason, Source
 from evidence.hosts import name_some
 from evidence.inspection.answer import Status
@@ -21,6 +22,13 @@ from evidence.units import show_value, unit_of
 from evidence.views import xid
 
 _SWITCHED = {"true": "on", "false": "off"}
+_LARGER_UNITS = {
+    "Gflop/s": "TFLOP/s",
+    "MB/s": "GB/s",
+    "KiB/s": "MB/s",
+    "MiB": "GiB",
+    "Mb/s": "Gb/s",
+}
 #: A count from such a file falls short because of the file.
 _UNSOUND = (Reason.CUT_OFF, Reason.DAMAGED_FILE, Reason.LEFT_OUT, Reason.ANOTHER_NODE)
 
@@ -100,7 +108,7 @@ class _Breaches:
     def _of_a_count(self, row: Row) -> Iterator[Finding]:
         wanted = {name: row.labels.get(name, "") for name in self._rule.by}
         for one in self._examination.counted[self._chosen.draft_id, row.run or ""]:
-            labels = one.labels | {"bus_id": one.card and one.card.bus_id or ""}
+            labels = one.labels | {"bus_id": (one.card or Card()).bus_id or ""}
             if one.nodes == row.nodes and all(labels.get(k, "") == v for k, v in wanted.items()):
                 fields = labels | {"value": str(one.value)}
                 card = one.card and (one.card.bus_id or one.card.key)
@@ -137,7 +145,7 @@ class _Breaches:
         fields = {"value": value, "own": value, "usual": usual}
         if row.reference and (share := share_of(row)) is not None:
             reference, unit = row.reference
-            fields["own"] = _shown(float(reference or 0) * share, unit)
+            fields["own"] = _shown(float(reference or 0) * share, unit, like=reference)
             fields["shortfall"] = f"{100 * (1 - share):.0f} %"
         return fields
 
@@ -258,14 +266,13 @@ def _ends_with_no_good_pair(result: RequirementResult) -> dict[int, tuple[str, .
     return blamed
 
 
-def _shown(value: Shown, unit: str | None) -> str:
-    """Rates to three or four digits, and large ones in a larger unit."""
+def _shown(value: Shown, unit: str | None, like: Shown = None) -> str:
+    """To three or four digits. A large figure, or one beside it, takes a larger unit."""
     if not isinstance(value, int | float):
         return _SWITCHED.get(str(value), str(value))
-    larger = {"Gflop/s": "TFLOP/s", "MB/s": "GB/s", "KiB/s": "MB/s", "MiB": "GiB", "Mb/s": "Gb/s"}
-    if unit in larger and value >= 10_000:
-        value *= float(unit_of(unit).factor / unit_of(larger[unit]).factor)
-        unit = larger[unit]
+    if unit in _LARGER_UNITS and float(like or value) >= 10_000:
+        value *= float(unit_of(unit).factor / unit_of(_LARGER_UNITS[unit]).factor)
+        unit = _LARGER_UNITS[unit]
     if isinstance(value, float) and abs(value) >= 0.01:
         value = round(value) if abs(value) >= 100 else float(f"{value:.3g}")
     return show_value(int(value) if value == int(value) else value, unit)

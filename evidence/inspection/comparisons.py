@@ -24,8 +24,8 @@ def comparisons(examination: Examination) -> Iterator[Comparison]:
                 alike[examination.hardware_of[row.nodes[0]], split].append(row)
         ranked = sorted(alike.items(), key=lambda item: all(row.within for row in item[1]))
         for (hardware, split), rows in ranked[: _MOST_CHARTS * len(examination.groups)]:
-            assert rows[0].reference and rule.at_least
-            usual, unit = float(rows[0].reference[0] or 0), rows[0].reference[1]
+            reference, unit = rows[0].reference or (0, "")
+            usual, floor = float(reference or 0), rule.bounds["at_least"].amount
             is_one_of_several = sum(key[0] is hardware for key in alike) > 1
             named = f" ({', '.join(filter(None, split))})" if is_one_of_several else ""
             points = [_point(examination, row, usual) for row in rows]
@@ -34,7 +34,7 @@ def comparisons(examination: Examination) -> Iterator[Comparison]:
                 hardware=hardware.name,
                 unit=unit or "",
                 points=tuple(points if len(points) <= _MOST_POINTS else _lowest(points)),
-                lower_limit=usual * float(rule.at_least.amount) / 100,
+                lower_limit=usual * float(floor) / 100,
             )
 
 

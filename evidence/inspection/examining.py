@@ -73,7 +73,7 @@ def examine(
     """Without `as_peers`, nothing is known of how the nodes belong together."""
     stages = planning.stages_of(run.description for run in runs)
     surveys = {node: Survey() for node in nodes}
-    blank = planning.plan_of([Hardware("", 0, surveys)], stages, ())
+    blank = planning.plan_of([Hardware("", 0, surveys)], 0, stages, ())
     admitted = []
     for number, run in enumerate(runs, 1):
         progress(f"Looking through the results: {number:,} of {len(runs):,}")
@@ -86,13 +86,14 @@ def examine(
     }
     candidates = planning.candidates(checks)
     drafted = {one.requirement["id"]: one.requirement for one in candidates}
-    draft = planning.plan_of(groups, stages, drafted.values())
+    cards = planning.cards_per_node(groups, drafted.values())
+    draft = planning.plan_of(groups, cards, stages, drafted.values())
     measured, counted, doubts = [], {}, {}
     admitted.reverse()
     for number, run in enumerate(runs, 1):
         progress(f"Checking the results: {number:,} of {len(runs):,}")
         own = admitted.pop()
-        if _depends_on_the_card_count(own, draft.system.gpus_per_node):
+        if _depends_on_the_card_count(own, cards):
             own = admit(draft, run, None)
         measured.append(measure_run(draft, own))
         for rule in (r for r in draft.requirements if r.id in measured[-1].measurements):
@@ -103,7 +104,7 @@ def examine(
         doubts[run.description.id] = [*own.doubts, *objections]
     progress("Comparing the servers")
     chosen = planning.choose(candidates, measured, set(nodes))
-    plan = planning.plan_of(groups, stages, (one.requirement for one in chosen))
+    plan = planning.plan_of(groups, cards, stages, (one.requirement for one in chosen))
     if chosen:
         measured = [planning.for_the_plan(run, chosen) for run in measured]
     else:

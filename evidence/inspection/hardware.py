@@ -144,6 +144,20 @@ class Hardware:
 
         return self._usual(addresses, "pci.class")
 
+    @cached_property
+    def narrow_addresses(self) -> list[str]:
+        """Of the devices that start with fewer lanes than they could use, on more than a few."""
+        counts = Counter(
+            address
+            for survey in self.surveys.values()
+            for address in {
+                one.place.card.bus_id or ""
+                for one in survey.noted.get("kernel.pcie_limited", ())
+                if one.place.card and one.labels == ("true",)
+            }
+        )
+        return sorted(one for one, count in counts.items() if 3 * count > len(self.surveys))
+
     @property
     def device_kinds(self) -> dict[str, str]:
         usual = self._usual(lambda one: one.values("pci.class"), "pci.class")
@@ -176,6 +190,10 @@ class Hardware:
 
         largest = max(self._usual(sizes, "nccl.busbw"), default=0)
         return largest if largest >= _SMALLEST_COMPARED_BYTES else 0
+
+    @property
+    def burnt_long_enough(self) -> list[str]:
+        return [node for node, survey in self.surveys.items() if not survey.has_brief_burn]
 
     def ran_all_reduce(self, *, is_named: bool) -> list[str]:
         """The nodes that ran it on all their cards. Older releases do not name the collective."""

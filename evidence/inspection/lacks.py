@@ -28,7 +28,7 @@ _OWN = "Send this server's own output."
 _WORDS = {
     Reason.CUT_OFF: ("An output stops part of the way, and its end may hold a failure.", _WHOLE),
     Reason.DAMAGED_FILE: ("A file is damaged: {what}", _WHOLE),
-    Reason.LEFT_OUT: ("Part of a file could not be read: {what}", _WHOLE),
+    Reason.LEFT_OUT: ("Part of a file could not be read: {cause}", _WHOLE),
     Reason.ANOTHER_NODE: ("A file under its name is another server's: {what}", _OWN),
     Reason.COUNTED_TWICE: ("A result is a copy: {what}", _OWN),
 }
@@ -39,16 +39,18 @@ def on_files(examination: Examination, of_delivery: Iterable[Doubt]) -> Iterator
     nodes_of = {run.id: name_some(run.nodes) for run in examination.evaluation.runs}
     for run, doubts in ((None, of_delivery), *examination.doubts.items()):
         for doubt in doubts:
-            if doubt.is_warning or doubt.reason is Reason.NOT_TESTED:
+            # A test between two adapters of one server is sound, though no test of a pair.
+            if doubt.is_warning or doubt.reason is Reason.NOT_TESTED or "loopback" in doubt.labels:
                 continue
             text, request = _WORDS.get(doubt.reason, ("A file is in doubt: {what}", _WHOLE))
             severity, topic = Status.INCOMPLETE, "file"
             if doubt.reason is Reason.TOOL_FAILURE:
                 severity, topic = Status.SUSPECT, "error"
-                text, request = "A test failed: {what}", "Mend the cause, and repeat the test."
+                text, request = "A test failed: {cause}", "Mend the cause, and repeat the test."
             what = doubt.what.replace(doubt.source.path, "it", 1) if doubt.source else doubt.what
             what = re.sub(r"(?<= as )run (.+)$", lambda run: f"{nodes_of.get(run[1])}'s", what)
-            text = text.replace("{what}", f"{what.rstrip('.')}.")
+            cause = what.partition(" (")[2].removesuffix(")") or what
+            text = text.format(what=f"{what.rstrip('.')}.", cause=f"{cause.rstrip('.')}.")
             for node in doubt.nodes:
                 yield Finding(node, severity, topic, text, request, run=run, source=doubt.source)
 

@@ -75,12 +75,19 @@ def stages_of(runs: Iterable[RunDescription]) -> Document:
     return stages
 
 
-def plan_of(groups: Sequence[Hardware], stages: Document, requirements: Iterable[Document]) -> Plan:
+def cards_per_node(groups: Sequence[Hardware], requirements: Iterable[Document]) -> int:
+    """Those of the smallest build. A larger one's own count is among its requirements."""
+    needed = ({"gpu": 1, "gpu_pair": 2}.get(one.get("each", ""), 0) for one in requirements)
+    return max([min((group.cards for group in groups if group.cards), default=0), *needed])
+
+
+def plan_of(
+    groups: Sequence[Hardware], cards: int, stages: Document, requirements: Iterable[Document]
+) -> Plan:
     nodes = sorted(node for group in groups for node in group.surveys)
     system: Document = {
         "nodes": nodes,
-        # A larger build's own count is among its requirements.
-        "gpus_per_node": str(min((group.cards for group in groups if group.cards), default=0)),
+        "gpus_per_node": str(cards),
         "description": "; ".join(group.name for group in groups),
     }
     if len(groups) > 1:
@@ -109,7 +116,7 @@ def candidates(checks: Mapping[Hardware, Sequence[Check]]) -> list[Candidate]:
             allowed = [named] if isinstance(named, str) else named or sorted(reported)
             is_derived = family(metric) == "validity"
             stages = [s for s in allowed if metric in reported[s] or (is_derived and reported[s])]
-            if not stages:
+            if not stages or (hardware.cards == 1 and check.requirement.get("each") == "gpu_pair"):
                 continue
             requirement = check.requirement | {"stage": stages}
             if "same" in requirement and (format := hardware.format_for(metric)):

@@ -35,6 +35,7 @@ _NOTED = {
     "ib.rate": ("device", "port", "link_layer"),
     "nic.link_up": ("interface",),
     "nccl.busbw": ("collective", "size"),
+    "kernel.pcie_limited": ("narrow",),
     "disk.model": ("device", "serial"),
 }
 
@@ -70,6 +71,8 @@ class Survey:
     by_card: set[str] = field(default_factory=set)
     #: For each test of a collective, whether it is an all-reduce that does not say so.
     unnamed_are_all_reduce: set[bool] = field(default_factory=set)
+    #: A card's first batch includes its start, so a burn of a batch or two shows no speed.
+    has_brief_burn: bool = False
 
     def values(self, metric: str) -> list[Value]:
         return [one.value for one in self.noted.get(metric, ())]
@@ -122,6 +125,10 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
                 noted = Noted(value, labels, place, stage, output.format)
                 for node in [place.node] if place.node else run.nodes if stage in JOINT else ():
                     surveys[node].noted[metric].append(noted)
+    for series in run.series("burn.rate") if "burn.rate" in held else ():
+        rates = series.readings.numbers
+        if series.node and np.isnan(rates).any() and len(np.unique(rates[~np.isnan(rates)])) < 3:
+            surveys[series.node].has_brief_burn = True
     if stage == COLLECTIVE:
         _note_collectives(run, surveys)
 

@@ -38,6 +38,7 @@ _AMD_ERROR = re.compile(
     r"(?:\b(\d{1,20}) (?:new )?)?\b((?:un)?correctable|deferred) hardware error", re.I
 )
 _LIMITED = re.compile(r"\b(\d{1,6}\.\d{1,6}) Gb/s available PCIe bandwidth, limited by")
+_LANES = re.compile(r"\bx(\d{1,2}) link")
 _LOST = re.compile(r"fallen off the bus|device lost from bus")
 _FIRMWARE_FIELD = re.compile(
     r"\[Hardware Error\]:\s+(Error \d+, type|section_type|device_id): (.+)"
@@ -112,7 +113,9 @@ class Events:
             labels = {"node": self._node(entry)}
             report(self._found, "driver.version", driver[1], line, labels, entry.time)
         elif limited := _LIMITED.search(message):
-            self._add("kernel.pcie_limited", float(limited[1]), address, entry, line)
+            lanes = [int(count) for count in _LANES.findall(message)]
+            narrow = {"narrow": "true" if lanes[:1] < lanes[1:] else "false"}
+            self._add("kernel.pcie_limited", float(limited[1]), address, entry, line, narrow)
         elif _NOT_STARTED.search(message) or _MESSAGES_LOST.match(message):
             self._add("tool.error", message[:500], address, entry, line)
         elif of_host := self._host.read(entry, unfinished=unfinished):

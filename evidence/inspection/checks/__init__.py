@@ -6,6 +6,7 @@ tell of one event, the first is heard.
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import jinja2
@@ -68,7 +69,12 @@ def checks_for(hardware: Hardware) -> list[Check]:
     profile = hardware.profile
     values = {"hardware": hardware, "profile": profile, "marks": profile.get("marks", {})}
     texts = (_TEMPLATES.get_template(f"{part}.yaml.j2").render(values) for part in _PARTS)
-    return [_check(dict(entry)) for text in texts for entry in load_tree(text).root["checks"]]
+    return [check for text in texts for check in _checks_in(text)]
+
+
+@lru_cache(maxsize=32)
+def _checks_in(text: str) -> list[Check]:
+    return [_check(entry) for entry in load_tree(text).root["checks"]]
 
 
 def _check(entry: dict[str, Any]) -> Check:
