@@ -62,6 +62,7 @@ INSTALLED_APPS = [
     "acceptance.review",
     "acceptance.fleet",
     "acceptance.offers",
+    "acceptance.inspections",
 ]
 MIDDLEWARE = [
     "acceptance.watching.middleware.watch",
@@ -209,7 +210,10 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Rackproof API",
-    "DESCRIPTION": "Send `Authorization: Bearer TOKEN`, with a token from the trial's Access page.",
+    "DESCRIPTION": (
+        "Send `Authorization: Bearer TOKEN`, with a token from the trial's Access page or, for "
+        "inspections, from the organisation's Inspections page."
+    ),
     "VERSION": "1",
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",
@@ -233,13 +237,15 @@ JOBS = {
     "keep_results": "acceptance.fleet.services.surveys.keep_results",
     "survey_fleet": "acceptance.fleet.services.surveys.survey_fleet",
     "keep_schedules": "acceptance.fleet.services.schedules.keep_schedules",
+    "inspect_delivery": "acceptance.inspections.inspecting.inspect_delivery",
+    "make_trial": "acceptance.inspections.trial_making.make_trial",
     "issue_report": "acceptance.review.services.reports.issue_report",
     "apply_retention": "acceptance.keeping.retention.apply_retention",
 }
 #: These have workers of their own, so that no verdict waits behind them.
 SLOW_JOBS = (
     *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
-    *("index_cards", "deliver_notice", "apply_retention"),
+    *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
 )
 CELERY_BROKER_URL = REDIS_URL or "localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "acceptance.jobs.folder_broker:Transport"

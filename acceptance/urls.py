@@ -11,6 +11,7 @@ urlpatterns = [
     path("", include("acceptance.review.urls")),
     path("", include("acceptance.fleet.urls")),
     path("", include("acceptance.offers.urls")),
+    path("", include("acceptance.inspections.urls")),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
     path(
         "api/v1/docs/",

@@ -92,14 +92,15 @@ class Invitation(models.Model):
 
 
 class Token(models.Model):
-    """Lets a program act as an engineer of one party in one trial. It can never sign."""
+    """Lets a program act as an engineer of one party in one trial, or on an organisation's
+    inspections. It can never sign."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     secret_hash = models.CharField(max_length=64, unique=True)
     name = models.CharField(max_length=200)
     user = models.ForeignKey(User, models.PROTECT, related_name="tokens")
     organisation = models.ForeignKey(Organisation, models.PROTECT, related_name="tokens")
-    #: The trial.
+    #: The trial, or for inspections the organisation.
     scope = models.UUIDField(db_index=True)
     created_at = models.DateTimeField(default=clock.now)
     revoked_at = models.DateTimeField(null=True)

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import django
-from django.conf import settings
-from django.template import Context, Engine
-
-from acceptance.environment import ASSETS
+from acceptance.common.standalone import render_alone
 from acceptance.trials.matrix import matrix, problems_first
 from evidence.checking import read_baseline
 from evidence.fleet.history import histories
@@ -48,7 +44,6 @@ def write_page(
         shown.append((review.of_node(plan, result, node, own), drawn))
     counted = as_evaluated(plan, summaries.values(), result)
     context = {
-        "stylesheet": (ASSETS / "static" / "rackproof.css").read_text(),
         "plan": plan,
         "result": result,
         "rows": problems_first(matrix(plan, result)),
@@ -57,11 +52,7 @@ def write_page(
         "workload": plan.has_workload and workload.review(plan, counted, folder.record or Record()),
         "others": nodes[MOST_NODES:],
     }
-    if not settings.configured:
-        settings.configure(USE_I18N=False)
-        django.setup()
-    engine = Engine([str(ASSETS / "templates")], builtins=["acceptance.common.tags"])
-    target.write_text(engine.get_template("hardware/review.html").render(Context(context)), "utf-8")
+    target.write_text(render_alone("hardware/review.html", context), "utf-8")
 
 
 def _fleet(

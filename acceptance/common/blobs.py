@@ -38,9 +38,9 @@ class Blob:
     size: int
 
 
-def check_size(size: int) -> None:
+def check_size(size: int, name: str = "A file") -> None:
     if size > FILE_BYTES:
-        raise TooLarge(f"A file may be at most {in_words(FILE_BYTES)}. Split it, or gzip it.")
+        raise TooLarge(f"{name} may be at most {in_words(FILE_BYTES)}. Split it, or gzip it.")
 
 
 def store(stream: Readable) -> Blob:

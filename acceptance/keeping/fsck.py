@@ -29,7 +29,10 @@ class Outcome:
 def fsck() -> Outcome:
     outcome = Outcome(counts=Counter(files=0, chains=0, documents=0, unused=0))
     with one_moment():
-        named = {sha256: f"{what}, in trial {trial}" for sha256, trial, what in named_files()}
+        named = {
+            sha256: f"{what}, in trial {trial}" if trial else what
+            for sha256, trial, what in named_files()
+        }
         for check in (_chains, _documents, _runs):
             outcome.problems += check(outcome.counts)
     outcome.problems += [*_files(named, outcome.counts), *_pieces()]

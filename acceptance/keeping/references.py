@@ -6,14 +6,15 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.nodes.models import Original
 from acceptance.review.models import Report
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Comment, Draft, RunFile, Wrapping
 
 
-def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID, str]]:
-    """Each one's SHA-256, its trial, and what it is to people."""
+def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID | None, str]]:
+    """Each one's SHA-256, its trial if it has one, and what it is to people."""
 
     def rows(table: QuerySet[Any], owner: str, *fields: str) -> Iterator[Any]:
         own = table.filter(**{owner: trial}) if trial else table
@@ -36,3 +37,11 @@ def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID
     for owner, document in rows(Proposal.objects.filter(kind="plan"), "scope", "document"):
         files = Proposal(document=document).content["specification"]
         yield from ((sha256, owner, f"{name} of the plan") for name, sha256 in files.items())
+    for owner, inspection, files in rows(Inspection.objects.all(), "trial", "id", "uploads"):
+        for path, sha256 in files.items():
+            yield sha256, owner, f"{path} of inspection {inspection}"
+    copies = InspectedFile.objects.exclude(sha256="")
+    for owner, inspection, sha256, path in rows(
+        copies, "inspection__trial", "inspection", "sha256", "path"
+    ):
+        yield sha256, owner, f"{path} of inspection {inspection}"

@@ -26,6 +26,8 @@ HOLDERS = (
     ("fleet.StoredSheet", "source"),
     *((f"fleet.{name}", "trial") for name in ("StoredSheet", "View", "Maintenance", "Drift")),
     ("offers.Offer", "trial"),
+    ("inspections.InspectedFile", "inspection__trial"),
+    ("inspections.Inspection", "trial"),
     *((f"nodes.{name}", "part__run__trial") for name in ("Reading", "Piece", "Original")),
     ("nodes.Part", "run__trial"),
     *((f"nodes.{name}", "trial") for name in ("Agent", "EnrolmentCode")),

@@ -52,7 +52,7 @@ class FilesForm(forms.Form):
             if not is_litter(path):
                 with refusals_shown_on(self):
                     clean_path(path)
-                    blobs.check_size(file.size or 0)
+                    blobs.check_size(file.size or 0, path)
                     self.uploads.append(Upload(path, blobs.store(file)))
         self.uploads = list(dict.fromkeys(self.uploads))
         if self.needs_files and not self.uploads and not self.errors:

@@ -40,7 +40,7 @@ def home(request: HttpRequest) -> HttpResponse:
     memberships = user.memberships.select_related("organisation")
     can_start = any(membership.role != "viewer" for membership in memberships)
     context = {"page": page, "rows": rows, "waiting": waiting, "can_start": can_start}
-    return render(request, "review/home.html", context)
+    return render(request, "review/home.html", {**context, "memberships": memberships})
 
 
 @trial_page

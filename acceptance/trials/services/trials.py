@@ -64,6 +64,13 @@ def known_partners(organisation: Organisation) -> list[Organisation]:
     return list(partners.exclude(id=organisation.id).order_by("name"))
 
 
+def check_parties(member: Actor, side: Side, partner: Organisation | None, alone_with: str) -> None:
+    if partner and partner not in known_partners(member.organisation):
+        raise Refused("Invite that organisation by e-mail address first.")
+    if alone_with and (partner or side != Side.CUSTOMER):
+        raise Refused("Only a customer tries a cloud alone, and then names no other party.")
+
+
 @transaction.atomic
 def start_trial(
     member: Actor,
@@ -76,10 +83,7 @@ def start_trial(
     alone_with: str = "",
 ) -> tuple[Trial, Actor]:
     member.require(Role.ENGINEER)
-    if partner and partner not in known_partners(member.organisation):
-        raise Refused("Invite that organisation by e-mail address first.")
-    if alone_with and (partner or side != Side.CUSTOMER):
-        raise Refused("Only a customer tries a cloud alone, and then names no other party.")
+    check_parties(member, side, partner, alone_with)
     trial = Trial.objects.create(
         title=title, baseline=baseline, simulated=simulated, alone_with=alone_with
     )

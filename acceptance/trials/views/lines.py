@@ -3,7 +3,15 @@
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
+from django.http import HttpRequest
+
+from acceptance.common import blobs
+from evidence.errors import EvidenceError
+from evidence.formats import raw_lines
+
+LINES_PER_PAGE = 200
 #: Of a line with more redraws, this many are shown at once.
 REDRAWS = 40
 _NUMBER = re.compile(r"(?<![\w.])\d{1,15}(?:\.\d{1,15})?(?![\d.]*%)")
@@ -30,6 +38,39 @@ class Line:
     def starts(self) -> tuple[int, int]:
         """Of the redraws before these, and of those after."""
         return max(self.first - REDRAWS, 0), self.first + REDRAWS
+
+
+def lines_asked(
+    request: HttpRequest, sha256: str | None, member: str | None = None
+) -> dict[str, Any]:
+    """For `parts/raw_lines.html`: the part of a stored file that the query asks for."""
+    marked = _number_asked(request, "line")
+    first = _number_asked(request, "from") or max(marked - 20, 1)
+    value, redraw = request.GET.get("value", ""), _number_asked(request, "redraw")
+    lines, unshown = [], ""
+    if sha256:
+        try:
+            path = blobs.verified_path(sha256)
+            lines = raw_lines(path, first=first, count=LINES_PER_PAGE + 1, member=member)
+        except (EvidenceError, blobs.CorruptBlob) as error:
+            unshown = str(error)
+    return {
+        "lines": [
+            line_of(number, text, value=value, first=redraw)
+            if number == marked
+            else line_of(number, text)
+            for number, text in lines[:LINES_PER_PAGE]
+        ],
+        "unshown": unshown,
+        "marked": marked,
+        "earlier": max(first - LINES_PER_PAGE, 1) if first > 1 else None,
+        "later": lines[-1][0] if len(lines) > LINES_PER_PAGE else None,
+    }
+
+
+def _number_asked(request: HttpRequest, key: str) -> int:
+    text = request.GET.get(key, "")
+    return int(text) if text.isdecimal() and len(text) < 12 else 0
 
 
 def line_of(number: int, text: str, *, value: str = "", first: int = 0) -> Line:

@@ -1,0 +1,1 @@
+"""A supplier's files, inspected with no plan, and seen only by one organisation."""

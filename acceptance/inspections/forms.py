@@ -1,0 +1,58 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+
+from acceptance.accounts.models import Membership, Organisation
+from acceptance.trials.forms import TrialForm
+from evidence.hosts import Hosts, expand_hosts
+
+#: No node's name begins with a dash.
+NO_NODE, ANOTHER, AS_FOUND = "-none", "-another", "-found"
+
+
+class CorrectionForm(forms.Form):
+    node = forms.ChoiceField(label="It belongs to")
+    another = forms.CharField(
+        label="The other node's name",
+        max_length=200,
+        required=False,
+        help_text="Only for a node that the list lacks.",
+    )
+
+    def __init__(self, nodes: Sequence[str], is_corrected: bool, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._nodes = Hosts(nodes)
+        choices = [(NO_NODE, "No node: leave it out"), *((node, node) for node in nodes)]
+        choices.append((ANOTHER, "Another node, named below"))
+        if is_corrected:
+            choices.append((AS_FOUND, "Wherever Rackproof places it"))
+        self.fields["node"] = forms.ChoiceField(label="It belongs to", choices=choices)
+
+    def clean_another(self) -> str:
+        name, chosen = self.cleaned_data["another"], self.cleaned_data.get("node")
+        if not name and chosen != ANOTHER:
+            return ""
+        if chosen not in (ANOTHER, NO_NODE):
+            raise forms.ValidationError("Choose a node or name another, but not both.")
+        try:
+            [node] = expand_hosts(name)
+        except ValueError:
+            raise forms.ValidationError("Give the name of one node, such as gpu-01.") from None
+        return self._nodes.spelt(node)
+
+    @property
+    def chosen(self) -> str | None:
+        node = self.cleaned_data["another"] or self.cleaned_data["node"]
+        return None if node == NO_NODE else str(node)
+
+
+class InspectionTrialForm(TrialForm):
+    #: The revision whose answer the person has read.
+    seen = forms.IntegerField(widget=forms.HiddenInput)
+
+    def __init__(
+        self, membership: Membership, partners: Sequence[Organisation], **arguments: Any
+    ) -> None:
+        super().__init__([membership], partners, **arguments)
+        del self.fields["organisation"]
