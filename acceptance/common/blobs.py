@@ -59,6 +59,11 @@ def store(stream: Readable) -> Blob:
     return Blob(digest.hexdigest(), size)
 
 
+def store_file(path: Path) -> Blob:
+    with path.open("rb") as file:
+        return store(file)
+
+
 def name_of(sha256: str) -> str:
     return f"{sha256[:2]}/{sha256}"
 

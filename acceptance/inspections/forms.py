@@ -5,7 +5,7 @@ from django import forms
 
 from acceptance.accounts.models import Membership, Organisation
 from acceptance.trials.forms import TrialForm
-from evidence.hosts import Hosts, expand_hosts
+from evidence.hosts import HostNames, expand_hosts
 
 #: No node's name begins with a dash.
 NO_NODE, ANOTHER, AS_FOUND = "-none", "-another", "-found"
@@ -22,7 +22,7 @@ class CorrectionForm(forms.Form):
 
     def __init__(self, nodes: Sequence[str], is_corrected: bool, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._nodes = Hosts(nodes)
+        self._nodes = HostNames(nodes)
         choices = [(NO_NODE, "No node: leave it out"), *((node, node) for node in nodes)]
         choices.append((ANOTHER, "Another node, named below"))
         if is_corrected:

@@ -33,8 +33,9 @@ class Inspection(models.Model):
 
     #: Rises whenever it is to be inspected again.
     revision = models.PositiveIntegerField(default=1)
-    #: The last revision that was answered or refused.
+    #: The last revision that was answered or refused, and the last that was answered.
     done_revision = models.PositiveIntegerField(default=0)
+    answered_revision = models.PositiveIntegerField(default=0)
     #: What the worker is doing.
     progress = models.TextField(blank=True)
     #: Why the files cannot be inspected.
@@ -88,7 +89,7 @@ class Inspection(models.Model):
 
     @property
     def files(self) -> models.QuerySet["InspectedFile"]:
-        return self.all_files.filter(revision=self.done_revision)
+        return self.all_files.filter(revision=self.answered_revision)
 
     def file_counts(self) -> Counter[Group]:
         counted = self.files.order_by().values_list("group").annotate(models.Count("id"))
@@ -116,7 +117,7 @@ class InspectedFile(models.Model):
     nodes = models.TextField(blank=True)
     placed_by = models.CharField(max_length=20, blank=True)
     remark = models.TextField(blank=True)
-    #: A copy outside its archive, kept if the answer points at it.
+    #: A copy outside its archive, kept for the files that a person may want to open.
     sha256 = models.CharField(max_length=64, blank=True)
 
     class Meta:

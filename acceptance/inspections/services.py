@@ -26,8 +26,10 @@ def key_of(path: str) -> str:
 
 
 def file_at(inspection: Inspection, path: str) -> InspectedFile:
-    if file := inspection.files.filter(key=key_of(path), path=path).first():
-        return file
+    """A sheet's path leads to its workbook."""
+    for own in (path, path.rpartition("/")[0]):
+        if file := inspection.files.filter(key=key_of(own), path=own).first():
+            return file
     raise Http404("The inspection has no such file.")
 
 

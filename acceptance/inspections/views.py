@@ -4,7 +4,7 @@ import uuid
 
 from django.contrib import messages
 from django.db.models import Q
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
@@ -82,11 +82,9 @@ def files(request: HttpRequest, member: Actor, inspection: Inspection) -> HttpRe
 @inspection_page
 def file(request: HttpRequest, member: Actor, inspection: Inspection) -> HttpResponse:
     """Its path is in the query, since a browser would rewrite some paths that an archive allows."""
-    path = request.GET.get("path", "")
-    if "\0" in path:
-        raise Http404
-    row = services.file_at(inspection, path)
-    nodes = row.delivered.nodes
+    asked = request.GET.get("path", "").replace("\0", "")
+    row = services.file_at(inspection, asked)
+    path, nodes, sheet = row.path, row.delivered.nodes, asked[len(row.path) + 1 :]
     form = CorrectionForm(
         list(inspection.answer.nodes),
         path in inspection.corrections,
@@ -101,7 +99,7 @@ def file(request: HttpRequest, member: Actor, inspection: Inspection) -> HttpRes
                 services.correct(member, inspection.id, path, form.chosen)
             return redirect(inspection.url)
     context = {"actor": member, "inspection": inspection, "form": form}
-    context |= showing.file_row(row.delivered) | lines_asked(request, row.sha256 or None)
+    context |= showing.file_row(row.delivered) | lines_asked(request, row.sha256, sheet)
     return render(request, "inspections/file.html", context | {"is_kept": bool(row.sha256)})
 
 

@@ -10,6 +10,7 @@ from django.urls import reverse
 from acceptance.audit import services as audit
 from acceptance.audit.models import Event
 from acceptance.common import blobs, clock
+from acceptance.inspections.workplace import clear_abandoned
 from acceptance.keeping.removal import finish_removals, remove
 from acceptance.keeping.strays import remove_strays
 from acceptance.review.services.conditions import open_conditions
@@ -32,6 +33,7 @@ def apply_retention(_: uuid.UUID) -> None:
     finish_removals()
     remove_strays()
     blobs.prune_copies()
+    clear_abandoned()
     if faults:
         raise faults[0]
 

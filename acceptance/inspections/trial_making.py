@@ -1,0 +1,95 @@
+"""The job that makes an inspection a trial: all of it or none, so that no verdict sees a part."""
+
+import uuid
+from contextlib import suppress
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+
+from acceptance.accounts.actors import as_member
+from acceptance.accounts.models import Organisation
+from acceptance.common import blobs
+from acceptance.common.errors import Refused
+from acceptance.inspections.models import Inspection
+from acceptance.inspections.services import record
+from acceptance.inspections.workplace import Overtaken, Progress, inspected
+from acceptance.trials.models import Side
+from acceptance.trials.services import plans, trials, uploads
+from acceptance.trials.services.comments import comment
+from acceptance.trials.services.files import Upload
+from evidence.documents.tree import dump_tree
+from evidence.errors import EvidenceError
+from evidence.hosts import name_some
+from evidence.inspection import Inspected
+from evidence.inspection.delivery import Delivery, PlacedBy
+from evidence.runs.description import RunDescription
+
+Runs = list[tuple[RunDescription, list[Upload]]]
+
+
+def make_trial(inspection_id: uuid.UUID) -> None:
+    inspection = Inspection.objects.filter(id=inspection_id).first()
+    if inspection is None or inspection.trial_request is None:
+        return
+    progress = Progress(inspection)
+    try:
+        with suppress(Overtaken), inspected(inspection, progress) as result:
+            runs = _stored_runs(result.delivery, progress)
+            progress.now("Registering the runs")
+            _start_trial(progress, result, runs)
+    except (Refused, EvidenceError, PermissionDenied) as refusal:
+        with transaction.atomic():
+            asked = progress.unchanged.filter(trial=None)
+            if asked.update(trial_request=None, trial_refusal=str(refusal), progress=""):
+                words = f"Made no trial of {inspection}. {refusal}"
+                record(inspection, "trial_refused", None, words)
+
+
+def _stored_runs(delivery: Delivery, progress: Progress) -> Runs:
+    runs = []
+    for number, run in enumerate(delivery.runs):
+        progress(f"Storing the runs: {number:,} of {len(delivery.runs):,}")
+        files = [Upload(path, blobs.store_file(file)) for path, file in run.files.items()]
+        runs.append((run.description, files))
+    return runs
+
+
+@transaction.atomic
+def _start_trial(progress: Progress, result: Inspected, runs: Runs) -> None:
+    inspection = progress.unchanged.select_for_update(no_key=True).first()
+    if inspection is None or (asked := inspection.trial_request) is None:
+        return
+    membership = inspection.organisation.memberships.filter(user=asked["user"]).first()
+    if membership is None:
+        raise Refused(f"The person who asked for it has left {inspection.organisation}.")
+    member = as_member(membership)
+    partner = asked["partner"] and Organisation.objects.get(id=asked["partner"])
+    trial, actor = trials.start_trial(
+        member, asked["title"], Side(asked["side"]), partner, alone_with=asked["alone_with"]
+    )
+    document = result.plan.as_written() | {"title": trial.title}
+    plans.propose_plan(actor, dump_tree(document), after=0)
+    for description, files in runs:
+        uploads.report_run(actor, description, files)
+    if caveats := _caveats(result.delivery):
+        comment(actor, "plan", "\n".join(["This trial was made from an inspection.", *caveats]))
+    inspection.trial, inspection.trial_request, inspection.progress = trial, None, ""
+    inspection.save()
+    words = f"Made {inspection} the trial {trial}."
+    record(inspection, "became_trial", member, words, trial=str(trial.id))
+
+
+def _caveats(delivery: Delivery) -> list[str]:
+    """What both parties should know before they admit these runs, and no run shows."""
+    lists = {
+        "Left out, as they are placed on no node": [
+            file.path for file in delivery.files if file.formats and not file.nodes
+        ],
+        "Placed on their nodes by a person": [
+            file.path for file in delivery.files if file.nodes and file.placed_by is PlacedBy.PERSON
+        ],
+        "Another node's, altered or damaged": sorted(
+            {doubt.source.file for doubt in delivery.doubts if doubt.source and doubt.source.file}
+        ),
+    }
+    return [f"{words}: {name_some(paths, 20)}." for words, paths in lists.items() if paths]
