@@ -72,7 +72,7 @@ _REMEDIES = {
     Reason.NOT_TESTED: "Repeat the run so that the test takes place, {again}",
     Reason.INCOMPLETE_RUN: "Repeat it, and have both parties {take_out} this one",
     Reason.DIFFERENT_CONFIGURATION: "Repeat it as agreed, and have both parties void this one",
-    Reason.BEFORE_AGREEMENT: "Repeat it",
+    Reason.BEFORE_AGREEMENT: "Have both parties admit the earlier runs, or repeat the stage",
     Reason.GAP: "Add the readings of that time, or repeat the run {again}",
     Reason.TOOL_FAILURE: "Mend the cause, and repeat the run {again}",
     Reason.COUNTER_RESET: "Repeat the run without a reset, {again}",

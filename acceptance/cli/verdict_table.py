@@ -30,6 +30,10 @@ _STYLES = {
 def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     print_line(plan.title)
     print_line(f"{_status(evaluation.verdict)}. {evaluation.sentence}", _STYLES[evaluation.verdict])
+    for words in filter(None, (evaluation.hindsight, evaluation.uncounted_summary)):
+        print_line(words, _STYLES["warn"])
+    if then := evaluation.if_admitted:
+        print_line(f"With all earlier runs admitted: {_status(then.verdict)}. {then.sentence}")
     print_line("")
     rows = [
         (
@@ -44,6 +48,11 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     print_table(("ID", "Requirement", "Criterion", "Actual", "Verdict"), rows, right=["Actual"])
     for result in evaluation.requirements:
         _section(f"{result.id} {result.title}", _breaches(result))
+    faults = [
+        f"✕ {one.requirement} {one.title}, run {one.run}: {one.message}{_place(one)}"
+        for one in evaluation.uncounted_faults
+    ]
+    _section("Faults in evidence that does not count", faults)
     _section("What is lacking", _said_once(evaluation, _doubts), most=3 * MOST_LINES)
     if len(evaluation.nodes) > 1:
         groups = {v: [n for n, own in evaluation.nodes.items() if own is v] for v in Verdict}

@@ -57,6 +57,7 @@ def run(options: argparse.Namespace) -> int:
     lines = [headline]
     if result.intact:
         lines += [str(result.title), f"{state}: {result.decision}"]
+        lines += filter(None, [result.hindsight])
     sections = {
         "Problems": problems,
         "Proved": result.proved if result.intact else [],

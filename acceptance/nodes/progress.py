@@ -25,6 +25,7 @@ def done_runs(trial: Trial, node: str = "") -> Iterator[dict[str, Any]]:
         _judged_as_no_repeat(trial),
         plan.host_names.spelt(node),
     )
+    admitted = _admitted(trial)
     for run in trial.runs.exclude(manifest=None):
         own = record.filed(run.description)
         nodes = [plan.host_names.spelt(host) for host in own.hosts]
@@ -32,10 +33,17 @@ def done_runs(trial: Trial, node: str = "") -> Iterator[dict[str, Any]]:
             continue
         if own.status != "completed" or own.rehearsal:
             continue
-        times = [record.counts_from(own.stage), *map(changed_at.get, nodes)]
+        counts_from = None if run.name in admitted else record.counts_from(own.stage)
+        times = [counts_from, *map(changed_at.get, nodes)]
         if any(time and own.start < time for time in times) or repaired_nodes(plan, own, repairs):
             continue
         yield {"stage": own.stage, "nodes": _in_order(run, nodes), "gpus": list(own.gpus)}
+
+
+def _admitted(trial: Trial) -> set[str]:
+    if trial.evaluation is None or trial.evaluation.plan_version_id != trial.plan_id:
+        return set()
+    return {run.id for run in trial.evaluation.result.runs if run.admitted}
 
 
 def _judged_as_no_repeat(trial: Trial) -> set[str]:

@@ -213,6 +213,23 @@ def _unapproved(trial: Trial) -> list[str]:
     return [name for name in disruptive if name not in covered]
 
 
+def _admission_steps(trial: Trial, *, is_settled: bool) -> Iterator[Step]:
+    if trial.evaluation is None or trial.is_scheduled or trial.parent_id:
+        return
+    url, brief = reverse("admit", args=[trial.id]), trial.evaluation.brief
+    if not (count := brief.admissible_runs):
+        return
+    if proposal := joint.open_admission(trial):
+        for side in proposal.awaited:
+            yield Step(side, "decides whether to admit the earlier runs", "Review them", url)
+        return
+    is_declined = any(one.kind == joint.ADMITTED for one in unanswered_refusals(trial))
+    if brief.if_admitted and not (is_declined or is_settled or trial.is_evaluating):
+        runs = "the run" if count == 1 else f"the {count:,} runs"
+        what = f"proposes to admit {runs} that began before the plan was agreed"
+        yield Step(None, what, "Admit earlier runs", url)
+
+
 def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
     def step(party: str | None, what: str, button: str, page: str, *arguments: Any) -> Step:
         party = Side.CUSTOMER if party and trial.alone_with else party
@@ -248,9 +265,11 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
     for declined in unanswered_refusals(trial) if trial.plan else ():
         what = f"reconsiders “{str(declined).rstrip('.')}”. {declined.why_closed.rstrip('.')}"
         yield Step(declined.terms["proposed_by"], what, "See it", page_of(declined))
+    admitting = list(_admission_steps(trial, is_settled=bool(settled)))
+    yield from admitting
     pending = [
         side
-        for proposal in joint.proposals_of(trial).filter(state="open")
+        for proposal in joint.proposals_of(trial).filter(state="open").exclude(kind=joint.ADMITTED)
         for side in proposal.awaited
     ]
     for side in sorted(set(pending)):
@@ -274,6 +293,10 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         for stage in _unapproved(trial):
             what = f"proposes to approve the disruptive stage {stage}, before it is run"
             yield step(None, what, "Propose the approval", "approve", stage)
+        then = evaluation.brief.if_admitted
+        if admitting and then and verdict is Verdict.INSUFFICIENT and then.verdict != verdict:
+            # Nobody is asked for evidence that only waits to be admitted.
+            return
         for side, titles in sorted(evaluation.owed.items()):
             yield step(
                 side,

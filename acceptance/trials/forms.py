@@ -20,6 +20,13 @@ def _choices(organisations: Sequence[Organisation]) -> list[tuple[str, str]]:
     return [(str(organisation.id), organisation.name) for organisation in organisations]
 
 
+def _hosts(text: str) -> tuple[str, ...]:
+    try:
+        return expand_hosts(text)
+    except ValueError as error:
+        raise forms.ValidationError(str(error)) from None
+
+
 def alone_field() -> forms.CharField:
     return forms.CharField(
         label="Or a self-service cloud that you try alone",
@@ -201,10 +208,26 @@ class RefileForm(WhyForm):
         self.order_fields(["stage", "nodes", "src", "dst"])
 
     def clean_nodes(self) -> tuple[str, ...]:
-        try:
-            return expand_hosts(self.cleaned_data["nodes"])
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
+        return _hosts(self.cleaned_data["nodes"])
+
+
+class EarlierRunsForm(forms.Form):
+    def __init__(self, stages: Sequence[str], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.fields["stages"] = forms.MultipleChoiceField(
+            choices=[(stage, stage) for stage in stages],
+            widget=forms.CheckboxSelectMultiple,
+            error_messages={"required": "Tick at least one."},
+        )
+        self.fields["nodes"] = forms.CharField(
+            required=False,
+            max_length=100_000,
+            help_text="Such as gpu-[01-04]; empty for all. A run on several nodes brings in the "
+            "others, with their earlier runs of that stage.",
+        )
+
+    def clean_nodes(self) -> tuple[str, ...]:
+        return _hosts(self.cleaned_data["nodes"]) if self.cleaned_data["nodes"] else ()
 
 
 class RepairForm(forms.Form):

@@ -33,7 +33,12 @@ def failures_of(trial: Trial, name: str) -> list[str]:
     for retest in (one for one in _open_retests(trial) if one.outcome):
         (result,) = Evaluation.model_validate_json(retest.outcome).requirements
         results.append((f"condition {retest.decision}.{retest.condition}", result))
-    return [what for what, one in results if any(name in row.runs for row in one.failed)]
+    failed = [what for what, one in results if any(name in row.runs for row in one.failed)]
+    # Otherwise a bad earlier run could be moved away unseen, before the rest are admitted.
+    uncounted = trial.evaluation.result.uncounted_faults if trial.evaluation else ()
+    return list(
+        dict.fromkeys([*failed, *(one.requirement for one in uncounted if name in one.runs)])
+    )
 
 
 def what_is_lost(trial: Trial, run: Run) -> str:

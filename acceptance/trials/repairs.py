@@ -28,13 +28,15 @@ def repaired_nodes(plan: Plan, run: RunDescription, repairs: Iterable[Repair]) -
 
 
 def superseded_by(trial: Trial, repair: Repair) -> list[Superseded]:
-    """The runs that count now, and would not once the repair is agreed."""
+    """The runs that count now or may be admitted, and would not once the repair is agreed."""
     assert trial.plan
     plan, result = trial.plan.plan, trial.evaluation and trial.evaluation.result
-    counted = {run.id: run.counted for run in result.runs} if result else {}
-    rows = (row for own in result.requirements for row in own.failed) if result else ()
+    counted = {r.id: bool(r.counted or r.if_admitted) for r in result.runs} if result else {}
+    rows = [row for own in result.requirements for row in own.failed] if result else []
+    faults = result.uncounted_faults if result else ()
     node = plan.host_names.spelt(repair.node)
     failed = {name for row in rows if node in row.nodes for name in row.runs}
+    failed |= {name for fault in faults if node in fault.nodes for name in fault.runs}
     return [
         Superseded(run, run.id in failed if run.id in counted else None)
         for run in filed_runs(trial)

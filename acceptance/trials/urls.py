@@ -4,6 +4,7 @@ from acceptance.trials.api import runs as runs_api
 from acceptance.trials.api import trials as trials_api
 from acceptance.trials.views import (
     comments,
+    earlier_runs,
     files,
     hardware,
     joint,
@@ -50,6 +51,8 @@ trial_pages: list[URLPattern | URLResolver] = [
     path("new-run/", runs.new_run, name="new-run"),
     path("import/", runs.import_runs, name="import-runs"),
     path("repair/", joint.repair, name="repair"),
+    path("admit/", earlier_runs.admit, name="admit"),
+    path("uncounted/", earlier_runs.uncounted_faults, name="uncounted-faults"),
     path("answer/", joint.answer, name="answer"),
     path("access/", trials.access, name="access"),
     path("access/tokens/<uuid:token_id>/revoke/", trials.revoke_token, name="revoke-token"),

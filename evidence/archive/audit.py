@@ -35,6 +35,8 @@ class Verification(BaseModel):
     #: As it was signed, and as this version derives it from the raw files.
     verdict: str | None = None
     derived_verdict: str | None = None
+    #: Where earlier runs were admitted: that the thresholds were agreed after them.
+    hindsight: str = ""
     #: The two differ, in some requirement, because another version of Rackproof judged it.
     differs_by_version: bool = False
     #: The requirements on which this version derives a worse verdict than was signed.

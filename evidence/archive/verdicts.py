@@ -131,6 +131,8 @@ class Rederivation:
             _check_terms(audit, proposal["content"], signed)
             derived = self._judge(signed_plan(audit, agreed[0]), runs, evaluated.record)
             audit.result.derived_verdict = derived.verdict
+            audit.result.hindsight = derived.hindsight
+            audit.result.notes += filter(None, [derived.uncounted_summary])
             self._compare("The verdict", signed, derived, evaluated.inputs["product_version"])
 
     def closure(self, root: str, proposal: Mapping[str, Any], decision: str) -> None:
@@ -234,6 +236,7 @@ def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
     def gist(evaluation: Evaluation) -> dict[str, str]:
         return {
             "the trial": evaluation.verdict,
+            "the number of admitted runs": str(sum(run.admitted for run in evaluation.runs)),
             **{
                 one.id: f"{one.verdict} at {show_value(one.actual, one.unit)}"
                 for one in evaluation.requirements

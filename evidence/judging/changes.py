@@ -34,9 +34,11 @@ def _seen(plan: Plan, run: CountedRun, node: str) -> dict[_Key, list[str]]:
 def apply_changes(plan: Plan, runs: Sequence[CountedRun], record: Record) -> list[Change]:
     """Marks the runs that were made on an earlier test object. They can still fail."""
     by_node: dict[str, list[CountedRun]] = defaultdict(list)
-    for run in (run for run in runs if run.state is not State.BEFORE_AGREEMENT):
+    for run in runs:
         for node in run.measured.nodes:
-            by_node[node].append(run)
+            # A run that is left out still shows what became of the node since one that counts.
+            if node in by_node or run.state is not State.BEFORE_AGREEMENT:
+                by_node[node].append(run)
     changes: dict[tuple[str, str, str, bool], dict[str, str]] = defaultdict(dict)
     for node, own in by_node.items():
         for name, wanted, found in _unlike(

@@ -9,6 +9,7 @@ from evidence.documents.model import nearest
 from evidence.doubts import Doubt, Reason
 from evidence.errors import InvalidDocument
 from evidence.hosts import expand_hosts, name_some
+from evidence.judging.earlier_runs import EarlierRuns
 from evidence.judging.evaluation import Evaluation, State
 from evidence.measuring.cabling.status import Counted, StageCabling
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag
@@ -34,6 +35,9 @@ class CountedRun:
     why: str = ""
     #: Its own state, before the record or another run took it out.
     own_state: State = State.VALID
+    own_why: str = ""
+    #: It began before the agreement, and both parties admitted it.
+    admitted: bool = False
     #: Nodes for which it no longer counts: repaired since, or covered by a later baseline.
     repaired: frozenset[str] = frozenset()
     #: In a baseline that was signed for some nodes only, those.
@@ -120,6 +124,13 @@ def counted_runs(
     """How each run counts, in order of time. `voided` holds the runs whose void takes effect."""
     ordered = sorted(measured_runs, key=lambda run: (run.run.start.timestamp(), run.run.id))
     runs = [_on_its_own(plan, measured, record) for measured in ordered]
+    admitted = earlier_runs(plan, runs, record).admitted
+    for run in (run for run in runs if run.id in admitted):
+        run.state, run.why, run.admitted = run.own_state, run.own_why, True
+    for run in (r for r in runs if r.counts_against_its_stage and r.measured.run.rehearsal):
+        run.notes.append(
+            "It was reported afterwards, so it is a rehearsal only if both parties agree."
+        )
     reasons = {entry.run: entry.why for entry in record.all(Void)} if record else {}
     for run in (run for run in runs if run.counts_against_its_stage and run.id in reasons):
         if run.id in voided:
@@ -132,6 +143,11 @@ def counted_runs(
     for run in (run for run in runs if run.counts_against_its_stage):
         _supersede(plan, run, repairs)
     return runs
+
+
+def earlier_runs(plan: Plan, runs: Sequence[CountedRun], record: Record | None) -> EarlierRuns:
+    earlier = [r.measured for r in runs if r.admitted or r.state is State.BEFORE_AGREEMENT]
+    return EarlierRuns(plan, record or Record(), (run.measured for run in runs), earlier)
 
 
 def references_among(runs: Sequence[CountedRun]) -> list[MeasuredRun]:
@@ -176,7 +192,7 @@ def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> Cou
     own_state, why = (
         _own_state(plan, measured, record) if known else (State.DIFFERENT_CONFIGURATION, "")
     )
-    counted = CountedRun(measured, own_state, why, own_state)
+    counted = CountedRun(measured, own_state, why, own_state, why)
     if record:
         _note_refilings(plan, counted, record)
     counts_from = record and record.counts_from(run.stage)
@@ -196,10 +212,6 @@ def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> Cou
         raise InvalidDocument(
             f"{measured.folder or '.'}/run.yaml: the plan has no stage `{run.stage}`."
             + nearest(run.stage, plan.stages)
-        )
-    elif run.rehearsal:
-        counted.notes.append(
-            "It was reported afterwards, so it is a rehearsal only if both parties agree."
         )
     return counted
 

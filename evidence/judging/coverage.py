@@ -189,11 +189,17 @@ class Coverage:
         for (name, how), changed in lapsed.items():
             what = f"run {name} no longer passes {name_some(changed)}. {how}"
             yield Doubt(Reason.CHANGED_SYSTEM, what, tuple(changed))
-        for run in self.runs:
-            early = run.state is State.BEFORE_AGREEMENT and run.own_state is State.VALID
-            if early and (own := tuple(node for node in run.nodes if node in wanted)):
-                what = f"run {run.id} began before the plan was agreed, so it is not judged"
-                yield Doubt(Reason.BEFORE_AGREEMENT, what, own)
+        early = [
+            run
+            for run in self.runs
+            if run.state is State.BEFORE_AGREEMENT and run.own_state is State.VALID
+            if not wanted.isdisjoint(run.nodes)
+        ]
+        if early:
+            names = f"run{'s' * (len(early) > 1)} {name_some([run.id for run in early], 3)}"
+            own = dict.fromkeys(node for run in early for node in run.nodes if node in wanted)
+            what = f"{names} began before the plan was agreed"
+            yield Doubt(Reason.BEFORE_AGREEMENT, what, tuple(own))
 
     def _missing_splits(self) -> Iterator[Doubt]:
         for run in self._valid if self.requirement.by and self.splits else ():

@@ -9,8 +9,9 @@ from evidence.doubts import Doubt, Reason
 from evidence.hosts import HostNames, name_some
 from evidence.judging.counted_runs import CountedRun, repaired_nodes
 from evidence.judging.coverage import count_repeats, delivered_nodes
+from evidence.judging.earlier_runs import EarlierRuns
 from evidence.plan.schema import Plan
-from evidence.runs.record import Record, Repair, RunEntry
+from evidence.runs.record import Admitted, Record, Repair, RunEntry
 from evidence.runs.recording import breaks_in
 
 
@@ -86,7 +87,8 @@ def unmatched_entries(plan: Plan, runs: Sequence[CountedRun], record: Record) ->
                 fits = stages or {"all", run.stage} & set(repair.stages)
                 if touched and fits and run.measured.run.start < repair.at:
                     run.doubts.append(Doubt(Reason.UNMATCHED_RECORD, what, touched))
-    if absent := sorted(record.runs(RunEntry) - {run.id for run in runs}):
+    named = record.runs(RunEntry) | {one.run for one in record.all(Admitted) if one.run}
+    if absent := sorted(named - {run.id for run in runs}):
         what = f"the record speaks of runs that are not here: {name_some(absent)}"
         return [Doubt(Reason.UNMATCHED_RECORD, what, delivered_nodes(plan, runs))]
     return []
@@ -98,6 +100,7 @@ def missing_runs(
     record: Record,
     stage: str,
     since: datetime | None = None,
+    earlier: EarlierRuns | None = None,
 ) -> Iterator[Doubt]:
     """Runs that an agent numbered and that are not here. Any of them may have failed this stage."""
     starts = {link: run.measured.run.start for run in runs for link in run.measured.links}
@@ -110,7 +113,8 @@ def missing_runs(
     for link, what in breaks_in(starts):
         node, started = plan.host_names.spelt(link.node), starts[link]
         # What is missing began before the next run. It would not have counted either.
-        is_past = (counts_from and started < counts_from) or any(
+        is_admitted = earlier is not None and earlier.covers(stage, node)
+        is_past = (counts_from and started < counts_from and not is_admitted) or any(
             one.at > started and node in repaired_nodes(plan, one) for one in repairs
         )
         if not is_past:

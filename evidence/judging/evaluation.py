@@ -173,10 +173,38 @@ class FileResult(_Result):
 
 
 class Preview(_Result):
-    """How a run that is not judged would have fared against one requirement's own bounds."""
+    """How a run that is not judged would have fared against one requirement."""
 
     requirement: str
     row: Row
+
+
+class UncountedFault(Located):
+    """A broken bound, or a failure that a tool reported, in evidence that does not count."""
+
+    requirement: str
+    title: str
+    criterion: str
+    message: str
+    nodes: tuple[str, ...]
+    runs: tuple[str, ...]
+    #: Why it does not count.
+    why: str
+
+
+class RunIfAdmitted(_Result):
+    """How a run from before the agreement would stand."""
+
+    state: State
+    why: str
+    notes: tuple[str, ...]
+    #: The nodes whose earlier runs must be admitted with it.
+    nodes: tuple[str, ...]
+
+
+class VerdictIfAdmitted(_Result):
+    verdict: Verdict
+    sentence: str
 
 
 class RunResult(_Result):
@@ -199,6 +227,9 @@ class RunResult(_Result):
     #: What other runs and the record show against it.
     doubts: tuple[Doubt, ...] = ()
     has_rerun_left: bool = False
+    #: It began before the agreement, and both parties admitted it.
+    admitted: bool = False
+    if_admitted: RunIfAdmitted | None = None
 
 
 class Change(_Result):
@@ -225,6 +256,15 @@ class Evaluation(_Result):
     #: The traits in which all the nodes that report them agree. Fit for a later plan's `tested`.
     configuration: dict[str, str] = {}
     warnings: tuple[str, ...]
+    #: Where earlier runs were admitted, what every first page says of that.
+    hindsight: str = ""
+    #: How many runs from before the agreement could still be admitted.
+    admissible_runs: int = 0
+    #: With all of those, where they would fill a gap.
+    if_admitted: VerdictIfAdmitted | None = None
+    uncounted_faults: tuple[UncountedFault, ...] = ()
+    #: How many there are, and on which nodes. A brief lists only the first.
+    uncounted_summary: str = ""
 
     def as_json(self) -> dict[str, Any]:
         """What `rackproof check --json` prints."""
@@ -243,7 +283,8 @@ class Evaluation(_Result):
 
         requirements = tuple(map(cut, self.requirements))
         parts = {"runs": (), "changes": (), "warnings": self.warnings[:20]}
-        return self.model_copy(update=parts | {"requirements": requirements})
+        cut_short = {"requirements": requirements, "uncounted_faults": self.uncounted_faults[:10]}
+        return self.model_copy(update=parts | cut_short)
 
     @property
     def substituted(self) -> list[RunResult]:

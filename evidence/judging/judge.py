@@ -3,15 +3,26 @@
 from collections.abc import Iterator, Sequence
 
 from evidence.admission.admitted import AdmittedFile, Disposition
-from evidence.doubts import Doubt
+from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
-from evidence.judging import cross_checks, listing
-from evidence.judging.bounds import Comparison, worst_of
+from evidence.judging import cross_checks
 from evidence.judging.changes import apply_changes
-from evidence.judging.counted_runs import CountedRun, counted_runs, work_out_analyses
+from evidence.judging.counted_runs import CountedRun, counted_runs, earlier_runs, work_out_analyses
 from evidence.judging.coverage import delivered_nodes
-from evidence.judging.evaluation import Evaluation, FileResult, Preview, RunResult, State, worst
+from evidence.judging.earlier_runs import nodes_reached, with_all_admitted
+from evidence.judging.evaluation import (
+    Evaluation,
+    FileResult,
+    Preview,
+    RunIfAdmitted,
+    RunResult,
+    State,
+    Verdict,
+    VerdictIfAdmitted,
+    worst,
+)
 from evidence.judging.requirement import Trial, judge_requirement
+from evidence.judging.uncounted import Uncounted
 from evidence.measuring.measured import MeasuredRun
 from evidence.metrics.spellings import same_setting
 from evidence.plan.advice import advice
@@ -31,6 +42,32 @@ def judge(
 
     With `gaps`, these are only some of a trial's runs, and it says by stage what the whole lacks.
     """
+    trial, verdicts = _verdicts(plan, measured, record, baseline, gaps)
+    runs, uncounted = trial.runs, Uncounted(trial)
+    standings, prospect = _if_admitted(trial, measured, verdicts)
+    shown = {
+        "runs": tuple(
+            _run_result(plan, run, uncounted.previews[run.id], standings.get(run.id))
+            for run in runs
+        ),
+        "configuration": _shared_configuration(runs),
+        "warnings": (*_warnings(plan, runs, record), *advice(plan)),
+        "hindsight": _hindsight(runs),
+        "admissible_runs": len(standings),
+        "if_admitted": prospect,
+        "uncounted_faults": tuple(uncounted.faults),
+        "uncounted_summary": uncounted.summary,
+    }
+    return verdicts.model_copy(update=shown)
+
+
+def _verdicts(
+    plan: Plan,
+    measured: Sequence[MeasuredRun],
+    record: Record | None,
+    baseline: Sequence[CountedRun],
+    gaps: dict[str, list[Doubt]] | None = None,
+) -> tuple[Trial, Evaluation]:
     runs = counted_runs(plan, measured, record, _effective_voids(plan, measured, record, baseline))
     decided = record or Record()
     changes = apply_changes(plan, runs, decided)
@@ -40,25 +77,80 @@ def judge(
     trial = Trial(plan, runs, decided, baseline, doubts)
     results = tuple(judge_requirement(trial, rule) for rule in plan.requirements)
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
-    return Evaluation(
+    return trial, Evaluation(
         verdict=worst(result.verdict for result in results),
         nodes={node: worst(r.nodes[node] for r in results if node in r.nodes) for node in nodes},
         requirements=results,
-        runs=tuple(_run_result(plan, run) for run in runs),
         changes=tuple(changes),
-        configuration=_shared_configuration(runs),
-        warnings=(*_warnings(plan, runs, record), *advice(plan)),
+        runs=(),
+        warnings=(),
     )
+
+
+def _if_admitted(
+    trial: Trial, measured: Sequence[MeasuredRun], verdicts: Evaluation
+) -> tuple[dict[str, RunIfAdmitted], VerdictIfAdmitted | None]:
+    """What the parties see before they admit the earlier runs."""
+    plan = trial.plan
+    earlier = {
+        run.id
+        for run in trial.runs
+        if run.state is State.BEFORE_AGREEMENT and run.stage in plan.stages
+    }
+    if not earlier:
+        return {}, None
+    record, prospect = with_all_admitted(plan, trial.record), None
+    lacking = verdicts.having(Verdict.FAIL, Verdict.INSUFFICIENT)
+    if any(Reason.BEFORE_AGREEMENT in one.reasons for one in lacking):
+        as_if, then = _verdicts(plan, measured, record, trial.baseline)
+        runs, prospect = as_if.runs, VerdictIfAdmitted(verdict=then.verdict, sentence=then.sentence)
+    else:
+        voided = _effective_voids(plan, measured, record, trial.baseline)
+        runs = counted_runs(plan, measured, record, voided)
+    standings = {
+        run.id: RunIfAdmitted(
+            state=run.state,
+            why=run.why,
+            notes=tuple(run.notes),
+            nodes=nodes_reached(plan, run.measured),
+        )
+        for run in runs
+        if run.id in earlier
+    }
+    return standings, prospect
+
+
+def _hindsight(runs: Sequence[CountedRun]) -> str:
+    if not (admitted := [run for run in runs if run.admitted]):
+        return ""
+    stages = list(dict.fromkeys(run.stage for run in admitted))
+    words = (
+        f"The thresholds were agreed after these results were known: "
+        f"{_runs(len(admitted), 'earlier run')} admitted, of stage{'s' * (len(stages) > 1)} "
+        f"{name_some(stages)}."
+    )
+    if left_out := sum(run.state is State.BEFORE_AGREEMENT for run in runs):
+        words += f" {_runs(left_out, 'other earlier run')} left out."
+    return words
+
+
+def _runs(count: int, noun: str) -> str:
+    return f"1 {noun} was" if count == 1 else f"{count:,} {noun}s were"
 
 
 def _doubts_on_stages(
     plan: Plan, runs: Sequence[CountedRun], record: Record
 ) -> dict[str, list[Doubt]]:
     unmatched = cross_checks.unmatched_entries(plan, runs, record)
+    earlier = earlier_runs(plan, runs, record)
     # A round's agents have their other runs in other rounds.
     numbered = () if record.all(OneRound) else runs
     return {
-        stage: [*unmatched, *cross_checks.missing_runs(plan, numbered, record, stage)]
+        stage: [
+            *unmatched,
+            *earlier.doubts(stage),
+            *cross_checks.missing_runs(plan, numbered, record, stage, earlier=earlier),
+        ]
         for stage in plan.stages
     }
 
@@ -91,6 +183,12 @@ def _warnings(plan: Plan, runs: Sequence[CountedRun], record: Record | None) -> 
     if record is None:
         yield "There is no record.yaml, so the runs are taken at their word."
     yield from _unlike_peers(plan, runs)
+    unplanned = sorted({run.stage for run in runs} - plan.stages.keys())
+    if unplanned and any(run.admitted for run in runs):
+        yield (
+            f"The plan has no stage {name_some(unplanned)}, so those earlier runs cannot be "
+            "admitted, and nothing looked for faults in them."
+        )
     planned = {stage: set(delivered_nodes(plan, runs, stage)) for stage in plan.stages}
     for run in (run for run in runs if run.judged):
         if strangers := [node for node in run.nodes if node not in planned[run.stage]]:
@@ -123,7 +221,9 @@ def _unlike_peers(plan: Plan, runs: Sequence[CountedRun]) -> Iterator[str]:
             )
 
 
-def _run_result(plan: Plan, run: CountedRun) -> RunResult:
+def _run_result(
+    plan: Plan, run: CountedRun, preview: Sequence[Preview], if_admitted: RunIfAdmitted | None
+) -> RunResult:
     lapses = (
         f"{how} since, on {node}, so it passes nothing there." for node, how in run.lapsed.items()
     )
@@ -141,7 +241,7 @@ def _run_result(plan: Plan, run: CountedRun) -> RunResult:
             node: tuple(card.uuid for card in cards if card.uuid)
             for node, cards in run.measured.cards.items()
         },
-        preview=() if run.judged else tuple(_preview(plan, run)),
+        preview=tuple(preview),
         substitutions={
             key: used
             for key, others in stage.substitutions.items()
@@ -151,6 +251,8 @@ def _run_result(plan: Plan, run: CountedRun) -> RunResult:
         lapsed=run.lapsed,
         doubts=tuple(run.doubts),
         has_rerun_left=run.has_rerun_left,
+        admitted=run.admitted,
+        if_admitted=if_admitted,
     )
 
 
@@ -167,12 +269,3 @@ def _file_result(file: AdmittedFile, run: CountedRun) -> FileResult:
         why=file.why,
         doubts=(*file.doubts, *shared),
     )
-
-
-def _preview(plan: Plan, run: CountedRun) -> Iterator[Preview]:
-    for rule in plan.requirements_in(run.stage):
-        comparison = Comparison(
-            rule, rule, run.stage, run.figures(rule.id), {run.id: run.measured.folder}
-        )
-        if judged := listing.listed(comparison, [run.id], room=1):
-            yield Preview(requirement=rule.id, row=worst_of(judged).row)

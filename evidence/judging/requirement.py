@@ -59,6 +59,11 @@ def judge_requirement(trial: Trial, rule: Requirement) -> RequirementResult:
     return _Judge(trial, rule).result()
 
 
+def judged_values(trial: Trial, rule: Requirement) -> list[Judged]:
+    """Each value against its bounds, whatever is lacking. It is no verdict."""
+    return _Judge(trial, rule).values()
+
+
 class _Judge:
     def __init__(self, trial: Trial, rule: Requirement) -> None:
         self._trial, self._rule = trial, rule
@@ -110,6 +115,11 @@ class _Judge:
             nodes={} if rule.informational else nodes,
         )
 
+    def values(self) -> list[Judged]:
+        for stage in self._trial.plan.stages_of(self._rule):
+            self._compare(self._coverage(stage), [])
+        return self._judged
+
     def _judge_attested(self) -> None:
         trial = self._trial
         self._nodes = dict.fromkeys(delivered_nodes(trial.plan, trial.runs))
@@ -120,12 +130,26 @@ class _Judge:
             self._judged.append(Judged(answer))
 
     def _judge_stage(self, stage: str) -> None:
-        rule, coverage = self._rule, self._coverage(stage)
+        coverage = self._coverage(stage)
         self._nodes |= dict.fromkeys(coverage.nodes)
         planned = set(coverage.nodes)
         for run in (run for run in coverage.runs if run.counts_against_its_stage):
             self._state_doubts_on(run, planned)
         doubts = list(coverage.doubts())
+        figures = self._compare(coverage, doubts)
+        for doubt in doubts:
+            self._state(stage, doubt, f"Stage {stage}: ")
+        for doubt in self._trial.doubts.get(stage, ()):
+            if nodes := tuple(node for node in doubt.nodes if node in planned):
+                what = doubt.what[0].upper() + doubt.what[1:]
+                self._state(stage, replace(doubt, nodes=nodes, what=what), "")
+        is_shown = (figures.has(Flag.JUDGED) & figures.tied).any()
+        if not is_shown and not any(doubt.stage == stage for doubt in self._doubts):
+            doubt = Doubt(Reason.NO_DATA, "no value was judged", coverage.nodes)
+            self._state(stage, doubt, f"Stage {stage}: ")
+
+    def _compare(self, coverage: Coverage, doubts: list[Doubt]) -> Figures:
+        rule = self._rule
         figures = self._in_one_dimension(
             Figures.join([NO_FIGURES, *coverage.figures.values()]), doubts
         )
@@ -141,16 +165,7 @@ class _Judge:
                 for criteria in rule.levels
             ]
             self._judged += with_warnings(rule, *levels) if rule.warn else levels[0]
-        for doubt in doubts:
-            self._state(stage, doubt, f"Stage {stage}: ")
-        for doubt in self._trial.doubts.get(stage, ()):
-            if nodes := tuple(node for node in doubt.nodes if node in planned):
-                what = doubt.what[0].upper() + doubt.what[1:]
-                self._state(stage, replace(doubt, nodes=nodes, what=what), "")
-        is_shown = (figures.has(Flag.JUDGED) & figures.tied).any()
-        if not is_shown and not any(doubt.stage == stage for doubt in self._doubts):
-            doubt = Doubt(Reason.NO_DATA, "no value was judged", coverage.nodes)
-            self._state(stage, doubt, f"Stage {stage}: ")
+        return figures
 
     def _held_against(
         self,

@@ -3,9 +3,9 @@
 import builtins
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, SerializeAsAny
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from evidence.documents.model import Document, Misplaced, Name, OneOrMore, Version, nearest
 from evidence.documents.moments import ZonedTime
@@ -36,6 +36,24 @@ class CarryOver(Entry):
 
     stages: Annotated[OneOrMore[Name], Field(min_length=1)]
     since: ZonedTime
+
+
+class Admitted(Entry):
+    """The runs from before the agreement count: all those of a stage and its nodes."""
+
+    #: Stands for its stage, its nodes, and the nodes that share an earlier run with them.
+    run: Name | None = None
+    stage: Name | None = None
+    #: With `stage`, exactly these. By default, all.
+    nodes: Hosts = ()
+    why: str = ""
+    at: ZonedTime | None = None
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if bool(self.run) == bool(self.stage) or (self.run and self.nodes):
+            raise ValueError("give either `run`, or `stage` and perhaps its `nodes`.")
+        return self
 
 
 class RunEntry(Entry):
@@ -169,6 +187,7 @@ class Placement(Entry):
 
 
 _KINDS: dict[str, type[Entry]] = {
+    "admitted": Admitted,
     "agreed": Agreed,
     "approval": Approval,
     "attestation": Attestation,
@@ -212,7 +231,7 @@ class Record(Document):
         return {entry.run for entry in self.all(kind)}
 
     def counts_from(self, stage: str) -> datetime | None:
-        """The earliest start of a run of this stage that is judged."""
+        """The earliest start of a run of this stage that is judged without being admitted."""
         agreed = max((entry.at for entry in self.all(Agreed)), default=None)
         carried = [entry.since for entry in self.all(CarryOver) if stage in entry.stages]
         return agreed and min([agreed, *carried])

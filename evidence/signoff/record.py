@@ -6,7 +6,7 @@ from typing import Any
 
 #: Proposals whose content, once agreed, is an entry of the record.
 ENTRY_KINDS = (
-    *("fault_confirmed", "void", "repair", "rehearsal_agreed", "refiled"),
+    *("fault_confirmed", "void", "repair", "rehearsal_agreed", "refiled", "admitted"),
     *("format_corrected", "derived_signal", "equivalence", "approval", "attestation", "placement"),
 )
 
@@ -29,6 +29,19 @@ def entries(agreements: Sequence[Agreement]) -> Iterator[dict[str, Any]]:
     else:
         # Until a plan is signed nothing counts, also for `rackproof check` on an export.
         yield {"kind": "agreed", "at": "2200-01-01T00:00:00Z"}
-    for one in (one for one in agreements if one.terms["kind"] in ENTRY_KINDS):
-        since = {"at": one.at} if one.terms["kind"] in ("approval", "refiled") else {}
-        yield {"kind": one.terms["kind"], **since, **one.terms["content"], "proposal": one.digest}
+    for place, one in enumerate(agreements):
+        kind = one.terms["kind"]
+        if kind == "admitted":
+            yield from _admitted(one, agreements[place:])
+        elif kind in ENTRY_KINDS:
+            since = {"at": one.at} if kind in ("approval", "refiled") else {}
+            yield {"kind": kind, **since, **one.terms["content"], "proposal": one.digest}
+
+
+def _admitted(admission: Agreement, later: Sequence[Agreement]) -> Iterator[dict[str, Any]]:
+    """It was signed for one plan's thresholds, so it lasts while its stage is carried over."""
+    carried = [one.terms["content"]["carry_over"] for one in later if one.terms["kind"] == "plan"]
+    for stage, nodes in admission.terms["content"]["stages"].items():
+        if all(stage in stages for stages in carried):
+            chosen = {"nodes": nodes} if nodes else {}
+            yield {"kind": "admitted", "stage": stage, **chosen, "proposal": admission.digest}

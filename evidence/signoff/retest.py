@@ -8,7 +8,7 @@ from evidence.documents.model import document_from
 from evidence.errors import InvalidDocument
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
-from evidence.runs.record import Agreed, CarryOver, Record, RunEntry
+from evidence.runs.record import Admitted, Agreed, CarryOver, Record, RunEntry
 
 
 class _Described(Protocol):
@@ -75,7 +75,7 @@ def retest_record(record: Record, run_ids: set[str]) -> Record:
     entries = (
         entry
         for entry in record.entries
-        if not isinstance(entry, Agreed | CarryOver)
+        if not isinstance(entry, Admitted | Agreed | CarryOver)
         and (not isinstance(entry, RunEntry) or entry.run in run_ids)
     )
     return Record.model_validate({"entries": [entry.as_json() for entry in entries]})

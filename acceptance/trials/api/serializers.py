@@ -15,6 +15,11 @@ class TrialSerializer(serializers.ModelSerializer[Trial]):
     evaluating = serializers.BooleanField(
         source="is_evaluating", help_text="True while the verdict lags behind the evidence."
     )
+    hindsight = serializers.CharField(
+        source="evaluation.brief.hindsight",
+        required=False,
+        help_text="Where earlier runs were admitted, that the thresholds were agreed after them.",
+    )
 
     class Meta:
         model = Trial
@@ -27,6 +32,7 @@ class TrialSerializer(serializers.ModelSerializer[Trial]):
             "plan_version",
             "verdict",
             "evaluating",
+            "hindsight",
         ]
 
     def get_parties(self, trial: Trial) -> dict[str, str | None]:

@@ -13,6 +13,7 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
+from acceptance.trials.earlier_runs import Admission, Choice, evaluation_of_earlier_runs
 from acceptance.trials.models import Run, RunFile, Trial
 from acceptance.trials.refiling import check_movable, failures_of, what_is_lost
 from acceptance.trials.services.signatures import ask_to_sign
@@ -27,6 +28,7 @@ from evidence.plan.schema import Plan
 from evidence.runs.record import ATTACHMENT, Record, Refiled
 from evidence.signoff.record import ENTRY_KINDS, Agreement, entries
 
+ADMITTED = "admitted"
 #: An earlier content may be agreed again, after another has replaced it.
 _LATEST_COUNTS = ("format_corrected", "attestation", "placement", "refiled")
 
@@ -117,6 +119,33 @@ def _check_refiling(trial: Trial, proposal: Proposal) -> None:
         )
 
 
+def open_admission(trial: Trial) -> Proposal | None:
+    return proposals_of(trial).filter(kind=ADMITTED, state=Proposal.State.OPEN).last()
+
+
+@transaction.atomic
+def admit_runs(actor: Actor, choice: Choice, shown: str) -> Proposal:
+    """`shown` is the digest of the admission that the person saw. It replaces an open one."""
+    trial = lock(actor)
+    admission = _as_shown(trial, choice, shown)
+    if (waiting := open_admission(trial)) and waiting.content["shown"] != shown:
+        signing.lapse_one(waiting, "Another proposal replaces it.", actor)
+    stages = {stage: list(nodes) for stage, nodes in choice.items()}
+    nodes = sorted({node for run in admission.runs for node in run.standing.nodes})
+    summary = " ".join(admission.sentences)
+    return propose(actor, ADMITTED, summary, None, stages=stages, nodes=nodes, shown=shown)
+
+
+def _as_shown(trial: Trial, choice: Choice, shown: str) -> Admission:
+    admission = Admission(evaluation_of_earlier_runs(trial), choice)
+    if admission.digest != shown or not admission.runs:
+        raise Refused(
+            "The earlier runs have changed since they were shown. Look at them again, and "
+            "propose afresh to admit them."
+        )
+    return admission
+
+
 def correct_format(actor: Actor, file: RunFile, format: str, why: str) -> Proposal:
     """It takes both parties, because another reader could make a failing value disappear."""
     if format != ATTACHMENT and format not in FORMATS:
@@ -169,6 +198,8 @@ def answer(
     for proposal in proposals if stance == Statement.Stance.AGREE else ():
         if proposal.kind == "refiled" and actor.party in proposal.awaited:
             _check_refiling(trial, proposal)
+        if proposal.kind == ADMITTED and actor.party in proposal.awaited:
+            _as_shown(trial, proposal.content["stages"], proposal.content["shown"])
     for proposal in proposals:
         _sign(trial, actor, proposal, stance, reason)
 

@@ -16,6 +16,7 @@ from acceptance.trials import rivals
 from acceptance.trials.embargoes import refuse_withheld
 from acceptance.trials.models import PlanVersion, Trial
 from acceptance.trials.services import committees
+from acceptance.trials.services.joint import ADMITTED
 from acceptance.trials.services.rounds import open_due_rounds
 from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import DECISION, evidence_changed, lock, require_own_plan
@@ -114,6 +115,7 @@ def sign_plan(
         _check_schedules(trial, version.plan)
         trial.plan, trial.is_scheduled = version, bool(version.plan.schedules)
         trial.save(update_fields=["plan", "is_scheduled"])
+        signing.lapse(trial.id, ADMITTED, f"Plan {version} has been agreed since.", actor)
         evidence_changed(trial, f"Plan {version} was agreed.", actor)
         open_due_rounds(trial)
 

@@ -15,7 +15,12 @@ from evidence.signoff.record import ENTRY_KINDS
 
 #: For this long a declined proposal shows on the home page, unless another takes its place.
 _NEWS = timedelta(days=14)
-_PAGES = {"plan": "plan", "decision": "decisions", **dict.fromkeys(ENTRY_KINDS, "runs")}
+_PAGES = {
+    **dict.fromkeys(ENTRY_KINDS, "runs"),
+    "plan": "plan",
+    "decision": "decisions",
+    "admitted": "admit",
+}
 
 
 def page_of(proposal: Proposal) -> str:

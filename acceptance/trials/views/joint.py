@@ -163,6 +163,9 @@ def answer(visit: Visit) -> HttpResponse:
                 visit.actor, form.cleaned_data["proposals"], stance, form.cleaned_data["reason"]
             )
             messages.success(visit.request, "Your answer is on record.")
+            answered = Proposal.objects.filter(id__in=form.cleaned_data["proposals"])
+            if answered.filter(kind=joint.ADMITTED).exists():
+                return visit.redirect("trial")
     for errors in form.errors.values():
         messages.error(visit.request, " ".join(map(str, errors)))
     return visit.redirect("runs")

@@ -66,7 +66,7 @@ def index(visit: Visit) -> HttpResponse:
         waiting=[
             (proposal, _superseded(visit, proposal))
             for proposal in proposals
-            if visit.actor.party in proposal.awaited
+            if visit.actor.party in proposal.awaited and proposal.kind != joint.ADMITTED
         ],
     )
 
@@ -169,6 +169,9 @@ def run(visit: Visit, name: str) -> HttpResponse:
         files=[(file, read.get(file.path)) for file in run.files.all()],
         previews=[(rows[preview.requirement], preview.row) for preview in result.preview]
         if result
+        else [],
+        faults=[one for one in evaluation.result.uncounted_faults if name in one.runs]
+        if evaluation
         else [],
         proposals=[p for p in joint.proposals_of(visit.trial) if p.content.get("run") == name],
         form=form,

@@ -1,0 +1,107 @@
+"""What the evidence that does not count shows. People are told, and no verdict changes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evidence.doubts import Reason
+from evidence.hosts import name_some
+from evidence.judging.bounds import Judged, locate, worst_of
+from evidence.judging.counted_runs import CountedRun
+from evidence.judging.evaluation import Located, Preview, Row, State, UncountedFault
+from evidence.judging.requirement import Trial, judged_values
+from evidence.plan.requirement import Requirement
+from evidence.plan.wording import describe_criterion
+from evidence.units import show_value
+
+
+class Uncounted:
+    """The runs that are not judged, or no longer for some nodes, held against the plan."""
+
+    def __init__(self, trial: Trial) -> None:
+        plan = trial.plan
+        self._runs = {
+            run.id: run
+            for run in trial.runs
+            if (not run.judged or run.repaired) and run.stage in plan.stages
+        }
+        self.previews: dict[str, list[Preview]] = defaultdict(list)
+        self.faults: list[UncountedFault] = []
+        stages = {run.stage for run in self._runs.values()}
+        as_if = [_as_if_it_counted(run) for run in self._runs.values()]
+        counted = [run for run in trial.runs if run.id not in self._runs]
+        for rule in plan.requirements:
+            if own := stages.intersection(plan.stages_of(rule)):
+                is_compared = rule.relative_to or any(one.same == "nodes" for one in rule.levels)
+                others = [r for r in counted if is_compared and r.stage in (*own, rule.relative_to)]
+                self._note(rule, judged_values(replace(trial, runs=[*as_if, *others]), rule))
+        for run in self._runs.values():
+            self.faults += self._tool_failures(trial, run)
+
+    @property
+    def summary(self) -> str:
+        if not self.faults:
+            return ""
+        nodes = sorted({node for fault in self.faults for node in fault.nodes})
+        faults = "1 fault" if len(self.faults) == 1 else f"{len(self.faults):,} faults"
+        return f"Evidence that does not count shows {faults}, on {name_some(nodes)}."
+
+    def _note(self, rule: Requirement, values: list[Judged]) -> None:
+        by_run: dict[str, list[Judged]] = defaultdict(list)
+        criterion = describe_criterion(rule)
+        for one in values:
+            row = one.row
+            if row.run in self._runs and row.kind == "value":
+                by_run[row.run].append(one)
+            if row.within is False and self._is_left_out(row.runs, row.nodes):
+                self.faults.append(self._breach(rule, criterion, row))
+        for name, own in by_run.items():
+            if not self._runs[name].judged:
+                self.previews[name].append(Preview(requirement=rule.id, row=worst_of(own).row))
+
+    def _is_left_out(self, names: tuple[str, ...], nodes: tuple[str, ...]) -> bool:
+        runs = [self._runs.get(name) for name in names]
+        return bool(runs) and all(
+            run and not (run.judged and run.stands_for(nodes)) for run in runs
+        )
+
+    def _breach(self, rule: Requirement, criterion: str, row: Row) -> UncountedFault:
+        measured = f"{row.subject}: {show_value(row.value, row.unit)}"
+        return UncountedFault(
+            **row.model_dump(include=set(Located.model_fields)) | {"run": row.run or row.runs[0]},
+            requirement=rule.id,
+            title=rule.title or rule.metric,
+            criterion=criterion,
+            message=", ".join(filter(None, (measured, row.detail))),
+            nodes=row.nodes,
+            runs=row.runs,
+            why=_why(self._runs[row.runs[0]]),
+        )
+
+    def _tool_failures(self, trial: Trial, run: CountedRun) -> Iterator[UncountedFault]:
+        """Each once, under the first requirement that it bears on."""
+        told = set()
+        for rule in trial.plan.requirements_in(run.stage):
+            for doubt in run.measured.measurements[rule.id].doubts:
+                is_new = doubt.reason is Reason.TOOL_FAILURE and doubt.what not in told
+                if is_new and not doubt.is_warning and self._is_left_out((run.id,), doubt.nodes):
+                    told.add(doubt.what)
+                    yield UncountedFault(
+                        **locate(run.id, run.measured.folder, doubt.source),
+                        requirement=rule.id,
+                        title=rule.title or rule.metric,
+                        criterion="The tool reports no failure",
+                        message=doubt.what,
+                        nodes=doubt.nodes,
+                        runs=(run.id,),
+                        why=_why(run),
+                    )
+
+
+def _as_if_it_counted(run: CountedRun) -> CountedRun:
+    state = State.VALID if run.own_state is State.VALID else State.INCOMPLETE
+    return replace(run, state=state, repaired=frozenset())
+
+
+def _why(run: CountedRun) -> str:
+    return "The node was repaired since." if run.judged else run.why
