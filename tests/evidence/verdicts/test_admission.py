@@ -163,6 +163,10 @@ def opening(number, previous):
         ([], "insufficient: missing_run"),
         ([{"kind": "agreed", "at": at(90)}], "pass"),
         ([{"kind": "repair", "node": "n1", "at": at(90)}], "pass"),
+        (
+            [{"kind": "agreed", "at": at(90)}, {"kind": "admitted", "run": "r1"}],
+            "insufficient: missing_run",
+        ),
     ],
 )
 def test_a_run_missing_from_an_agents_numbering_matters_while_it_would_count(
