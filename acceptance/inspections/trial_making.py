@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from evidence.inspection.inspection import Inspected
 
 from acceptance.accounts.actors import as_member
 from acceptance.accounts.models import Organisation
@@ -20,7 +21,6 @@ from acceptance.trials.services.files import Upload
 from evidence.documents.tree import dump_tree
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some
-from evidence.inspection import Inspected
 from evidence.inspection.delivery import Delivery, PlacedBy
 from evidence.runs.description import RunDescription
 

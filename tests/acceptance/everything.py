@@ -5,6 +5,7 @@ import uuid
 from datetime import timedelta
 
 from acceptance.accounts import services as accounts
+from acceptance.accounts.actors import as_member
 from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.editor import drafts
@@ -18,6 +19,7 @@ from acceptance.review.services import conditions, decisions
 from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint
 from acceptance.trials.services.comments import comment
+from tests.acceptance.inspections.delivery import inspected
 from tests.acceptance.nodes.agent import Agent
 from tests.acceptance.parties import AGREE, PASSWORD, Parties, stored
 from tests.evidence.bench import table
@@ -73,6 +75,7 @@ class Everything(Parties):
             self.token = accounts.issue_token(self.supplier, "a script")
             accounts.invite_colleague(self.supplier, "new@example.org", Role.VIEWER)
         self._record()
+        self._inspect()
         jobs.run_due()
         self.webhook = Webhook.objects.create(
             organisation=self.supplier.organisation, url="http://127.0.0.1:9/", secret="whsec_AA=="
@@ -115,6 +118,11 @@ class Everything(Parties):
                 self.customer, round_id=run.trial_id, nodes=NODES, why="New fans."
             )
         self.id, self.customer, self.supplier = accepted
+
+    def _inspect(self):
+        member = as_member(self.supplier.organisation.memberships.get())
+        self.inspection = inspected(member)
+        accounts.issue_token(member, "an inspector")
 
     def _record(self):
         """One run that an agent has closed, and one that it is still sending."""

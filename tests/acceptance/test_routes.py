@@ -58,7 +58,7 @@ class Caller(NamedTuple):
             return is_known and self.role != "viewer"
         party, _, role = least.rpartition("-")
         is_in = self.party in ([party] if party else Side.values)
-        is_in &= not (self.token and "<watch>" in route)
+        is_in &= not (self.token and ("<watch>" in route or "<own>" in route))
         return is_known and is_in and Role(self.role).rank >= Role(role).rank
 
 
@@ -80,7 +80,7 @@ def routes(patterns=None, prefix="/"):
 
 
 def shape(route):
-    return re.sub(r"\(\?P<.*?\)|<.*?>", "*", route)
+    return re.sub(r"\(\?P<.*?\)|<.*?>", "*", route).partition("?path=")[0]
 
 
 def samples(world):
@@ -105,6 +105,8 @@ def samples(world):
         "colleague": own.memberships.get(role="viewer").user_id,
         "comment": world.trial.comments.get().id,
         "comparison_id": world.offer.offer.comparison_id,
+        "inspection": world.inspection.id,
+        "inspector": Token.objects.get(name="an inspector").id,
         "invitation_id": own.invitations.get().id,
         "event": world.watch.maintenance.get().id,
         "measure": world.watch.fleet_views.all()[0].key,

@@ -7,9 +7,11 @@ from django.apps import apps
 from django.db import IntegrityError, connection, transaction
 
 import evidence
+from acceptance.accounts.models import Token
 from acceptance.audit.models import Event
 from acceptance.common import blobs, clock, storage
 from acceptance.fleet.services.schedules import keep_schedules
+from acceptance.inspections.models import Inspection
 from acceptance.jobs import services as jobs
 from acceptance.keeping import removal
 from acceptance.keeping.fsck import fsck
@@ -143,6 +145,9 @@ def test_old_rounds_go_but_not_the_newest_or_a_baseline(db):
 def test_removal_leaves_no_row_of_a_trial_in_any_table(transactional_db):
     world = Everything()
     Proposal.objects.filter(state="open").update(state="withdrawn")
+    # As if it had become this trial. Its token is the organisation's, and would stay.
+    Inspection.objects.update(trial=world.trial)
+    Token.objects.filter(name="an inspector").delete()
     with transaction.atomic():
         rounds = [one.trial for one in world.watch.rounds.all()]
         for trial in (*rounds, world.watch, world.offer, world.trial):

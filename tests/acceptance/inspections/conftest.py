@@ -1,0 +1,14 @@
+import pytest
+
+from tests.acceptance.keeping.conftest import own_files  # noqa: F401
+from tests.acceptance.parties import browser_of, organisation
+
+
+@pytest.fixture
+def buyer(db):
+    return organisation("buyer")
+
+
+@pytest.fixture
+def page(buyer):
+    return browser_of(buyer)
