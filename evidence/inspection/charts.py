@@ -43,10 +43,9 @@ def _picture(comparison: Comparison) -> Picture:
     labels = min(len(nodes), _MOST_LABELS)
     for node in (nodes[int((n + 0.5) * len(nodes) / labels)] for n in range(labels)):
         plot.label(across[node], node if len(node) <= 13 else f"…{node[-12:]}")
-    return plot.picture(titled(comparison.title, comparison.unit), _caption(flagged, len(limits)))
+    return plot.picture(titled(comparison.title, comparison.unit), _caption(flagged))
 
 
-def _caption(flagged: list[Point], limits: int) -> str:
+def _caption(flagged: list[Point]) -> str:
     names = list(dict.fromkeys(f"{point.node} {point.part}".strip() for point in flagged))
-    crosses = f"A cross stands out: {name_some(names, 4)}." if names else "Nothing stands out."
-    return f"{crosses} Dashes are the limit{'s' * (limits > 1)}." if limits else crosses
+    return f"Stands out: {name_some(names, 3)}." if names else "Nothing stands out."
