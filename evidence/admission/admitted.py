@@ -69,6 +69,8 @@ class AdmittedOutput:
     is_repeat: bool = False
     #: It has its tool's own closing.
     is_whole: bool = False
+    #: What it says that it ran with, such as its `precision`.
+    settings: tuple[tuple[str, str], ...] = ()
 
     def line(self, number: int) -> Source:
         return replace(self.source, line=number or None)
@@ -140,7 +142,14 @@ class Readings(Table):
             return self.places.map(lambda place: place.node or place.stranger)
         if name in CARD_LABELS:
             return self.places.map(lambda place: _card_label(place.card or Card(), name))
-        return self.labels[name] if name in self.labels else Coded.constant(None, len(self))
+        if name in self.labels:
+            return self.labels[name]
+        # Every reading has these two from its output, so that like can be compared with like.
+        if name == "format":
+            return self.origins.map(lambda origin: origin.output.format)
+        if name == "settings":
+            return self.origins.map(lambda origin: _in_words(origin.output.settings))
+        return Coded.constant(None, len(self))
 
     def in_unit(self, unit: str | None) -> Floats:
         """True is 1, and what is no number in such a unit is NaN."""
@@ -166,6 +175,10 @@ class Readings(Table):
             place, origin = readings.places[0], readings.origins[0]
             labels = {name: text for name, one in readings.labels.items() if (text := one[0])}
             yield Series(place.node, place.card, labels, origin, readings)
+
+
+def _in_words(settings: tuple[tuple[str, str], ...]) -> str:
+    return ", ".join(f"{key} {value}" for key, value in settings) or "unstated"
 
 
 def _card_label(card: Card, name: str) -> str | None:
@@ -195,6 +208,8 @@ class Result:
     aliases: tuple[str, ...] = ()
     #: The hosts and the date that it gives, each empty if it gives none.
     heading: tuple[str, str] = ("", "")
+    #: Of the metrics that it holds.
+    families: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def judge_spread(
         nodes = Coded.join([_nth_node(figures.subjects.take(some), end) for some, end in parts])
         rows = np.concatenate([some for some, _ in parts])
         members = Groups.by(nodes, figures.splits.take(rows))
-    all_rows = rows
+    all_rows = rows  # the lambda is called after `rows` has changed
     medians = Medians(figures.floats()[rows], members, lambda n: figures.amount(all_rows[n]))
     rows = all_rows[medians.rows]
     subjects, runs = figures.subjects.take(rows), figures.citations.map(lambda c: c.run).take(rows)
@@ -90,6 +90,7 @@ def _judged(
         kind="spread",
         value=in_unit(percent, "%"),
         unit="%",
+        reference=comparison.in_reported_unit(lowest, high),
         detail=f"from {first} to {last}",
         within=percent <= spread.at_most.amount,
         nodes=nodes,

@@ -1,6 +1,8 @@
 """`stand_in.py FOLDER TOOL ARGUMENTS…` runs one tool of the simulated server in FOLDER."""
 
+import fcntl
 import sys
+from pathlib import Path
 
 from tests.cluster import amd_tools, common_tools, nvidia_tools
 from tests.cluster.installing import install
@@ -26,7 +28,9 @@ TOOLS = {
 
 if __name__ == "__main__":
     folder, tool, *arguments = sys.argv[1:]
-    machine = Machine(folder)
-    if machine.strike(tool):
-        install(machine)
+    with Path(folder, "lock").open("w") as lock:  # a tool starts for each port at once
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        machine = Machine(folder)
+        if machine.strike(tool):
+            install(machine)
     sys.exit(TOOLS[tool](machine, arguments))

@@ -5,7 +5,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from acceptance.demo.server import Server
 from acceptance.editor import drafts
-from evidence.plan import cells, spreadsheet
+from evidence.documents.tree import load_tree
+from evidence.plan import cells, spreadsheet, starters
 from tests.acceptance.parties import browser_of
 from tests.evidence.plan.test_writing import CUSTOMERS
 
@@ -18,6 +19,10 @@ def page(parties):
 def answers(page, url):
     form = page.get(url).context["form"]
     return {field.name: field.value() for field in form if field.value()}
+
+
+def starter(name):
+    return load_tree(starters.source(name)).root
 
 
 def draft(parties):
@@ -241,3 +246,15 @@ def test_an_imported_row_shows_all_its_problems(parties, page):
         ("`most`", "`source`", "`stage`", "`matching`"), row["problems"], strict=True
     ):
         assert words in problem
+
+
+def test_a_profile_keeps_its_answers_after_a_slip_and_then_gives_a_whole_draft(parties, page):
+    chosen = {"starter": "profile", "hardware": "mi300x", "fabric": "roce", "length": "short"}
+
+    refused = page.post(parties.url("start-draft"), chosen | {"nodes": "gpu-[01-"})
+    assert refused.context["form"].errors.keys() == {"nodes"}
+    assert refused.context["form"]["hardware"].value() == "mi300x"
+
+    shown = page.post(parties.url("start-draft"), chosen | {"nodes": "gpu-[01-04]"}, follow=True)
+    assert "ready to be signed" in shown.text
+    assert draft(parties)["system"]["nodes"] == "gpu-[01-04]"
