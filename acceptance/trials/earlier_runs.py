@@ -75,7 +75,7 @@ class Admission:
         for stage, nodes in sorted(self.choice.items()):
             stages_on[tuple(nodes)].append(stage)
         places = "; ".join(
-            f"{name_some(stages, 20)} on {name_some(nodes) or 'all nodes'}"
+            f"stage{pluralize(stages)} {name_some(stages, 20)} on {name_some(nodes) or 'all nodes'}"
             for nodes, stages in stages_on.items()
         )
         runs = self.runs
@@ -92,7 +92,7 @@ class Admission:
             "Left out, with faults": [run for run in self.left_out if run.faults],
         }
         return [
-            f"Admit every run from before the agreement of {places}: {_count(runs)} so far.",
+            f"Admit all earlier runs of {places}: {_count(runs)} so far.",
             *(f"{kind}: {_count(own)}." for kind, own in kinds.items() if own),
         ]
 

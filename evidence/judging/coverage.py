@@ -177,24 +177,24 @@ class Coverage:
         return f"{done} of {self._repeats} valid runs"
 
     def _missing_runs(self, what: str, nodes: Sequence[str]) -> Iterator[Doubt]:
-        spoilt = (r for r in self.runs if r.counts_against_its_stage and r.state is not State.VALID)
-        told_why = {node for run in spoilt if not run.repaired for node in run.nodes}
-        is_explained = self._repeats == 1 and told_why.issuperset(nodes)
-        yield Doubt(Reason.MISSING_RUN, what, tuple(nodes), is_explained=is_explained)
-        lapsed: dict[tuple[str, str], list[str]] = defaultdict(list)
         wanted = set(nodes)
-        for run in self._valid:
-            for node in (node for node in run.lapsed if node in wanted):
-                lapsed[run.id, run.lapsed[node]].append(node)
-        for (name, how), changed in lapsed.items():
-            what = f"run {name} no longer passes {name_some(changed)}. {how}"
-            yield Doubt(Reason.CHANGED_SYSTEM, what, tuple(changed))
         early = [
             run
             for run in self.runs
             if run.state is State.BEFORE_AGREEMENT and run.own_state is State.VALID
             if not wanted.isdisjoint(run.nodes)
         ]
+        spoilt = (r for r in self.runs if r.counts_against_its_stage and r.state is not State.VALID)
+        told_why = {node for run in (*spoilt, *early) if not run.repaired for node in run.nodes}
+        is_explained = self._repeats == 1 and told_why.issuperset(nodes)
+        yield Doubt(Reason.MISSING_RUN, what, tuple(nodes), is_explained=is_explained)
+        lapsed: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for run in self._valid:
+            for node in (node for node in run.lapsed if node in wanted):
+                lapsed[run.id, run.lapsed[node]].append(node)
+        for (name, how), changed in lapsed.items():
+            what = f"run {name} no longer passes {name_some(changed)}. {how}"
+            yield Doubt(Reason.CHANGED_SYSTEM, what, tuple(changed))
         if early:
             names = f"run{'s' * (len(early) > 1)} {name_some([run.id for run in early], 3)}"
             own = dict.fromkeys(node for run in early for node in run.nodes if node in wanted)

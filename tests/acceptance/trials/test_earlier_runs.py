@@ -1,4 +1,5 @@
 import io
+import zipfile
 
 import pytest
 from pypdf import PdfReader
@@ -91,6 +92,21 @@ def test_the_report_and_the_archive_tell_of_the_admission_and_of_what_was_left_o
     assert main(["verify", str(archive)]) == 0
     assert HINDSIGHT in capsys.readouterr().out.split("Proved")[0]
     assert evidence.verify(archive).derived_verdict == "pass"
+
+
+def test_check_opens_with_the_admission_on_an_export(parties, tmp_path, capsys):
+    deliver(parties, ("gpu-01", 101, 102), ("gpu-02", 103, 50), plan=TWO_NODES)
+    answer(parties, propose(parties, ["gpu-01"]))
+    export = browser_of(parties.customer).get(parties.url("export"))
+    zipfile.ZipFile(io.BytesIO(export.getvalue())).extractall(tmp_path)
+    plan, page = next(tmp_path.rglob("plan.yaml")), tmp_path / "review.html"
+
+    assert main(["check", str(plan), str(plan.parent / "runs"), "--html", str(page)]) == 3
+
+    opening, rest = " ".join(capsys.readouterr().out.split()).split("Criterion")
+    assert HINDSIGHT in opening
+    assert HINDSIGHT in page.read_text()
+    assert "does not count ✕ C-1 Rate of each card, run r2: gpu-02, card 1: 50 GB/s" in rest
 
 
 def test_a_run_on_several_nodes_widens_the_choice_before_anyone_signs(parties):

@@ -204,6 +204,17 @@ def test_a_run_that_does_not_count_is_held_against_its_peers(bench):
     assert (bench.outcome(), faults(bench)) == ("pass", [("r1", "n1")])
 
 
+def test_a_tool_s_own_failure_is_listed_though_its_rate_is_good(bench):
+    bench.plan["requirements"][0] |= {"metric": "burn.rate", "at_least": "1 TFLOP/s"}
+    bench.run(
+        "100.0%  proc'd: 13500 (51020 Gflop/s)   errors: 7  (WARNING!)  temps: 66 C\n"
+        "Tested 1 GPUs:\n\tGPU 0: FAULTY\n"
+    )
+    bench.record(AGREED)
+
+    assert set(faults(bench)) == {("r1", "n1")}
+
+
 def test_a_withheld_file_shows_no_fault_and_passes_nothing_once_admitted(bench):
     bench.run({"good.csv": GOOD, "secret.csv": BAD})
     withheld = {"kind": "withheld", "run": "r1", "file": "secret.csv"}
