@@ -126,7 +126,9 @@ def _sentence(nodes: Mapping[str, Status], unplaced: Sequence[Sign]) -> str:
         Status.INCOMPLETE: ("has incomplete results", "have incomplete results"),
     }
     clauses = [f"{counts[s]:,} {words[counts[s] > 1]}" for s, words in forms.items() if counts[s]]
-    if not clauses:
+    if not nodes:
+        sentence = "No file says which server it is from."
+    elif not clauses:
         whom = "the server" if total == 1 else f"any of the {total:,} servers"
         sentence = f"No fault was found in {whom}."
     elif total == 1:

@@ -107,15 +107,13 @@ def candidates(checks: Mapping[Hardware, Sequence[Check]]) -> list[Candidate]:
     ids: dict[str, str] = {}
     found = []
     for hardware, own in checks.items():
-        reported: dict[str, set[str]] = defaultdict(set)
+        reported: dict[tuple[str, str], set[str]] = defaultdict(set)
         for survey in hardware.surveys.values():
             for stage, metrics in survey.reported.items():
-                reported[stage] |= metrics.keys()
+                for metric, formats in metrics.items():
+                    reported[stage, metric] |= formats
         for check in own:
-            metric, named = check.requirement["metric"], check.requirement.get("stage")
-            allowed = [named] if isinstance(named, str) else named or sorted(reported)
-            is_derived = family(metric) == "validity"
-            stages = [s for s in allowed if metric in reported[s] or (is_derived and reported[s])]
+            stages = list(_stages_for(check.requirement, reported))
             if not stages or (hardware.cards == 1 and check.requirement.get("each") == "gpu_pair"):
                 continue
             requirement = check.requirement | {"stage": stages}
@@ -124,6 +122,16 @@ def candidates(checks: Mapping[Hardware, Sequence[Check]]) -> list[Candidate]:
             requirement["id"] = ids.setdefault(json.dumps(requirement), str(len(ids)))
             found.append(Candidate(check, hardware, requirement))
     return found
+
+
+def _stages_for(requirement: Document, reported: dict[tuple[str, str], set[str]]) -> Iterator[str]:
+    metric, named = requirement["metric"], requirement.get("stage", list(STAGES))
+    format, used = requirement.get("where", {}).get("format"), {stage for stage, _ in reported}
+    for stage in [named] if isinstance(named, str) else named:
+        formats = reported.get((stage, metric), set())
+        is_derived = family(metric) == "validity" and stage in used
+        if is_derived or (format in formats if format else formats):
+            yield stage
 
 
 def choose(

@@ -19,7 +19,7 @@ from evidence.outputs import Coverage, OutputKind
 
 _SECTIONS = (
     "asic|bus|vbios|ifwi|limit|driver|board|ras|numa|vram|usage|power|clock|temperature|pcie|ecc"
-    "|fan|mem_usage|bdf"
+    "|fan|mem_usage|bdf|ecc_blocks"
 )
 _TEXT = re.compile(
     rf"^ {{0,16}}(?:GPU: \d{{1,4}} ?\n\s{{1,24}}(?:TIMESTAMP|{_SECTIONS.upper()}):"
@@ -34,7 +34,7 @@ _JSON_GPU = re.compile(r'"gpu": ?\d{1,4}\b')
 _JSON_KEY = re.compile(
     r'"(?:market_name|socket_power|gfx_activity|hotspot(?:_temperature)?|power_usage|bdf|gfx_clk'
     r"|total_(?:un)?correctable_count|total_vram|replay_count|min_clk|single_bit_ecc"
-    r'|pviol|vram_used|pcie_bw)": '
+    r'|pviol|vram_used|pcie_bw|ecc_blocks)": '
 )
 _CSV_HEADER = re.compile(r"^(?:timestamp,)?gpu,[a-z0-9_,]{1,20000}$", re.MULTILINE)
 _CSV_COLUMN = re.compile(

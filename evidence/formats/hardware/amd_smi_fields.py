@@ -79,10 +79,17 @@ _NESTED = {
     "ecc/total_correctable_count": _CORRECTED,
     "ecc/total_uncorrectable_count": _UNCORRECTED,
     "ecc/total_deferred_count": Meaning("ecc.deferred", {"scope": "volatile"}),
+    **{
+        f"ecc_blocks/xgmi_wafl/{kind}_count": Meaning("xgmi.errors", {"kind": kind})
+        for kind in ("correctable", "uncorrectable")
+    },
     "fan/usage": Meaning("gpu.fan_speed"),
 }
 #: CSV keeps only the last part of a path, and these last parts belong to several keys.
-_AMBIGUOUS = {"version", "node", "size", "speed", "usage", "mem", "socket_power"}
+_AMBIGUOUS = {
+    *("version", "node", "size", "speed", "usage", "mem", "socket_power"),
+    *("correctable_count", "uncorrectable_count"),
+}
 _FLAT = {
     **{
         leaf: meaning

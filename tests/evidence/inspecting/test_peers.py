@@ -63,7 +63,9 @@ def test_a_published_mark_holds_all_nodes_but_only_at_its_own_size(supplier, lar
 def test_a_port_that_is_down_on_a_lone_server_is_a_fault(supplier):
     supplier.send("n1", {"down mlx5_3": True}, only=["nvidia-smi -q", "ibstat"])
 
-    assert said(supplier.inspect().answer, "n1") == "It has only 7 of 8 InfiniBand ports up."
+    (sign,) = supplier.inspect().answer.signs
+
+    assert sign.text == "It has only 7 of 8 InfiniBand ports up."
 
 
 def test_of_two_servers_only_the_slower_and_older_is_suspect(supplier):
