@@ -4,6 +4,7 @@ import hashlib
 import os
 import tempfile
 import time
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -38,12 +39,12 @@ class Blob:
     size: int
 
 
-def check_size(size: int, name: str = "A file") -> None:
-    if size > FILE_BYTES:
-        raise TooLarge(f"{name} may be at most {in_words(FILE_BYTES)}. Split it, or gzip it.")
+def check_size(size: int, name: str = "A file", most: int = FILE_BYTES) -> None:
+    if size > most:
+        raise TooLarge(f"{name} may be at most {in_words(most)}. Split it, or gzip it.")
 
 
-def store(stream: Readable) -> Blob:
+def store(stream: Readable, *, most: int = FILE_BYTES, just_stored: Container[Blob] = ()) -> Blob:
     """Keeps the bytes. Storing them again is harmless, and mends a damaged copy."""
     digest, size = hashlib.sha256(), 0
     with tempfile.SpooledTemporaryFile(
@@ -51,12 +52,14 @@ def store(stream: Readable) -> Blob:
     ) as spool:
         while chunk := stream.read(storage.CHUNK_BYTES):
             size += len(chunk)
-            check_size(size)
+            check_size(size, most=most)
             digest.update(chunk)
             spool.write(chunk)
-        spool.seek(0)
-        default_storage.save(name_of(digest.hexdigest()), File(spool))
-    return Blob(digest.hexdigest(), size)
+        blob = Blob(digest.hexdigest(), size)
+        if blob not in just_stored:
+            spool.seek(0)
+            default_storage.save(name_of(blob.sha256), File(spool))
+    return blob
 
 
 def store_file(path: Path) -> Blob:

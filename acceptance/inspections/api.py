@@ -20,6 +20,7 @@ from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.trials.api.base import caller
 from acceptance.trials.api.serializers import UploadSerializer
 from acceptance.trials.services.files import Upload
+from evidence.formats.limits import DELIVERY_BYTES
 
 _BINARY = {(200, "application/octet-stream"): OpenApiTypes.BINARY}
 
@@ -96,8 +97,8 @@ class Inspections(_Endpoint, generics.ListAPIView[Inspection]):
         form.is_valid(raise_exception=True)
         sent = form.validated_data["files"]
         for file in sent:
-            blobs.check_size(file.size, file.name)
-        uploads = [Upload(file.name, blobs.store(file)) for file in sent]
+            blobs.check_size(file.size, file.name, DELIVERY_BYTES)
+        uploads = [Upload(file.name, blobs.store(file, most=DELIVERY_BYTES)) for file in sent]
         inspection, is_new = services.start(self.member, uploads)
         return Response(InspectionSerializer(inspection).data, 201 if is_new else 200)
 

@@ -24,13 +24,14 @@ from acceptance.trials.models import Side
 from acceptance.trials.services.trials import known_partners
 from acceptance.trials.upload_forms import FilesForm
 from acceptance.trials.views.lines import lines_asked
+from evidence.formats.limits import DELIVERY_BYTES
 
 
 def inspections(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
     member = member_of(organisation_id, signed_in(request))
     if request.method == "POST":
         member.require(Role.ENGINEER)
-    form = FilesForm(member, **posted(request))
+    form = FilesForm(member, DELIVERY_BYTES, **posted(request))
     if form.is_valid():
         with refusals_shown_on(form):
             inspection, is_new = services.start(member, form.uploads)

@@ -13,6 +13,7 @@ from acceptance.trials.services.files import Upload, clean_path
 from evidence.documents.model import document_from
 from evidence.documents.moments import parse_zone
 from evidence.documents.tree import schema_key
+from evidence.formats.limits import FILE_BYTES
 from evidence.formats.times import parse_time
 from evidence.hosts import name_some
 from evidence.plan.analyses import SHAPE
@@ -29,8 +30,9 @@ class FilesForm(forms.Form):
 
     needs_files = True
 
-    def __init__(self, actor: Actor, **arguments: Any) -> None:
+    def __init__(self, actor: Actor, most_bytes: int = FILE_BYTES, **arguments: Any) -> None:
         super().__init__(**arguments)
+        self._most_bytes = most_bytes
         self._salt = f"uploads {actor.scope} {actor.party}"
         self.uploads: list[Upload] = []
 
@@ -52,8 +54,8 @@ class FilesForm(forms.Form):
             if not is_litter(path):
                 with refusals_shown_on(self):
                     clean_path(path)
-                    blobs.check_size(file.size or 0, path)
-                    self.uploads.append(Upload(path, blobs.store(file)))
+                    blobs.check_size(file.size or 0, path, self._most_bytes)
+                    self.uploads.append(Upload(path, blobs.store(file, most=self._most_bytes)))
         self.uploads = list(dict.fromkeys(self.uploads))
         if self.needs_files and not self.uploads and not self.errors:
             self.add_error(None, "Choose or drag in at least one file.")

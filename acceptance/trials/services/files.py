@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -102,14 +102,17 @@ def _add_files(
     trial = lock(actor)
     run = trial.runs.get(id=run.id)
     held = {file.path.casefold(): file for file in run.files.all()}
+    folders = {folder for path in held for folder in _folders_of(path)}
     files = []
     withheld = _withheld(trial, run, actor.party, uploads)
     for upload in uploads:
-        path = _place(run, clean_path(upload.path), upload.blob, held, keep_both)
+        path = _place(run, clean_path(upload.path), upload.blob, held, folders, keep_both)
         is_new = path.casefold() not in held
         if is_new:
             _check_may_add(trial, run, actor, upload)
-            held[path.casefold()] = run.files.create(
+            folders.update(_folders_of(path.casefold()))
+            held[path.casefold()] = RunFile(
+                run=run,
                 path=path,
                 sha256=upload.blob.sha256,
                 size=upload.blob.size,
@@ -119,6 +122,7 @@ def _add_files(
             )
         files.append((held[path.casefold()], is_new))
     if added := [file for file, is_new in files if is_new]:
+        RunFile.objects.bulk_create(added)
         if not run.is_running:
             fix_manifest(run)
         summary = f"Added {name_some([file.path for file in added])} to run {run}."
@@ -169,9 +173,15 @@ def _release(trial: Trial, files: list[RunFile], by: Actor | None) -> None:
         evidence_changed(trial, "A withheld file was released.", by)
 
 
-def _place(run: Run, path: str, blob: Blob, held: dict[str, RunFile], keep_both: bool) -> str:
+def _folders_of(path: str) -> Iterator[str]:
+    return itertools.accumulate(path.split("/")[:-1], "{}/{}".format)
+
+
+def _place(
+    run: Run, path: str, blob: Blob, held: dict[str, RunFile], folders: set[str], keep_both: bool
+) -> str:
     key = path.casefold()
-    if any(key.startswith(f"{other}/") or other.startswith(f"{key}/") for other in held):
+    if key in folders or any(folder in held for folder in _folders_of(key)):
         raise Refused(f"In run {run}, {path} would be both a file and a folder. Rename it.")
     folder, slash, name = path.rpartition("/")
     stem, dot, suffix = name.partition(".")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from django.db import transaction
 
@@ -45,6 +46,8 @@ class Folders:
 
 def read_folders(uploads: Sequence[Upload]) -> Folders:
     unpacked = list(uploads if _describes_a_run(uploads) else _unpacked(uploads))
+    for upload in unpacked:
+        blobs.check_size(upload.blob.size, upload.path)
     by_path = {upload.path: upload for upload in unpacked}
     if len(by_path) < len(set(unpacked)):
         raise Refused("Two files have the same path. Drag in the folders, or zip them.")
@@ -89,10 +92,23 @@ def _unpacked(uploads: Sequence[Upload]) -> Iterator[Upload]:
             yield upload
             continue
         try:
-            for name, content in containers.members(stored):
-                yield Upload(f"{upload.path}/{name}", blobs.store(content))
+            for name, blob in _stored_members(stored).items():
+                yield Upload(f"{upload.path}/{name}", blob)
         except EvidenceError as error:
             raise Refused(f"{upload.path}: {error}") from None
+
+
+def _stored_members(archive: Path) -> dict[str, blobs.Blob]:
+    """Most of an agent's files repeat, and a tar may hold each repeat as a hard link."""
+    members: dict[str, blobs.Blob] = {}
+    stored: set[blobs.Blob] = set()
+    for entry in containers.entries(archive, is_delivery=True):
+        if entry.content:
+            members[entry.name] = blobs.store(entry.content, just_stored=stored)
+            stored.add(members[entry.name])
+        elif entry.same_as in members:
+            members[entry.name] = members[entry.same_as]
+    return members
 
 
 def _description(upload: Upload) -> RunDescription:

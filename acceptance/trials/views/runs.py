@@ -23,6 +23,7 @@ from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.snapshot import refilings
 from acceptance.trials.upload_forms import FilesForm, RunForm
 from evidence.documents.canonical import digest
+from evidence.formats.limits import DELIVERY_BYTES
 from evidence.hosts import name_some
 from evidence.judging.evaluation import RunResult
 from evidence.runs.record import Refiled, Repair
@@ -120,7 +121,7 @@ def new_run(visit: Visit) -> HttpResponse:
 @trial_page
 def import_runs(visit: Visit) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
-    form = FilesForm(visit.actor, **posted(visit.request))
+    form = FilesForm(visit.actor, DELIVERY_BYTES, **posted(visit.request))
     questions = []
     if form.is_valid():
         with refusals_shown_on(form):

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import re
+import tarfile
 import zipfile
 from datetime import timedelta
 from functools import partial
@@ -15,7 +16,9 @@ from acceptance.jobs import services as jobs
 from acceptance.trials.models import RunFile
 from acceptance.trials.services import files
 from evidence.documents.tree import dump_tree
+from evidence.formats import limits
 from tests.acceptance.parties import PLAN, Parties, browser_of, rates, stored
+from tests.evidence.formats.saving import tarred
 
 GOOD = rates(101, 102)["rates.csv"]
 
@@ -144,6 +147,22 @@ def test_a_zip_of_run_folders_is_imported_whole_or_not_at_all(agreed):
     assert not agreed.trial.runs.exists()
     assert upload(a=first).status_code == upload(a=first).status_code == 302
     assert (agreed.trial.runs.count(), agreed.result.verdict) == (1, "pass")
+
+
+def test_an_import_has_a_deliverys_limits_and_keeps_a_tars_hard_links(agreed, monkeypatch):
+    monkeypatch.setattr(limits, "MEMBERS", 1)
+    monkeypatch.setattr(limits, "FILE_BYTES", 4096)
+    description = dump_tree(agreed.description().as_json())
+    packed = io.BytesIO(tarred({"r/run.yaml": description, "r/rates.csv": GOOD}))
+    with tarfile.open(fileobj=packed, mode="a") as archive:
+        link = tarfile.TarInfo("r/after/rates.csv")
+        link.type, link.linkname = tarfile.LNKTYPE, "r/rates.csv"
+        archive.addfile(link)
+
+    sent = {"files": file("results.tar", packed.getvalue())}
+    browser_of(agreed.supplier).post(agreed.url("import-runs"), sent)
+
+    assert {one.path for one in RunFile.objects.all()} == {"rates.csv", "after/rates.csv"}
 
 
 def test_a_withheld_file_is_neither_shown_nor_judged_until_its_time(parties):
