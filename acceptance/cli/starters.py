@@ -18,11 +18,13 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     add("--fabric", type=str.lower, choices=fabrics, help="for hardware (default: infiniband)")
     add("--length", type=str.lower, choices=lengths, help="for hardware (default: full)")
     add("--cables", metavar="FILE", type=Path, help="for hardware: a cable list, as CSV or xlsx")
+    add("--json", action="store_true", help="for hardware: in the form that the agent reads")
     parser.set_defaults(run=_init)
     add_parser("schema", help="print the JSON Schema of a plan").set_defaults(run=_schema)
 
 
 def _init(options: argparse.Namespace) -> int:
+    from evidence.documents.canonical import canonical_json
     from evidence.documents.model import nearest
     from evidence.documents.tree import dump_tree
     from evidence.plan import profiles, starters
@@ -44,7 +46,10 @@ def _init(options: argparse.Namespace) -> int:
         fabric, cables = options.fabric or "infiniband", _cables(options)
         plan = profiles.plan_for(options.name, nodes, fabric, length, cables)
         takes = f"It takes about {expected_time(plan)}, with the servers tested side by side."
-        print(f"# {takes}\n{dump_tree(plan.as_written())}", end="")
+        if options.json:
+            print(canonical_json(plan.as_json()), end="")
+        else:
+            print(f"# {takes}\n{dump_tree(plan.as_written())}", end="")
         if not sys.stdout.isatty():
             print(f"{plan.title}: {len(plan.requirements)} requirements. {takes}", file=sys.stderr)
     elif options.name not in starters.NAMES:
@@ -53,10 +58,8 @@ def _init(options: argparse.Namespace) -> int:
             f"There is no plan {options.name}.{nearest(options.name, names)} "
             f"Choose from {', '.join(names)}."
         )
-    elif options.fabric or options.length or options.cables:
-        raise Refused(
-            f"--fabric, --length and --cables go with hardware. {options.name} is a starter."
-        )
+    elif options.fabric or options.length or options.cables or options.json:
+        raise Refused(f"{options.name} is a starter, which takes no option but --nodes.")
     else:
         print(starters.source(options.name, nodes), end="")
     return 0

@@ -1,11 +1,14 @@
 """The parts of a draft. Colleagues share it, so a part is found by its name, not by its place."""
 
+from contextlib import suppress
 from typing import Any
 
 from acceptance.common.errors import Refused
 from acceptance.editor import drafts
 from acceptance.editor.drafts import Document
 from acceptance.editor.sections import SECTIONS
+from evidence.hosts import expand_hosts
+from evidence.plan.profiles import ring
 
 Item = dict[str, Any]
 LISTS = ("requirements", "artifacts", "analyses", "schedules")
@@ -69,7 +72,17 @@ def _store(document: Document, section: str, items: list[Item]) -> None:
         document[section] = items
     else:
         [item] = items
+        if section == "system":
+            _widen_rings(document, item.get("nodes"))
         for key in _AT_THE_TOP if section == "system" else ():
             document.pop(key, None)
             document |= {key: item[key]} if key in item else {}
         document[section] = {k: v for k, v in item.items() if k not in _AT_THE_TOP}
+
+
+def _widen_rings(document: Document, nodes: Any) -> None:
+    """A stage that pairs every node with the next still does so when the nodes change."""
+    with suppress(ValueError):  # nodes that are only counted have no pairs
+        old, new = ring(expand_hosts(document["system"].get("nodes"))), ring(expand_hosts(nodes))
+        for stage in (one for one in document["stages"].values() if one.get("pairs") == old):
+            stage["pairs"] = new

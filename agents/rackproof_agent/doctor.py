@@ -34,6 +34,7 @@ _CLOCK_TOLERANCE = 5
 #: The commands of an inventory that report a metric, or else its family. None needs no tool.
 _COMMANDS_FOR: dict[str, tuple[str, ...] | None] = {
     "psu": ("dmidecode",),
+    "psu.health": ("ipmitool sdr",),
     "memory.module_size": ("dmidecode",),
     "memory.module_speed": ("dmidecode",),
     "sensor": ("ipmitool sdr",),
@@ -45,6 +46,7 @@ _COMMANDS_FOR: dict[str, tuple[str, ...] | None] = {
     "ib.errors": None,
     "ib.bit_error_rate": ("mlxlink",),
     "optic": ("mlxlink",),
+    "cable": ("iblinkinfo", "lldpctl"),
     "link": ("iblinkinfo", "lldpctl"),
     "nic": ("ethtool",),
     **dict.fromkeys(("nic.speed", "nic.state", "nic.link_downs", "disk.size", "disk.model")),
@@ -120,7 +122,7 @@ def _plan(
     stages = [name for name in plan.stages if plan.includes(name, home.node)]
     if not stages:
         yield False, f"It does not list {home.node}. Enrol with --node NAME, as the plan spells it."
-    unreadable = _unreadable(cards)
+    unreadable, said = _unreadable(cards), set()
     for name in stages:
         stage, command = plan.stages[name], plan.stages[name].get("command", "")
         lacks = []
@@ -140,7 +142,11 @@ def _plan(
             why = why or _why_no_tool_tells(metric, answers, started)
             if why and not requirement.get("informational"):
                 lacks.append(f"{requirement['id']} needs {metric}, but {why}.")
-        yield from ((False, f"Stage {name}: {lack}") for lack in dict.fromkeys(lacks))
+        new = [lack for lack in dict.fromkeys(lacks) if lack not in said]
+        said.update(new)
+        yield from ((False, f"Stage {name}: {lack}") for lack in new)
+        if lacks and not new:
+            yield False, f"Stage {name}: the same as above."
         try:
             launch.require_frozen(stage, launch.context_of(stage, {}, ["-c", command], cards)[0])
         except AgentError as error:

@@ -90,7 +90,11 @@ def _fault_of_file(name: str, path: Path, vendor: str) -> str | None:
     except OSError:  # a program may be run without being read
         head = b""
     fault = None
-    if head.startswith(b"#!"):
+    if not path.stat().st_size:
+        fault = "the file is empty"
+    elif name == "gpu_burn" and not any(path.resolve().parent.glob("compare.*")):
+        fault = "its compare kernel does not lie beside it"
+    elif head.startswith(b"#!"):
         fault = _fault_of_script(head)
     elif head.startswith(b"\x7fELF") and len(head) > 64:
         fault = _fault_of_binary(path, head)

@@ -20,6 +20,7 @@ from evidence.judging.spread import judge_spread
 from evidence.judging.warning import with_warnings
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Split, Subject
 from evidence.metrics.spellings import label_key
+from evidence.plan.choices import impossible_choices
 from evidence.plan.criteria import Criteria
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
@@ -135,7 +136,7 @@ class _Judge:
         planned = set(coverage.nodes)
         for run in (run for run in coverage.runs if run.counts_against_its_stage):
             self._state_doubts_on(run, planned)
-        doubts = list(coverage.doubts())
+        doubts = [*coverage.doubts(), *self._slips(coverage.nodes)]
         figures = self._compare(coverage, doubts)
         for doubt in doubts:
             self._state(stage, doubt, f"Stage {stage}: ")
@@ -147,6 +148,13 @@ class _Judge:
         if not is_shown and not any(doubt.stage == stage for doubt in self._doubts):
             doubt = Doubt(Reason.NO_DATA, "no value was judged", coverage.nodes)
             self._state(stage, doubt, f"Stage {stage}: ")
+
+    def _slips(self, nodes: tuple[str, ...]) -> Iterator[Doubt]:
+        rule = self._rule
+        if all(pattern.metric != rule.metric for pattern in self._trial.plan.patterns):
+            for why in impossible_choices(rule):
+                remedy = "Correct the requirement in a new version of the plan"
+                yield Doubt(Reason.NO_DATA, f"{rule.metric} {why}", nodes, remedy=remedy)
 
     def _compare(self, coverage: Coverage, doubts: list[Doubt]) -> Figures:
         rule = self._rule

@@ -22,6 +22,15 @@ def is_version(text: str) -> bool:
     return _release_and_build(text) is not None
 
 
+def is_release_of(version: str, series: str) -> bool:
+    """550.54.14-1 is one of 550.54.14, of 550.54 and of 550. A plain decimal is no version."""
+    own, wanted = _release_and_build(version), _release_and_build(series)
+    if own is None or wanted is None or len(own[0]) < 3:
+        return False
+    parts = [[part.lstrip("0") for part in (*one[0], *one[1])] for one in (own, wanted)]
+    return parts[0][: len(parts[1])] == parts[1]
+
+
 def compare_versions(version: str, bound: str) -> int | None:
     """Below 0 if `version` is older than `bound`, and 0 if it is that one. None if unclear.
 

@@ -82,6 +82,10 @@ def cautions(plan: Plan) -> Iterator[str]:
             yield (
                 f"Stage {name} gates a rate ({ids}) but nothing checks that its results are right."
             )
+        paired = {node for pair in stage.planned_pairs for node in pair}
+        left_out = [node for node in plan.nodes_in(name).names if node not in paired]
+        if paired and left_out:
+            yield f"Stage {name} has no pair with {name_some(left_out)}, so it does not test them."
         if stage.profiled and own:
             gated = name_some([item.id for item in own])
             yield (

@@ -71,7 +71,7 @@ def _read(heading: str) -> tuple[str, str]:
     """What the column holds, and of which end. Both are empty for any other column."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=[a-z])(?=port))", " ", heading)
     words = re.findall(r"[a-z]+|\d+", re.sub(r"\(.*\)|\[.*\]", "", spaced.casefold()))
-    if {"rate", "speed", "bandwidth"} & set(words):
+    if {"rate", "speed", "bandwidth", "bw", "gbps", "gbit", "gb", "mbps"} & set(words):
         return "rate", ""
     if not all(word in _SIDES | _BOXES | _KINDS or word in _FILLERS for word in words):
         return "", ""

@@ -67,9 +67,7 @@ def cable_list_text(content: bytes) -> str:
     if len(content) > spreadsheet.MOST_BYTES:
         raise InvalidDocument(f"A cable list may have {spreadsheet.MOST_BYTES // 2**20} MiB.")
     if content.startswith(b"PK"):
-        rows = spreadsheet.workbook_rows(content, MOST_CABLES + 2 * _HEADER_WITHIN)
-        if any(map(any, rows[MOST_CABLES + _HEADER_WITHIN :])):
-            raise InvalidDocument(f"A cable list may have {MOST_CABLES:,} cables.")
+        rows = _rows_of_all_sheets(content)
     elif "\0" in (text := decode(content)):
         raise InvalidDocument("It is neither CSV nor xlsx. Save it as one of those.")
     else:
@@ -77,6 +75,23 @@ def cable_list_text(content: bytes) -> str:
     text = _as_csv(rows)
     read_cables(text, ())
     return text
+
+
+def _rows_of_all_sheets(content: bytes) -> list[list[str]]:
+    """Lists often have a sheet for each switch or rack, and a cover."""
+    rows: list[list[str]] = []
+    first = None
+    for title, own in spreadsheet.workbook_sheets(content, MOST_CABLES + 2 * _HEADER_WITHIN):
+        header = next((row for row in own[:_HEADER_WITHIN] if columns_in(row)), None)
+        if header and first is None:
+            first, rows = header, own
+        elif header and first and columns_in(header) == columns_in(first):
+            rows += own[own.index(header) + 1 :]
+        elif header or any(port_names.is_adapter(cell) for row in own for cell in row):
+            raise InvalidDocument(f"Give the sheet “{title}” the same header as the other cables.")
+        if sum(map(any, rows)) > MOST_CABLES + _HEADER_WITHIN:
+            raise InvalidDocument(f"A cable list may have {MOST_CABLES:,} cables.")
+    return rows
 
 
 def as_download(text: str) -> bytes:

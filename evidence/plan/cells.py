@@ -28,6 +28,7 @@ _SIGNS = {
     "same": r"(?:the )?same\b(?: (?:on|for|across))?(?: all)?",
     "spread": r"spread\b",
 }
+_COMMA_OR_OR = r",|(?<!\S)or(?!\S)"
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -122,7 +123,7 @@ def from_text(key: str, text: str) -> Any:
     if key in LISTS:
         return _split(text)
     if key in _LISTED_VALUES:
-        return _split(text, r",|(?<!\S)or(?!\S)")
+        return _split(text, _COMMA_OR_OR)
     if key == "warn":
         return _criteria_from(text)
     if key == "nodes" and text.isdecimal():
@@ -138,7 +139,8 @@ def from_text(key: str, text: str) -> Any:
     if key in PAIRS:
         lines = text.splitlines() if "\n" in text else _pieces(text, r";(?=[^;=]+=)")
         pairs = (_pair(line) for line in lines if line.strip())
-        return {name: _split(value) if key in _LISTED_PAIRS else value for name, value in pairs}
+        is_listed = key in _LISTED_PAIRS
+        return {name: _split(value, _COMMA_OR_OR) if is_listed else value for name, value in pairs}
     return text
 
 

@@ -1,5 +1,6 @@
 """What must hold of a requirement's values. Its `warn` takes the same keys."""
 
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, Field
 from evidence.documents.model import AnySpelling, Document, Name, OneOrMore
 from evidence.metrics.spellings import plain_number, plain_word
 from evidence.metrics.values import Number, Value, is_listed
-from evidence.metrics.versions import compare_versions, is_version
+from evidence.metrics.versions import compare_versions, is_release_of, is_version
 from evidence.plan.fields import Amount, Percentage
 from evidence.units import Quantity
 
@@ -24,7 +25,18 @@ def _version(text: str) -> str:
     return text
 
 
+def one_value(text: str) -> str:
+    """A list or a wildcard that is typed as one entry would match nothing."""
+    pieces = re.split(r"\s*[,;]\s+|;|\s+(?:or |and )?|(?<=[0-9]),(?![0-9]{3}\b)", text)
+    if len(pieces) > 1 and all(map(is_version, pieces)) and not plain_number(text):
+        raise ValueError(f"`{text}` is several values. List each by itself.")
+    if "*" in text:
+        raise ValueError(f"`{text}` has a wildcard, which matches nothing. List each value.")
+    return text
+
+
 DottedVersion = Annotated[Name, AfterValidator(_version)]
+Values = Annotated[OneOrMore[Annotated[Name, AfterValidator(one_value)]], Field(min_length=1)]
 
 
 class NoBlanks(Document):
@@ -44,8 +56,8 @@ class Criteria(NoBlanks):
     above: Amount | None = None
     below: Amount | None = None
     equals: Name | None = None
-    one_of: Names = ()
-    none_of: Names = ()
+    one_of: Values = ()
+    none_of: Values = ()
     version_at_least: DottedVersion | None = None
     version_below: DottedVersion | None = None
     same: Annotated[Literal["gpus", "nodes"], AnySpelling] | None = None
@@ -93,7 +105,8 @@ class Criteria(NoBlanks):
         if self.one_of:
             yield (is_a_warning and is_listed("pass", self.one_of)) or is_listed(value, self.one_of)
         if self.none_of:
-            is_banned = is_listed(value, self.none_of)
+            is_a_release = any(is_release_of(_as_version(value), one) for one in self.none_of)
+            is_banned = is_a_release or is_listed(value, self.none_of)
             yield None if is_banned is None else not is_banned
         for bound, is_a_floor in ((self.version_at_least, True), (self.version_below, False)):
             if bound:

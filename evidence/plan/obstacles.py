@@ -7,6 +7,7 @@ from evidence.documents.model import nearest
 from evidence.metrics import METRICS, Kind
 from evidence.metrics.values import Number, is_listed
 from evidence.plan.analyses import YIELDS
+from evidence.plan.choices import impossible_choices
 from evidence.plan.requirement import VALUE, Requirement
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
@@ -39,7 +40,7 @@ def unfit_bounds(plan: Plan) -> Iterator[str]:
     patterns = {pattern.metric for pattern in plan.patterns}
     for rule in plan.requirements:
         is_read = rule.metric in METRICS and rule.metric not in patterns
-        if is_read and (why := _misfit(rule)):
+        if is_read and (why := next(impossible_choices(rule), None) or _misfit(rule)):
             yield f"{rule.id} cannot pass: `{rule.metric}` {why}."
         elif _lacks_a_named_log(plan, rule):
             yield f"{rule.id} cannot pass: a count of 0 needs a pattern with `event` and `files`."

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from evidence.cards import CARD_LABELS
 from evidence.documents.model import AnySpelling, Name, OneOrMore, Problems
 from evidence.metrics.spellings import plain_number
-from evidence.plan.criteria import Criteria, Names, NoBlanks
+from evidence.plan.criteria import Criteria, Names, NoBlanks, Values, one_value
 from evidence.plan.fields import Duration, LowerCase, Statistic
 from evidence.units import Quantity
 
@@ -47,7 +47,7 @@ class _Question(NoBlanks):
     by: OneOrMore[Label] = ()
     statistic: Statistic = "every"
     #: The values whose `share` is taken.
-    matching: Names = ()
+    matching: Values = ()
     across: Statistic | None = None
 
 
@@ -199,6 +199,11 @@ class Requirement(Criteria, _Question):
             yield "the bounds of a `statistic: share` are percentages, such as `95 %`."
 
     def _unfit_choices(self) -> Iterator[str]:
+        for entry in (*self.where.get(VALUE, ()), *self.excepted.get(VALUE, ())):
+            try:
+                one_value(entry)
+            except ValueError as error:
+                yield str(error)
         if self.statistic == "share" and not self.matching:
             yield "`matching` must list the values whose share is taken."
         if self.matching and self.statistic != "share":

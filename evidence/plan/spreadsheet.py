@@ -53,7 +53,7 @@ def read_rows(content: bytes) -> list[list[str]]:
     if len(content) > MOST_BYTES:
         raise InvalidDocument(f"A matrix may have {MOST_BYTES // 2**20} MiB.")
     is_a_workbook = content.startswith(b"PK")
-    rows = workbook_rows(content, 2 * MOST_ROWS) if is_a_workbook else _text(decode(content))
+    rows = _first_sheet(content) if is_a_workbook else _text(decode(content))
     rows = [[_cell(text) for text in row[:MOST_COLUMNS]] for row in rows]
     rows = [row for row in rows if any(row)]
     if not 2 <= len(rows) <= MOST_ROWS:
@@ -88,8 +88,12 @@ def _text(text: str) -> list[list[str]]:
     )
 
 
-def workbook_rows(content: bytes, most: int) -> list[list[str]]:
-    """The first rows of its first sheet, as they are shown."""
+def _first_sheet(content: bytes) -> list[list[str]]:
+    return next(workbook_sheets(content, 2 * MOST_ROWS), ("", []))[1]
+
+
+def workbook_sheets(content: bytes, most: int) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each sheet's title and its first rows, as they are shown."""
 
     def shown(cell: Any) -> str:
         is_number = isinstance(cell.value, int | float) and not isinstance(cell.value, bool)
@@ -103,12 +107,10 @@ def workbook_rows(content: bytes, most: int) -> list[list[str]]:
             > 16 * MOST_BYTES
         ):
             raise InvalidDocument("The workbook expands to more than a matrix needs.")
-        sheet = openpyxl.load_workbook(
-            io.BytesIO(content), read_only=True, data_only=True
-        ).worksheets[0]
-        return [
-            list(map(shown, row)) for row in islice(sheet.iter_rows(max_col=MOST_COLUMNS), most)
-        ]
+        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        for sheet in workbook.worksheets:
+            rows = islice(sheet.iter_rows(max_col=MOST_COLUMNS), most)
+            yield sheet.title, [list(map(shown, row)) for row in rows]
     except InvalidDocument:
         raise
     except Exception:  # openpyxl has no one error for a damaged file

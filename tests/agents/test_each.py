@@ -29,7 +29,7 @@ def test_a_site_can_name_its_own_launcher(node):
 
 
 def test_a_missing_launcher_is_named(node):
-    node.run(ALL_REDUCE, status=125)
+    node.run(ALL_REDUCE, status=2)
 
     assert "mpirun is not installed" in node.last.said()
 

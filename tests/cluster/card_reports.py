@@ -67,6 +67,7 @@ def _query(machine):
             dram = {"DRAM Correctable": older, "DRAM Uncorrectable": older + new}
             return dict.fromkeys(sram, 0) | dram
 
+        sram = {"SRAM Threshold Exceeded": machine.has("sram", card, usual="No")}
         is_registered = machine.hardware.links > 12
         return {
             "Product Name": machine.has("model", card, usual=machine.hardware.model),
@@ -76,7 +77,7 @@ def _query(machine):
             "VBIOS Version": machine.has("vbios", card, usual="96.00.74.00.01"),
             "FB Memory Usage": {"Total": "81559 MiB"},
             "ECC Mode": {"Current": machine.has("ecc", card, usual="Enabled")},
-            "ECC Errors": {"Volatile": errors(0), "Aggregate": errors(7)},
+            "ECC Errors": {"Volatile": errors(0), "Aggregate": errors(7) | sram},
             "Remapped Rows": {
                 "Correctable Error": 0,
                 "Uncorrectable Error": 0,

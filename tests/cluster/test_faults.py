@@ -43,6 +43,7 @@ OF_ANY_SERVER = {
     "P-1": ({"supply 2": "Presence detected, Power Supply AC lost"}, "PS2"),
     "P-2": ({"supply 5": ""}, "n2"),
     "P-3": ({"sensor FAN1": "lcr"}, "FAN1"),
+    "P-4": ({"sensor FAN1": "lcr"}, "FAN1"),
     "F-1": ({"down mlx5_6": True}, "n2"),
     "F-2": ({"gbits mlx5_1": 200}, "n2"),
     "F-3": ({"down mlx5_6": True}, "mlx5_6"),
@@ -69,12 +70,15 @@ OF_ANY_SERVER = {
     "K-5": (logged("nvme nvme1: controller is down; will reset: CSTS=0xffffffff"), "nvme1"),
     "K-6": (logged("Power Supply PSU4 | Failure detected", log="bmc log"), "PSU4"),
     "K-7": (logged("Memory DIMM_B1 | Correctable ECC", log="bmc log"), "DIMM_B1"),
+    "K-8": (logged("mlx5_core 0000:3a:00.0: device's health compromised"), "0000:3a:00.0"),
+    "K-9": (logged("pcieport 0000:16:01.0: PCIe Bus Error: severity=Corrected"), "0000:16:01.0"),
 }
 OF_NVIDIA = {
     "I-1": ({"model 7": "NVIDIA H100 PCIe"}, "card 7"),
     "G-1": ({"ecc 0": "Disabled"}, "card 0"),
     "G-2": ({"remap failed 5": "Yes"}, "card 5"),
     "G-3": ({"remap pending 6": "Yes"}, "card 6"),
+    "G-4": ({"sram 1": "Yes"}, "card 1"),
     "D-1": ({"diag memory 2": "Fail"}, "card 2"),
     "D-2": ({"diag targeted_power 6": "Fail"}, "card 6"),
     "C-3": ({"nvml": ["hot"]}, "card 3"),

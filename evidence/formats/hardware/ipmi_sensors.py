@@ -134,7 +134,8 @@ def _publish(sensor: _Sensor, line: int, found: Collector, may_lack_a_fault: boo
     elif reading.lower() in _NO_READING or first_word in ("na", "N/A"):
         found.add("sensor.reading", None, _UNITS.get(rest), line=line, labels=labels)
     if sensor.status is not None:
-        status = None if sensor.status.lower() in ("na", "n/a", "") else sensor.status.lower()
+        # What `sdr` calls `ns`, a sensor with no part behind it, `sensor` calls `na`.
+        status = {"na": "ns", "n/a": None, "": None}.get(word := sensor.status.lower(), word)
         found.add("sensor.status", status, line=line, labels=labels)
     if _FAULT.search(sensor.events):
         found.add("tool.error", sensor.events, line=line, labels=labels)

@@ -1,5 +1,6 @@
 """A complete plan for known hardware, whose file in `hardware/` fills in the `parts/`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -59,14 +60,18 @@ def hardware() -> dict[str, Document]:
     }
 
 
+def ring(nodes: Sequence[str]) -> dict[str, str]:
+    """Each node sends to the next, so that every port sends once and receives once."""
+    return dict(zip(nodes, (*nodes[1:], *nodes[:1]), strict=True))
+
+
 def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length, cables: str = "") -> Plan:
     profile, nodes = hardware()[name], nodes or _ONE_UNNAMED
     fabric_name, link_layer = FABRICS[fabric]
     values = {
         **profile,
         "nodes": nodes,
-        # Each node sends to the next, so that every port sends once and receives once.
-        "ring": dict(zip(nodes.names, (*nodes.names[1:], *nodes.names[:1]), strict=True)),
+        "ring": ring(nodes.names),
         "fabric": fabric_name,
         "link_layer": link_layer,
         "length": length,

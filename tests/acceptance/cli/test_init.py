@@ -2,6 +2,7 @@ import pytest
 
 from acceptance.cli import main
 from evidence.plan import parse_plan
+from rackproof_agent.signed_plan import SignedPlan
 
 CABLES = "Node;Port;Switch;Switch port\r\ngpu-01;mlx5_0;leaf-1;7\r\n"
 
@@ -22,6 +23,12 @@ def test_it_takes_in_a_cable_list(capsys, tmp_path):
     assert main(["init", "hgx-h100", "--nodes", "gpu-[01-02]", "--cables", str(cables)]) == 0
 
     assert len(parse_plan(capsys.readouterr().out).system.cable_list) == 1
+
+
+def test_the_agent_reads_its_json(capsys):
+    assert main(["init", "hgx-h100", "--json"]) == 0
+
+    assert next(iter(SignedPlan(capsys.readouterr().out.encode()).stages)) == "inventory"
 
 
 def test_without_a_name_it_lists_them(capsys):

@@ -258,3 +258,7 @@ def test_a_profile_keeps_its_answers_after_a_slip_and_then_gives_a_whole_draft(p
     shown = page.post(parties.url("start-draft"), chosen | {"nodes": "gpu-[01-04]"}, follow=True)
     assert "ready to be signed" in shown.text
     assert draft(parties)["system"]["nodes"] == "gpu-[01-04]"
+
+    url = parties.url("edit-draft", "system", 0)
+    page.post(url, answers(page, url) | {"nodes": "gpu-[01-08]"})
+    assert draft(parties)["stages"]["pairs"]["pairs"]["gpu-08"] == "gpu-01"

@@ -117,3 +117,32 @@ def test_a_downloaded_list_holds_no_formula_and_reads_back():
 
     assert b",'=leaf," in as_download(text)
     assert cable_list_text(as_download(text)) == text
+
+
+def with_sheets(**sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Cabling of hall 2"])
+    for title, text in sheets.items():
+        sheet = book.create_sheet(title)
+        for line in text.splitlines():
+            sheet.append(line.split(","))
+    book.save(content)
+    return content.getvalue()
+
+
+def test_every_sheet_of_a_workbook_is_read():
+    content = with_sheets(one=LIST, two=f"Leaf 2\n{HEADER}gpu-01,mlx5_1,leaf-2,7")
+
+    assert len(plan_with(cable_list_text(content)).system.cable_list) == 3
+
+
+def test_a_sheet_of_cables_without_the_header_is_refused():
+    with pytest.raises(InvalidDocument, match="“two”"):
+        cable_list_text(with_sheets(one=LIST, two="gpu-01,mlx5_1,leaf-2,7"))
+
+
+@pytest.mark.parametrize("heading", ["Gbps", "Gb/s", "BW"])
+def test_a_rate_may_be_headed_by_its_unit(heading):
+    text = f"node,port,switch,switch port,{heading}\ngpu-01,mlx5_0,leaf-1,7,400\n"
+
+    assert plan_with(text).system.cable_list[0].rate_gb_per_s == 400

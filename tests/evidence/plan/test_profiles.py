@@ -75,3 +75,10 @@ def test_a_short_run_checks_the_same_in_less_time():
 
     assert [one.id for one in short.requirements] == [one.id for one in full.requirements]
     assert (expected_time(short), expected_time(full)) == ("45 min", "3 h 30 min")
+
+
+def test_a_server_that_was_added_to_no_pair_is_pointed_out():
+    document = plan_for(nodes=4).as_written()
+    document["system"]["nodes"] = "n[1-5]"
+
+    assert "has no pair with n5" in "".join(cautions(parse_plan(dump_tree(document))))

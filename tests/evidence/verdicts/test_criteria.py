@@ -4,7 +4,10 @@ import gzip
 
 import pytest
 
+from evidence.errors import InvalidDocument
 from evidence.metrics.versions import compare_versions
+from evidence.plan import cells, read_plan
+from evidence.plan.obstacles import obstacles
 from tests.evidence.bench import table
 
 BOOT = "[    0.000000] Linux version 6.8.0-45-generic\n"
@@ -286,3 +289,61 @@ def test_an_event_that_is_not_chosen_does_not_make_its_file_the_named_log(bench)
     bench.run({"other.log": "exit 0\n"})
 
     assert "no whole and unfiltered file is named train.log" in bench.result().missing[0].message
+
+
+@pytest.mark.parametrize(
+    ("metric", "where"),
+    [
+        ("kernel.xid", {"value": "74-80"}),
+        ("kernel.xid", {"value": "Xid 79"}),
+        ("kernel.xid", {"value": "48,79"}),
+        ("kernel.aer", {"value": "uncorrectable"}),
+        ("kernel.edac", {"cause": "UE"}),
+        ("kernel.edac", {"causes": "uncorrectable"}),
+    ],
+)
+def test_a_count_of_what_can_never_happen_does_not_pass(bench, metric, where):
+    bench.require(metric, where=where, statistic="count", at_most=0)
+    bench.run(xids(79))
+
+    assert bench.outcome() == "insufficient: no_data"
+    assert "R-1 cannot pass" in obstacles(read_plan(bench.write_plan()))[0]
+
+
+@pytest.mark.parametrize(("word", "verdict"), [("FAILD", "insufficient"), ("EVICTED", "pass")])
+def test_a_misspelt_state_has_no_share_of_nothing(bench, word, verdict):
+    bench.require("job.state", statistic="share", matching=word, at_most="5 %")
+    bench.run(table("job.state", ["COMPLETED", "FAILED"], job=[1, 2]))
+
+    assert bench.result().verdict == verdict
+
+
+@pytest.mark.parametrize("typed", ["48, 79", "48 or 79", "550.54.14 535.86.05", "550.*"])
+@pytest.mark.parametrize("key", ["none_of", "where"])
+def test_several_values_in_one_entry_are_refused(bench, key, typed):
+    rule = {"none_of": typed} if key == "none_of" else {"where": {"value": typed}, "equals": 1}
+    bench.require("driver.version", **rule)
+
+    with pytest.raises(InvalidDocument, match="List each"):
+        bench.check()
+
+
+def test_a_typed_choice_is_split_at_or():
+    assert cells.from_text("where", "value = 48 or 79") == {"value": ["48", "79"]}
+
+
+@pytest.mark.parametrize(
+    ("banned", "found", "outcome"),
+    [
+        ("550.54.14", "v550.54.14", "fail"),
+        ("550.54.14", "550.54.14-1", "fail"),
+        ("550.54", "550.54.14", "fail"),
+        ("550.5", "550.54.14", "pass"),
+        ("550.54.14-2", "550.54.14-1", "pass"),
+    ],
+)
+def test_a_ban_covers_a_versions_builds(bench, banned, found, outcome):
+    bench.require("driver.version", none_of=banned)
+    bench.run(table("driver.version", [found]))
+
+    assert bench.outcome() == outcome

@@ -101,7 +101,7 @@ def test_discrete_states_are_not_readings(parse, sample):
 
     assert readings(short) == {"Pump": (62.5, "%"), "Spare": (None, None)}
     assert readings(wide) == {"Ambient": (-2.5, "degC"), "Slot 4": (None, "V")}
-    assert wide.values("sensor.status") == ["ok", None, "0x0100"]
+    assert wide.values("sensor.status") == ["ok", "ns", "0x0100"]
 
 
 def test_freeipmi_reads_the_same_without_its_header(parse, sample):
