@@ -89,6 +89,14 @@ class RunFile(models.Model):
     class Meta:
         ordering = ["path"]
         constraints = [models.UniqueConstraint(fields=["run", "path"], name="one_file_per_path")]
+        # Every upload asks whether any file is withheld, and hardly any is.
+        indexes = [
+            models.Index(
+                fields=["party", "withheld_until"],
+                condition=models.Q(withheld_until__isnull=False),
+                name="withheld_files",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.path

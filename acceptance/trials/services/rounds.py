@@ -24,7 +24,7 @@ from evidence.runs.description import RunDescription
 
 
 def runs_with_rounds(trial: Trial) -> QuerySet[Run]:
-    return Run.objects.filter(Q(trial=trial) | Q(trial__parent=trial))
+    return Run.objects.filter(trial__in=Trial.objects.filter(Q(id=trial.id) | Q(parent=trial)))
 
 
 @transaction.atomic

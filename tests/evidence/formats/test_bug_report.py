@@ -26,7 +26,9 @@ def test_each_section_is_an_output_of_the_host_with_the_files_own_lines():
 
 def test_the_search_of_earlier_logs_shows_events_but_not_their_absence():
     scan = "Scanning kernel log files for NVIDIA kernel messages:\n\n  journalctl -b -1:\n"
-    searched, whole, *_ = read(with_section(f"{scan}Sep 13 08:00:00 hgx-01 kernel: {XID}\n")).outputs
+    searched, whole, *_ = read(
+        with_section(f"{scan}Sep 13 08:00:00 hgx-01 kernel: {XID}\n")
+    ).outputs
 
     assert "kernel.xid" in {batch.metric for batch in searched.batches}
     assert not searched.watches

@@ -47,9 +47,13 @@ class Server:
         for step in range(1, 11):
             rates = (f"{step * 900} ({self.dice.gauss(51_000, 60):.0f} Gflop/s)" for _ in cards)
             errors, heat = (" - ".join([one] * len(cards)) for one in ("0", "66 C"))
-            lines.append(f"{step * 10}.0%  proc'd: {' - '.join(rates)}   errors: {errors}   temps: {heat} ")
+            lines.append(
+                f"{step * 10}.0%  proc'd: {' - '.join(rates)}   errors: {errors}   temps: {heat} "
+            )
         lines += ["Killing processes with SIGTERM (soft kill)", "done", ""]
-        return text([*lines, f"Tested {len(cards)} GPUs:", *(f"\tGPU {n}: OK" for n in range(len(cards)))])
+        return text(
+            [*lines, f"Tested {len(cards)} GPUs:", *(f"\tGPU {n}: OK" for n in range(len(cards)))]
+        )
 
     def nccl(self, *hosts):
         ranks = [(host, card) for host in hosts or [self.host] for card in range(2)]
@@ -71,7 +75,9 @@ class Server:
             for time in (size / self.dice.gauss(470_000, 500) for _ in range(2)):
                 line += f" {time:8.1f} {size / time / 1e3:7.2f} {size / time / 1e3:7.2f}      0"
             lines.append(line)
-        return text([*lines, "# Out of bounds values : 0 OK", "# Avg bus bandwidth    : 470.1", "#"])
+        return text(
+            [*lines, "# Out of bounds values : 0 OK", "# Avg bus bandwidth    : 470.1", "#"]
+        )
 
     def perftest(self):
         rule = "-" * 87

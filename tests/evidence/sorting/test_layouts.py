@@ -183,7 +183,9 @@ def test_servers_whose_files_are_all_copies_stay_apart(tmp_path):
 
 def test_a_node_with_nothing_readable_is_still_a_node(tmp_path):
     files, _ = laid_out("gpu{n:02}/{test}.txt", WITH_CARDS)
-    delivery = sort(tmp_path, files | {"gpu04/dmesg.txt": "", "photos/IMG_0042.jpg": b"\xff\xd8\1\2"})
+    delivery = sort(
+        tmp_path, files | {"gpu04/dmesg.txt": "", "photos/IMG_0042.jpg": b"\xff\xd8\1\2"}
+    )
 
     assert delivery.nodes == ("gpu01", "gpu02", "gpu03", "gpu04")
 
@@ -220,7 +222,10 @@ def test_jobs_and_pairs_are_runs_of_all_their_nodes(tmp_path):
     files, _ = laid_out("gpu{n:02}/{test}.txt", ANONYMOUS)
     job = Server(1).nccl("gpu01.example.com", "gpu03.example.com")
     files |= {"gpu01/all.log": job, "gpu03/all.log": job, "pods.log": Server(2).nccl("a-0", "a-1")}
-    files |= {"ib/gpu02-gpu01.txt": Server(2).perftest(), "gpu01/to_gpu03.txt": Server(1).perftest()}
+    files |= {
+        "ib/gpu02-gpu01.txt": Server(2).perftest(),
+        "gpu01/to_gpu03.txt": Server(1).perftest(),
+    }
     delivery = sort(tmp_path, files)
 
     shared = [run for run in delivery.runs if len(run.description.hosts) > 1]

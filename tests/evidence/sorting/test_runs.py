@@ -49,7 +49,11 @@ def servers():
 
 
 def session(server, more):
-    typed = {"nvidia-smi": server.smi(), "dmesg": server.dmesg(*more), "./gpu_burn 60": server.burn()}
+    typed = {
+        "nvidia-smi": server.smi(),
+        "dmesg": server.dmesg(*more),
+        "./gpu_burn 60": server.burn(),
+    }
     typed["all_reduce_perf -g 2"] = server.nccl()
     return "".join(f"root@{server.host}:~# {command}\n{out}" for command, out in typed.items())
 
