@@ -119,6 +119,8 @@ class ToolOutput:
     node: str | None = None
     #: The path inside a zip or tar.
     member: str | None = None
+    #: The machine on which its command was given, by its prompt or its bug report.
+    typed_on: str | None = None
 
     @property
     def cut_off(self) -> bool:

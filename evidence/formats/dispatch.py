@@ -178,7 +178,7 @@ class Dispatcher:
         if found.is_cut_off:
             output = replace(output, coverage=replace(output.coverage, ending=Ending.CUT))
         output = replace(output, coverage=_with_surroundings(output, part))
-        output = replace(output, member=self.member, settings=found.settings)
+        output = replace(output, member=self.member, settings=found.settings, typed_on=part.host)
         output = _on_its_card(output, part)
         nodes: list[str | None] = [*part.nodes] or [None]
         for node in nodes:

@@ -28,6 +28,8 @@ from evidence.runs.folder import Run
 
 #: These differ from one occurrence of an event to the next.
 _OF_THE_MOMENT = ("message", "uptime", "record", "pid", "size", "placement", "bank")
+#: A server's readings take some 10 MB. Further runs are admitted again, but not parsed again.
+_MOST_RUNS_IN_MEMORY = 100
 
 
 class Counted(NamedTuple):
@@ -74,11 +76,11 @@ def examine(
     stages = planning.stages_of(run.description for run in runs)
     surveys = {node: Survey() for node in nodes}
     blank = planning.plan_of([Hardware("", 0, surveys)], 0, stages, ())
-    admitted = []
+    admitted: list[AdmittedRun | None] = []
     for number, run in enumerate(runs, 1):
         progress(f"Looking through the results: {number:,} of {len(runs):,}")
-        admitted.append(admit(blank, run, None))
-        note_run(admitted[-1], surveys)
+        note_run(first := admit(blank, run, None), surveys)
+        admitted.append(first if number <= _MOST_RUNS_IN_MEMORY else None)
     groups = like_hardware(surveys)
     checks = {
         group: [one for one in checks_for(group) if as_peers or not one.needs_peers]
@@ -93,7 +95,7 @@ def examine(
     for number, run in enumerate(runs, 1):
         progress(f"Checking the results: {number:,} of {len(runs):,}")
         own = admitted.pop()
-        if _depends_on_the_card_count(own, cards):
+        if own is None or _depends_on_the_card_count(own, cards):
             own = admit(draft, run, None)
         measured.append(measure_run(draft, own))
         for rule in (r for r in draft.requirements if r.id in measured[-1].measurements):

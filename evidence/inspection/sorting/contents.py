@@ -19,7 +19,7 @@ from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import read_file
 from evidence.formats.limits import Allowance
 from evidence.inspection import stages
-from evidence.inspection.sorting.words import is_stock
+from evidence.inspection.sorting.words import is_no_server, is_stock, shape, short
 from evidence.outputs import OutputKind, Reading, ToolOutput
 
 _SERIALS = ("gpu.uuid", "gpu.serial", "system.serial")
@@ -44,7 +44,7 @@ class Content:
     tests: tuple[Test, ...] = ()
     #: The machines that its outputs are of, as printed. Not those of a job.
     hosts: tuple[str, ...] = ()
-    #: Its hosts come from prefixes or a column, so they are what the supplier calls the machines.
+    #: Its hosts come from prefixes, a column or hops, so are what the supplier calls the machines.
     is_addressed: bool = False
     #: Only benchmarks name its hosts, and those often run in containers.
     may_be_a_container: bool = False
@@ -128,7 +128,7 @@ def _content_of(reading: Reading) -> Content:
     hosts, is_addressed, is_sure = dict.fromkeys(reading.addressed), bool(reading.addressed), False
     cabled: dict[str, None] = {}
     serials: dict[str | None, set[str]] = defaultdict(set)
-    reporting = set()
+    visited = set()
     for output in reading.outputs:
         named = _hosts_of(output)
         if stages.STAGE_OF_FORMAT[output.format] == stages.FABRIC:
@@ -144,14 +144,12 @@ def _content_of(reading: Reading) -> Content:
             continue
         hosts |= dict.fromkeys(named)
         is_sure |= bool(named) and output.kind is not OutputKind.BENCHMARK
-        # A log that shows two names may be of one machine that was renamed.
-        is_addressed |= len(named) > 1 and output.kind is not OutputKind.LOG
-        if len(named) == 1 and output.kind is not OutputKind.BENCHMARK and not is_stock(named[0]):
-            reporting.add((output.format, named[0].lower().partition(".")[0]))
+        is_addressed |= _is_of_several(output, named)
+        if named == (output.typed_on,) and not (is_stock(named[0]) or is_no_server(named[0])):
+            visited.add(short(named[0]).lower())
         for host, serial in _serials_in(output):
             serials[named[0] if len(named) == 1 else host].add(serial)
-    # One machine does not report the same thing under two names, but a terminal's log may.
-    is_addressed |= len(reporting) > len({format for format, _ in reporting})
+    is_addressed |= len(visited) > 1
     spans = [output.coverage.span for output in reading.outputs if output.coverage.span]
     return Content(
         formats=tuple(dict.fromkeys(output.format for output in reading.outputs)),
@@ -180,7 +178,20 @@ def _hosts_of(output: ToolOutput) -> tuple[str, ...]:
         # A `server` may also be a program, but those are seldom numbered.
         named = _labels(output, POSSIBLE_HOST_LABELS)
         return tuple(named) if all(re.search(r"\d", name) for name in named) else ()
-    return output.coverage.hosts
+    hosts, typed_on = output.coverage.hosts, output.typed_on
+    if output.kind is OutputKind.LOG and typed_on and hosts and typed_on not in hosts:
+        # The lines of an earlier boot may have the name that the machine had then.
+        if not (is_stock(typed_on) or is_no_server(typed_on) or shape(typed_on) == shape(hosts[0])):
+            return (typed_on,)
+    return hosts
+
+
+def _is_of_several(output: ToolOutput, hosts: tuple[str, ...]) -> bool:
+    """A log that shows two names is of one renamed machine, unless they are of one series."""
+    if output.kind is not OutputKind.LOG:
+        return len(hosts) > 1
+    names = {short(host).lower() for host in hosts if not is_stock(host)}
+    return len(set(map(shape, names))) < len(names)
 
 
 def _is_job(output: ToolOutput) -> bool:

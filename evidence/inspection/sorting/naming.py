@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from evidence.inspection.sorting.machines import Found, count_machines
 from evidence.inspection.sorting.path_names import PathNames, Slot, Word
 from evidence.inspection.sorting.words import (
+    is_a_label,
     is_no_server,
     is_stock,
     loosely,
@@ -54,6 +55,9 @@ class Names:
     def by_host(self, printed: str) -> str | None:
         return self._of_host.get(self.host(printed))
 
+    def is_common(self, printed: str) -> bool:
+        return self.host(printed) in self._common
+
     def find(self, name: str) -> str | None:
         return self.by_host(name) or self._loosely.get(loosely(short(name)))
 
@@ -84,15 +88,17 @@ class Names:
         """A folder that is named after a serial or an address takes its files' hostname."""
         seen: dict[str, dict[Slot, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         sure = set(self._addressed)
+        #: The nodes under whose names each host's different outputs lie.
+        spread: dict[tuple[str, Slot], dict[frozenset[str], str]] = defaultdict(dict)
         for file, word in self._words.items():
             for host in self._own_hosts(file):
                 seen[host][word.slot][self._of_word[word.name]] += 1
+                spread[host, word.slot].setdefault(file.content.marks, word.name)
                 if not file.content.may_be_a_container and not _AFTER_ADDRESS.fullmatch(host):
                     sure.add(host)
+        self._common |= {host for (host, _), own in spread.items() if len({*own.values()}) > 2}
         named_in: dict[str, Counter[str]] = defaultdict(Counter)
         for host, slots in seen.items():
-            if any(len(nodes) > 2 for nodes in slots.values()) and host not in self._of_host:
-                self._common.add(host)
             for nodes in () if host in self._of_host or host in self._common else slots.values():
                 (node, count), *others = nodes.most_common()
                 if others and others[0][1] == count:
@@ -103,7 +109,7 @@ class Names:
         for node, hosts in named_in.items():
             name = node
             for host in sorted(hosts, key=lambda host: (host not in sure, -hosts[host], host)):
-                is_better = host in sure or not sounds_like_a_machine(node)
+                is_better = host in sure or is_a_label(node)
                 if shape(host) == shape(name) and "#" in shape(name):
                     self.strangers |= {host} - self._addressed
                 elif is_better and name == node and node not in confirmed:
@@ -189,14 +195,21 @@ def _spellings(files: Sequence[Found]) -> tuple[dict[str, str], set[str]]:
                 short(host) for host in {host.lower() for host in hosts} if "." in host
             )
             with_domain |= {name for name, count in domains.items() if count > 1}
-        addressed |= set(content.hosts if content.is_addressed else ())
+        own = content.hosts if content.is_addressed else ()
+        addressed |= {host for host in own if not is_no_server(host)}
     claimed = {host for file in files if file.recorded for host in file.recorded.hosts}
     printed.update(sorted(claimed))
     spellings: dict[str, str] = {}
     chosen: dict[str, str] = {}
+    alike: dict[str, set[str]] = defaultdict(set)
+    for host in addressed:
+        alike[loosely(short(host))].add(short(host))
     for host, _ in printed.most_common():
         name = host if short(host).lower() in with_domain else short(host)
-        is_a_name = host in claimed or not is_stock(host)
+        # A shared file is matched to its nodes by the names in it, so those are kept.
+        if host not in addressed and len(twins := alike[loosely(name)]) == 1:
+            (name,) = twins
+        is_a_name = host in claimed or not is_stock(host, is_addressed=host in addressed)
         if is_a_name and _NODE_NAME.fullmatch(name):
             spellings[host.lower()] = chosen.setdefault(name.lower(), name)
     return spellings, {spellings[host.lower()] for host in addressed if host.lower() in spellings}

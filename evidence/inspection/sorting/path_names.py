@@ -11,7 +11,13 @@ from typing import NamedTuple
 
 from evidence.inspection import stages
 from evidence.inspection.sorting.machines import Found, are_several_machines
-from evidence.inspection.sorting.words import Lexer, loosely, shape, sounds_like_a_machine
+from evidence.inspection.sorting.words import (
+    Lexer,
+    is_a_model,
+    loosely,
+    shape,
+    sounds_like_a_machine,
+)
 
 Slot = tuple[str, int]
 _CARD = re.compile(r"(?:gpu|card|dev|device)[-_]?(\d|1[0-5])", re.IGNORECASE)
@@ -83,11 +89,13 @@ class PathNames:
                 for at, name in enumerate(segment.names):
                     placed = Word(name, (pattern, at)), place
                     found[file].append(shared.setdefault(placed, placed))
-                    places[placed[0]].add(place.lower())
+                    places[placed[0]].update([place.lower()] if place else ())
         ambiguous = {word.slot for word, own in places.items() if len(own) > 1}
         return {
             file: [
-                Word(f"{place}-{word.name}", word.slot) if word.slot in ambiguous else word
+                word._replace(name=f"{place}-{word.name}")
+                if place and word.slot in ambiguous
+                else word
                 for word, place in words
             ]
             for file, words in found.items()
@@ -118,7 +126,7 @@ class PathNames:
         names = {name: files for name, files in self._slots[slot].items() if files}
         if not names:
             return True
-        if self._holds_cards(slot):
+        if self._holds_cards(slot) or _most(map(is_a_model, names)):
             return False
         if _most(are_several_machines(files) for files in names.values()):
             return _most(loosely(name) in self._hosts for name in names) and len(names) > 1
@@ -169,7 +177,7 @@ class PathNames:
             )
             if loosely(name) in self._hosts or (is_of_a_series and (files or series)):
                 yield name
-            elif not files or not is_lettered or name in sharing:
+            elif not files or not is_lettered or name in sharing or is_a_model(name):
                 continue
             elif sounds_like_a_machine(name) and not self._series and not self._host_shapes:
                 yield name
@@ -226,5 +234,9 @@ def _sharing_cards(names: dict[str, list[Found]]) -> set[str]:
         for content in {file.content for file in files}:
             for serial in content.all_serials:
                 seen[serial][name].add(content.marks)
-    shared = (own for own in seen.values() if len({frozenset(one) for one in own.values()}) > 1)
+    shared = (
+        own
+        for own in seen.values()
+        if len(set().union(*own.values())) > max(map(len, own.values()))
+    )
     return {name for own in shared for name in own}

@@ -56,7 +56,9 @@ class _Placing:
         named = tuple(dict.fromkeys(filter(None, map(self._names.by_host, content.hosts))))
         if content.tests and all(test.job or test.stage == stages.FABRIC for test in content.tests):
             return None
-        if named and by_path and by_path not in named and len(named) == 1:
+        if by_path and content.is_of_one_node and any(map(self._names.is_common, content.hosts)):
+            return Place((by_path,), PlacedBy.PATH)
+        if by_path and len(named) == 1 and named[0] not in self._names.all_in_path(file):
             remark = f"It is filed under {by_path}, but names the host {named[0]}."
             return Place(named, PlacedBy.CONTENT, remark, by_path)
         if named:

@@ -10,8 +10,10 @@ _STOCK_HOST = re.compile(
     r"localhost|ubuntu(?:-?server)?|debian|centos|rocky|rhel|alma(?:linux)?|fedora|linux|sles"
     r"|(?:host|node)(?:name)?|server|unknown|none|\(none\)|n/?a|all|total|average|mean|median"
     r"|docker(?:-desktop)?|buildkitsandbox|live(?:cd)?"
-    # A container, and the pods of a deployment or a job.
-    r"|[0-9a-f]{12}|.*-[a-z0-9]{8,10}-[a-z0-9]{5}|.*-(?=\d*[a-z])[bcdfghjklmnpqrstvwxz24-9]{5}"
+)
+# Kubernetes ends a pod's name with five characters that spell no word.
+_CONTAINER = re.compile(
+    r"[0-9a-f]{12}|.*-(?=(?:\d*[a-z]){3})[bcdfghjklmnpqrstvwxz24-9]{5}"
     r"|.*(?:job|test|nccl|mpi|train|bench).*-(?:worker|master|launcher)(?:-\d+)?"
 )
 _NO_SERVER = re.compile(r".*(?:login|bastion|jump|laptop|macbook|desktop).*|(?:head|mgmt|admin).*")
@@ -19,7 +21,7 @@ ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _MACHINE_WORDS = r"node|gpu|srv|server|host|dgx|hgx|cn|compute|worker|machine|system|unit|blade"
 _MACHINE = re.compile(rf"(?:^|[^a-z])(?:{_MACHINE_WORDS})(?![a-z]{{2}})|node\d")
 _PLACE = re.compile(
-    r"(?:rack|row|pod|su|cab|cabinet|chassis|hall|room|site|dc|zone)-?(?:[a-z]?\d+|[a-z])"
+    r"(?:rack|row|pod|su|cab|cabinet|chassis|hall|room|site|dc|zone)(?:-?[a-z]?\d+|-[a-z])|rack[a-r]"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)"
 _DAY = r"(?:0[1-9]|[12]\d|3[01])"
@@ -75,9 +77,19 @@ class Segment(NamedTuple):
     copy_number: str
 
 
-def is_stock(host: str) -> bool:
-    """Whether it is what any fresh install, container or pod is called."""
-    return bool(_STOCK_HOST.fullmatch(short(host).lower()))
+def is_stock(host: str, *, is_addressed: bool = False) -> bool:
+    """Whether it is what any fresh install is called or, unless it was addressed, a container."""
+    name = short(host).lower()
+    return bool(_STOCK_HOST.fullmatch(name) or (not is_addressed and _CONTAINER.fullmatch(name)))
+
+
+def is_a_model(name: str) -> bool:
+    return bool(_MODEL.fullmatch(name.lower()))
+
+
+def is_a_label(name: str) -> bool:
+    """Whether it looks like a serial or an address rather than a hostname."""
+    return bool(re.search(r"^\d|\d{5}|^sn|^[a-z0-9]+\d[a-z]+\d+[a-z]", name.lower()))
 
 
 def is_no_server(host: str) -> bool:
@@ -135,7 +147,7 @@ class Lexer:
                 pattern += re.sub(r"\d+", "#", mark[0].lower())
             start = mark.end() if mark else start
         places = [word for word in words if _PLACE.fullmatch(word.lower())]
-        names = (w for w in words if w not in places and not _MODEL.fullmatch(w.lower()))
+        names = (word for word in words if word not in places)
         return Segment(tuple(names), pattern, places[-1] if places else "", copy_number)
 
 

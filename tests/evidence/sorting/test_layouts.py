@@ -20,7 +20,12 @@ def laid_out(pattern, tests, host="gpu{n:02}", numbers=NUMBERS):
         server = Server(n, host.format(n=n))
         for at, test in enumerate(tests):
             fields = {"n": n, "test": test, "word": ("alpha", "bravo", "zeus")[(n - 1) % 3]}
-            fields |= {"odd": ("foo", "bar", "baz", "qux")[at], "at": at, "half": n // 2}
+            fields |= {
+                "odd": ("foo", "bar", "baz", "qux")[at],
+                "at": at,
+                "before": n - 1,
+                "half": n // 2,
+            }
             path = pattern.format(**fields)
             files[path], owners[path] = getattr(server, test)(), fields
     return files, owners
@@ -43,6 +48,7 @@ def laid_out(pattern, tests, host="gpu{n:02}", numbers=NUMBERS):
         ("DGX-H100/gpu_0{n}_{test}.txt", "gpu_0{n}"),
         ("gpu-order-17/gpu{n}/{test}.txt", "gpu{n}"),
         ("gpu{n}/{test}.txt", "gpu{n}"),
+        ("H100/a10{before}/{test}.txt", "a10{before}"),
         ("logs/{word}/{test}.txt", "{word}"),
         ("{test}_{word}.txt", "{word}"),
         ("10.0.4.{n}/{test}.txt", "10.0.4.{n}"),
@@ -70,6 +76,8 @@ def test_a_path_names_the_node(tmp_path, pattern, name, tests):
         ("n0{n}/{test}.txt", "localhost", "n0{n}"),
         ("n0{n}/{test}.txt", "ubuntu", "n0{n}"),
         ("n0{n}/{test}.txt", "golden-image", "n0{n}"),
+        ("n0{n}/{test}.txt", "n01", "n0{n}"),
+        ("files ({n})/{test}.txt", "acme-frankfurt-r4n2{n}", "acme-frankfurt-r4n2{n}"),
         ("n0{n}/{test}.txt", "3f9a1c07be5{n}", "n0{n}"),
         ("n0{n}/{test}.txt", "nccl-test-worker-{n}", "n0{n}"),
         ("node{n}/{test}.txt", "ip-10-0-4-{n}", "node{n}"),
@@ -84,9 +92,9 @@ def test_a_hostname_outranks_the_path_if_it_is_the_machines_own(tmp_path, patter
 
 
 def test_a_container_around_a_benchmark_does_not_rename_its_node(tmp_path):
-    files, owners = laid_out("node{n}/{test}.txt", ("dmesg", "nccl"), "pytorch-{n}")
+    files, owners = laid_out("n{n}/{test}.txt", ("dmesg", "nccl"), "pytorch-{n}")
 
-    assert nodes_of(sort(tmp_path, files)) == {p: f"node{own['n']}" for p, own in owners.items()}
+    assert nodes_of(sort(tmp_path, files)) == {p: f"n{own['n']}" for p, own in owners.items()}
 
 
 @pytest.mark.parametrize("pattern", ["{host}/gpu{card}/burn.log", "burn/{host}_gpu{card}.log"])

@@ -79,6 +79,16 @@ LAYOUTS = {
             f"me@login1:~$ ssh {one.host}\nWelcome\n{session(one, more)}" for one, more in servers()
         )
     },
+    "bug reports with an earlier hostname": lambda: {
+        f"{one.number}.log": one.bug_report(*more).replace(
+            "dmesg:", f"Scanning kernel log files:\n{Server(1, 'gold').journal()}{'_' * 44}\ndmesg:"
+        )
+        for one, more in servers()
+    },
+    "pdsh by a shorter name": lambda: {
+        "all.txt": "".join(prefixed(f"{one.host}: ", one.ibstat()) for one, _ in servers()),
+        **{f"log ({n}).txt": Server(n, f"GPU-{n}").journal(*[XID] * (n == 2)) for n in (1, 2, 3)},
+    },
     "bug reports": lambda: {
         f"report ({one.number}).log.gz": gzip.compress(one.bug_report(*more).encode())
         for one, more in servers()
