@@ -68,7 +68,8 @@ class Problems:
             elif lost < 0 and all(batch.times is not None for batch in output.found.output.batches):
                 return  # what is lost came after the run
         what = f"{admitted.source.path} is cut off, so its end may hold a failure"
-        nodes = (admitted.node,) if admitted.node and not output.home.label else self._run_nodes
+        is_its_own = not output.home.label or _is_one_hosts(output)
+        nodes = (admitted.node,) if admitted.node and is_its_own else self._run_nodes
         doubt = Doubt(Reason.CUT_OFF, what, nodes, admitted.source, metrics=metrics)
         yield replace(doubt, in_snapshot=admitted.snapshot is not None)
 
@@ -144,7 +145,7 @@ class Problems:
         host = labels.get(output.home.label or "node")
         # One rank's failure spoils the whole job, in whichever node's folder it lies.
         is_the_jobs = any(metric_named(one).scope is Scope.JOB for one in admitted.metrics)
-        is_for_all = not host and (output.home.label or is_the_jobs)
+        is_for_all = not (host or _is_one_hosts(output)) and (output.home.label or is_the_jobs)
         node = None if is_for_all else self._nodes.node(output.home, host)
         card = printed_card(labels)
         if card and node:
@@ -160,6 +161,13 @@ class Problems:
             labels={k: v for k, v in labels.items() if k not in (*HOST_LABELS, *CARD_LABELS)},
             in_snapshot=admitted.snapshot is not None,
         )
+
+
+def _is_one_hosts(placed: PlacedOutput) -> bool:
+    """pdsh or clush names its host, and it is no part of a job that may have run on others."""
+    output = placed.found.output
+    is_a_jobs = any(metric_named(one).scope is Scope.JOB for one in placed.admitted.metrics)
+    return output.node is not None and (not is_a_jobs or len(output.coverage.hosts) == 1)
 
 
 def _tool(output: PlacedOutput) -> str:

@@ -12,6 +12,7 @@ from evidence.inspection import lacks
 from evidence.inspection.answer import Answer, Sign, Status
 from evidence.inspection.breaches import breaches
 from evidence.inspection.comparisons import comparisons
+from evidence.inspection.copies import copies
 from evidence.inspection.delivery import DeliveredFile, Delivery, PlacedBy
 from evidence.inspection.examining import examine
 from evidence.inspection.hardware import UNKNOWN
@@ -61,6 +62,7 @@ def _answer_for(delivery: Delivery, progress: Callable[[str], None]) -> Inspecte
     findings = (
         *breaches(examination),
         *lacks.on_files(examination, delivery.doubts),
+        *copies(examination),
         *lacks.against_peers(examination),
     )
     signs = list(signs_of(findings, delivery))

@@ -10,7 +10,7 @@ from evidence.admission.admit import admit
 from evidence.admission.admitted import AdmittedRun
 from evidence.cards import Card
 from evidence.columns import Groups
-from evidence.doubts import Doubt, Source
+from evidence.doubts import Doubt, Reason, Source
 from evidence.inspection import planning
 from evidence.inspection.checks import checks_for
 from evidence.inspection.hardware import Hardware, like_hardware
@@ -49,7 +49,7 @@ class Examination:
     chosen: Sequence[Chosen]
     #: By a requirement's id in the draft, and by run.
     counted: dict[tuple[str, str], list[Counted]]
-    #: What each run's files show against themselves, by its id.
+    #: What each run's files show against themselves, by its id. Copies in other runs are apart.
     doubts: dict[str, list[Doubt]]
 
     @cached_property
@@ -111,7 +111,7 @@ def examine(
         measured = [measure_run(plan, admit(plan, run, None)) for run in runs]
     evaluation = judge(plan, measured, None)
     for result in evaluation.runs:
-        doubts[result.id] += result.doubts
+        doubts[result.id] += (d for d in result.doubts if d.reason is not Reason.COUNTED_TWICE)
     return Examination(plan, evaluation, groups, chosen, counted, doubts)
 
 

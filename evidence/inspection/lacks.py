@@ -1,6 +1,5 @@
 """Results that are missing, cut short or another node's."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -9,6 +8,7 @@ from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.inspection.answer import Status
 from evidence.inspection.breaches import Finding
+from evidence.inspection.copies import SEND_ITS_OWN
 from evidence.inspection.examining import Examination
 from evidence.inspection.hardware import Hardware
 from evidence.inspection.planning import is_most
@@ -24,19 +24,17 @@ ABSENT, NOTHING = "absent", "nothing"
 _ABSENT = (Reason.MISSING_RUN, Reason.NO_DATA)
 _PARTLY_ABSENT = (Reason.MISSING_SUBJECT, Reason.UNAVAILABLE)
 _WHOLE = "Send the whole file, or repeat the test."
-_OWN = "Send this server's own output."
 _WORDS = {
     Reason.CUT_OFF: ("An output stops part of the way, and its end may hold a failure.", _WHOLE),
     Reason.DAMAGED_FILE: ("A file is damaged: {what}", _WHOLE),
     Reason.LEFT_OUT: ("Part of a file could not be read: {cause}", _WHOLE),
-    Reason.ANOTHER_NODE: ("A file under its name is another server's: {what}", _OWN),
-    Reason.COUNTED_TWICE: ("A result is a copy: {what}", _OWN),
+    Reason.ANOTHER_NODE: ("A file under its name is another server's: {what}", SEND_ITS_OWN),
+    Reason.COUNTED_TWICE: ("A result is a copy: {what}", SEND_ITS_OWN),
 }
 
 
 def on_files(examination: Examination, of_delivery: Iterable[Doubt]) -> Iterator[Finding]:
     """What files show against themselves, or against each other."""
-    nodes_of = {run.id: name_some(run.nodes) for run in examination.evaluation.runs}
     for run, doubts in ((None, of_delivery), *examination.doubts.items()):
         for doubt in doubts:
             # A test between two adapters of one server is sound, though no test of a pair.
@@ -48,7 +46,6 @@ def on_files(examination: Examination, of_delivery: Iterable[Doubt]) -> Iterator
                 severity, topic = Status.SUSPECT, "error"
                 text, request = "A test failed: {cause}", "Mend the cause, and repeat the test."
             what = doubt.what.replace(doubt.source.path, "it", 1) if doubt.source else doubt.what
-            what = re.sub(r"(?<= as )run (.+)$", lambda run: f"{nodes_of.get(run[1])}'s", what)
             cause = what.partition(" (")[2].removesuffix(")") or what
             text = text.format(what=f"{what.rstrip('.')}.", cause=f"{cause.rstrip('.')}.")
             for node in doubt.nodes:
@@ -62,7 +59,7 @@ def against_peers(examination: Examination) -> Iterator[Finding]:
         is_an_event = metric_named(rule.metric).kind is Kind.EVENT
         short: dict[tuple[Hardware, str], dict[str, StatedDoubt]] = defaultdict(dict)
         for doubt in result.missing:
-            if doubt.stage in JOINT:
+            if doubt.stage in JOINT or (doubt.run is None and doubt.reason in _PARTLY_ABSENT):
                 continue
             is_a_lack = doubt.reason in _PARTLY_ABSENT and not chosen.check.is_optional
             for node in doubt.nodes if is_a_lack or doubt.reason in _ABSENT else ():
@@ -130,18 +127,13 @@ def _partial(
     titles = list(dict.fromkeys(metric_named(one.metric).title for one, _ in lacks))
     text = f"Its files lack readings that its peers' have: {name_some(titles, 3)}."
     request = "Send the whole output, as for the other servers."
-    shared = (re.search(r"appears in (.+?), so it stands", one.message) for _, one in lacks)
-    if twins := next(filter(None, shared), None):
-        text, request = f"The same card appears in the files of {twins[1]}.", _OWN
     survey = examination.survey(node)
     formats = sorted(survey.reported[doubt.stage].get(rule.metric, ()))
     run, path = survey.files[formats[0]] if formats else (None, "")
     source = Source(path) if path else None
     if doubt.file:
         run, source = doubt.run, Source(doubt.file, doubt.line, doubt.member)
-    return Finding(
-        node, Status.INCOMPLETE, "copy" if twins else PARTIAL, text, request, run=run, source=source
-    )
+    return Finding(node, Status.INCOMPLETE, PARTIAL, text, request, run=run, source=source)
 
 
 def _unreadable_event(node: str, rule: Requirement, doubt: StatedDoubt) -> Finding:

@@ -86,7 +86,7 @@ def plan_of(
 ) -> Plan:
     nodes = sorted(node for group in groups for node in group.surveys)
     system: Document = {
-        "nodes": nodes,
+        "nodes": nodes or {"count": "1"},
         "gpus_per_node": str(cards),
         "description": "; ".join(group.name for group in groups),
     }

@@ -60,7 +60,7 @@ def _tells_of(earlier: Finding, later: Finding) -> bool:
         is_a_fault = earlier.severity is Status.FAULTY and later.is_named
         return same_part and (same_file or is_a_fault)
     if later.topic == "file":
-        return same_file and earlier.topic in ("file", "error", "collective")
+        return same_file and earlier.topic in ("file", "error", "collective", "copy")
     if later.topic == PARTIAL:
         return True
     if later.topic == ABSENT:

@@ -63,6 +63,8 @@ class Survey:
     card_counts: Counter[str] = field(default_factory=Counter)
     #: Those of its inventory come first.
     cards: dict[Card, None] = field(default_factory=dict)
+    #: For each card's UUID, a file that names it.
+    uuids: dict[str, tuple[str, str]] = field(default_factory=dict)
     #: The cards' model, as benchmarks name it.
     card_names: list[str] = field(default_factory=list)
     #: The addresses of the cards that the bus lists.
@@ -109,6 +111,8 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
             if node not in surveys:
                 continue
             survey = surveys[node]
+            if card.uuid:
+                survey.uuids.setdefault(card.uuid, (run.description.id, output.source.path))
             if output.format == "lspci":
                 survey.on_the_bus.add(card.bus_id or "")
             elif stage == INVENTORY:

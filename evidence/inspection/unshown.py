@@ -7,6 +7,8 @@ from evidence.hosts import name_some
 from evidence.inspection.examining import Examination
 from evidence.inspection.hardware import Hardware
 from evidence.inspection.planning import compares, is_most
+from evidence.inspection.stages import CLUSTER
+from evidence.inspection.survey import COLLECTIVE
 
 #: What an acceptance would want to see, and the metrics of which any shows it.
 _WANTED = {
@@ -23,6 +25,7 @@ _WANTED = {
     "the disks' health": ("disk.status", "disk.media_errors"),
     "the power supplies and fans": ("sensor.status", "psu.health", "sel.event"),
 }
+_RATES = (("burn", "burn.rate", "burn"), (COLLECTIVE, "nccl.busbw", "exchange of data"))
 #: Measurements that are read, but that only a plan can say how to judge.
 _UNJUDGED = {
     "superbench.value": "SuperBench",
@@ -37,6 +40,8 @@ def not_shown(examination: Examination) -> Iterator[str]:
         node: {metric for own in examination.survey(node).reported.values() for metric in own}
         for node in examination.hardware_of
     }
+    if not reported:
+        return
     having = {
         words: [node for node, own in reported.items() if not own.isdisjoint(metrics)]
         for words, metrics in _WANTED.items()
@@ -49,6 +54,8 @@ def not_shown(examination: Examination) -> Iterator[str]:
     metrics = set().union(*reported.values())
     if unjudged := [words for metric, words in _UNJUDGED.items() if metric in metrics]:
         yield f"The figures of {name_some(unjudged)} are not judged without a plan."
+    if CLUSTER in examination.plan.stages:
+        yield "The speed of tests across several servers is not judged without a plan."
     for group in examination.groups:
         yield from _uncompared(examination, group)
 
@@ -73,16 +80,12 @@ def _uncompared(examination: Examination, hardware: Hardware) -> Iterator[str]:
                 n for d in result.missing if d.reason is Reason.TOO_FEW_SAMPLES for n in d.nodes
             }
             compared.setdefault(rule.metric, set()).update(chosen.nodes - alone)
-    for metric, words in (("burn.rate", "burn"), ("nccl.busbw", "exchange of data")):
-        ran = (
-            n
-            for n, one in hardware.surveys.items()
-            if any(metric in m for m in one.reported.values())
-        )
+    for stage, metric, words in _RATES:
+        ran = (n for n, one in hardware.surveys.items() if metric in one.reported.get(stage, ()))
         if left := [node for node in ran if node not in compared.get(metric, ())]:
             yield (
                 f"The speed of the {words} on {name_some(left, 4)} was not compared: too few "
-                "servers ran it in the same way and at full size."
+                "servers ran it in the same way, or it was too brief or too small."
             )
 
 

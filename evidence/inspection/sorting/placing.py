@@ -205,7 +205,7 @@ class _Placing:
         elif test.job or (test.stage == stages.NETWORK_SPEED and len(file.content.tests) == 1):
             nodes = self._names.all_in_path(file)
         found = tuple(dict.fromkeys(filter(None, nodes)))
-        if len(found) == 2 and test.stage == stages.NETWORK_SPEED:
+        if len(found) == 2 and test.stage in (stages.NETWORK_SPEED, "collective"):
             return stages.NODE_PAIRS, found
         return (stages.CLUSTER, tuple(sorted(found))) if len(found) > 1 else None
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.cluster.card_reports import card_line
 from tests.cluster.common_tools import _RULE
+from tests.cluster.port_reports import reports
 from tests.evidence.inspecting.supplier import all_reduce, burn, flagged, said
 
 
@@ -89,16 +90,35 @@ def test_missing_cut_and_copied_results_are_incomplete(supplier):
     supplier.path("n2", "dmidecode").unlink()
     for tool in ("nvidia-smi -q", "ibstat"):
         supplier.write("n3", tool, supplier.path("n3", tool).read_text()[:1000])
-    supplier.write("n5", "stream", supplier.path("n4", "stream").read_text())
+    supplier.write("n4", "burn", supplier.path("n5", "burn").read_text())
 
     answer = supplier.inspect().answer
 
-    assert flagged(answer) == dict.fromkeys(["n1", "n2", "n3", "n5"], "incomplete")
+    assert flagged(answer) == dict.fromkeys(["n1", "n2", "n3", "n4"], "incomplete")
     assert "gpu-burn" in said(answer, "n1")
     assert "memory modules" in said(answer, "n2")
     assert "stops part of the way" in said(answer, "n3")
-    assert "the same result as n4's" in said(answer, "n5")
+    assert "n5" in said(answer, "n4")
     assert "Only the files of n0 show the kernel log." in answer.not_shown
+
+
+def test_both_are_suspect_if_nothing_shows_whose_a_copy_is(supplier):
+    for number in range(3):
+        supplier.send(f"n{number}", only=["stream"])
+    supplier.write("n0", "stream", supplier.path("n2", "stream").read_text())
+
+    answer = supplier.inspect().answer
+
+    assert flagged(answer) == {"n0": "suspect", "n2": "suspect"}
+    assert [sign.file for sign in answer.signs] == ["n0/stream.txt", "n2/stream.txt"]
+
+
+def test_one_hosts_cut_output_in_pdsh_leaves_the_others_whole(supplier):
+    lines = reports(supplier.machine("any"))["ibstat"].splitlines(keepends=True)
+    kept = {"cn01": lines, "cn02": lines[:7], "cn03": lines}
+    supplier.write("", "all", "".join(f"{n}: {line}" for n in kept for line in kept[n]))
+
+    assert flagged(supplier.inspect().answer) == {"cn02": "incomplete"}
 
 
 def test_in_a_ring_the_node_that_is_slow_with_both_partners_is_suspect(supplier):
