@@ -65,11 +65,12 @@ def _answer_for(delivery: Delivery, progress: Callable[[str], None]) -> Inspecte
         *copies(examination),
         *lacks.against_peers(examination),
     )
-    signs = list(signs_of(findings, delivery))
+    found = list(signs_of(findings, delivery))
+    signs = [sign for sign in found if sign.node]
     nodes = statuses(delivery.nodes, signs)
     place = {node: (status.rank, number) for number, (node, status) in enumerate(nodes.items())}
     signs.sort(key=lambda sign: place[sign.node])
-    unplaced = list(_in_unplaced_files(delivery, progress))
+    unplaced = [*(sign for sign in found if not sign.node), *_in_unplaced_files(delivery, progress)]
     said = {sign.file: sign.text for sign in reversed(unplaced)}
     answer = Answer(
         sentence=_sentence(nodes, unplaced),

@@ -14,6 +14,7 @@ from evidence.inspection.checks import Wording
 from evidence.inspection.examining import Counted, Examination, compares_counts
 from evidence.inspection.hardware import Hardware
 from evidence.inspection.planning import Chosen, compares
+from evidence.inspection.stages import ACROSS_NODES
 from evidence.judging.evaluation import RequirementResult, Row, Shown
 from evidence.measuring import card_count
 from evidence.metrics import Kind, metric_named
@@ -71,6 +72,7 @@ class _Breaches:
             rule,
             result,
         )
+        self._stage_of = {row.run: row.stage for row in result.failed}
         self._values: dict[Any, list[Row]] = defaultdict(list)
         for row in result.values if rule.same else ():
             self._values[self._compared_within(row)].append(row)
@@ -161,20 +163,25 @@ class _Breaches:
         fields = fields | {"test": fields.get("test", "").replace("_", " ")}
         wording = self._chosen.check.sign.of_case(f"{fields['value']} {fields['test']}".strip())
         severity, lead = wording.severity, ""
-        if len(nodes) > 1:
+        is_nobodys = len(nodes) > 1 and self._stage_of[run] not in ACROSS_NODES
+        if is_nobodys:
+            # A file of several servers has an output that names none.
+            nodes = nodes[:1]
+        elif len(nodes) > 1:
             # A test that spans servers does not show which of them is at fault.
             severity = max(severity, Status.SUSPECT, key=lambda status: status.rank)
             lead = f"In a test across {len(nodes):,} servers: "
         for node in (node for node in nodes if node in self._examination.hardware_of):
             hardware = self._examination.hardware_of[node]
-            known = _Fields(fields | self._identity(hardware, node, card_name, fields))
+            identity = self._identity(hardware, node, card_name, fields)
+            known = _Fields(fields | ({"card": card_name or ""} if is_nobodys else identity))
             if self._rule.metric == card_count.METRIC and (lost := hardware.lost_cards(node)):
                 known["lost"] = f" None answers at {name_some(lost)}."
             if self._rule.metric.endswith("xid"):
                 known["meaning"] = xid.explain(fields["value"]).partition(": ")[2]
             part, is_named = _part(wording, known)
             yield Finding(
-                node,
+                "" if is_nobodys else node,
                 severity,
                 wording.topic or self._chosen.check.requirement["id"],
                 lead + wording.text.format_map(known).replace("  ", " ") + addition,

@@ -14,6 +14,8 @@ NODE_PAIRS = "node_pairs"
 NETWORK_SPEED = "network_speed"
 #: Reports on the whole fabric, whose run spans the nodes that they name.
 FABRIC = "fabric"
+#: A run of any other stage has several nodes only because they share a file.
+ACROSS_NODES = (CLUSTER, NODE_PAIRS, FABRIC)
 #: Tables of figures that no tool reports.
 MEASUREMENTS = "measurements"
 

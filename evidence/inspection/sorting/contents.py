@@ -42,6 +42,8 @@ class Test(NamedTuple):
 class Content:
     formats: tuple[str, ...] = ()
     tests: tuple[Test, ...] = ()
+    #: A line of each job's results, with the job's hosts.
+    job_lines: tuple[tuple[tuple[str, ...], int], ...] = ()
     #: The machines that its outputs are of, as printed. Not those of a job.
     hosts: tuple[str, ...] = ()
     #: Its hosts come from prefixes, a column or hops, so are what the supplier calls the machines.
@@ -63,6 +65,8 @@ class Content:
     #: Why it is not read.
     trouble: str = ""
     is_damaged: bool = False
+    #: Nothing shows that its end was lost.
+    is_whole: bool = False
     #: False for a description of a run, and for what has no bytes.
     is_evidence: bool = True
 
@@ -128,7 +132,7 @@ def _content_of(reading: Reading) -> Content:
     hosts, is_addressed, is_sure = dict.fromkeys(reading.addressed), bool(reading.addressed), False
     cabled: dict[str, None] = {}
     serials: dict[str | None, set[str]] = defaultdict(set)
-    visited = set()
+    visited, job_lines = set(), []
     for output in reading.outputs:
         named = _hosts_of(output)
         if stages.STAGE_OF_FORMAT[output.format] == stages.FABRIC:
@@ -141,6 +145,7 @@ def _content_of(reading: Reading) -> Content:
             for stage in sorted(stages.stages_of(output))
         )
         if is_job:
+            job_lines += [(named, int(batch.lines[0])) for batch in output.batches if len(batch)]
             continue
         hosts |= dict.fromkeys(named)
         is_sure |= bool(named) and output.kind is not OutputKind.BENCHMARK
@@ -154,6 +159,8 @@ def _content_of(reading: Reading) -> Content:
     return Content(
         formats=tuple(dict.fromkeys(output.format for output in reading.outputs)),
         tests=tuple(tests),
+        job_lines=tuple(dict.fromkeys(job_lines)),
+        is_whole=not (reading.damaged or reading.outputs[-1].cut_off),
         hosts=tuple(hosts),
         is_addressed=is_addressed,
         may_be_a_container=not (is_sure or is_addressed),

@@ -15,6 +15,7 @@ from evidence.documents.tree import dump_tree
 from evidence.inspection import stages
 from evidence.inspection.sorting.contents import Readings
 from evidence.inspection.sorting.dating import dates_of
+from evidence.inspection.sorting.excerpts import EXCERPT_NOTE, excerpt
 from evidence.inspection.sorting.machines import Found
 from evidence.inspection.sorting.placing import Place
 from evidence.runs.description import RunDescription
@@ -36,8 +37,11 @@ class Group:
     recorded: RunDescription | None = None
 
 
-def group_files(places: Mapping[Found, Place]) -> list[Group]:
-    own = [(f, p, stage) for f, p in places.items() for stage in _own_stages(f, p)]
+def group_files(places: Mapping[Found, Place], store: Path) -> list[Group]:
+    own = []
+    for file, place in places.items():
+        without_jobs = excerpt(file, (), store) if place.jobs and place.nodes else file
+        own += [(without_jobs, place, stage) for stage in _own_stages(file, place)]
     together = _sharing_a_file(own)
     groups: dict[tuple[Any, ...], Group] = {}
 
@@ -51,8 +55,8 @@ def group_files(places: Mapping[Found, Place]) -> list[Group]:
         nodes = together.get((stage, place.nodes[0]), place.nodes)
         add(file, stage, nodes, place.nodes[0] if len(place.nodes) == 1 else None)
     for file, place in places.items():
-        for stage, nodes in place.jobs:
-            add(file, stage, nodes, None)
+        for stage, nodes, hosts in place.jobs:
+            add(excerpt(file, hosts, store) if hosts else file, stage, nodes, None)
     order = list(stages.STAGES)
     found = sorted(groups.values(), key=lambda group: (group.nodes[0], order.index(group.stage)))
     _add_unknown_files(found, places)
@@ -133,7 +137,8 @@ def _description(group: Group) -> Iterator[tuple[str, Any]]:
     yield ("node", group.nodes[0]) if len(group.nodes) == 1 else ("nodes", list(group.nodes))
     yield "started", dates.started.isoformat()
     yield "ended", dates.ended.isoformat()
-    yield "note", dates.note
+    is_parted = any(file.is_excerpt for file, _ in group.files)
+    yield "note", f"{dates.note} {EXCERPT_NOTE}" if is_parted else dates.note
     said = group.recorded.model_dump(mode="json", exclude_defaults=True) if group.recorded else {}
     if group.stage == stages.NODE_PAIRS:
         said["labels"] = {"src": group.nodes[0], "dst": group.nodes[1]} | said.get("labels", {})

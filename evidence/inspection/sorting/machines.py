@@ -17,6 +17,7 @@ class Found:
     #: What the `run.yaml` above it says, and the file's path within that run.
     recorded: RunDescription | None = None
     path_in_run: str = ""
+    is_excerpt: bool = False
 
     @property
     def path(self) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from evidence.errors import InvalidDocument
 from evidence.hosts import HostNames, expand_hosts, name_some
@@ -16,6 +17,15 @@ from evidence.inspection.sorting.words import is_stock, short, sounds_like_a_mac
 _ONLY_SERVER = "server"
 
 
+class Job(NamedTuple):
+    """A test across several nodes."""
+
+    stage: str
+    nodes: tuple[str, ...]
+    #: As its output names them. Empty if it does not.
+    hosts: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Place:
     #: Those of its outputs that ran on one node each.
@@ -24,14 +34,13 @@ class Place:
     remark: str = ""
     #: The node that its path names, if it is not that node's.
     filed_under: str | None = None
-    #: Each stage in which it holds a test across several nodes, with those nodes.
-    jobs: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    jobs: tuple[Job, ...] = ()
     #: Its node has the same in another file, so it goes into no run.
     is_spare: bool = False
 
     @property
     def all_nodes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.nodes, *(n for _, job in self.jobs for n in job)]))
+        return tuple(dict.fromkeys([*self.nodes, *(n for job in self.jobs for n in job.nodes)]))
 
 
 def place_files(
@@ -186,15 +195,13 @@ class _Placing:
                 by = place.by or (PlacedBy.CONTENT if is_named else PlacedBy.PATH)
                 self._places[file] = replace(place, by=by, jobs=jobs)
 
-    def _job(
-        self, file: Found, test: Test, place: Place, known: set[str]
-    ) -> tuple[str, tuple[str, ...]] | None:
+    def _job(self, file: Found, test: Test, place: Place, known: set[str]) -> Job | None:
         claimed = file.recorded.hosts if file.recorded else ()
         nodes: Iterable[str | None] = ()
         if test.stage == stages.FABRIC:
             cabled = (self._names.find(end.partition(" ")[0]) for end in file.content.cabled)
             nodes = sorted(known.intersection(cabled))
-            return (test.stage, tuple(nodes)) if nodes else None
+            return Job(test.stage, tuple(nodes)) if nodes else None
         if place.by is PlacedBy.PERSON:
             nodes = place.nodes if file.content.is_benchmark else ()
         elif test.job and all(named := list(map(self._names.by_host, test.job))):
@@ -208,8 +215,8 @@ class _Placing:
             nodes = self._names.all_in_path(file)
         found = tuple(dict.fromkeys(filter(None, nodes)))
         if len(found) == 2 and test.stage in (stages.NETWORK_SPEED, "collective"):
-            return stages.NODE_PAIRS, found
-        return (stages.CLUSTER, tuple(sorted(found))) if len(found) > 1 else None
+            return Job(stages.NODE_PAIRS, found, test.job)
+        return Job(stages.CLUSTER, tuple(sorted(found)), test.job) if len(found) > 1 else None
 
     def final(self, file: Found) -> Place:
         place = self._places.get(file, Place())

@@ -53,7 +53,7 @@ def _sorted(
     files = list(_read(unpacking, recorded, readings, progress))
     places = place_files(files, corrections, path.name)
     writer = RunWriter(workdir / "runs", readings)
-    runs = tuple(map(writer.write, group_files(places)))
+    runs = tuple(map(writer.write, group_files(places, workdir / "unpacked")))
     nodes = {node for place in places.values() for node in place.all_nodes}
     nodes |= {place.filed_under for place in places.values() if place.filed_under}
     return Delivery(

@@ -10,6 +10,7 @@ from evidence.admission import files as run_files
 from evidence.checking import check, measure
 from evidence.documents.model import document_from
 from evidence.formats import FORMATS
+from evidence.inspection import inspect
 from evidence.inspection.sorting import sort_delivery
 from evidence.inspection.stages import STAGE_OF_FORMAT, STAGES
 from evidence.judging.judge import judge
@@ -194,6 +195,32 @@ def test_one_description_of_all_nodes_does_not_share_their_faults(tmp_path):
     )
 
     assert judged(tmp_path, sort(tmp_path, files)).nodes == ONLY_THE_SECOND
+
+
+def test_a_job_in_a_nodes_terminal_log_is_judged_apart_from_its_own_tests(tmp_path):
+    files = {f"{one.host}.log": session(one, []) for one, _ in servers()}
+    for pair in (("gpu01", "gpu02"), ("gpu01", "gpu03")):
+        slower = (
+            Server(int(pair[1][-1]) + 10).nccl(*pair).replace(" 46", " 16").replace(" 47", " 17")
+        )
+        files["gpu01.log"] += f"root@gpu01:~# mpirun all_reduce_perf\n{slower}"
+    answer = inspect(written(tmp_path / "delivery", files), tmp_path / "work").answer
+
+    assert answer.signs == ()
+    kept = (tmp_path / "work/runs/cluster-gpu01-gpu03/gpu01.log").read_text().splitlines()
+    lines = files["gpu01.log"].splitlines()
+    assert kept == [""] * (len(lines) - slower.count("\n") - 1) + lines[-slower.count("\n") - 1 :]
+
+
+def test_an_output_of_no_host_in_a_shared_file_is_charged_to_none(tmp_path):
+    log = "".join(session(one, []) for one, _ in servers())
+    log += f"me@login1:~$ cat old.log\n{Server(9).dmesg(XID)}"
+    answer = inspect(written(tmp_path / "delivery", {"putty.log": log}), tmp_path / "work").answer
+
+    assert set(answer.nodes.values()) == {"ok"}
+    assert [(sign.node, sign.severity, sign.file) for sign in answer.signs] == [
+        ("", "faulty", "putty.log")
+    ]
 
 
 def test_every_format_has_a_stage():
