@@ -186,11 +186,11 @@ def _hosts_of(output: ToolOutput) -> tuple[str, ...]:
         named = _labels(output, POSSIBLE_HOST_LABELS)
         return tuple(named) if all(re.search(r"\d", name) for name in named) else ()
     hosts, typed_on = output.coverage.hosts, output.typed_on
-    if output.kind is OutputKind.LOG and typed_on and hosts and typed_on not in hosts:
-        # The lines of an earlier boot may have the name that the machine had then.
-        if not (is_stock(typed_on) or is_no_server(typed_on) or shape(typed_on) == shape(hosts[0])):
-            return (typed_on,)
-    return hosts
+    if output.kind is not OutputKind.LOG or not (typed_on and hosts) or typed_on in hosts:
+        return hosts
+    # The lines of an earlier boot may have the name that the machine had then.
+    is_anothers = is_stock(typed_on) or is_no_server(typed_on) or shape(typed_on) == shape(hosts[0])
+    return hosts if is_anothers else (typed_on,)
 
 
 def _is_of_several(output: ToolOutput, hosts: tuple[str, ...]) -> bool:

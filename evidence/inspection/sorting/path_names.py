@@ -6,11 +6,12 @@ top or the start of `*_dmesg_*.txt`, and holds nodes if its words divide the fil
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from evidence.inspection import stages
 from evidence.inspection.sorting.machines import Found, are_several_machines
+from evidence.inspection.sorting.shortening import Held, without_repeats, without_tests
 from evidence.inspection.sorting.words import (
     Lexer,
     is_a_model,
@@ -34,7 +35,9 @@ class PathNames:
         self.lexer = Lexer(hosts)
         self._hosts = set(map(loosely, hosts))
         self._host_shapes = {shape(host) for host in hosts if re.search(r"[a-z].*#", shape(host))}
-        self._words = self._without_test_names(self._words_of(files))
+        self._words = self._words_of(files)
+        for shortened in (without_repeats, without_tests):
+            self._shorten(shortened)
         self._slots: dict[Slot, dict[str, list[Found]]] = defaultdict(lambda: defaultdict(list))
         self._formats: dict[str, set[str]] = defaultdict(set)
         outer: dict[Word, set[str]] = defaultdict(set)
@@ -101,26 +104,14 @@ class PathNames:
             for file, words in found.items()
         }
 
-    def _without_test_names(self, words: dict[Found, list[Word]]) -> dict[Found, list[Word]]:
-        """`foo-gpu01` and `bar-gpu01` are `gpu01`, if the two hold different tests."""
-        formats: dict[str, set[str]] = defaultdict(set)
-        for file, own in words.items():
-            for word in own:
-                formats[word.name].update(file.content.formats)
-        ending_in: dict[str, list[str]] = defaultdict(list)
-        for name in formats:
-            for tail in _tails(name):
-                ending_in[tail].append(name)
-        shorter = {}
-        for tail, names in sorted(ending_in.items(), key=lambda pair: len(pair[0])):
-            held = [format for name in names for format in formats[name]]
-            is_known = any(loosely(name) in self._hosts for name in names if name != tail)
-            if len(names) > 1 and len(held) == len(set(held)) and not is_known:
-                shorter |= dict.fromkeys(names, tail)
-        return {
-            file: [Word(shorter[w.name], w.slot) if w.name in shorter else w for w in own]
-            for file, own in words.items()
-        }
+    def _shorten(self, shortened: Callable[[Held], dict[str, str]]) -> None:
+        held: Held = defaultdict(set)
+        for file, words in self._words.items():
+            for word in words:
+                held[word.name].add(file.content)
+        shorter = {a: b for a, b in shortened(held).items() if loosely(a) not in self._hosts}
+        for words in self._words.values() if shorter else ():
+            words[:] = (Word(shorter[w.name], w.slot) if w.name in shorter else w for w in words)
 
     def _may_hold_nodes(self, slot: Slot) -> bool:
         names = {name: files for name, files in self._slots[slot].items() if files}
@@ -217,14 +208,6 @@ def _is_between_two(file: Found) -> bool:
 def _most(answers: Iterable[bool]) -> bool:
     counts = Counter(answers)
     return counts[True] > counts[False]
-
-
-def _tails(name: str) -> Iterable[str]:
-    """The name, and what is left of it without each word in front of its first number."""
-    while re.match(r"[^\W\d_].*\d", name):
-        yield name
-        head, *rest = re.split(r"[-_]", name, maxsplit=1)
-        name = rest[0] if rest and head.isalpha() else ""
 
 
 def _sharing_cards(names: dict[str, list[Found]]) -> set[str]:

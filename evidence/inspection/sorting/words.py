@@ -21,7 +21,8 @@ ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _MACHINE_WORDS = r"node|gpu|srv|server|host|dgx|hgx|cn|compute|worker|machine|system|unit|blade"
 _MACHINE = re.compile(rf"(?:^|[^a-z])(?:{_MACHINE_WORDS})(?![a-z]{{2}})|node\d")
 _PLACE = re.compile(
-    r"(?:rack|row|pod|su|cab|cabinet|chassis|hall|room|site|dc|zone)(?:-?[a-z]?\d+|-[a-z])|rack[a-r]"
+    r"(?:rack|row|pod|su|cab|cabinet|chassis|hall|room|site|dc|zone)"
+    r"(?:-?[a-z]?\d+|-[a-z])|rack[a-r]"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)"
 _DAY = r"(?:0[1-9]|[12]\d|3[01])"
@@ -43,7 +44,8 @@ _PLAIN = """
     qa acceptance delivery shipment evidence upload attachment export archive backup copy old new
     final first second before after pre post baseline misc other extra tmp temp var home root
     summary readme note doc info status full all to vs and from of on for in client pair loopback slurm
-    monday tuesday wednesday thursday friday saturday sunday passed failed good bad
+    load hot cold idle collective monday tuesday wednesday thursday friday saturday sunday
+    passed failed good bad
     txt csv tsv json jsonl xml yaml xlsx pdf md html png jpg gz tgz tar zip xz bz2 zst
 """
 _NUMBERED = (

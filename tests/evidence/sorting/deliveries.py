@@ -15,7 +15,7 @@ def text(lines):
 
 
 class Server:
-    """Two cards. `dmesg` and `ibstat` name nothing, `smi` and `burn` its cards, the rest its host."""
+    """`dmesg` and `ibstat` name nothing, `smi` and `burn` its two cards, the rest its host."""
 
     def __init__(self, number, host=None):
         self.number, self.host = number, host or f"gpu{number:02}"
@@ -62,7 +62,8 @@ class Server:
             " iters: 5 iters: 20 agg iters: 1 validation: 1 graph: 0",
             "# Using devices",
             *(
-                f"#  Rank {rank:2} Group  0 Pid   4711 on {host} device {card:2} [0x1{card}] {MODEL}"
+                f"#  Rank {rank:2} Group  0 Pid   4711 on {host} device {card:2}"
+                f" [0x1{card}] {MODEL}"
                 for rank, (host, card) in enumerate(ranks)
             ),
             f"#{'out-of-place':>74}{'in-place':>31}",

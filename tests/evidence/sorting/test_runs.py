@@ -207,7 +207,7 @@ def test_a_job_in_a_nodes_terminal_log_is_judged_apart_from_its_own_tests(tmp_pa
     answer = inspect(written(tmp_path / "delivery", files), tmp_path / "work").answer
 
     assert answer.signs == ()
-    kept = (tmp_path / "work/runs/cluster-gpu01-gpu03/gpu01.log").read_text().splitlines()
+    kept = (tmp_path / "work/runs/node_pairs-gpu01-gpu03/gpu01.log").read_text().splitlines()
     lines = files["gpu01.log"].splitlines()
     assert kept == [""] * (len(lines) - slower.count("\n") - 1) + lines[-slower.count("\n") - 1 :]
 
