@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from evidence.inspection.stages import INVENTORY, NODE_PAIRS
 from evidence.inspection.survey import COLLECTIVE, Survey
-from evidence.metrics.spellings import same_label
+from evidence.metrics.spellings import label_key, same_label
 from evidence.plan import profiles
 
 T = TypeVar("T", bound=Hashable)
@@ -17,6 +17,10 @@ T = TypeVar("T", bound=Hashable)
 UNKNOWN = "Unknown hardware"
 #: Smaller messages time the start of an exchange, which scatters widely on healthy servers.
 _SMALLEST_COMPARED_BYTES = 2**27
+_HARDWARE_DIAGNOSTICS = (
+    *("memory", "pcie", "diagnostic", "memory_bandwidth", "sm_stress", "targeted_stress"),
+    *("targeted_power", "memtest", "pulse_test"),
+)
 #: PCI classes, with their names for people.
 _DEVICE_KINDS = {
     "Infiniband controller": "InfiniBand adapters",
@@ -171,8 +175,8 @@ class Hardware:
         for node, survey in self.surveys.items():
             ranks = max(_ranks(survey), default=0)
             for one in (n for n in survey.noted.get("nccl.busbw", ()) if n.stage == COLLECTIVE):
-                collective, size = one.labels[0] or "", int(one.labels[1] or 0)
-                if size >= _SMALLEST_COMPARED_BYTES:
+                collective, size = one.labels[0] or "", _whole(one.labels[1])
+                if size >= _SMALLEST_COMPARED_BYTES and re.fullmatch(r"\w*", collective):
                     key = collective, size, ranks
                     ran[key][node] = None
                     largest[node, collective] = max(key, largest.get((node, collective), key))
@@ -186,10 +190,21 @@ class Hardware:
 
         def sizes(survey: Survey) -> Iterator[int]:
             noted = survey.noted.get("nccl.busbw", ())
-            return (int(one.labels[1] or 0) for one in noted if one.stage == NODE_PAIRS)
+            return (_whole(one.labels[1]) for one in noted if one.stage == NODE_PAIRS)
 
         largest = max(self._usual(sizes, "nccl.busbw"), default=0)
         return largest if largest >= _SMALLEST_COMPARED_BYTES else 0
+
+    @cached_property
+    def diagnostics(self) -> list[str]:
+        """DCGM's tests of the hardware that were not skipped. Releases name its others apart."""
+
+        def ran(survey: Survey) -> Iterator[object]:
+            noted = survey.noted.get("diag.status", ())
+            return (label_key(one.labels[0] or "") for one in noted if one.value != "skip")
+
+        usual = self._usual(ran, "diag.status")
+        return [test for test in _HARDWARE_DIAGNOSTICS if test in usual]
 
     @property
     def burnt_long_enough(self) -> list[str]:
@@ -232,9 +247,14 @@ def _active_ports(survey: Survey, link_layer: str | None) -> dict[tuple[str, str
     }
 
 
+def _whole(cell: object) -> int:
+    """0 for anything else, which a table may hold."""
+    return int(str(cell)) if str(cell).isdecimal() else 0
+
+
 def _ranks(survey: Survey) -> set[int]:
     noted = survey.noted.get("nccl.ranks", ())
-    return {int(one.value or 0) for one in noted if one.stage == COLLECTIVE}
+    return {_whole(one.value) for one in noted if one.stage == COLLECTIVE}
 
 
 def like_hardware(surveys: Mapping[str, Survey]) -> list[Hardware]:

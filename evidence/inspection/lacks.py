@@ -22,7 +22,7 @@ from evidence.plan.requirement import Requirement
 PARTIAL = "partial"
 ABSENT, NOTHING = "absent", "nothing"
 _ABSENT = (Reason.MISSING_RUN, Reason.NO_DATA)
-_PARTLY_ABSENT = (Reason.MISSING_SUBJECT, Reason.UNAVAILABLE)
+_PARTLY_ABSENT = (Reason.MISSING_SUBJECT, Reason.UNAVAILABLE, Reason.NOT_TESTED)
 _WHOLE = "Send the whole file, or repeat the test."
 _WORDS = {
     Reason.CUT_OFF: ("An output stops part of the way, and its end may hold a failure.", _WHOLE),
@@ -48,7 +48,7 @@ def on_files(examination: Examination, of_delivery: Iterable[Doubt]) -> Iterator
             what = doubt.what.replace(doubt.source.path, "it", 1) if doubt.source else doubt.what
             cause = what.partition(" (")[2].removesuffix(")") or what
             text = text.format(what=f"{what.rstrip('.')}.", cause=f"{cause.rstrip('.')}.")
-            for node in doubt.nodes:
+            for node in (node for node in doubt.nodes if node in examination.hardware_of):
                 yield Finding(node, severity, topic, text, request, run=run, source=doubt.source)
 
 
@@ -61,8 +61,8 @@ def against_peers(examination: Examination) -> Iterator[Finding]:
         for doubt in result.missing:
             if doubt.stage in JOINT or (doubt.run is None and doubt.reason in _PARTLY_ABSENT):
                 continue
-            is_a_lack = doubt.reason in _PARTLY_ABSENT and not chosen.check.is_optional
-            for node in doubt.nodes if is_a_lack or doubt.reason in _ABSENT else ():
+            lacks = _ABSENT if chosen.check.is_optional else (*_ABSENT, *_PARTLY_ABSENT)
+            for node in chosen.nodes.intersection(doubt.nodes) if doubt.reason in lacks else ():
                 if is_an_event and doubt.reason is Reason.UNAVAILABLE:
                     yield _unreadable_event(node, rule, doubt)
                 else:
@@ -125,7 +125,7 @@ def _partial(
 ) -> Finding:
     rule, doubt = lacks[0]
     titles = list(dict.fromkeys(metric_named(one.metric).title for one, _ in lacks))
-    text = f"Its files lack readings that its peers' have: {name_some(titles, 3)}."
+    text = f"Its files lack some readings that its peers' have: {name_some(titles, 3)}."
     request = "Send the whole output, as for the other servers."
     survey = examination.survey(node)
     formats = sorted(survey.reported[doubt.stage].get(rule.metric, ()))

@@ -36,6 +36,7 @@ _NOTED = {
     "nic.link_up": ("interface",),
     "nccl.busbw": ("collective", "size"),
     "kernel.pcie_limited": ("narrow",),
+    "diag.status": ("test",),
     "disk.model": ("device", "serial"),
 }
 

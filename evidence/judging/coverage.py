@@ -16,7 +16,7 @@ from evidence.judging.evaluation import State
 from evidence.measuring.figures import Figures, Split, Subject, split_words
 from evidence.measuring.subjects import card_pairs, node_pairs, of_card, selects_card, selects_node
 from evidence.metrics import Scope, metric_named
-from evidence.metrics.spellings import is_trimmed_size, same_label
+from evidence.metrics.spellings import is_trimmed_size, label_key, same_label
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.runs.description import repeats_among
@@ -127,8 +127,9 @@ class Coverage:
         planned = self.plan.nodes_in(self.stage).count
         if unnamed := max(planned - len(self.nodes), 0):
             yield Doubt(Reason.MISSING_RUN, f"{unnamed} of the {planned} nodes have no run", ())
+        known = set(map(label_key, self.nodes))
         for name in self.requirement.where.get("node", ()):
-            if not any(same_label(node, name) for node in self.nodes):
+            if label_key(name) not in known:
                 yield Doubt(Reason.MISSING_SUBJECT, f"no result for node {name}", ())
         yield from self._shared_cards()
         each, per = self.requirement.subjects, self.plan.stages[self.stage].per

@@ -13,7 +13,7 @@ from evidence.doubts import Doubt, Reason
 from evidence.hosts import HostNames, name_some
 from evidence.measuring.figures import Subject
 from evidence.metrics import metric_named
-from evidence.metrics.spellings import same_label
+from evidence.metrics.spellings import label_key, same_label
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan, Stage
 
@@ -25,7 +25,7 @@ def selects_node(requirement: Requirement, label: str, node: str) -> bool:
     wanted, excepted = requirement.where.get(label), requirement.excepted
     if excepted.keys() == {label} and any(same_label(node, one) for one in excepted[label]):
         return False
-    return wanted is None or any(same_label(node, one) for one in wanted)
+    return wanted is None or node in wanted or label_key(node) in map(label_key, wanted)
 
 
 def selects_card(requirement: Requirement, labels: Sequence[str], card: Card) -> bool:

@@ -4,8 +4,9 @@ import pytest
 
 from tests.cluster.card_reports import card_line
 from tests.cluster.common_tools import _RULE
+from tests.cluster.nvidia_tools import dcgmi
 from tests.cluster.port_reports import reports
-from tests.evidence.inspecting.supplier import all_reduce, burn, flagged, said
+from tests.evidence.inspecting.supplier import all_reduce, burn, flagged, printed, said
 
 
 def list_cards(supplier, name, count, model="NVIDIA H100 80GB HBM3"):
@@ -104,13 +105,23 @@ def test_missing_cut_and_copied_results_are_incomplete(supplier):
 
 def test_both_are_suspect_if_nothing_shows_whose_a_copy_is(supplier):
     for number in range(3):
-        supplier.send(f"n{number}", only=["stream"])
-    supplier.write("n0", "stream", supplier.path("n2", "stream").read_text())
+        supplier.send(f"gpu{number}", only=["stream", "dmidecode"])
+    supplier.write("gpu0", "stream", supplier.path("gpu2", "stream").read_text())
 
     answer = supplier.inspect().answer
 
-    assert flagged(answer) == {"n0": "suspect", "n2": "suspect"}
-    assert [sign.file for sign in answer.signs] == ["n0/stream.txt", "n2/stream.txt"]
+    assert flagged(answer) == {"gpu0": "suspect", "gpu2": "suspect"}
+    assert [sign.file for sign in answer.signs] == ["gpu0/stream.txt", "gpu2/stream.txt"]
+
+
+def test_a_diagnostic_that_left_out_its_peers_tests_is_incomplete(supplier):
+    for number, (level, faults) in enumerate(
+        [(3, {})] * 3 + [(1, {}), (3, {"diag pcie 2": "Skip"})]
+    ):
+        machine = supplier.send(f"n{number}", faults, only=["nvidia-smi -q"])
+        supplier.write(machine.name, "dcgm", printed(dcgmi, machine, f"diag -r {level} -j"))
+
+    assert flagged(supplier.inspect().answer) == {"n3": "incomplete", "n4": "incomplete"}
 
 
 def test_one_hosts_cut_output_in_pdsh_leaves_the_others_whole(supplier):

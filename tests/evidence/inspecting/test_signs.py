@@ -86,13 +86,13 @@ OF_AMD = [
         ("Card 5 had a hardware error",),
     ),
     ({"path 4 5": "PCIE", "xgmi errors 6": 1}, "faulty", ("Cards 4 and 5", "Card 6 counted 1")),
-    ({"all at once": 0.7}, "suspect", ("published pass mark of 32.9 GB/s",)),
+    ({"all at once": 0.88}, "suspect", ("published pass mark of 32.9 GB/s",)),
 ]
 HARMLESS = [
     logged(XID.format("19", 31), XID.format("19", 13), *[CORRECTED] * 3),
     logged("Out of memory: Killed process 955 (python) total-vm:1kB", MLX5.format("down")),
     logged(AMDGPU.format("19", "1 correctable hardware errors detected in umc block")),
-    logged() | {"within": 0.98, "compute 3": 0.98, "diag targeted_power 6": "Skip"},
+    logged() | {"within": 0.98, "compute 3": 0.98},
 ]
 
 

@@ -238,9 +238,8 @@ def test_jobs_and_pairs_are_runs_of_all_their_nodes(tmp_path):
 
     shared = [run for run in delivery.runs if len(run.description.hosts) > 1]
     assert {(r.description.stage, r.description.hosts, len(r.files)) for r in shared} == {
-        ("node_pairs", ("gpu01", "gpu03"), 1),
         ("node_pairs", ("gpu02", "gpu01"), 1),
-        ("node_pairs", ("gpu01", "gpu03"), 1),
+        ("node_pairs", ("gpu01", "gpu03"), 2),
     }
     assert (delivery.nodes, nodes_of(delivery)["pods.log"]) == (("gpu01", "gpu02", "gpu03"), "")
 
