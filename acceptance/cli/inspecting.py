@@ -26,6 +26,10 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     )
     parser.add_argument("path", metavar="PATH", type=Path, help="a folder, zip or tar of raw files")
     parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="also write a page with charts")
+    parser.add_argument(
+        "--xlsx", metavar="FILE", type=Path, help="also write a punch list for the supplier"
+    )
     parser.add_argument("--out", metavar="DIR", type=Path, help="keep plan.yaml and runs/ there")
     parser.set_defaults(run=run)
 
@@ -38,6 +42,12 @@ def run(options: argparse.Namespace) -> int:
     out = options.out
     if out and any((out / name).exists() for name in ("plan.yaml", "runs")):
         raise Refused(f"{out} already holds plan.yaml or runs. Name a new folder.")
+    for target in filter(None, (options.html, options.xlsx)):
+        # Before the work, which may take minutes.
+        if target.is_dir() or not target.parent.is_dir():
+            raise Refused(f"{target}: name a file in a folder that exists.")
+        if target.resolve() == options.path.resolve():
+            raise Refused(f"{target} is the delivery itself. Name another file.")
     # Reading makes many short-lived objects and few cycles.
     gc.set_threshold(50_000)
     with tempfile.TemporaryDirectory(prefix="rackproof-") as scratch:
@@ -46,6 +56,15 @@ def run(options: argparse.Namespace) -> int:
         if out:
             _keep(inspected, Path(scratch), out)
     answer = inspected.answer
+    if options.html:
+        from acceptance.inspections.showing import page_of_answer
+
+        page = page_of_answer(options.path.resolve().name, answer)
+        options.html.write_text(page, encoding="utf-8", errors="replace")
+    if options.xlsx:
+        from evidence.inspection.punch_list import punch_list
+
+        options.xlsx.write_bytes(punch_list(answer))
     if options.json:
         print(answer.model_dump_json())
     else:

@@ -6,6 +6,8 @@ from pathlib import Path
 from acceptance.demo.server import BUSES, CARDS, MODEL, Server
 
 _NOTE = "Simulated by `rackproof demo`. No real hardware was measured.\n"
+#: A zip keeps local time, so east of Greenwich the present would date its runs in the future.
+_PACKED = (2025, 6, 2, 12, 0, 0)
 _DOUBLE_BIT_ERROR = (
     f"[ 5120.118342] NVRM: Xid (PCI:0000:{BUSES[5]}:00): 48, An uncorrectable double bit error "
     "(DBE) has been detected on GPU in the framebuffer at partition 4, subpartition 1.\n"
@@ -30,7 +32,9 @@ def write_delivery(path: Path) -> None:
                 "all_reduce.log": server.all_reduce_log(),
             }
             for name, text in files.items():
-                archive.writestr(f"{server.name}/{name}", text)
+                archive.writestr(
+                    zipfile.ZipInfo(f"{server.name}/{name}", _PACKED), text, zipfile.ZIP_DEFLATED
+                )
 
 
 def _cards(server: Server, number: int) -> str:

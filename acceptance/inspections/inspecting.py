@@ -10,7 +10,7 @@ from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.inspections.services import key_of, record
-from acceptance.inspections.showing import Group, group_of, worst_of
+from acceptance.inspections.showing import Group, group_of
 from acceptance.inspections.workplace import Overtaken, Progress, inspected
 from evidence.inspection.answer import Answer
 from evidence.inspection.delivery import DeliveredFile, Delivery, PlacedBy
@@ -47,7 +47,7 @@ def _inspect(inspection: Inspection, progress: Progress) -> None:
         answered_revision=inspection.revision,
         answer_text=answer.model_copy(update={"files": ()}).model_dump_json(),
         sentence=answer.sentence,
-        worst=worst_of(answer),
+        worst=answer.status,
     )
 
 

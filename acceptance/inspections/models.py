@@ -43,7 +43,7 @@ class Inspection(models.Model):
     #: The `Answer` as JSON. Its files are rows of their own.
     answer_text = models.TextField(blank=True)
     sentence = models.TextField(blank=True)
-    #: The status of its worst node.
+    #: The answer's status.
     worst = models.CharField(max_length=20, blank=True)
 
     #: Who asked for a trial and on what terms, until it is made or refused.

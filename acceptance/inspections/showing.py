@@ -8,7 +8,7 @@ from typing import Any
 
 from acceptance.common.standalone import render_alone
 from evidence.formats import FORMATS
-from evidence.inspection.answer import Answer, Sign, Status
+from evidence.inspection.answer import Answer, Sign, Status, with_echoes
 from evidence.inspection.charts import sections_of
 from evidence.inspection.delivery import DeliveredFile, PlacedBy
 
@@ -70,19 +70,24 @@ def group_of(file: DeliveredFile) -> Group:
     return Group.READ if file.formats else Group.ATTACHMENT
 
 
+#: A sign, and other files' accounts of the same event.
+Told = tuple[Sign, list[Sign]]
+
+
 @dataclass(frozen=True)
 class NodeRow:
+    #: Empty for the files that could not be placed.
     node: str
     badge: Badge
     hardware: str
-    signs: Sequence[Sign]
+    signs: Sequence[Told]
 
     @property
-    def first(self) -> Sequence[Sign]:
+    def first(self) -> Sequence[Told]:
         return self.signs[:FIRST_SIGNS]
 
     @property
-    def further(self) -> Sequence[Sign]:
+    def further(self) -> Sequence[Told]:
         return self.signs[FIRST_SIGNS:MOST_SIGNS]
 
     @property
@@ -90,22 +95,16 @@ class NodeRow:
         return max(len(self.signs) - MOST_SIGNS, 0)
 
 
-def worst_of(answer: Answer) -> Status:
-    """Files that show no node at all show nothing to be sound."""
-    found = set(answer.nodes.values())
-    return next((status for status in BADGES if status in found), Status.INCOMPLETE)
-
-
 def node_rows(answer: Answer) -> list[NodeRow]:
     """The nodes that need attention, the worst first."""
-    signs: dict[str, list[Sign]] = {}
-    for sign in answer.signs:
-        signs.setdefault(sign.node, []).append(sign)
+    signs: dict[str, list[Told]] = {}
+    for told in with_echoes(answer.signs):
+        signs.setdefault(told[0].node, []).append(told)
+    statuses = {"": signs[""][0][0].severity, **answer.nodes} if "" in signs else answer.nodes
     return [
-        NodeRow(node, badge, answer.hardware.get(node, ""), signs.get(node, ()))
-        for status, badge in BADGES.items()
-        for node, own in answer.nodes.items()
-        if own is status and status is not Status.OK
+        NodeRow(node, BADGES[status], answer.hardware.get(node, ""), signs.get(node, ()))
+        for node, status in sorted(statuses.items(), key=lambda item: item[1].rank)
+        if status is not Status.OK
     ]
 
 
@@ -127,7 +126,7 @@ def shown(
     listed = to_look_at[:MOST_FILES]
     return {
         "answer": answer,
-        "badge": BADGES[worst_of(answer)],
+        "badge": BADGES[answer.status],
         "tally": [(BADGES[status], nodes) for status, nodes in by_status.items() if nodes],
         "hardware": Counter(filter(None, answer.hardware.values())).most_common(8),
         "sections": sections_of(answer.comparisons),

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from evidence.inspection.inspection import Inspected
 
 from acceptance.accounts.actors import as_member
 from acceptance.accounts.models import Organisation
@@ -21,10 +20,12 @@ from acceptance.trials.services.files import Upload
 from evidence.documents.tree import dump_tree
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some
+from evidence.inspection import Inspected
 from evidence.inspection.delivery import Delivery, PlacedBy
 from evidence.runs.description import RunDescription
 
 Runs = list[tuple[RunDescription, list[Upload]]]
+_LOOSE = "A file that was sent outside an archive counts as modified when it reached the portal."
 
 
 def make_trial(inspection_id: uuid.UUID) -> None:
@@ -34,7 +35,7 @@ def make_trial(inspection_id: uuid.UUID) -> None:
     progress = Progress(inspection)
     try:
         with suppress(Overtaken), inspected(inspection, progress) as result:
-            runs = _stored_runs(result.delivery, progress)
+            runs = _stored_runs(inspection, result.delivery, progress)
             progress.now("Registering the runs")
             _start_trial(progress, result, runs)
     except (Refused, EvidenceError, PermissionDenied) as refusal:
@@ -45,12 +46,15 @@ def make_trial(inspection_id: uuid.UUID) -> None:
                 record(inspection, "trial_refused", None, words)
 
 
-def _stored_runs(delivery: Delivery, progress: Progress) -> Runs:
+def _stored_runs(inspection: Inspection, delivery: Delivery, progress: Progress) -> Runs:
     runs = []
     for number, run in enumerate(delivery.runs):
         progress(f"Storing the runs: {number:,} of {len(delivery.runs):,}")
         files = [Upload(path, blobs.store_file(file)) for path, file in run.files.items()]
-        runs.append((run.description, files))
+        description = run.description
+        if any(delivery.origins[description.id, path] in inspection.uploads for path in run.files):
+            description = description.model_copy(update={"note": f"{description.note} {_LOOSE}"})
+        runs.append((description, files))
     return runs
 
 

@@ -137,7 +137,8 @@ def make_trial(request: HttpRequest, member: Actor, inspection: Inspection) -> H
             return redirect(inspection.url)
     unplaced = inspection.file_counts()[showing.Group.UNPLACED]
     context = {"inspection": inspection, "form": form, "unplaced": unplaced}
-    return render(request, "inspections/make_trial.html", context)
+    obstacle = services.obstacle_to_trial(inspection.answer)
+    return render(request, "inspections/make_trial.html", {**context, "obstacle": obstacle})
 
 
 @require_POST

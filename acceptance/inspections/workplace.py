@@ -10,13 +10,13 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db.models import QuerySet
-from evidence.inspection.inspection import Inspected, inspect
 
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.inspections.models import Inspection
 from acceptance.jobs import services as jobs
 from evidence.errors import EvidenceError
+from evidence.inspection import Inspected, inspect
 from evidence.inspection.delivery import NO_NODE
 
 _PROGRESS_SECONDS, _ABANDONED_SECONDS = 1, 24 * 3600
@@ -64,7 +64,7 @@ def inspected(inspection: Inspection, progress: Progress) -> Iterator[Inspected]
             result = inspect(source, work, corrections=corrections, progress=progress)
         except EvidenceError as error:
             words = str(error).replace(f"{sent}/", "").replace(str(sent), inspection.title)
-            raise Refused(words) from None
+            raise Refused(words.replace(f"{work}/", "")) from None
         yield result
 
 

@@ -1,5 +1,6 @@
 """What an inspection found. `inspect --json` prints it, and the portal stores it."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
@@ -44,6 +45,17 @@ class Sign(_Frozen):
     requirement: str = ""
     #: Another file's account of the event that the sign before it tells of.
     is_echo: bool = False
+
+
+def with_echoes(signs: Iterable[Sign]) -> list[tuple[Sign, list[Sign]]]:
+    """Each event once, with the other files' accounts of it."""
+    told: list[tuple[Sign, list[Sign]]] = []
+    for sign in signs:
+        if sign.is_echo and told and told[-1][0].node == sign.node:
+            told[-1][1].append(sign)
+        else:
+            told.append((sign, []))
+    return told
 
 
 class Point(_Frozen):

@@ -7,7 +7,8 @@ import openpyxl
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.worksheet.worksheet import Worksheet
 
-from evidence.inspection.answer import Answer
+from evidence.hosts import name_some
+from evidence.inspection.answer import Answer, Sign, with_echoes
 
 #: Each column's heading and width.
 _ITEMS = {
@@ -21,13 +22,7 @@ _WRAPPED = Alignment(vertical="top", wrap_text=True)
 
 def punch_list(answer: Answer) -> bytes:
     book, content = openpyxl.Workbook(), io.BytesIO()
-    items = (
-        (
-            *(number, sign.node, sign.severity.capitalize(), sign.part, sign.serial, sign.text),
-            *(sign.file, sign.line, sign.raw_line, sign.request),
-        )
-        for number, sign in enumerate(answer.signs, 1)
-    )
+    items = (_item(number, *told) for number, told in enumerate(with_echoes(answer.signs), 1))
     book.worksheets[0].title = "Punch list"
     _fill(book.worksheets[0], _ITEMS, items)
     book.worksheets[0].freeze_panes = "C2"
@@ -40,6 +35,15 @@ def punch_list(answer: Answer) -> bytes:
     _fill(book.create_sheet("Not shown"), {"What the files do not show": 110}, unshown)
     book.save(content)
     return content.getvalue()
+
+
+def _item(number: int, sign: Sign, echoes: list[Sign]) -> tuple[str | int | None, ...]:
+    also = [f"{one.file}, line {one.line}" if one.line else one.file or "" for one in echoes]
+    return (
+        *(number, sign.node or "Not known", sign.severity.capitalize(), sign.part, sign.serial),
+        f"{sign.text} Also in {name_some(also)}." if also else sign.text,
+        *(sign.file, sign.line, sign.raw_line, sign.request),
+    )
 
 
 def _fill(

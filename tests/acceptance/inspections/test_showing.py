@@ -1,14 +1,16 @@
-"""The page and the punch list, from made-up answers."""
+"""The page and the punch list."""
 
 import io
 import re
 
 import openpyxl
 
+from acceptance.cli import main
 from acceptance.inspections.showing import page_of_answer
 from evidence.inspection.answer import Answer, Comparison, Point, Sign, Status
 from evidence.inspection.delivery import DeliveredFile
 from evidence.inspection.punch_list import punch_list
+from tests.acceptance.inspections.delivery import files, zipped
 
 
 def answer_with(**fields):
@@ -78,3 +80,16 @@ def test_the_punch_list_keeps_users_text_as_text_and_leaves_room_to_answer():
     assert set(row[10:]) == {None}
     cells = [cell for sheet in book for line in sheet for cell in line]
     assert {cell.data_type for cell in cells if type(cell.value) is str} == {"s"}
+
+
+def test_the_command_writes_both_and_never_over_the_delivery(tmp_path, capsys):
+    delivery, page, book = (tmp_path / name for name in ("a.zip", "a.html", "a.xlsx"))
+    delivery.write_bytes(zipped(files()))
+
+    assert main(["inspect", str(delivery), "--html", str(page), "--xlsx", str(book)]) == 1
+
+    assert "gpu-02/dmesg.txt, line 32" in page.read_text()
+    assert openpyxl.load_workbook(book).active["E2"].value == "1650000000020"
+    for target in (delivery, tmp_path / "absent" / "a.html"):
+        assert main(["inspect", str(delivery), "--html", str(target)]) == 2
+        assert str(target) in capsys.readouterr().err

@@ -18,7 +18,7 @@ FORM = {"title": "Three servers", "side": "customer", "seen": 1}
 
 def test_it_becomes_one_trial_with_a_draft_plan_and_runs_at_their_dates(parties):
     buyer = as_member(parties.customer.organisation.memberships.get())
-    inspection = inspected(buyer, {"dmesg.txt": kernel_log(9, XID)})
+    inspection = inspected(buyer, {"dmesg.txt": kernel_log(9)})
     page, url = browser_of(buyer), f"{inspection.url}trial/"
     asked = page.get(url).text
     assert "The other party will see these files" in asked
@@ -65,6 +65,20 @@ def test_nobody_passes_on_an_answer_that_they_have_not_seen(buyer, page):
 
     assert "has changed meanwhile" in page.post(f"{inspection.url}trial/", FORM).text
     assert not Inspection.objects.get().is_fixed
+
+
+def test_a_fault_that_is_placed_on_no_node_cannot_slip_out_of_a_trial(buyer, page):
+    inspection = inspected(buyer, {"dmesg.txt": kernel_log(9, XID)})
+    assert "Server unknown" in page.get(inspection.url).text
+
+    assert "a trial would not see it" in page.post(f"{inspection.url}trial/", FORM).text
+    assert not Inspection.objects.get().is_fixed
+
+    services.correct(buyer, inspection.id, "dmesg.txt", None)
+    jobs.run_due()
+    page.post(f"{inspection.url}trial/", FORM | {"seen": 2})
+    jobs.run_due()
+    assert "placed on no node: dmesg.txt" in Trial.objects.get().comments.get().text
 
 
 def test_a_run_that_is_refused_leaves_no_part_of_a_trial(buyer, page):
