@@ -100,7 +100,7 @@ class _Breaches:
     def _of_a_count(self, row: Row) -> Iterator[Finding]:
         wanted = {name: row.labels.get(name, "") for name in self._rule.by}
         for one in self._examination.counted[self._chosen.draft_id, row.run or ""]:
-            labels = one.labels | {"bus_id": (one.card and one.card.bus_id) or ""}
+            labels = one.labels | {"bus_id": one.card and one.card.bus_id or ""}
             if one.nodes == row.nodes and all(labels.get(k, "") == v for k, v in wanted.items()):
                 fields = labels | {"value": str(one.value)}
                 card = one.card and (one.card.bus_id or one.card.key)
