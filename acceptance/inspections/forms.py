@@ -23,8 +23,8 @@ class CorrectionForm(forms.Form):
     def __init__(self, nodes: Sequence[str], is_corrected: bool, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._nodes = HostNames(nodes)
-        choices = [(NO_NODE, "No node: leave it out"), *((node, node) for node in nodes)]
-        choices.append((ANOTHER, "Another node, named below"))
+        choices = [("", "Choose…"), *((node, node) for node in nodes)]
+        choices += [(ANOTHER, "Another node, named below"), (NO_NODE, "No node: leave it out")]
         if is_corrected:
             choices.append((AS_FOUND, "Wherever Rackproof places it"))
         self.fields["node"] = forms.ChoiceField(label="It belongs to", choices=choices)
@@ -33,8 +33,8 @@ class CorrectionForm(forms.Form):
         name, chosen = self.cleaned_data["another"], self.cleaned_data.get("node")
         if not name and chosen != ANOTHER:
             return ""
-        if chosen not in (ANOTHER, NO_NODE):
-            raise forms.ValidationError("Choose a node or name another, but not both.")
+        if chosen != ANOTHER:
+            raise forms.ValidationError("Choose “Another node” above, or leave this empty.")
         try:
             [node] = expand_hosts(name)
         except ValueError:
@@ -56,3 +56,7 @@ class InspectionTrialForm(TrialForm):
     ) -> None:
         super().__init__([membership], partners, **arguments)
         del self.fields["organisation"]
+        # Even with nobody to choose, it says who will see the files.
+        partner = self.fields["partner"]
+        assert isinstance(partner, forms.ChoiceField)
+        partner.widget = forms.Select(choices=partner.choices)

@@ -10,7 +10,7 @@ from acceptance.common.standalone import render_alone
 from evidence.formats import FORMATS
 from evidence.inspection.answer import Answer, Sign, Status, with_echoes
 from evidence.inspection.charts import sections_of
-from evidence.inspection.delivery import DeliveredFile, PlacedBy
+from evidence.inspection.delivery import NO_KNOWN_TOOL, DeliveredFile, PlacedBy
 
 #: Signs of one node: those that show at once, and all that a page holds.
 FIRST_SIGNS, MOST_SIGNS = 3, 20
@@ -65,7 +65,7 @@ class Group(StrEnum):
 def group_of(file: DeliveredFile) -> Group:
     if file.formats and not file.nodes:
         return Group.UNPLACED
-    if file.remark:
+    if file.remark not in ("", NO_KNOWN_TOOL):
         return Group.REMARKED
     return Group.READ if file.formats else Group.ATTACHMENT
 

@@ -16,7 +16,7 @@ from acceptance.common.forms import posted, refusals_shown_on, secret_for
 from acceptance.common.views import absolute_url, ask_first, page_of
 from acceptance.inspections import downloads, services, showing
 from acceptance.inspections.access import inspection_page, member_of
-from acceptance.inspections.forms import AS_FOUND, NO_NODE, CorrectionForm, InspectionTrialForm
+from acceptance.inspections.forms import AS_FOUND, CorrectionForm, InspectionTrialForm
 from acceptance.inspections.models import Inspection
 from acceptance.jobs import services as jobs
 from acceptance.trials.forms import TokenForm
@@ -89,7 +89,7 @@ def file(request: HttpRequest, member: Actor, inspection: Inspection) -> HttpRes
     form = CorrectionForm(
         list(inspection.answer.nodes),
         path in inspection.corrections,
-        initial={"node": nodes[0] if nodes else NO_NODE},
+        initial={"node": nodes[0] if len(nodes) == 1 else ""},
         **posted(request),
     )
     if form.is_valid():
@@ -127,7 +127,7 @@ def make_trial(request: HttpRequest, member: Actor, inspection: Inspection) -> H
     form = InspectionTrialForm(
         member.user.memberships.get(organisation=member.organisation),
         list(partners.values()),
-        initial={"seen": inspection.revision},
+        initial={"seen": inspection.revision, "title": f"Acceptance of {inspection}"[:200]},
         **posted(request),
     )
     if form.is_valid():

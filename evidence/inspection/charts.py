@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from evidence.hosts import name_some
 from evidence.inspection.answer import Comparison, Point
-from evidence.views.pictures.drawing import Picture, Plot, Section, titled
+from evidence.views.pictures.drawing import Picture, Plot, Section, in_words
 
 _MOST_LABELS = 4
 #: Dots that lie closer than one of these steps across the chart are drawn as one.
@@ -43,7 +43,8 @@ def _picture(comparison: Comparison) -> Picture:
     labels = min(len(nodes), _MOST_LABELS)
     for node in (nodes[int((n + 0.5) * len(nodes) / labels)] for n in range(labels)):
         plot.label(across[node], node if len(node) <= 13 else f"…{node[-12:]}")
-    return plot.picture(titled(comparison.title, comparison.unit), _caption(flagged))
+    unit = f"In {in_words(comparison.unit)}. " if comparison.unit else ""
+    return plot.picture(comparison.title, unit + _caption(flagged))
 
 
 def _caption(flagged: list[Point]) -> str:

@@ -12,6 +12,8 @@ from evidence.runs.folder import Run
 
 #: As a correction: the file belongs to no node.
 NO_NODE = "none"
+#: The remark on an attachment.
+NO_KNOWN_TOOL = "It is not the output of a tool that is read."
 
 
 class PlacedBy(StrEnum):

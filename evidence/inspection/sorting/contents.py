@@ -19,6 +19,7 @@ from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import read_file
 from evidence.formats.limits import Allowance
 from evidence.inspection import stages
+from evidence.inspection.delivery import NO_KNOWN_TOOL
 from evidence.inspection.sorting.words import is_stock
 from evidence.outputs import OutputKind, Reading, ToolOutput
 
@@ -112,7 +113,7 @@ def read_content(file: Path, digest: str, readings: Readings, allowance: Allowan
     except UnreadableOutput as error:
         readings.keep(digest, error)
         if isinstance(error, UnknownFormat):
-            return Content(trouble="It is not the output of a tool that is read.")
+            return Content(trouble=NO_KNOWN_TOOL)
         formats = tuple(sorted(error.formats or ()))
         return Content(formats, _tests_of(formats), trouble=str(error), is_damaged=True)
     readings.keep(digest, reading)

@@ -30,7 +30,7 @@ def test_the_page_runs_from_the_sentence_to_the_files_and_needs_nothing_else():
 
     page = page_of_answer("a.zip", answer)
 
-    order = ["The sentence.", "broken!", "slow!", "No disks.", "&lt;Rate&gt; (GB/s)", "stray.txt"]
+    order = ["The sentence.", "broken!", "slow!", "No disks.", "&lt;Rate&gt;", "stray.txt"]
     assert sorted(order, key=page.index) == order
     assert not re.search(r"href=|src=|<script|url\(|<Rate>", page)
 
