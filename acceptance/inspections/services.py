@@ -20,6 +20,7 @@ from acceptance.trials.services.trials import check_parties
 from evidence.documents.canonical import digest, sha256_text
 from evidence.hosts import name_some
 from evidence.inspection.answer import Answer, Status
+from evidence.runs.folder import is_litter
 
 
 def key_of(path: str) -> str:
@@ -160,10 +161,12 @@ def _inspect_again(inspection: Inspection) -> None:
 
 def _by_path(uploads: Sequence[Upload]) -> dict[str, str]:
     hashes: dict[str, str] = {}
-    for upload in uploads:
+    for upload in (one for one in uploads if not is_litter(one.path)):
         path = clean_path(upload.path)
         if hashes.setdefault(path, upload.blob.sha256) != upload.blob.sha256:
             raise Refused(f"Two files are named {path}. Drag in their folders, or zip those.")
+    if not hashes:
+        raise Refused("These are only a file manager's notes. Send the tools' output.")
     folders = {str(folder) for path in hashes for folder in PurePosixPath(path).parents}
     if both := sorted(folders & hashes.keys()):
         raise Refused(f"{both[0]} is both a file and a folder. Rename one of them.")
