@@ -49,7 +49,11 @@ def servers():
 
 
 def session(server, more):
-    typed = {"nvidia-smi": server.smi(), "dmesg": server.dmesg(*more), "./gpu_burn 60": server.burn()}
+    typed = {
+        "nvidia-smi": server.smi(),
+        "dmesg": server.dmesg(*more),
+        "./gpu_burn 60": server.burn(),
+    }
     typed["all_reduce_perf -g 2"] = server.nccl()
     return "".join(f"root@{server.host}:~# {command}\n{out}" for command, out in typed.items())
 
@@ -74,6 +78,16 @@ LAYOUTS = {
         "putty.log": "".join(
             f"me@login1:~$ ssh {one.host}\nWelcome\n{session(one, more)}" for one, more in servers()
         )
+    },
+    "bug reports with an earlier hostname": lambda: {
+        f"{one.number}.log": one.bug_report(*more).replace(
+            "dmesg:", f"Scanning kernel log files:\n{Server(1, 'gold').journal()}{'_' * 44}\ndmesg:"
+        )
+        for one, more in servers()
+    },
+    "pdsh by a shorter name": lambda: {
+        "all.txt": "".join(prefixed(f"{one.host}: ", one.ibstat()) for one, _ in servers()),
+        **{f"log ({n}).txt": Server(n, f"GPU-{n}").journal(*[XID] * (n == 2)) for n in (1, 2, 3)},
     },
     "bug reports": lambda: {
         f"report ({one.number}).log.gz": gzip.compress(one.bug_report(*more).encode())
