@@ -113,7 +113,7 @@ class _Breaches:
             labels = one.labels | {"bus_id": (one.card or Card()).bus_id or ""}
             if one.nodes == row.nodes and all(labels.get(k, "") == v for k, v in wanted.items()):
                 fields = labels | {"value": str(one.value)}
-                card = one.card and (one.card.bus_id or one.card.key)
+                card = (one.card.bus_id or one.card.key) if one.card else None
                 yield from self._worded(
                     one.nodes, card, fields, row.run, one.source, self._times(one)
                 )

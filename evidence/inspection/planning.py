@@ -139,7 +139,7 @@ def choose(
 ) -> list[Chosen]:
     shown = _subjects_shown(measured)
     nodes_of: dict[tuple[str, str], set[str]] = defaultdict(set)
-    origin = {}
+    origin: dict[str, Check] = {}
     for one in found:
         for stage in one.requirement["stage"]:
             subjects = shown[one.requirement["id"], stage]

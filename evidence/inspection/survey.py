@@ -96,7 +96,7 @@ class Survey:
 
 def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
     """Adds what the run shows to its nodes' surveys."""
-    stage, held = run.description.stage, set()
+    stage, held = run.description.stage, set[str]()
     # A file that holds several tools' output lies in the runs of several stages.
     own = {one for one in run.outputs if one.objection is None and _belongs(one, stage)}
     for output in (one for one in run.outputs if one in own):
