@@ -26,6 +26,7 @@ from evidence.outputs import CARD_NAME, OutputKind
 COLLECTIVE = STAGE_OF_FORMAT["nccl-tests"]
 #: The stages whose results are those of several nodes together.
 JOINT = (NODE_PAIRS, CLUSTER, FABRIC)
+_SHORTEST_BURN_SECONDS = 45
 #: The metrics whose values are noted, each with the labels that tell its parts apart.
 _NOTED = {
     **dict.fromkeys(("gpu.model", "gpu.device_id", "gpu.serial", "gpu.vbios"), ()),
@@ -74,7 +75,7 @@ class Survey:
     by_card: set[str] = field(default_factory=set)
     #: For each test of a collective, whether it is an all-reduce that does not say so.
     unnamed_are_all_reduce: set[bool] = field(default_factory=set)
-    #: A card's first batch includes its start, so a burn of a batch or two shows no speed.
+    #: A card's first batch includes its start, so a burn of a few batches shows no speed.
     has_brief_burn: bool = False
 
     def values(self, metric: str) -> list[Value]:
@@ -131,8 +132,8 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
                 for node in [place.node] if place.node else run.nodes if stage in JOINT else ():
                     surveys[node].noted[metric].append(noted)
     for series in run.series("burn.rate") if "burn.rate" in held else ():
-        rates = series.readings.numbers
-        if series.node and np.isnan(rates).any() and len(np.unique(rates[~np.isnan(rates)])) < 3:
+        is_late = not series.readings.known.all()
+        if series.node and is_late and np.ptp(series.readings.seconds) < _SHORTEST_BURN_SECONDS:
             surveys[series.node].has_brief_burn = True
     if stage == COLLECTIVE:
         _note_collectives(run, surveys)

@@ -1,5 +1,7 @@
 """Who is compared with whom, and what a node owes because its peers have it."""
 
+import re
+
 import pytest
 
 from tests.cluster.card_reports import card_line
@@ -149,3 +151,11 @@ def test_in_a_ring_the_node_that_is_slow_with_both_partners_is_suspect(supplier)
 
     assert flagged(answer) == {"gpu02": "suspect"}
     assert said(answer, "gpu02").startswith("Port mlx5_0 carried data 49 % more slowly")
+
+
+def test_a_burn_of_a_few_batches_shows_no_speed(supplier):
+    machine = supplier.send("gpu01", {"compute 5": 0.2}, only=["nvidia-smi -q"])
+    log = burn(machine).replace("for 600 seconds", "for 10 seconds")
+    supplier.write("gpu01", "burn", re.sub(r"305 \(\d+ G", "0 (0 G", log))
+
+    assert supplier.inspect().answer.signs == ()

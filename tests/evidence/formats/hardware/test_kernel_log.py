@@ -166,3 +166,33 @@ def test_a_card_that_does_not_start_is_an_incident(parse, message):
 
 def test_another_devices_failed_probe_is_no_incident(parse):
     assert parse("[ 9.000001] ahci 0000:00:17.0: probe failed with error -5\n").observations == []
+
+
+@pytest.mark.parametrize(
+    ("messages", "metric", "values"),
+    [
+        (["mce: Uncorrected hardware memory error in user-access at 5c81"], "mce", ["uncorrected"]),
+        *(
+            (
+                [
+                    f"{{1}}[Hardware Error]:  Error 0, type: {kind}",
+                    "{1}[Hardware Error]:   section_type: memory error",
+                ],
+                "mce",
+                values,
+            )
+            for kind, values in (("recoverable", ["uncorrected"]), ("corrected", []))
+        ),
+        (["I/O error, dev nvme1n1, sector 5230 op 0x0:(READ)"], "nvme", ["io_error"]),
+        (["I/O error, dev sr0, sector 0 op 0x0:(READ)"], "nvme", []),
+        (
+            ["mlx5_core 0000:3a:00.0: temp_warn:173:(pid 0): High temperature on sensors with bit"],
+            "mlx5",
+            ["overheated"],
+        ),
+    ],
+)
+def test_a_fault_of_the_host_is_told_from_its_lookalike(parse, messages, metric, values):
+    lines = (f"[  812.004500] {message}\n" for message in ["Linux version 6.8.0", *messages])
+
+    assert parse("".join(lines)).values(f"kernel.{metric}") == values
