@@ -199,14 +199,16 @@ class _Breaches:
     ) -> dict[str, str]:
         """A card's number and serial. An address that is no card's stays an address."""
         survey = hardware.surveys[node]
-        if card := survey.card(name) if name else None:
+        card, number = survey.card(name) if name else None, hardware.card_numbers.get(name or "")
+        # A lost card has no number of its own, and the one that it had may have passed to another.
+        if number and not (card and card.index) and not survey.card(number):
+            return {"card": number}
+        if card:
             return {"card": card.index or card.bus_id or card.key, "serial": survey.serial_of(card)}
         if not name:
             disks = survey.noted.get("disk.model", ())
             serials = (one.labels[1] for one in disks if one.labels[0] == fields.get("device", ""))
             return {"serial": fields.get("serial") or next(filter(None, serials), "")}
-        if (number := hardware.card_numbers.get(name)) and not survey.card(number):
-            return {"card": number}
         is_a_cards = ":" not in name or name in {*survey.on_the_bus, *hardware.card_numbers}
         if is_a_cards or "Device {bus_id}" not in self._chosen.check.sign.part:
             return {"card": name, "bus_id": name}
