@@ -43,9 +43,9 @@ _PLAIN = """
     storage memory disk log result output out err stdout stderr data raw test retest rerun fat sat
     qa acceptance delivery shipment evidence upload attachment export archive backup copy old new
     final first second before after pre post baseline misc other extra tmp temp var home root
-    summary readme note doc info status full all to vs and from of on for in client pair loopback slurm
+    summary readme note doc info status full all to vs and from of on for in client pair loopback
     load hot cold idle collective monday tuesday wednesday thursday friday saturday sunday
-    passed failed good bad
+    slurm passed failed good bad
     txt csv tsv json jsonl xml yaml xlsx pdf md html png jpg gz tgz tar zip xz bz2 zst
 """
 _NUMBERED = (
