@@ -41,10 +41,10 @@ def dates_of(files: Sequence[Found]) -> Dates:
         notes.append("A date without a year takes it from when its file was last modified.")
     if not stated and any(time.tzinfo is None for time in printed):
         notes.append(f"A time without a zone is read as {zone}.")
-    ends = (
+    started, ended = (
         min(max(time, _EARLIEST), _LATEST).astimezone(zone) for time in (min(times), max(times))
     )
-    return Dates(*ends, " ".join(notes))
+    return Dates(started, ended, " ".join(notes))
 
 
 def _zone_of(files: Sequence[Found]) -> tzinfo:

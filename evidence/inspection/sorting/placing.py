@@ -106,7 +106,7 @@ class _Placing:
             marks[node] |= content.marks
             for serial in content.serials.get(host, ()):
                 claims[serial][node] += 2 if is_named else 1
-        owners = {serial: node for serial, nodes in claims.items() if (node := _clearly(nodes))}
+        owners = {serial: one for serial, nodes in claims.items() if (one := _clearly(nodes))}
         with_cards = set(owners.values())
         for file in self._files:
             place, serials = self._places.get(file), file.content.all_serials
@@ -167,7 +167,7 @@ class _Placing:
     def _are_several(self, files: Sequence[Found]) -> bool:
         """Two kernel logs are of one machine only if their names differ in nothing but the test."""
         names: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-        untied = set()
+        untied: set[str] = set()
         for file in files:
             content = file.content
             if content.is_of_a_machine and not content.is_benchmark:

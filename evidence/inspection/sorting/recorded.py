@@ -37,10 +37,10 @@ def recorded_runs(files: Mapping[str, Unpacked]) -> Recorded:
                     recorded.unread[path] = str(error).replace(str(file.stored), name)
     members: dict[str, dict[str, Unpacked]] = {folder: {} for folder in descriptions}
     for path, file in files.items() if descriptions else ():
-        folder = next((one for one in _folders_above(path) if one in descriptions), None)
-        if folder is not None:
-            name = path.removeprefix(folder)
-            recorded.runs[path], members[folder][name] = (descriptions[folder], name), file
+        nearest = next((one for one in _folders_above(path) if one in descriptions), None)
+        if nearest is not None:
+            name = path.removeprefix(nearest)
+            recorded.runs[path], members[nearest][name] = (descriptions[nearest], name), file
             if recording.is_bookkeeping(name):
                 recorded.unread[path] = _BOOKKEEPING
     for folder, own in members.items():

@@ -31,7 +31,7 @@ def without_tests(held: Held) -> dict[str, str]:
     for name in held:
         for tail in _tails(name):
             ending_in[tail].append(name)
-    shorter = {}
+    shorter: dict[str, str] = {}
     for tail, names in sorted(ending_in.items(), key=lambda pair: len(pair[0])):
         formats = [id for name in names for id in {id for one in held[name] for id in one.formats}]
         are_different_tests = len(formats) == len(set(formats))
