@@ -12,6 +12,7 @@ from evidence.inspection import lacks
 from evidence.inspection.answer import Answer, Sign, Status
 from evidence.inspection.breaches import breaches
 from evidence.inspection.comparisons import comparisons
+from evidence.inspection.copies import copies
 from evidence.inspection.delivery import DeliveredFile, Delivery, PlacedBy
 from evidence.inspection.examining import examine
 from evidence.inspection.hardware import UNKNOWN
@@ -61,13 +62,15 @@ def _answer_for(delivery: Delivery, progress: Callable[[str], None]) -> Inspecte
     findings = (
         *breaches(examination),
         *lacks.on_files(examination, delivery.doubts),
+        *copies(examination),
         *lacks.against_peers(examination),
     )
-    signs = list(signs_of(findings, delivery))
+    found = list(signs_of(findings, delivery))
+    signs = [sign for sign in found if sign.node]
     nodes = statuses(delivery.nodes, signs)
     place = {node: (status.rank, number) for number, (node, status) in enumerate(nodes.items())}
     signs.sort(key=lambda sign: place[sign.node])
-    unplaced = list(_in_unplaced_files(delivery, progress))
+    unplaced = [*(sign for sign in found if not sign.node), *_in_unplaced_files(delivery, progress)]
     said = {sign.file: sign.text for sign in reversed(unplaced)}
     answer = Answer(
         sentence=_sentence(nodes, unplaced),

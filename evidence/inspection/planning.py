@@ -86,7 +86,7 @@ def plan_of(
 ) -> Plan:
     nodes = sorted(node for group in groups for node in group.surveys)
     system: Document = {
-        "nodes": nodes,
+        "nodes": nodes or {"count": "1"},
         "gpus_per_node": str(cards),
         "description": "; ".join(group.name for group in groups),
     }
@@ -139,7 +139,7 @@ def choose(
 ) -> list[Chosen]:
     shown = _subjects_shown(measured)
     nodes_of: dict[tuple[str, str], set[str]] = defaultdict(set)
-    origin = {}
+    origin: dict[str, Check] = {}
     for one in found:
         for stage in one.requirement["stage"]:
             subjects = shown[one.requirement["id"], stage]

@@ -26,6 +26,7 @@ from evidence.outputs import CARD_NAME, OutputKind
 COLLECTIVE = STAGE_OF_FORMAT["nccl-tests"]
 #: The stages whose results are those of several nodes together.
 JOINT = (NODE_PAIRS, CLUSTER, FABRIC)
+_SHORTEST_BURN_SECONDS = 45
 #: The metrics whose values are noted, each with the labels that tell its parts apart.
 _NOTED = {
     **dict.fromkeys(("gpu.model", "gpu.device_id", "gpu.serial", "gpu.vbios"), ()),
@@ -36,6 +37,7 @@ _NOTED = {
     "nic.link_up": ("interface",),
     "nccl.busbw": ("collective", "size"),
     "kernel.pcie_limited": ("narrow",),
+    "diag.status": ("test",),
     "disk.model": ("device", "serial"),
 }
 
@@ -63,6 +65,8 @@ class Survey:
     card_counts: Counter[str] = field(default_factory=Counter)
     #: Those of its inventory come first.
     cards: dict[Card, None] = field(default_factory=dict)
+    #: For each card's UUID, a file that names it.
+    uuids: dict[str, tuple[str, str]] = field(default_factory=dict)
     #: The cards' model, as benchmarks name it.
     card_names: list[str] = field(default_factory=list)
     #: The addresses of the cards that the bus lists.
@@ -71,7 +75,7 @@ class Survey:
     by_card: set[str] = field(default_factory=set)
     #: For each test of a collective, whether it is an all-reduce that does not say so.
     unnamed_are_all_reduce: set[bool] = field(default_factory=set)
-    #: A card's first batch includes its start, so a burn of a batch or two shows no speed.
+    #: A card's first batch includes its start, so a burn of a few batches shows no speed.
     has_brief_burn: bool = False
 
     def values(self, metric: str) -> list[Value]:
@@ -93,7 +97,7 @@ class Survey:
 
 def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
     """Adds what the run shows to its nodes' surveys."""
-    stage, held = run.description.stage, set()
+    stage, held = run.description.stage, set[str]()
     # A file that holds several tools' output lies in the runs of several stages.
     own = {one for one in run.outputs if one.objection is None and _belongs(one, stage)}
     for output in (one for one in run.outputs if one in own):
@@ -109,6 +113,8 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
             if node not in surveys:
                 continue
             survey = surveys[node]
+            if card.uuid:
+                survey.uuids.setdefault(card.uuid, (run.description.id, output.source.path))
             if output.format == "lspci":
                 survey.on_the_bus.add(card.bus_id or "")
             elif stage == INVENTORY:
@@ -126,8 +132,8 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
                 for node in [place.node] if place.node else run.nodes if stage in JOINT else ():
                     surveys[node].noted[metric].append(noted)
     for series in run.series("burn.rate") if "burn.rate" in held else ():
-        rates = series.readings.numbers
-        if series.node and np.isnan(rates).any() and len(np.unique(rates[~np.isnan(rates)])) < 3:
+        is_late = not series.readings.known.all()
+        if series.node and is_late and np.ptp(series.readings.seconds) < _SHORTEST_BURN_SECONDS:
             surveys[series.node].has_brief_burn = True
     if stage == COLLECTIVE:
         _note_collectives(run, surveys)

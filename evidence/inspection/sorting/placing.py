@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from evidence.errors import InvalidDocument
 from evidence.hosts import HostNames, expand_hosts, name_some
@@ -16,6 +17,15 @@ from evidence.inspection.sorting.words import is_stock, short, sounds_like_a_mac
 _ONLY_SERVER = "server"
 
 
+class Job(NamedTuple):
+    """A test across several nodes."""
+
+    stage: str
+    nodes: tuple[str, ...]
+    #: As its output names them. Empty if it does not.
+    hosts: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Place:
     #: Those of its outputs that ran on one node each.
@@ -24,14 +34,13 @@ class Place:
     remark: str = ""
     #: The node that its path names, if it is not that node's.
     filed_under: str | None = None
-    #: Each stage in which it holds a test across several nodes, with those nodes.
-    jobs: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    jobs: tuple[Job, ...] = ()
     #: Its node has the same in another file, so it goes into no run.
     is_spare: bool = False
 
     @property
     def all_nodes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.nodes, *(n for _, job in self.jobs for n in job)]))
+        return tuple(dict.fromkeys([*self.nodes, *(n for job in self.jobs for n in job.nodes)]))
 
 
 def place_files(
@@ -56,7 +65,9 @@ class _Placing:
         named = tuple(dict.fromkeys(filter(None, map(self._names.by_host, content.hosts))))
         if content.tests and all(test.job or test.stage == stages.FABRIC for test in content.tests):
             return None
-        if named and by_path and by_path not in named and len(named) == 1:
+        if by_path and content.is_of_one_node and any(map(self._names.is_common, content.hosts)):
+            return Place((by_path,), PlacedBy.PATH)
+        if by_path and len(named) == 1 and named[0] not in self._names.all_in_path(file):
             remark = f"It is filed under {by_path}, but names the host {named[0]}."
             return Place(named, PlacedBy.CONTENT, remark, by_path)
         if named:
@@ -95,7 +106,7 @@ class _Placing:
             marks[node] |= content.marks
             for serial in content.serials.get(host, ()):
                 claims[serial][node] += 2 if is_named else 1
-        owners = {serial: node for serial, nodes in claims.items() if (node := _clearly(nodes))}
+        owners = {serial: one for serial, nodes in claims.items() if (one := _clearly(nodes))}
         with_cards = set(owners.values())
         for file in self._files:
             place, serials = self._places.get(file), file.content.all_serials
@@ -156,7 +167,7 @@ class _Placing:
     def _are_several(self, files: Sequence[Found]) -> bool:
         """Two kernel logs are of one machine only if their names differ in nothing but the test."""
         names: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-        untied = set()
+        untied: set[str] = set()
         for file in files:
             content = file.content
             if content.is_of_a_machine and not content.is_benchmark:
@@ -184,15 +195,13 @@ class _Placing:
                 by = place.by or (PlacedBy.CONTENT if is_named else PlacedBy.PATH)
                 self._places[file] = replace(place, by=by, jobs=jobs)
 
-    def _job(
-        self, file: Found, test: Test, place: Place, known: set[str]
-    ) -> tuple[str, tuple[str, ...]] | None:
+    def _job(self, file: Found, test: Test, place: Place, known: set[str]) -> Job | None:
         claimed = file.recorded.hosts if file.recorded else ()
         nodes: Iterable[str | None] = ()
         if test.stage == stages.FABRIC:
             cabled = (self._names.find(end.partition(" ")[0]) for end in file.content.cabled)
             nodes = sorted(known.intersection(cabled))
-            return (test.stage, tuple(nodes)) if nodes else None
+            return Job(test.stage, tuple(nodes)) if nodes else None
         if place.by is PlacedBy.PERSON:
             nodes = place.nodes if file.content.is_benchmark else ()
         elif test.job and all(named := list(map(self._names.by_host, test.job))):
@@ -205,9 +214,9 @@ class _Placing:
         elif test.job or (test.stage == stages.NETWORK_SPEED and len(file.content.tests) == 1):
             nodes = self._names.all_in_path(file)
         found = tuple(dict.fromkeys(filter(None, nodes)))
-        if len(found) == 2 and test.stage == stages.NETWORK_SPEED:
-            return stages.NODE_PAIRS, found
-        return (stages.CLUSTER, tuple(sorted(found))) if len(found) > 1 else None
+        if len(found) == 2 and test.stage in (stages.NETWORK_SPEED, "collective"):
+            return Job(stages.NODE_PAIRS, found, test.job)
+        return Job(stages.CLUSTER, tuple(sorted(found)), test.job) if len(found) > 1 else None
 
     def final(self, file: Found) -> Place:
         place = self._places.get(file, Place())

@@ -1,10 +1,14 @@
 """Who is compared with whom, and what a node owes because its peers have it."""
 
+import re
+
 import pytest
 
 from tests.cluster.card_reports import card_line
 from tests.cluster.common_tools import _RULE
-from tests.evidence.inspecting.supplier import all_reduce, burn, flagged, said
+from tests.cluster.nvidia_tools import dcgmi
+from tests.cluster.port_reports import reports
+from tests.evidence.inspecting.supplier import all_reduce, burn, flagged, printed, said
 
 
 def list_cards(supplier, name, count, model="NVIDIA H100 80GB HBM3"):
@@ -89,16 +93,45 @@ def test_missing_cut_and_copied_results_are_incomplete(supplier):
     supplier.path("n2", "dmidecode").unlink()
     for tool in ("nvidia-smi -q", "ibstat"):
         supplier.write("n3", tool, supplier.path("n3", tool).read_text()[:1000])
-    supplier.write("n5", "stream", supplier.path("n4", "stream").read_text())
+    supplier.write("n4", "burn", supplier.path("n5", "burn").read_text())
 
     answer = supplier.inspect().answer
 
-    assert flagged(answer) == dict.fromkeys(["n1", "n2", "n3", "n5"], "incomplete")
+    assert flagged(answer) == dict.fromkeys(["n1", "n2", "n3", "n4"], "incomplete")
     assert "gpu-burn" in said(answer, "n1")
     assert "memory modules" in said(answer, "n2")
     assert "stops part of the way" in said(answer, "n3")
-    assert "the same result as n4's" in said(answer, "n5")
+    assert "n5" in said(answer, "n4")
     assert "Only the files of n0 show the kernel log." in answer.not_shown
+
+
+def test_both_are_suspect_if_nothing_shows_whose_a_copy_is(supplier):
+    for number in range(3):
+        supplier.send(f"gpu{number}", only=["stream", "dmidecode"])
+    supplier.write("gpu0", "stream", supplier.path("gpu2", "stream").read_text())
+
+    answer = supplier.inspect().answer
+
+    assert flagged(answer) == {"gpu0": "suspect", "gpu2": "suspect"}
+    assert [sign.file for sign in answer.signs] == ["gpu0/stream.txt", "gpu2/stream.txt"]
+
+
+def test_a_diagnostic_that_left_out_its_peers_tests_is_incomplete(supplier):
+    for number, (level, faults) in enumerate(
+        [(3, {})] * 3 + [(1, {}), (3, {"diag pcie 2": "Skip"})]
+    ):
+        machine = supplier.send(f"n{number}", faults, only=["nvidia-smi -q"])
+        supplier.write(machine.name, "dcgm", printed(dcgmi, machine, f"diag -r {level} -j"))
+
+    assert flagged(supplier.inspect().answer) == {"n3": "incomplete", "n4": "incomplete"}
+
+
+def test_one_hosts_cut_output_in_pdsh_leaves_the_others_whole(supplier):
+    lines = reports(supplier.machine("any"))["ibstat"].splitlines(keepends=True)
+    kept = {"cn01": lines, "cn02": lines[:7], "cn03": lines}
+    supplier.write("", "all", "".join(f"{n}: {line}" for n in kept for line in kept[n]))
+
+    assert flagged(supplier.inspect().answer) == {"cn02": "incomplete"}
 
 
 def test_in_a_ring_the_node_that_is_slow_with_both_partners_is_suspect(supplier):
@@ -118,3 +151,11 @@ def test_in_a_ring_the_node_that_is_slow_with_both_partners_is_suspect(supplier)
 
     assert flagged(answer) == {"gpu02": "suspect"}
     assert said(answer, "gpu02").startswith("Port mlx5_0 carried data 49 % more slowly")
+
+
+def test_a_burn_of_a_few_batches_shows_no_speed(supplier):
+    machine = supplier.send("gpu01", {"compute 5": 0.2}, only=["nvidia-smi -q"])
+    log = burn(machine).replace("for 600 seconds", "for 10 seconds")
+    supplier.write("gpu01", "burn", re.sub(r"305 \(\d+ G", "0 (0 G", log))
+
+    assert supplier.inspect().answer.signs == ()

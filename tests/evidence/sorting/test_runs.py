@@ -10,6 +10,7 @@ from evidence.admission import files as run_files
 from evidence.checking import check, measure
 from evidence.documents.model import document_from
 from evidence.formats import FORMATS
+from evidence.inspection import inspect
 from evidence.inspection.sorting import sort_delivery
 from evidence.inspection.stages import STAGE_OF_FORMAT, STAGES
 from evidence.judging.judge import judge
@@ -49,7 +50,11 @@ def servers():
 
 
 def session(server, more):
-    typed = {"nvidia-smi": server.smi(), "dmesg": server.dmesg(*more), "./gpu_burn 60": server.burn()}
+    typed = {
+        "nvidia-smi": server.smi(),
+        "dmesg": server.dmesg(*more),
+        "./gpu_burn 60": server.burn(),
+    }
     typed["all_reduce_perf -g 2"] = server.nccl()
     return "".join(f"root@{server.host}:~# {command}\n{out}" for command, out in typed.items())
 
@@ -74,6 +79,16 @@ LAYOUTS = {
         "putty.log": "".join(
             f"me@login1:~$ ssh {one.host}\nWelcome\n{session(one, more)}" for one, more in servers()
         )
+    },
+    "bug reports with an earlier hostname": lambda: {
+        f"{one.number}.log": one.bug_report(*more).replace(
+            "dmesg:", f"Scanning kernel log files:\n{Server(1, 'gold').journal()}{'_' * 44}\ndmesg:"
+        )
+        for one, more in servers()
+    },
+    "pdsh by a shorter name": lambda: {
+        "all.txt": "".join(prefixed(f"{one.host}: ", one.ibstat()) for one, _ in servers()),
+        **{f"log ({n}).txt": Server(n, f"GPU-{n}").journal(*[XID] * (n == 2)) for n in (1, 2, 3)},
     },
     "bug reports": lambda: {
         f"report ({one.number}).log.gz": gzip.compress(one.bug_report(*more).encode())
@@ -180,6 +195,32 @@ def test_one_description_of_all_nodes_does_not_share_their_faults(tmp_path):
     )
 
     assert judged(tmp_path, sort(tmp_path, files)).nodes == ONLY_THE_SECOND
+
+
+def test_a_job_in_a_nodes_terminal_log_is_judged_apart_from_its_own_tests(tmp_path):
+    files = {f"{one.host}.log": session(one, []) for one, _ in servers()}
+    for pair in (("gpu01", "gpu02"), ("gpu01", "gpu03")):
+        slower = (
+            Server(int(pair[1][-1]) + 10).nccl(*pair).replace(" 46", " 16").replace(" 47", " 17")
+        )
+        files["gpu01.log"] += f"root@gpu01:~# mpirun all_reduce_perf\n{slower}"
+    answer = inspect(written(tmp_path / "delivery", files), tmp_path / "work").answer
+
+    assert answer.signs == ()
+    kept = (tmp_path / "work/runs/node_pairs-gpu01-gpu03/gpu01.log").read_text().splitlines()
+    lines = files["gpu01.log"].splitlines()
+    assert kept == [""] * (len(lines) - slower.count("\n") - 1) + lines[-slower.count("\n") - 1 :]
+
+
+def test_an_output_of_no_host_in_a_shared_file_is_charged_to_none(tmp_path):
+    log = "".join(session(one, []) for one, _ in servers())
+    log += f"me@login1:~$ cat old.log\n{Server(9).dmesg(XID)}"
+    answer = inspect(written(tmp_path / "delivery", {"putty.log": log}), tmp_path / "work").answer
+
+    assert set(answer.nodes.values()) == {"ok"}
+    assert [(sign.node, sign.severity, sign.file) for sign in answer.signs] == [
+        ("", "faulty", "putty.log")
+    ]
 
 
 def test_every_format_has_a_stage():
