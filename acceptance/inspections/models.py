@@ -102,7 +102,7 @@ class Inspection(models.Model):
 
 
 class InspectedFile(models.Model):
-    """A `DeliveredFile`. Rows are written in the order in which they are listed."""
+    """A `DeliveredFile` of one revision's answer."""
 
     inspection = models.ForeignKey(
         Inspection, models.CASCADE, related_name="all_files", db_index=False
@@ -121,9 +121,10 @@ class InspectedFile(models.Model):
     sha256 = models.CharField(max_length=64, blank=True)
 
     class Meta:
-        ordering = ["id"]
+        # Backwards by name is the groups' own order, so the index serves every page of a list.
+        ordering = ["-group", "id"]
         indexes = [
-            models.Index(fields=["inspection", "revision", "group", "id"]),
+            models.Index(fields=["inspection", "revision", "-group", "id"]),
             models.Index(fields=["inspection", "revision", "key"]),
         ]
 

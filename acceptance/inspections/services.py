@@ -30,7 +30,7 @@ def key_of(path: str) -> str:
 def file_at(inspection: Inspection, path: str) -> InspectedFile:
     """A sheet's path leads to its workbook."""
     for own in (path, path.rpartition("/")[0]):
-        if file := inspection.files.filter(key=key_of(own), path=own).first():
+        for file in inspection.files.filter(key=key_of(own), path=own).order_by():
             return file
     raise Http404("The inspection has no such file.")
 

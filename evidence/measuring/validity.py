@@ -78,7 +78,7 @@ def _plateau(timeline: Timeline, card: str) -> tuple[float | None, float | None]
     heat, clock, use = (timeline.values(card, metric) for metric in _LEVEL)
     size, loaded = max(round(_WINDOW_SECONDS / timeline.step), 1), np.flatnonzero(use >= LOADED)
     if not len(loaded):
-        return 0, None
+        return 0.0, None
     heats: list[float] = []
     clocks: list[float] = []
     for end in range(loaded[-1] + 1, size - 1, -size):

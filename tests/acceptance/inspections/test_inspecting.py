@@ -16,6 +16,7 @@ from acceptance.audit.models import Event
 from acceptance.common import blobs, clock, storage
 from acceptance.inspections import inspecting, services
 from acceptance.inspections.models import InspectedFile, Inspection
+from acceptance.inspections.showing import Group
 from acceptance.jobs import services as jobs
 from acceptance.jobs.models import Job
 from acceptance.keeping.fsck import fsck
@@ -108,6 +109,8 @@ def test_paths_that_clash_are_refused_at_once(buyer, page):
 def test_a_person_places_a_file_and_takes_that_back(buyer, page):
     inspection = inspected(buyer, STRAY)
     url = link(page.get(inspection.url).text, "dmesg.txt")
+    assert sorted(Group, reverse=True) == list(Group)
+    assert inspection.files.first().path == "dmesg.txt"
 
     def faulty_after(**answers):
         assert page.post(url, answers)["Location"] == inspection.url
