@@ -165,18 +165,22 @@ class _Placing:
                 self._places[file] = Place((owner,), PlacedBy.PATH)
 
     def _are_several(self, files: Sequence[Found]) -> bool:
-        """Two kernel logs are of one machine only if their names differ in nothing but the test."""
+        """Two kernel logs are of one machine only if their names differ in nothing but the test.
+
+        Benchmarks may be named after their settings, but `fio (2).txt` may be another machine's.
+        """
         names: dict[str, set[tuple[str, ...]]] = defaultdict(set)
         untied: set[str] = set()
         for file in files:
             content = file.content
+            segments = list(map(self._names.lexer.segment, file.segments))
+            words = [one.copy_number for one in segments if one.copy_number]
             if content.is_of_a_machine and not content.is_benchmark:
-                segments = map(self._names.lexer.segment, file.segments)
-                words = tuple(w for one in segments for w in (*one.names, one.copy_number) if w)
-                for format in content.formats:
-                    names[format].add(words)
-                if file not in self._places and not content.card_count:
-                    untied.update(content.formats)
+                words += (name for one in segments for name in one.names)
+            for format in content.formats:
+                names[format].add(tuple(words))
+            if file not in self._places and not content.serials:
+                untied.update(content.formats)
         return any(len(names[format]) > 1 for format in untied) or are_several_machines(files)
 
     def _only_servers_name(self, delivery_name: str) -> str:

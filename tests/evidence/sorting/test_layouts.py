@@ -129,6 +129,7 @@ def test_a_single_server_needs_no_name(tmp_path, more, name):
     [
         ("dmesg ({n}).txt", "dmesg", ""),
         ("logs/dmesg.{n}", "dmesg", ""),
+        ("nccl ({n}).log", "nccl", "localhost"),
         ("lot7/smi ({n}).csv", "smi", ""),
         ("run{n}/smi.csv", "smi", ""),
         ("nvidia-bug-report ({n}).log", "bug_report", "ubuntu"),
