@@ -58,5 +58,4 @@ class InspectionTrialForm(TrialForm):
         del self.fields["organisation"]
         # Even with nobody to choose, it says who will see the files.
         partner = self.fields["partner"]
-        assert isinstance(partner, forms.ChoiceField)
-        partner.widget = forms.Select(choices=partner.choices)
+        partner.widget = forms.Select(choices=partner.widget.choices)

@@ -55,12 +55,10 @@ def _fill(
         sheet.column_dimensions[cell.column_letter].width = width
     for down, row in enumerate(rows, 2):
         for along, value in enumerate(row, 1):
-            cell = sheet.cell(down, along)
+            entry = _storable(value) if isinstance(value, str) else value
+            cell = sheet.cell(down, along, entry or None)
             cell.alignment = _WRAPPED
-            if isinstance(value, int):
-                cell.value = value
-            elif value:
-                cell.value = _storable(value)
+            if isinstance(entry, str):
                 # Never a formula, not even once somebody has edited the cell.
                 cell.data_type, cell.number_format = "s", "@"
     sheet.freeze_panes, sheet.auto_filter.ref = "A2", sheet.dimensions
