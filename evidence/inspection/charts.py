@@ -6,7 +6,8 @@ from evidence.hosts import name_some
 from evidence.inspection.answer import Comparison, Point
 from evidence.views.pictures.drawing import Picture, Plot, Section, in_words
 
-_MOST_LABELS = 4
+#: How many characters fit under a chart, and of one name.
+_ROOM, _LONGEST_NAME = 56, 13
 #: Dots that lie closer than one of these steps across the chart are drawn as one.
 _STEPS = 170
 
@@ -27,7 +28,8 @@ def _picture(comparison: Comparison) -> Picture:
     limits = [one for one in (comparison.lower_limit, comparison.upper_limit) if one is not None]
     values = [point.value for point in comparison.points] + limits
     plot = Plot(min(values), max(values))
-    nodes = list(dict.fromkeys(point.node for point in comparison.points))
+    # Shorter names first, so that gpu2 stands before gpu10.
+    nodes = sorted({point.node for point in comparison.points}, key=lambda name: (len(name), name))
     across = {node: (place + 0.5) / len(nodes) for place, node in enumerate(nodes)}
     flagged = [point for point in comparison.points if point.is_flagged]
     step = (plot.high - plot.low) / _STEPS * 2
@@ -40,9 +42,11 @@ def _picture(comparison: Comparison) -> Picture:
     usual = {coarsely(point) for point in comparison.points if not point.is_flagged}
     plot.dots(sorted(usual))
     plot.crosses(sorted(set(map(coarsely, flagged))))
-    labels = min(len(nodes), _MOST_LABELS)
+    labels = min(len(nodes), _ROOM // (min(len(nodes[-1]), _LONGEST_NAME) + 1))
     for node in (nodes[int((n + 0.5) * len(nodes) / labels)] for n in range(labels)):
-        plot.label(across[node], node if len(node) <= 13 else f"…{node[-12:]}")
+        plot.label(
+            across[node], node if len(node) <= _LONGEST_NAME else f"…{node[1 - _LONGEST_NAME :]}"
+        )
     unit = f"In {in_words(comparison.unit)}. " if comparison.unit else ""
     return plot.picture(comparison.title, unit + _caption(flagged))
 
