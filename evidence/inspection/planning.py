@@ -117,8 +117,8 @@ def candidates(checks: Mapping[Hardware, Sequence[Check]]) -> list[Candidate]:
             if not stages or (hardware.cards == 1 and check.requirement.get("each") == "gpu_pair"):
                 continue
             requirement = check.requirement | {"stage": stages}
-            if "same" in requirement and (format := hardware.format_for(metric)):
-                requirement["where"] = {"format": format}
+            if "same" in requirement and (format := hardware.format_for(requirement["metric"])):
+                requirement["where"] = {**requirement.get("where", {}), "format": format}
             requirement["id"] = ids.setdefault(json.dumps(requirement), str(len(ids)))
             found.append(Candidate(check, hardware, requirement))
     return found
