@@ -275,13 +275,19 @@ def _ends_with_no_good_pair(result: RequirementResult) -> dict[int, tuple[str, .
     return blamed
 
 
+def handier_unit(unit: str | None, size: float) -> tuple[float, str | None]:
+    """The unit in which people read a figure of this size, and the factor that leads to it."""
+    if unit not in _LARGER_UNITS or size < 10_000:
+        return 1, unit
+    return float(unit_of(unit).factor / unit_of(_LARGER_UNITS[unit]).factor), _LARGER_UNITS[unit]
+
+
 def _shown(value: Shown, unit: str | None, like: Shown = None) -> str:
     """To three or four digits. A large figure, or one beside it, takes a larger unit."""
     if not isinstance(value, int | float):
         return _SWITCHED.get(str(value), str(value))
-    if unit in _LARGER_UNITS and float(like or value) >= 10_000:
-        value *= float(unit_of(unit).factor / unit_of(_LARGER_UNITS[unit]).factor)
-        unit = _LARGER_UNITS[unit]
+    factor, unit = handier_unit(unit, float(like or value))
+    value *= factor
     if isinstance(value, float) and abs(value) >= 0.01:
         value = round(value) if abs(value) >= 100 else float(f"{value:.3g}")
     return show_value(int(value) if value == int(value) else value, unit)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evidence.inspection.answer import Comparison, Point
-from evidence.inspection.breaches import share_of
+from evidence.inspection.breaches import handier_unit, share_of
 from evidence.inspection.examining import Examination
 from evidence.inspection.hardware import Hardware
 from evidence.judging.evaluation import Row
@@ -25,14 +25,15 @@ def comparisons(examination: Examination) -> Iterator[Comparison]:
         ranked = sorted(alike.items(), key=lambda item: all(row.within for row in item[1]))
         for (hardware, split), rows in ranked[: _MOST_CHARTS * len(examination.groups)]:
             reference, unit = rows[0].reference or (0, "")
-            usual, floor = float(reference or 0), rule.bounds["at_least"].amount
+            factor, shown_in = handier_unit(unit, float(reference or 0))
+            usual, floor = float(reference or 0) * factor, rule.bounds["at_least"].amount
             is_one_of_several = sum(key[0] is hardware for key in alike) > 1
             named = f" ({', '.join(filter(None, split))})" if is_one_of_several else ""
             points = [_point(examination, row, usual) for row in rows]
             yield Comparison(
                 title=chosen.check.chart + named,
                 hardware=hardware.name,
-                unit=unit or "",
+                unit=shown_in or "",
                 points=tuple(points if len(points) <= _MOST_POINTS else _lowest(points)),
                 lower_limit=usual * float(floor) / 100,
             )

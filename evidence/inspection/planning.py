@@ -138,18 +138,20 @@ def choose(
     found: Sequence[Candidate], measured: Sequence[MeasuredRun], everyone: set[str]
 ) -> list[Chosen]:
     shown = _subjects_shown(measured)
-    nodes_of: dict[tuple[str, str], set[str]] = defaultdict(set)
+    nodes_of: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     origin: dict[str, Check] = {}
     for one in found:
         for stage in one.requirement["stage"]:
             subjects = shown[one.requirement["id"], stage]
             if applied := _applied(one, stage, subjects):
                 text = json.dumps(applied[0])
+                # Every node must have each `by` value, and other hardware has other values.
+                apart = one.hardware.name if "by" in applied[0] and stage not in JOINT else ""
                 # A joint result names no one node to choose it by.
-                nodes_of[text, stage] |= everyone if stage in JOINT else applied[1]
+                nodes_of[text, stage, apart] |= everyone if stage in JOINT else applied[1]
                 origin.setdefault(text, one.check)
     stages_of: dict[tuple[str, frozenset[str]], list[str]] = defaultdict(list)
-    for (text, stage), nodes in nodes_of.items():
+    for (text, stage, _), nodes in nodes_of.items():
         stages_of[text, frozenset(nodes)].append(stage)
     ids = _numbered([origin[text].requirement["id"] for text, _ in stages_of])
     chosen = []

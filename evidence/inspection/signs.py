@@ -85,6 +85,7 @@ def _sign(findings: Sequence[Finding], delivery: Delivery, *, is_echo: bool) -> 
     if any(one.text != text for one in findings):
         rest = _together([one.part for one in findings[1:]])
         text = f"{text.replace('{part}', first.part)} The same goes for {_lower(rest)}."
+    in_order = sorted(findings, key=lambda one: (len(one.part), one.part))
     file, line = first.file, first.source.line if first.source else None
     raw = "".join(found for _, found in delivery.raw_lines(file, line)) if file and line else ""
     return Sign(
@@ -92,7 +93,7 @@ def _sign(findings: Sequence[Finding], delivery: Delivery, *, is_echo: bool) -> 
         severity=first.severity,
         text=text.replace("{part}", parts),
         part=parts if first.is_named else "",
-        serial=", ".join(dict.fromkeys(one.serial for one in findings if one.serial)),
+        serial=", ".join(dict.fromkeys(one.serial for one in in_order if one.serial)),
         file=file,
         line=line,
         # Of a line that was redrawn, the last state.

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from evidence import check
 from tests.cluster.card_reports import card_line
 from tests.cluster.common_tools import _RULE
 from tests.cluster.nvidia_tools import dcgmi
@@ -159,3 +160,21 @@ def test_a_burn_of_a_few_batches_shows_no_speed(supplier):
     supplier.write("gpu01", "burn", re.sub(r"305 \(\d+ G", "0 (0 G", log))
 
     assert supplier.inspect().answer.signs == ()
+
+
+def test_healthy_servers_of_two_kinds_pass_the_plan_that_is_kept(supplier):
+    for number, hardware in enumerate(["hgx-h100", "hgx-a100"] * 2):
+        machine = supplier.machine(f"n{number}", hardware=hardware)
+        supplier.write(machine.name, "burn", burn(machine))
+
+    assert check(supplier.inspect().plan, supplier.folder / "work/runs").verdict == "pass"
+
+
+def test_serials_stand_in_the_order_of_their_cards(supplier):
+    slow = {f"compute {card}": 0.8 - card / 100 for card in (1, 2, 3)}
+    supplier.send("n1", slow, only=("nvidia-smi -q", "burn"))
+
+    [sign] = supplier.inspect().answer.signs
+
+    assert sign.part == "Cards 1, 2 and 3"
+    assert [serial[-1] for serial in sign.serial.split(", ")] == ["1", "2", "3"]
