@@ -18,7 +18,7 @@ from evidence.admission.admitted import (
     Result,
 )
 from evidence.admission.files import FoundOutput, RunFiles, tally
-from evidence.admission.fingerprints import fingerprint, heading, is_measured, may_repeat
+from evidence.admission.fingerprints import faults, fingerprint, heading, is_measured, may_repeat
 from evidence.admission.identities import Identities
 from evidence.admission.nodes import Home, Nodes, nodes_of
 from evidence.admission.problems import Problems
@@ -115,7 +115,8 @@ class _Admission:
         for candidates in (same for same in alike.values() if len(same) > 1):
             first: dict[Any, FoundOutput] = {}
             for found in sorted(candidates, key=_length_of_name):
-                if (original := first.setdefault(_whole_print(found), found)) is not found:
+                said = _whole_print(found), faults(found.output)
+                if (original := first.setdefault(said, found)) is not found:
                     originals[found] = original
         return originals
 

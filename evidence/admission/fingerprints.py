@@ -9,12 +9,14 @@ import numpy as np
 
 from evidence.formats.patterns import FORMAT_ID as PATTERN
 from evidence.metrics import Kind, family, metric_named
+from evidence.metrics.spellings import plain_word
 from evidence.observations import Batch
-from evidence.outputs import OutputKind, ToolOutput
+from evidence.outputs import OutputKind, Severity, ToolOutput
 
 #: So few measured values can come out the same by chance.
 _FEW_VALUES = 16
 _SAMPLED_ROWS = 4
+_BAD = (Severity.FAILED, Severity.WARNED)
 _known: WeakKeyDictionary[ToolOutput, str] = WeakKeyDictionary()
 
 
@@ -41,6 +43,25 @@ def heading(output: ToolOutput) -> tuple[str, str]:
     """Its hosts and its date, each empty if it gives none. Equal results differ if these do."""
     span = output.coverage.span
     return " ".join(sorted(output.coverage.hosts)), str(span.first or "") if span else ""
+
+
+def faults(output: ToolOutput) -> str:
+    """What a test reports as wrong. Its twin that is silent on that must not stand in for it."""
+    if output.kind is not OutputKind.BENCHMARK:  # the fingerprint has all its values
+        return ""
+    found: set[tuple[str, ...]] = {
+        (problem.text,) for problem in output.coverage.problems if problem.severity in _BAD
+    }
+    for batch in (one for one in output.batches if metric_named(one.metric).reports_faults):
+        values = batch.values.tolist()
+        for row, value in enumerate(values):
+            # NaN is no reading, and the only value that differs from itself.
+            if value and value == value and plain_word(value) != "pass":
+                card = batch.labels.get("gpu", "")
+                found.add(
+                    (batch.metric, str(value), card if isinstance(card, str) else str(card[row]))
+                )
+    return repr(sorted(found))
 
 
 def may_repeat(output: ToolOutput) -> bool:

@@ -99,25 +99,27 @@ def _in_unplaced_files(delivery: Delivery, progress: Callable[[str], None]) -> I
     ]
     if not files:
         return
-    runs = [_run_of(f"file-{n}", file, delivery) for n, file in enumerate(files)]
-    examination = examine([run.folder for run in runs], runs, progress, as_peers=False)
-    origins = {(run.folder, "file"): file.path for run, file in zip(runs, files, strict=True)}
+    named = {f"file-{number}": file for number, file in enumerate(files)}
+    runs = [run for name, file in named.items() for run in _runs_of(name, file, delivery)]
+    examination = examine(list(named), runs, progress, as_peers=False)
+    origins = {(run.folder, "file"): named[run.description.hosts[0]].path for run in runs}
     findings = (*breaches(examination), *lacks.on_files(examination, ()))
     signs = signs_of(findings, replace(delivery, origins=origins))
     for sign in sorted(signs, key=lambda sign: sign.severity.rank):
         yield sign.model_copy(update={"node": "", "requirement": ""})
 
 
-def _run_of(name: str, file: DeliveredFile, delivery: Delivery) -> Run:
-    # With no end, it holds every time that the file prints.
-    description = RunDescription.model_construct(
-        id=name,
-        stage=STAGE_OF_FORMAT[file.formats[0]],
-        node=name,
-        started=datetime(1970, 1, 1, tzinfo=UTC),
-        status="running",
-    )
-    return Run(description, {"file": delivery.stored[file.path]}, name)
+def _runs_of(node: str, file: DeliveredFile, delivery: Delivery) -> Iterator[Run]:
+    for stage in dict.fromkeys(STAGE_OF_FORMAT[format] for format in file.formats):
+        # With no end, it holds every time that the file prints.
+        description = RunDescription.model_construct(
+            id=f"{stage}-{node}",
+            stage=stage,
+            node=node,
+            started=datetime(1970, 1, 1, tzinfo=UTC),
+            status="running",
+        )
+        yield Run(description, {"file": delivery.stored[file.path]}, description.id)
 
 
 def _sentence(nodes: Mapping[str, Status], unplaced: Sequence[Sign]) -> str:

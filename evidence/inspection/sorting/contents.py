@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evidence.admission.fingerprints import fingerprint
+from evidence.admission.fingerprints import faults, fingerprint
 from evidence.admission.nodes import POSSIBLE_HOST_LABELS
 from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import read_file
@@ -176,7 +176,8 @@ def _content_of(reading: Reading) -> Content:
 
 
 def _mark(output: ToolOutput) -> str:
-    return fingerprint(output) if output.kind is OutputKind.BENCHMARK else output.text_digest
+    is_a_test = output.kind is OutputKind.BENCHMARK
+    return fingerprint(output) + faults(output) if is_a_test else output.text_digest
 
 
 def _hosts_of(output: ToolOutput) -> tuple[str, ...]:

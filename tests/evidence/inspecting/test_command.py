@@ -6,6 +6,7 @@ import pytest
 
 from acceptance.cli import main
 from acceptance.demo.delivery import write_delivery
+from tests.evidence.inspecting.supplier import burn, flagged
 
 XID_79 = "[ 90.1] NVRM: Xid (PCI:0000:1d:00): 79, GPU has fallen off the bus.\n"
 BOOT = "[    0.000000] Linux version 6.8.0-45-generic\n"
@@ -68,3 +69,22 @@ def test_the_text_stays_short_however_many_nodes_are_faulty(supplier, capsys):
     text = capsys.readouterr().out
     assert len(text.splitlines()) < 130
     assert "Also faulty: gpu20" in text
+
+
+def test_so_is_one_in_the_second_of_its_outputs(supplier):
+    for node in ("gpu01", "gpu02"):
+        supplier.write(node, "dmesg", BOOT)
+    (supplier.sent / "slurm-8810.out").write_text(BOOT + XID_79 + burn(supplier.machine("job")))
+
+    signs = supplier.inspect().answer.signs
+
+    assert [(sign.node, sign.severity, sign.line) for sign in signs] == [("", "faulty", 2)]
+
+
+@pytest.mark.parametrize("name", ["a", "z burn again"])
+def test_a_log_is_no_copy_of_its_twin_that_hides_the_fault(supplier, name):
+    log = burn(supplier.machine("gpu01"))
+    supplier.write("gpu01", "burn", log)
+    supplier.write("gpu01", name, log.replace("GPU 4: OK", "GPU 4: FAULTY"))
+
+    assert flagged(supplier.inspect().answer) == {"gpu01": "faulty"}
