@@ -101,6 +101,15 @@ class Coverage:
     problems: tuple[Problem, ...]
 
 
+@dataclass(frozen=True)
+class Heading:
+    """A line such as `=== node1 ===`. That it names a host is a guess, so it labels nothing."""
+
+    host: str
+    #: False for a lone `Running on host: node1`, which may be only where a job was started.
+    is_one_of_several: bool
+
+
 @dataclass(frozen=True, eq=False)
 class ToolOutput:
     """The output of one command on one host. Most files hold exactly one."""
@@ -115,12 +124,13 @@ class ToolOutput:
     watches: frozenset[str] = frozenset()
     #: What it says that it ran with, under the names that plans freeze, such as `precision`.
     settings: Mapping[str, str] = field(default_factory=dict)
-    #: The host that a pdsh or clush prefix names. Its batches carry it as the label `node` too.
+    #: The host that pdsh, clush, Ansible or pssh names. Its batches have it as the label `node`.
     node: str | None = None
     #: The path inside a zip or tar.
     member: str | None = None
     #: The machine on which its command was given, by its prompt or its bug report.
     typed_on: str | None = None
+    heading: Heading | None = None
 
     @property
     def cut_off(self) -> bool:
@@ -145,8 +155,10 @@ class Reading:
     unknown: tuple[str, ...] = ()
     #: The hosts whose parts are the damaged ones. None if one may be anybody's.
     damaged_hosts: frozenset[str] | None = None
-    #: The hosts that pdsh or clush addressed, whether or not they answered.
+    #: The hosts that a remote shell addressed, whether or not they answered.
     addressed: tuple[str, ...] = ()
+    #: Those that a series of headings seems to name, whether or not they answered.
+    headed: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return sum(len(batch) for output in self.outputs for batch in output.batches)

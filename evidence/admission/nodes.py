@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evidence.admission.files import FoundOutput
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import HostNames, name_some
-from evidence.outputs import OutputKind
+from evidence.outputs import Heading, OutputKind
 from evidence.plan.schema import Plan
 from evidence.runs.folder import Run
 
@@ -61,6 +61,8 @@ class Nodes:
         output = found.output
         hosts = [host for host in output.coverage.hosts if host != "localhost"]
         prefix = [output.node] if output.node else []
+        every_name = set(prefix or hosts)
+        hosts = self._by_heading(output.heading, hosts) or hosts
         label = self._host_label(found)
         lying_in = self._ours(prefix) or self._ours(found.folders)[:1]
         named = self._ours(hosts)
@@ -80,9 +82,16 @@ class Nodes:
             if not set(named) & set(nodes):
                 what = what.removesuffix(" alone")
             objection = Doubt(Reason.ANOTHER_NODE, what, nodes, found.source)
-        every_name = set(prefix or hosts)
         is_alias = len(every_name) == 1 and not self._ours(every_name) + self._others(every_name)
         return Home(node, label, every_name.pop() if is_alias else None, objection)
+
+    def _by_heading(self, heading: Heading | None, hosts: list[str]) -> list[str]:
+        """A heading is believed only if it names a node of the plan, and the tool names none."""
+        if not heading or not heading.is_one_of_several or len(hosts) > 1:
+            return []
+        if any(map(self._in_plan.find, hosts)) or not self._in_plan.find(heading.host):
+            return []
+        return [heading.host]
 
     def _ours(self, names: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(filter(None, map(self._in_run.find, names))))

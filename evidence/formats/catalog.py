@@ -26,3 +26,11 @@ QUOTED_BY_OTHERS = frozenset({"nvidia-smi-list"})
 
 #: They measure another machine than the one that they run on.
 CLIENTS = frozenset({"k6", "locust", "vllm-bench"})
+
+#: A host that is named above one of these may be either end of the test.
+BETWEEN_HOSTS = CLIENTS | {"perftest", "iperf3", "osu", "imb"}
+
+#: They describe a whole machine and not one part of it, as a list of several cards does.
+OF_A_MACHINE = frozenset(
+    {"kernel-log", "ipmi-sel", "ipmi-sensors", "lscpu", "dmidecode", "lspci", "ibstat"}
+)

@@ -27,6 +27,7 @@ def as_json(output: ToolOutput) -> dict[str, Any]:
         "kind": output.kind,
         "member": output.member,
         "node": output.node,
+        "heading": output.heading and output.heading.host,
         "hosts": coverage.hosts,
         "cards": [
             {"host": host, "gpu": card.index, "uuid": card.uuid, "bus_id": card.bus_id}

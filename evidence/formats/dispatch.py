@@ -48,7 +48,7 @@ class Dispatcher:
             self.findings.count_parts(len(part.nodes) or 1)
             place = (self._place(part) or "Other lines") if len(parts) > 1 else self.member
             first = len(self.findings.outputs)
-            self.findings.hosts = part.nodes or ([part.host] if part.host else [])
+            self.findings.hosts = part.hosts
             is_known = True
             with self.findings.apart(place):
                 is_known = self._read_tasks(part, place)
@@ -179,7 +179,7 @@ class Dispatcher:
             output = replace(output, coverage=replace(output.coverage, ending=Ending.CUT))
         output = replace(output, coverage=_with_surroundings(output, part))
         output = replace(output, member=self.member, settings=found.settings, typed_on=part.host)
-        output = _on_its_card(output, part)
+        output = _on_its_card(replace(output, heading=part.heading), part)
         nodes: list[str | None] = [*part.nodes] or [None]
         for node in nodes:
             batches = tuple(_labelled(batch, node, part.rank) for batch in output.batches)

@@ -39,6 +39,7 @@ class Findings:
     def __init__(self) -> None:
         self.outputs: list[ToolOutput] = []
         self.addressed: list[str] = []
+        self.headed: list[str] = []
         #: The hosts whose lines are being read, if the file holds those of several.
         self.hosts: Sequence[str] = ()
         self._damaged_hosts: frozenset[str] | None = frozenset()
@@ -105,6 +106,7 @@ class Findings:
             tuple(self._unknown),
             self._damaged_hosts,
             tuple(dict.fromkeys(self.addressed)),
+            tuple(dict.fromkeys(self.headed)),
         )
 
 

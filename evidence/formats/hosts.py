@@ -20,7 +20,7 @@ _HOST = rf"({prefixes.TIME})?({_NAMES}):(?! Test \w+ failure)(?: |(?=\n))"
 _PREFIX = re.compile(_HOST)
 _PREFIXED_LINE = re.compile(rf"\n{_HOST}")
 # Words that programs and drivers start their own lines with.
-_NOT_A_HOST = re.compile(
+NOT_A_HOST = re.compile(
     r"\d+|[\d.]{1,6}|[A-Z][A-Za-z]+|(?:GPU|CPU|NIC)\d+|\d{4}-\d\d-\d\d.*|.*\.(?:log|txt|out|py)"
     r"|(?:nvidia[\w-]*|nvswitch|nvme\w*|mlx\d_\w+|amdgpu|pcieport|kernel|systemd|audit|mce|eth|ib"
     r"|epoch|step|iter|iteration|rank|batch|run|trial|card|port|link|loss|read|write|fio|srun"
@@ -51,7 +51,7 @@ def has_host_prefixes(text: Text, is_known: Callable[[str], bool]) -> bool:
     lines = [line for line in prefixes.first_lines(text) if not _COMPLAINT.match(line)]
     by_host = defaultdict(list)
     for line in lines:
-        if (prefix := _PREFIX.match(f"{line}\n")) and not _NOT_A_HOST.fullmatch(prefix[2]):
+        if (prefix := _PREFIX.match(f"{line}\n")) and not NOT_A_HOST.fullmatch(prefix[2]):
             by_host[prefix[2]].append(line[prefix.end() :])
     count = sum(map(len, by_host.values()))
     if not count or count < (0.6 if len(by_host) > 1 else 0.8) * len(lines):

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 
-from evidence.formats import bug_report, catalog, hosts, limits, prefixes, transcripts
+from evidence.formats import bug_report, catalog, headings, hosts, limits, prefixes, transcripts
 from evidence.formats.cleaning import dedented, scrubbed
 from evidence.formats.reader import Format
 from evidence.formats.source import Source
 from evidence.formats.spool import Spool
 from evidence.formats.text import Text
+from evidence.outputs import Heading
+
+_COMMAND_FAILED = "The command failed, so its output may stop early."
 
 
 @dataclass
@@ -28,6 +31,14 @@ class Part:
     cut: str | None = None
     #: The machine that its command's prompt names.
     host: str | None = None
+    heading: Heading | None = None
+
+    @property
+    def hosts(self) -> list[str]:
+        """Those whose lines these seem to be, if the file may hold other hosts' too."""
+        is_headed = self.heading and self.heading.is_one_of_several
+        host = self.heading.host if self.heading and is_headed else self.host
+        return self.nodes or ([host] if host else [])
 
     @property
     def ranked(self) -> Text:
@@ -50,6 +61,7 @@ class Part:
         names = [
             f"`{command if len(command) <= 60 else command[:59] + '…'}`" if command else "",
             ", ".join(self.nodes[:3]) + (" and others" if len(self.nodes) > 3 else ""),
+            self.heading.host if self.heading and self.heading.is_one_of_several else "",
             f"rank {self.rank}" if self.rank else "",
         ]
         return ", ".join(filter(None, names))
@@ -74,8 +86,10 @@ class Remarks:
     """What a file shows beside its outputs."""
 
     warnings: list[str] = field(default_factory=list)
-    #: Those that pdsh or clush addressed, whether or not they answered.
+    #: Those that a remote shell addressed, whether or not they answered.
     hosts: list[str] = field(default_factory=list)
+    #: Those that a series of headings seems to name.
+    headed: list[str] = field(default_factory=list)
     #: Why whole outputs may be missing.
     damage: str | None = None
 
@@ -85,8 +99,8 @@ def parts_of(source: Source, spool: Spool, remarks: Remarks) -> Iterator[Part]:
     blocks = scrubbed(source.blocks())
     first = list(islice(blocks, 1))
     if first and bug_report.is_start(first[0]):
-        sections, is_whole = bug_report.outputs(chain(first, blocks), spool)
-        parts = [Part(dedented(section), host=section.host) for section in sections]
+        reports, is_whole = bug_report.outputs(chain(first, blocks), spool)
+        parts = [Part(dedented(report), host=report.host) for report in reports]
         if not is_whole:
             remarks.damage = bug_report.CUT
         yield from (part for part in parts if not part.is_blank())
@@ -94,11 +108,12 @@ def parts_of(source: Source, spool: Spool, remarks: Remarks) -> Iterator[Part]:
     outputs = transcripts.outputs(chain(first, blocks), spool)
     outputs[-1].terminated = source.terminated
     count = 0
-    for output in outputs:
-        for part in _by_host(dedented(output), spool, remarks):
+    sections = headings.sections(outputs, spool, _formats_of)
+    for section in sections:
+        for part in _parts_in(section, spool, remarks):
             limits.require(count := count + (len(part.nodes) or 1), limits.PARTS, "outputs")
-            part.host = output.host
-            if output is outputs[-1] and source.cut:
+            part.host = section.text.host
+            if section is sections[-1] and source.cut:
                 part.cut = source.cut
             if not part.is_blank():
                 yield part
@@ -112,8 +127,26 @@ def by_rank(part: Part, spool: Spool) -> list[Part]:
     texts = hosts.by_rank(part.ranked, spool)
     if len(texts.keys() - {None}) < 2:
         return [part]
-    tasks = (Part(text, None, part.nodes, rank, part.cut) for rank, text in texts.items())
+    tasks = (
+        Part(text, None, part.nodes, rank, part.cut, heading=part.heading)
+        for rank, text in texts.items()
+    )
     return [task for task in tasks if not task.is_blank()]
+
+
+def _parts_in(section: headings.Section, spool: Spool, remarks: Remarks) -> Iterator[Part]:
+    if section.failure:
+        remarks.warnings.append(f"The remote shell reported: {section.failure[:200]}")
+    if section.node:
+        remarks.hosts.append(section.node)
+    if section.heading and section.heading.is_one_of_several:
+        remarks.headed.append(section.heading.host)
+    for part in _by_host(dedented(section.text), spool, remarks):
+        if not part.nodes:
+            part.nodes, part.heading = [section.node] if section.node else [], section.heading
+        if section.failure:
+            part.cut = _COMMAND_FAILED
+        yield part
 
 
 def _by_host(text: Text, spool: Spool, remarks: Remarks) -> Iterator[Part]:
@@ -134,7 +167,7 @@ def _by_host(text: Text, spool: Spool, remarks: Remarks) -> Iterator[Part]:
             continue
         nodes = hosts.expand(names)
         remarks.hosts += nodes
-        cut = "The command failed, so its output may stop early." if failed & {*nodes} else None
+        cut = _COMMAND_FAILED if failed & {*nodes} else None
         if not prefixed:
             yield Part(lines, None, nodes, cut=cut)
             continue
@@ -147,3 +180,8 @@ def _by_host(text: Text, spool: Spool, remarks: Remarks) -> Iterator[Part]:
 
 def _is_known(head: str) -> bool:
     return any(format.recognise(head) for format in catalog.FORMATS.values())
+
+
+def _formats_of(head: str) -> set[str]:
+    forms = {head, prefixes.strip_times(head)}
+    return {id for id, format in catalog.FORMATS.items() if any(map(format.recognise, forms))}

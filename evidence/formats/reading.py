@@ -94,6 +94,7 @@ class _Unpacker:
         for warning in remarks.warnings:
             self.findings.warn(member, warning)
         self.findings.addressed += remarks.hosts
+        self.findings.headed += remarks.headed
         return parts
 
     def _read_parts(self, parts: list[Part], member: str | None, spool: Spool) -> None:

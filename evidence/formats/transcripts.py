@@ -11,7 +11,7 @@ from evidence.formats import limits, prefixes
 from evidence.formats.spool import Kept, Spool
 from evidence.formats.text import Block, Text
 
-_TOOLS = (
+TOOLS = (
     r"nvidia-smi|dcgmi|amd-smi|rocm-smi|dmesg|journalctl|lspci|lscpu|dmidecode|ibstat|ipmitool"
     r"|ibstatus|ibv_devinfo|mlxlink|mstlink|perfquery|ibqueryerrors|ibnetdiscover|iblinkinfo"
     r"|ibdiagnet|ethtool|lldpctl|lldpcli|iperf3|smartctl"
@@ -21,7 +21,7 @@ _TOOLS = (
 # A tool's name is taken for a command only with an option or nothing after it, which leaves out
 # "# dmidecode 3.5" and "mpirun noticed that".
 _KNOWN_COMMAND = (
-    rf"(?:sudo )?(?:[\w.-]*+/)*+(?![\w-]{{60}})(?:{_TOOLS})"
+    rf"(?:sudo )?(?:[\w.-]*+/)*+(?![\w-]{{60}})(?:{TOOLS})"
     r"(?: *+(?=\n)|(?: [a-z]++){0,2} ++(?=-\S|\|))"
 )
 _SHELL_PROMPT = (
@@ -36,7 +36,7 @@ _PROMPT = rf" {{0,16}}+(?:{_SHELL_PROMPT}|(?:(?:[$#%>]|\++) ?)?(?={_KNOWN_COMMAN
 _PROMPTS = re.compile(rf"\n(?:{prefixes.TIME}|{prefixes.RANK}){{0,2}}{_PROMPT}")
 # Every prompt holds one of these. RE2 rules out a block far faster than `_PROMPTS` can.
 _SIGNS = re2.compile(
-    rf"[$❯➜]|@.*[#%]|sh-\d|~.*#|PS [A-Z/]|:\\|\b(?:{_TOOLS})(?: .*[-|]| *\n)".encode()
+    rf"[$❯➜]|@.*[#%]|sh-\d|~.*#|PS [A-Z/]|:\\|\b(?:{TOOLS})(?: .*[-|]| *\n)".encode()
 )
 _FILTER = re.compile(
     r"\| *(?:sudo )?(?:[\w/]{0,40}/)?(?:[ef]?grep|rg|head|tail|sed|awk)\b| --grep\b"

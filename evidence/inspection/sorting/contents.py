@@ -5,7 +5,7 @@ import re
 import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -17,6 +17,7 @@ from evidence.admission.fingerprints import faults, fingerprint
 from evidence.admission.nodes import POSSIBLE_HOST_LABELS
 from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import read_file
+from evidence.formats.catalog import OF_A_MACHINE
 from evidence.formats.limits import Allowance
 from evidence.inspection import stages
 from evidence.inspection.delivery import NO_KNOWN_TOOL
@@ -25,12 +26,10 @@ from evidence.outputs import OutputKind, Reading, ToolOutput
 
 _SERIALS = ("gpu.uuid", "gpu.serial", "system.serial")
 _NO_SERIAL = re.compile(r".{0,5}|\D*|(?:0x)?(.)\1*|0?123456789\d?|.*(?:xxx|\*|<).*")
-#: One of these, or a list of several cards, describes a whole machine and not one part of it.
-_OF_A_MACHINE = frozenset(
-    {"kernel-log", "ipmi-sel", "ipmi-sensors", "lscpu", "dmidecode", "lspci", "ibstat"}
-)
 #: A clock that was never set starts in 1970.
 _FIRST_TRUE_YEAR = 2000
+#: In one server, with room for a few that were exchanged.
+_MOST_CARDS = 12
 
 
 class Test(NamedTuple):
@@ -70,6 +69,10 @@ class Content:
     is_whole: bool = False
     #: False for a description of a run, and for what has no bytes.
     is_evidence: bool = True
+    #: What it is if its headings are believed. The path decides whether they are.
+    by_headings: "Content | None" = None
+    #: It lists more cards than one machine can have.
+    has_several_machines: bool = False
 
     @property
     def all_serials(self) -> frozenset[str]:
@@ -77,7 +80,7 @@ class Content:
 
     @property
     def is_of_a_machine(self) -> bool:
-        return self.card_count > 1 or not _OF_A_MACHINE.isdisjoint(self.formats)
+        return self.card_count > 1 or not OF_A_MACHINE.isdisjoint(self.formats)
 
     @property
     def is_of_one_node(self) -> bool:
@@ -121,7 +124,27 @@ def read_content(file: Path, digest: str, readings: Readings, allowance: Allowan
         formats = tuple(sorted(error.formats or ()))
         return Content(formats, _tests_of(formats), trouble=str(error), is_damaged=True)
     readings.keep(digest, reading)
-    return _content_of(reading)
+    content = _content_of(reading)
+    if any(output.heading for output in reading.outputs):
+        return replace(content, by_headings=_content_of(_believing_headings(reading)))
+    return content
+
+
+def _believing_headings(reading: Reading) -> Reading:
+    """As if prompts had named those hosts. What a tool calls its own machine still comes first."""
+
+    def believing(output: ToolOutput) -> ToolOutput:
+        hosts = output.coverage.hosts
+        if not output.heading or len(hosts) > 1 or not all(map(is_stock, hosts)):
+            return output
+        return replace(output, coverage=replace(output.coverage, hosts=(output.heading.host,)))
+
+    outputs = tuple(map(believing, reading.outputs))
+    answered = {output.heading.host for output in outputs if output.heading}
+    silent = (host for host in reading.headed if host not in answered)
+    named = (o.coverage.hosts for o in outputs if o.heading and o.heading.is_one_of_several)
+    hosts = (*reading.addressed, *(own[0] for own in named if len(own) == 1), *silent)
+    return replace(reading, outputs=outputs, addressed=hosts)
 
 
 def _tests_of(formats: tuple[str, ...]) -> tuple[Test, ...]:
@@ -172,6 +195,24 @@ def _content_of(reading: Reading) -> Content:
         marks=frozenset(map(_mark, reading.outputs)),
         times=tuple({time for output in reading.outputs for time in _times_in(output)}),
         seconds=max((span.seconds or 0 for span in spans), default=0),
+        has_several_machines=not is_addressed and _repeats_cards(reading),
+    )
+
+
+def _repeats_cards(reading: Reading) -> bool:
+    """Whether several places hold one card here and another there. One card may be a spare."""
+    by_number: dict[object, set[str]] = defaultdict(set)
+    by_address: dict[object, set[str]] = defaultdict(set)
+    for output in (output for output in reading.outputs if not _is_job(output)):
+        for host, card in output.coverage.cards:
+            for holders, place in ((by_number, card.index), (by_address, card.bus_id)):
+                if card.uuid and place is not None:
+                    holders[host, place].add(card.uuid)
+    # A test that is shown some of the cards numbers them from 0.
+    is_too_many = len(set().union(*by_number.values())) > _MOST_CARDS
+    return any(
+        sum(len(uuids) > 1 for uuids in holders.values()) > 2
+        for holders in ((by_address, by_number) if is_too_many else (by_address,))
     )
 
 

@@ -60,6 +60,8 @@ class PathNames:
             for name in self._slots[slot]
             if loosely(name) in known
         }
+        if not self._accepted and not hosts:
+            self._accepted = self._numbered_folders(slots)
         self._drop_containers()
 
     def name_of(self, file: Found) -> Word | None:
@@ -182,6 +184,22 @@ class PathNames:
                     has_several_tests and (is_numbered or not series)
                 ):
                     yield name
+
+    def _numbered_folders(self, slots: Iterable[Slot]) -> set[Word]:
+        """Where nothing else names a node, folders such as `n0` to `n2` that hold all the tests."""
+        tests = {file for file in self._words if file.content.is_of_one_node}
+        for slot in slots:
+            names = {name: files for name, files in self._slots[slot].items() if files}
+            inside = {f for files in names.values() for f in files}
+            is_a_folder = all(slot[0].count("/") < len(file.segments) for file in inside)
+            numbers = [int(end[1]) for name in names if (end := re.search(r"\D(\d+)$", name))]
+            # Settings, as in `bs64` and `bs128`, go up in larger steps.
+            is_counted = len(numbers) == len(names) > 1 and max(numbers) - min(numbers) < len(names)
+            is_a_series = is_counted and len(set(map(shape, names))) == 1
+            are_alike = names.keys() == self._with_a_shared_format(names)
+            if is_a_folder and is_a_series and are_alike and inside == tests:
+                return {Word(name, slot) for name in names}
+        return set()
 
     def _with_a_shared_format(self, names: dict[str, list[Found]]) -> set[str]:
         own = {

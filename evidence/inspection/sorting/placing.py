@@ -12,7 +12,7 @@ from evidence.inspection.delivery import NO_NODE, PlacedBy
 from evidence.inspection.sorting.contents import Content, Test
 from evidence.inspection.sorting.machines import Found, are_several_machines
 from evidence.inspection.sorting.naming import Names
-from evidence.inspection.sorting.words import is_stock, short, sounds_like_a_machine
+from evidence.inspection.sorting.words import is_a_model, is_stock, short, sounds_like_a_machine
 
 _ONLY_SERVER = "server"
 
@@ -158,7 +158,8 @@ class _Placing:
                 if 2 * count > totals[node] or group.endswith("."):
                     owners[group] = node
             elif not group and not totals and any(file.content.tests for file in files):
-                owners[group] = self._only_servers_name(delivery_name)
+                tests = [file for file in files if file.content.tests]
+                owners[group] = self._only_servers_name(tests, delivery_name)
         for file in open_files:
             nearest = next((group for group in _groups(file.path) if group in owners), None)
             if nearest is not None and (owner := owners[nearest]):
@@ -173,6 +174,8 @@ class _Placing:
         untied: set[str] = set()
         for file in files:
             content = file.content
+            if content.has_several_machines and file not in self._places:
+                return True
             segments = list(map(self._names.lexer.segment, file.segments))
             words = [one.copy_number for one in segments if one.copy_number]
             if content.is_of_a_machine and not content.is_benchmark:
@@ -183,9 +186,20 @@ class _Placing:
                 untied.update(content.formats)
         return any(len(names[format]) > 1 for format in untied) or are_several_machines(files)
 
-    def _only_servers_name(self, delivery_name: str) -> str:
-        words = self._names.lexer.segment(delivery_name).names
-        return next(filter(sounds_like_a_machine, words), _ONLY_SERVER)
+    def _only_servers_name(self, files: Sequence[Found], delivery_name: str) -> str | None:
+        """None if the files may be of several: one test alone, in folders side by side."""
+        segment = self._names.lexer.segment
+        folders = {
+            tuple(name for folder in file.segments[:-1] for name in segment(folder).names)
+            for file in files
+        }
+        is_one_test = len({file.content.formats for file in files}) == 1
+        if len(folders) > 1 and is_one_test and not all(file.content.serials for file in files):
+            return None
+        names = [*filter(sounds_like_a_machine, segment(delivery_name).names)]
+        if len(folders) == 1 and len(words := folders.pop()) == 1 and not is_a_model(words[0]):
+            names += words
+        return next(iter(names), _ONLY_SERVER)
 
     def add_jobs(self) -> None:
         known = self._nodes()
@@ -228,6 +242,8 @@ class _Placing:
             return place
         jobs = (host for test in file.content.tests for host in test.job)
         hosts = list(dict.fromkeys(map(short, (*file.content.hosts, *jobs))))
+        if file.content.has_several_machines:
+            return Place(remark="It lists the cards of several servers, and not whose each is.")
         if not hosts:
             return Place(remark="Neither it nor its path names a node.")
         what = (

@@ -11,6 +11,7 @@ from evidence.hosts import HostNames
 from evidence.inspection.delivery import DeliveredFile, Delivery
 from evidence.inspection.sorting.contents import Content, Readings, read_content
 from evidence.inspection.sorting.grouping import RunWriter, group_files
+from evidence.inspection.sorting.headed import with_headings
 from evidence.inspection.sorting.machines import Found
 from evidence.inspection.sorting.placing import Place, place_files
 from evidence.inspection.sorting.recorded import Recorded, recorded_runs
@@ -50,7 +51,7 @@ def _sorted(
 ) -> Delivery:
     unpacking = Unpacking(path, workdir / "unpacked", lambda count: progress(count, 0))
     recorded, readings = recorded_runs(unpacking.files), Readings(workdir)
-    files = list(_read(unpacking, recorded, readings, progress))
+    files = with_headings(list(_read(unpacking, recorded, readings, progress)))
     places = place_files(files, corrections, path.name)
     writer = RunWriter(workdir / "runs", readings)
     runs = tuple(map(writer.write, group_files(places, workdir / "unpacked")))

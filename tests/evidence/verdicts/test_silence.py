@@ -169,3 +169,25 @@ def test_counters(bench, readings, minutes, outcome):
     bench.run(table("pcie.replays", readings, time=[at(minute) for minute in minutes]))
 
     assert bench.outcome() == outcome
+
+
+@pytest.mark.parametrize(
+    ("nodes", "first", "second", "log", "verdicts"),
+    [
+        ("n[1-2]", "n1", "n2", BOOT, {"n1": "pass", "n2": "pass"}),
+        ("n[1-2]", "n1", "n2", BOOT + XID, {"n1": "pass", "n2": "fail"}),
+        ("n1", "warm1", "warm2", BOOT, {"n1": "pass"}),
+        ("n1", "warm1", "warm2", BOOT + XID, {"n1": "fail"}),
+        ("n1", "n1", "n2", BOOT, {"n1": "pass"}),
+        ("n1", "n1", "n2", BOOT + XID, {"n1": "fail"}),
+        ("n1", "n2", "n3", BOOT, {"n1": "insufficient"}),
+    ],
+)
+def test_a_heading_shares_out_a_log_and_takes_no_fault_from_a_runs_only_node(
+    bench, nodes, first, second, log, verdicts
+):
+    bench.system("n[1-3]")
+    bench.require("kernel.xid", statistic="count", at_most=0)
+    bench.run({"dmesg": f"=== {first} ===\n{BOOT}=== {second} ===\n{log}"}, nodes=nodes)
+
+    assert bench.check().nodes.items() >= verdicts.items()
