@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evidence.admission.files import FoundOutput
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import HostNames, name_some
-from evidence.outputs import Heading, OutputKind
+from evidence.outputs import OutputKind, ToolOutput
 from evidence.plan.schema import Plan
 from evidence.runs.folder import Run
 
@@ -62,7 +62,7 @@ class Nodes:
         hosts = [host for host in output.coverage.hosts if host != "localhost"]
         prefix = [output.node] if output.node else []
         every_name = set(prefix or hosts)
-        hosts = self._by_heading(output.heading, hosts) or hosts
+        hosts = self._with_heading(output, hosts)
         label = self._host_label(found)
         lying_in = self._ours(prefix) or self._ours(found.folders)[:1]
         named = self._ours(hosts)
@@ -85,13 +85,16 @@ class Nodes:
         is_alias = len(every_name) == 1 and not self._ours(every_name) + self._others(every_name)
         return Home(node, label, every_name.pop() if is_alias else None, objection)
 
-    def _by_heading(self, heading: Heading | None, hosts: list[str]) -> list[str]:
+    def _with_heading(self, output: ToolOutput, hosts: list[str]) -> list[str]:
         """A heading is believed only if it names a node of the plan, and the tool names none."""
-        if not heading or not heading.is_one_of_several or len(hosts) > 1:
-            return []
-        if any(map(self._in_plan.find, hosts)) or not self._in_plan.find(heading.host):
-            return []
-        return [heading.host]
+        heading = output.heading
+        if not heading or not heading.is_one_of_several:
+            return hosts
+        if len(hosts) > 1 or any(map(self._in_plan.find, hosts)):
+            return hosts
+        if self._in_plan.find(heading.host):
+            return [heading.host]
+        return hosts or ([output.typed_on] if output.typed_on else [])
 
     def _ours(self, names: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(filter(None, map(self._in_run.find, names))))

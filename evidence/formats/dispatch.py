@@ -195,7 +195,9 @@ class Dispatcher:
 def _with_surroundings(output: ToolOutput, part: Part) -> Coverage:
     """What a tool does not say of itself, its prompt or the times in front of its lines may."""
     coverage = output.coverage
-    if part.host and not coverage.hosts and output.format not in catalog.CLIENTS:
+    # Under a heading, the prompt is where a loop was started, unless the heading is no host.
+    is_here = not part.heading and output.format not in catalog.CLIENTS
+    if part.host and not coverage.hosts and is_here:
         coverage = replace(coverage, hosts=(part.host,))
     span = coverage.span or Span()
     is_undated = not span.first and output.kind is not OutputKind.LOG

@@ -167,7 +167,7 @@ def _parted(outputs: Sequence[Text], lines: list[list[_Line]], spool: Spool) -> 
         for line, kept in zip([above, *own], _between(output, own, spool), strict=True):
             is_last = not own or line is own[-1]
             command = line.text.lstrip("+ ") if line and line.style == "ssh" else output.command
-            host = None if line else output.host
+            host = None if line and line.style in _SURE else output.host
             text = Text(partial(spool.fetch, kept), output.terminated or not is_last, command, host)
             if not line:
                 yield Section(text)

@@ -137,7 +137,8 @@ def _believing_headings(reading: Reading) -> Reading:
         hosts = output.coverage.hosts
         if not output.heading or len(hosts) > 1 or not all(map(is_stock, hosts)):
             return output
-        return replace(output, coverage=replace(output.coverage, hosts=(output.heading.host,)))
+        coverage = replace(output.coverage, hosts=(output.heading.host,))
+        return replace(output, coverage=coverage, typed_on=None)
 
     outputs = tuple(map(believing, reading.outputs))
     answered = {output.heading.host for output in outputs if output.heading}
@@ -229,6 +230,8 @@ def _hosts_of(output: ToolOutput) -> tuple[str, ...]:
         named = _labels(output, POSSIBLE_HOST_LABELS)
         return tuple(named) if all(re.search(r"\d", name) for name in named) else ()
     hosts, typed_on = output.coverage.hosts, output.typed_on
+    if output.heading and typed_on and not hosts:
+        return (typed_on,)
     if output.kind is not OutputKind.LOG or not (typed_on and hosts) or typed_on in hosts:
         return hosts
     # The lines of an earlier boot may have the name that the machine had then.

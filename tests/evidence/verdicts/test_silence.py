@@ -191,3 +191,11 @@ def test_a_heading_shares_out_a_log_and_takes_no_fault_from_a_runs_only_node(
     bench.run({"dmesg": f"=== {first} ===\n{BOOT}=== {second} ===\n{log}"}, nodes=nodes)
 
     assert bench.check().nodes.items() >= verdicts.items()
+
+
+def test_a_heading_that_is_no_node_does_not_hide_another_nodes_prompt(bench):
+    bench.system("n[1-2]")
+    bench.require("kernel.xid", statistic="count", at_most=0)
+    bench.run(f"root@n2:~# ./test\n== warm1 ==\n{BOOT}== warm2 ==\n{BOOT}", nodes="n1")
+
+    assert bench.check().nodes["n1"] == "insufficient"
