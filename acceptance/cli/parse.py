@@ -64,7 +64,8 @@ def _print_tables(reading: "Reading") -> None:
 
     for output in reading.outputs:
         count = sum(map(len, output.batches))
-        place = [part for part in (output.member, output.node, output.format) if part]
+        host = output.node or (output.heading and output.heading.host)
+        place = [part for part in (output.member, host, output.format) if part]
         size = f"{count:,} observation{'' if count == 1 else 's'}"
         print_line(f"{', '.join(place)}: {size}{', cut off' if output.cut_off else ''}", "bold")
         for line in in_words(output.coverage):

@@ -200,7 +200,7 @@ def _between(text: Text, headings: list[_Line], spool: Spool) -> list[list[Kept]
 
 
 def _are_hosts(parted: list[Section], style: str, recognise: Recognise) -> bool:
-    """Each must have an output of its own or no answer, or else one output would be torn apart."""
+    """Whether the headings stand between whole outputs, and over machines rather than parts."""
     formats: dict[str, set[str]] = defaultdict(set)
     answered, has_several_cards = set(), False
     for section in parted:
@@ -211,15 +211,13 @@ def _are_hosts(parted: list[Section], style: str, recognise: Recognise) -> bool:
                 answered.add(host)
             has_several_cards |= len(set(_UUID.findall(head))) > 1
     known = set().union(*formats.values())
-    if any(not formats[host] for host in answered) or known <= catalog.BETWEEN_HOSTS:
+    # Unknown lines after the only known output may be the rest of it.
+    is_torn = sum(map(bool, formats.values())) < 2 and not all(formats[host] for host in answered)
+    if is_torn or known <= catalog.BETWEEN_HOSTS:
         return False
     is_whole = has_several_cards or bool(known & catalog.OF_A_MACHINE - {"lspci"})
     if style == "word":
-        return (
-            is_whole
-            and all(own in (known, set()) for own in formats.values())
-            and len(answered) > 1
-        )
+        return is_whole and len(answered) > 1 and all(formats[host] == known for host in answered)
     cards = [card[1] for card in map(_CARD.fullmatch, formats) if card]
     if len(cards) == len(formats) and style not in ("label", "ssh"):
         return has_several_cards or (is_whole and "0" not in cards)

@@ -88,6 +88,12 @@ def test_a_test_a_card_or_a_stage_is_no_host(titles):
     assert headed(read(under("=== {} ===", **dict.fromkeys(titles, BOOT)))) == [None]
 
 
+def test_a_host_with_an_unknown_answer_spoils_no_other():
+    reading = read(under("=== {} ===", n1=BOOT, n2="sudo: a password is required\n", n3=BOOT))
+
+    assert (headed(reading), reading.headed) == (["n1", "n3"], ("n1", "n2", "n3"))
+
+
 def test_one_output_is_not_torn_apart():
     header, first, second = TELEMETRY.splitlines(True)
 
