@@ -143,7 +143,7 @@ def _host_in(words: str, style: str) -> str | None:
         return None if _PLAIN_WORD.fullmatch(words) or hosts.NOT_A_HOST.fullmatch(words) else words
     if style == "path":
         words = re.sub(r"(?<=\d)_|_(?=\D)", " ", _ENDING.sub("", words))
-    found = re.findall(r"[\w.-]+", words)
+    found = re.findall(r"[\w.-]+", re.sub(r"(?i)\b(node|server) (?=\d+(?![\w.]))", r"\1-", words))
     if len(found) > 4 and style != "path":
         return None
     names = [word for word in found if _is_like_a_host(word)]

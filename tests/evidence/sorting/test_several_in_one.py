@@ -62,3 +62,9 @@ def test_a_lone_server_is_called_after_its_folder(tmp_path):
     files = {"trainbox/smi.log": Server(1).smi(), "trainbox/logs/dmesg": Server(1).dmesg()}
 
     assert sort(tmp_path, files).nodes == ("trainbox",)
+
+
+def test_a_folder_that_is_called_after_a_batch_is_no_node(tmp_path):
+    logs = under("=== Node {} ===", {n: Server(n).dmesg() for n in (1, 2)})
+
+    assert sort(tmp_path, {"all_nodes_1/out.txt": logs}).nodes == ("Node-1", "Node-2")
