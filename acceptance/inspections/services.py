@@ -19,7 +19,6 @@ from acceptance.trials.services.files import Upload, clean_path
 from acceptance.trials.services.trials import check_parties
 from evidence.documents.canonical import digest, sha256_text
 from evidence.hosts import name_some
-from evidence.inspection.answer import Answer, Status
 from evidence.runs.folder import is_litter
 
 
@@ -76,11 +75,11 @@ def take_back(member: Actor, inspection_id: uuid.UUID, path: str) -> None:
         _inspect_again(inspection)
 
 
-def obstacle_to_trial(answer: Answer) -> str:
+def obstacle_to_trial(inspection: Inspection) -> str:
     """A trial has no place for a fault that is no node's, and would pass without it."""
-    unplaced = (sign for sign in answer.signs if not sign.node)
-    faulty = {sign.file or "" for sign in unplaced if sign.severity is not Status.INCOMPLETE}
-    if faulty:
+    answer = inspection.answer
+    unplaced = {sign.file or "" for sign in answer.faults_of_no_node}
+    if faulty := unplaced - inspection.corrections.keys():
         return (
             f"The fault in {name_some(sorted(faulty), 3)} is placed on no node, so a trial would "
             "not see it. First say which node it belongs to, or that it belongs to none."
@@ -105,7 +104,7 @@ def ask_for_trial(
         return
     if not inspection.is_answered or inspection.revision != seen:
         raise Refused("The inspection has changed meanwhile. Go back and read its answer first.")
-    if obstacle := obstacle_to_trial(inspection.answer):
+    if obstacle := obstacle_to_trial(inspection):
         raise Refused(obstacle)
     check_parties(member, side, partner, alone_with)
     inspection.trial_request = {

@@ -71,7 +71,8 @@ def _start_trial(progress: Progress, result: Inspected, runs: Runs) -> None:
     trial, actor = trials.start_trial(
         member, asked["title"], Side(asked["side"]), partner, alone_with=asked["alone_with"]
     )
-    document = result.plan.as_written() | {"title": trial.title}
+    description_of_plan = _with_what_is_left_out(result, inspection.organisation)
+    document = result.plan.as_written() | {"title": trial.title, "description": description_of_plan}
     plans.propose_plan(actor, dump_tree(document), after=0)
     for description, files in runs:
         uploads.report_run(actor, description, files)
@@ -81,6 +82,14 @@ def _start_trial(progress: Progress, result: Inspected, runs: Runs) -> None:
     inspection.save()
     words = f"Made {inspection} the trial {trial}."
     record(inspection, "became_trial", member, words, trial=str(trial.id))
+
+
+def _with_what_is_left_out(result: Inspected, inspector: Organisation) -> str:
+    """Both parties sign the plan's description, and the report's first page prints it."""
+    faults = [f"{sign.file} ({sign.text})" for sign in result.answer.faults_of_no_node]
+    left_out = f"{inspector} left out, as no server's, a fault in {name_some(faults, 10)}."
+    sentences = [result.plan.description, *result.answer.not_shown[:1]]
+    return " ".join([left_out, *sentences] if faults else sentences)
 
 
 def _caveats(delivery: Delivery) -> list[str]:

@@ -138,7 +138,7 @@ def make_trial(request: HttpRequest, member: Actor, inspection: Inspection) -> H
             return redirect(inspection.url)
     unplaced = inspection.file_counts()[showing.Group.UNPLACED]
     context = {"inspection": inspection, "form": form, "unplaced": unplaced}
-    obstacle = services.obstacle_to_trial(inspection.answer)
+    obstacle = services.obstacle_to_trial(inspection)
     return render(request, "inspections/make_trial.html", {**context, "obstacle": obstacle})
 
 

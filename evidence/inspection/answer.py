@@ -90,6 +90,10 @@ class Answer(_Frozen):
     files: tuple[DeliveredFile, ...]
 
     @property
+    def faults_of_no_node(self) -> list[Sign]:
+        return [one for one in self.signs if not one.node and one.severity is not Status.INCOMPLETE]
+
+    @property
     def status(self) -> Status:
         """The worst of its nodes, and of the files that could not be placed."""
         found = {*self.nodes.values(), *(sign.severity for sign in self.signs)}

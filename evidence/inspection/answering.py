@@ -13,7 +13,7 @@ from evidence.inspection.answer import Answer, Sign, Status
 from evidence.inspection.breaches import breaches
 from evidence.inspection.comparisons import comparisons
 from evidence.inspection.copies import copies
-from evidence.inspection.delivery import DeliveredFile, Delivery, PlacedBy
+from evidence.inspection.delivery import DeliveredFile, Delivery
 from evidence.inspection.examining import examine
 from evidence.inspection.hardware import UNKNOWN
 from evidence.inspection.signs import signs_of, statuses
@@ -92,11 +92,7 @@ def _answer_for(delivery: Delivery, progress: Callable[[str], None]) -> Inspecte
 
 def _in_unplaced_files(delivery: Delivery, progress: Callable[[str], None]) -> Iterator[Sign]:
     """Each is judged as a node of its own, on what needs no peers."""
-    files = [
-        file
-        for file in delivery.files
-        if file.formats and not file.nodes and file.placed_by is not PlacedBy.PERSON
-    ]
+    files = [file for file in delivery.files if file.formats and not file.nodes]
     if not files:
         return
     named = {f"file-{number}": file for number, file in enumerate(files)}

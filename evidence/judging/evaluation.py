@@ -145,6 +145,11 @@ class RequirementResult(_Result):
     nodes: dict[str, Verdict]
 
     @property
+    def unmet_on(self) -> list[str]:
+        """The nodes that have this requirement's own verdict."""
+        return [node for node, verdict in self.nodes.items() if verdict is self.verdict]
+
+    @property
     def extremes(self) -> tuple[Row, ...]:
         """The lowest and highest value of an informational requirement, if they differ."""
         if self.verdict is not Verdict.INFO or self.actual_row is None:

@@ -27,6 +27,7 @@ class Uncounted:
         }
         self.previews: dict[str, list[Preview]] = defaultdict(list)
         self.faults: list[UncountedFault] = []
+        self._files_with_a_breach: dict[str | None, set[str | None]] = defaultdict(set)
         stages = {run.stage for run in self._runs.values()}
         as_if = [_as_if_it_counted(run) for run in self._runs.values()]
         counted = [run for run in trial.runs if run.id not in self._runs]
@@ -55,6 +56,7 @@ class Uncounted:
                 by_run[row.run].append(one)
             if row.within is False and self._is_left_out(row.runs, row.nodes):
                 self.faults.append(self._breach(rule, criterion, row))
+                self._files_with_a_breach[row.run].add(row.file)
         for name, own in by_run.items():
             if not self._runs[name].judged:
                 self.previews[name].append(Preview(requirement=rule.id, row=worst_of(own).row))
@@ -79,17 +81,19 @@ class Uncounted:
         )
 
     def _tool_failures(self, trial: Trial, run: CountedRun) -> Iterator[UncountedFault]:
-        """Each once, under the first requirement that it bears on."""
-        told = set()
+        """Each once, unless its file has already broken a requirement."""
+        told, broken = set(), self._files_with_a_breach[run.id]
         for rule in trial.plan.requirements_in(run.stage):
             for doubt in run.measured.measurements[rule.id].doubts:
                 is_new = doubt.reason is Reason.TOOL_FAILURE and doubt.what not in told
+                if doubt.source and doubt.source.file in broken and len(run.measured.nodes) == 1:
+                    continue
                 if is_new and not doubt.is_warning and self._is_left_out((run.id,), doubt.nodes):
                     told.add(doubt.what)
                     yield UncountedFault(
                         **locate(run.id, run.measured.folder, doubt.source),
-                        requirement=rule.id,
-                        title=rule.title or rule.metric,
+                        requirement="",
+                        title="The test itself",
                         criterion="The tool reports no failure",
                         message=doubt.what,
                         nodes=doubt.nodes,

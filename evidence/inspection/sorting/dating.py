@@ -1,5 +1,6 @@
 """When a run took place: as its files show, or else when they were last changed."""
 
+import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from evidence.observations import NO_YEAR
 _EARLIEST, _LATEST = datetime(1970, 1, 2, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 #: A clock in another zone may be this far ahead of the one that saved the file.
 _AHEAD = timedelta(days=2)
+_EASTMOST_HOURS = 14
 _LONGEST_TEST_SECONDS = 366 * 86400
 
 
@@ -22,7 +24,8 @@ class Dates(NamedTuple):
 
 def dates_of(files: Sequence[Found]) -> Dates:
     """They span every time in the files, so that no reading or event falls outside."""
-    zone = _zone_of(files)
+    now = datetime.now(UTC)
+    zone = _zone_of(files) or _zone_for_the_past(files, now)
     printed = [time for file in files for time in file.content.times]
     recorded = {id(file.recorded): file.recorded for file in files if file.recorded}.values()
     stated = [time for run in recorded for time in (run.start, run.end or run.start)]
@@ -35,8 +38,10 @@ def dates_of(files: Sequence[Found]) -> Dates:
         notes = ["Its files show no date. The times are when they were last modified."]
         for file in (file for file in files if file.content.tests or len(files) == 1):
             length = timedelta(seconds=min(file.content.seconds, _LONGEST_TEST_SECONDS))
-            times += (file.unpacked.modified - length, file.unpacked.modified)
-        times = times or [files[0].unpacked.modified]
+            # A zip's times have no zone, so a fresh one may seem to come from the future.
+            modified = min(file.unpacked.modified, now)
+            times += (modified - length, modified)
+        times = times or [min(files[0].unpacked.modified, now)]
     if any(time.year == NO_YEAR for time in printed):
         notes.append("A date without a year takes it from when its file was last modified.")
     if not stated and any(time.tzinfo is None for time in printed):
@@ -47,13 +52,21 @@ def dates_of(files: Sequence[Found]) -> Dates:
     return Dates(started, ended, " ".join(notes))
 
 
-def _zone_of(files: Sequence[Found]) -> tzinfo:
+def _zone_of(files: Sequence[Found]) -> tzinfo | None:
     claimed = (
         file.recorded.start.astimezone(file.recorded.zone) for file in files if file.recorded
     )
     printed = (time for file in files for time in file.content.times)
     offsets = (time.utcoffset() for times in (claimed, printed) for time in times)
-    return timezone(next(filter(None, offsets), timedelta()))
+    known = sorted((offset for offset in offsets if offset is not None), key=lambda one: not one)
+    return timezone(known[0]) if known else None
+
+
+def _zone_for_the_past(files: Sequence[Found], now: datetime) -> tzinfo:
+    """UTC, or else the nearest zone east of it in which the latest time has already been."""
+    latest = max((time for file in files for time in _true_times(file, UTC)), default=now)
+    hours = math.ceil((latest - now) / timedelta(hours=1))
+    return timezone(timedelta(hours=hours)) if 0 < hours <= _EASTMOST_HOURS else UTC
 
 
 def _true_times(file: Found, zone: tzinfo) -> Iterator[datetime]:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evidence.errors import InvalidDocument
-from evidence.hosts import HostNames, expand_hosts, name_some
+from evidence.hosts import expand_hosts, name_some
 from evidence.inspection import stages
 from evidence.inspection.delivery import NO_NODE, PlacedBy
 from evidence.inspection.sorting.contents import Content, Test
 from evidence.inspection.sorting.machines import Found, are_several_machines
 from evidence.inspection.sorting.naming import Names
-from evidence.inspection.sorting.words import is_stock, short, sounds_like_a_machine
+from evidence.inspection.sorting.words import is_stock, loosely, short, sounds_like_a_machine
 
 _ONLY_SERVER = "server"
 
@@ -85,7 +85,13 @@ class _Placing:
 
     def correct(self, corrections: Mapping[str, str]) -> None:
         by_path = {file.path: file for file in self._files} if corrections else {}
-        known = HostNames(self._nodes())
+        known = {loosely(node): node for node in self._nodes()}
+        owners = {
+            serial: place.nodes[0]
+            for file, place in (self._places.items() if corrections else ())
+            if file.path not in corrections and len(place.nodes) == 1
+            for serial in file.content.all_serials
+        }
         for path, typed in corrections.items():
             if path not in by_path:
                 raise InvalidDocument(f"{path}: the delivery has no such file.")
@@ -93,9 +99,15 @@ class _Placing:
                 place = Place(by=PlacedBy.PERSON, remark="A person said that it is no node's.")
             else:
                 try:
-                    place = Place(tuple(map(known.spelt, expand_hosts(typed))), PlacedBy.PERSON)
+                    names = expand_hosts(typed)
                 except ValueError as error:
                     raise InvalidDocument(f"{path}: {error}") from None
+                nodes = (known.get(loosely(n), known.get(loosely(short(n)), n)) for n in names)
+                place = Place(tuple(nodes), PlacedBy.PERSON)
+            shown = {owners.get(serial) for serial in by_path[path].content.all_serials}
+            if len(shown) == 1 and (owner := shown.pop()) and owner not in place.nodes:
+                remark = f"It shows the cards of {owner}, so it stays there despite a correction."
+                place = Place((owner,), PlacedBy.CONTENT, remark)
             self._places[by_path[path]] = place
 
     def follow_serials(self) -> None:

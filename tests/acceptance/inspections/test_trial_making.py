@@ -78,7 +78,10 @@ def test_a_fault_that_is_placed_on_no_node_cannot_slip_out_of_a_trial(buyer, pag
     jobs.run_due()
     page.post(f"{inspection.url}trial/", FORM | {"seen": 2})
     jobs.run_due()
-    assert "placed on no node: dmesg.txt" in Trial.objects.get().comments.get().text
+    assert "1 file shows a fault" in Inspection.objects.get().sentence
+    signed = Trial.objects.get().plan_versions.get().plan.description
+    assert f"{buyer.organisation} left out, as no server's, a fault in dmesg.txt" in signed
+    assert "Xid 48" in signed
 
 
 def test_a_run_that_is_refused_leaves_no_part_of_a_trial(buyer, page):

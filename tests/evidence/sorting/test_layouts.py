@@ -261,3 +261,23 @@ def test_a_person_corrects_a_files_node(tmp_path):
 def test_a_correction_that_names_no_node_is_refused(tmp_path):
     with pytest.raises(InvalidDocument, match=r"dmesg\.txt: .* is not a node name"):
         sort(tmp_path, {"dmesg.txt": Server(1).dmesg()}, corrections={"dmesg.txt": "../x"})
+
+
+def test_a_correction_that_is_spelt_loosely_makes_up_no_node(tmp_path):
+    files, _ = laid_out("gpu{n:02}/{test}.txt", ANONYMOUS)
+    files["dmesg.txt"] = Server(2).dmesg(XID)
+
+    assert (
+        nodes_of(sort(tmp_path, files, corrections={"dmesg.txt": "gpu2"}))["dmesg.txt"] == "gpu02"
+    )
+
+
+@pytest.mark.parametrize("typed", ["gpu01", "none"])
+def test_no_correction_takes_a_file_from_the_node_whose_cards_it_shows(tmp_path, typed):
+    files, _ = laid_out("gpu{n:02}/{test}.txt", WITH_CARDS)
+
+    delivery = sort(tmp_path, files, corrections={"gpu02/burn.txt": typed})
+
+    [file] = (file for file in delivery.files if file.path == "gpu02/burn.txt")
+    assert file.nodes == ("gpu02",)
+    assert "shows the cards of gpu02" in file.remark

@@ -2,7 +2,7 @@
 
 import gzip
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -225,3 +225,17 @@ def test_an_output_of_no_host_in_a_shared_file_is_charged_to_none(tmp_path):
 
 def test_every_format_has_a_stage():
     assert STAGE_OF_FORMAT.keys() == FORMATS.keys()
+
+
+def test_fresh_files_from_a_clock_in_the_east_do_not_lie_in_the_future(tmp_path):
+    there = datetime.now(UTC) + timedelta(hours=8, minutes=50)
+    log = f"{there:%Y-%m-%dT%H:%M:%S} gpu01 kernel: {XID}\n"
+    folder = written(tmp_path / "sent", {"gpu01/log": log, "gpu01/ib": Server(1).ibstat()})
+    os.utime(folder / "gpu01/ib", (there.timestamp(),) * 2)
+
+    inspected = inspect(folder, tmp_path / "work")
+
+    assert [run.description.end <= datetime.now(UTC) for run in inspected.delivery.runs] == [
+        True
+    ] * 2
+    assert inspected.answer.nodes == {"gpu01": "faulty"}
