@@ -1,7 +1,7 @@
 """A party's draft: starting it, changing it, and putting it forward as a plan version."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,7 +17,9 @@ from acceptance.trials.services.trials import lock, require_own_plan
 from evidence.documents.canonical import sha256_text
 from evidence.documents.model import document_from
 from evidence.documents.tree import MAX_BYTES, dump_tree
+from evidence.hosts import name_some
 from evidence.plan.schema import Plan
+from evidence.plan.sheet_rows import UNSETTLED
 
 Document = dict[str, Any]
 
@@ -84,6 +86,14 @@ def changing(actor: Actor, files: Mapping[str, Blob] = {}) -> Iterator[Document]
         draft.save()
 
 
+def add_stages_of(document: Document, requirements: Iterable[Mapping[str, Any]]) -> None:
+    for item in requirements:
+        names = item.get("stage") or []
+        for name in [names] if isinstance(names, str) else names:
+            if name != "all":
+                document["stages"].setdefault(name, {})
+
+
 def rename_stage(document: Document, old: str, new: str) -> None:
     document["stages"] = {new if name == old else name: s for name, s in document["stages"].items()}
     for section in ("requirements", "artifacts", "patterns", "analyses", "schedules"):
@@ -106,6 +116,8 @@ def put_forward(
     trial = lock(actor)
     if (draft := draft_of(trial, actor)) is None:
         raise Refused("The draft has already been saved or discarded.")
+    if unclear := [one["id"] for one in draft.document["requirements"] if UNSETTLED in one]:
+        raise Refused(f"First settle what the spreadsheet left unclear in {name_some(unclear)}.")
     document = document_from(Plan, draft.document).as_written()
     files = {name: Blob(**blob) for name, blob in draft.files.items()}
     if files and (latest := plans.latest_version(trial)):

@@ -8,9 +8,11 @@ from django.utils.text import capfirst
 from acceptance.common.forms import StoredFiles, long_text
 from acceptance.editor.sections import Ask, Section
 from evidence.documents.tree import schema_key
-from evidence.plan import cells, spreadsheet
+from evidence.plan import cells, sheet_columns, wording
 from evidence.plan.fields import Nodes, named_nodes
 from evidence.plan.profiles import FABRICS, LENGTHS, hardware, plan_for
+from evidence.plan.sheet_rows import UNSETTLED, requirements_from
+from evidence.plan.spreadsheet import Sheet
 
 _NO = ("", "false", "no", "off", "n", "f", "0")
 
@@ -55,8 +57,14 @@ class ItemForm(forms.Form):
         for key in (key for key in self.fields if key in item and item[key] is None):
             self.fields[key].help_text = f"Left for you to fill in. {self.fields[key].help_text}"
         self._before = item
-        #: It begins as what the form does not ask about.
-        self.item = {key: value for key, value in item.items() if key not in initial}
+        self._notes = {f"note_{n}": name for n, name in enumerate(item.get("notes") or ())}
+        for key, name in self._notes.items():
+            self.initial[key] = item["notes"][name]
+            self.fields[key] = _field(Ask(key, name), str(self.initial[key] or ""))
+        #: It begins as what the form does not ask about. Keeping it settles what was unclear.
+        self.item = {
+            key: value for key, value in item.items() if key not in (*initial, "notes", UNSETTLED)
+        }
 
     @property
     def main(self) -> list[forms.BoundField]:
@@ -68,8 +76,13 @@ class ItemForm(forms.Form):
         for heading, asks in self._section.more.items():
             fields = [self[ask.key] for ask in asks]
             yield heading, fields, any(field.errors or field.value() for field in fields)
+        if self._notes:
+            yield "Notes, which are never judged", [self[key] for key in self._notes], True
 
     def clean(self) -> dict[str, Any]:
+        typed = {name: self.cleaned_data.get(key) for key, name in self._notes.items()}
+        if notes := {name: text.replace("\r\n", "\n") for name, text in typed.items() if text}:
+            self.item["notes"] = notes
         for ask in self._asks:
             answer = self.cleaned_data.get(ask.key)
             if isinstance(answer, str):
@@ -177,27 +190,67 @@ class CablesForm(forms.Form):
     )
 
 
+_MEANINGS = [
+    (sheet_columns.NOTE, "Keep it as a note"),
+    ("", "Leave it out"),
+    (sheet_columns.CRITERION, "Criterion, or a part of it"),
+    (sheet_columns.UNIT, "Unit"),
+    (sheet_columns.MANDATORY, "Mandatory or optional"),
+    *((key, capfirst(wording.key_name(key))) for key in sheet_columns.COLUMNS),
+]
+
+
 class MappingForm(forms.Form):
+    """Which sheets to import, and what each of their columns holds."""
+
     kept = forms.CharField(widget=forms.HiddenInput)
+    source = forms.ChoiceField(
+        label="Unless a row says otherwise, its threshold comes from",
+        choices=[*wording.SOURCES.items(), ("", "Ask me for each row")],
+        initial="specification",
+        required=False,
+    )
 
-    def __init__(self, rows: Sequence[Sequence[str]], **arguments: Any) -> None:
+    def __init__(self, sheets: Sequence[Sheet], **arguments: Any) -> None:
         super().__init__(**arguments)
-        others = (spreadsheet.CRITERION, spreadsheet.UNIT, spreadsheet.MANDATORY)
-        choices = [
-            ("", "Leave it out"),
-            *((key, key.replace("_", " ").capitalize()) for key in (*spreadsheet.COLUMNS, *others)),
-        ]
-        for number, (heading, *below) in enumerate(zip(*rows, strict=True)):
-            self.fields[f"column_{number}"] = forms.ChoiceField(
-                label=heading or f"Column {number + 1}",
-                help_text=" · ".join([text[:40] for text in below if text][:3]),
-                choices=choices,
-                initial=spreadsheet.guess(heading),
-                required=False,
-            )
+        self._sheets = sheets
+        self._columns: list[list[str]] = []
+        likely = [sheet.looks_like_a_matrix for sheet in sheets]
+        for number, sheet in enumerate(sheets):
+            if len(sheets) > 1:
+                self.fields[f"sheet_{number}"] = forms.BooleanField(
+                    label="Import this sheet",
+                    initial=likely[number] or not (any(likely) or sheet.is_hidden),
+                    required=False,
+                )
+            first = sum(map(len, self._columns))
+            self._columns.append([f"column_{first + at}" for at in range(len(sheet.header))])
+            for at, (name, meaning) in enumerate(
+                zip(self._columns[-1], sheet.guesses, strict=True)
+            ):
+                below = (row.cells[at][:40] for row in sheet.rows if row.cells[at])
+                self.fields[name] = forms.ChoiceField(
+                    label=sheet.header[at] or f"Column {at + 1}",
+                    help_text=" · ".join(list(dict.fromkeys(below))[:3]),
+                    choices=_MEANINGS,
+                    initial=meaning,
+                    required=False,
+                )
 
-    def meanings(self) -> list[str]:
-        return [self.cleaned_data[name] for name in self.fields if name != "kept"]
+    @property
+    def sheets(self) -> Iterator[tuple[Sheet, forms.BoundField | None, list[forms.BoundField]]]:
+        """Each with its tick, if there are several, and its columns."""
+        for number, (sheet, names) in enumerate(zip(self._sheets, self._columns, strict=True)):
+            tick = self[f"sheet_{number}"] if len(self._sheets) > 1 else None
+            yield sheet, tick, [self[name] for name in names]
+
+    def requirements(self) -> list[dict[str, Any]]:
+        answers, found = self.cleaned_data, []
+        for sheet, tick, columns in self.sheets:
+            if tick is None or answers[tick.name]:
+                meanings = [answers[column.name] for column in columns]
+                found += requirements_from(sheet, meanings, answers["source"])
+        return found
 
 
 class DryRunForm(forms.Form):

@@ -5,7 +5,9 @@ import io
 from django.contrib import messages
 from django.core import signing
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
 
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
@@ -19,6 +21,8 @@ from evidence.documents.model import document_from
 from evidence.documents.tree import MAX_BYTES
 from evidence.importing.suites import reference_table
 from evidence.plan import cables, spreadsheet
+from evidence.plan.questions import questions, stages_by_metric
+from evidence.plan.sheet_rows import merged
 from evidence.plan.system import System
 
 
@@ -31,40 +35,55 @@ def import_sheet(visit: Visit) -> HttpResponse:
             sha256 = signing.loads(request.POST["kept"], salt=salt, max_age=blobs.FORM_AGE)
         except signing.BadSignature:
             raise Refused("Choose the spreadsheet again.") from None
-        return _map(visit, spreadsheet.read_rows(blobs.verified_path(sha256).read_bytes()))
+        return _map(visit, spreadsheet.read_sheets(blobs.verified_path(sha256).read_bytes()))
     form = SheetForm(**posted(request))
     if form.is_valid():
         with refusals_shown_on(form, "sheet"):
             content = form.cleaned_data["sheet"].read(spreadsheet.MOST_BYTES + 1)
-            rows = spreadsheet.read_rows(content)
+            sheets = spreadsheet.read_sheets(content)
             kept = signing.dumps(blobs.store(io.BytesIO(content)).sha256, salt=salt)
-            return visit.render(
-                "editor/sheet.html",
-                "plan",
-                form=MappingForm(rows, initial={"kept": kept}),
-                count=len(rows) - 1,
-            )
+            mapping = MappingForm(sheets, initial={"kept": kept})
+            return visit.render("editor/columns.html", "plan", form=mapping)
     return visit.render("editor/sheet.html", "plan", form=form)
 
 
-def _map(visit: Visit, rows: list[list[str]]) -> HttpResponse:
-    form = MappingForm(rows, data=visit.request.POST)
+def _map(visit: Visit, sheets: list[spreadsheet.Sheet]) -> HttpResponse:
+    form = MappingForm(sheets, data=visit.request.POST)
     if form.is_valid():
         with refusals_shown_on(form):
-            found = spreadsheet.requirements_from(rows[1:], form.meanings())
+            if not (found := form.requirements()):
+                raise Refused("Choose at least one sheet and one of its columns.")
             with drafts.changing(visit.actor) as document:
-                earlier = document["requirements"]
-                document["requirements"], replaced = spreadsheet.merged(earlier, found)
-                for name in (
-                    name for one in found for name in one.get("stage", ()) if name != "all"
-                ):
-                    document["stages"].setdefault(name, {})
-            messages.success(
-                visit.request,
-                f"Rows imported: {len(found)}. Of those, {replaced} replaced one of the same ID.",
-            )
+                document["requirements"], replaced = merged(document["requirements"], found)
+                drafts.add_stages_of(document, found)
+            news = f"Rows imported: {len(found):,}."
+            if replaced:
+                news += f" Of those, {replaced:,} replaced one of the same ID."
+            messages.success(visit.request, news)
             return visit.redirect("draft")
-    return visit.render("editor/sheet.html", "plan", form=form, count=len(rows) - 1)
+    return visit.render("editor/columns.html", "plan", form=form)
+
+
+@require_POST
+@trial_page
+def settle(visit: Visit) -> HttpResponse:
+    """Takes one of the answers that the draft's page offers, named by what the row then is."""
+    own_draft(visit)
+    seen, _, chosen = visit.request.POST.get("answer", "").partition(" ")
+    with drafts.changing(visit.actor) as document:
+        rows = document["requirements"]
+        stages, revisions = stages_by_metric(rows), list(map(drafts.revision, rows))
+        place = next((revisions.index(one) for one in (chosen, seen) if one in revisions), None)
+        if place is not None:
+            offered = (
+                one.item for asked in questions(rows[place], stages) for one in asked.answers
+            )
+            rows[place] = next((i for i in offered if drafts.revision(i) == chosen), rows[place])
+            drafts.add_stages_of(document, [rows[place]])
+    if place is None or drafts.revision(rows[place]) != chosen:
+        messages.error(visit.request, "The draft has changed meanwhile. Look at that row again.")
+        return visit.redirect("draft")
+    return redirect(f"{reverse('draft', args=[visit.trial.id])}#row-{place}")
 
 
 @trial_page
@@ -114,7 +133,7 @@ def import_cables(visit: Visit) -> HttpResponse:
         form=form,
         heading="Give the cable list",
         lead=(
-            "It becomes part of the plan, and a requirement on cable.status holds each cable "
+            "It becomes part of the plan, and a requirement on “Cabling” holds each cable "
             "against it. Without a list, like ports must go to like switches."
         ),
         button="Keep in the draft",

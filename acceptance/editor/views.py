@@ -17,16 +17,18 @@ from acceptance.editor.sections import SECTIONS, sentence
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.later_checks import departures
 from acceptance.trials.models import Draft, Side
-from acceptance.trials.rivals import mentions, texts_in
+from acceptance.trials.rivals import Text, mentions, texts_in
 from acceptance.trials.services import plans
 from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
 from evidence.errors import InvalidDocument
 from evidence.metrics import METRICS
-from evidence.plan import cells, starters
+from evidence.plan import cells, starters, wording
 from evidence.plan.advice import before_signing, expected_time
 from evidence.plan.obstacles import obstacles
+from evidence.plan.questions import questions, stages_by_metric
 from evidence.plan.schema import Plan
+from evidence.plan.sheet_rows import UNSETTLED
 
 #: These keys hold the schema's own words, or what the page reads back anyway.
 _NO_FREE_TEXT = (
@@ -92,10 +94,12 @@ def overview(visit: Visit) -> HttpResponse:
         }
     document, warnings, problems, is_unpassable = draft.document, [], [], False
     takes = ""
+    stages = stages_by_metric(document["requirements"])
     rows = {
-        name: [_row(name, item) for item in items_of(document, name)] for name in (*LISTS, "stages")
+        name: [_row(name, item, stages) for item in items_of(document, name)]
+        for name in (*LISTS, "stages")
     }
-    unfinished = sum(bool(row["problems"]) for own in rows.values() for row in own)
+    unfinished = sum(row["is_unfinished"] for own in rows.values() for row in own)
     texts = [*texts_in(document), *texts_in({"a file's name": [*draft.files]})]
     try:
         plan = document_from(Plan, document)
@@ -113,7 +117,8 @@ def overview(visit: Visit) -> HttpResponse:
         rows=rows,
         revision=drafts.revision(document),
         mentions=mentions(visit.actor, visit.trial, texts),
-        texts=[text for text in texts if text.words and text.key not in _NO_FREE_TEXT],
+        texts=[text for text in texts if _is_free(text)],
+        unclear=[n for n, row in enumerate(rows["requirements"]) if row["questions"]],
         is_a_copy=visit.actor.party == Side.CUSTOMER and hasattr(visit.trial, "offer"),
         unfinished=unfinished,
         problems=problems,
@@ -124,17 +129,34 @@ def overview(visit: Visit) -> HttpResponse:
     )
 
 
-def _row(section: str, item: dict[str, Any]) -> dict[str, Any]:
+def _is_free(text: Text) -> bool:
+    """A note is, even under a heading such as "owner"."""
+    return bool(text.words) and (text.key not in _NO_FREE_TEXT or " › notes › " in text.place)
+
+
+def _row(section: str, item: dict[str, Any], stages: dict[str, list[str]]) -> dict[str, Any]:
     blanks = [
         key.replace("_", " ")
         for key, value in (item | (item.get("frozen") or {})).items()
         if value is None
     ]
-    problems = [f"To fill in: {', '.join(blanks)}."] if blanks else SECTIONS[section].problems(item)
-    words = sentence(item) if section == "requirements" and not problems else ""
+    asked = list(questions(item, stages)) if section == "requirements" and not blanks else []
+    problems = [] if asked or blanks else SECTIONS[section].problems(item)
+    if blanks:
+        problems = [f"To fill in: {', '.join(blanks)}."]
+    words = ""
+    if section == "requirements" and not problems:
+        words = wording.describe_typed(item) if asked else sentence(item)
     return {
         "item": item,
-        "title": item.get("title") or item.get("metric") or "",
+        "title": item.get("title") or wording.metric_title(item.get("metric") or ""),
+        "notes": list((item.get("notes") or {}).items()),
+        "is_unfinished": bool(problems or asked),
+        "revision": drafts.revision(item),
+        "questions": [
+            (one.words, [(answer.words, drafts.revision(answer.item)) for answer in one.answers])
+            for one in asked
+        ],
         "stage": cells.to_text("stage", item.get("stage")),
         "problems": problems,
         "sentence": words,
@@ -178,10 +200,14 @@ def edit(visit: Visit, section: str, place: int | None = None) -> HttpResponse:
         can_remove=can_remove and place is not None,
         is_new=place is None,
         stages=[*document["stages"], "all"],
-        metrics=[(one.name, one.description) for one in METRICS.values()]
+        metrics=[
+            (one.name, f"{one.title}: {one.description}".replace("`", ""))
+            for one in METRICS.values()
+        ]
         if section == "requirements"
         else (),
-        sentence=_row(section, item)["sentence"] if item and not form.is_bound else "",
+        sentence=_row(section, item, {})["sentence"] if item and not form.is_bound else "",
+        unsettled=[(wording.key_name(key), text) for key, text in item.get(UNSETTLED, {}).items()],
     )
 
 

@@ -36,7 +36,7 @@ class MatrixRow:
 
     @property
     def title(self) -> str:
-        return self.requirement.title or self.requirement.metric
+        return self.requirement.title or wording.metric_title(self.requirement.metric)
 
     @property
     def stages(self) -> tuple[str, ...]:

@@ -9,18 +9,27 @@ LISTS = frozenset({"stage", "by", "ok_exit_codes", "customer", "supplier"})
 _LISTED_VALUES = ("one_of", "none_of", "matching")
 _LISTED_PAIRS = ("where", "except", "substitutions")
 PAIRS = frozenset(
-    {*_LISTED_PAIRS, "setup", "frozen", "room", "partitions", "racks", "tested", "pairs"}
+    {*_LISTED_PAIRS, "setup", "notes", "frozen", "room", "partitions", "racks", "tested", "pairs"}
 )
 BOUNDS = ("at_least", "at_most", "above", "below", "equals")
-_AT_LEAST = r">=|=>|≥|⩾|at least|min[a-z]*\.?|no less than"
-_BELOW = r"<(?!=)|below|less than"
+_MORE, _LESS = r"(?:more|greater|higher)", r"(?:less|fewer|lower)"
+_OR_EQUAL = r"(?: than)? or equal(?: to)?"
+_AT_LEAST = (
+    rf">\s?=|=>|[≥⩾≧]|at least|min(?:imum(?: of)?|\.)?:?|not? (?:{_LESS} than|below|under)"
+    rf"|{_MORE}{_OR_EQUAL}"
+)
+_AT_MOST = (
+    rf"<\s?=|=<|[≤⩽≦]|at most|max(?:imum(?: of)?|\.)?:?|not? (?:{_MORE} than|above|over)|up to"
+    rf"|not (?:to )?exceed(?:ing)?|{_LESS}{_OR_EQUAL}"
+)
+_BELOW = rf"<(?!=)|below|under|{_LESS} than"
 #: How each clause of a criterion may open, in the order in which they are tried.
 _SIGNS = {
     "at_least": _AT_LEAST,
-    "at_most": r"<=|=<|≤|⩽|at most|max[a-z]*\.?|no more than",
-    "above": r">|above|more than",
+    "at_most": _AT_MOST,
+    "above": rf">|above|over|{_MORE} than",
     "below": _BELOW,
-    "equals": r"==?|equal to|equals?",
+    "equals": r"==?|equal to|equals?|exactly",
     "one_of": r"(?:one|any) of\b:?",
     "none_of": r"none of\b:?|!=|≠",
     "version_at_least": rf"version\s*(?:{_AT_LEAST})",
@@ -67,11 +76,11 @@ def clauses(text: str) -> list[str]:
 def criterion(clause: str) -> tuple[str, str]:
     """`≥ 350 GB/s` as its key and its cell. Raises ValueError if it has no sign."""
     for key, sign in _SIGNS.items():
-        if found := re.fullmatch(rf"(?:{sign})\s*(\S.*)", clause, re.IGNORECASE | re.DOTALL):
+        if found := re.fullmatch(rf"(?is)(?:{sign})(?!(?<=[a-z])[a-z])\s*(\S.*)", clause):
             if key == "same":
                 return key, re.sub(r"(?i)^cards.*", "gpus", found[1])
             return key, _unquoted(found[1]) if key == "equals" else found[1]
-    raise ValueError(f"does `{clause[:60]}` mean at least or at most? Put ≥, ≤ or = before it.")
+    raise ValueError(f"does “{clause[:60]}” mean at least or at most? Put ≥, ≤ or = before it.")
 
 
 def _criteria_from(text: str) -> dict[str, Any]:

@@ -1,18 +1,17 @@
-"""What differs between two versions of a plan."""
+"""Which stages a new version of a plan leaves as they were."""
 
-import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from evidence.documents.tree import dump_tree
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.schema import Plan
 
 # Words for people. Changing them changes no verdict.
-_WORDING = {
+WORDING = {
     "title",
     "method",
     "source_note",
+    "notes",
     "artifact",
     "purpose",
     "cool_down",
@@ -33,12 +32,12 @@ def unchanged_stages(old: Plan, new: Plan) -> list[str]:
 
 def _rules(plan: Plan, stage: str) -> Any:
     requirements = {
-        item.id: item.model_dump(exclude=_WORDING | {"stage"})
+        item.id: item.model_dump(exclude=WORDING | {"stage"})
         for item in plan.requirements
         if stage in (*plan.stages_of(item), item.relative_to) and not item.informational
     }
     nodes = plan.nodes_in(stage)
-    settings = plan.stages[stage].model_dump(exclude=_WORDING | {"nodes", "gpus_per_node"})
+    settings = plan.stages[stage].model_dump(exclude=WORDING | {"nodes", "gpus_per_node"})
     return (
         settings,
         requirements,
@@ -64,20 +63,6 @@ def _cables(plan: Plan, stage: str) -> set[object]:
         (frozenset((end.key, end.name.casefold()) for end in cable.ends), cable.rate_gb_per_s)
         for cable in plan.system.cable_list
     }
-
-
-def diff(old: Plan, new: Plan) -> list[tuple[str, str]]:
-    """Lines of the signed content, not of its layout, marked `+`, `-`, ` ` or `…`."""
-    before, after = _lines(old), _lines(new)
-    lines = list(difflib.unified_diff(before, after, n=8, lineterm=""))[3:]
-    return [("…", "") if line.startswith("@@") else (line[0], line[1:]) for line in lines]
-
-
-def _lines(plan: Plan) -> list[str]:
-    """With a line for each cable, so that a change of one shows as that."""
-    document = plan.as_json()
-    cables = [f"cable: {line}" for line in document["system"].pop("cables", "").splitlines()]
-    return [*dump_tree(document).splitlines(), *cables]
 
 
 def changed_entries(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

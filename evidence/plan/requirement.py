@@ -60,6 +60,8 @@ class Requirement(Criteria, _Question):
     source: Annotated[Source, AnySpelling] | None = None
     #: Which clause, server or baseline the threshold comes from.
     source_note: str = ""
+    #: The other columns of the buyer's spreadsheet, by their headings. Never judged.
+    notes: dict[Name, str] = {}
 
     @property
     def levels(self) -> tuple[Criteria, ...]:

@@ -1,69 +1,99 @@
-"""The requirements matrix as the customer's spreadsheet, both ways."""
+"""A requirements matrix as a file: the tables in a customer's spreadsheet, and the export."""
 
 import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count, islice
-from typing import Any
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
 
 import openpyxl
+from openpyxl.utils import range_boundaries
 
-from evidence.documents.tree import schema_key
 from evidence.errors import InvalidDocument
 from evidence.formats.decoding import decode
 from evidence.plan import cells
+from evidence.plan.sheet_columns import COLUMNS, CRITERION, MANDATORY, NOTE, guess, guesses
 
-COLUMNS = (
-    *("id", "title", "stage", "metric", "method", "where", "except", "each", "by", "statistic"),
-    *("matching", "across", *cells.BOUNDS, "one_of", "none_of", "version_at_least"),
-    *("version_below", "same", "warn", "relative_to", "spread", "max_gap", "informational"),
-    *("source", "source_note"),
-    *("artifact", "setup", "substitute"),
-)
-#: Columns that only other people's sheets have.
-CRITERION, UNIT, MANDATORY = "criterion", "unit", "mandatory"
-_SYNONYMS = {
-    "id": "no no. # ref check_id requirement_id",
-    "title": "requirement name description check",
-    "stage": "phase test_stage",
-    "metric": "quantity measured_quantity",
-    "method": "test test_method tool",
-    "at_least": "min minimum lower_bound",
-    "at_most": "max maximum upper_bound",
-    "one_of": "allowed_values",
-    "none_of": "banned_values",
-    "version_at_least": "min_version minimum_version",
-    "warn": "warning warning_level warning_threshold",
-    "source": "source_of_the_threshold threshold_source",
-    "source_note": "clause reference",
-    CRITERION: "criterion threshold limit allowed allowed_deviation acceptance_criterion",
-    UNIT: "unit units",
-    MANDATORY: "mandatory kind type",
-}
-_YES, _NO = ("yes", "y", "true", "1", "x", "mandatory", "required"), ("no", "n", "false", "0")
-MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 4 * 2**20, 5000, 60
-MOST_PROBLEMS = 50
+MOST_BYTES, MOST_ROWS, MOST_COLUMNS, MOST_SHEETS = 4 * 2**20, 5000, 100, 30
+#: Each is a field of one form.
+_MOST_COLUMNS_IN_ALL = 600
+_HEADER_WITHIN, _TALLEST_CELL = 30, 500
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})"')
 
 
-def read_rows(content: bytes) -> list[list[str]]:
-    """The header, which may stand under title rows, and the rows below it."""
+class Row(NamedTuple):
+    cells: list[str]
+    #: Some of its cells are merged sideways, as those of a section's heading are.
+    is_merged: bool = False
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    header: list[str]
+    rows: list[Row]
+    is_hidden: bool = False
+
+    @property
+    def guesses(self) -> list[str]:
+        return guesses(self.header, [row.cells for row in self.rows])
+
+    @property
+    def looks_like_a_matrix(self) -> bool:
+        """Rather than a cover, a list of revisions or the like."""
+        judging = {CRITERION, MANDATORY, "metric", *cells.BOUNDS}
+        return not self.is_hidden and not judging.isdisjoint(self.guesses)
+
+
+def read_sheets(content: bytes) -> list[Sheet]:
+    """Each table, with its header, which may stand under title rows."""
     if len(content) > MOST_BYTES:
         raise InvalidDocument(f"A matrix may have {MOST_BYTES // 2**20} MiB.")
-    is_a_workbook = content.startswith(b"PK")
-    rows = _first_sheet(content) if is_a_workbook else _text(decode(content))
-    rows = [[_cell(text) for text in row[:MOST_COLUMNS]] for row in rows]
-    rows = [row for row in rows if any(row)]
-    if not 2 <= len(rows) <= MOST_ROWS:
-        raise InvalidDocument(f"Expected a header and from 1 to {MOST_ROWS - 1:,} requirements.")
-    first = max(
-        range(min(len(rows) - 1, 30)),
-        key=lambda n: (sum(map(bool, map(guess, rows[n]))), sum(map(bool, rows[n])), -n),
-    )
-    width = max(n + 1 for row in rows[first:] for n, text in enumerate(row) if text)
-    return [(row + [""] * width)[:width] for row in rows[first:]]
+    if content.startswith(b"PK"):
+        found = _tables_in_workbook(content)
+    else:
+        found = iter([_table_in("", [Row(row) for row in _text(decode(content))])])
+    sheets: list[Sheet] = []
+    for sheet in filter(None, found):
+        sheets.append(sheet)
+        if sum(len(one.rows) for one in sheets) >= MOST_ROWS:
+            raise InvalidDocument(f"A matrix may have {MOST_ROWS - 1:,} rows.")
+        if sum(len(one.header) for one in sheets) > _MOST_COLUMNS_IN_ALL:
+            raise InvalidDocument(f"Its sheets may have {_MOST_COLUMNS_IN_ALL} columns together.")
+    if not sheets:
+        raise InvalidDocument("Expected a header, and a requirement in each row below it.")
+    return sheets
+
+
+def _table_in(name: str, rows: list[Row], is_hidden: bool = False) -> Sheet | None:
+    rows = [row._replace(cells=list(map(_cell, row.cells))) for row in rows if any(row.cells)]
+    rows = [row for row in rows if any(row.cells)]
+    if len(rows) < 2:
+        return None
+    first = max(range(min(len(rows) - 1, _HEADER_WITHIN)), key=lambda n: _as_header(rows[n].cells))
+    width = max(n + 1 for row in rows[first:] for n, text in enumerate(row.cells) if text)
+    if width > MOST_COLUMNS:
+        raise InvalidDocument(f"A sheet may have {MOST_COLUMNS} columns.")
+    top, *below = (row._replace(cells=(row.cells + [""] * width)[:width]) for row in rows[first:])
+    header, second = top.cells, below[0].cells
+    if len(below) > 1 and {"at_least", "at_most"} <= set(map(guess, second)):
+        # "Min" and "Max" stand under one "Limit".
+        header = [lower or upper for upper, lower in zip(header, second, strict=True)]
+        del below[0]
+    below = [row for row in below if row.cells not in (top.cells, header)]
+    used = [at for at in range(width) if header[at] or any(row.cells[at] for row in below)]
+    below = [row._replace(cells=[row.cells[at] for at in used]) for row in below]
+    return Sheet(name, [header[at] for at in used], below, is_hidden) if below else None
+
+
+def _as_header(row: list[str]) -> tuple[int, int]:
+    """How much a row looks like the header. One word that happens to be known proves little."""
+    known = len(set(map(guess, filter(None, row))) - {""})
+    return known if known > 1 else 0, sum(map(bool, row))
 
 
 def _cell(text: str) -> str:
@@ -88,129 +118,77 @@ def _text(text: str) -> list[list[str]]:
     )
 
 
-def _first_sheet(content: bytes) -> list[list[str]]:
-    return next(workbook_sheets(content, 2 * MOST_ROWS), ("", []))[1]
-
-
-def workbook_sheets(content: bytes, most: int) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each sheet's title and its first rows, as they are shown."""
-
-    def shown(cell: Any) -> str:
-        is_number = isinstance(cell.value, int | float) and not isinstance(cell.value, bool)
-        if is_number and "%" in (cell.number_format or ""):
-            return f"{cell.value * 100:.12g} %"
-        return "" if cell.value is None else f"{cell.value:.15g}" if is_number else str(cell.value)
-
+@contextmanager
+def _opened(content: bytes) -> Iterator[Any]:
     try:
-        if (
-            sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            > 16 * MOST_BYTES
-        ):
+        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
+        if sum(member.file_size for member in members) > 16 * MOST_BYTES:
             raise InvalidDocument("The workbook expands to more than a matrix needs.")
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        for sheet in workbook.worksheets:
-            rows = islice(sheet.iter_rows(max_col=MOST_COLUMNS), most)
-            yield sheet.title, [list(map(shown, row)) for row in rows]
+        yield openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except InvalidDocument:
         raise
     except Exception:  # openpyxl has no one error for a damaged file
         raise InvalidDocument("The workbook is damaged. Save it again as xlsx or CSV.") from None
 
 
-def guess(heading: str) -> str:
-    key = schema_key(heading.strip())
-    named = (name for name, words in _SYNONYMS.items() if key in words.split())
-    return key if key in COLUMNS else next(named, "")
+def _shown(cell: Any) -> str:
+    is_number = isinstance(cell.value, int | float) and not isinstance(cell.value, bool)
+    if is_number and "%" in (cell.number_format or ""):
+        return f"{cell.value * 100:.12g} %"
+    return "" if cell.value is None else f"{cell.value:.15g}" if is_number else str(cell.value)
 
 
-def requirements_from(
-    rows: Sequence[Sequence[str]], meanings: Sequence[str]
-) -> list[dict[str, Any]]:
-    """As they were typed. What is wrong with one shows in the editor."""
-    if twice := {name for name in meanings if name and meanings.count(name) > 1}:
-        raise InvalidDocument(f"Two columns are both taken as {min(twice)}.")
-    found = []
-    problems: list[str] = []
-    for number, row in enumerate(rows, 1):
-        given = {name: text for name, text in zip(meanings, row, strict=True) if name and text}
-        faults: list[str] = []
-        found.append(_requirement(given, faults))
-        problems += (f"Requirement {given.get('id', number)}: {fault}" for fault in faults)
-    if problems:
-        raise InvalidDocument(*problems[:MOST_PROBLEMS])
-    return found
+def _rows_of(sheet: Any, most: int) -> list[list[str]]:
+    sheet.reset_dimensions()  # some programs state too few rows
+    rows = islice(sheet.iter_rows(max_col=MOST_COLUMNS + 1), most)
+    return [list(map(_shown, row)) for row in rows]
 
 
-def merged(
-    earlier: Sequence[dict[str, Any]], imported: Sequence[dict[str, Any]]
-) -> tuple[list[dict[str, Any]], int]:
-    """All the requirements, and how many were replaced by a row that gives their ID.
-
-    A row without an ID gets a free one, unless it says just what an earlier requirement does.
-    """
-    by_id = {row["id"]: row for row in imported if "id" in row}
-    if len(by_id) < sum("id" in row for row in imported):
-        raise InvalidDocument("Two rows have the same ID.")
-    earlier_ids = {one.get("id") for one in earlier}
-    free = (name for n in count(1) if (name := f"R-{n}") not in earlier_ids and name not in by_id)
-    requirements = [by_id.get(one.get("id"), one) for one in earlier]
-    known = [{key: value for key, value in one.items() if key != "id"} for one in requirements]
-    for row in imported:
-        if "id" not in row and row not in known:
-            requirements.append({"id": next(free), **row})
-        elif "id" in row and row["id"] not in earlier_ids:
-            requirements.append(row)
-    return requirements, len(earlier_ids & by_id.keys())
+def workbook_sheets(content: bytes, most: int) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each sheet's title and its first rows, as they are shown."""
+    with _opened(content) as workbook:
+        for sheet in workbook.worksheets:
+            yield sheet.title, _rows_of(sheet, most)
 
 
-def _requirement(given: dict[str, str], faults: list[str]) -> dict[str, Any]:
-    """Each cell that cannot be read adds to `faults`."""
-    for clause in cells.clauses(given.pop(CRITERION, "")):
-        with _noting(faults):
-            key, text = cells.criterion(clause)
-            if given.setdefault(key, text) != text:
-                raise ValueError(f"its bound is given twice, as {given[key]} and {text}.")
-    if "each" in given:
-        given["each"] = re.sub(r"^(each|per|every)\s+", "", given["each"], flags=re.IGNORECASE)
-    unit = given.pop(UNIT, "")
-    kinds = {key: given.pop(key).lower() for key in ("informational", MANDATORY) if key in given}
-    odd = (word for word in kinds.values() if word not in (*_YES, *_NO, "informational"))
-    faults += (f"say yes or no instead of `{word}`." for word in odd)
-    reported = (
-        kinds.get("informational", "no") not in (*_NO, "mandatory")
-        or kinds.get(MANDATORY, "yes") not in _YES
-    )
-    typed = {}
-    for key, text in given.items():
-        with _noting(faults):
-            typed[key] = cells.from_text(key, text)
-    for level in (typed, typed.get("warn", {})):
-        level |= {key: _amount(level[key], unit) for key in cells.BOUNDS if key in level}
-        for key in level.keys() & {"one_of", "none_of"}:
-            level[key] = [_with_unit(entry, unit) for entry in level[key]]
-    return typed | ({"informational": "true"} if reported else {})
+def _tables_in_workbook(content: bytes) -> Iterator[Sheet | None]:
+    with _opened(content) as workbook:
+        if len(workbook.worksheets) > MOST_SHEETS:
+            raise InvalidDocument(f"A workbook may have {MOST_SHEETS} sheets.")
+        for sheet in workbook.worksheets:
+            # openpyxl tells of merged cells only if it loads them all, however many they are.
+            with sheet._get_source() as source:
+                ranges = [one.decode() for one in _MERGED.findall(source.read())]
+            rows = _unmerged(_rows_of(sheet, 2 * MOST_ROWS), ranges[: 4 * MOST_ROWS])
+            yield _table_in(sheet.title, rows, sheet.sheet_state != "visible")
 
 
-@contextmanager
-def _noting(faults: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        faults.append(str(error))
-
-
-def _amount(text: str, unit: str) -> str:
-    # Only a comma that cannot be one of thousands is taken for a decimal mark.
-    return _with_unit(re.sub(r"^(\d+),(\d{1,2}|\d{4,})(?![\d,.])", r"\1.\2", text), unit)
-
-
-def _with_unit(text: str, unit: str) -> str:
-    return f"{text} {unit}" if unit and re.fullmatch(r"[-+\d., ]+", text) else text
+def _unmerged(rows: list[list[str]], ranges: Iterable[str]) -> list[Row]:
+    """A cell that is merged downwards holds for each of its rows."""
+    sideways = set()
+    for left, top, right, bottom in map(range_boundaries, ranges):
+        if not (left and top and bottom) or top > len(rows) or left > MOST_COLUMNS:
+            continue
+        if right != left:
+            sideways.add(top - 1)
+        for row in filter(any, rows[top : min(bottom, top + _TALLEST_CELL)]):
+            row[left - 1] = rows[top - 1][left - 1]
+    return [Row(row, at in sideways) for at, row in enumerate(rows)]
 
 
 def _table(requirements: Iterable[Mapping[str, Any]]) -> list[list[str]]:
-    rows = ([cells.to_text(key, item.get(key), "; ") for key in COLUMNS] for item in requirements)
-    return [[key.replace("_", " ").capitalize() for key in COLUMNS], *rows]
+    """With what a draft has not settled as it was typed, and then the notes."""
+    items = [{**item, **item.get("unsettled", {})} for item in requirements]
+    keys = [*COLUMNS, *(key for key in (CRITERION, MANDATORY) if any(key in i for i in items))]
+    notes = list(dict.fromkeys(name for item in items for name in item.get(NOTE) or {}))
+
+    def row(item: Mapping[str, Any]) -> Iterator[str]:
+        for key in keys:
+            yield item.get("unsettled", {}).get(key) or cells.to_text(key, item.get(key), "; ")
+        yield from (str((item.get(NOTE) or {}).get(name) or "") for name in notes)
+
+    header = [*(key.replace("_", " ").capitalize() for key in keys), *notes]
+    return [header, *(list(row(item)) for item in items)]
 
 
 def as_csv(requirements: Iterable[Mapping[str, Any]]) -> bytes:

@@ -1,8 +1,13 @@
 """A plan's rules in the committee's words."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
 
 from evidence.hosts import name_some
+from evidence.metrics import metric_named
+from evidence.plan import cells
 from evidence.plan.analyses import YIELDS
 from evidence.plan.criteria import Criteria
 from evidence.plan.requirement import VALUE, Requirement
@@ -37,25 +42,95 @@ _SAME = {"gpus": "the same on all cards of a node", "nodes": "the same on all no
 _SPREADS = {"gpus": "cards", "runs": "runs", "nodes": "nodes"}
 
 
+#: Keys whose own spelling says too little.
+_KEY_NAMES = {
+    "id": "ID",
+    "where": "only readings with",
+    "except": "leaving out readings with",
+    "each": "must hold for each",
+    "by": "split by",
+    "matching": "share of readings that are",
+    "across": "statistic over all",
+    "same": "the same on all",
+    "version_at_least": "oldest version",
+    "version_below": "older than version",
+    "warn": "warn unless",
+    "relative_to": "as a percentage of",
+    "max_gap": "longest hole in the readings",
+    "informational": "only reported",
+    "source_note": "clause or reference",
+    "setup": "set-up",
+    "notes": "note",
+    "substitute": "substitute tool",
+    "duration": "shortest valid run",
+    "takes": "rough length of a run",
+    "warm_up": "warm-up",
+    "cool_down": "pause before each run",
+    "frozen": "frozen setting",
+    "substitutions": "permitted alternatives for",
+    "ok_exit_codes": "exit codes that mean success",
+    "per": "one run covers one",
+    "gpus_per_node": "GPUs in each node",
+    "whole_logs": "logs count whole",
+    "tested": "required configuration",
+    "inspect_from": "readable from",
+    "keys": "signing keys",
+    "slots": "slot",
+    "cables": "cable list",
+}
+_CHOOSING = ("metric", "where", "except", "each", "by", "statistic", "matching")
+
+
+def key_name(key: str) -> str:
+    return _KEY_NAMES.get(key, key.replace("_", " "))
+
+
+def metric_title(metric: str) -> str:
+    """A plan's own metric has no name but its id."""
+    derived = (own[metric] for own in YIELDS.values() if metric in own)
+    return next(derived, metric_named(metric).title)
+
+
+def describe_typed(item: Mapping[str, Any]) -> str:
+    """As much as a draft's unfinished requirement says of its metric and its limits."""
+    limits = {key: item[key] for key in (*Criteria.fields_by_key(), "warn") if key in item}
+    frame = {"id": "-", "stage": "-", "metric": "-"}
+    try:
+        words = []
+        if "metric" in item:
+            choice = {key: item[key] for key in _CHOOSING if key in item}
+            reported = Requirement.model_validate(frame | choice | {"informational": True})
+            stages = cells.to_text("stage", item.get("stage"))
+            words.append(describe_quantity(reported) + (f", in stage {stages}" if stages else ""))
+        if limits:
+            others = {"source": "specification"} | {
+                key: item[key] for key in ("relative_to",) if key in item
+            }
+            text = describe_criterion(Requirement.model_validate(frame | limits | others))
+            words.append(text[0].lower() + text[1:])
+    except ValidationError:
+        words = [f"{key_name(key)} {cells.to_text(key, value)}" for key, value in limits.items()]
+        words[:0] = [metric_title(item["metric"])] if "metric" in item else []
+    return capital(": ".join(words))
+
+
 def describe_quantity(requirement: Requirement) -> str:
-    """What is measured: "The median of burn.rate on each card"."""
+    """What is measured: "The median of “Compute rate” on each card"."""
     if requirement.is_attested:
         return "An answer with evidence, which both parties sign"
-    if name := next(
-        (own[requirement.metric] for own in YIELDS.values() if requirement.metric in own), None
-    ):
-        return f"{name} ({requirement.metric}) {_SUBJECTS[requirement.subjects]}"
-    words = [f"{_statistic(requirement.statistic)} of {requirement.metric}"]
+    title = metric_title(requirement.metric)
+    if any(requirement.metric in own for own in YIELDS.values()):
+        return f"{title} {_SUBJECTS[requirement.subjects]}"
+    name = title if title == requirement.metric else f"“{title}”"
+    words = [f"{_statistic(requirement.statistic)} of {name}"]
     if requirement.matching:
-        words = [
-            f"the share of {requirement.metric} readings that are {_any_of(requirement.matching)}"
-        ]
+        words = [f"the share of {name} readings that are {_any_of(requirement.matching)}"]
     if choice := describe_choice(requirement):
         words.append(f"({choice})")
     words.append(_SUBJECTS[requirement.subjects])
     if requirement.by:
         words.append(f"by {name_some(requirement.by)}")
-    return _capital(" ".join(words))
+    return capital(" ".join(words))
 
 
 def describe_choice(requirement: Requirement) -> str:
@@ -81,7 +156,7 @@ def describe_criterion(requirement: Requirement) -> str:
     if requirement.warn:
         lead = "a warning unless" if words else "only a warning unless"
         words = "; ".join(filter(None, (words, f"{lead} {_demand(requirement, requirement.warn)}")))
-    return _capital(words)
+    return capital(words)
 
 
 def _demand(requirement: Requirement, criteria: Criteria) -> str:
@@ -146,5 +221,5 @@ def _statistic(name: str) -> str:
     return _STATISTICS.get(name, f"percentile {name[1:]}")
 
 
-def _capital(text: str) -> str:
+def capital(text: str) -> str:
     return text[:1].upper() + text[1:]

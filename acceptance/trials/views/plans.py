@@ -19,12 +19,14 @@ from acceptance.trials.forms import PlanForm
 from acceptance.trials.matrix import matrix, schedule_rows, stage_rows
 from acceptance.trials.models import PlanVersion
 from acceptance.trials.owed import deliveries
+from acceptance.trials.plan_changes import MadeChange, changes_between
 from acceptance.trials.services import plans
 from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.views import comments
 from evidence.documents.tree import dump_tree
 from evidence.plan.advice import before_signing
-from evidence.plan.changes import changed_entries, diff
+from evidence.plan.changes import changed_entries
+from evidence.plan.loosening import Effect
 
 
 def _version(visit: Visit, number: int) -> PlanVersion:
@@ -46,11 +48,17 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
     # A signer needs every change since the version in force, not only the last draft's.
     compared = earlier.filter(proposal__state="agreed").last() or earlier.last()
     kept = version.proposal.content["carry_over"]
+    changes = changes_between(compared, version) if compared else []
+    by_id: dict[str | None, list[MadeChange]] = {}
+    for made in changes:
+        by_id.setdefault(made.change.requirement_id, []).append(made)
+    rows = matrix(version.plan)
     return {
         "version": version,
         "plan": version.plan,
         "proposal": version.proposal,
-        "rows": matrix(version.plan),
+        "rows": rows,
+        "marked_rows": [(row, by_id.get(row.requirement.id, [])) for row in rows],
         "stages": stage_rows(version.plan),
         "schedules": schedule_rows(version.plan),
         "advice": [
@@ -58,7 +66,8 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
             *later_checks.departures(visit.trial, version.plan),
         ],
         "compared": compared,
-        "diff": diff(compared.plan, version.plan) if compared else [],
+        "changes": changes,
+        "loosened": sum(made.change.effect is Effect.LOOSENED for made in changes),
         "other_changes": list(_other_changes(compared, version)) if compared else [],
         "departed": awaited_in_vain(visit.trial, version.proposal),
         "kept": list(kept),

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from acceptance.demo.server import Server
 from acceptance.editor import drafts
 from evidence.documents.tree import load_tree
-from evidence.plan import cells, spreadsheet, starters
+from evidence.plan import cells, sheet_columns, starters
 from tests.acceptance.parties import browser_of
 from tests.evidence.plan.test_writing import CUSTOMERS
 
@@ -90,7 +90,7 @@ def test_a_spreadsheet_is_imported_by_its_mapping(parties, page):
     )
 
     assert (
-        "In stage load, every reading of burn.rate on each node: at least 320.5 TFLOP/s."
+        "In stage load, every reading of “Compute rate” on each node: at least 320.5 TFLOP/s."
         in page.get(parties.url("draft")).text
     )
 
@@ -124,7 +124,7 @@ def titles(parties):
 def test_a_row_may_lack_any_column_and_hold_any_text(parties, page):
     drafts.start(parties.customer, None)
     import_sheet(parties, page, "ID,Requirement,Criterion\nA1,GPU temperature under load,≤ 83 °C")
-    for column in set(spreadsheet.COLUMNS) - {"informational"}:
+    for column in set(sheet_columns.COLUMNS) - {"informational"}:
         shaped = {"spread": "x between y", "warn": "≥ {a/b}"}
         text = "a = b" if column in cells.PAIRS else shaped.get(column, "{a/b}")
         import_sheet(parties, page, f"{column}\n{text}")
@@ -132,7 +132,7 @@ def test_a_row_may_lack_any_column_and_hold_any_text(parties, page):
     overview = page.get(parties.url("draft"))
 
     assert "A1 GPU temperature under load" in overview.text
-    assert "Metric: is required." in overview.text
+    assert "How is it measured?" in overview.text
     for place in range(len(titles(parties))):
         url = parties.url("edit-draft", "requirements", place)
         assert page.post(url, answers(page, url)).status_code == 200
@@ -238,13 +238,11 @@ def test_every_criterion_can_be_typed_and_is_read_back(agreed, page):
 
 def test_an_imported_row_shows_all_its_problems(parties, page):
     drafts.start(parties.customer, None)
-    import_sheet(parties, page, "ID,Metric,Statistic,At least\nA1,job.state,share,most")
+    import_sheet(parties, page, "ID,Stage,Metric,Each,Statistic,Min\nA1,a,job.state,x,share,5%")
 
     (row,) = page.get(parties.url("draft")).context["rows"]["requirements"]
 
-    for words, problem in zip(
-        ("`most`", "`source`", "`stage`", "`matching`"), row["problems"], strict=True
-    ):
+    for words, problem in zip(("`x`", "`matching`"), row["problems"], strict=True):
         assert words in problem
 
 

@@ -9,7 +9,8 @@ from evidence.errors import InvalidDocument
 from evidence.plan import parse_plan
 from evidence.plan.advice import cautions
 from evidence.plan.cables import as_download, cable_list_text
-from evidence.plan.changes import diff, unchanged_stages
+from evidence.plan.changes import unchanged_stages
+from evidence.plan.differences import differences
 from evidence.plan.schema import Plan
 
 HEADER = "node,port,switch,switch port\n"
@@ -103,9 +104,10 @@ def test_a_changed_cable_takes_only_its_stage_out_of_a_carry_over():
     assert unchanged_stages(old, moved) == ["load"]
     assert unchanged_stages(old, plan_with("")) == ["load"]
     assert unchanged_stages(old, plan_with(LIST.replace(",", ";"))) == ["inventory", "load"]
-    assert [text for sign, text in diff(old, moved) if sign == "+"] == [
-        "cable: gpu-02,mlx5_0,leaf-1,9"
-    ]
+    (change,) = map(str, differences(old, moved))
+    assert change == (
+        'System: cable list less "gpu-02,mlx5_0,leaf-1,8"; plus "gpu-02,mlx5_0,leaf-1,9"'
+    )
 
 
 def test_a_list_that_nothing_judges_is_pointed_out():

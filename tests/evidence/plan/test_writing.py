@@ -14,7 +14,9 @@ from evidence.plan import parse_plan, spreadsheet, starters
 from evidence.plan.advice import before_signing, cautions
 from evidence.plan.json_schema import plan_schema
 from evidence.plan.obstacles import obstacles
+from evidence.plan.questions import questions
 from evidence.plan.requirement import Requirement
+from tests.evidence.plan.test_buyers_sheets import rows_of
 
 
 def filled(name):
@@ -101,9 +103,7 @@ def test_a_plans_own_metric_is_said_to_need_a_table(bench):
 
 
 def imported(content):
-    header, *rows = spreadsheet.read_rows(content)
-    found = spreadsheet.requirements_from(rows, list(map(spreadsheet.guess, header)))
-    return [document_from(Requirement, item) for item in found]
+    return [document_from(Requirement, item) for item in rows_of(content)]
 
 
 @pytest.mark.parametrize("write", [spreadsheet.as_csv, spreadsheet.as_workbook])
@@ -150,11 +150,14 @@ def test_a_sign_in_words_eats_no_digit():
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("≥ 320,5", "320", "at least or at most"),
+        ("≥ 320,5", "320", "the least, the most"),
         ("≥ 320,5", "≥ 320 and ≥ 5", "twice"),
-        ("yes", "maybe", "yes or no"),
+        ("yes", "maybe", "Must this be met"),
     ],
 )
-def test_a_cell_that_could_mean_two_things_is_refused(old, new, words):
-    with pytest.raises(EvidenceError, match=words):
-        imported(CUSTOMERS.replace(old, new).encode())
+def test_a_cell_that_could_mean_two_things_is_asked_about(old, new, words):
+    row, _ = rows_of(CUSTOMERS.replace(old, new))
+
+    assert words in next(questions(row, {})).words
+    with pytest.raises(EvidenceError, match="unsettled"):
+        document_from(Requirement, row)

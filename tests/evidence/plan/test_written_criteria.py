@@ -12,8 +12,10 @@ from evidence.plan.json_schema import plan_schema
 from evidence.plan.obstacles import obstacles
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
+from evidence.plan.sheet_rows import requirements_from
 from evidence.signoff.retest import closure_plan
 from tests.evidence.bench import table
+from tests.evidence.plan.test_buyers_sheets import rows_of
 
 FRAME = {"id": "A", "stage": "load", "metric": "m", "source": "specification"}
 SPREAD = {"between": "gpus", "at_most": "3 %"}
@@ -68,8 +70,7 @@ def test_a_criterion_is_read_back_and_survives_every_form(bench, rule, words):
     assert document_from(Plan, plan.as_json()).as_json() == plan.as_json()
     jsonschema.validate(bench.plan | {"requirements": [FRAME | rule]}, plan_schema())
     for write in (spreadsheet.as_csv, spreadsheet.as_workbook):
-        header, *rows = spreadsheet.read_rows(write([item.as_json()]))
-        (found,) = spreadsheet.requirements_from(rows, [*map(spreadsheet.guess, header)])
+        (found,) = rows_of(write([item.as_json()]))
         assert document_from(Requirement, found).as_json() == item.as_json()
 
 
@@ -111,7 +112,9 @@ def test_a_criterion_that_cannot_be_meant_is_refused(bench, rule, words):
 
 
 def imported(*rows):
-    return spreadsheet.requirements_from(rows, ["criterion", "warn", "unit", "mandatory"])
+    meanings = ["criterion", "warn", "unit", "mandatory"]
+    sheet = spreadsheet.Sheet("", meanings, list(map(spreadsheet.Row, rows)))
+    return requirements_from(sheet, meanings)
 
 
 def test_a_customers_criteria_are_read_in_their_own_words():
@@ -124,12 +127,10 @@ def test_a_customers_criteria_are_read_in_their_own_words():
     ]
 
 
-def test_a_sheet_tells_of_every_cell_that_cannot_be_read():
-    with pytest.raises(EvidenceError) as refusal:
-        imported(["350", "380", "", "perhaps"], ["≥ 1; ≥ 2", "", "", ""])
-
-    assert [text[:13] for text in refusal.value.problems] == ["Requirement 1"] * 3 + [
-        "Requirement 2"
+def test_a_sheet_keeps_every_cell_that_cannot_be_read():
+    assert imported(["350", "380", "", "perhaps"], ["≥ 1; ≥ 2", "", "", ""]) == [
+        {"unsettled": {"criterion": "350", "warn": "380", "mandatory": "perhaps"}},
+        {"unsettled": {"criterion": "≥ 1; ≥ 2"}},
     ]
 
 

@@ -1,0 +1,58 @@
+# What buyers' wording usually means, the likeliest first. `words` are patterns that must all occur.
+# `healthy` is what a sound machine reports. It stands in where a row says only "Pass", "0" or nothing.
+wordings:
+  - {words: ['\becc\b|memory error|double.bit|\bdbe\b', '\bcorrect[ea]|single.bit|\bsbe\b'], metric: ecc.corrected, each: gpu, statistic: increase, stage: load, healthy: "0"}
+  - {words: ['\becc\b|memory error|double.bit|\bdbe\b', 'error|uncorrect|\bdbe\b', '^(?!.*(\bcorrect[ea]|single.bit))|uncorrect'], metric: ecc.uncorrected, each: gpu, statistic: increase, stage: load, healthy: "0"}
+  - {words: ['\becc\b', 'error', '^(?!.*(correct|.bit))'], metric: ecc.corrected, each: gpu, statistic: increase, stage: load, healthy: "0"}
+  - {words: ['\becc\b', 'enabled|mode|\bon\b', '^(?!.*error)'], metric: ecc.enabled, each: gpu, stage: inventory, healthy: "true"}
+  - {words: ['remap', 'fail'], metric: ecc.remap_failure, each: gpu, stage: inventory, healthy: "false"}
+  - {words: ['remap', 'pending'], metric: ecc.remap_pending, each: gpu, stage: inventory, healthy: "false"}
+  - {words: ['remapped|row.remap', '^(?!.*(fail|pending))'], metric: ecc.remapped_rows, each: gpu, stage: inventory, healthy: "0"}
+  - {words: ['retired page'], metric: ecc.retired_pages, each: gpu, stage: inventory, healthy: "0"}
+  - {words: ['\bxids?\b'], metric: kernel.xid, statistic: count, stage: load, healthy: "0"}
+  - {words: ['\bsxids?\b|nvswitch error'], metric: kernel.sxid, statistic: count, stage: load, healthy: "0"}
+  - {words: ['off the bus|lost gpu'], metric: kernel.gpu_lost, statistic: count, stage: load, healthy: "0"}
+  - {words: ['machine check|\bmce\b'], metric: kernel.mce, statistic: count, stage: load, healthy: "0"}
+  - {words: ['\bsel\b|bmc (event|log)|event log'], metric: sel.event, where: {severity: [fault]}, statistic: count, stage: load, healthy: "0"}
+  - {words: ['throttl|slow.?down'], metric: gpu.clock_event, where: {reason: [hw_slowdown, hw_thermal, hw_power_brake, sw_thermal]}, each: gpu, stage: load, healthy: "false"}
+  - {words: ['\btemp', '\bhbm|memory'], metric: gpu.memory_temperature, each: gpu, stage: load}
+  - {words: ['\btemp', 'inlet|ambient|intake'], metric: host.inlet_temperature, stage: load}
+  - {words: ['\btemp', 'disk|nvme|ssd|drive\b'], metric: disk.temperature, stage: inventory}
+  - {words: ['\btemp', '^(?!.*(hbm|memory|inlet|ambient|intake|disk|nvme|ssd|cpu|coolant|water|room|transceiver))'], metric: gpu.temperature, each: gpu, stage: load}
+  - {words: ['power (limit|cap)|\btdp\b'], metric: gpu.power_limit, each: gpu, stage: load}
+  - {words: ['power', 'gpu|card|draw', '^(?!.*(limit|cap\b|suppl|brake|server|rack|system))'], metric: gpu.power, each: gpu, stage: load}
+  - {words: ['\b(sm|gpu|core|graphics) (clock|freq)'], metric: gpu.sm_clock, each: gpu, stage: load}
+  - {words: ['(gpu|accelerator|card) (model|type|name)'], metric: gpu.model, each: gpu, stage: inventory}
+  - {words: ['(gpu|card) (count|quantity)|(number|count) of (gpu|card)|gpus (per|in|detected|present)'], metric: validity.card_count, stage: inventory}
+  - {words: ['(gpu|hbm\w*) (memory|capacity|size)|vram|memory per gpu', '^(?!.*(bandwidth|temp|error|clock))'], metric: gpu.memory_total, each: gpu, stage: inventory}
+  - {words: ['\bdriver'], metric: driver.version, stage: inventory}
+  - {words: ['vbios|gpu firmware'], metric: gpu.vbios, each: gpu, stage: inventory}
+  - {words: ['\b(cpu|processor)s?( model| type|$)'], metric: cpu.model, stage: inventory}
+  - {words: ['\bram\b|(system|host) memory', '^(?!.*(bandwidth|speed|error))'], metric: memory.total, stage: inventory}
+  - {words: ['dcgm|diagnostic', '^(?!.*version)'], metric: diag.status, each: gpu, stage: diagnostics, healthy: pass}
+  - {words: ['burn|stress'], metric: burn.status, each: gpu, stage: load, healthy: pass}
+  - {words: ['\bhpl\b|linpack'], metric: hpl.rate, stage: hpl}
+  - {words: ['burn|flop|comput|gemm|\b[bf][fp]\d\d\b'], metric: burn.rate, each: gpu, statistic: median, stage: load}
+  - {words: ['nccl|rccl|all.?reduce|bus.?(bw|bandwidth)', '^(?!.*version)'], metric: nccl.busbw, statistic: max, stage: collective}
+  - {words: ['nvlink', 'error|\bcrc\b'], metric: nvlink.errors, each: gpu, statistic: increase, stage: load, healthy: "0"}
+  - {words: ['nvlink', '\bup\b|active|status|state'], metric: nvlink.active, each: gpu, stage: inventory, healthy: "true"}
+  - {words: ['nvlink|p2p|peer.to.peer|gpu.to.gpu', 'bandwidth|throughput|\bbw\b'], metric: p2p.bandwidth, each: gpu_pair, stage: copies}
+  - {words: ['nvlink|p2p|peer.to.peer|gpu.to.gpu', 'bandwidth|throughput|\bbw\b'], metric: nvbandwidth.bandwidth, where: {test: [device_to_device_memcpy_read_ce]}, each: gpu_pair, stage: copies}
+  - {words: ['host.to.(device|gpu)|\bh2d\b|pcie bandwidth'], metric: nvbandwidth.bandwidth, where: {test: [host_to_device_memcpy_ce]}, each: gpu, stage: copies}
+  - {words: ['(device|gpu).to.host|\bd2h\b'], metric: nvbandwidth.bandwidth, where: {test: [device_to_host_memcpy_ce]}, each: gpu, stage: copies}
+  - {words: ['pci', 'width|lanes', '^(?!.*bandwidth)'], metric: validity.pcie_width, each: gpu, stage: load}
+  - {words: ['pci', '\bgen|speed'], metric: validity.pcie_generation, each: gpu, stage: load}
+  - {words: ['pci', 'replay'], metric: pcie.replays, each: gpu, statistic: increase, stage: load, healthy: "0"}
+  - {words: ['\baer\b|pcie errors'], metric: kernel.aer, statistic: count, stage: load, healthy: "0"}
+  - {words: ['infiniband|\bib\b|rdma|roce|ib_\w+', 'bandwidth|throughput|bw\b'], metric: rdma.bandwidth, stage: ports}
+  - {words: ['infiniband|\bib\b|rdma|roce|ib_\w+', 'latency|lat\b'], metric: rdma.latency, stage: ports}
+  - {words: ['infiniband|\bib\b', 'error|flap'], metric: ib.errors, statistic: increase, stage: load, healthy: "0"}
+  - {words: ['infiniband|\bib\b', 'rate|speed'], metric: ib.rate, where: {link_layer: [InfiniBand]}, stage: inventory}
+  - {words: ['infiniband|\bib\b', 'state|status|active|\bup\b'], metric: ib.state, where: {link_layer: [InfiniBand]}, stage: inventory, healthy: Active}
+  - {words: ['cabling|cable (map|list)'], metric: cable.status, stage: inventory, healthy: ok}
+  - {words: ['iops'], metric: storage.iops, stage: disks}
+  - {words: ['disk|nvme|ssd|storage', 'read|write|throughput|bandwidth'], metric: storage.bandwidth, stage: disks}
+  - {words: ['disk|nvme|ssd|drive\b', 'health|smart'], metric: disk.status, stage: inventory, healthy: pass}
+  - {words: ['stream|triad|memory bandwidth'], metric: stream.bandwidth, where: {kernel: [triad]}, stage: memory}
+  - {words: ['\bpsus?\b|power suppl'], metric: psu.health, stage: inventory, healthy: pass}
+  - {words: ['training|tokens', 'throughput|tokens', '^(?!.*(inference|serving))'], metric: train.throughput, each: run, statistic: median, stage: training}
