@@ -13,6 +13,7 @@ from evidence.plan.fields import Nodes, named_nodes
 from evidence.plan.profiles import FABRICS, LENGTHS, hardware, plan_for
 from evidence.plan.sheet_rows import UNSETTLED, requirements_from
 from evidence.plan.spreadsheet import Sheet
+from evidence.plan.suggestions import with_versions
 
 _NO = ("", "false", "no", "off", "n", "f", "0")
 
@@ -97,6 +98,8 @@ class ItemForm(forms.Form):
                     )
             except ValueError as error:
                 self.add_error(ask.key, capfirst(str(error)))
+        if self._before and "metric" in self.fields and "metric" not in self._before:
+            self.item = with_versions(self.item)  # its bound was imported with no metric
         for key in (
             key for key in ("name", "title") if key not in self._section.schema.model_fields
         ):

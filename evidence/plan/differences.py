@@ -9,7 +9,7 @@ from typing import Any
 
 from evidence.plan import cells, wording
 from evidence.plan.loosening import Effect, Place, effect_of
-from evidence.plan.schema import Plan, Stage
+from evidence.plan.schema import Plan
 
 #: What one item of each section is called, and the keys that tell it from the others.
 _ITEMS = {
@@ -22,9 +22,10 @@ _ITEMS = {
     "references": ("Reference table", ()),
     "slots": ("", ("node", "bus_id")),
 }
-_VALUES = {
-    "source": wording.SOURCES,
-    "each": {"gpu": "card", "gpu_pair": "pair of cards", "node_pair": "pair of nodes"},
+#: What holds where a plan does not state these.
+_USUAL = {
+    "requirements": {"each": "node", "statistic": "every", "informational": False},
+    "stages": {"repeats": 1, "reruns": 0, "ok_exit_codes": [0]},
 }
 _LONG_LIST = 8
 
@@ -134,7 +135,7 @@ def _whole(place: Place, plan: Plan, item: Mapping[str, Any]) -> str:
         rule = next(one for one in plan.requirements if one.id == place[1])
         criterion = wording.describe_criterion(rule)
         sentence = [f"{wording.describe_quantity(rule)}: {criterion[0].lower()}{criterion[1:]}"]
-        said = ("id", "title", "metric", *cells.BOUNDS)
+        said = ("id", "title", "metric", "each", "statistic", *cells.BOUNDS)
     rest = (
         f"{key} {value}"
         if place[0] == "references"
@@ -148,9 +149,8 @@ def _whole(place: Place, plan: Plan, item: Mapping[str, Any]) -> str:
 def _replaced(place: Place, keys: Place, was: Any, now: Any, is_sole_bound: bool) -> str:
     key = "" if _is_own_word(place) else place[-1]
     names = [*map(wording.key_name, keys[:-1]), wording.key_name(key) or place[-1]][: len(keys)]
-    if was is None and place[0] == "stages" and key in ("repeats", "reruns", "ok_exit_codes"):
-        usual = Stage.model_fields[key].default
-        was = None if _text(key, usual) == _text(key, now) else usual
+    if (usual := _USUAL.get(place[0], {}).get(key)) not in (was, now):
+        was, now = (usual if one is None else one for one in (was, now))
     are_lists = isinstance(was, list) and isinstance(now, list)
     if are_lists and (key == "cables" or max(len(was), len(now)) > _LONG_LIST):
         return " ".join((*names, _in_long_list(key, was, now)))
@@ -175,14 +175,12 @@ def _text(key: str, value: Any) -> str:
         return "not stated"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if key == "metric":
-        return wording.metric_title(value)
     if key == "spread" or (key == "nodes" and isinstance(value, dict)):
         return cells.to_text(key, value)
     if isinstance(value, dict):
         return ", ".join(f"{name} {_text('', own)}" for name, own in value.items()) or "none"
     if isinstance(value, list | tuple):
         return cells.to_text("one_of", list(value)) or "none"
-    text = _VALUES.get(key, {}).get(value, str(value))
+    text = wording.value_name(key, str(value))
     is_prose = key in ("title", "method", "purpose", "command", "description", "source_note")
     return f"“{text}”" if is_prose or not text.strip() else text

@@ -105,6 +105,8 @@ def _limits_in_the_title(item: Item) -> list[Answer]:
     """As in "GPU temperature must not exceed 85 °C"."""
     title = str(item.get("title") or "")
     for start in (found.end() for found in re.finditer(r"\s+", title[:200])):
+        if re.search(r"(?i)\b(no|not|never)\b|n't", title[:start]):
+            break  # "No card is above 85 °C" is no floor
         with suppress(Unclear):
             if (keys := read_criterion(title[start:])).keys() & {*cells.BOUNDS} - {"equals"}:
                 return [Answer(wording.describe_typed(keys), with_versions(item | keys))]
@@ -116,11 +118,16 @@ def _metrics(item: Item, stages: Mapping[str, Sequence[str]]) -> Iterator[Answer
     typed = item.get(UNSETTLED, {}).get("metric", "")
     if typed and typed != item.get("title"):
         rest[NOTE] = rest.get(NOTE, {}) | {"Measured quantity": typed}
+    is_yes_or_no = plain_word(rest.get("equals", "yes")) in ("pass", "true", "present")
+    measured = rest
+    if is_yes_or_no and "equals" in rest:
+        # "Pass" beside "Temperature stays below 85 °C" means that limit.
+        unlimited = {key: value for key, value in rest.items() if key != "equals"}
+        measured = next((one.item for one in _limits_in_the_title(unlimited)), rest)
     for text in filter(None, (typed, item.get("title"), item.get("method"))):
-        if found := list(suggestions(rest, str(text), stages)):
+        if found := list(suggestions(measured, str(text), stages)):
             yield from (Answer(wording.describe_typed(rule), rule) for rule in found)
             break
-    is_yes_or_no = plain_word(rest.get("equals", "yes")) in ("pass", "true", "present")
     has_more = rest.keys() & {*_LIMITS} - {"equals"} or CRITERION in rest.get(UNSETTLED, {})
     if rest.get("title") and is_yes_or_no and not has_more:
         rule = {key: rest[key] for key in rest if key not in ("stage", "each", "statistic")}

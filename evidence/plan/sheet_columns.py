@@ -31,6 +31,7 @@ _SYNONYMS = {
     "method": "test test_method tool procedure verification verification_method",
     "at_least": "min minimum lower_bound lower_limit min_value lsl",
     "at_most": "max maximum upper_bound upper_limit max_value usl",
+    "informational": "optional",
     "one_of": "allowed_values",
     "none_of": "banned_values",
     "version_at_least": "min_version minimum_version",
@@ -63,7 +64,7 @@ def guess(heading: str) -> str:
 def guesses(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     """A meaning for each column. What is unknown, or belies its heading, is a note."""
     columns = [[row[at] for row in rows if row[at]] for at in range(len(header))]
-    found = [_by_content(guess(name), own) for name, own in zip(header, columns, strict=True)]
+    found = [_by_content(name, own) for name, own in zip(header, columns, strict=True)]
     naming = [at for at, meaning in enumerate(found) if meaning in ("title", "metric", "method")]
     if {CRITERION, *cells.BOUNDS}.isdisjoint(found):
         # After "Parameter", a column "Requirement" holds the criteria.
@@ -79,12 +80,12 @@ def guesses(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _by_content(meaning: str, texts: Sequence[str]) -> str:
-    words = {text.casefold() for text in texts}
-    if meaning == MANDATORY and words:
-        is_a_ranking = "2" in words
-        if is_a_ranking or words.isdisjoint((*YES, *NO, *MUST, *NEED_NOT)):
-            return NOTE
+def _by_content(heading: str, texts: Sequence[str]) -> str:
+    meaning, words = guess(heading), {text.casefold() for text in texts}
+    is_vague = meaning == MANDATORY and not re.search(r"(?i)mandatory|m/o", heading)
+    if is_vague and words.isdisjoint(word for word in (*MUST, *NEED_NOT) if len(word) > 1):
+        # "Priority: 0" and "Required: 0" must not make a row optional.
+        return CRITERION if "required" in heading.lower() and words - {"yes", "no"} else NOTE
     if meaning == "source" and words and set(get_args(Source)).isdisjoint(map(schema_key, words)):
         return "source_note"
     return meaning or NOTE

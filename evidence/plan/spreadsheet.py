@@ -46,7 +46,8 @@ class Sheet:
     def looks_like_a_matrix(self) -> bool:
         """Rather than a cover, a list of revisions or the like."""
         judging = {CRITERION, MANDATORY, "metric", *cells.BOUNDS}
-        return not self.is_hidden and not judging.isdisjoint(self.guesses)
+        is_named = any(name.casefold().startswith("requirement") for name in self.header)
+        return not self.is_hidden and (is_named or not judging.isdisjoint(self.guesses))
 
 
 def read_sheets(content: bytes) -> list[Sheet]:

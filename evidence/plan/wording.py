@@ -85,6 +85,16 @@ def key_name(key: str) -> str:
     return _KEY_NAMES.get(key, key.replace("_", " "))
 
 
+def value_name(key: str, value: str) -> str:
+    if key in ("statistic", "across"):
+        return _statistic(value)
+    if key == "each":
+        return _SUBJECTS[value].split(" each ")[1]
+    if key == "metric":
+        return metric_title(value)
+    return SOURCES[value] if key == "source" else value
+
+
 def metric_title(metric: str) -> str:
     """A plan's own metric has no name but its id."""
     derived = (own[metric] for own in YIELDS.values() if metric in own)
@@ -108,6 +118,8 @@ def describe_typed(item: Mapping[str, Any]) -> str:
             }
             text = describe_criterion(Requirement.model_validate(frame | limits | others))
             words.append(text[0].lower() + text[1:])
+        elif item.get("informational"):
+            words.append("reported only")
     except ValidationError:
         words = [f"{key_name(key)} {cells.to_text(key, value)}" for key, value in limits.items()]
         words[:0] = [metric_title(item["metric"])] if "metric" in item else []

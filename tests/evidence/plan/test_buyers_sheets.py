@@ -210,6 +210,20 @@ def test_a_requirement_that_looks_like_a_heading_is_kept():
     assert [row["title"] for row in rows] == ["Fans shall spin", "B", "Burn for 72 h"]
 
 
+@pytest.mark.parametrize("heading", ["Priority", "Required", "Type"])
+def test_a_zero_under_a_vague_heading_makes_nothing_optional(heading):
+    assert not any("informational" in row for row in rows_of(f"Check,{heading}\nA,0\nB,1"))
+
+
+def test_a_limit_in_the_title_is_offered_unless_a_negation_precedes_it():
+    plain, negated = rows_of(
+        "Check,Limit\nGPU temperature must not exceed 85 °C,Pass\nNo temperature above 85 °C,Pass"
+    )
+
+    assert first_answers(plain)["at_most"] == "85 °C"
+    assert first_answers(negated)["metric"] == "attested"
+
+
 def test_every_suggestion_is_a_rule_that_can_pass():
     rows = []
     for entry in suggestions._usual():
