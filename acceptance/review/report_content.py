@@ -17,7 +17,7 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.evaluation import summaries_of, workload_review
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
-from acceptance.trials.plan_changes import changes_between
+from acceptance.trials.plan_changes import MadeChange, changes_between
 from acceptance.trials.snapshot import FrozenRun, Snapshot
 from evidence.judging.evaluation import Evaluation as Result
 from evidence.measuring.facts import FACTS, INLET, VERSIONS
@@ -216,6 +216,6 @@ def _plan_changes(evaluation: Evaluation) -> Iterator[tuple[Any, list[str]]]:
     )
     earlier = None
     for version in versions.order_by("number"):
-        changes = changes_between(earlier, version) if earlier else []
+        changes: list[MadeChange] = changes_between(earlier, version) if earlier else []
         yield version, [f"{one.change.effect}. {one}.".removeprefix(". ") for one in changes]
         earlier = version

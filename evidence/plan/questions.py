@@ -93,7 +93,7 @@ def _only_reported(item: Item, unread: str = "") -> Answer:
     """Its limits are kept as a note."""
     typed = (item.get(UNSETTLED, {}).get(key) for key in (CRITERION, "warn"))
     limits = {key: item[key] for key in _LIMITS if item.get(key)}
-    target = "; ".join(filter(None, (limits and wording.describe_typed(limits), unread, *typed)))
+    target = "; ".join(filter(None, (wording.describe_typed(limits), unread, *typed)))
     rest = _without(item, CRITERION, "warn", MANDATORY)
     rest = {key: value for key, value in rest.items() if key not in (*_LIMITS, "source")}
     if target:

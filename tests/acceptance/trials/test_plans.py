@@ -140,14 +140,14 @@ def test_a_stale_form_keeps_its_text_and_can_be_sent_again(parties):
     assert 'name="after" value="1"' in page.text
 
 
-def test_a_changed_threshold_is_shown_as_a_diff_and_needs_new_runs(agreed):
+def test_a_changed_threshold_is_shown_in_words_and_needs_new_runs(agreed):
     agreed.run(rates(160, 170))
 
     agreed.propose(STRICTER)
     assert agreed.result.verdict == "pass"
     page = browser_of(agreed.supplier).get(agreed.url("sign-plan", 2)).text
-    assert "100 GB/s" in page
-    assert "150 GB/s" in page
+    assert "100 → 150 GB/s, by the customer" in page
+    assert "Loosened" not in page
 
     agreed.agree(STRICTER)
     assert agreed.result.verdict == "insufficient"
