@@ -112,6 +112,31 @@ class Dispatcher:
                 for format in recognise_stretch(stretch.written):
                     if format not in tried:
                         self._read_as(format, formats[0], stretch, place, first)
+        for format in catalog.FORMATS.values():
+            if format is not formats[0] and format.find_log:
+                self._read_log_within(format, format.find_log(part.timed), part, place, first)
+
+    def _read_log_within(
+        self,
+        format: Format,
+        around: tuple[int, int] | None,
+        part: Part,
+        place: str | None,
+        first: int,
+    ) -> None:
+        """A log among other output shows what did not happen, as it would in a file of its own."""
+        if around is None:
+            return
+        log = replace(part, written=part.timed.between(*around), unhosted=None)
+        with self.findings.apart(place, format.id):
+            found = Collector()
+            coverage = format.read(log.text_for(format), found)
+            if part.cut:
+                found.cut_off(part.cut)
+            batches = _unreported(found.batches(), self.findings.outputs[first:])
+            watches = self._watches(format, batches, found, part)
+            output = ToolOutput(format.id, format.kind, batches, coverage, _digest(log), watches)
+            self._keep(output, found, log, place)
 
     def _read_as(
         self, format: Format, surest: Format, part: Part, place: str | None, first: int

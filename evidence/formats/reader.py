@@ -241,6 +241,8 @@ class Format:
     recognise_command: Callable[[str], bool] | None = None
     #: Words that mark an event. A text that has one anywhere is offered to this reader too.
     marks: tuple[str, ...] = ()
+    #: Finds its log among other tools' output, and gives the numbers of the lines around it.
+    find_log: Callable[[Text], tuple[int, int] | None] | None = None
 
 
 def snake_case(name: str) -> str:

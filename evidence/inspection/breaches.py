@@ -160,7 +160,11 @@ class _Breaches:
         source: Source | None,
         addition: str,
     ) -> Iterator[Finding]:
-        fields = fields | {"test": fields.get("test", "").replace("_", " ")}
+        fields = fields | {
+            "test": fields.get("test", "").replace("_", " "),
+            # ipmitool gives a sensor's number where it does not know its name.
+            "sensor": re.sub(r" #0x[0-9a-f]{2}$", "", fields.get("sensor", "")),
+        }
         wording = self._chosen.check.sign.of_case(f"{fields['value']} {fields['test']}".strip())
         severity, lead = wording.severity, ""
         is_nobodys = len(nodes) > 1 and self._stage_of[run] not in ACROSS_NODES

@@ -1,6 +1,8 @@
 """An answer's comparisons as charts, with a section for each kind of hardware."""
 
+import re
 from collections.abc import Iterable
+from unicodedata import east_asian_width
 
 from evidence.hosts import name_some
 from evidence.inspection.answer import Comparison, Point
@@ -28,8 +30,7 @@ def _picture(comparison: Comparison) -> Picture:
     limits = [one for one in (comparison.lower_limit, comparison.upper_limit) if one is not None]
     values = [point.value for point in comparison.points] + limits
     plot = Plot(min(values), max(values))
-    # Shorter names first, so that gpu2 stands before gpu10.
-    nodes = sorted({point.node for point in comparison.points}, key=lambda name: (len(name), name))
+    nodes = sorted({point.node for point in comparison.points}, key=_name_order)
     across = {node: (place + 0.5) / len(nodes) for place, node in enumerate(nodes)}
     flagged = [point for point in comparison.points if point.is_flagged]
     step = (plot.high - plot.low) / _STEPS * 2
@@ -42,13 +43,28 @@ def _picture(comparison: Comparison) -> Picture:
     usual = {coarsely(point) for point in comparison.points if not point.is_flagged}
     plot.dots(sorted(usual))
     plot.crosses(sorted(set(map(coarsely, flagged))))
-    labels = min(len(nodes), _ROOM // (min(len(nodes[-1]), _LONGEST_NAME) + 1))
-    for node in (nodes[int((n + 0.5) * len(nodes) / labels)] for n in range(labels)):
+    for node in _labelled(across, [point.node for point in sorted(flagged, key=lambda p: p.value)]):
         plot.label(
             across[node], node if len(node) <= _LONGEST_NAME else f"…{node[1 - _LONGEST_NAME :]}"
         )
     unit = f"In {in_words(comparison.unit)}. " if comparison.unit else ""
     return plot.picture(comparison.title, unit + _caption(flagged))
+
+
+def _name_order(name: str) -> str:
+    """gpu2 stands before gpu10."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name.casefold())
+
+
+def _labelled(across: dict[str, float], flagged: list[str]) -> list[str]:
+    """As many nodes as there is room to name. Those that stand out come first."""
+    widest = max(sum(1 + (east_asian_width(c) == "W") for c in n[-_LONGEST_NAME:]) for n in across)
+    gap, chosen = (widest + 1) / _ROOM, list[str]()
+    inside = (node for node in across if gap / 4 <= across[node] <= 1 - gap / 4)
+    for node in (*flagged, *inside):
+        if all(abs(across[node] - across[other]) >= gap for other in chosen):
+            chosen.append(node)
+    return sorted(chosen, key=across.__getitem__)
 
 
 def _caption(flagged: list[Point]) -> str:

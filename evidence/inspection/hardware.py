@@ -5,10 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 from typing import Any, TypeVar
 
+from evidence.formats.hardware.ipmi_sensors import POWER_SUPPLY
 from evidence.inspection.stages import INVENTORY, NODE_PAIRS
 from evidence.inspection.survey import COLLECTIVE, Survey
+from evidence.judging.references import FEWEST_PEERS
 from evidence.metrics.spellings import label_key, same_label
 from evidence.plan import profiles
 
@@ -26,6 +29,7 @@ _DEVICE_KINDS = {
     "Infiniband controller": "InfiniBand adapters",
     "Ethernet controller": "Ethernet adapters",
     "Non-Volatile memory controller": "NVMe disks",
+    "Bridge": "bridge chips (such as NVSwitches)",
 }
 
 
@@ -209,6 +213,18 @@ class Hardware:
     @property
     def burnt_long_enough(self) -> list[str]:
         return [node for node, survey in self.surveys.items() if not survey.has_brief_burn]
+
+    @property
+    def usual_burn_degrees(self) -> int:
+        """The median card's temperature in the burn. 0 if too few cards show one."""
+        degrees = [one for survey in self.surveys.values() for one in survey.burn_degrees]
+        return round(median(degrees)) if len(degrees) >= FEWEST_PEERS else 0
+
+    @cached_property
+    def fans(self) -> list[str]:
+        """Those that spin on most servers. A spare power supply may stop its own."""
+        usual = self._usual(lambda one: one.spinning_fans, "sensor.status")
+        return [name for name in usual if not POWER_SUPPLY.search(name)]
 
     def ran_all_reduce(self, *, is_named: bool) -> list[str]:
         """The nodes that ran it on all their cards. Older releases do not name the collective."""

@@ -26,7 +26,7 @@ _PARTLY_ABSENT = (Reason.MISSING_SUBJECT, Reason.UNAVAILABLE, Reason.NOT_TESTED)
 _WHOLE = "Send the whole file, or repeat the test."
 _WORDS = {
     Reason.CUT_OFF: ("An output stops part of the way, and its end may hold a failure.", _WHOLE),
-    Reason.DAMAGED_FILE: ("A file is damaged: {what}", _WHOLE),
+    Reason.DAMAGED_FILE: ("A file is damaged. {cause}", _WHOLE),
     Reason.LEFT_OUT: ("Part of a file could not be read: {cause}", _WHOLE),
     Reason.ANOTHER_NODE: ("A file under its name is another server's: {what}", SEND_ITS_OWN),
     Reason.COUNTED_TWICE: ("A result is a copy: {what}", SEND_ITS_OWN),
@@ -47,9 +47,18 @@ def on_files(examination: Examination, of_delivery: Iterable[Doubt]) -> Iterator
                 text, request = "A test failed: {cause}", "Mend the cause, and repeat the test."
             what = doubt.what.replace(doubt.source.path, "it", 1) if doubt.source else doubt.what
             cause = what.partition(" (")[2].removesuffix(")") or what
+            if doubt.reason is Reason.DAMAGED_FILE:
+                cause = _damage(what)
             text = text.format(what=f"{what.rstrip('.')}.", cause=f"{cause.rstrip('.')}.")
             for node in (node for node in doubt.nodes if node in examination.hardware_of):
                 yield Finding(node, severity, topic, text, request, run=run, source=doubt.source)
+
+
+def _damage(what: str) -> str:
+    if "The compressed data" in what:
+        return "It is cut short or garbled, and could not be unpacked"
+    cause = what.partition("could not be read: ")[2] or what
+    return cause[:1].upper() + cause[1:]
 
 
 def against_peers(examination: Examination) -> Iterator[Finding]:

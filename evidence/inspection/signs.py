@@ -58,7 +58,8 @@ def _tells_of(earlier: Finding, later: Finding) -> bool:
     if later.topic == "error":
         # A bare error, or a reset, follows from a fault that is already told.
         is_a_fault = earlier.severity is Status.FAULTY and later.is_named
-        return same_part and (same_file or is_a_fault)
+        same_line = later.source and later.source.line and earlier.source == later.source
+        return bool(same_line) or (same_part and (same_file or is_a_fault))
     if later.topic == "file":
         return same_file and earlier.topic in ("file", "error", "collective", "copy")
     if later.topic == PARTIAL:

@@ -31,7 +31,7 @@ _SHORTEST_BURN_SECONDS = 45
 _NOTED = {
     **dict.fromkeys(("gpu.model", "gpu.device_id", "gpu.serial", "gpu.vbios"), ()),
     **dict.fromkeys(("driver.version", "system.model", "system.serial", "nccl.ranks"), ()),
-    **dict.fromkeys(("pci.class", "nvlink.active", "topology.path"), ()),
+    **dict.fromkeys(("pci.class", "nvlink.active", "topology.path", "sensor.status"), ()),
     "ib.state": ("device", "port", "link_layer"),
     "ib.rate": ("device", "port", "link_layer"),
     "nic.link_up": ("interface",),
@@ -77,6 +77,10 @@ class Survey:
     unnamed_are_all_reduce: set[bool] = field(default_factory=set)
     #: A card's first batch includes its start, so a burn of a few batches shows no speed.
     has_brief_burn: bool = False
+    #: Each card's median temperature in each burn.
+    burn_degrees: list[float] = field(default_factory=list)
+    #: The sensors that show a speed above 0 RPM.
+    spinning_fans: dict[str, None] = field(default_factory=dict)
 
     def values(self, metric: str) -> list[Value]:
         return [one.value for one in self.noted.get(metric, ())]
@@ -135,6 +139,13 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
         is_late = not series.readings.known.all()
         if series.node and is_late and np.ptp(series.readings.seconds) < _SHORTEST_BURN_SECONDS:
             surveys[series.node].has_brief_burn = True
+    for series in run.series("burn.temperature") if "burn.temperature" in held else ():
+        if series.node and series.readings.known.any():
+            surveys[series.node].burn_degrees.append(float(np.nanmedian(series.readings.numbers)))
+    for series in run.series("sensor.reading") if "sensor.reading" in held else ():
+        is_a_fan = series.origin.unit == "RPM" and "sensor" in series.labels
+        if series.node and is_a_fan and (series.readings.numbers > 0).any():
+            surveys[series.node].spinning_fans[series.labels["sensor"]] = None
     if stage == COLLECTIVE:
         _note_collectives(run, surveys)
 

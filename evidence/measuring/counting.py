@@ -33,7 +33,7 @@ _CARD_FACTS = ("gpu.uuid", "gpu.model", "gpu.serial")
 #: Like facts, these tell of a part that is there, and not of a test that was made.
 _STATES_OF_PARTS = ("disk.status", "psu.health", "sensor.status")
 #: A bus address in these events may be a switch's or a bridge's.
-_OF_ANY_DEVICE = ("kernel.aer", "kernel.sxid", "kernel.mlx5")
+_OF_ANY_DEVICE = ("kernel.aer", "kernel.sxid", "kernel.mlx5", "kernel.link_flap")
 _TOTALS = ("aggregated", "all clients", "mixed", "total", "all", "sum")
 _DEVICE_LABELS = ("device", "interface", "lid", "src_guid")
 _UNAVAILABLE = "the tool reports it as unavailable"

@@ -13,14 +13,16 @@ from evidence.plan.requirement import VALUE, Requirement
 WORDS = {
     ("kernel.aer", VALUE): "corrected nonfatal fatal",
     ("kernel.mce", VALUE): "corrected uncorrected",
-    ("kernel.nvme", VALUE): "timeout controller_down io_error",
+    ("kernel.nvme", VALUE): "timeout controller_down io_error left_array",
+    ("kernel.host", VALUE): "hard_lockup file_system_error hardware_error_logged",
     ("kernel.edac", "cause"): "correctable uncorrectable",
     ("kernel.mlx5", "flap"): "true false",
     ("kernel.mlx5", VALUE): (
         "link_down link_up cable_unplugged cable_error insufficient_power overheated health_error"
     ),
     ("kernel.amdgpu", VALUE): (
-        "uncorrectable_error correctable_error deferred_error ring_timeout page_fault reset"
+        "uncorrectable_error correctable_error deferred_error ring_timeout page_fault reset "
+        "firmware_timeout overheated"
     ),
     ("sel.event", "severity"): "fault warning info",
     ("cable.status", VALUE): "ok miswired missing slow flapping",

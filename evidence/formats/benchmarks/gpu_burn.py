@@ -90,7 +90,10 @@ FORMAT = Format(
     title="gpu-burn",
     command="gpu_burn 3600",
     kind=OutputKind.BENCHMARK,
-    metrics=("burn.rate", "burn.errors", "burn.temperature", "burn.status", TOOL_ERROR),
+    metrics=(
+        *("burn.rate", "burn.rate_kept", "burn.errors", "burn.temperature", "burn.status"),
+        *("burn.duration", TOOL_ERROR),
+    ),
     notes={"burn.rate": "Unavailable while the card's count of work stands still"},
     failure_lines=or_crash(_FAILURES),
     recognise=recognise,

@@ -9,7 +9,8 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from evidence.formats.benchmarks.gpu_burn_stalls import stalls
+from evidence.formats.benchmarks.gpu_burn_fading import fading
+from evidence.formats.benchmarks.gpu_burn_stalls import Stall, stalls
 from evidence.formats.benchmarks.scanning import (
     add_error,
     add_setting,
@@ -130,7 +131,7 @@ class Burn:
         """Report this run, and return an empty one for what follows."""
         seconds = self.stated_seconds or self._dated_seconds()
         self._check_progress(seconds)
-        self._drop_stalled_rates(seconds)
+        self._check_rates(seconds)
         self._add(self.rates)
         self._add(self.errors)
         if 0 < self.cards < len(self.uuids):
@@ -151,6 +152,9 @@ class Burn:
                 add_error(self.found, message, number, labels)
         if len(self.verdicts) < max(self.cards, 1):
             self.found.cut_off("The burn stops before it has said OK or FAULTY of every card.")
+        elif seconds:
+            line = self.lines[-1] if self.lines else self.verdicts[0][2]
+            self.found.add("burn.duration", seconds, "s", line=line)
         if seconds:
             share = float(self.progress[-1]) / 100 if self.progress and not self.verdicts else 1
             for gpu in {self._identity(column)["gpu"] for column in range(self.cards or 1)}:
@@ -181,21 +185,30 @@ class Burn:
                     Severity.LEFT_OUT,
                     f"the progress lines for {holes.max():.0f} % of the burn are missing",
                     line=self.lines[holes.argmax()],
-                    metrics=("burn.rate", "burn.errors", "burn.temperature"),
+                    metrics=("burn.rate", "burn.rate_kept", "burn.errors", "burn.temperature"),
                 )
 
-    def _drop_stalled_rates(self, seconds: int | None) -> None:
+    def _check_rates(self, seconds: int | None) -> None:
+        """Drops the rates of a card that stalled, and reports how steady the others were."""
         if not (rows := self.rates.rows):
             return
         percents = np.array(self.progress, np.float64)[np.array(rows)]
         counts = np.frombuffer(self.counts).reshape(-1, self.cards)
         rates = np.frombuffer(self.rates.values).reshape(-1, self.cards)
         for column in range(self.cards):
-            for first, last in stalls(percents, counts[:, column], seconds, self.batch_size):
+            labels = self._identity(column)
+            stopped = list(stalls(percents, counts[:, column], seconds, self.batch_size))
+            for first, last in stopped:
                 rates[first + 1 : last + 1, column] = math.nan
+            if len(zeros := np.flatnonzero(rates[:, column] == 0)):
+                stopped.append(Stall(max(zeros[0] - 1, 0), zeros[-1]))
+            for first, last in stopped:
                 text = f"GPU {column} did no work from {percents[first]} % to {percents[last]} %"
-                line, labels = self.lines[rows[last]], self._identity(column)
+                line = self.lines[rows[last]]
                 self.found.problem(Severity.FAILED, text, line=line, labels=labels)
+            if faded := fading(percents, rates[:, column]):
+                line = self.lines[rows[faded.row]]
+                self.found.add("burn.rate_kept", faded.kept_percent, "%", line=line, labels=labels)
 
     def _identity(self, column: int) -> dict[str, str | None]:
         if self.cards == 1 and len(self.initialised) == 1:

@@ -21,6 +21,8 @@ _HEADING = "NIC statistics:"
 # A name may hold spaces and colons: `[0]: rx_ucast_packets`.
 _ROW = re.compile(r"(\S.{0,99}?): +([0-9]{1,20})")
 _OPENING = re.compile(rf"{_HEADING}\s{{1,80}}{_ROW.pattern}")
+#: Frames with a bad checksum, as the drivers of Mellanox, Intel and Broadcom adapters name them.
+_DAMAGED = re.compile(r"(?:port\.)?rx_(?:crc_errors(?:_phy|\.nic)?|fcs_err(?:ors|_frames))")
 _FAILURE = re.compile(r"Cannot get stats|no stats available")
 
 
@@ -56,6 +58,8 @@ def read(text: Text, found: Collector) -> Coverage:
             repeat = seen[row[1]] if seen[row[1]] > 1 else None
             labels = {**interface, "name": row[1], "repeat": repeat}
             found.add("nic.counter", float(row[2]), line=number, labels=labels)
+            if _DAMAGED.fullmatch(row[1]):
+                found.add("nic.errors", float(row[2]), line=number, labels=labels)
         elif is_listing and line:
             # One such line is damage. Two are the start of something else.
             is_listing, stray = stray is None, number
@@ -71,7 +75,7 @@ FORMAT = Format(
     id="ethtool-stats",
     title="A network interface's counters",
     command="ethtool -S eth0",
-    metrics=metric_names("nic.counter", "tool.error"),
+    metrics=metric_names("nic.counter", "nic.errors", "tool.error"),
     kind=OutputKind.REPORT,
     recognise=recognise,
     recognise_command=_is_the_command,

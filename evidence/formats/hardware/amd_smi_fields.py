@@ -48,6 +48,13 @@ def _worst_partition(printed: str) -> str:
     return max(re.findall(r"[0-9]+(?:\.[0-9]+)?", printed), key=float, default="N/A")
 
 
+def _has_xgmi_errors(printed: str) -> str:
+    status = printed.removeprefix("AMDSMI_XGMI_STATUS_")
+    return {"NO_ERRORS": "no", "ERROR": "yes", "MULTIPLE_ERRORS": "yes", "2": "yes"}.get(
+        status, status
+    )
+
+
 _NESTED = {
     "asic/market_name": Meaning("gpu.model"),
     "asic/device_id": Meaning("gpu.device_id"),
@@ -83,6 +90,7 @@ _NESTED = {
         f"ecc_blocks/xgmi_wafl/{kind}_count": Meaning("xgmi.errors", {"kind": kind})
         for kind in ("correctable", "uncorrectable")
     },
+    "xgmi_err": Meaning("xgmi.error_seen", extract=_has_xgmi_errors),
     "fan/usage": Meaning("gpu.fan_speed"),
 }
 #: CSV keeps only the last part of a path, and these last parts belong to several keys.

@@ -23,7 +23,7 @@ _UNAVAILABLE = re.compile(
     r"|requested functionality has been deprecated|gpu is lost|gpu requires reset)\]?",
     re.IGNORECASE,
 )
-_QUANTITY = re.compile(r"([-+]?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3})?) ?(\S{0,5})", re.ASCII)
+_QUANTITY = re.compile(r"([-+]?\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d{1,3})?) ?(\S{0,7})", re.ASCII)
 _FLAGS = {
     **dict.fromkeys(("active", "enabled", "yes", "true", "throttled", "1"), True),
     **dict.fromkeys(("not active", "disabled", "no", "false", "unthrottled", "0"), False),
@@ -31,7 +31,7 @@ _FLAGS = {
 #: For each unit, the other spellings that tools print and their factors. Memory sizes are
 #: binary whatever the tool calls them.
 _SPELLINGS: dict[str | None, dict[str, int | Fraction]] = {
-    None: {"x": 1},
+    None: {"x": 1, "bank(s)": 1},
     "degC": {"C": 1, "c": 1, "°C": 1, "\ufffdC": 1},
     "MHz": {"Mhz": 1},
     "MT/s": {"MHz": 1},

@@ -35,7 +35,7 @@ _FAULT = re.compile(
     r"|In (?:Critical|Failed) Array|Scrub Failed|Bus Fatal Error|control failure",
     re.IGNORECASE,
 )
-_POWER_SUPPLY = re.compile(r"(?i)(?<![a-z])PSU?(?![a-z])|power.?suppl")
+POWER_SUPPLY = re.compile(r"(?i)(?<![a-z])PSU?(?![a-z])|power.?suppl")
 _SUPPLIED = re.compile("Presence detected|Fully Redundant")
 _FAILURE = re.compile(r"Could not open device at|Error[: ]|Unable to |Get SDR \w{4} command failed")
 _FREEIPMI_COLUMNS = {
@@ -139,7 +139,7 @@ def _publish(sensor: _Sensor, line: int, found: Collector, may_lack_a_fault: boo
         found.add("sensor.status", status, line=line, labels=labels)
     if _FAULT.search(sensor.events):
         found.add("tool.error", sensor.events, line=line, labels=labels)
-    if sensor.entity.startswith("10.") or _POWER_SUPPLY.search(sensor.name):
+    if sensor.entity.startswith("10.") or POWER_SUPPLY.search(sensor.name):
         if _FAULT.search(sensor.events):
             found.add("psu.health", "fail", line=line, labels=labels)
         elif _SUPPLIED.search(sensor.events) and may_lack_a_fault:

@@ -19,6 +19,7 @@ KEYWORDS = (
     "NVRM",
     "Xid",
     "PCIe",
+    "DPC: ",
     "amdgpu",
     "Hardware Error",
     "fallen off",
@@ -34,6 +35,8 @@ _DRIVER = re.compile(
 _XID = re.compile(r"\b(S?)Xid \(([^()]{0,80})\): {0,4}(\d{1,9})(.?)")
 _XID_START = re.compile(r"NVRM: Xid|\bSXid \(|PCIe Bus Error")
 _AER = re.compile(r"PCIe Bus Error: severity=(?:(Correct)|Uncorrect\w{2,4} \((Non-Fatal|Fatal))")
+#: The port shut its link to contain an error. It need not print a `PCIe Bus Error` too.
+_CONTAINED = re.compile(r"DPC: .{0,60}(?:unmasked uncorrectable error|ERR_(NON)?FATAL) [dr]e")
 _AMD_ERROR = re.compile(
     r"(?:\b(\d{1,20}) (?:new )?)?\b((?:un)?correctable|deferred) hardware error", re.I
 )
@@ -41,7 +44,7 @@ _LIMITED = re.compile(r"\b(\d{1,6}\.\d{1,6}) Gb/s available PCIe bandwidth, limi
 _LANES = re.compile(r"\bx(\d{1,2}) link")
 _LOST = re.compile(r"fallen off the bus|device lost from bus")
 _FIRMWARE_FIELD = re.compile(
-    r"\[Hardware Error\]:\s+(Error \d+, type|section_type|device_id): (.+)"
+    r"\[Hardware Error\]:\s+(event severity|Error \d+, type|section_type|device_id): (.+)"
 )
 _FIRMWARE_SEVERITIES = {"corrected": "corrected", "recoverable": "nonfatal", "fatal": "fatal"}
 _OF_THE_HOST = re.compile("memory error|processor error")
@@ -60,6 +63,8 @@ _AMD_EVENTS = {
     # Newer kernels then reset only that ring, or recover it without any reset.
     "ring_timeout": re.compile(r"\bring \S{1,40} timeout"),
     "page_fault": re.compile(r"\] (?:no-retry |retry )?page fault \("),
+    "firmware_timeout": re.compile("SMU: (?:I'm not done with your|No response)"),
+    "overheated": re.compile(r"GPU (?:over temperature range\(SW CTF\)|HW Critical Temperature)"),
 }
 _FELL_OFF_THE_BUS = 79
 
@@ -68,6 +73,8 @@ def holds_event(text: str) -> bool:
     if contains(text, "Xid (") and _XID.search(text):
         return True
     if contains(text, "PCIe Bus Error") and _AER.search(text):
+        return True
+    if contains(text, "DPC: ") and _CONTAINED.search(text):
         return True
     if contains(text, "amdgpu 0") and any(map(_amdgpu_event, re.findall("amdgpu 0.*", text))):
         return True
@@ -86,7 +93,9 @@ class Events:
         self._uuids: dict[tuple[str | None, str | None], str] = {}
         self._last_nvidia_address: str | None = None
         self._lost_with_xid: set[tuple[str | None, str | None]] = set()
-        self._firmware_record: dict[str, str] = {}
+        self._firmware_severity = ""
+        #: A firmware record's PCIe section, which a later line may give an address.
+        self._pcie_section: tuple[KernelLine, int] | None = None
         self._host = kernel_host_events.HostEvents()
 
     def read(self, entry: KernelLine, line: int, unfinished: bool) -> None:
@@ -100,6 +109,8 @@ class Events:
         elif aer := _AER.search(message):
             severity = "corrected" if aer[1] else aer[2].lower().replace("-", "")
             self._add("kernel.aer", severity, address, entry, line)
+        elif contained := _CONTAINED.search(message):
+            self._add("kernel.aer", "nonfatal" if contained[1] else "fatal", address, entry, line)
         elif _XID_START.search(message):
             self._read_damaged(entry, line, unfinished)
         elif _LOST.search(message):
@@ -125,6 +136,11 @@ class Events:
                 self._add("kernel.amdgpu", event, address, entry, line)
         elif field := _FIRMWARE_FIELD.search(message):
             self._read_firmware_field(field, address, entry, line)
+
+    def close(self) -> None:
+        """Reports a PCIe section that has named no device."""
+        if self._pcie_section:
+            self._add_pcie_section(None, *self._pcie_section)
 
     def _read_xid(self, xid: re.Match[str], entry: KernelLine, line: int) -> None:
         device = re.search(BUS_ID, xid[2])
@@ -156,16 +172,25 @@ class Events:
         self, field: re.Match[str], address: str | None, entry: KernelLine, line: int
     ) -> None:
         """Where the firmware handles PCIe errors first, no `PCIe Bus Error` line is printed."""
-        record = self._firmware_record
-        if field[1].startswith("Error"):
-            self._firmware_record = {"severity": field[2]}
-        elif field[1] == "section_type":
-            record["section"] = field[2]
-            if _OF_THE_HOST.search(field[2]) and record.get("severity") in ("fatal", "recoverable"):
+        if field[1] == "device_id":
+            if self._pcie_section:
+                self._add_pcie_section(address, entry, line)
+            return
+        self.close()
+        if field[1] != "section_type":
+            self._firmware_severity = field[2]
+        elif field[2] == "PCIe error":
+            self._pcie_section = entry, line
+        elif _OF_THE_HOST.search(field[2]):
+            if self._firmware_severity in ("fatal", "recoverable"):
                 self._add("kernel.mce", "uncorrected", None, entry, line)
-        elif record.pop("section", None) == "PCIe error":
-            severity = _FIRMWARE_SEVERITIES.get(record.get("severity", ""))
-            self._add("kernel.aer", severity, address, entry, line)
+            elif self._firmware_severity == "corrected":
+                self._add("kernel.host", "hardware_error_logged", None, entry, line)
+
+    def _add_pcie_section(self, address: str | None, entry: KernelLine, line: int) -> None:
+        self._pcie_section = None
+        severity = _FIRMWARE_SEVERITIES.get(self._firmware_severity)
+        self._add("kernel.aer", severity, address, entry, line)
 
     def _node(self, entry: KernelLine) -> str | None:
         return entry.host if self._names_hosts else None

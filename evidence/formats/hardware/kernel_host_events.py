@@ -1,25 +1,26 @@
 """The kernel's messages about the host: its adapters, processors, memory and disks."""
 
 import re
-from typing import NamedTuple
+from collections import defaultdict
+from datetime import datetime
 
 from evidence.formats.cleaning import contains
-from evidence.formats.hardware.cells import Labels
-from evidence.formats.hardware.kernel_lines import KernelLine
-from evidence.observations import Value
+from evidence.formats.hardware import kernel_disk_events
+from evidence.formats.hardware.kernel_lines import Event, KernelLine
 
-EVENTS = frozenset(f"kernel.{name}" for name in ("mlx5", "mce", "edac", "nvme", "oom", "panic"))
-#: Every message that matters here holds one of these.
-KEYWORDS = (
-    "mlx5_core 0",
-    "Machine Check",
-    "_STATUS[",
-    "EDAC MC",
-    "nvme nvme",
-    "Killed process",
-    "Kernel panic",
-    "Uncorrected hardware memory error",
-    " error, dev ",
+EVENTS = frozenset(
+    f"kernel.{name}"
+    for name in (
+        "mlx5",
+        "link_flap",
+        "mce",
+        "edac",
+        "nvme",
+        "oom",
+        "panic",
+        "host",
+        "cpu_throttled",
+    )
 )
 _ADAPTER = re.compile(r"mlx5_core ([0-9a-f:.]{12,16})(?: ([^\s:]{1,32}))?: (.*)")
 _LINK = re.compile(r"(?:Port: [0-9]+ )?Link (up|down|ACTIVE|DOWN)\b")
@@ -39,33 +40,44 @@ _MACHINE_CHECK = re.compile(
 _UNCORRECTED_BIT = 1 << 61
 #: A program touched the bad memory. The machine check itself may have gone to a daemon.
 _POISONED = re.compile("mce: Uncorrected hardware memory error")
-#: A BMC's virtual drive gives plain I/O errors too, so those count only on NVMe.
-_DISK_ERROR = re.compile(
-    r"(?:critical medium error, dev (\w{1,20})|I/O error, dev (nvme\w{1,16})), sector"
+#: The kernel took a page out of use. For corrected errors it says "soft offline" instead.
+_PAGE_LOST = re.compile(r"Memory failure: 0x[0-9a-f]+: recovery action for")
+_LOCKUP = re.compile(r"Watchdog detected hard LOCKUP on cpu ([0-9]{1,5})")
+_THROTTLED = re.compile(r"cpu clock (?:is )?throttled \(total events = ([0-9]{1,15})\)")
+#: Its details went to a daemon, if to anywhere.
+_CHECK_LOGGED = re.compile(r"Machine check events logged")
+#: As bnxt_en, e1000e, i40e, ice, igb, ixgbe and tg3 put it.
+_OTHER_LINK = re.compile(
+    r"\.[0-7]:? ([^\s:]{1,32}): (?:igb: \S{1,32} )?(?:NIC )?Link is ([Uu]p|[Dd]own)\b"
 )
 _EDAC = re.compile(r"EDAC MC([0-9]{1,4}): (?:([0-9]{1,9}) )?([CU]E) ")
 _EDAC_SLOT = re.compile(r" on ([^()]{1,120}?) \(")
-_NVME = re.compile(
-    r"nvme (nvme[0-9]{1,4}): (?:(I/O .{0,80} timeout|queue [0-9]+: timeout)|controller is down"
-    r"|Device not ready; abort|Removing after probe failure|Disabling device after reset failure)"
-)
 _OOM = re.compile(r"Killed process ([0-9]{1,10})(?:, UID [0-9]+,)? \((.{1,64}?)\)(?:[ ,]|$)")
 _PANIC = re.compile(r"Kernel panic - not syncing: ?(.*)")
 #: Ports report their first state this soon after the boot.
 _BOOT_SECONDS = 300
-
-
-class Event(NamedTuple):
-    metric: str
-    value: Value
-    labels: Labels
+#: Each word with the pattern of a message that no healthy boot prints.
+_FAULTS = (
+    ("mlx5_core 0", _ADAPTER_EVENTS["health_error"]),
+    ("Machine Check", _MACHINE_CHECK),
+    ("_STATUS[", _MACHINE_CHECK),
+    ("EDAC MC", _EDAC),
+    ("Killed process", _OOM),
+    ("Kernel panic", _PANIC),
+    ("Uncorrected hardware memory error", _POISONED),
+    ("Memory failure: ", _PAGE_LOST),
+    ("hard LOCKUP", _LOCKUP),
+    ("throttled (total", _THROTTLED),
+    *kernel_disk_events.FAULTS,
+)
+MARKS = tuple(dict.fromkeys(word for word, _ in _FAULTS))
+#: Every message that matters here holds one of these.
+KEYWORDS = (*MARKS, *kernel_disk_events.KEYWORDS, "Link is ", "Linux version ")
 
 
 def holds_fault(text: str) -> bool:
     """Whether a text that need not be a kernel log has a message that no healthy boot prints."""
-    patterns = (_ADAPTER_EVENTS["health_error"], _MACHINE_CHECK, _MACHINE_CHECK, _EDAC, _NVME)
-    pairs = zip(KEYWORDS, (*patterns, _OOM, _PANIC, _POISONED, _DISK_ERROR), strict=True)
-    return any(contains(text, word) and pattern.search(text) for word, pattern in pairs)
+    return any(contains(text, word) and pattern.search(text) for word, pattern in _FAULTS)
 
 
 class HostEvents:
@@ -73,6 +85,10 @@ class HostEvents:
 
     def __init__(self) -> None:
         self._is_up: dict[tuple[str | None, str, bool], bool] = {}
+        #: For each host, whether each of its other adapters that has had a link still has it.
+        self._other_links: dict[str | None, dict[str, bool]] = defaultdict(dict)
+        self._booted: dict[str | None, datetime | None] = {}
+        self._disks = kernel_disk_events.DiskEvents()
 
     def read(self, entry: KernelLine, *, unfinished: bool) -> Event | None:
         message = entry.message
@@ -83,23 +99,49 @@ class HostEvents:
             return Event("kernel.mce", severity, {"cpu": check[1], "bank": check[2]})
         if _POISONED.search(message):
             return Event("kernel.mce", "uncorrected", {})
-        if disk := _DISK_ERROR.search(message):
-            return Event("kernel.nvme", "io_error", {"device": disk[1] or disk[2]})
+        if _PAGE_LOST.search(message):
+            return Event("kernel.edac", 1, {"cause": "uncorrectable"})
         if edac := _EDAC.search(message):
             cause = "correctable" if edac[3] == "CE" else "uncorrectable"
             count = int(edac[2] or 1)
             slot = _EDAC_SLOT.search(message)
             labels = {"controller": edac[1], "slot": slot and slot[1], "cause": cause}
             return Event("kernel.edac", count, labels)
-        if nvme := _NVME.search(message):
-            what = "timeout" if nvme[2] else "controller_down"
-            return Event("kernel.nvme", what, {"device": nvme[1]})
         if kill := _OOM.search(message):
             return Event("kernel.oom", kill[2], {"pid": kill[1]})
         # The kernel repeats the reason in its last line.
         if (panic := _PANIC.search(message)) and "[ end " not in message and not unfinished:
             return Event("kernel.panic", panic[1][:200] or "no reason given", {})
+        if lockup := _LOCKUP.search(message):
+            return Event("kernel.host", "hard_lockup", {"cpu": lockup[1]})
+        if throttled := _THROTTLED.search(message):
+            return Event("kernel.cpu_throttled", int(throttled[1]), {})
+        if _CHECK_LOGGED.search(message):
+            return Event("kernel.host", "hardware_error_logged", {})
+        if link := _OTHER_LINK.search(message):
+            return self._read_other_link(link[1], entry, is_up=link[2].lower() == "up")
+        if message.startswith("Linux version "):
+            self._other_links[entry.host], self._booted[entry.host] = {}, entry.time
+        return self._disks.read(entry)
+
+    def _read_other_link(self, interface: str, entry: KernelLine, *, is_up: bool) -> Event | None:
+        """Setting up a port and shutting down also take its link away, so only a return counts."""
+        links = self._other_links[entry.host]
+        has_returned = is_up and links.get(interface) is False
+        if is_up or interface in links:
+            links[interface] = is_up
+        if has_returned and not self._is_booting(entry):
+            return Event("kernel.link_flap", True, {"interface": interface})
         return None
+
+    def _is_booting(self, entry: KernelLine) -> bool:
+        if entry.uptime is not None:
+            return float(entry.uptime) < _BOOT_SECONDS
+        booted, now = self._booted.get(entry.host), entry.time
+        if booted is None or now is None:
+            return False
+        since = now.replace(tzinfo=None) - booted.replace(tzinfo=None)
+        return since.total_seconds() < _BOOT_SECONDS
 
     def _read_adapter(self, adapter: re.Match[str], entry: KernelLine) -> Event | None:
         address, interface, message = adapter.groups()

@@ -4,8 +4,8 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from evidence.formats.hardware.cells import MONTHS, ctime, unix_time
-from evidence.observations import NO_YEAR
+from evidence.formats.hardware.cells import MONTHS, Labels, ctime, unix_time
+from evidence.observations import NO_YEAR, Value
 
 _PREFIX = re.compile(
     r"""
@@ -58,6 +58,12 @@ _KERNEL_SPEECH = re.compile(
 _DMESG_STAMPS = ("uptime", "monotonic", "ctime", "relative", "microseconds", "talos")
 _UTC_NAMES = ("UTC", "GMT")
 _LOG_LEVELS = {"trace", "debug", "info", "notice", "warn", "warning", "error", "critical"}
+
+
+class Event(NamedTuple):
+    metric: str
+    value: Value
+    labels: Labels
 
 
 class KernelLine(NamedTuple):

@@ -13,6 +13,7 @@ from evidence.formats.hardware.cells import report
 from evidence.formats.hardware.kernel_events import EVENTS, KEYWORDS, Events, holds_event
 from evidence.formats.hardware.kernel_lines import KernelLine
 from evidence.formats.hardware.kernel_span import extent
+from evidence.formats.hardware.kernel_stretch import find_log
 from evidence.formats.hardware.searching import picked_lines, places_of
 from evidence.formats.hardware.vocabulary import metric_names
 from evidence.formats.reader import Collector, Format, Match
@@ -78,6 +79,7 @@ def read(text: Text, found: Collector) -> Coverage:
             found.problem(Severity.LEFT_OUT, "some of the log is left out here", line=number)
         else:
             events.read(kernel_lines.split(line), number, unfinished)
+    events.close()
     if not text.terminated and text.tail(1)[0][1].strip():
         found.cut_off(
             "The log's last line has no line ending, so the rest may be cut off. "
@@ -106,6 +108,7 @@ FORMAT = Format(
         "tool.error": "A card that does not start or is lost, or messages that are missing",
     },
     watches=EVENTS,
+    find_log=find_log,
     keeps_timestamps=True,
     marks=(
         "Xid (",
@@ -114,6 +117,7 @@ FORMAT = Format(
         "RmInitAdapter",
         "amdgpu 0",
         " kernel: ",
-        *kernel_host_events.KEYWORDS,
+        "DPC: ",
+        *kernel_host_events.MARKS,
     ),
 )

@@ -32,6 +32,7 @@ _FIELDS: dict[tuple[str, Labels], str] = {
     ("gpu.power_instant", ()): "power.draw.instant",
     ("gpu.power_limit", ()): "enforced.power.limit power.limit",
     ("gpu.sm_clock", ()): "clocks.current.sm clocks.sm",
+    ("gpu.application_clock", ()): "clocks.applications.graphics clocks.applications.gr",
     ("gpu.memory_clock", ()): "clocks.current.memory clocks.mem",
     ("gpu.utilization", ()): "utilization.gpu",
     ("gpu.fan_speed", ()): "fan.speed",

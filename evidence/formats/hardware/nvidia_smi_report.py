@@ -47,6 +47,10 @@ _PATHS: dict[str, tuple[str, ...]] = {
         f"{_ROWS}/remapped_row_failure",
         _ROWS,
     ),
+    "ecc.exhausted_banks": (
+        f"{_ROWS}/bank_remap_availability_histogram/none",
+        f"{_ROWS}/row_remapper_histogram/row_remapper_histogram_none",
+    ),
     "gpu.temperature": ("temperature/gpu_current_temp", "temperature/gpu_temp", "temperature/gpu"),
     "gpu.thermal_margin": ("temperature/gpu_t_limit_temp", "temperature/gpu_temp_tlimit"),
     "gpu.slowdown_temperature": (
@@ -76,6 +80,7 @@ _PATHS: dict[str, tuple[str, ...]] = {
     "gpu.fabric_clique": ("fabric/cliqueid", "fabric/clique_id"),
     "gpu.recovery_action": ("gpu_recovery_action",),
     "gpu.reset_required": ("gpu_reset_status/reset_required",),
+    "gpu.application_clock": ("applications_clocks/graphics", "applications_clocks/graphics_clock"),
     "gpu.sm_clock": ("clocks/sm", "clocks/sm_clock"),
     "gpu.memory_clock": ("clocks/memory", "clocks/mem_clock"),
 }

@@ -19,7 +19,7 @@ _FLAGS = """
     link.connected nic.autonegotiation nic.link_up
     ecc.enabled ecc.remap_failure ecc.remap_pending ecc.retirement_pending
     ecc.sram_threshold_exceeded gpu.clock_event gpu.mig_enabled gpu.thermal_violation
-    gpu.reset_required gpu.throttled kernel.gpu_lost nvlink.active
+    gpu.reset_required gpu.throttled kernel.gpu_lost nvlink.active xgmi.error_seen
 """
 
 
