@@ -56,7 +56,7 @@ def test_a_card_at_no_rate_keeps_its_median_from_passing(tmp_path, factor, verdi
     (run := tmp_path / "r1").mkdir()
     (run / "burn.log").write_text(burn(0, late=(1, factor, 1)))
     (run / "run.yaml").write_text(
-        "{id: r1, stage: load, node: n1, started: 2026-03-02T10:00:00Z, ended: 2026-03-02T10:11:00Z}"
+        "{id: r1, stage: load, node: n1, started: 2026-03-02T10:00Z, ended: 2026-03-02T10:11Z}"
     )
 
     assert check(document_from(Plan, plan), tmp_path).verdict == verdict

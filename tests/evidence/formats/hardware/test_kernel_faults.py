@@ -41,9 +41,7 @@ def events(parse, text):
         (["watchdog: CPU3: Watchdog detected hard LOCKUP on cpu 41"], "host", "hard_lockup"),
         (["mce: [Hardware Error]: Machine check events logged"], "host", "hardware_error_logged"),
         (
-            [
-                "CPU7: Core temperature is above threshold, cpu clock is throttled (total events = 219)"
-            ],
+            ["temperature is above threshold, cpu clock is throttled (total events = 219)"],
             "cpu_throttled",
             219,
         ),
