@@ -206,7 +206,8 @@ class Burn:
                 text = f"GPU {column} did no work from {percents[first]} % to {percents[last]} %"
                 line = self.lines[rows[last]]
                 self.found.problem(Severity.FAILED, text, line=line, labels=labels)
-            if faded := fading(percents, rates[:, column]):
+            is_finished = len(self.verdicts) >= self.cards
+            if is_finished and (faded := fading(percents, rates[:, column])):
                 line = self.lines[rows[faded.row]]
                 self.found.add("burn.rate_kept", faded.kept_percent, "%", line=line, labels=labels)
 

@@ -155,5 +155,5 @@ def test_a_slow_card_stands_out_in_its_chart(supplier):
 
     (slow,) = (point for point in chart.points if point.is_flagged)
     assert (slow.node, slow.part, len(chart.points)) == ("n1", "card 5", 24)
-    assert slow.value == pytest.approx(40_000, rel=0.01)
-    assert chart.lower_limit == pytest.approx(46_000, rel=0.01)
+    assert slow.value == pytest.approx(40, rel=0.01)
+    assert chart.lower_limit == pytest.approx(46, rel=0.01)
