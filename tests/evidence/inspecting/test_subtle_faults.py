@@ -157,26 +157,31 @@ GPU 00000000:19:00.0
 
 
 def test_a_card_with_no_spare_rows_or_another_clock_is_suspect(supplier):
-    for node, banks, clock in [("n1", 0, 1980), ("n2", 1, 1980), ("n3", 0, 1200), ("n4", 0, 1980)]:
+    for node, banks, clock in [
+        ("node1", 0, 1980),
+        ("node2", 1, 1980),
+        ("node3", 0, 1200),
+        ("node4", 0, 1980),
+    ]:
         supplier.write(node, "query", CARD.format(banks=banks, clock=clock))
 
     answer = supplier.inspect().answer
 
-    assert flagged(answer) == {"n2": "suspect", "n3": "suspect"}
-    assert unsaid(answer, {"n2": "no spare rows", "n3": "set to 1,200 MHz"}) == {}
+    assert flagged(answer) == {"node2": "suspect", "node3": "suspect"}
+    assert unsaid(answer, {"node2": "no spare rows", "node3": "set to 1,200 MHz"}) == {}
 
 
 def test_an_amd_card_that_reports_link_errors_is_suspect(supplier):
-    for node, status in [("n1", "NO_ERRORS"), ("n2", "ERROR"), ("n3", "MULTIPLE_ERRORS")]:
-        usage = f"    USAGE:\n        GFX_ACTIVITY: {node[1]} %\n"
+    for node, status in [("node1", "NO_ERRORS"), ("node2", "ERROR"), ("node3", "MULTIPLE_ERRORS")]:
+        usage = f"    USAGE:\n        GFX_ACTIVITY: {node[-1]} %\n"
         supplier.write(
             node, "metric", f"GPU: 0\n{usage}    XGMI_ERR: AMDSMI_XGMI_STATUS_{status}\n\n"
         )
 
     answer = supplier.inspect().answer
 
-    assert flagged(answer) == {"n2": "suspect", "n3": "suspect"}
-    assert "(XGMI)" in said(answer, "n2")
+    assert flagged(answer) == {"node2": "suspect", "node3": "suspect"}
+    assert "(XGMI)" in said(answer, "node2")
 
 
 def test_a_good_repeat_does_not_hide_a_slow_exchange(supplier):
