@@ -77,6 +77,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "acceptance.accounts.second_factor.Required",
+    "acceptance.accounts.time_zone.in_readers_zone",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "acceptance.urls"
@@ -233,6 +234,7 @@ JOBS = {
     "index_cards": "acceptance.review.services.cards.index_cards",
     "send_reminders": "acceptance.review.services.reminders.send_reminders",
     "check_packing": "acceptance.review.services.packing.check_packing",
+    "send_news": "acceptance.review.services.news.send_news",
     "deliver_notice": "acceptance.notices.delivery.deliver",
     "keep_results": "acceptance.fleet.services.surveys.keep_results",
     "survey_fleet": "acceptance.fleet.services.surveys.survey_fleet",
@@ -246,6 +248,7 @@ JOBS = {
 SLOW_JOBS = (
     *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
     *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
+    "send_news",
 )
 CELERY_BROKER_URL = REDIS_URL or "localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "acceptance.jobs.folder_broker:Transport"

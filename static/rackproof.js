@@ -104,3 +104,6 @@ for (const chart of zoom ? document.querySelectorAll("svg[data-zoom]") : []) {
     }, { once: true });
   });
 }
+
+// Times show in this zone, until the person chooses another under Account.
+document.cookie = `rackproof_zone=${encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone)}; path=/; samesite=lax`;

@@ -2,6 +2,7 @@ from django import forms
 from django.contrib.auth.password_validation import validate_password
 
 from acceptance.accounts.models import Role
+from acceptance.common import zones
 from acceptance.common.forms import password
 
 
@@ -32,3 +33,11 @@ class InviteForm(forms.Form):
 class RoleForm(forms.Form):
     user = forms.UUIDField()
     role = forms.ChoiceField(choices=Role.choices)
+
+
+class TimeZoneForm(forms.Form):
+    time_zone = forms.ChoiceField(
+        label="Your time zone",
+        choices=lambda: [(name, name.replace("_", " ")) for name in sorted(zones.names())],
+        help_text="For pages and e-mail. Signed documents and reports are in UTC for everyone.",
+    )

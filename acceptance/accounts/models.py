@@ -31,6 +31,8 @@ class User(AbstractBaseUser):
     email = models.EmailField("e-mail address", unique=True)
     name = models.CharField(max_length=200)
     is_active = models.BooleanField(default=True)
+    #: As `Asia/Almaty`. Empty until their browser has told it.
+    time_zone = models.CharField(max_length=60, blank=True, default="")
 
     objects: ClassVar[People] = People()
 
@@ -80,6 +82,7 @@ class Invitation(models.Model):
     scope = models.UUIDField(null=True, db_index=True)
     invited_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     expires_at = models.DateTimeField()
+    mailed_at = models.DateTimeField(null=True)
     #: When it was used or withdrawn.
     closed_at = models.DateTimeField(null=True)
 

@@ -14,14 +14,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from acceptance.accounts import services
+from acceptance.accounts import invitation_mail, services
 from acceptance.accounts.actors import Actor, as_member, signed_in
-from acceptance.accounts.forms import AccountForm, InviteForm, RoleForm
+from acceptance.accounts.forms import AccountForm, InviteForm, RoleForm, TimeZoneForm
 from acceptance.accounts.models import Invitation, Membership, Role, User
 from acceptance.audit.search import trail_page
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on, secret_for
-from acceptance.common.views import absolute_url, ask_first, error_page
+from acceptance.common.views import ask_first, error_page
 
 
 def closed_invitation(request: HttpRequest) -> HttpResponse:
@@ -92,7 +92,14 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
 
 def account(request: HttpRequest) -> HttpResponse:
     user = signed_in(request)
+    form = TimeZoneForm(initial={"time_zone": user.time_zone or "UTC"}, **posted(request))
+    if form.is_valid():
+        user.time_zone = form.cleaned_data["time_zone"]
+        user.save(update_fields=["time_zone"])
+        messages.success(request, "Your time zone is saved.")
+        return redirect("account")
     context = {
+        "form": form,
         "has_second_factor": is_mfa_enabled(user),
         "is_linked": SocialAccount.objects.filter(user=user).exists(),
     }
@@ -107,12 +114,15 @@ def _member(request: HttpRequest, organisation_id: uuid.UUID) -> Actor:
 
 def organisation(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
     actor = _member(request, organisation_id)
-    form, link = InviteForm(**posted(request)), None
+    form, invited = InviteForm(**posted(request)), None
     if form.is_valid():
         with refusals_shown_on(form, "email"):
             email, role = form.cleaned_data["email"], Role(form.cleaned_data["role"])
             secret = services.invite_colleague(actor, email, role, secret_for(request))
-            form, link = InviteForm(), absolute_url(request, reverse("join", args=[secret]))
+            subject = f"{actor.name} invites you to join {actor.organisation} on Rackproof"
+            lead = f"{subject}, in the role of {role}."
+            invited = invitation_mail.send(request, "join", secret, subject, lead)
+            form = InviteForm()
     invitations = actor.organisation.invitations.filter(closed_at=None).order_by("email")
     context = {
         "actor": actor,
@@ -125,7 +135,7 @@ def organisation(request: HttpRequest, organisation_id: uuid.UUID) -> HttpRespon
         ),
         "roles": Role.choices,
         "form": form,
-        "link": link,
+        "invited": invited,
     }
     return render(request, "accounts/organisation.html", context)
 

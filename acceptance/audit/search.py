@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import django_filters
@@ -13,10 +13,12 @@ from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+from django.utils import timezone
 
 from acceptance.audit import services, topics
 from acceptance.audit.export import EXPORTS, exported
 from acceptance.audit.models import Detail, Event, Identifiers, Mention
+from acceptance.common import zones
 
 PAGE = 50
 #: Of a longer word, such as a hash, this much is looked up in the index. That is rare enough.
@@ -114,8 +116,12 @@ def trail_page(
 ) -> HttpResponseBase:
     """Calls `show` with what `audit/trail.html` needs, unless an export is asked for."""
     search = EventFilter(request.GET, events_of(chains))
-    for name in ("since", "before"):
-        search.form.fields[name].widget.attrs["placeholder"] = f"{datetime.now(UTC):%Y-%m-%d}"
+    for name, label in (("since", "From"), ("before", "Before")):
+        field = search.form.fields[name]
+        field.label = f"{label} ({zones.in_words()})"
+        field.widget.attrs["placeholder"] = f"{datetime.now(zones.current()):%Y-%m-%d}"
+    with timezone.override(zones.current()):
+        search.form.full_clean()
     found = search.qs if search.is_valid() else Event.objects.none()
     if (kind := request.GET.get("export")) in EXPORTS and search.is_valid():
         return exported(found, kind)

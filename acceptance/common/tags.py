@@ -11,6 +11,7 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 
+from acceptance.common import zones
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Located, Verdict
 from evidence.units import show_value
@@ -20,17 +21,24 @@ from evidence.views.pictures.telemetry import clock_time
 register = template.Library()
 
 
+def utc(time: datetime) -> str:
+    """For words that are stored, and so have many readers."""
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+@register.filter("utc")
 @register.filter
-def utc(time: datetime | str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
+def local_time(time: datetime | str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    """In the reader's zone, which it names."""
     if not time:
         return ""
-    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
-    return f"{moment.astimezone(UTC):{pattern}} UTC"
+    return zones.show(datetime.fromisoformat(time) if isinstance(time, str) else time, pattern)
 
 
+@register.filter("utc_seconds")
 @register.filter
-def utc_seconds(time: datetime | str | None) -> str:
-    return utc(time, "%Y-%m-%d %H:%M:%S")
+def local_seconds(time: datetime | str | None) -> str:
+    return local_time(time, "%Y-%m-%d %H:%M:%S")
 
 
 @register.filter

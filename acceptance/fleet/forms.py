@@ -4,8 +4,8 @@ from typing import Any
 from django import forms
 
 from acceptance.common.forms import long_text
+from acceptance.common.time_field import TimeField
 from acceptance.fleet.models import Maintenance
-from acceptance.trials.forms import ZonedTimeField
 from acceptance.trials.models import Round
 from evidence.hosts import HostNames, expand_hosts, name_some
 
@@ -32,7 +32,7 @@ class _AboutNodes(forms.Form):
 class MaintenanceForm(_AboutNodes):
     kind = forms.ChoiceField(choices=[("", "Choose one"), *Maintenance.Kind.choices])
     what = long_text("What was done", 2, max_length=1000)
-    at = ZonedTimeField("When")
+    at = TimeField("When")
 
 
 class CorrectionForm(MaintenanceForm):

@@ -10,7 +10,6 @@ from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
-from acceptance.common.tags import utc_seconds
 from acceptance.common.views import page_of
 from acceptance.fleet.forms import CorrectionForm, MaintenanceForm, RebaselineForm, WithdrawalForm
 from acceptance.fleet.services import baselines, maintenance
@@ -42,7 +41,7 @@ def rounds(visit: Visit) -> HttpResponse:
 
 @trial_page
 def events(visit: Visit) -> HttpResponse:
-    now = {"at": utc_seconds(clock.now())}
+    now = {"at": clock.now()}
     form = MaintenanceForm(_nodes(visit.trial), initial=now, **posted(visit.request))
     if form.is_valid():
         with refusals_shown_on(form):
@@ -57,7 +56,7 @@ def events(visit: Visit) -> HttpResponse:
 def correct_event(visit: Visit, number: int) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     event = get_object_or_404(visit.trial.maintenance, id=number)
-    initial = {"kind": event.kind, "what": event.what, "at": utc_seconds(event.at)}
+    initial = {"kind": event.kind, "what": event.what, "at": event.at}
     form = CorrectionForm(
         _nodes(visit.trial),
         initial=initial | {"nodes": ",".join(event.nodes)},

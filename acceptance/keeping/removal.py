@@ -43,6 +43,7 @@ HOLDERS = (
     ("signing.Statement", "proposal__scope"),
     ("signing.Proposal", "scope"),
     *((f"accounts.{name}", "scope") for name in ("Token", "Invitation")),
+    ("notices.News", "scope"),
     ("notices.Notice", "message__data__trial"),
     *((f"audit.{name}", "event__chain") for name in ("Detail", "Mention")),
     *((f"audit.{name}", "chain") for name in ("Event", "Identifiers")),

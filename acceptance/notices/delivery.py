@@ -10,11 +10,11 @@ from datetime import timedelta
 
 import urllib3
 from django.conf import settings
-from django.core.mail import EmailMessage
 from django.db import transaction
 
-from acceptance.common import clock
+from acceptance.common import clock, mail
 from acceptance.jobs import services as jobs
+from acceptance.notices import chat
 from acceptance.notices.models import Notice, Webhook
 
 _MOST_ATTEMPTS = 12
@@ -24,6 +24,11 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 def deliver(notice_id: uuid.UUID) -> None:
     notice = Notice.objects.filter(id=notice_id, sent_at=None).first()
     if notice is None:
+        return
+    members = notice.organisation.memberships.filter(user__is_active=True)
+    if notice.email and not members.filter(user__email=notice.email).exists():
+        # They have left since it was queued.
+        notice.delete()
         return
     try:
         _post(notice, notice.webhook) if notice.webhook else _mail(notice)
@@ -39,20 +44,34 @@ def deliver(notice_id: uuid.UUID) -> None:
 
 def _mail(notice: Notice) -> None:
     message = notice.message
-    body = "\n\n".join(filter(None, (message["subject"], message["body"], message["url"])))
-    mail = EmailMessage(message["subject"], body, to=[notice.email])
+    paragraphs = (
+        message["subject"],
+        message["body"],
+        message["url"] and f"Open it in Rackproof:\n{message['url']}",
+        f"-- \nRackproof sent this to you as a member of {notice.organisation}. To answer, use the "
+        "portal.",
+    )
+    email = mail.message(notice.id, notice.email, message["subject"], paragraphs)
     if message["attachment"]:
         name, text = message["attachment"]
-        mail.attach(name, text.encode(), "application/json")
-    mail.send()
+        email.attach(name, text.encode(), "application/json")
+    email.send()
+
+
+def _payload(notice: Notice, webhook: Webhook) -> str:
+    message = notice.message
+    if webhook.format == Webhook.Format.SLACK:
+        return json.dumps(chat.for_slack(message), ensure_ascii=False)
+    if webhook.format == Webhook.Format.TEAMS:
+        return json.dumps(chat.for_teams(message), ensure_ascii=False)
+    data = {name: message[name] for name in ("subject", "body", "url")} | message["data"]
+    event = {"type": message["type"], "timestamp": clock.iso(notice.created_at), "data": data}
+    return json.dumps(event)
 
 
 def _post(notice: Notice, webhook: Webhook) -> None:
     """Signed as Standard Webhooks specifies."""
-    message, time = notice.message, str(int(clock.now().timestamp()))
-    data = {name: message[name] for name in ("subject", "body", "url")} | message["data"]
-    event = {"type": message["type"], "timestamp": clock.iso(notice.created_at), "data": data}
-    body = json.dumps(event).encode()
+    body, time = _payload(notice, webhook).encode(), str(int(clock.now().timestamp()))
     secret = base64.b64decode(webhook.secret.removeprefix("whsec_"))
     signature = hmac.digest(secret, f"{notice.id}.{time}.".encode() + body, "sha256")
     url = urllib3.util.parse_url(webhook.url)

@@ -13,11 +13,17 @@ from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on, secret_for
 from acceptance.common.views import ask_first
 from acceptance.notices import services
+from acceptance.notices.models import Webhook
 
 
 class WebhookForm(forms.Form):
     url = forms.CharField(
         label="Address", max_length=1000, validators=[URLValidator(["http", "https"])]
+    )
+    format = forms.ChoiceField(
+        label="Who reads it",
+        required=False,
+        choices=[("", "Tell from the address"), *Webhook.Format.choices],
     )
 
 
@@ -29,14 +35,15 @@ def _administrator(request: HttpRequest, organisation_id: uuid.UUID) -> Actor:
 
 
 def notices(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
-    actor, secret = _administrator(request, organisation_id), None
+    actor, added = _administrator(request, organisation_id), None
     form = WebhookForm(**posted(request))
     if form.is_valid():
         with refusals_shown_on(form):
-            secret = services.add_webhook(actor, form.cleaned_data["url"], secret_for(request))
+            services.add_webhook(actor, seed=secret_for(request), **form.cleaned_data)
+            added = actor.organisation.webhooks.get(url=form.cleaned_data["url"])
             form = WebhookForm()
     latest = actor.organisation.notices.select_related("webhook").order_by("-created_at")[:50]
-    context = {"actor": actor, "form": form, "secret": secret, "notices": latest}
+    context = {"actor": actor, "form": form, "added": added, "notices": latest}
     return render(request, "notices/notices.html", context | {"sends_mail": settings.EMAIL_HOST})
 
 

@@ -11,7 +11,7 @@ from django.http import StreamingHttpResponse
 from django.template.loader import render_to_string
 
 from acceptance.audit import services as audit
-from acceptance.common import blobs, clock
+from acceptance.common import blobs, clock, zones
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Original
@@ -185,6 +185,7 @@ def _described(content: Content) -> Blob:
     return Blob(hashlib.sha256(content).hexdigest(), len(content))
 
 
+@zones.reading_in("UTC")
 def _index(decision: Decision, packer: _Packer) -> str:
     folders: dict[str, list[str]] = {}
     for name in sorted(packer.files):

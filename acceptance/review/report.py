@@ -5,6 +5,7 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
+from acceptance.common import zones
 from acceptance.common.errors import Refused
 from acceptance.review import report_content
 from acceptance.review.models import Amendment, Decision
@@ -19,6 +20,7 @@ MISSING_LIBRARIES = (
 )
 
 
+@zones.reading_in("UTC")
 def render_pdf(evaluation: Evaluation, decision: Decision | None) -> bytes:
     """Without a signed decision, every page says that it is a draft."""
     context = report_content.report(evaluation, decision)
@@ -38,6 +40,7 @@ def render_pdf(evaluation: Evaluation, decision: Decision | None) -> bytes:
     return _pdf("report/report.html", context, attached)
 
 
+@zones.reading_in("UTC")
 def render_addendum(closure: Amendment) -> bytes:
     attached = {"retest.json": closure.outcome, **_signed(closure.proposal)}
     return _pdf("report/addendum.html", report_content.addendum(closure), attached)

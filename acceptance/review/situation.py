@@ -10,7 +10,7 @@ from django.urls import reverse
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.common import clock
-from acceptance.common.tags import utc
+from acceptance.common.tags import local_time
 from acceptance.jobs import services as jobs
 from acceptance.review.exceptions import met_by_retest
 from acceptance.review.models import Decision
@@ -114,7 +114,7 @@ def _of_decision(trial: Trial, signed: Decision) -> tuple[str, str]:
     """Its tone and sentence, with what has become of its conditions."""
     sentence = (
         f"{signed}: {'only the customer' if trial.alone_with else 'both parties'} signed on "
-        f"{utc(signed.proposal.closed_at)}."
+        f"{local_time(signed.proposal.closed_at)}."
     )
     still_open, own = open_conditions(trial), list(signed.conditions.all())
     if overdue := [str(one) for one in still_open if one.is_overdue]:

@@ -253,8 +253,9 @@ def _give_receipt(actor: Actor, statement: Statement) -> None:
             statement.digest,
             "receipt.issued",
             f"Your receipt: {proposal}",
-            body="Keep it outside the portal. With `rackproof verify ARCHIVE --receipt FILE` it "
-            "shows whether the trial's history was changed after you signed.",
+            body="Keep the attached file outside the portal. It can show later whether the "
+            "trial's history was changed after you signed. An engineer checks that with:\n\n"
+            "    rackproof verify ARCHIVE --receipt FILE",
             data={"trial": str(actor.scope), "receipt": receipt.sealed},
             emails=[actor.user.email],
             attachment=(str(receipt), receipt.sealed),

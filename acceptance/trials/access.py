@@ -17,7 +17,7 @@ from acceptance.accounts.actors import Actor, signed_in
 from acceptance.accounts.models import Membership, Role, Token, User
 from acceptance.audit import services as audit
 from acceptance.common.errors import Refused, Removed
-from acceptance.common.tags import utc
+from acceptance.common.tags import local_time
 from acceptance.common.views import ask_first, error_page, stored_attachment
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Party, RunFile, Tombstone, Trial
@@ -129,7 +129,6 @@ def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespo
 def as_download(actor: Actor, file: RunFile) -> FileResponse:
     """Never as anything that a browser would run or render."""
     if not file.is_readable_by(actor.party):
-        raise PermissionDenied(
-            f"The plan lets the {file.party} withhold this file until {utc(file.withheld_until)}."
-        )
+        until = local_time(file.withheld_until)
+        raise PermissionDenied(f"The plan lets the {file.party} withhold this file until {until}.")
     return stored_attachment(file.sha256, file.path.rpartition("/")[2])

@@ -11,6 +11,8 @@ from pydantic import TypeAdapter
 
 from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
+from acceptance.notices.gathering import gather
+from acceptance.notices.models import News
 from acceptance.trials.models import CachedSummary, Evaluation, PlanVersion, Trial
 from acceptance.trials.owed import still_owed
 from acceptance.trials.progress import reporting_files
@@ -184,11 +186,23 @@ def _save(
         before=earlier and earlier.verdict,
         after=result.verdict.value,
     )
+    # A round has notices of its own.
+    if trial.parent_id is None and _failures(result) - _failures(earlier and earlier.brief):
+        gather(trial.id, News.Kind.VERDICT)
     _announce_identities(trial, runs)
     jobs.enqueue("update_findings", trial.id)
     jobs.enqueue("judge_retests", trial.id)
     jobs.enqueue("study_long_runs", trial.id)
     jobs.enqueue("keep_results", trial.id)
+
+
+def _failures(result: results.Evaluation | None) -> set[str]:
+    """People are told when one is added, and not of every upload to a trial that has failed."""
+    failed = results.Verdict.FAIL
+    if result is None or result.verdict is not failed:
+        return set()
+    nodes = {f"node {node}" for node, own in result.nodes.items() if own is failed}
+    return nodes | {f"requirement {one.id}" for one in result.having(failed)}
 
 
 def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:

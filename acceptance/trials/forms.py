@@ -1,13 +1,13 @@
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
 
 from acceptance.accounts.models import Membership, Organisation
 from acceptance.common.forms import StoredFiles, long_text, refusals_shown_on
+from acceptance.common.time_field import TimeField
 from acceptance.trials.models import Side
-from acceptance.trials.upload_forms import ENDINGS, TIME_HELP, TimeField
+from acceptance.trials.upload_forms import ENDINGS
 from evidence.documents.tree import MAX_BYTES
 from evidence.formats import FORMATS
 from evidence.formats.decoding import decode
@@ -158,17 +158,9 @@ class TokenForm(forms.Form):
     )
 
 
-class ZonedTimeField(TimeField):
-    def clean(self, value: Any) -> datetime | None:
-        time: datetime | None = super().clean(value)
-        if time and not 1970 <= time.year <= 2200:
-            raise forms.ValidationError(f"The year {time.year} is not plausible.")
-        return time.replace(tzinfo=UTC) if time and not time.tzinfo else time
-
-
 class CloseRunForm(forms.Form):
     status = forms.ChoiceField(label="How it ended", choices=ENDINGS)
-    ended = ZonedTimeField("Ended")
+    ended = TimeField("Ended")
     exit_code = forms.IntegerField(required=False)
 
 
@@ -232,9 +224,7 @@ class EarlierRunsForm(forms.Form):
 
 class RepairForm(forms.Form):
     what = long_text("What was done", 2, max_length=1000)
-    at = ZonedTimeField(
-        "When it was finished", help_text=f"Before its retest began, if there is one. {TIME_HELP}"
-    )
+    at = TimeField("When it was finished", "Before its retest began, if there is one.")
 
     def __init__(self, nodes: Sequence[str], stages: Sequence[str], **arguments: Any) -> None:
         super().__init__(**arguments)

@@ -9,12 +9,12 @@ from django.core import signing
 from acceptance.accounts.actors import Actor
 from acceptance.common import blobs
 from acceptance.common.forms import long_text, refusals_shown_on
+from acceptance.common.time_field import TimeField
 from acceptance.trials.services.files import Upload, clean_path
 from evidence.documents.model import document_from
 from evidence.documents.moments import parse_zone
 from evidence.documents.tree import schema_key
 from evidence.formats.limits import FILE_BYTES
-from evidence.formats.times import parse_time
 from evidence.hosts import name_some
 from evidence.plan.analyses import SHAPE
 from evidence.plan.schema import Plan
@@ -22,7 +22,6 @@ from evidence.runs.description import RunDescription
 from evidence.runs.folder import is_litter
 
 ENDINGS = [("completed", "Completed"), ("failed", "Failed"), ("aborted", "Aborted")]
-TIME_HELP = "As 2026-03-02 10:00, in UTC unless you add an offset such as +05:00."
 
 
 class FilesForm(forms.Form):
@@ -75,18 +74,6 @@ class FilesForm(forms.Form):
         return paths if fits else names
 
 
-class TimeField(forms.CharField):
-    def __init__(self, label: str, **options: Any) -> None:
-        super().__init__(label=label, max_length=60, **{"help_text": TIME_HELP, **options})
-
-    def clean(self, value: Any) -> Any:
-        text = super().clean(value)
-        try:
-            return parse_time(text) if text else None
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
-
-
 def _pairs(text: str) -> dict[str, str]:
     pairs = {}
     for line in filter(str.strip, text.splitlines()):
@@ -107,9 +94,7 @@ class RunForm(FilesForm):
         label="Node", max_length=5000, help_text="For a run on several: gpu-[01-04]."
     )
     started = TimeField("Started")
-    ended = TimeField(
-        "Ended", required=False, help_text="Leave it empty if the run is still going."
-    )
+    ended = TimeField("Ended", "Leave it empty if the run is still going.", required=False)
     status = forms.ChoiceField(
         label="How it ended", choices=[*ENDINGS, ("running", "Still running")]
     )
@@ -203,8 +188,7 @@ class RunForm(FilesForm):
         fields = {
             key: value for key, value in self.cleaned_data.items() if value or type(value) is int
         }
-        # The form says that times are UTC, so the node's zone must not be applied to them.
         for key in ("started", "ended"):
             if time := self.cleaned_data[key]:
-                fields[key] = time.isoformat() + ("" if time.tzinfo else "Z")
+                fields[key] = time.isoformat()
         return document_from(RunDescription, fields)

@@ -8,6 +8,8 @@ from django.db import transaction
 from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
+from acceptance.notices.gathering import gather
+from acceptance.notices.models import News
 from acceptance.review.exceptions import met_by_retest
 from acceptance.review.models import Finding
 from acceptance.review.particulars import Particular, merged, not_moved, particulars
@@ -83,6 +85,8 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
                 particulars=merged([], found),
                 evaluation=evaluation,
             )
+            if trial.parent_id is None:  # a round has notices of its own
+                gather(trial.id, News.Kind.FINDING, finding.id)
             words = f"Raised {finding} on {row.requirement.id}: {summary}"
             audit.append(
                 trial.id,

@@ -10,6 +10,8 @@ from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
+from acceptance.notices.gathering import gather
+from acceptance.notices.models import News
 from acceptance.review.models import Finding
 from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
@@ -38,6 +40,7 @@ def raise_finding(actor: Actor, title: str, summary: str, nodes: Sequence[str] =
     audit.append(
         trial.id, "finding.raised", actor, words, nodes=finding.nodes, finding=finding.number
     )
+    gather(trial.id, News.Kind.FINDING, finding.id, actor.user)
     jobs.enqueue("index_cards", trial.id)
     _changed(actor, finding)
     return finding

@@ -8,6 +8,8 @@ from acceptance.accounts.actors import Actor
 from acceptance.audit import services as audit
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
+from acceptance.notices.gathering import gather
+from acceptance.notices.models import News
 from acceptance.trials.embargoes import refuse_withheld
 from acceptance.trials.models import Comment, Trial
 from acceptance.trials.services.trials import lock
@@ -37,7 +39,8 @@ def comment(
     last = comments.last()
     if last and last.author_id == actor.id and all(getattr(last, k) == v for k, v in said.items()):
         return
-    trial.comments.create(topic=topic, author=actor.user, party=actor.party, **said)
+    added = trial.comments.create(topic=topic, author=actor.user, party=actor.party, **said)
+    gather(trial.id, News.Kind.COMMENT, added.id, actor.user)
     audit.append(
         trial.id,
         "comment.added",

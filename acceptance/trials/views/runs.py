@@ -183,9 +183,7 @@ def run(visit: Visit, name: str) -> HttpResponse:
 def close_run(visit: Visit, name: str) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     run = run_named(visit, name)
-    form = CloseRunForm(
-        initial={"ended": f"{clock.now():%Y-%m-%d %H:%M:%S}"}, **posted(visit.request)
-    )
+    form = CloseRunForm(initial={"ended": clock.now()}, **posted(visit.request))
     if form.is_valid():
         with refusals_shown_on(form):
             runs.close_run(

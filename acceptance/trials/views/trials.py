@@ -14,6 +14,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from acceptance.accounts import invitation_mail
 from acceptance.accounts import services as accounts
 from acceptance.accounts.actors import as_member, signed_in
 from acceptance.accounts.forms import AccountForm
@@ -108,13 +109,18 @@ def access(visit: Visit) -> HttpResponse:
     inviting = "email" in request.POST
     invite_form = InvitePartyForm(**posted(request) if inviting else {})
     token_form = TokenForm(**{} if inviting else posted(request))
-    link = secret = None
+    invited = secret = None
     if invite_form.is_valid():
         with refusals_shown_on(invite_form, "email"):
             code = trials.invite_party(
                 actor, invite_form.cleaned_data["email"], secret_for(request)
             )
-            link = absolute_url(request, reverse("join-trial", args=[code]))
+            subject = f"{actor.organisation} invites you to the trial “{visit.trial}”"
+            lead = (
+                f"{actor.name} of {actor.organisation} invites you to take part in the trial "
+                f"“{visit.trial}”, as the {Side(actor.party).other}."
+            )
+            invited = invitation_mail.send(request, "join-trial", code, subject, lead)
     if token_form.is_valid():
         with refusals_shown_on(token_form):
             name = token_form.cleaned_data["name"]
@@ -125,7 +131,7 @@ def access(visit: Visit) -> HttpResponse:
         "trials/access.html",
         "access",
         invite_form=invite_form,
-        link=link,
+        invited=invited,
         invitation=next((invitation for invitation in invitations if invitation.is_open), None),
         people=people.select_related("user").order_by("user__name"),
         token_form=token_form,

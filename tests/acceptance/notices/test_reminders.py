@@ -1,10 +1,8 @@
 import base64
 import hmac
 import json
-import threading
 import uuid
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from django.conf import settings as configured
@@ -18,24 +16,6 @@ from acceptance.notices.delivery import _permitted_address
 from acceptance.notices.models import Notice
 from acceptance.review.services.conditions import Stipulation
 from tests.acceptance.parties import browser_of, rates
-
-
-@pytest.fixture
-def endpoint():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.calls.append(
-                (self.headers, self.rfile.read(int(self.headers["Content-Length"])))
-            )
-            self.send_response(server.status)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.calls, server.status = [], 204
-        server.url = f"http://127.0.0.1:{server.server_port}/hook"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def accept_on_a_condition(parties):
@@ -55,6 +35,7 @@ def beat(days):
 
 def test_the_owner_is_reminded_and_both_are_told_when_it_is_overdue(agreed, inbox):
     accept_on_a_condition(agreed)
+    beat(1)  # the failed verdict is told
     told = {}
     for day in (2, 3, 4, 9, 10, 11, 12, 18):
         inbox.clear()
