@@ -26,7 +26,6 @@ def utc(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-@register.filter("utc")
 @register.filter
 def local_time(time: datetime | str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
     """In the reader's zone, which it names."""
@@ -35,7 +34,6 @@ def local_time(time: datetime | str | None, pattern: str = "%Y-%m-%d %H:%M") -> 
     return zones.show(datetime.fromisoformat(time) if isinstance(time, str) else time, pattern)
 
 
-@register.filter("utc_seconds")
 @register.filter
 def local_seconds(time: datetime | str | None) -> str:
     return local_time(time, "%Y-%m-%d %H:%M:%S")
