@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -21,11 +21,6 @@ from evidence.views.pictures.telemetry import clock_time
 register = template.Library()
 
 
-def utc(time: datetime) -> str:
-    """For words that are stored, and so have many readers."""
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-
-
 @register.filter
 def local_time(time: datetime | str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
     """In the reader's zone, which it names."""
@@ -37,6 +32,19 @@ def local_time(time: datetime | str | None, pattern: str = "%Y-%m-%d %H:%M") -> 
 @register.filter
 def local_seconds(time: datetime | str | None) -> str:
     return local_time(time, "%Y-%m-%d %H:%M:%S")
+
+
+@register.filter
+@zones.reading_in("UTC")
+def utc(time: datetime | str | None) -> str:
+    """For words that are stored or signed, and so have many readers."""
+    return local_time(time)
+
+
+@register.filter
+@zones.reading_in("UTC")
+def utc_seconds(time: datetime | str | None) -> str:
+    return local_seconds(time)
 
 
 @register.filter

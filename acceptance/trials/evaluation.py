@@ -186,8 +186,9 @@ def _save(
         before=earlier and earlier.verdict,
         after=result.verdict.value,
     )
+    known = _failures(earlier.brief) if earlier else set()
     # A round has notices of its own.
-    if trial.parent_id is None and _failures(result) - _failures(earlier and earlier.brief):
+    if trial.parent_id is None and _failures(result) - known:
         gather(trial.id, News.Kind.VERDICT)
     _announce_identities(trial, runs)
     jobs.enqueue("update_findings", trial.id)
@@ -196,10 +197,10 @@ def _save(
     jobs.enqueue("keep_results", trial.id)
 
 
-def _failures(result: results.Evaluation | None) -> set[str]:
+def _failures(result: results.Evaluation) -> set[str]:
     """People are told when one is added, and not of every upload to a trial that has failed."""
     failed = results.Verdict.FAIL
-    if result is None or result.verdict is not failed:
+    if result.verdict is not failed:
         return set()
     nodes = {f"node {node}" for node, own in result.nodes.items() if own is failed}
     return nodes | {f"requirement {one.id}" for one in result.having(failed)}
