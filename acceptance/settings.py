@@ -65,7 +65,7 @@ INSTALLED_APPS = [
     "acceptance.inspections",
 ]
 MIDDLEWARE = [
-    "acceptance.watching.middleware.watch",
+    "acceptance.monitoring.middleware.watch",
     "acceptance.common.middleware.content_security",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -242,7 +242,7 @@ JOBS = {
     "inspect_delivery": "acceptance.inspections.inspecting.inspect_delivery",
     "make_trial": "acceptance.inspections.trial_making.make_trial",
     "issue_report": "acceptance.review.services.reports.issue_report",
-    "apply_retention": "acceptance.keeping.retention.apply_retention",
+    "apply_retention": "acceptance.retention.retention.apply_retention",
 }
 #: These have workers of their own, so that no verdict waits behind them.
 SLOW_JOBS = (

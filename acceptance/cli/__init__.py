@@ -12,7 +12,7 @@ from acceptance.cli import (
     formats,
     importing,
     inspecting,
-    keeping,
+    operating,
     parse,
     processes,
     serve,
@@ -25,7 +25,7 @@ from evidence.errors import EvidenceError
 UNUSABLE_INPUT = 2
 _COMMANDS = (
     *(inspecting, demo, serve, starters, check, verify),
-    *(parse, formats, importing, keeping, processes),
+    *(parse, formats, importing, operating, processes),
 )
 
 

@@ -64,7 +64,7 @@ def prepare(data: Path | None) -> None:
     """Starts Django and brings the database up to date."""
     start_django(data)
 
-    from acceptance.keeping.schema import bring_up_to_date
+    from acceptance.backup.schema import bring_up_to_date
 
     bring_up_to_date()
 

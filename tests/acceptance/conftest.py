@@ -62,3 +62,10 @@ def inbox(settings):
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", port
     yield received
     server.stop()
+
+
+@pytest.fixture
+def own_files(settings, tmp_path):
+    """A storage without the files of earlier tests."""
+    default = settings.STORAGES["default"] | {"OPTIONS": {"location": tmp_path / "files"}}
+    settings.STORAGES = settings.STORAGES | {"default": default}

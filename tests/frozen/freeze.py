@@ -19,7 +19,7 @@ def freeze(data):
     from django.test.utils import setup_test_environment
 
     import evidence
-    from acceptance.keeping.backup import back_up
+    from acceptance.backup.backup import back_up
     from acceptance.signing.models import Receipt
     from tests.acceptance.everything import Everything
 

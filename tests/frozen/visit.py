@@ -12,8 +12,8 @@ def visit():
     from django.test import Client
 
     import evidence
+    from acceptance.backup.fsck import fsck
     from acceptance.jobs import services as jobs
-    from acceptance.keeping.fsck import fsck
     from acceptance.trials.models import Trial
 
     jobs.run_due(leaving=["deliver_notice"])

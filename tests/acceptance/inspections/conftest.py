@@ -1,6 +1,5 @@
 import pytest
 
-from tests.acceptance.keeping.conftest import own_files  # noqa: F401
 from tests.acceptance.parties import browser_of, organisation
 
 

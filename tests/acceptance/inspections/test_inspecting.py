@@ -13,14 +13,14 @@ from django.urls import reverse
 
 from acceptance.accounts import services as accounts
 from acceptance.audit.models import Event
+from acceptance.backup.fsck import fsck
 from acceptance.common import blobs, clock, storage
 from acceptance.inspections import inspecting, services
 from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.inspections.showing import Group
 from acceptance.jobs import services as jobs
 from acceptance.jobs.models import Job
-from acceptance.keeping.fsck import fsck
-from acceptance.keeping.retention import apply_retention
+from acceptance.retention.retention import apply_retention
 from tests.acceptance.inspections.delivery import XID, files, inspected, kernel_log, zipped
 from tests.acceptance.parties import stored
 

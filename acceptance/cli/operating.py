@@ -56,7 +56,7 @@ def _open_portal(data: Path | None, *, any_version: bool = False) -> None:
 
     portal.start_django(data)
 
-    from acceptance.keeping import schema
+    from acceptance.backup import schema
 
     if not schema.applied():
         raise Refused("That database holds no portal.")
@@ -67,7 +67,7 @@ def _open_portal(data: Path | None, *, any_version: bool = False) -> None:
 def _backup(options: argparse.Namespace) -> int:
     _open_portal(options.data, any_version=True)
 
-    from acceptance.keeping.backup import back_up
+    from acceptance.backup.backup import back_up
 
     count, faults = back_up(options.file)
     print(f"Wrote the database and {count:,} files to {options.file}. Keep it secret.")
@@ -87,7 +87,7 @@ def _restore(options: argparse.Namespace) -> int:
     options.file.open("rb").close()
     portal.start_django(options.data)
 
-    from acceptance.keeping.restore import restore
+    from acceptance.backup.restore import restore
 
     print(f"Restored the portal as of {restore(options.file)}.")
     return _check(as_json=False)
@@ -99,7 +99,7 @@ def _fsck(options: argparse.Namespace) -> int:
 
 
 def _check(*, as_json: bool) -> int:
-    from acceptance.keeping.fsck import fsck
+    from acceptance.backup.fsck import fsck
 
     found = fsck()
     if as_json:

@@ -9,14 +9,14 @@ from django.db import IntegrityError, connection, transaction
 import evidence
 from acceptance.accounts.models import Token
 from acceptance.audit.models import Event
+from acceptance.backup.fsck import fsck
 from acceptance.common import blobs, clock, storage
 from acceptance.fleet.services.schedules import keep_schedules
 from acceptance.inspections.models import Inspection
 from acceptance.jobs import services as jobs
-from acceptance.keeping import removal
-from acceptance.keeping.fsck import fsck
-from acceptance.keeping.retention import apply_retention
 from acceptance.notices.models import Notice, Webhook
+from acceptance.retention import removal
+from acceptance.retention.retention import apply_retention
 from acceptance.review.services import decisions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.signing.models import Proposal

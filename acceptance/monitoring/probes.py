@@ -10,8 +10,8 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from acceptance.backup import schema
 from acceptance.common import rates, storage
-from acceptance.keeping import schema
 
 logger = logging.getLogger(__name__)
 

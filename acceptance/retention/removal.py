@@ -8,11 +8,11 @@ from django.db import connection
 from django.db.models import Exists, OuterRef
 
 from acceptance.audit import services as audit
+from acceptance.backup.references import named_files
 from acceptance.common import blobs, clock, storage
 from acceptance.common.database import removing
 from acceptance.fleet.models import Context, StoredRow
 from acceptance.jobs import services as jobs
-from acceptance.keeping.references import named_files
 from acceptance.nodes.models import Part
 from acceptance.offers.models import Comparison
 from acceptance.trials.models import Manifest, Tombstone, Trial

@@ -4,9 +4,9 @@ from django.core.files.storage import default_storage
 from django.db.models import Min
 
 from acceptance.audit.models import Event
+from acceptance.backup.references import named_files
 from acceptance.common import blobs, clock, storage
-from acceptance.keeping.references import named_files
-from acceptance.keeping.removal import GRACE
+from acceptance.retention.removal import GRACE
 from acceptance.trials.models import Tombstone
 
 

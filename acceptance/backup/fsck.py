@@ -10,9 +10,9 @@ from django.core.files.storage import default_storage
 
 from acceptance.audit import services as audit
 from acceptance.audit.models import Chain, Event
+from acceptance.backup.references import named_files
 from acceptance.common import blobs, storage
 from acceptance.common.database import one_moment
-from acceptance.keeping.references import named_files
 from acceptance.nodes.models import Piece
 from acceptance.signing.models import Proposal, Receipt, Statement
 from acceptance.trials.models import Evaluation, Manifest, PlanVersion, Run, RunFile, Trial

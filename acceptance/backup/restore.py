@@ -19,9 +19,9 @@ from django.db.models import JSONField, Model
 from pydantic import BaseModel
 
 from acceptance.accounts.models import User
+from acceptance.backup import schema
+from acceptance.backup.backup import CONTENTS, VERSION
 from acceptance.common.errors import Refused
-from acceptance.keeping import schema
-from acceptance.keeping.backup import CONTENTS, VERSION
 
 _STORED_NAME = re.compile(r"(?:[0-9a-f]{2}|removed|pieces/[0-9a-f-]{36})/[0-9a-f]{64}")
 

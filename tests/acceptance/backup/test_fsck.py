@@ -4,10 +4,10 @@ import pytest
 from django.core.files.storage import default_storage
 from django.db import connection
 
+from acceptance.backup.fsck import fsck
+from acceptance.backup.references import named_files
 from acceptance.common import storage
 from acceptance.common.database import removing
-from acceptance.keeping.fsck import fsck
-from acceptance.keeping.references import named_files
 from acceptance.nodes.models import Piece
 from tests.acceptance.everything import Everything
 from tests.acceptance.parties import rates

@@ -7,7 +7,7 @@ import uuid
 from django.http import HttpRequest, HttpResponse
 
 from acceptance.common.middleware import Handler
-from acceptance.watching import metrics, probes
+from acceptance.monitoring import metrics, probes
 
 logger = logging.getLogger("acceptance.requests")
 _PROBES = {"/healthz": probes.health, "/readyz": probes.readiness, "/metrics": metrics.scrape}

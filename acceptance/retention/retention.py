@@ -11,8 +11,8 @@ from acceptance.audit import services as audit
 from acceptance.audit.models import Event
 from acceptance.common import blobs, clock
 from acceptance.inspections.workplace import clear_abandoned
-from acceptance.keeping.removal import finish_removals, remove
-from acceptance.keeping.strays import remove_strays
+from acceptance.retention.removal import finish_removals, remove
+from acceptance.retention.strays import remove_strays
 from acceptance.review.services.conditions import open_conditions
 from acceptance.signing.models import Proposal
 from acceptance.trials.expiry import ANNOUNCED, WARNING, removal_announced

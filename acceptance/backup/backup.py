@@ -14,11 +14,11 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from django.conf import settings
 from django.core.files.storage import default_storage
 
+from acceptance.backup import schema
+from acceptance.backup.references import named_files
 from acceptance.common import clock, storage
 from acceptance.common.database import one_moment
 from acceptance.common.errors import Refused
-from acceptance.keeping import schema
-from acceptance.keeping.references import named_files
 from acceptance.nodes.models import Piece
 
 CONTENTS, VERSION = "backup.json", 1

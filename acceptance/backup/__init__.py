@@ -1,0 +1,1 @@
+"""Backups, restoring and upgrading them, and checking what is stored."""

@@ -1,1 +1,0 @@
-"""Keeping data for years: upgrades, backups, checks and retention."""

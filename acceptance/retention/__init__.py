@@ -1,0 +1,1 @@
+"""Removes trials whose agreed time has run out, and files that nothing names."""
