@@ -176,7 +176,7 @@ def test_entered_maintenance_is_on_record_once(watched):
 @pytest.mark.parametrize("page", ["trial", "fleet"])
 def test_pages_ask_as_many_queries_for_any_number_of_nodes(parties, page):
     counts, browser = [], browser_of(parties.customer)
-    for size in (4, 40):
+    for size in (3, 4, 40):  # from the second version on, the page also tells of earlier runs
         nodes = [f"n{number}" for number in range(1, size + 1)]
         source = PLAN.replace("1-4", f"1-{size}").replace("each: gpu", "each: node")
         parties.agree(source % "at_least: 90 GB/s")
@@ -189,4 +189,4 @@ def test_pages_ask_as_many_queries_for_any_number_of_nodes(parties, page):
             assert browser.get(parties.url(page)).status_code == 200
         counts.append(len(queries))
 
-    assert counts[0] == counts[1]
+    assert counts[1] == counts[2]
