@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,6 +11,7 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 
+from acceptance.common import zones
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Located, Verdict
 from evidence.units import show_value
@@ -21,16 +22,29 @@ register = template.Library()
 
 
 @register.filter
-def utc(time: datetime | str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
+def local_time(time: datetime | str | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    """In the reader's zone, which it names."""
     if not time:
         return ""
-    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
-    return f"{moment.astimezone(UTC):{pattern}} UTC"
+    return zones.show(datetime.fromisoformat(time) if isinstance(time, str) else time, pattern)
 
 
 @register.filter
+def local_seconds(time: datetime | str | None) -> str:
+    return local_time(time, "%Y-%m-%d %H:%M:%S")
+
+
+@register.filter
+@zones.reading_in("UTC")
+def utc(time: datetime | str | None) -> str:
+    """For words that are stored or signed, and so have many readers."""
+    return local_time(time)
+
+
+@register.filter
+@zones.reading_in("UTC")
 def utc_seconds(time: datetime | str | None) -> str:
-    return utc(time, "%Y-%m-%d %H:%M:%S")
+    return local_seconds(time)
 
 
 @register.filter

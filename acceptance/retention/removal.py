@@ -8,11 +8,11 @@ from django.db import connection
 from django.db.models import Exists, OuterRef
 
 from acceptance.audit import services as audit
+from acceptance.backup.references import named_files
 from acceptance.common import blobs, clock, storage
 from acceptance.common.database import removing
 from acceptance.fleet.models import Context, StoredRow
 from acceptance.jobs import services as jobs
-from acceptance.keeping.references import named_files
 from acceptance.nodes.models import Part
 from acceptance.offers.models import Comparison
 from acceptance.trials.models import Manifest, Tombstone, Trial
@@ -43,6 +43,7 @@ HOLDERS = (
     ("signing.Statement", "proposal__scope"),
     ("signing.Proposal", "scope"),
     *((f"accounts.{name}", "scope") for name in ("Token", "Invitation")),
+    ("notices.News", "scope"),
     ("notices.Notice", "message__data__trial"),
     *((f"audit.{name}", "event__chain") for name in ("Detail", "Mention")),
     *((f"audit.{name}", "chain") for name in ("Event", "Identifiers")),
