@@ -59,7 +59,8 @@ def test_a_fault_in_a_file_of_no_node_is_shown_and_charged_to_none(supplier, cap
     assert [(s["node"], s["file"], s["line"]) for s in answer["signs"]] == [("", "kernel.txt", 2)]
 
 
-def test_the_text_stays_short_however_many_nodes_are_faulty(supplier, capsys):
+def test_the_text_stays_short_however_many_nodes_are_faulty(supplier, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
     for number in range(60):
         own = XID_79.replace(":1d:", f":{number:02}:") if number < 30 else XID_79
         supplier.write(f"gpu{number:02}", "dmesg", BOOT + own)
