@@ -47,9 +47,11 @@ _ERRORS = {
     "Link Error Recovery Counter": "link_recovery",
 }
 _OPTICS = {"Temperature [C]": "optic.temperature", "Voltage [mV]": "optic.voltage"}
+_RECEIVED, _NUMBER = "Rx Power Current [dBm]", r"-?[0-9]{1,6}(?:\.[0-9]{1,6})?"
+_WITH_LIMITS = re.compile(rf"({_NUMBER}(?:,{_NUMBER})*) \[({_NUMBER})\.\.({_NUMBER})\]")
 _LANES = {
     "Bias Current [mA]": "optic.bias",
-    "Rx Power Current [dBm]": "optic.rx_power",
+    _RECEIVED: "optic.rx_power",
     "Tx Power Current [dBm]": "optic.tx_power",
 }
 #: mlxlink's `State` as ibstat's two. Any other is a step in bringing the link up.
@@ -147,6 +149,7 @@ def _link_layer(fields: Fields) -> str | None:
 
 def _report(fields: Fields, labels: Labels, found: Collector) -> None:
     _report_link(fields, labels, found)
+    _report_light(fields, labels, found)
     for key, (printed, line) in fields.items():
         # A reading's limits follow it in brackets.
         reading = printed.partition("[")[0]
@@ -164,6 +167,18 @@ def _report(fields: Fields, labels: Labels, found: Collector) -> None:
         elif key in _LANES:
             for lane, cell in enumerate(reading.split(",")):
                 report(found, _LANES[key], cell, line, {**labels, "lane": lane})
+
+
+def _report_light(fields: Fields, labels: Labels, found: Collector) -> None:
+    """Lanes that carry no link are dark, and rightly so."""
+    width = _printed(fields, "Width").removesuffix("x")
+    received = _WITH_LIMITS.fullmatch(_printed(fields, _RECEIVED))
+    if _printed(fields, "State") != "Active" or not width.isdecimal() or not received:
+        return
+    for lane, cell in enumerate(received[1].split(",")[: int(width)]):
+        status = "pass" if float(received[2]) <= float(cell) <= float(received[3]) else "fail"
+        line = fields[_RECEIVED].line
+        found.add("optic.status", status, line=line, labels={**labels, "lane": lane})
 
 
 def _report_link(fields: Fields, labels: Labels, found: Collector) -> None:
@@ -192,7 +207,9 @@ def _report_link(fields: Fields, labels: Labels, found: Collector) -> None:
 
 def _require_whole(fields: Fields, asked: Sequence[str], found: Collector) -> None:
     due = [last for title, last in _LAST_FIELDS.items() if title in fields or title in asked]
-    if _COUNTERS in fields and _printed(fields, "Speed").startswith("IB-"):
+    # Not every release prints it, so its absence shows a cut only where nothing follows.
+    sections = [key for key in fields if key in _LAST_FIELDS]
+    if sections[-1] == _COUNTERS and _printed(fields, "Speed").startswith("IB-"):
         due.append("Link Error Recovery Counter")
     if absent := [key for key in due if key not in fields]:
         found.cut_off(f"The output is not whole: it lacks `{absent[0]}`.")
@@ -210,7 +227,7 @@ FORMAT = Format(
     title="An NVIDIA port's link, bit errors and optics",
     command="sudo mlxlink -d mlx5_0 -c -m",
     metrics=metric_names(
-        *("ib.state", "ib.physical_state", "ib.rate", "ib.width", "ib.errors"),
+        *("ib.state", "ib.physical_state", "ib.rate", "ib.width", "ib.errors", "optic.status"),
         *("ib.bit_error_rate", "optic.model", *_OPTICS.values(), *_LANES.values(), "tool.error"),
     ),
     kind=OutputKind.REPORT,

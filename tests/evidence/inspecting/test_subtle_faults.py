@@ -10,6 +10,7 @@ from evidence.inspection.answer import Comparison, Point
 from evidence.inspection.charts import sections_of
 from evidence.plan.schema import Plan
 from tests.evidence.inspecting.supplier import all_reduce, flagged, said
+from tests.portal import ROOT
 
 
 def burn(seed, *, late=(1, 1, 1), seconds=600, degrees=(60, 66, 76), last_errors="0 - 0 - 0"):
@@ -205,3 +206,16 @@ def test_a_chart_names_the_server_that_stands_out_and_keeps_names_in_order():
     labels = re.findall(r">((?:server|athena-)\d+)<", section.pictures[0].svg)
     assert "server17" in labels
     assert labels == [name for name in ("athena-1", *names[:-1]) if name in labels]
+
+
+def test_a_lane_in_use_that_is_dark(supplier):
+    sample = (ROOT / "tests/evidence/formats/samples/mlxlink/infiniband.txt").read_text()
+    # An older release has no such counter, and is whole without it.
+    sample = re.sub(r"Link Error Recovery Counter.*\n", "", sample)
+    for node, lanes in (("gpu01", "-3.515"), ("gpu02", "-14.2"), ("gpu03", "-3.5,-40,-40")):
+        supplier.write(node, "mlxlink", sample.replace("-3.515", lanes))
+
+    answer = supplier.inspect().answer
+
+    assert flagged(answer) == {"gpu02": "suspect"}
+    assert "light" in said(answer, "gpu02")
