@@ -212,6 +212,7 @@ def test_a_lane_in_use_that_is_dark(supplier):
     sample = (ROOT / "tests/evidence/formats/samples/mlxlink/infiniband.txt").read_text()
     # An older release has no such counter, and is whole without it.
     sample = re.sub(r"Link Error Recovery Counter.*\n", "", sample)
+    sample = re.sub(r"(?s)(Module Info.*)(Physical Counters and.*)", r"\2\1", sample)
     for node, lanes in (("gpu01", "-3.515"), ("gpu02", "-14.2"), ("gpu03", "-3.5,-40,-40")):
         supplier.write(node, "mlxlink", sample.replace("-3.515", lanes))
 
