@@ -215,6 +215,11 @@ class Hardware:
         return [node for node, survey in self.surveys.items() if not survey.has_brief_burn]
 
     @property
+    def burnt_in_one_run(self) -> list[str]:
+        """Each run is judged by itself, and a plan may well have a long burn and a short one."""
+        return [node for node, survey in self.surveys.items() if len(survey.burn_runs) == 1]
+
+    @property
     def usual_burn_degrees(self) -> int:
         """The median card's temperature in the burn. 0 if too few cards show one."""
         degrees = [one for survey in self.surveys.values() for one in survey.burn_degrees]

@@ -77,6 +77,8 @@ class Survey:
     unnamed_are_all_reduce: set[bool] = field(default_factory=set)
     #: A card's first batch includes its start, so a burn of a few batches shows no speed.
     has_brief_burn: bool = False
+    #: The ids of its runs that hold a burn.
+    burn_runs: set[str] = field(default_factory=set)
     #: Each card's median temperature in each burn.
     burn_degrees: list[float] = field(default_factory=list)
     #: The sensors that show a speed above 0 RPM.
@@ -109,6 +111,8 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
         for node in (output.node,) if output.node else run.nodes:
             survey = surveys[node]
             survey.files.setdefault(output.format, (run.description.id, output.source.path))
+            if "burn.duration" in output.metrics:
+                survey.burn_runs.add(run.description.id)
             for metric in output.metrics | output.watches:
                 survey.reported[stage][metric].add(output.format)
             if len(run.nodes) == 1 or output.node:

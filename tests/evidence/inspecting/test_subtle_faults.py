@@ -220,3 +220,18 @@ def test_a_lane_in_use_that_is_dark(supplier):
 
     assert flagged(answer) == {"gpu02": "suspect"}
     assert "light" in said(answer, "gpu02")
+
+
+def test_a_short_burn_in_a_run_of_its_own_beside_a_long_one_is_no_sign(supplier):
+    for number, node in enumerate(("gpu01", "gpu02", "gpu03")):
+        for hour, seconds in enumerate((1800, 1800, 600)):
+            times = f"started: 2026-09-14T1{hour}:00:00Z, ended: 2026-09-14T1{hour}:40:00Z"
+            run = f"{node}-{hour}"
+            supplier.write(run, "burn", burn(10 * number + hour, seconds=seconds))
+            (supplier.sent / run / "run.yaml").write_text(
+                f"{{id: {run}, stage: load, node: {node}, {times}}}"
+            )
+
+    answer = supplier.inspect().answer
+
+    assert answer.nodes == dict.fromkeys(("gpu01", "gpu02", "gpu03"), "ok")
