@@ -14,6 +14,7 @@ from django.utils.html import format_html
 from acceptance.common import zones
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Located, Verdict
+from evidence.plan import wording
 from evidence.units import show_value
 from evidence.views.pictures.fleet import NOUNS
 from evidence.views.pictures.telemetry import clock_time
@@ -90,6 +91,13 @@ def devices(kind: str, count: int) -> str:
 @register.filter
 def some(names: Sequence[str], most: int = 8) -> str:
     return name_some(list(names), most)
+
+
+@register.filter
+def stage_title(stages: str | Sequence[str]) -> str:
+    """A stage, or several, as people read it: `kernel_log` is "Kernel log"."""
+    names = [stages] if isinstance(stages, str) else stages
+    return name_some([wording.stage_title(name) for name in names], 50)
 
 
 @register.filter

@@ -1,5 +1,6 @@
 """A plan's rules in the committee's words."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -78,6 +79,9 @@ _KEY_NAMES = {
     "slots": "slot",
     "cables": "cable list",
 }
+_ACRONYMS = frozenset(
+    {"bios", "bmc", "cpu", "dcgm", "ecc", "gpu", "hpl", "mpi", "nccl", "nic", "rdma", "rvs", "xgmi"}
+)
 _CHOOSING = ("metric", "where", "except", "each", "by", "statistic", "matching")
 
 
@@ -93,6 +97,13 @@ def value_name(key: str, value: str) -> str:
     if key == "metric":
         return metric_title(value)
     return SOURCES[value] if key == "source" else value
+
+
+def stage_title(stage: str) -> str:
+    """`kernel_log` reads "Kernel log", and `nccl-pairs` "NCCL pairs"."""
+    words = re.sub(r"(?i)(?<!burn)(?<!warm)(?<!all)(?<=[a-z])-(?=[a-z])|_", " ", stage).split()
+    spelt = (word.upper() if word in _ACRONYMS else word for word in words)
+    return capital(" ".join(spelt)) or stage
 
 
 def metric_title(metric: str) -> str:
