@@ -23,7 +23,7 @@ from tests.deployment.clients import PARTIES
 from tests.deployment.stack import PORTAL, Stack
 
 EVERY, PEOPLE, AT_ONCE = 10, 5, 8
-PAGES = ("", "runs/", "nodes/", "runs/a1/recording/", "runs/a1/", "audit/", "plan/")
+PAGES = ("", "runs/", "nodes/", "agents/", "runs/a1/recording/", "runs/a1/", "audit/", "plan/")
 PLAN = """\
 title: Simulated fleet
 system: {nodes: "n[1-%d]", gpus_per_node: 8}

@@ -3,9 +3,9 @@ from django.urls import include, path
 from acceptance.nodes import api, download, views
 
 trial_pages = [
-    path("nodes/", views.nodes, name="nodes"),
-    path("nodes/withdraw/", views.withdraw_codes, name="withdraw-codes"),
-    path("nodes/signed-plan.json", views.signed_plan, name="signed-plan"),
+    path("agents/", views.agents, name="agents"),
+    path("agents/withdraw/", views.withdraw_codes, name="withdraw-codes"),
+    path("agents/signed-plan.json", views.signed_plan, name="signed-plan"),
     path("runs/<str:name>/recording/", views.recording, name="run-recording"),
     path("runs/<str:name>/originals/<int:number>", views.original, name="original"),
 ]

@@ -28,21 +28,21 @@ def agent_checksum(request: HttpRequest) -> HttpResponse:
 
 
 @trial_page
-def nodes(visit: Visit) -> HttpResponse:
+def agents(visit: Visit) -> HttpResponse:
     request, plan = visit.request, visit.trial.plan
     code = enrolment.issue_code(visit.actor) if request.method == "POST" else None
-    agents = presence.presences(visit.trial)
+    found = presence.presences(visit.trial)
     names = plan.plan.host_names if plan else None
-    enrolled = {names.find(one.agent.node) for one in agents} if names else set()
+    enrolled = {names.find(one.agent.node) for one in found} if names else set()
     return visit.render(
-        "nodes/nodes.html",
-        "nodes",
+        "nodes/agents.html",
+        "agents",
         line=code and _line(request, code, bool(plan)),
         checksum=download.checksum(),
         has_codes=enrolment.open_codes(visit.actor).exists(),
-        rows=page_of(request, agents),
-        total=len(agents),
-        silent=[one.agent.node for one in agents if one.is_silent],
+        rows=page_of(request, found),
+        total=len(found),
+        silent=[one.agent.node for one in found if one.is_silent],
         absent=[n for n in plan.plan.system.nodes.names if n not in enrolled] if plan else [],
     )
 
@@ -62,7 +62,7 @@ def _line(request: HttpRequest, code: str, has_plan: bool) -> str:
 @trial_page
 def withdraw_codes(visit: Visit) -> HttpResponse:
     enrolment.withdraw_codes(visit.actor)
-    return visit.redirect("nodes")
+    return visit.redirect("agents")
 
 
 @trial_page

@@ -21,6 +21,7 @@ from acceptance.common.tags import local_time
 from acceptance.common.views import ask_first, error_page, stored_attachment
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Party, RunFile, Tombstone, Trial
+from acceptance.trials.tabs import navigation
 
 
 def visible_trials(user: User, token: Token | None = None) -> QuerySet[Trial]:
@@ -89,7 +90,8 @@ class Visit:
 
     def render(self, template: str, tab: str, **context: Any) -> HttpResponse:
         shared = {name: getattr(self, name) for name in ("trial", "actor", "stamp", "trouble")}
-        return render(self.request, template, {**shared, "tab": tab, **context})
+        shared["navigation"] = navigation(self.trial, tab)
+        return render(self.request, template, shared | context)
 
     def ask_first(
         self, heading: str, lead: str, button: str, page: str, *arguments: Any

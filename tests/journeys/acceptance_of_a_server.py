@@ -55,7 +55,7 @@ def play(browser, folder, *, load_files, links_file, slowest_bandwidth):
         customer.press("Propose and review")
         customer.look("sign-decision")
         customer.sign()
-        supplier.follow("Decision")
+        supplier.follow("Sign-off")
         supplier.sign()
         report = customer.download("Download the signed report", folder / "report.pdf")
         archive = customer.download("Download the archive", folder / "archive.zip")

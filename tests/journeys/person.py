@@ -84,7 +84,7 @@ class Person:
         self.sees("on record")
 
     def add_run(self, stage, *files):
-        self.follow("Runs")
+        self.follow("Evidence")
         self.follow("Add a run")
         self.page.get_by_label("Stage").select_option(stage)
         now = datetime.now(UTC).isoformat(" ")

@@ -31,6 +31,7 @@ def test_one_line_from_the_page_brings_the_evidence(chromium, tmp_path, new_node
             person.follow("Review and sign")
             person.sign()
         supplier.follow("Nodes")
+        supplier.follow("Agents")
         supplier.press("Get the line for a node")
         supplier.look("nodes-line")
         line = supplier.page.inner_text("#agent-line")
@@ -42,9 +43,10 @@ def test_one_line_from_the_page_brings_the_evidence(chromium, tmp_path, new_node
         try:
             os.write(keyboard, b"yes\n")
             customer.follow("Nodes")
+            customer.follow("Agents")
             customer.sees("Recording")
             customer.look("nodes")
-            customer.page.locator("#agents tbody a").click()
+            customer.page.locator("#agents tbody td a").click()
             customer.sees("67 °C")
             customer.look("run-live")
         finally:

@@ -14,7 +14,7 @@ TOUR = {
         [
             *("plan/", "artifacts/", "requirements/H-1/", "runs/", "runs/r3/", "repair/"),
             *("runs/r3/files/telemetry.csv?line=900", "runs/r3/propose/fault/", "import/"),
-            *("hardware/", "hardware/nodes/gpu-03/", "runs/r3/telemetry/", "findings/4/"),
+            *("nodes/", "nodes/gpu-03/", "runs/r3/telemetry/", "findings/4/"),
             *("findings/", "findings/1/", "decisions/new/", "audit/?q=r3"),
         ],
     ),
@@ -64,7 +64,8 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
             ("Compute rate of each card", "The hotter ones do worse"),
         ):
             person.follow("Cluster of 64 nodes: six months on")
-            person.follow("Fleet")
+            person.follow("Nodes")
+            person.follow("Fleet comparison")
             person.follow(name)
             person.sees(words)
             person.look(f"measure-{name[:4]}")

@@ -54,6 +54,7 @@ def test_a_failure_is_excepted_retested_and_closed_with_passkeys(chromium, tmp_p
         supplier.add_run("load", rates)
 
         for person, answer in ((customer, "Agree for the customer"), (supplier, "Dissent")):
+            person.follow("Sign-off")
             person.follow("Findings")
             person.follow("1. Rate of each card")
             person.fill({"Your position": f"As the {person.party} sees it."})
@@ -71,7 +72,7 @@ def test_a_failure_is_excepted_retested_and_closed_with_passkeys(chromium, tmp_p
         customer.look("propose-exception")
         customer.press("Propose and review")
         for person in both:
-            person.follow("Decision")
+            person.follow("Sign-off")
             sign(person)
 
         rates.write_text("gpu,burn.rate (Gflop/s)\n0,110\n1,112\n")
@@ -87,7 +88,7 @@ def test_a_failure_is_excepted_retested_and_closed_with_passkeys(chromium, tmp_p
         sign(customer)
         customer.download("Download the addendum", tmp_path / "addendum.pdf")
         receipt = customer.download("Your receipt", tmp_path / "receipt.json")
-        customer.follow("Decision")
+        customer.follow("Sign-off")
         customer.look("decision-closed")
         archive = customer.download("Download the archive", tmp_path / "archive.zip")
         assert customer.faults == supplier.faults == []

@@ -39,7 +39,7 @@ def index(visit: Visit) -> HttpResponse:
     nodes = sorted(result.nodes.items(), key=lambda pair: pair[1].rank) if result else []
     changes = [(change, _address(change)) for change in result.changes] if result else []
     return visit.render(
-        "hardware/index.html", "hardware", page=page_of(visit.request, nodes), changes=changes
+        "hardware/index.html", "nodes", page=page_of(visit.request, nodes), changes=changes
     )
 
 
@@ -49,7 +49,7 @@ def equivalence(visit: Visit, address: str) -> HttpResponse:
         (one for one in _evaluation(visit).result.changes if _address(one) == address), None
     )
     if change is None:
-        raise Refused("The evidence has changed since. Open the Hardware page again.")
+        raise Refused("The evidence has changed since. Open the Nodes page again.")
     lead = (
         f"{change.words}. Once both parties agree that this makes no difference, earlier passes "
         "hold again. The report prints the change and your reason."
@@ -83,7 +83,7 @@ def node(visit: Visit, name: str) -> HttpResponse:
     changes = [change for change in evaluation.result.changes if name in change.first_runs]
     return visit.render(
         "hardware/node.html",
-        "hardware",
+        "nodes",
         review=review,
         changes=changes,
         **_compared(visit, review.snapshots),
@@ -104,7 +104,7 @@ def card(visit: Visit, uuid: str) -> HttpResponse:
     taken = hardware.snapshots([found[name] for name in names], card=uuid)
     return visit.render(
         "hardware/card.html",
-        "hardware",
+        "nodes",
         uuid=uuid,
         runs=runs,
         facts=hardware.listed(hardware.latest(taken)),

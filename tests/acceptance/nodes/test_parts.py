@@ -39,7 +39,7 @@ def test_a_code_lasts_an_hour_and_can_be_withdrawn(agreed):
 def test_a_viewer_gets_no_code(agreed):
     viewer = agreed.colleague(agreed.supplier, Role.VIEWER)
 
-    assert browser_of(viewer).post(agreed.url("nodes")).status_code == 403
+    assert browser_of(viewer).post(agreed.url("agents")).status_code == 403
 
 
 def test_pieces_may_be_repeated_but_not_skipped_or_damaged(agreed, agent):
@@ -108,9 +108,9 @@ def test_people_see_live_readings_silence_and_missing_runs(agreed, agent):
     live = page.get(agreed.url("run-recording", "r1")).text
     assert "71 °C" in live
     assert "Unavailable" in live
-    assert "Silent" not in page.get(agreed.url("nodes")).text
+    assert "Silent" not in page.get(agreed.url("agents")).text
     with clock.set_to(clock.now() + timedelta(minutes=2)):
-        listed = page.get(agreed.url("nodes")).text
+        listed = page.get(agreed.url("agents")).text
     assert "Silent in the middle of a run: gpu-01" in listed
     assert "The agent on gpu-01 numbers its runs, and numbers 2 to 3 are not here." in listed
 
@@ -177,7 +177,7 @@ def test_a_node_is_told_of_its_rounds_but_not_how_they_went(parties):
 def test_a_node_that_was_set_up_afresh_is_listed_once(agreed, agent):
     Agent(agreed, run="r2", spool="fresh").open()
 
-    [row] = browser_of(agreed.customer).get(agreed.url("nodes")).context["rows"]
+    [row] = browser_of(agreed.customer).get(agreed.url("agents")).context["rows"]
 
     assert (row.runs, row.missing) == (2, [])
 

@@ -25,7 +25,7 @@ def test_a_change_lapses_a_pass_until_both_agree_that_it_is_equivalent(parties):
     ]
     assert "110 GB/s" in page.get(parties.url("card", uuid(1))).text
 
-    address = re.search(r'href="([^"]*/changes/[^"]*)"', page.get(parties.url("hardware")).text)[1]
+    address = re.search(r'href="([^"]*/changes/[^"]*)"', page.get(parties.url("nodes")).text)[1]
     page.post(address, {"why": "A security fix only"})
     assert parties.result.verdict == "insufficient"
     joint.answer(parties.customer, [joint.proposals_of(parties.trial).get().id], AGREE)
