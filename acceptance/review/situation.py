@@ -44,6 +44,8 @@ class Step:
     people: Sequence[str] = ()
     role: Role = Role.ENGINEER
     due: date | None = None
+    #: It is offered, and nobody waits for it.
+    is_optional: bool = False
 
     def is_for(self, actor: Actor) -> bool:
         is_asked = not self.people or actor.user.email in self.people
@@ -237,7 +239,8 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
 
     if told := removal_announced(trial):
         what = f"downloads the archive: this trial will be removed from {told + WARNING:%Y-%m-%d}"
-        yield from (step(party, what, "See the decision", "decisions") for party in Side)
+        url, due = reverse("decisions", args=[trial.id]), (told + WARNING).date()
+        yield from (Step(party, what, "See the decision", url, due=due) for party in Side)
     absent = (party for party in trial.parties.all() if party.organisation_id is None)
     for party in () if trial.alone_with else absent:
         yield step(
@@ -321,4 +324,12 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
                 if verdict.passes
                 else "may propose a decision on the evidence as it stands"
             )
-            yield step(None, what, "Propose the decision", "propose-decision")
+            url = reverse("propose-decision", args=[trial.id])
+            yield Step(
+                None,
+                what,
+                "Propose the decision",
+                url,
+                role=Role.SIGNATORY,
+                is_optional=not verdict.passes,
+            )

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from acceptance.review import api
-from acceptance.review.views import conditions, decisions, findings, overview
+from acceptance.review.views import conditions, decisions, findings, home, overview
 
 condition_pages = [
     path("", conditions.condition, name="condition"),
@@ -11,6 +11,7 @@ condition_pages = [
 ]
 trial_pages: list[URLPattern | URLResolver] = [
     path("", overview.overview, name="trial"),
+    path("archived/", home.archive, name="archive-trial"),
     path("findings/", findings.findings, name="findings"),
     path("findings/<int:number>/", findings.finding, name="finding"),
     path("findings/new/", findings.raise_finding, name="raise-finding"),
@@ -34,7 +35,7 @@ trial_api = [
 ]
 
 urlpatterns = [
-    path("", overview.home, name="home"),
+    path("", home.home, name="home"),
     path("trials/<uuid:trial_id>/", include(trial_pages)),
     path("api/v1/trials/<uuid:trial_id>/", include(trial_api)),
 ]

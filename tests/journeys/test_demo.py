@@ -55,7 +55,7 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
                 person.page.goto(trial + page)
                 person.look(f"demo{number}-" + "-".join(re.findall(r"\w+", page)))
             person.follow("Trials")
-        person.follow("Offers side by side: Cloud trial: 8 GPUs for training")
+        person.follow("Compare the offers")
         person.sees("2 of 3 offers passed the gates")
         person.look("offers")
         person.follow("Trials")

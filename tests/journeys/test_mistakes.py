@@ -69,6 +69,6 @@ def test_nothing_is_lost_or_doubled_by_a_slip(tmp_path, chromium):
         customer.sees("must not learn of the others")
         customer.look("draft-names-a-rival")
         customer.follow("Trials")
-        assert customer.page.locator(".trial-card").count() == 2
+        assert customer.page.locator(".trial-row").count() == 2
 
     assert customer.faults + supplier.faults == []

@@ -1,46 +1,14 @@
-"""The first pages that people see: their trials, and one trial's verdict."""
+"""A trial's first page."""
 
-from datetime import date
+from django.http import HttpResponse
 
-from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-
-from acceptance.accounts.actors import signed_in
-from acceptance.accounts.models import Role
-from acceptance.common.views import page_of
 from acceptance.review.exceptions import met_by_retest
-from acceptance.review.models import Condition
 from acceptance.review.report_content import condition_rows
 from acceptance.review.situation import situation_of, unexcused
 from acceptance.signing.models import Proposal
-from acceptance.trials.access import Visit, actor_in, trial_page, visible_trials
+from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.matrix import matrix, problems_first
-from acceptance.trials.services.signatures import lately_declined
 from evidence.judging.evaluation import Verdict
-
-
-def home(request: HttpRequest) -> HttpResponse:
-    user = signed_in(request)
-    trials = visible_trials(user)
-    page = page_of(request, trials.filter(parent=None), 20)
-    situations = {trial: situation_of(trial) for trial in page}
-    # Whatever has a deadline or awaits a signature shows here, however old its trial is.
-    pending = Proposal.objects.filter(state=Proposal.State.OPEN).exclude(kind="finding")
-    pending |= lately_declined()
-    conditioned = Condition.objects.filter(closed_at=None).values("decision__trial")
-    for trial in trials.filter(Q(id__in=pending.values("scope")) | Q(id__in=conditioned)):
-        situations[trial] = situations.get(trial) or situation_of(trial)
-    waiting = []
-    for trial, situation in situations.items():
-        actor = actor_in(trial, user)
-        waiting += [(trial, step) for step in situation.steps if step.is_for(actor)]
-    waiting.sort(key=lambda row: (row[1].due or date.max, row[1].role != Role.SIGNATORY))
-    rows = [(trial, situations[trial]) for trial in page]
-    memberships = user.memberships.select_related("organisation")
-    can_start = any(membership.role != "viewer" for membership in memberships)
-    context = {"page": page, "rows": rows, "waiting": waiting, "can_start": can_start}
-    return render(request, "review/home.html", {**context, "memberships": memberships})
 
 
 @trial_page

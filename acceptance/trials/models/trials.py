@@ -66,6 +66,8 @@ class Party(models.Model):
     side = models.CharField(max_length=20, choices=Side)
     #: None until the invitation is accepted.
     organisation = models.ForeignKey(Organisation, models.PROTECT, null=True, related_name="+")
+    #: It has put the trial out of its own list. The other party is not told.
+    has_archived = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["side"]

@@ -109,6 +109,18 @@ def start_trial(
 
 
 @transaction.atomic
+def set_archived(actor: Actor, *, is_archived: bool) -> None:
+    """Recorded in the organisation's own trail, since it is no part of the trial."""
+    trial = lock(actor)
+    require_own_plan(trial)
+    party = trial.parties.filter(side=actor.party, has_archived=not is_archived)
+    if party.update(has_archived=is_archived):
+        done = "archived" if is_archived else "restored"
+        summary = f"{done.capitalize()} trial {trial.id}."
+        audit.append(actor.organisation.id, f"trial.{done}", actor, summary)
+
+
+@transaction.atomic
 def invite_party(actor: Actor, email: str, secret: str = "") -> str:
     """Returns the link's secret. Earlier links for the trial end."""
     trial = lock(actor)
