@@ -195,6 +195,13 @@ class Comparison:
         units = (bound.unit for bound in rule.limits if absolute and bound.unit)
         return next(units, self.figures.citations[row].unit)
 
+    def shown(self, row: Any) -> tuple[Shown, str | None]:
+        """What is held against the bound, and its unit."""
+        if (text := self.figures.texts[row]) is not None:
+            return text, None
+        unit = self.unit(row)
+        return in_unit(self.amount(row), unit), unit
+
     def in_reported_unit(self, row: Any, amount: Fraction) -> tuple[Shown, str | None]:
         unit = self.figures.citations[row].unit
         return in_unit(amount, unit), unit
@@ -213,11 +220,7 @@ class Comparison:
         details.append(self._other_parts(row, also_broken))
         if self.agreement:
             details.append(self.agreement.details[row])
-        value: Shown = figures.texts[row]
-        unit = None
-        if value is None:
-            unit = self.unit(row)
-            value = in_unit(self.amount(row), unit)
+        value, unit = self.shown(row)
         judged = self.row(
             row,
             value=value,

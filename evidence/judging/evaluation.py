@@ -143,6 +143,8 @@ class RequirementResult(_Result):
     warnings: tuple[str, ...]
     #: Each node's verdict on this requirement.
     nodes: dict[str, Verdict]
+    #: Where `values` leaves some out: each node's worst value within the bounds, with its unit.
+    worst_passing: dict[str, tuple[Shown, str | None]] = {}
 
     @property
     def unmet_on(self) -> list[str]:
@@ -286,7 +288,8 @@ class Evaluation(_Result):
             lacks = tuple(lack.model_copy(update={"nodes": ()}) for lack in one.missing[:100])
             values = (*widest, *one.extremes)
             parts = {"values": values, "missing": lacks, "warnings": one.warnings[:5]}
-            return one.model_copy(update=parts | {"failed": (), "warned": (), "nodes": {}})
+            left_out = {"failed": (), "warned": (), "nodes": {}, "worst_passing": {}}
+            return one.model_copy(update=parts | left_out)
 
         requirements = tuple(map(cut, self.requirements))
         parts = {"runs": (), "changes": (), "warnings": self.warnings[:20]}

@@ -1,12 +1,13 @@
 """Which figures an evaluation lists: all, unless a run is a whole fleet's table."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from evidence.columns import Groups, Rows
 from evidence.judging.bounds import Comparison, Judged
+from evidence.judging.evaluation import Shown
 from evidence.measuring.figures import Flag
 from evidence.measuring.statistics import Ranking
 
@@ -46,6 +47,15 @@ def listed(comparison: Comparison, large_runs: Collection[str], room: int) -> li
         broken[group].append(row)
     worst = rows[Ranking(margins[rows], groups).rows("min")[0]].tolist()
     return [comparison.judged(row, broken.get(group, ())) for group, row in enumerate(worst)]
+
+
+def worst_passing(comparison: Comparison) -> Iterator[tuple[str, float, tuple[Shown, str | None]]]:
+    """Each node's value that lies nearest to a bound and within it: its margin, value and unit."""
+    figures = comparison.figures
+    passing = np.flatnonzero(comparison.is_bounded & (comparison.margins >= 0) & figures.tied)
+    for row in _worst_of_each_subject(comparison, passing, 1).tolist():
+        for node in figures.subjects[row].nodes:
+            yield node, float(comparison.margins[row]), comparison.shown(row)
 
 
 def _worst_of_each_subject(comparison: Comparison, rows: Rows, most: int) -> Rows:

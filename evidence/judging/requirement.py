@@ -14,7 +14,7 @@ from evidence.judging.attested import judge_attested
 from evidence.judging.bounds import Comparison, Judged, References, locate
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.coverage import Coverage, delivered_nodes
-from evidence.judging.evaluation import RequirementResult, State, StatedDoubt, Verdict
+from evidence.judging.evaluation import RequirementResult, Shown, State, StatedDoubt, Verdict
 from evidence.judging.same import agreement
 from evidence.judging.spread import judge_spread
 from evidence.judging.warning import with_warnings
@@ -75,6 +75,7 @@ class _Judge:
         self._notes: list[str] = []
         self._nodes: dict[str, None] = {}
         self._warned: set[str] = set()
+        self._worst_passing: dict[str, tuple[float, tuple[Shown, str | None]]] = {}
         self._spellings: dict[object, Split] = {}
 
     def result(self) -> RequirementResult:
@@ -114,6 +115,7 @@ class _Judge:
             values=rows,
             warnings=tuple(dict.fromkeys(self._notes)),
             nodes={} if rule.informational else nodes,
+            worst_passing={node: shown for node, (_, shown) in self._worst_passing.items()},
         )
 
     def values(self) -> list[Judged]:
@@ -189,6 +191,10 @@ class _Judge:
         same = agreement(criteria.same, trial.plan, stage, block) if criteria.same else None
         comparison = Comparison(rule, criteria, stage, block, trial.folders, found, same)
         judged = listing.listed(comparison, large_runs, room)
+        if large_runs and (criteria is rule or not rule.judges_values):
+            for node, margin, shown in listing.worst_passing(comparison):
+                if node not in self._worst_passing or margin < self._worst_passing[node][0]:
+                    self._worst_passing[node] = margin, shown
         if rule.across:
             judged += judge_across(comparison, coverage)
         for one in judge_spread(criteria.spread, comparison, coverage) if criteria.spread else ():
