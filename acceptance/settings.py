@@ -87,7 +87,11 @@ TEMPLATES = [
         "DIRS": [ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["acceptance.common.tags", "django.templatetags.static"],
+            "builtins": [
+                "acceptance.common.tags",
+                "acceptance.common.components",
+                "django.templatetags.static",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -9,9 +9,8 @@ from urllib.parse import urlencode
 
 from django import template
 from django.urls import reverse
-from django.utils.html import format_html
 
-from acceptance.common import zones
+from acceptance.common import components, zones
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Located, Verdict
 from evidence.plan import wording
@@ -52,12 +51,7 @@ def utc_seconds(time: datetime | str | None) -> str:
 def status(verdict: str) -> str:
     """A verdict as a word, a shape and a colour."""
     known = Verdict(verdict)
-    return format_html(
-        '<span class="status {}"><span aria-hidden="true">{}</span> {}</span>',
-        known.value,
-        known.symbol,
-        known.words,
-    )
+    return components.status(known.value, known.words, known.symbol)
 
 
 @register.filter

@@ -8,6 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 PASSWORD = "a long test password"
+SCREENSHOTS = os.environ.get("SCREENSHOTS")
 WIDTHS = {"phone": 390, "wide": 1280}
 # Only to stop a hang on a busy machine.
 PATIENCE_MS = 90_000
@@ -40,6 +41,10 @@ class Person:
     def follow(self, name):
         self.page.get_by_role("link", name=name, exact=True).first.click()
 
+    def choose_in_menu(self, name):
+        self.page.locator("[popovertarget=menu]").click()
+        self.page.locator("#menu").get_by_text(name, exact=True).click()
+
     def sees(self, text):
         expect(self.page.locator("main")).to_contain_text(text)
 
@@ -48,9 +53,22 @@ class Person:
         self.page.wait_for_load_state()
         for size, width in WIDTHS.items():
             self.page.set_viewport_size({"width": width, "height": 800})
-            if folder := os.environ.get("SCREENSHOTS"):
-                self.page.screenshot(path=Path(folder, f"{name}-{size}.png"), full_page=True)
+            if SCREENSHOTS:
+                self._keep(f"{name}-{size}")
             assert self.page.evaluate("document.documentElement.scrollWidth") <= width, name
+        self._run_axe(name)
+        if SCREENSHOTS:
+            self.page.emulate_media(color_scheme="dark")
+            self._keep(f"{name}-dark")
+            self._run_axe(f"{name}, dark")
+            # Printed by a reader of the dark theme, whose paper must still be light.
+            self.page.pdf(path=Path(SCREENSHOTS, f"{name}-printed.pdf"), format="A4")
+            self.page.emulate_media(color_scheme="light")
+
+    def _keep(self, name):
+        self.page.screenshot(path=Path(SCREENSHOTS, f"{name}.png"), full_page=True)
+
+    def _run_axe(self, name):
         for one in Axe().run(self.page).response["violations"]:
             self.faults.append(f"{name}: {one['id']} at {one['nodes'][0]['html'][:150]}")
 

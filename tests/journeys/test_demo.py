@@ -83,7 +83,7 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
         person.press("Search")
         person.sees("Run r3 names 8 cards")
         person.look("search")
-        person.follow("Example Customer")
+        person.choose_in_menu("Example Customer")
         person.look("organisation")
         person.follow("Notices")
         person.look("notices")

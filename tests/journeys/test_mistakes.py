@@ -17,7 +17,7 @@ def test_nothing_is_lost_or_doubled_by_a_slip(tmp_path, chromium):
     with Portal(tmp_path / "portal") as portal:
         customer, supplier = open_trial(chromium, portal)
         trial = supplier.page.url
-        customer.follow("Test customer Ltd")
+        customer.choose_in_menu("Test customer Ltd")
         customer.fill({"E-mail address": "colleague@example.org"})
         customer.page.get_by_role("button", name="Make the invitation link").dblclick()
         link = secret_shown(customer)

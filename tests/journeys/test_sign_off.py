@@ -24,7 +24,7 @@ def add_passkey(person):
         "WebAuthn.addVirtualAuthenticator", {"options": options | {"isUserVerified": True}}
     )
     trial = person.page.url
-    person.follow("Keys")
+    person.choose_in_menu("Signing keys")
     person.fill({"What you call it": "Laptop", "Your password": PASSWORD})
     person.press("Add a passkey")
     person.sees("The key is added")
