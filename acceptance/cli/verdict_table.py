@@ -14,7 +14,7 @@ from evidence.judging.evaluation import (
     Verdict,
 )
 from evidence.plan.schema import Plan
-from evidence.plan.wording import describe_criterion
+from evidence.plan.wording import describe_criterion, metric_title
 from evidence.runs.recording import is_bookkeeping
 from evidence.units import show_value
 
@@ -38,7 +38,7 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     rows = [
         (
             result.id,
-            result.title or requirement.metric,
+            result.title or metric_title(requirement.metric),
             describe_criterion(requirement),
             _actual(result),
             _status(result.verdict),

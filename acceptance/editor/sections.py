@@ -293,7 +293,7 @@ def sentence(item: Mapping[str, Any]) -> str:
     rule = document_from(Requirement, item)
     if rule.is_attested:
         return f"One party answers and the other countersigns. {wording.describe_criterion(rule)}."
-    stages = "every stage" if "all" in rule.stage else f"stage {', '.join(rule.stage)}"
+    stages = wording.describe_stages(rule.stage)
     quantity, criterion = wording.describe_quantity(rule), wording.describe_criterion(rule)
     return (
         f"In {stages}, {quantity[0].lower()}{quantity[1:]}: {criterion[0].lower()}{criterion[1:]}."

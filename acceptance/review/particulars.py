@@ -6,7 +6,7 @@ from typing import Any
 from acceptance.trials.matrix import MatrixRow
 from evidence.judging.evaluation import Row
 from evidence.measuring.facts import TEMPERATURES
-from evidence.plan.wording import describe_spread
+from evidence.plan.demands import describe_spread
 from evidence.units import show_value
 from evidence.views import xid
 from evidence.views.pictures.review import likely_causes

@@ -55,7 +55,9 @@ class MatrixRow:
         """One line, or one for each stage where they differ."""
         each = {name: wording.describe_duration(self.plan.stages[name]) for name in self.stages}
         same = set(each.values())
-        return list(same) if len(same) == 1 else [f"{name}: {text}" for name, text in each.items()]
+        if len(same) == 1:
+            return list(same)
+        return [f"{wording.stage_title(name)}: {text}" for name, text in each.items()]
 
     @property
     def configuration(self) -> str:

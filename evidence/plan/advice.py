@@ -9,6 +9,7 @@ from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.obstacles import known_metrics, misspelt_metrics, unfit_bounds
 from evidence.plan.rounds import runs_of_a_node
 from evidence.plan.schema import Plan
+from evidence.plan.wording import metric_title, stage_title
 from evidence.units import elapsed
 
 _RATE = re.compile(
@@ -31,8 +32,8 @@ def before_signing(plan: Plan) -> list[str]:
 def _own_metrics(plan: Plan) -> Iterator[str]:
     if own := sorted({rule.metric for rule in plan.requirements} - known_metrics(plan)):
         yield (
-            f"No tool's output gives {name_some([f'`{name}`' for name in own])}. Only a table "
-            "with that metric, or a pattern in the plan, can supply it."
+            f"No tool's output gives {name_some([f'“{name}”' for name in own])}. Only a table "
+            "with that metric, or a line pattern in the plan, can supply it."
         )
 
 
@@ -68,36 +69,39 @@ def cautions(plan: Plan) -> Iterator[str]:
     """What a careful buyer would question before signing."""
     gates = [item for item in plan.requirements if not item.informational]
     for name, stage in plan.stages.items():
+        title = stage_title(name)
         own = [item for item in gates if name in plan.stages_of(item)]
         rates = [item for item in own if _RATE.search(item.metric) and item.metric[:4] != "gpu."]
         ids = name_some([item.id for item in rates])
         if rates and (tested := plan.nodes_in(name).count) < plan.system.nodes.count:
             yield (
-                f"Stage {name} tests performance on only {tested} of {plan.system.nodes.count} "
+                f"Stage {title} tests performance on only {tested} of {plan.system.nodes.count} "
                 "nodes. A riser or a cable can make each node different."
             )
         if any(item.metric in _CHECKS_OF_ARITHMETIC for item in gates):
             rates = [item for item in rates if item.metric != "gemm.rate"]
         if rates and not any(_CORRECTNESS.search(item.metric) for item in own):
             yield (
-                f"Stage {name} gates a rate ({ids}) but nothing checks that its results are right."
+                f"Stage {title} demands a speed ({ids}), but nothing checks that its results "
+                "are right."
             )
         paired = {node for pair in stage.planned_pairs for node in pair}
         left_out = [node for node in plan.nodes_in(name).names if node not in paired]
         if paired and left_out:
-            yield f"Stage {name} has no pair with {name_some(left_out)}, so it does not test them."
+            yield f"Stage {title} has no pair with {name_some(left_out)}, so it does not test them."
         if stage.profiled and own:
             gated = name_some([item.id for item in own])
             yield (
-                f"Stage {name} is profiled, so its runs are never judged, and {gated} cannot pass."
+                f"Stage {title} is profiled, so its runs are never judged, and {gated} cannot pass."
             )
     for one in (one for one in plan.analyses if one.kind == "mfu"):
         if not (one.precision and one.peak_source) or "spars" in one.peak_source.lower().replace(
             "without spars", ""
         ):
             yield (
-                f"The MFU of stage {one.stage} needs a dense peak, with its `precision` and "
-                "`peak_source`. Data sheets often give the peak with sparsity, which is double."
+                f"“{metric_title('train.mfu')}” in stage {stage_title(one.stage)} needs the cards' "
+                "dense peak, with its precision and where it comes from. Data sheets often give "
+                "the peak with sparsity, which is double."
             )
     scheduled = dict.fromkeys(name for one in plan.schedules for name in plan.stages_of(one))
     for name in scheduled:
@@ -105,10 +109,16 @@ def cautions(plan: Plan) -> Iterator[str]:
         pinned = {key.rpartition(".")[2] for key in stage.frozen}
         if stage.duration and "image" not in pinned and not {"sha256", "revision"} <= pinned:
             yield (
-                f"Stage {name} recurs, but its benchmark is not pinned. Freeze PROGRAM.sha256 and "
-                "PROGRAM.revision, so that a new build is not taken for drift."
+                f"Stage {stage_title(name)} recurs, but its benchmark is not pinned. Freeze the "
+                "program's checksum and revision (as PROGRAM.sha256 and PROGRAM.revision), so that "
+                "a new build is not taken for a change in the hardware."
             )
-    if plan.system.slots and all(item.metric != "validity.slot_matches" for item in gates):
-        yield "The slot map is shown but not judged. To judge it, require validity.slot_matches."
-    if plan.system.cables and all(item.metric != CABLE_STATUS for item in gates):
-        yield f"The cable list is shown but not judged. To judge it, require {CABLE_STATUS}."
+    for given, noun, metric in (
+        (plan.system.slots, "slot map", "validity.slot_matches"),
+        (plan.system.cables, "cable list", CABLE_STATUS),
+    ):
+        if given and all(item.metric != metric for item in gates):
+            yield (
+                f"The {noun} is shown but not judged. To judge it, add a requirement on "
+                f"“{metric_title(metric)}”."
+            )

@@ -116,6 +116,8 @@ def _subject(place: Place, before: dict[str, Any], after: dict[str, Any]) -> tup
     section = place[0]
     if section not in _ITEMS or len(place) == 1:
         return wording.capital(wording.key_name(section)), place[1:]
+    if section == "stages":
+        return f"Stage {wording.stage_title(place[1])}", place[2:]
     if section != "requirements":
         return f"{_ITEMS[section][0]} {place[1]}", place[2:]
     item = after[section].get(place[1]) or before[section][place[1]]

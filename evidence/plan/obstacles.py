@@ -1,15 +1,16 @@
 """Rules that no tool's output can pass. A table may still report any metric, in any unit."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 from fractions import Fraction
 
-from evidence.documents.model import nearest
 from evidence.metrics import METRICS, Kind
 from evidence.metrics.values import Number, is_listed
 from evidence.plan.analyses import YIELDS
 from evidence.plan.choices import impossible_choices
 from evidence.plan.requirement import VALUE, Requirement
 from evidence.plan.schema import Plan
+from evidence.plan.wording import metric_title
 from evidence.units import unit_of
 
 #: Tools print these without their unit.
@@ -32,18 +33,30 @@ def known_metrics(plan: Plan) -> set[str]:
 def misspelt_metrics(plan: Plan) -> Iterator[str]:
     known = known_metrics(plan)
     for rule in (rule for rule in plan.requirements if rule.metric not in known):
-        if suggestion := nearest(rule.metric, known, cutoff=0.82):
-            yield f"{rule.id}: no reader reports `{rule.metric}`.{suggestion}"
+        for meant in get_close_matches(rule.metric, sorted(known), n=1, cutoff=0.82):
+            yield (
+                f"{rule.id}: no tool reports “{rule.metric}”. "
+                f"Did you mean “{metric_title(meant)}” ({meant})?"
+            )
 
 
 def unfit_bounds(plan: Plan) -> Iterator[str]:
     patterns = {pattern.metric for pattern in plan.patterns}
     for rule in plan.requirements:
-        is_read = rule.metric in METRICS and rule.metric not in patterns
-        if is_read and (why := next(impossible_choices(rule), None) or _misfit(rule)):
-            yield f"{rule.id} cannot pass: `{rule.metric}` {why}."
+        if rule.metric not in patterns and (why := misfit(rule)):
+            yield f"{rule.id} cannot pass: {why}"
         elif _lacks_a_named_log(plan, rule):
-            yield f"{rule.id} cannot pass: a count of 0 needs a pattern with `event` and `files`."
+            yield (
+                f"{rule.id} cannot pass: to show that nothing happened, its line pattern must "
+                "name the files that would have shown it."
+            )
+
+
+def misfit(rule: Requirement) -> str | None:
+    """Why no tool's reading of its metric could pass it."""
+    if rule.metric in METRICS and (why := next(impossible_choices(rule), None) or _misfit(rule)):
+        return f"“{metric_title(rule.metric)}” {why.replace('degC', '°C')}."
+    return None
 
 
 def _lacks_a_named_log(plan: Plan, rule: Requirement) -> bool:
@@ -75,9 +88,9 @@ def _misfit(rule: Requirement) -> str | None:
         fits = wanted == unit_of(metric.unit).dimension
         if not fits and (wanted or metric.unit not in _ALSO_PLAIN):
             unit = "%" if metric.unit == "ratio" else metric.unit
-            return f"is measured in a unit such as {unit}, and its bound is {bound}"
+            return f"is measured in a unit such as {unit}, and its limit is {bound}"
     elif wanted and metric.kind in (Kind.COUNTER, Kind.EVENT):
-        return f"is a plain number, and its bound is {bound}"
+        return f"is a plain number, and its limit is {bound}"
     elif not wanted and metric.name.endswith(".throughput"):
-        return f"needs a bound with a unit, such as {bound} tokens/s"
+        return f"needs a limit with a unit, such as {bound} tokens/s"
     return None

@@ -1,17 +1,18 @@
 """A plan's rules in the committee's words."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
-from evidence.hosts import name_some
-from evidence.metrics import metric_named
+from evidence.metrics import METRICS, Kind, metric_named
 from evidence.plan import cells
 from evidence.plan.analyses import YIELDS
 from evidence.plan.criteria import Criteria
-from evidence.plan.requirement import VALUE, Requirement
+from evidence.plan.demands import demanded, describe_spread, warned_of
+from evidence.plan.label_words import chosen_by, label_name, listing
+from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan, Stage
 
 SOURCES = {
@@ -23,7 +24,7 @@ _STATISTICS = {
     "every": "every reading",
     "min": "the lowest reading",
     "max": "the highest reading",
-    "mean": "the mean",
+    "mean": "the average",
     "median": "the median",
     "last": "the last reading",
     "sum": "the sum",
@@ -38,9 +39,6 @@ _SUBJECTS = {
     "node_pair": "for each pair of nodes",
     "run": "in each run",
 }
-_REFERENCES = {"peers": "its peers", "baseline": "its baseline"}
-_SAME = {"gpus": "the same on all cards of a node", "nodes": "the same on all nodes"}
-_SPREADS = {"gpus": "cards", "runs": "runs", "nodes": "nodes"}
 
 
 #: Keys whose own spelling says too little.
@@ -106,6 +104,17 @@ def stage_title(stage: str) -> str:
     return capital(" ".join(spelt)) or stage
 
 
+def describe_stages(stages: str | Sequence[str]) -> str:
+    """As in "every stage", or "stages Load and Hot"."""
+    names = [stages] if isinstance(stages, str) else stages
+    if "all" in names:
+        return "every stage"
+    if not names:
+        return ""
+    noun = "stage" if len(names) == 1 else "stages"
+    return f"{noun} {listing([stage_title(name) for name in names], 'and')}"
+
+
 def metric_title(metric: str) -> str:
     """A plan's own metric has no name but its id."""
     derived = (own[metric] for own in YIELDS.values() if metric in own)
@@ -121,8 +130,8 @@ def describe_typed(item: Mapping[str, Any]) -> str:
         if "metric" in item:
             choice = {key: item[key] for key in _CHOOSING if key in item}
             reported = Requirement.model_validate(frame | choice | {"informational": True})
-            stages = cells.to_text("stage", item.get("stage"))
-            words.append(describe_quantity(reported) + (f", in stage {stages}" if stages else ""))
+            stages = describe_stages(item.get("stage") or ())
+            words.append(describe_quantity(reported) + (f", in {stages}" if stages else ""))
         if limits:
             others = {"source": "specification"} | {
                 key: item[key] for key in ("relative_to",) if key in item
@@ -144,80 +153,52 @@ def describe_quantity(requirement: Requirement) -> str:
     title = metric_title(requirement.metric)
     if any(requirement.metric in own for own in YIELDS.values()):
         return f"{title} {_SUBJECTS[requirement.subjects]}"
-    name = title if title == requirement.metric else f"“{title}”"
-    words = [f"{_statistic(requirement.statistic)} of {name}"]
-    if requirement.matching:
-        words = [f"the share of {name} readings that are {_any_of(requirement.matching)}"]
+    words = [_reduced(requirement, title if title == requirement.metric else f"“{title}”")]
     if choice := describe_choice(requirement):
         words.append(f"({choice})")
     words.append(_SUBJECTS[requirement.subjects])
+    text = " ".join(words)
     if requirement.by:
-        words.append(f"by {name_some(requirement.by)}")
-    return capital(" ".join(words))
+        text += f", for each {listing([label_name(label) for label in requirement.by], 'and')}"
+    return capital(text)
+
+
+def _reduced(requirement: Requirement, name: str) -> str:
+    kind = metric_named(requirement.metric).kind
+    if requirement.matching:
+        return f"the share of {name} readings that are {listing(requirement.matching)}"
+    if requirement.statistic == "count":
+        return f"the number of {name} {'reports' if kind is Kind.EVENT else 'readings'}"
+    if requirement.statistic == "increase":
+        return f"the rise in {name} during a run"
+    is_a_state = kind in (Kind.FACT, Kind.STATUS) and requirement.metric in METRICS
+    if requirement.statistic == "every" and is_a_state:
+        return name
+    return f"{_statistic(requirement.statistic)} of {name}"
 
 
 def describe_choice(requirement: Requirement) -> str:
-    """Which readings: "link_layer InfiniBand; except device mlx5_2 with port 1"."""
-    chosen = list(_labels(requirement.where, is_each_needed=requirement.statistic != "count"))
+    """Which readings: "InfiniBand ports; except device mlx5_2 with port 1"."""
+    conjunction = "or" if requirement.statistic == "count" else "and"
+    chosen = list(chosen_by(requirement.metric, requirement.where, conjunction))
     if requirement.excepted:
-        chosen.append(
-            f"except {' with '.join(_labels(requirement.excepted, is_each_needed=False))}"
-        )
+        left_out = chosen_by(requirement.metric, requirement.excepted, "or")
+        chosen.append(f"except {' with '.join(left_out)}")
     return "; ".join(chosen)
 
 
-def _labels(labels: Mapping[str, Sequence[str]], *, is_each_needed: bool) -> Iterator[str]:
-    for name, values in labels.items():
-        yield f"{name} {name_some(values) if is_each_needed and name != VALUE else _any_of(values)}"
-
-
 def describe_criterion(requirement: Requirement) -> str:
-    """What must hold: "At least 95 % of its peers"."""
+    """What must hold: "At least 350 GB/s; a warning if below 380 GB/s"."""
     if requirement.informational:
         return "Reported only"
-    words = _demand(requirement, requirement)
+    clauses = [" and ".join(demanded(requirement)), describe_spread(requirement)]
     if requirement.warn:
-        lead = "a warning unless" if words else "only a warning unless"
-        words = "; ".join(filter(None, (words, f"{lead} {_demand(requirement, requirement.warn)}")))
-    return capital(words)
-
-
-def _demand(requirement: Requirement, criteria: Criteria) -> str:
-    bounds = [f"{key.replace('_', ' ')} {bound}" for key, bound in criteria.bounds.items()]
-    if criteria.equals and not bounds:
-        bounds = [f"equals “{criteria.equals}”"]
-    if criteria is requirement.warn:
-        bounds = [bound.replace("equals", "equal to", 1) for bound in bounds]
-    if criteria.version_at_least:
-        bounds.append(f"version {criteria.version_at_least} or newer")
-    if criteria.version_below:
-        bounds.append(f"older than version {criteria.version_below}")
-    if criteria.one_of:
-        bounds.append(
-            ("one of " if len(criteria.one_of) > 1 else "") + _any_of(criteria.one_of, "“{}”")
-        )
-    if criteria.none_of:
-        bounds.append(f"not {_any_of(criteria.none_of, '“{}”')}")
-    if criteria.same:
-        bounds.append(_SAME[criteria.same])
-    clause = " and ".join(bounds)
-    if clause and (reference := requirement.relative_to):
-        clause += f" of {_REFERENCES.get(reference, f'its value in {reference}')}"
-    if clause and requirement.across:
-        clause = f"{_statistic(requirement.across)} over all: {clause}"
-    between = " and " if criteria is requirement.warn else "; "
-    return between.join(filter(None, (clause, describe_spread(criteria))))
-
-
-def _any_of(values: Sequence[str], form: str = "{}") -> str:
-    """All are named, since the parties sign for each."""
-    *others, last = map(form.format, values)
-    return f"{', '.join(others)} or {last}" if others else last
-
-
-def describe_spread(criteria: Criteria) -> str:
-    spread = criteria.spread
-    return f"{_SPREADS[spread.between]} within {spread.at_most} of each other" if spread else ""
+        lead = "a warning if" if any(clauses) else "only a warning, if"
+        clauses.append(f"{lead} {' or '.join(warned_of(requirement, requirement.warn))}")
+    text = "; ".join(filter(None, clauses))
+    if requirement.across and any(level.bounds for level in requirement.levels):
+        text = f"{_statistic(requirement.across)} over all: {text}"
+    return capital(text)
 
 
 def describe_duration(stage: Stage) -> str:
@@ -236,7 +217,7 @@ def describe_configuration(plan: Plan, stage: str) -> str:
     nodes, gpus = plan.nodes_in(stage).count, plan.gpus_in(stage)
     size = f"{nodes} node{'s' * (nodes != 1)} × {gpus} GPU{'s' * (gpus != 1)}"
     settings = plan.stages[stage]
-    frozen = (f"{key} {' or '.join(settings.allowed(key))}" for key in settings.frozen)
+    frozen = (f"{label_name(key)} {' or '.join(settings.allowed(key))}" for key in settings.frozen)
     return "; ".join((size, *frozen))
 
 

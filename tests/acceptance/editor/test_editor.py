@@ -90,7 +90,7 @@ def test_a_spreadsheet_is_imported_by_its_mapping(parties, page):
     )
 
     assert (
-        "In stage load, every reading of “Compute rate” on each node: at least 320.5 TFLOP/s."
+        "In stage Load, every reading of “Compute rate” on each node: at least 320.5 TFLOP/s."
         in page.get(parties.url("draft")).text
     )
 
@@ -212,7 +212,7 @@ def test_a_draft_with_a_rule_that_cannot_pass_is_not_called_ready(agreed, page):
 
     shown = page.get(agreed.url("draft")).text
     assert "ready to be signed" not in shown
-    assert "is measured in a unit such as degC, and its bound is 100 GB/s" in shown
+    assert "is measured in a unit such as °C, and its limit is 100 GB/s" in shown
 
 
 def test_every_criterion_can_be_typed_and_is_read_back(agreed, page):
@@ -231,7 +231,7 @@ def test_every_criterion_can_be_typed_and_is_read_back(agreed, page):
     rule = draft(agreed)["requirements"][0]
     assert rule["except"] == {"device": ["mlx5_2"], "value": ["none"]}
     assert (rule["none_of"], rule["warn"]) == (["28.40.1000", "28.41, patched"], {"same": "nodes"})
-    assert "a warning unless the same on all nodes." in page.get(agreed.url("draft")).text
+    assert "a warning if it differs between nodes." in page.get(agreed.url("draft")).text
     looser = answers(page, url) | {"warn": "version at least 28.1"}
     assert list(page.post(url, looser).context["form"].errors) == ["warn"]
 

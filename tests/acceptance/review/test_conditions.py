@@ -111,7 +111,7 @@ def test_a_retest_that_an_agent_made_cannot_be_left_out(excepted):
 @pytest.mark.parametrize(
     ("rule", "words"),
     [
-        ("metric: gpu.temprature, at_most: 80 °C", "Did you mean `gpu.temperature`"),
+        ("metric: gpu.temprature, at_most: 80 °C", "Did you mean “GPU temperature”"),
         ("metric: gpu.temperature, at_most: 80", "cannot pass"),
         ("metric: rack.noise, at_most: 80 dB", "nor the plan has a metric"),
     ],

@@ -95,14 +95,14 @@ def changed(place, value):
         ("requirements/D-1/same", None, "the same on all nodes → not stated"),
         ("requirements/S-1/below", None, "below 150 % → not stated"),
         ("requirements/S-1/spread/at_most", "5 %", "3 % between gpus → 5 % between gpus"),
-        ("stages/load/repeats", 2, "Stage load: repeats 3 → 2"),
+        ("stages/load/repeats", 2, "Stage Load: repeats 3 → 2"),
         ("stages/load/duration", "10 min", "shortest valid run 30 → 10 min"),
         ("stages/load/nodes", "n[1-2]", "nodes n[1-3] → n[1-2]"),
         ("stages/load/ok_exit_codes", [0, 1, 124], "0, 124 → 0, 1, 124"),
         ("stages/pairs/pairs", {"n1": ["n2"]}, "pairs n1 n2, n3 → n2"),
         ("system/nodes", "n[1-3]", "System: nodes n[1-4] → n[1-3]"),
         ("signing/keys", "optional", "signing keys required → optional"),
-        ("requirements/M-2", None, "removed (Every reading of “Diagnostic result” on each node"),
+        ("requirements/M-2", None, "removed (“Diagnostic result” on each node"),
     ],
 )
 def test_a_loosening_is_called_so_and_its_reverse_is_not(place, value, words):

@@ -70,12 +70,12 @@ def test_cautions(bench, stage, words):
 @pytest.mark.parametrize(
     ("metric", "rule", "words"),
     [
-        ("gpu.temperature", {"at_most": 83}, "such as degC, and its bound is 83"),
-        ("nccl.busbw", {"at_least": "350 GB"}, "such as GB/s, and its bound is 350 GB"),
+        ("gpu.temperature", {"at_most": 83}, "such as °C, and its limit is 83"),
+        ("nccl.busbw", {"at_least": "350 GB"}, "such as GB/s, and its limit is 350 GB"),
         ("nccl.busbw", {"equals": "> 2500 GB/s"}, "never equals the text"),
         ("burn.errors", {"at_most": "1 %"}, "is a plain number"),
         ("train.throughput", {"at_least": 900}, "such as 900 tokens/s"),
-        ("gpu.temprature", {"at_most": "83 degC"}, "Did you mean `gpu.temperature`?"),
+        ("gpu.temprature", {"at_most": "83 degC"}, "Did you mean “GPU temperature”"),
         ("nccl.busbw", {"at_least": "2800 Gb/s"}, None),
         ("nccl.busbw", {"at_least": "95 %", "relative_to": "peers"}, None),
         ("nccl.busbw", {"above": 0}, None),
@@ -99,7 +99,7 @@ def test_a_plans_own_metric_is_said_to_need_a_table(bench):
 
     (note,) = before_signing(parse_plan(bench.write_plan().read_text()))
 
-    assert note.startswith("No tool's output gives `rack.noise`.")
+    assert note.startswith("No tool's output gives “rack.noise”.")
 
 
 def imported(content):

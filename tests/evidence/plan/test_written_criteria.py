@@ -21,26 +21,36 @@ FRAME = {"id": "A", "stage": "load", "metric": "m", "source": "specification"}
 SPREAD = {"between": "gpus", "at_most": "3 %"}
 READ_BACK = [
     (
+        {"metric": "gpu.clock_event", "where": {"reason": "hw_power_brake"}, "equals": "false"},
+        "“Reason for a lower clock” (power brake) on each node: Must never occur",
+    ),
+    ({"metric": "gpu.device_id", "equals": "0x74a1"}, "Must be “0x74a1”"),
+    (
+        {"metric": "kernel.xid", "except": {"value": [8, 9, 10, 11, 13]}, "statistic": "count"}
+        | {"warn": {"at_most": 0}},
+        "(except code 8 to 11 or 13) on each node: Only a warning, if there is any",
+    ),
+    (
         {"where": {"value": [48, 79]}, "statistic": "count", "at_most": 0},
-        "The count of m (value 48 or 79) on each node: At most 0",
+        "The number of m readings (“48” or “79”) on each node: None allowed",
     ),
     (
         {"except": {"device": ["a, b", "c"], "port": 2}, "equals": "Active"},
-        "Every reading of m (except device a, b or c with port 2) on each node: Equals “Active”",
+        "Every reading of m (except device a, b or c with port 2) on each node: Must be “Active”",
     ),
     (
         {"one_of": ["Present, OK", 'on or "off"'], "warn": {"equals": "Present, OK"}},
-        'One of “Present, OK” or “on or "off"”; a warning unless equal to “Present, OK”',
+        'Must be “Present, OK” or “on or "off"”; a warning if it is not “Present, OK”',
     ),
     (
         {"version_at_least": "12.10", "version_below": "13.0", "none_of": ["12.11", "12.12"]},
-        "Version 12.10 or newer and older than version 13.0 and not “12.11” or “12.12”",
+        "Version 12.10 or newer and older than version 13.0 and must not be “12.11” or “12.12”",
     ),
     ({"same": "gpus"}, "Every reading of m on each card: The same on all cards of a node"),
-    ({"warn": {"same": "nodes"}}, "Only a warning unless the same on all nodes"),
+    ({"warn": {"same": "nodes"}}, "Only a warning, if it differs between nodes"),
     (
         {"warn": {"version_at_least": "2.0", "version_below": "3.0", "none_of": ["a; b"]}},
-        "unless version 2.0 or newer and older than version 3.0 and not “a; b”",
+        "if older than version 2.0 or version 3.0 or newer or it is “a; b”",
     ),
     (
         {
@@ -48,7 +58,7 @@ READ_BACK = [
             "at_least": "90 %",
             "warn": {"at_least": "95 %", "spread": SPREAD},
         },
-        "a warning unless at least 95 % of its peers and cards within 3 % of each other",
+        "a warning if below 95 % of its peers' median or cards differ by more than 3 %",
     ),
     (
         {"statistic": "share", "matching": ["COMPLETED", "DONE"], "at_least": "95 %"},
@@ -152,7 +162,7 @@ def test_a_criterion_in_the_wrong_unit_is_an_obstacle(bench, rule):
 def test_an_event_with_no_named_log_is_an_obstacle(bench):
     bench.plan["patterns"] = [{"metric": "m", "pattern": "restarted", "event": True}]
 
-    assert "`files`" in obstacles(plan_with(bench, statistic="count", at_most=0))[0]
+    assert "name the files" in obstacles(plan_with(bench, statistic="count", at_most=0))[0]
 
 
 @pytest.mark.parametrize(
