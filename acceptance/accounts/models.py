@@ -30,6 +30,8 @@ class User(AbstractBaseUser):
     #: Always in lower case.
     email = models.EmailField("e-mail address", unique=True)
     name = models.CharField(max_length=200)
+    #: Stands beside their name in what they sign.
+    job_title = models.CharField(max_length=100, blank=True, default="")
     is_active = models.BooleanField(default=True)
     #: As `Asia/Almaty`. Empty until their browser has told it.
     time_zone = models.CharField(max_length=60, blank=True, default="")
@@ -50,6 +52,9 @@ class User(AbstractBaseUser):
 class Organisation(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     name = models.CharField(max_length=200)
+    #: For its certificates. The logo is a stored file, known by its SHA-256.
+    legal_name = models.CharField(max_length=200, blank=True, default="")
+    logo = models.CharField(max_length=64, blank=True, default="")
     requires_second_factor = models.BooleanField(default=False)
 
     def __str__(self) -> str:

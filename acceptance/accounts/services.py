@@ -1,5 +1,6 @@
 """People, their organisations and roles, invitations and tokens."""
 
+import io
 import secrets
 import uuid
 from datetime import timedelta
@@ -7,10 +8,11 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 
+from acceptance.accounts import logos
 from acceptance.accounts.actors import Actor, as_member
 from acceptance.accounts.models import Invitation, Organisation, Role, Token, User
 from acceptance.audit import services as audit
-from acceptance.common import clock, rates
+from acceptance.common import blobs, clock, rates
 from acceptance.common.errors import Refused, SentBefore
 from evidence.documents.canonical import sha256_text
 
@@ -173,6 +175,25 @@ def require_second_factor(actor: Actor, required: bool) -> None:
         audit.append(
             organisation.id, "second_factor.set", actor, words, before=not required, after=required
         )
+
+
+def set_letterhead(
+    actor: Actor, legal_name: str, logo: blobs.Readable | None = None, remove_logo: bool = False
+) -> None:
+    """Without a new logo, the present one stays unless it is to be removed."""
+    actor.require(Role.ADMINISTRATOR)
+    stored = blobs.store(io.BytesIO(logos.plain_picture(logo))) if logo else None
+    with transaction.atomic():
+        organisation = _lock_as_administrator(actor)
+        before = {"legal_name": organisation.legal_name, "logo": organisation.logo}
+        organisation.legal_name = " ".join(legal_name.split())
+        if stored or remove_logo:
+            organisation.logo = stored.sha256 if stored else ""
+        after = {"legal_name": organisation.legal_name, "logo": organisation.logo}
+        if after != before:
+            organisation.save()
+            words = "Changed the legal name or the logo."
+            audit.append(actor.scope, "letterhead.set", actor, words, before=before, after=after)
 
 
 @transaction.atomic

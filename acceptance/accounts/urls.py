@@ -9,6 +9,7 @@ from acceptance.accounts import second_factor, views
 
 organisation = [
     path("", views.organisation, name="organisation"),
+    path("legal-name/", views.letterhead, name="letterhead"),
     path("roles/", views.change_role, name="change-role"),
     path("second-factor/", views.require_second_factor, name="require-second-factor"),
     path(

@@ -1,4 +1,5 @@
 import uuid
+from contextlib import suppress
 from typing import Any
 
 from allauth.mfa.models import Authenticator
@@ -14,11 +15,18 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from acceptance.accounts import invitation_mail, services
+from acceptance.accounts import invitation_mail, logos, services
 from acceptance.accounts.actors import Actor, as_member, signed_in
-from acceptance.accounts.forms import AccountForm, InviteForm, RoleForm, TimeZoneForm
+from acceptance.accounts.forms import (
+    AccountForm,
+    InviteForm,
+    LetterheadForm,
+    OwnDetailsForm,
+    RoleForm,
+)
 from acceptance.accounts.models import Invitation, Membership, Role, User
 from acceptance.audit.search import trail_page
+from acceptance.common.blobs import CorruptBlob
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on, secret_for
 from acceptance.common.views import ask_first, error_page
@@ -92,11 +100,13 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
 
 def account(request: HttpRequest) -> HttpResponse:
     user = signed_in(request)
-    form = TimeZoneForm(initial={"time_zone": user.time_zone or "UTC"}, **posted(request))
+    initial = {"job_title": user.job_title, "time_zone": user.time_zone or "UTC"}
+    form = OwnDetailsForm(initial=initial, **posted(request))
     if form.is_valid():
         user.time_zone = form.cleaned_data["time_zone"]
-        user.save(update_fields=["time_zone"])
-        messages.success(request, "Your time zone is saved.")
+        user.job_title = form.cleaned_data["job_title"]
+        user.save(update_fields=["time_zone", "job_title"])
+        messages.success(request, "Your job title and time zone are saved.")
         return redirect("account")
     context = {
         "form": form,
@@ -138,6 +148,30 @@ def organisation(request: HttpRequest, organisation_id: uuid.UUID) -> HttpRespon
         "invited": invited,
     }
     return render(request, "accounts/organisation.html", context)
+
+
+def letterhead(request: HttpRequest, organisation_id: uuid.UUID) -> HttpResponse:
+    actor = _member(request, organisation_id)
+    own = actor.organisation
+    form = LetterheadForm(initial={"legal_name": own.legal_name}, **posted(request))
+    if form.is_bound:
+        actor.require(Role.ADMINISTRATOR)
+    if not own.logo:
+        del form.fields["remove_logo"]
+    if form.is_valid():
+        with refusals_shown_on(form, "logo"):
+            services.set_letterhead(actor, **form.cleaned_data)
+            messages.success(request, "Saved. Decisions proposed from now on will carry this.")
+            return redirect("letterhead", organisation_id)
+    administrators = own.memberships.filter(role=Role.ADMINISTRATOR)
+    context = {
+        "actor": actor,
+        "form": form,
+        "administrators": administrators.values_list("user__name", flat=True),
+    }
+    with suppress(CorruptBlob):  # this is the page on which a lost one is uploaded again
+        context["logo"] = own.logo and logos.data_address(own.logo)
+    return render(request, "accounts/letterhead.html", context)
 
 
 @require_POST

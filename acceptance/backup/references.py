@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from acceptance.accounts.models import Organisation
 from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.nodes.models import Original
 from acceptance.review.models import Report
@@ -37,6 +38,9 @@ def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID
     for owner, document in rows(Proposal.objects.filter(kind="plan"), "scope", "document"):
         files = Proposal(document=document).content["specification"]
         yield from ((sha256, owner, f"{name} of the plan") for name, sha256 in files.items())
+    if trial is None:
+        for name, sha256 in Organisation.objects.exclude(logo="").values_list("name", "logo"):
+            yield sha256, None, f"the logo of {name}"
     for owner, inspection, files in rows(Inspection.objects.all(), "trial", "id", "uploads"):
         for path, sha256 in files.items():
             yield sha256, owner, f"{path} of inspection {inspection}"

@@ -13,7 +13,7 @@ from evidence.plan.profiles import ring
 Item = dict[str, Any]
 LISTS = ("requirements", "artifacts", "analyses", "schedules")
 #: A plan has exactly one of each.
-SINGLE = ("system", "signing")
+SINGLE = ("system", "signing", "certificate")
 #: The system's form also edits these keys of the plan itself.
 _AT_THE_TOP = ("title", "room", "time_box", "retention")
 

@@ -11,6 +11,7 @@ from evidence.fleet.sheets import LAYERS
 from evidence.formats import FORMATS
 from evidence.plan import wording
 from evidence.plan.analyses import Analysis
+from evidence.plan.certificate import LONGEST_WORDS, CertificateTerms
 from evidence.plan.requirement import Requirement
 from evidence.plan.schedule import Schedule
 from evidence.plan.schema import Artifact, Signing, Stage
@@ -270,6 +271,27 @@ SECTIONS = {
                 "One card on each line: node=gpu-01 bus_id=0000:18:00.0 uuid=GPU-… serial=…",
                 "lines",
             ),
+        ),
+    ),
+    "certificate": Section(
+        "certificate",
+        CertificateTerms,
+        (
+            Ask("order_number", "Order number", "The one that finance pays against."),
+            Ask("contract_number", "Contract number"),
+            Ask(
+                "acceptance_words",
+                "Words of acceptance",
+                f"Up to {LONGEST_WORDS} characters, printed only if a server is accepted. Left "
+                "empty, the certificate says that the customer accepts the servers in its annex.",
+                "lines",
+            ),
+            Ask(
+                "warranty_start",
+                "The warranty starts",
+                "Write “on acceptance”, or a date such as 2027-03-01.",
+            ),
+            Ask("payment_milestone", "Payment milestone", "Such as: 40 %, due within 30 days."),
         ),
     ),
     "signing": Section(

@@ -23,10 +23,9 @@ _OF_ONE_SUPPLIER = ("description", "cooling", "tested", *_OF_THESE_NODES)
 
 
 def for_another_supplier(plan: Plan) -> dict[str, Any]:
-    """Without the first one's prices, people, hosts, dates and room."""
-    document = {
-        k: v for k, v in plan.as_json().items() if k not in ("order", "room", "description")
-    }
+    """Without the first one's prices, order, people, hosts, dates and room."""
+    own = ("order", "room", "description", "certificate")
+    document = {k: v for k, v in plan.as_json().items() if k not in own}
     document["system"] = {k: v for k, v in document["system"].items() if k not in _OF_ONE_SUPPLIER}
     document["system"]["nodes"] = {"count": plan.system.nodes.count}
     document.get("signing", {}).pop("supplier", None)

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 
 from acceptance.accounts.actors import Actor
+from acceptance.accounts.forms import job_title_field
 from acceptance.common import clock
 from acceptance.common.forms import long_text, password, refusals_shown_on
 from acceptance.signing import keys, services
@@ -27,6 +28,7 @@ class SignForm(forms.Form):
     A key takes two steps: the first draws up the statement, and the second brings its signature.
     """
 
+    job_title = job_title_field()
     method = forms.ChoiceField(required=False)
     password = password("Your password", required=False, help_text="To confirm that it is you.")
     reason = long_text("Reason", rows=2, required=False, help_text="Needed only if you decline.")
@@ -44,6 +46,8 @@ class SignForm(forms.Form):
             initial=next(iter(self.methods), None),
             widget=forms.RadioSelect if len(self.methods) > 1 else forms.HiddenInput,
         )
+        if actor.user.job_title:
+            del self.fields["job_title"]
         if Method.PASSWORD not in self.methods:
             del self.fields["password"]
         elif len(self.methods) > 1:
@@ -58,6 +62,9 @@ class SignForm(forms.Form):
         answers = self.cleaned_data
         stance = Stance.DECLINE if "decline" in self.data else Stance.AGREE
         reason = answers["reason"].replace("\r\n", "\n")
+        if answers.get("job_title"):
+            self._actor.user.job_title = answers["job_title"]
+            self._actor.user.save(update_fields=["job_title"])
         with refusals_shown_on(self):
             if answers["method"] in KEY_METHODS:
                 method = Method(answers["method"])

@@ -110,6 +110,7 @@ def statement_text(
             "summary": str(proposal),
             "person": str(actor.id),
             "name": actor.user.name,
+            "job_title": actor.user.job_title,
             "email": actor.user.email,
             "party": actor.party,
             "organisation": str(actor.organisation.id),

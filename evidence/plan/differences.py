@@ -27,6 +27,10 @@ _USUAL = {
     "requirements": {"each": "node", "statistic": "every", "informational": False},
     "stages": {"repeats": 1, "reruns": 0, "ok_exit_codes": [0]},
 }
+_PROSE = (
+    *("title", "method", "purpose", "command", "description", "source_note"),
+    *("acceptance_words", "payment_milestone"),
+)
 _LONG_LIST = 8
 
 
@@ -184,5 +188,4 @@ def _text(key: str, value: Any) -> str:
     if isinstance(value, list | tuple):
         return cells.to_text("one_of", list(value)) or "none"
     text = wording.value_name(key, str(value))
-    is_prose = key in ("title", "method", "purpose", "command", "description", "source_note")
-    return f"“{text}”" if is_prose or not text.strip() else text
+    return f"“{text}”" if key in _PROSE or not text.strip() else text

@@ -21,6 +21,7 @@ from evidence.formats.patterns import LinePattern
 from evidence.hosts import HostNames
 from evidence.plan import consistency
 from evidence.plan.analyses import YIELDS, Analysis
+from evidence.plan.certificate import CertificateTerms
 from evidence.plan.fields import (
     Amount,
     Deadline,
@@ -197,6 +198,7 @@ class Plan(Document):
     #: The conditions in which the system is tested, in words. Printed, never judged.
     room: dict[Name, str] = {}
     signing: Signing = Signing()
+    certificate: CertificateTerms = CertificateTerms()
     stages: Annotated[dict[Name, Stage], BeforeValidator(_bare_stages), Field(min_length=1)]
     #: The stages' order, where keys cannot keep it, as in the sorted JSON that is signed.
     order: tuple[Name, ...] = ()

@@ -74,6 +74,7 @@ _KEY_NAMES = {
     "tested": "required configuration",
     "inspect_from": "readable from",
     "keys": "signing keys",
+    "acceptance_words": "words of acceptance",
     "slots": "slot",
     "cables": "cable list",
 }

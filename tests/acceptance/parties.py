@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.test import Client
 from django.urls import reverse
+from PIL import Image
 
 from acceptance.accounts import services as accounts
 from acceptance.accounts.models import Role
@@ -47,6 +48,13 @@ def stored(files):
         Upload(path, blobs.store(io.BytesIO(body.encode() if isinstance(body, str) else body)))
         for path, body in files.items()
     ]
+
+
+def picture(kind="PNG", size=(120, 40), mode="RGB", colour="navy", **options):
+    Image.new("RGB" if mode == "CMYK" else mode, size, colour).convert(mode).save(
+        file := io.BytesIO(), kind, **options
+    )
+    return file.getvalue()
 
 
 def organisation(name):

@@ -21,6 +21,12 @@ description: Words
 time_box: 40 h
 retention: 7 years
 room: {Inlet air: 18 to 27, nodes: two}
+certificate:
+  order_number: PO-7
+  contract_number: K-2
+  acceptance_words: The buyer takes them.
+  warranty_start: 2027-03-01
+  payment_milestone: 40 %
 signing: {customer: [a@b.example, c@b.example], supplier: s@t.example, keys: required}
 system:
   {nodes: "n[1-4]", gpus_per_node: 8, description: D, boundary: B, cooling: C,

@@ -1,0 +1,43 @@
+import pytest
+
+from evidence.documents.model import parse_document
+from evidence.errors import InvalidDocument
+from evidence.plan.changes import unchanged_stages
+from evidence.plan.differences import differences
+from evidence.plan.schema import Plan
+
+PLAN = """\
+title: One server
+system: {nodes: [gpu-01], gpus_per_node: 1}
+stages: {load: {}}
+requirements: [{id: C-1, stage: load, metric: work.rate, at_least: 1 GB/s, source: specification}]
+"""
+
+
+def plan_with(terms):
+    return parse_document(Plan, f"{PLAN}certificate: {{{terms}}}\n")
+
+
+def test_a_change_of_the_terms_is_told_in_words_and_keeps_the_results():
+    old = plan_with("warranty_start: On acceptance")
+    new = plan_with("warranty_start: 2027-03-01, order_number: 0042, acceptance_words: Taken.")
+
+    assert sorted(map(str, differences(old, new))) == [
+        "Certificate: order number not stated → 0042",
+        "Certificate: warranty start on acceptance → 2027-03-01",
+        "Certificate: words of acceptance not stated → “Taken.”",
+    ]
+    assert unchanged_stages(old, new) == ["load"]
+    assert Plan.model_validate(new.as_json()).certificate == new.certificate
+
+
+@pytest.mark.parametrize(
+    ("terms", "cause"),
+    [
+        (f"acceptance_words: {'w' * 801}", "801 characters, and the certificate has room for 800"),
+        ("warranty_start: 01/03/2027", "or a date such as 2027-03-01"),
+    ],
+)
+def test_terms_that_cannot_be_printed_are_refused(terms, cause):
+    with pytest.raises(InvalidDocument, match=cause):
+        plan_with(terms)
