@@ -16,7 +16,7 @@ from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Original
 from acceptance.review import report_content
-from acceptance.review.models import Amendment, Decision, Report
+from acceptance.review.models import CLOSING_KINDS, Amendment, Decision, Report
 from acceptance.review.services.conditions import retest_evidence
 from acceptance.signing.keys import portal_key
 from acceptance.signing.models import Proposal, Statement
@@ -91,12 +91,12 @@ class _Packer:
             self.files[name] = Blob(issued.sha256, issued.size)
 
     def addendum(self, closure: Amendment) -> str:
-        assert closure.evaluation
         root = f"addenda/condition-{closure.condition}/"
-        self.evaluation(root, closure.evaluation)
-        self.files[root + layout.EVALUATION.format("retest")] = closure.outcome.encode()
-        runs, record = retest_evidence(closure.condition, closure.evaluation)
-        self.runs(root, closure.condition.plan, runs, record)
+        if closure.evaluation:
+            self.evaluation(root, closure.evaluation)
+            self.files[root + layout.EVALUATION.format("retest")] = closure.outcome.encode()
+            runs, record = retest_evidence(closure.condition, closure.evaluation)
+            self.runs(root, closure.condition.plan, runs, record)
         self.report(f"{root}addendum.pdf", closure.proposal)
         return root
 
@@ -148,7 +148,9 @@ def bag(decision: Decision, owner: str | None = None) -> dict[str, Content]:
         decision = trial.decisions.select_related("proposal").get(id=decision.id)
         packer.history(trial)
         chain = audit.chain_of(trial.id)
-        amendments = Amendment.objects.filter(condition__decision=decision).exclude(evaluation=None)
+        amendments = Amendment.objects.filter(
+            condition__decision=decision, proposal__kind__in=CLOSING_KINDS
+        )
         live = amendments.filter(proposal__state__in=("open", "agreed"))
         closures = list(live.select_related("proposal", "condition"))
     packer.whole("", decision.evaluation)

@@ -4,16 +4,17 @@ from django import forms
 from django.http import QueryDict
 
 from acceptance.common.forms import long_text
+from acceptance.review.condition_fields import ConditionFields
 from acceptance.review.models import Finding, Outcome
-from acceptance.review.services.conditions import Stipulation, open_conditions
+from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import Terms
-from acceptance.trials.models import Evaluation, Side
+from acceptance.trials.models import Evaluation
 from evidence.hosts import expand_hosts
 from evidence.judging.evaluation import Verdict
 
 
 class DecisionForm(forms.Form):
-    """The outcome, with one optional condition for each open requirement and one of any kind."""
+    """The outcome, with its conditions."""
 
     evaluation = forms.UUIDField(widget=forms.HiddenInput)
     outcome = forms.ChoiceField(
@@ -29,39 +30,7 @@ class DecisionForm(forms.Form):
         super().__init__(initial=initial, **arguments)
         self._evaluation = evaluation
         unproved = evaluation.result.having(Verdict.FAIL, Verdict.INSUFFICIENT)
-        self._conditions = {
-            result.id: f"Exception for {result.id} {result.title}" for result in unproved
-        }
-        self._conditions[""] = "A further comment" if unproved else "The comment"
-        for requirement in self._conditions:
-            text, owner, deadline, closure, nodes = self._names(requirement)
-            verdicts = next((one.nodes for one in unproved if one.id == requirement), {})
-            self.fields[nodes] = forms.CharField(
-                label="Nodes to retest",
-                required=False,
-                max_length=100_000,
-                initial=", ".join(n for n, verdict in verdicts.items() if not verdict.passes),
-                help_text="All of the stage's nodes, if left empty.",
-            )
-            self.fields[text] = long_text(
-                "Why it is accepted" if requirement else "Comment", 2, required=False
-            )
-            self.fields[owner] = forms.ChoiceField(
-                label="Owner", choices=Side.choices, initial=Side.SUPPLIER, required=False
-            )
-            self.fields[deadline] = forms.DateField(
-                label="Deadline",
-                required=False,
-                widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"),
-            )
-            self.fields[closure] = long_text(
-                "Closed when this holds in the retest",
-                2,
-                required=False,
-                initial=requirement,
-                help_text="A requirement's ID, or a rule of its own in the plan's language, such "
-                "as {stage: load, metric: gpu.temperature, each: gpu, at_most: 80 °C}.",
-            )
+        self.conditions = ConditionFields(self, evaluation.plan_version.plan, unproved)
         if earlier := open_conditions(evaluation.trial):
             self.fields["ends"] = forms.MultipleChoiceField(
                 label="Earlier conditions that this decision ends unmet",
@@ -74,49 +43,11 @@ class DecisionForm(forms.Form):
                 label=outcome.label, required=False, max_length=100_000
             )
 
-    @staticmethod
-    def _names(requirement: str) -> list[str]:
-        suffix = requirement.encode().hex()
-        return [f"{part}_{suffix}" for part in ("text", "owner", "deadline", "closure", "nodes")]
-
-    def condition_groups(self) -> list[tuple[str, list[forms.BoundField]]]:
-        return [
-            (legend, [self[name] for name in self._names(key)])
-            for key, legend in self._conditions.items()
-        ]
-
     def node_fields(self) -> list[forms.BoundField]:
         return [self[name] for outcome in Outcome if (name := f"nodes_{outcome}") in self.fields]
 
     def clean(self) -> dict[str, Any]:
-        self._given: list[Stipulation] = []
-        for requirement in self._conditions:
-            *names, nodes = self._names(requirement)
-            text, owner, deadline, closure = answers = [
-                self.cleaned_data.get(name) for name in names
-            ]
-            if text and owner and deadline and closure:
-                try:
-                    hosts = (
-                        expand_hosts(self.cleaned_data[nodes])
-                        if self.cleaned_data.get(nodes)
-                        else ()
-                    )
-                except ValueError as error:
-                    self.add_error(nodes, str(error))
-                    continue
-                given = Stipulation(text, owner, deadline, closure, hosts, requirement or None)
-                self._given.append(given)
-            elif text or deadline or closure not in (requirement, "", None):
-                for name in (
-                    n
-                    for n, answer in zip(names, answers, strict=True)
-                    if not answer and n not in self.errors
-                ):
-                    self.add_error(
-                        name,
-                        "A comment needs its words, an owner, a deadline and a closure condition.",
-                    )
+        self._given = self.conditions.clean()
         self._nodes: dict[str, Outcome] = {}
         for outcome in (o for o in Outcome if self.cleaned_data.get(f"nodes_{o}")):
             try:
@@ -150,6 +81,15 @@ class FollowUpForm(forms.Form):
 class DeadlineForm(forms.Form):
     deadline = forms.DateField(label="New deadline", widget=forms.DateInput({"type": "date"}))
     why = long_text("Why", 2, max_length=1000)
+
+
+class ConfirmationForm(forms.Form):
+    note = long_text(
+        "What was done",
+        2,
+        max_length=1000,
+        help_text="The parties sign these words, and the addendum prints them.",
+    )
 
 
 class NodesField(forms.CharField):

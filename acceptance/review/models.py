@@ -11,6 +11,7 @@ from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
 from evidence.judging import evaluation as results
 from evidence.plan.schema import Plan
+from evidence.signoff.tally import CONFIRMATION
 
 
 class Finding(models.Model):
@@ -172,6 +173,11 @@ class Condition(models.Model):
         terms: dict[str, Any] = self.decision.proposal.content["conditions"][self.number - 1]
         return terms
 
+    @property
+    def needs_retest(self) -> bool:
+        """Otherwise it closes when the parties confirm it."""
+        return self.terms["plan"] is not None
+
     @cached_property
     def plan(self) -> Plan:
         return Plan.model_validate(self.terms["plan"])
@@ -185,6 +191,12 @@ class Condition(models.Model):
         return self.closed_at is not None and self.ended_by_id is None
 
     @property
+    def is_closing(self) -> bool:
+        """Its closure is proposed, and awaits signatures."""
+        awaited = self.amendments.filter(proposal__state=Proposal.State.OPEN)
+        return awaited.filter(proposal__kind__in=CLOSING_KINDS).exists()
+
+    @property
     def has_addendum(self) -> bool:
         return self.amendments.exclude(proposal__report=None).exists()
 
@@ -193,10 +205,20 @@ class Condition(models.Model):
         return self.closed_at is None and self.deadline < clock.now().date()
 
     @property
+    def tone(self) -> str:
+        if self.closed_at:
+            return "pass" if self.is_met else "neutral"
+        return "fail" if self.is_overdue else "warn"
+
+    @property
     def url(self) -> str:
         return reverse(
             "condition", args=[self.decision.trial_id, self.decision.number, self.number]
         )
+
+
+#: The kinds of amendment that close their condition, and get an addendum.
+CLOSING_KINDS = ("closure", CONFIRMATION)
 
 
 class Amendment(models.Model):

@@ -42,6 +42,9 @@ def render_pdf(evaluation: Evaluation, decision: Decision | None) -> bytes:
 
 @zones.reading_in("UTC")
 def render_addendum(closure: Amendment) -> bytes:
+    if closure.evaluation is None:
+        context = report_content.confirmation(closure)
+        return _pdf("report/confirmation.html", context, _signed(closure.proposal))
     attached = {"retest.json": closure.outcome, **_signed(closure.proposal)}
     return _pdf("report/addendum.html", report_content.addendum(closure), attached)
 

@@ -10,7 +10,7 @@ from django.conf import settings
 from acceptance.common import clock
 from acceptance.review import illustrations
 from acceptance.review.models import Amendment, Condition, Decision
-from acceptance.review.services.conditions import open_conditions, retest_evidence
+from acceptance.review.services.conditions import DEADLINE, open_conditions, retest_evidence
 from acceptance.review.services.positions import findings_document
 from acceptance.review.unobserved import unobserved
 from acceptance.signing.models import Proposal
@@ -120,17 +120,27 @@ def addendum(closure: Amendment) -> dict[str, Any]:
     assert closure.evaluation
     condition, result = closure.condition, Result.model_validate_json(closure.outcome)
     runs, record = retest_evidence(condition, closure.evaluation)
-    return heading(closure.evaluation, condition.decision) | {
+    return _closing(closure, closure.evaluation) | {
         **_runs(runs, result, record),
+        "result": result,
+        "rows": matrix(condition.plan, result),
+        "exceptions": {},
+        "findings": list(_findings_on(condition)),
+    }
+
+
+def confirmation(closure: Amendment) -> dict[str, Any]:
+    return _closing(closure, closure.condition.decision.evaluation)
+
+
+def _closing(closure: Amendment, evaluation: Evaluation) -> dict[str, Any]:
+    condition = closure.condition
+    return heading(evaluation, condition.decision) | {
         "closure": closure,
         "condition": condition,
         "proposal": closure.proposal,
         "as_of": closure.proposal.closed_at,
-        "result": result,
-        "rows": matrix(condition.plan, result),
-        "exceptions": {},
-        "moves": condition.amendments.filter(evaluation=None, proposal__state="agreed"),
-        "findings": list(_findings_on(condition)),
+        "moves": condition.amendments.filter(proposal__kind=DEADLINE, proposal__state="agreed"),
         "still_open": open_conditions(condition.decision.trial),
     }
 

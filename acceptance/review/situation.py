@@ -13,7 +13,7 @@ from acceptance.common import clock
 from acceptance.common.tags import local_time
 from acceptance.jobs import services as jobs
 from acceptance.review.exceptions import met_by_retest
-from acceptance.review.models import Decision
+from acceptance.review.models import CLOSING_KINDS, Decision
 from acceptance.review.rounds import is_made_good
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import latest_decision
@@ -25,7 +25,6 @@ from acceptance.trials.services import joint
 from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.services.plans import latest_version
 from acceptance.trials.services.signatures import page_of, unanswered_refusals
-from acceptance.trials.services.trials import CLOSURE
 from acceptance.trials.snapshot import joint_record
 from evidence.doubts import Reason
 from evidence.hosts import name_some
@@ -194,7 +193,7 @@ def _condition_steps(trial: Trial) -> Iterator[Step]:
         waiting = [a.proposal for a in condition.amendments.all() if a.proposal.is_open]
         for proposal in waiting:
             yield from _to_sign(proposal, f"signs “{str(proposal).rstrip('.')}”", "Review it", url)
-        if any(proposal.kind == CLOSURE for proposal in waiting):
+        if any(proposal.kind in CLOSING_KINDS for proposal in waiting):
             continue
         owner, due = condition.terms["owner"], condition.deadline
         if retest and retest.verdict.passes:

@@ -6,6 +6,7 @@ from acceptance.review.views import conditions, decisions, findings, home, overv
 condition_pages = [
     path("", conditions.condition, name="condition"),
     path("close/", conditions.propose_closure, name="propose-closure"),
+    path("confirm/", conditions.propose_confirmation, name="propose-confirmation"),
     path("deadline/", conditions.propose_deadline, name="propose-deadline"),
     path("addendum.pdf", conditions.addendum, name="addendum"),
 ]

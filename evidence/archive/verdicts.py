@@ -26,6 +26,7 @@ from evidence.runs.folder import Run
 from evidence.runs.record import Record, Withheld
 from evidence.signoff import record as joint
 from evidence.signoff.retest import retest_record, retest_runs
+from evidence.signoff.tally import CONFIRMATION
 from evidence.units import show_value
 
 _SIGNED = "what was signed"
@@ -142,6 +143,9 @@ class Rederivation:
             if agreement is None or content["decision"] != decision:
                 raise BrokenProof(f"{root} closes a condition of no decision that is signed here.")
             condition = agreement.terms["content"]["conditions"][content["condition"] - 1]
+            if proposal["kind"] == CONFIRMATION:
+                _check_confirmed(audit, content["condition"], condition)
+                return
             plan, evaluated = (
                 Plan.model_validate(condition["plan"]),
                 self._evaluated(root, proposal),
@@ -222,6 +226,14 @@ class Rederivation:
             )
         else:
             self._audit.fault(f"{what} does not follow from the raw files: {words}.")
+
+
+def _check_confirmed(audit: Audit, number: int, condition: Mapping[str, Any]) -> None:
+    if condition["plan"] is not None or condition["requirement"]:
+        raise BrokenProof(f"Condition {number} needs a retest, but is closed by a confirmation.")
+    audit.result.not_proved.append(
+        f"That condition {number} was met: by the decision's terms, the parties' word closes it."
+    )
 
 
 def _worse(signed: Evaluation, derived: Evaluation) -> Iterator[str]:

@@ -9,8 +9,10 @@ PARTIES = ("customer", "supplier")
 #: The one party of a trial on a self-service cloud.
 ALONE = "customer"
 Signers = Mapping[str, Mapping[str, Any]]
+#: Closes a condition that needs no retest.
+CONFIRMATION = "confirmation"
 #: What a signatory signs. An engineer may sign every other kind.
-BINDING_KINDS = ("rebaseline", "plan", "decision", "closure", "deadline")
+BINDING_KINDS = ("rebaseline", "plan", "decision", "closure", CONFIRMATION, "deadline")
 
 
 def any_engineer() -> Signers:

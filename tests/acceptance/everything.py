@@ -83,7 +83,7 @@ class Everything(Parties):
 
     def _accept(self):
         deadline = (clock.now() + timedelta(days=30)).date()
-        rule = "{stage: load, metric: work.rate, each: gpu, at_least: 105 GB/s}"
+        rule = {"stage": "load", "metric": "work.rate", "each": "gpu", "at_least": "105 GB/s"}
         excepted = [
             conditions.Stipulation("Shown later.", "supplier", deadline, rule, (), requirement)
             for requirement in ("C-1", "F")

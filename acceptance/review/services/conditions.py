@@ -1,7 +1,7 @@
 """The conditions of an acceptance: their retests, their deadlines and their closure."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
@@ -27,7 +27,6 @@ from acceptance.trials.services.trials import CLOSURE, lock, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of
 from evidence.checking import layer_of, measure
 from evidence.documents.canonical import canonical_json, digest, sha256_text
-from evidence.documents.tree import load_tree
 from evidence.doubts import Doubt
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
@@ -40,8 +39,16 @@ from evidence.plan.obstacles import known_metrics, obstacles
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record
 from evidence.signoff.retest import closure_plan, retest_record, retest_runs
+from evidence.signoff.tally import CONFIRMATION
 
 DEADLINE = "deadline"
+
+
+class UnfitTerm(Refused):
+    def __init__(self, term: str, words: str) -> None:
+        super().__init__(words)
+        #: Which of a condition's terms is at fault: `deadline`, `nodes`, `text`, or its `way`.
+        self.term = term
 
 
 @dataclass(frozen=True)
@@ -51,44 +58,59 @@ class Stipulation:
     text: str
     owner: str
     deadline: date
-    #: A requirement's id, or a rule in the plan's language.
-    closure: str
+    #: A requirement's id, or a rule with a requirement's keys. With None, both parties confirm it.
+    closure: str | Mapping[str, Any] | None
     nodes: Sequence[str] = ()
     requirement: str | None = None
 
 
 def as_terms(given: Stipulation, plan: Plan) -> dict[str, Any]:
     """As the parties sign it. It carries the whole rule, so a later plan cannot bend it."""
-    if not (given.text.strip() and given.closure.strip() and given.owner in Side.values):
-        raise Refused("Each comment needs its words, an owner and a closure condition.")
+    if not (given.text.strip() and given.owner in Side.values):
+        raise UnfitTerm("text", "Each comment needs its words and an owner.")
     _require_future(given.deadline)
-    agreed = {item.id.lower(): item.as_json() for item in plan.requirements}
-    try:
-        rule = agreed.get(given.closure.strip().lower()) or {
-            "id": "Retest",
-            "source": "specification",
-            **load_tree(given.closure).root,
-        }
-        own = closure_plan(plan, rule, given.nodes)
-    except InvalidDocument as error:
-        raise Refused(
-            f"“{given.closure[:80]}” is neither a requirement's ID nor a usable rule: {error}"
-        ) from None
-    if strangers := set(given.nodes) - set(plan.system.nodes.names or given.nodes):
-        raise Refused(f"The plan has no node {name_some(sorted(strangers))}.")
-    (requirement,) = own.requirements
-    if rule not in agreed.values():
-        _require_passable(own, plan)
-    stages = own.stages_of(requirement)
-    runs = "; ".join(f"{name} ({wording.describe_duration(own.stages[name])})" for name in stages)
-    return {
+    terms = {
         "text": given.text,
         "owner": given.owner,
         "deadline": given.deadline.isoformat(),
         "requirement": given.requirement,
+    }
+    if given.closure is not None:
+        return terms | _retest_terms(given.closure, given.nodes, plan)
+    if given.requirement:
+        raise UnfitTerm(
+            "way", f"Only a retest can show that {given.requirement} is met, not a confirmation."
+        )
+    closure = "The parties sign to confirm that it is done."
+    return terms | {"closure": closure, "retest": "Nothing is tested again.", "plan": None}
+
+
+def _retest_terms(
+    closure: str | Mapping[str, Any], nodes: Sequence[str], plan: Plan
+) -> dict[str, Any]:
+    agreed = {item.id.lower(): item.as_json() for item in plan.requirements}
+    if not isinstance(closure, str):
+        rule = {"id": "Retest", "source": "specification", **closure}
+    elif not (rule := agreed.get(closure.lower(), {})):
+        raise UnfitTerm("way", f"The plan has no requirement {closure[:80]}.")
+    if strangers := set(nodes) - set(plan.system.nodes.names or nodes):
+        raise UnfitTerm("nodes", f"The plan has no node {name_some(sorted(strangers))}.")
+    try:
+        own = closure_plan(plan, rule, nodes)
+    except InvalidDocument as error:
+        raise UnfitTerm("way", f"That retest cannot be judged. {error}") from None
+    (requirement,) = own.requirements
+    if rule not in agreed.values():
+        _require_passable(own, plan)
+    stages = own.stages_of(requirement)
+    runs = "; ".join(
+        f"{wording.stage_title(name)} ({wording.describe_duration(own.stages[name])})"
+        for name in stages
+    )
+    return {
         "closure": f"{wording.describe_quantity(requirement)}: "
         f"{wording.describe_criterion(requirement)}.",
-        "retest": f"Stage {runs} on {name_some(given.nodes, 50) or 'every node'}, run again."
+        "retest": f"Stage {runs} on {name_some(nodes, 50) or 'every node'}, run again."
         if stages
         else "A new answer.",
         "plan": own.as_json(),
@@ -100,14 +122,14 @@ def _require_passable(closure: Plan, plan: Plan) -> None:
     if metric in {item.metric for item in plan.requirements} - known_metrics(plan):
         return
     for obstacle in obstacles(closure):
-        raise Refused(obstacle)
+        raise UnfitTerm("way", obstacle)
     if metric not in known_metrics(closure):
-        raise Refused(f"Neither a tool's output nor the plan has a metric `{metric}`.")
+        raise UnfitTerm("way", f"Neither a tool's output nor the plan has a metric `{metric}`.")
 
 
 def _require_future(deadline: date) -> None:
     if deadline < clock.now().date():
-        raise Refused(f"The deadline {deadline} has already passed.")
+        raise UnfitTerm("deadline", f"The deadline {deadline} has already passed.")
 
 
 def require_packed(proposal: Proposal, stance: Statement.Stance) -> None:
@@ -157,7 +179,7 @@ def judge_retests(trial_id: uuid.UUID) -> None:
     trial = Trial.objects.get(id=trial_id)
     if (evaluation := trial.evaluation) is None:
         return
-    still_open = open_conditions(trial)
+    still_open = [one for one in open_conditions(trial) if one.needs_retest]
     every_run = counted_runs_of(evaluation) if still_open else []
     for condition in still_open:
         runs, record = retest_evidence(condition, evaluation)
@@ -228,6 +250,8 @@ def _about(condition: Condition) -> dict[str, Any]:
 @transaction.atomic
 def propose_closure(actor: Actor, condition: Condition) -> Amendment:
     trial = _locked(actor, condition)
+    if not condition.needs_retest:
+        raise Refused(f"Condition {condition} has no retest. It closes once it is confirmed.")
     if pending := _pending(condition, CLOSURE):
         return pending
     evaluation, retest = trial.evaluation, condition.retest
@@ -255,25 +279,39 @@ def propose_closure(actor: Actor, condition: Condition) -> Amendment:
 
 
 @transaction.atomic
+def propose_confirmation(actor: Actor, condition: Condition, note: str) -> Amendment:
+    """It rests on no evidence, so new runs do not void its signatures."""
+    trial = _locked(actor, condition)
+    if condition.needs_retest:
+        raise Refused(f"Condition {condition} closes only on a retest that has passed.")
+    if not note.strip():
+        raise Refused("Say what was done.")
+    summary = f"Confirm that condition {condition} is met: {note}"
+    return _amend(trial, actor, condition, CONFIRMATION, summary, note=note)
+
+
+@transaction.atomic
 def propose_deadline(actor: Actor, condition: Condition, deadline: date, why: str) -> Amendment:
     trial = _locked(actor, condition)
     _require_future(deadline)
-    content = {
-        **_about(condition),
-        "from": str(condition.deadline),
-        "to": str(deadline),
-        "why": why,
-    }
-    if pending := _pending(condition, DEADLINE):
-        if pending.proposal.content == content:
-            return pending
-        signing.lapse_one(pending.proposal, "Another deadline was proposed instead.", actor)
     summary = (
         f"Move the deadline of condition {condition} from {condition.deadline} to {deadline}: {why}"
     )
+    move = {"from": str(condition.deadline), "to": str(deadline), "why": why}
+    return _amend(trial, actor, condition, DEADLINE, summary, **move)
+
+
+def _amend(
+    trial: Trial, actor: Actor, condition: Condition, kind: str, summary: str, **content: str
+) -> Amendment:
+    content = _about(condition) | content
+    if pending := _pending(condition, kind):
+        if pending.proposal.content == content:
+            return pending
+        signing.lapse_one(pending.proposal, "Another was proposed instead.", actor)
     committee = committees.in_force(trial)
     proposal = signing.propose(
-        actor, DEADLINE, summary, content=content, inputs={}, committee=committee
+        actor, kind, summary, content=content, inputs={}, committee=committee
     )
     ask_to_sign(trial, proposal)
     return condition.amendments.create(proposal=proposal)
@@ -292,6 +330,9 @@ def sign_amendment(
     if proposal.kind == CLOSURE:
         _close(condition, f"Condition {condition} was met and closed.")
         update_findings(trial.id)
+        jobs.enqueue("issue_report", trial.id)
+    elif proposal.kind == CONFIRMATION:
+        _close(condition, f"Condition {condition} was confirmed and closed.")
         jobs.enqueue("issue_report", trial.id)
     else:
         before, after = proposal.content["from"], proposal.content["to"]

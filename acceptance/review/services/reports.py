@@ -9,7 +9,7 @@ from django.db import transaction
 from acceptance.audit import services as audit
 from acceptance.common import blobs, clock
 from acceptance.common.errors import Refused
-from acceptance.review.models import Amendment, Decision, Report
+from acceptance.review.models import CLOSING_KINDS, Amendment, Decision, Report
 from acceptance.review.report import render_addendum, render_pdf
 from acceptance.signing.keys import portal_key
 from acceptance.signing.models import Proposal
@@ -23,7 +23,7 @@ def issue_report(trial_id: uuid.UUID) -> None:
     for decision in Decision.objects.filter(trial=trial_id, **unissued):
         _issue(decision.proposal, decision.report_id, render_pdf(decision.evaluation, decision))
     closures = Amendment.objects.filter(condition__decision__trial=trial_id, **unissued)
-    for closure in closures.exclude(evaluation=None):
+    for closure in closures.filter(proposal__kind__in=CLOSING_KINDS):
         _issue(closure.proposal, closure.report_id, render_addendum(closure))
 
 

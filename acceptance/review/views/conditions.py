@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import stored_attachment
-from acceptance.review.forms import DeadlineForm
+from acceptance.review.forms import ConfirmationForm, DeadlineForm
 from acceptance.review.models import Condition
 from acceptance.review.services import conditions
 from acceptance.signing.forms import SignForm
@@ -35,16 +35,14 @@ def condition(visit: Visit, **place: int) -> HttpResponse:
     if chosen and form and form.submit(partial(conditions.sign_amendment, visit.actor, chosen)):
         messages.success(request, "Your answer is on record.")
         return redirect(condition.url)
-    closures = [one for one in amendments if one.evaluation_id]
     return visit.render(
         "review/condition.html",
         "decision",
         condition=condition,
         decision=condition.decision,
         retest=condition.retest,
-        rows=matrix(condition.plan, condition.retest),
+        rows=matrix(condition.plan, condition.retest) if condition.needs_retest else [],
         amendments=amendments,
-        is_closing=any(one.proposal.is_open for one in closures),
         proposal=chosen and chosen.proposal,
         is_packed=chosen and (not chosen.evaluation_id or hasattr(chosen.proposal, "packing")),
         form=form,
@@ -56,6 +54,24 @@ def condition(visit: Visit, **place: int) -> HttpResponse:
 def propose_closure(visit: Visit, **place: int) -> HttpResponse:
     return redirect(
         conditions.propose_closure(visit.actor, _condition(visit, **place)).condition.url
+    )
+
+
+@trial_page
+def propose_confirmation(visit: Visit, **place: int) -> HttpResponse:
+    visit.actor.require(Role.SIGNATORY)
+    condition, form = _condition(visit, **place), ConfirmationForm(**posted(visit.request))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            conditions.propose_confirmation(visit.actor, condition, **form.cleaned_data)
+            return redirect(f"{condition.url}#sign")
+    return visit.render(
+        "trials/short_form.html",
+        "decision",
+        form=form,
+        heading=f"Confirm that condition {condition} is met",
+        lead=condition.terms["text"],
+        button="Propose and review",
     )
 
 

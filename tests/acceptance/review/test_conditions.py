@@ -58,12 +58,16 @@ def text_of(proposal):
 
 @pytest.mark.parametrize(
     "closure",
-    ["It works again.", "{stage: load, metric: work.rate}", "{stage: x, metric: a, above: 1}"],
+    [
+        "It works again.",
+        {"stage": "load", "metric": "work.rate"},
+        {"stage": "x", "metric": "a", "above": "1"},
+    ],
 )
 def test_a_closure_condition_must_be_a_rule(agreed, closure):
     agreed.run(rates(110, 20))
 
-    with pytest.raises(Refused, match="neither a requirement's ID nor a usable rule"):
+    with pytest.raises(Refused, match="has no requirement|cannot be judged"):
         agreed.propose_decision("accepted_with_comments", conditions=[exception(closure)])
 
 
@@ -111,14 +115,14 @@ def test_a_retest_that_an_agent_made_cannot_be_left_out(excepted):
 @pytest.mark.parametrize(
     ("rule", "words"),
     [
-        ("metric: gpu.temprature, at_most: 80 °C", "Did you mean “GPU temperature”"),
-        ("metric: gpu.temperature, at_most: 80", "cannot pass"),
-        ("metric: rack.noise, at_most: 80 dB", "nor the plan has a metric"),
+        ({"metric": "gpu.temprature", "at_most": "80 °C"}, "Did you mean “GPU temperature”"),
+        ({"metric": "gpu.temperature", "at_most": "80"}, "cannot pass"),
+        ({"metric": "rack.noise", "at_most": "80 dB"}, "nor the plan has a metric"),
     ],
 )
 def test_a_closure_condition_must_be_able_to_pass(agreed, rule, words):
     agreed.run(rates(110, 20))
-    condition = exception(f"{{stage: load, {rule}}}")
+    condition = exception({"stage": "load", **rule})
 
     with pytest.raises(Refused, match=words):
         agreed.propose_decision("accepted_with_comments", conditions=[condition])
@@ -126,7 +130,7 @@ def test_a_closure_condition_must_be_able_to_pass(agreed, rule, words):
 
 def test_only_runs_after_the_decision_are_a_retest(agreed):
     agreed.run(rates(110, 120))
-    rule = "{stage: load, metric: work.rate, each: gpu, at_least: 105 GB/s}"
+    rule = {"stage": "load", "metric": "work.rate", "each": "gpu", "at_least": "105 GB/s"}
     comment = Stipulation("Once more, warm.", "customer", in_days(3), rule)
     agreed.decide("accepted_with_comments", conditions=[comment])
     assert now().retest.verdict == "insufficient"

@@ -114,7 +114,7 @@ def test_a_failure_that_came_after_the_proposal_stops_it(two):
 def test_a_retest_follows_a_refiling_and_its_failure_is_named(two, tmp_path):
     two.run(rates(110, 120))
     two.run(DISK, stage="disk")
-    rule = "{stage: load, metric: work.rate, each: gpu, at_least: 105 GB/s}"
+    rule = {"stage": "load", "metric": "work.rate", "each": "gpu", "at_least": "105 GB/s"}
     comment = conditions.Stipulation(
         "Once more.", "customer", (clock.now() + timedelta(days=3)).date(), rule
     )
