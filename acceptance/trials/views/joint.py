@@ -139,7 +139,8 @@ def repair(visit: Visit) -> HttpResponse:
         messages.error(visit.request, "A repair can be recorded once the plan is agreed.")
         return visit.redirect("runs")
     nodes, stages = list(evaluation.result.nodes), list(evaluation.plan_version.plan.stages)
-    form = RepairForm(nodes, stages, **posted(visit.request))
+    chosen = {"node": visit.request.GET.get("node")}
+    form = RepairForm(nodes, stages, initial=chosen, **posted(visit.request))
     superseded, shown = [], ""
     if form.is_valid():
         superseded = superseded_by(visit.trial, Repair(kind="repair", **form.cleaned_data))

@@ -67,7 +67,7 @@ def text_of(proposal):
 def test_a_closure_condition_must_be_a_rule(agreed, closure):
     agreed.run(rates(110, 20))
 
-    with pytest.raises(Refused, match="has no requirement|cannot be judged"):
+    with pytest.raises(Refused, match=r"has no requirement|cannot be judged"):
         agreed.propose_decision("accepted_with_comments", conditions=[exception(closure)])
 
 
