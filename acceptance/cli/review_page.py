@@ -13,8 +13,8 @@ from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
 from evidence.judging.counted_runs import CountedRun, as_evaluated
 from evidence.judging.evaluation import Evaluation
-from evidence.judging.references import FEWEST_PEERS
 from evidence.plan.schema import Plan
+from evidence.plan.tranches import FEWEST_PEERS
 from evidence.runs.folder import read_runs
 from evidence.runs.record import Record
 from evidence.views.explanations import describe

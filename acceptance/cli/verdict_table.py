@@ -30,6 +30,10 @@ _STYLES = {
 def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     print_line(plan.title)
     print_line(f"{_status(evaluation.verdict)}. {evaluation.sentence}", _STYLES[evaluation.verdict])
+    for one in evaluation.tranches:
+        place = f"Tranche {one.number} of {one.of}, “{one.name}”"
+        own = f"{_status(one.verdict)}. " if one.delivered else f"{one.verdict.symbol} "
+        print_line(f"  {place}: {own}{one.sentence}")
     for words in filter(None, (evaluation.hindsight, evaluation.uncounted_summary)):
         print_line(words, _STYLES["warn"])
     if then := evaluation.if_admitted:

@@ -63,7 +63,7 @@ class Gauges(Collector):
         self._set("verdict_behind", is_behind, schedule=schedule)
         if evaluation is None:
             return
-        for verdict in (one for one in Verdict if one is not Verdict.INFO):
+        for verdict in (one for one in Verdict if one not in (Verdict.INFO, Verdict.NOT_DELIVERED)):
             holds = evaluation.verdict == verdict and not (is_behind and verdict.passes)
             self._set("verdict", holds, schedule=schedule, verdict=verdict)
         for node, own in evaluation.brief.nodes.items():

@@ -34,6 +34,8 @@ def done_runs(trial: Trial, node: str = "") -> Iterator[dict[str, Any]]:
         if own.status != "completed" or own.rehearsal:
             continue
         counts_from = None if run.name in admitted else record.counts_from(own.stage)
+        if counts_from and record.added_since(own.stage, own.start).intersection(nodes):
+            continue
         times = [counts_from, *map(changed_at.get, nodes)]
         if any(time and own.start < time for time in times) or repaired_nodes(plan, own, repairs):
             continue

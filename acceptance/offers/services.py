@@ -24,7 +24,7 @@ _OF_ONE_SUPPLIER = ("description", "cooling", "tested", *_OF_THESE_NODES)
 
 def for_another_supplier(plan: Plan) -> dict[str, Any]:
     """Without the first one's prices, order, people, hosts, dates and room."""
-    own = ("order", "room", "description", "certificate")
+    own = ("order", "room", "description", "certificate", "tranches")
     document = {k: v for k, v in plan.as_json().items() if k not in own}
     document["system"] = {k: v for k, v in document["system"].items() if k not in _OF_ONE_SUPPLIER}
     document["system"]["nodes"] = {"count": plan.system.nodes.count}
@@ -72,6 +72,7 @@ def add_offer(
             "tested": tested,
             "nodes": {"count": version.plan.system.nodes.count},
         }
+        document.pop("tranches", None)
         for key in _OF_THESE_NODES:
             document["system"].pop(key, None)
     comparison = _comparison_of(source, actor)

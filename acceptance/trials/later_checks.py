@@ -19,6 +19,7 @@ def first_plan(trial: Trial, starter: dict[str, Any] | None = None) -> dict[str,
     plan, nodes = trial.baseline.plan_version.plan, list(trial.baseline.brief.nodes)
     accepted = plan.as_written() | {"title": trial.title}
     accepted.pop("certificate", None)  # its payment and its warranty must not start twice
+    accepted.pop("tranches", None)
     accepted["stages"] = {name: accepted["stages"][name] for name in plan.stages}
     if len(nodes) == plan.system.nodes.count and not plan.system.nodes.names:
         accepted["system"]["nodes"] = nodes

@@ -8,7 +8,10 @@ from acceptance.trials.embargoes import is_named_by
 from acceptance.trials.models import Evaluation
 from evidence.judging import evaluation as results
 from evidence.judging.evaluation import RunResult, State
+from evidence.judging.tranches import nodes_after
+from evidence.plan.fields import Nodes
 from evidence.plan.schema import Artifact, Plan
+from evidence.plan.tranches import must_wait
 from evidence.runs.record import Record, Withheld
 
 
@@ -45,15 +48,37 @@ def still_owed(plan: Plan, result: results.Evaluation, record: Record) -> dict[s
 def _deliveries(plan: Plan, result: results.Evaluation, record: Record) -> list[Delivery]:
     withheld = record.all(Withheld)
     valid = [run for run in result.runs if run.state is State.VALID]
+    asked = {stage: _owing(plan, stage, result) for stage in plan.stages}
     return [
-        _delivery(plan, artifact, stage, [run for run in valid if run.stage == stage], withheld)
+        _delivery(
+            plan, artifact, stage, [r for r in valid if r.stage == stage], withheld, asked[stage]
+        )
         for artifact in plan.artifacts
         for stage in plan.stages_of(artifact)
     ]
 
 
+def _owing(plan: Plan, stage: str, result: results.Evaluation) -> Nodes:
+    """The stage's nodes, but for those whose turn has not come."""
+    planned = plan.nodes_in(stage)
+    absent = set(result.undelivered)
+    if result.tranche:
+        absent = set(nodes_after(plan, result.tranche.number))
+    if not absent:
+        return planned
+    rules = plan.requirements_in(stage)
+    waits = bool(rules) and all(must_wait(plan, rule, stage, absent) for rule in rules)
+    names = () if waits else tuple(node for node in planned.names if node not in absent)
+    return Nodes(len(names), names, names)
+
+
 def _delivery(
-    plan: Plan, artifact: Artifact, stage: str, runs: list[RunResult], withheld: list[Withheld]
+    plan: Plan,
+    artifact: Artifact,
+    stage: str,
+    runs: list[RunResult],
+    withheld: list[Withheld],
+    planned: Nodes,
 ) -> Delivery:
     files: list[tuple[str, str]] = []
     runs_with_it: Counter[str] = Counter()
@@ -70,8 +95,8 @@ def _delivery(
         is_withheld |= bool(hidden)
         files += ((run.id, path) for path in dict.fromkeys((*paths, *hidden)))
         runs_with_it.update(run.nodes if paths or hidden else ())
-    planned, settings = plan.nodes_in(stage), plan.stages[stage]
-    nodes = planned.names or sorted({node for run in runs for node in run.nodes})
+    settings, ran = plan.stages[stage], sorted({node for run in runs for node in run.nodes})
+    nodes = planned.names or (ran if planned.count else [])
     lacking = [node for node in nodes if runs_with_it[node] < settings.repeats]
     if unnamed := max(planned.count - len(nodes), 0):
         lacking.append(f"{unnamed} node{'s' * (unnamed > 1)} with no run")

@@ -13,9 +13,9 @@ from evidence.documents.tree import MAX_BYTES, load_tree
 from evidence.errors import InvalidDocument
 from evidence.formats.decoding import decode
 from evidence.importing.fleet import Fleet, near_peers
-from evidence.judging.references import FEWEST_PEERS
 from evidence.observations import Batch
 from evidence.outputs import Reading
+from evidence.plan.tranches import FEWEST_PEERS
 from evidence.units import quantity_or_none
 
 _REFERENCE = "superbench"

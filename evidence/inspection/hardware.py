@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from evidence.formats.hardware.ipmi_sensors import POWER_SUPPLY
 from evidence.inspection.stages import INVENTORY, NODE_PAIRS
 from evidence.inspection.survey import COLLECTIVE, Survey
-from evidence.judging.references import FEWEST_PEERS
 from evidence.metrics.spellings import label_key, same_label
 from evidence.plan import profiles
+from evidence.plan.tranches import FEWEST_PEERS
 
 T = TypeVar("T", bound=Hashable)
 

@@ -16,11 +16,11 @@ from evidence.inspection.checks import Check
 from evidence.inspection.hardware import Hardware
 from evidence.inspection.stages import INVENTORY, NODE_PAIRS, STAGES
 from evidence.inspection.survey import JOINT
-from evidence.judging.references import FEWEST_PEERS
 from evidence.measuring.figures import Flag, Measurement, Subject
 from evidence.measuring.measured import MeasuredRun
 from evidence.metrics import family
 from evidence.plan.schema import Plan
+from evidence.plan.tranches import FEWEST_PEERS
 from evidence.runs.description import RunDescription
 from evidence.units import parse_quantity
 

@@ -9,7 +9,7 @@ from evidence.documents.model import nearest
 from evidence.doubts import Doubt, Reason
 from evidence.errors import InvalidDocument
 from evidence.hosts import expand_hosts, name_some
-from evidence.judging.earlier_runs import EarlierRuns
+from evidence.judging.earlier_runs import EarlierRuns, nodes_reached
 from evidence.judging.evaluation import Evaluation, State
 from evidence.measuring.cabling.status import Counted, StageCabling
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag
@@ -18,6 +18,7 @@ from evidence.measuring.workload.analyses import with_analyses
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.schema import Plan
 from evidence.runs.record import (
+    Added,
     Approval,
     FaultConfirmed,
     Record,
@@ -114,7 +115,7 @@ def as_evaluated(
         for one in evaluation.runs
         if one.id in by_id
     ]
-    work_out_analyses(plan, runs)
+    work_out_analyses(plan, runs, evaluation.undelivered)
     return runs
 
 
@@ -124,7 +125,10 @@ def counted_runs(
     """How each run counts, in order of time. `voided` holds the runs whose void takes effect."""
     ordered = sorted(measured_runs, key=lambda run: (run.run.start.timestamp(), run.run.id))
     runs = [_on_its_own(plan, measured, record) for measured in ordered]
-    admitted = earlier_runs(plan, runs, record).admitted
+    earlier = earlier_runs(plan, runs, record)
+    for run in runs if record and record.all(Added) else ():
+        _mark_added_nodes(plan, run, record or Record(), earlier)
+    admitted = earlier.admitted
     for run in (run for run in runs if run.id in admitted):
         run.state, run.why, run.admitted = run.own_state, run.own_why, True
     for run in (r for r in runs if r.counts_against_its_stage and r.measured.run.rehearsal):
@@ -161,8 +165,12 @@ def references_among(runs: Sequence[CountedRun]) -> list[MeasuredRun]:
     return [run.measured for run in runs if run.is_reference and run.stage not in withheld]
 
 
-def work_out_analyses(plan: Plan, runs: Sequence[CountedRun]) -> None:
-    references = references_among(runs) if plan.analyses else []
+def work_out_analyses(plan: Plan, runs: Sequence[CountedRun], absent: Collection[str] = ()) -> None:
+    """Nothing is held against the `absent` nodes, which are not delivered yet."""
+    absent = frozenset(absent)
+    present = [run for run in runs if absent.isdisjoint(run.nodes)]
+    references = references_among(present) if plan.analyses else []
+    with_the_absent = references_among(runs) if plan.analyses else []
     for run in runs if plan.analyses else ():
         # A run that has lapsed is held against those that lapsed with it, so its failure stands.
         with_it = [
@@ -170,16 +178,20 @@ def work_out_analyses(plan: Plan, runs: Sequence[CountedRun]) -> None:
             for one in runs
             if run.lapsed and one.lapsed == run.lapsed and one.state is State.VALID
         ]
-        run.measured = with_analyses(plan, run.measured, with_it or references)
+        usual = references if absent.isdisjoint(run.nodes) else with_the_absent
+        run.measured = with_analyses(plan, run.measured, with_it or usual)
     for stage in plan.stages:
-        _work_out_cabling(plan, stage, [run for run in runs if run.stage == stage])
+        _work_out_cabling(plan, stage, [run for run in runs if run.stage == stage], absent)
 
 
-def _work_out_cabling(plan: Plan, stage: str, runs: Sequence[CountedRun]) -> None:
+def _work_out_cabling(
+    plan: Plan, stage: str, runs: Sequence[CountedRun], absent: Collection[str]
+) -> None:
     rules = [rule for rule in plan.requirements_in(stage) if rule.metric == CABLE_STATUS]
     if not rules:
         return
-    counted = [Counted(run.measured, run.nodes) for run in runs if run.state is State.VALID]
+    valid = (run for run in runs if run.state is State.VALID)
+    counted = [Counted(r.measured, tuple(n for n in r.nodes if n not in absent)) for r in valid]
     cabling = StageCabling(plan, stage, counted)
     for run in runs:
         derived = {rule.id: cabling.measurement(rule, run.measured) for rule in rules}
@@ -207,6 +219,9 @@ def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> Cou
             State.BEFORE_AGREEMENT,
             f"It began before the plan was agreed ({when}).",
         )
+    elif record and _added_since(plan, measured, record).issuperset(measured.nodes):
+        counted.state = State.BEFORE_AGREEMENT
+        counted.why = f"It began before the plan that added {name_some(measured.nodes)} was agreed."
     elif not known:
         # Passing over it would let a misspelt stage hide a failure.
         raise InvalidDocument(
@@ -214,6 +229,18 @@ def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> Cou
             + nearest(run.stage, plan.stages)
         )
     return counted
+
+
+def _added_since(plan: Plan, run: MeasuredRun, record: Record) -> set[str]:
+    return set(map(plan.host_names.spelt, record.added_since(run.run.stage, run.run.start)))
+
+
+def _mark_added_nodes(plan: Plan, run: CountedRun, record: Record, earlier: EarlierRuns) -> None:
+    """A run that took in nodes before they were added still counts for the others."""
+    if added := _added_since(plan, run.measured, record):
+        for node in nodes_reached(plan, run.measured):
+            if node in added and not earlier.covers(run.stage, node):
+                run.lapsed[node] = "The node was added to the plan"
 
 
 def _note_refilings(plan: Plan, run: CountedRun, record: Record) -> None:

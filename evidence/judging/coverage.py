@@ -57,6 +57,8 @@ class Coverage:
     nodes: tuple[str, ...]
     #: Those of each run that is judged, by its id.
     figures: dict[str, Figures]
+    #: The stage's other nodes, which are not delivered yet.
+    absent: frozenset[str] = frozenset()
 
     @property
     def _repeats(self) -> int:
@@ -100,11 +102,11 @@ class Coverage:
         """The values of `by` that any subject has, and so all must have unless 0 will do."""
         if self.requirement.statistic == "count" and not self.requirement.needs_some:
             return []
-        splits = (
-            one.splits if one.tied.all() else one.splits.take(np.flatnonzero(one.tied))
-            for one in self.figures.values()
-        )
-        used = dict.fromkeys(split for column in splits for split in column.used())
+        used: dict[Split, None] = {}
+        for one in self.figures.values():
+            owed = one.subjects.test(lambda s: s.tied and self.absent.isdisjoint(s.nodes))
+            splits = one.splits if owed.all() else one.splits.take(np.flatnonzero(owed))
+            used |= dict.fromkeys(splits.used())
         # A quiet log's count of 0 has no `by` value.
         return [split for split in used if split or not self.requirement.by]
 
@@ -125,7 +127,7 @@ class Coverage:
 
     def doubts(self) -> Iterator[Doubt]:
         planned = self.plan.nodes_in(self.stage).count
-        if unnamed := max(planned - len(self.nodes), 0):
+        if unnamed := max(planned - len(self.nodes) - len(self.absent), 0):
             yield Doubt(Reason.MISSING_RUN, f"{unnamed} of the {planned} nodes have no run", ())
         known = set(map(label_key, self.nodes))
         for name in self.requirement.where.get("node", ()):
@@ -146,6 +148,7 @@ class Coverage:
             return
         if each == "node_pair" and (pairs := self.plan.stages[self.stage].planned_pairs):
             nodes = list(dict.fromkeys(node for pair in pairs for node in pair))
+            nodes = [node for node in nodes if node not in self.absent]
         yield from self._node_repeats(nodes)
         if each == "node_pair":
             yield from self._node_pairs(across_runs)

@@ -57,7 +57,12 @@ class EarlierRuns:
         self._reach: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
         for one in earlier if self._entries else ():
             self._reach[one.run.stage][one.run.id] = nodes_reached(plan, one)
-        self._whole = {one.stage for one in self._entries if one.stage and not one.nodes}
+        #: For each admission of a whole stage, the nodes that it leaves out.
+        self._whole = [
+            (one.stage, set(map(self._key, one.without)))
+            for one in self._entries
+            if one.stage and not one.nodes
+        ]
         self._nodes = self._admitted_nodes()
         self.admitted = {
             name
@@ -67,7 +72,8 @@ class EarlierRuns:
         }
 
     def covers(self, stage: str, node: str) -> bool:
-        return stage in self._whole or node.lower() in self._nodes.get(stage, ())
+        is_whole = any(name == stage and node.lower() not in but for name, but in self._whole)
+        return is_whole or node.lower() in self._nodes.get(stage, ())
 
     def doubts(self, stage: str) -> Iterator[Doubt]:
         """Earlier runs that are left out, though the record may have meant them."""

@@ -1,6 +1,6 @@
 """An evaluation: the verdicts, and everything that they rest on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from evidence.admission.admitted import Disposition
 from evidence.doubts import Doubt, Reason
+from evidence.hosts import name_some
 from evidence.units import unit_of
 
 Shown = int | float | str | None
@@ -30,6 +31,8 @@ class Verdict(StrEnum):
     INSUFFICIENT = "insufficient"
     WARN = "warn"
     PASS = "pass"
+    #: Of a node or requirement that waits for a later tranche. Never the verdict of a trial.
+    NOT_DELIVERED = "not_delivered"
     INFO = "info"
 
     @property
@@ -55,6 +58,7 @@ _WORDS = {
     Verdict.INSUFFICIENT: ("?", "Insufficient evidence"),
     Verdict.WARN: ("!", "Passed with a warning"),
     Verdict.PASS: ("✓", "Passed"),
+    Verdict.NOT_DELIVERED: ("○", "Not delivered yet"),
     Verdict.INFO: ("i", "Informational"),
 }
 
@@ -254,6 +258,39 @@ class Change(_Result):
     first_runs: dict[str, str]
 
 
+class TrancheResult(_Result):
+    """The verdict on one part of the order."""
+
+    name: str
+    #: Its place: 1 of 2.
+    number: int
+    of: int
+    delivered: bool
+    verdict: Verdict
+    nodes: dict[str, Verdict]
+    #: By stage, the requirements that wait for a later tranche.
+    to_come: dict[str, tuple[str, ...]]
+    #: Empty until it is delivered.
+    requirements: tuple[RequirementResult, ...]
+
+    @property
+    def is_last(self) -> bool:
+        return self.number == self.of
+
+    @property
+    def sentence(self) -> str:
+        if not self.delivered:
+            failed = [node for node, own in self.nodes.items() if own is Verdict.FAIL]
+            return f"Not delivered yet{f', but {name_some(failed, 3)} failed' if failed else ''}."
+        asked = [one for one in self.requirements if one.verdict is not Verdict.NOT_DELIVERED]
+        unjudged = [node for node, own in self.nodes.items() if not own.passes]
+        if unjudged and all(one.verdict.passes or one.verdict is Verdict.INFO for one in asked):
+            return f"No requirement could be judged on {_count(len(unjudged), 'node')}."
+        if not self.to_come:
+            return _sentence(asked)
+        return f"{_sentence(asked)} Tests of the whole cluster are still to come."
+
+
 class Evaluation(_Result):
     type: Literal["evaluation"] = "evaluation"
     version: Literal[1] = 1
@@ -274,6 +311,38 @@ class Evaluation(_Result):
     uncounted_faults: tuple[UncountedFault, ...] = ()
     #: How many there are, and on which nodes. A brief lists only the first.
     uncounted_summary: str = ""
+    #: Where the order is delivered in tranches, the verdict on each.
+    tranches: tuple[TrancheResult, ...] = ()
+    #: Set where all of this is about one tranche only, as `of_tranche` gives it.
+    tranche: TrancheResult | None = None
+
+    def of_tranche(self, name: str) -> "Evaluation":
+        """What the decision on a delivered tranche rests on."""
+        (tranche,) = (one for one in self.tranches if one.name == name and one.delivered)
+        results = tranche.requirements
+        nodes = {*tranche.nodes, *(node for one in results for node in one.nodes)}
+        cited = {run for one in results for row in one.values for run in row.runs}
+        faults = tuple(
+            one for one in self.uncounted_faults if not one.nodes or nodes.intersection(one.nodes)
+        )
+        own = {
+            "verdict": tranche.verdict,
+            "nodes": tranche.nodes,
+            "requirements": results,
+            "runs": tuple(r for r in self.runs if r.id in cited or nodes.intersection(r.nodes)),
+            "changes": tuple(one for one in self.changes if nodes.intersection(one.first_runs)),
+            "if_admitted": None,
+            "uncounted_faults": faults,
+            "uncounted_summary": summary_of(faults),
+            "tranches": (),
+            "tranche": tranche.model_copy(update={"requirements": ()}),
+        }
+        return self.model_copy(update=own)
+
+    @property
+    def undelivered(self) -> list[str]:
+        """The nodes of the tranches that are still to come."""
+        return [node for one in self.tranches if not one.delivered for node in one.nodes]
 
     def as_json(self) -> dict[str, Any]:
         """What `rackproof check --json` prints."""
@@ -292,7 +361,11 @@ class Evaluation(_Result):
             return one.model_copy(update=parts | left_out)
 
         requirements = tuple(map(cut, self.requirements))
-        parts = {"runs": (), "changes": (), "warnings": self.warnings[:20]}
+        tranches = tuple(
+            one.model_copy(update={"requirements": tuple(map(cut, one.requirements))})
+            for one in self.tranches
+        )
+        parts = {"runs": (), "changes": (), "warnings": self.warnings[:20], "tranches": tranches}
         cut_short = {"requirements": requirements, "uncounted_faults": self.uncounted_faults[:10]}
         return self.model_copy(update=parts | cut_short)
 
@@ -306,16 +379,40 @@ class Evaluation(_Result):
     @property
     def sentence(self) -> str:
         """The verdict for people: "2 of 48 requirements failed, and 1 lacks evidence."."""
-        total = len(self.requirements) - len(self.having(Verdict.INFO))
-        failed, lacking, warned = (
-            len(self.having(verdict))
-            for verdict in (Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN)
-        )
-        of_all = f"of {total} requirement" if total == 1 else f"of {total} requirements"
-        lack = "lacks evidence" if lacking == 1 else "lack evidence"
-        if failed:
-            return f"{failed} {of_all} failed" + (f", and {lacking} {lack}." if lacking else ".")
-        if lacking:
-            return f"{lacking} {of_all} {lack}."
-        passed = f"All {total} requirements passed" if total > 1 else "The requirement passed"
-        return passed + (f", {warned} with a warning." if warned else ".")
+        if tranche := self.tranche:
+            words = tranche.model_copy(update={"requirements": self.requirements}).sentence
+            return f"Tranche {tranche.number} of {tranche.of}: {words[0].lower()}{words[1:]}"
+        if not (absent := len(self.undelivered)):
+            return _sentence(self.requirements)
+        verb = "is" if absent == 1 else "are"
+        to_come = f"{absent:,} of {len(self.nodes):,} nodes {verb} not delivered yet."
+        if self.having(Verdict.FAIL, Verdict.INSUFFICIENT):
+            return f"{_sentence(self.requirements)} {to_come}"
+        return f"The order is not complete: {to_come}"
+
+
+def _sentence(results: Sequence[RequirementResult]) -> str:
+    verdicts = [one.verdict for one in results if one.verdict is not Verdict.INFO]
+    total = len(verdicts)
+    failed, lacking, warned = map(
+        verdicts.count, (Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN)
+    )
+    of_all = f"of {_count(total, 'requirement')}"
+    lack = "lacks evidence" if lacking == 1 else "lack evidence"
+    if failed:
+        return f"{failed} {of_all} failed" + (f", and {lacking} {lack}." if lacking else ".")
+    if lacking:
+        return f"{lacking} {of_all} {lack}."
+    passed = f"All {total} requirements passed" if total > 1 else "The requirement passed"
+    return passed + (f", {warned} with a warning." if warned else ".")
+
+
+def _count(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def summary_of(faults: Sequence[UncountedFault]) -> str:
+    if not faults:
+        return ""
+    nodes = name_some(sorted({node for fault in faults for node in fault.nodes}))
+    return f"Evidence that does not count shows {_count(len(faults), 'fault')}, on {nodes}."

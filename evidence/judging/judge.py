@@ -19,9 +19,12 @@ from evidence.judging.evaluation import (
     State,
     Verdict,
     VerdictIfAdmitted,
+    summary_of,
     worst,
 )
 from evidence.judging.requirement import Trial, judge_requirement
+from evidence.judging.scope import Scope
+from evidence.judging.tranches import delivered_count, judge_tranches, node_verdicts, nodes_after
 from evidence.judging.uncounted import Uncounted
 from evidence.measuring.measured import MeasuredRun
 from evidence.metrics.spellings import same_setting
@@ -56,7 +59,8 @@ def judge(
         "admissible_runs": len(standings),
         "if_admitted": prospect,
         "uncounted_faults": tuple(uncounted.faults),
-        "uncounted_summary": uncounted.summary,
+        "uncounted_summary": summary_of(uncounted.faults),
+        "tranches": tuple(judge_tranches(trial, verdicts.nodes)),
     }
     return verdicts.model_copy(update=shown)
 
@@ -73,13 +77,16 @@ def _verdicts(
     changes = apply_changes(plan, runs, decided)
     cross_checks.doubt_shared_results(plan, runs, baseline)
     doubts = _doubts_on_stages(plan, runs, decided) if gaps is None else gaps
-    work_out_analyses(plan, runs)
-    trial = Trial(plan, runs, decided, baseline, doubts)
+    absent = nodes_after(plan, delivered_count(plan, record, runs))
+    work_out_analyses(plan, runs, absent)
+    trial = Trial(plan, runs, decided, baseline, doubts, Scope(absent))
     results = tuple(judge_requirement(trial, rule) for rule in plan.requirements)
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
+    # However well its first tranches did, an order is not proved until all of it is there.
+    incomplete = [Verdict.INSUFFICIENT] if absent else []
     return trial, Evaluation(
-        verdict=worst(result.verdict for result in results),
-        nodes={node: worst(r.nodes[node] for r in results if node in r.nodes) for node in nodes},
+        verdict=worst([*(result.verdict for result in results), *incomplete]),
+        nodes=node_verdicts(list(nodes), results, absent),
         requirements=results,
         changes=tuple(changes),
         runs=(),

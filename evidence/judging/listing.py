@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from evidence.columns import Groups, Rows
+from evidence.columns import Groups, Mask, Rows
 from evidence.judging.bounds import Comparison, Judged
 from evidence.judging.evaluation import Shown
 from evidence.measuring.figures import Flag
@@ -18,8 +18,10 @@ MOST_LISTED = 20_000
 NEAREST = 200
 
 
-def listed(comparison: Comparison, large_runs: Collection[str], room: int) -> list[Judged]:
-    """Each figure's worst value. Of large runs, only the worst figures of each node."""
+def listed(
+    comparison: Comparison, large_runs: Collection[str], room: int, own: Mask
+) -> list[Judged]:
+    """Each figure's worst value. Of large runs, each node's failures and the worst of `own`."""
     figures, margins = comparison.figures, comparison.margins
     shown = figures.has(Flag.JUDGED)
     criteria = comparison.criteria
@@ -33,7 +35,7 @@ def listed(comparison: Comparison, large_runs: Collection[str], room: int) -> li
         failing = np.flatnonzero(is_failing)
         nodes = len(figures.subjects.take(failing).used())
         shown[_worst_of_each_subject(comparison, failing, max(room // max(nodes, 1), 1))] = True
-        passing = np.flatnonzero(candidates & ~is_failing)
+        passing = np.flatnonzero(candidates & ~is_failing & own)
         if len(passing) > (nearest := min(room, NEAREST)):
             distances = np.where(comparison.is_bounded[passing], margins[passing], np.inf)
             passing = passing[np.argpartition(distances, nearest)[:nearest]]

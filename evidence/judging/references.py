@@ -17,9 +17,8 @@ from evidence.measuring.figures import Figures, Flag, Split, Subject
 from evidence.measuring.statistics import Medians
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
+from evidence.plan.tranches import FEWEST_PEERS
 from evidence.units import Quantity, unit_of
-
-FEWEST_PEERS = 3
 
 
 def in_any_run(subject: Subject) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """One requirement's verdict over all the runs that count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from evidence.judging.counted_runs import CountedRun
 from evidence.judging.coverage import Coverage, delivered_nodes
 from evidence.judging.evaluation import RequirementResult, Shown, State, StatedDoubt, Verdict
 from evidence.judging.same import agreement
+from evidence.judging.scope import Question, Scope
 from evidence.judging.spread import judge_spread
 from evidence.judging.warning import with_warnings
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag, Split, Subject
@@ -41,6 +42,7 @@ class Trial:
     baseline: Sequence[CountedRun]
     #: What keeps every requirement of a stage from passing.
     doubts: dict[str, list[Doubt]] = field(default_factory=dict)
+    scope: Scope = field(default_factory=Scope)
 
     @cached_property
     def folders(self) -> dict[str, str]:
@@ -77,6 +79,13 @@ class _Judge:
         self._warned: set[str] = set()
         self._worst_passing: dict[str, tuple[float, tuple[Shown, str | None]]] = {}
         self._spellings: dict[object, Split] = {}
+        #: That of the stage which is being judged.
+        self._question = Question(trial.scope)
+        self._failing: dict[str, None] = {}
+        #: The nodes whose answer waits for a later tranche.
+        self._waiting: dict[str, None] = {}
+        #: Some stage waits as a whole, and some stage has a value of the scope's own nodes.
+        self._waits = self._has_an_answer = False
 
     def result(self) -> RequirementResult:
         rule = self._rule
@@ -87,7 +96,7 @@ class _Judge:
         rows = tuple(judged.row for judged in self._judged)
         failed = tuple(row for row in rows if row.within is False)
         doubts = tuple(dict.fromkeys(self._doubts))
-        failing = {node: None for row in failed for node in row.nodes}
+        failing = self._failing
         warned = tuple(row for row in rows if row.warned)
         self._warned.update(node for row in warned for node in row.nodes)
         doubted = self._doubted
@@ -100,6 +109,7 @@ class _Judge:
             )
             for node in self._nodes | doubted | failing
         }
+        verdict, nodes = self._with_what_waits(verdict, nodes)
         actual, unit, actual_row = actual_of(rule, self._judged)
         return RequirementResult(
             id=rule.id,
@@ -118,27 +128,62 @@ class _Judge:
             worst_passing={node: shown for node, (_, shown) in self._worst_passing.items()},
         )
 
+    def _with_what_waits(
+        self, verdict: Verdict, nodes: dict[str, Verdict]
+    ) -> tuple[Verdict, dict[str, Verdict]]:
+        """An order passes nothing that still waits. A tranche goes by what was asked of it."""
+        scope = self._trial.scope
+        for node in self._waiting:
+            if node not in nodes or (node in scope.absent and node not in self._failing):
+                nodes[node] = Verdict.NOT_DELIVERED
+        if not verdict.passes:
+            return verdict, nodes
+        if not scope.is_tranche:
+            return (Verdict.NOT_DELIVERED if self._waiting or self._waits else verdict), nodes
+        if self._has_an_answer:
+            return verdict, nodes
+        if self._waits:
+            return Verdict.NOT_DELIVERED, dict.fromkeys(self._waiting, Verdict.NOT_DELIVERED)
+        self._notes.append("It asks nothing of this tranche's nodes.")
+        return Verdict.INFO, {}
+
+    def _ask(self, stage: str, nodes: Sequence[str]) -> Question:
+        trial = self._trial
+        self._question = question = trial.scope.question(trial.plan, self._rule, stage)
+        self._nodes |= dict.fromkeys(filter(question.is_asked, nodes))
+        self._waiting |= dict.fromkeys(filter(question.is_put_off, nodes))
+        self._waits |= question.waits
+        return question
+
+    def _keep(self, values: Iterable[Judged]) -> None:
+        question = self._question
+        for one in (one for one in values if question.shows(one.row)):
+            self._judged.append(one)
+            if one.row.within is False:
+                self._failing |= dict.fromkeys(filter(question.can_fail, one.row.nodes))
+
     def values(self) -> list[Judged]:
         for stage in self._trial.plan.stages_of(self._rule):
-            self._compare(self._coverage(stage), [])
+            self._compare(self._coverage(stage, is_whole=True), [])
         return self._judged
 
     def _judge_attested(self) -> None:
         trial = self._trial
-        self._nodes = dict.fromkeys(delivered_nodes(trial.plan, trial.runs))
+        self._ask("", delivered_nodes(trial.plan, trial.runs))
+        self._has_an_answer = True
         answer = judge_attested(self._rule, trial.record, tuple(self._nodes))
         if isinstance(answer, Doubt):
             self._state("", answer, "")
         else:
-            self._judged.append(Judged(answer))
+            self._keep([Judged(answer)])
 
     def _judge_stage(self, stage: str) -> None:
-        coverage = self._coverage(stage)
-        self._nodes |= dict.fromkeys(coverage.nodes)
-        planned = set(coverage.nodes)
+        nodes = delivered_nodes(self._trial.plan, self._trial.runs, stage)
+        question, planned = self._ask(stage, nodes), set(nodes)
+        coverage = self._coverage(stage, is_whole=question.waits)
         for run in (run for run in coverage.runs if run.counts_against_its_stage):
             self._state_doubts_on(run, planned)
-        doubts = [*coverage.doubts(), *self._slips(coverage.nodes)]
+        doubts = [] if question.waits else [*coverage.doubts(), *self._slips(coverage.nodes)]
         figures = self._compare(coverage, doubts)
         for doubt in doubts:
             self._state(stage, doubt, f"Stage {stage}: ")
@@ -146,8 +191,9 @@ class _Judge:
             if nodes := tuple(node for node in doubt.nodes if node in planned):
                 what = doubt.what[0].upper() + doubt.what[1:]
                 self._state(stage, replace(doubt, nodes=nodes, what=what), "")
-        is_shown = (figures.has(Flag.JUDGED) & figures.tied).any()
-        if not is_shown and not any(doubt.stage == stage for doubt in self._doubts):
+        shown = figures.has(Flag.JUDGED) & figures.tied
+        self._has_an_answer |= bool((shown & question.own(figures)).any())
+        if not shown.any() and not any(doubt.stage == stage for doubt in self._doubts):
             doubt = Doubt(Reason.NO_DATA, "no value was judged", coverage.nodes)
             self._state(stage, doubt, f"Stage {stage}: ")
 
@@ -161,11 +207,12 @@ class _Judge:
     def _compare(self, coverage: Coverage, doubts: list[Doubt]) -> Figures:
         rule = self._rule
         figures = self._in_one_dimension(
-            Figures.join([NO_FIGURES, *coverage.figures.values()]), doubts
+            self._question.to_compare(rule, Figures.join([NO_FIGURES, *coverage.figures.values()])),
+            doubts,
         )
         reference_runs, others = self._reference(coverage, doubts)
         for subject in figures.subjects.take(np.flatnonzero(figures.has(Flag.WARNED))).used():
-            self._warned.update(subject.nodes)
+            self._warned.update(filter(self._question.is_asked, subject.nodes))
         large_runs, room = self._large_runs(coverage)
         for block in _in_blocks(figures):
             found = self._references(block, reference_runs, others, doubts)
@@ -174,7 +221,7 @@ class _Judge:
                 self._held_against(criteria, block, found, coverage, large_runs, block_room, doubts)
                 for criteria in rule.levels
             ]
-            self._judged += with_warnings(rule, *levels) if rule.warn else levels[0]
+            self._keep(with_warnings(rule, *levels) if rule.warn else levels[0])
         return figures
 
     def _held_against(
@@ -190,10 +237,11 @@ class _Judge:
         rule, stage, trial = self._rule, coverage.stage, self._trial
         same = agreement(criteria.same, trial.plan, stage, block) if criteria.same else None
         comparison = Comparison(rule, criteria, stage, block, trial.folders, found, same)
-        judged = listing.listed(comparison, large_runs, room)
+        judged = listing.listed(comparison, large_runs, room, self._question.own(block))
         if large_runs and (criteria is rule or not rule.judges_values):
             for node, margin, shown in listing.worst_passing(comparison):
-                if node not in self._worst_passing or margin < self._worst_passing[node][0]:
+                is_worse = node not in self._worst_passing or margin < self._worst_passing[node][0]
+                if is_worse and self._question.is_asked(node):
                     self._worst_passing[node] = margin, shown
         if rule.across:
             judged += judge_across(comparison, coverage)
@@ -204,13 +252,16 @@ class _Judge:
                 judged.append(one)
         return judged
 
-    def _coverage(self, stage: str) -> Coverage:
+    def _coverage(self, stage: str, *, is_whole: bool = False) -> Coverage:
+        """Of the nodes that are there, or with `is_whole` of all that the stage will have."""
         trial = self._trial
         runs = [run for run in trial.runs if run.stage == stage]
         nodes = delivered_nodes(trial.plan, trial.runs, stage)
         planned = set(nodes)
         figures = {run.id: self._figures_of(run, planned) for run in runs if run.judged}
-        return Coverage(trial.plan, self._rule, stage, runs, nodes, figures)
+        absent = frozenset() if is_whole else trial.scope.absent & planned
+        present = tuple(node for node in nodes if node not in absent)
+        return Coverage(trial.plan, self._rule, stage, runs, present, figures, absent)
 
     def _figures_of(self, run: CountedRun, planned: set[str] | None) -> Figures:
         """Those of strangers to the plan can fail, but supply nothing."""
@@ -271,6 +322,15 @@ class _Judge:
                 self._state(run.stage, replace(doubt, nodes=nodes), f"Run {run.id}: ", run)
 
     def _state(self, stage: str, doubt: Doubt, lead: str, run: CountedRun | None = None) -> None:
+        question = self._question
+        nodes = tuple(filter(question.can_lack, doubt.nodes))
+        if question.waits or (doubt.nodes and not nodes):
+            # It is no gap yet, but people must learn of a test that failed.
+            is_concerned = any(map(question.can_fail, doubt.nodes))
+            if doubt.reason is Reason.TOOL_FAILURE and is_concerned and not doubt.is_warning:
+                self._notes.append(lead + doubt.sentence)
+            return
+        doubt = replace(doubt, nodes=nodes)
         self._reasons[doubt.reason] = None
         self._doubted |= dict.fromkeys(doubt.nodes)
         if doubt.is_explained:

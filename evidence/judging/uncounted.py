@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from evidence.doubts import Reason
-from evidence.hosts import name_some
 from evidence.judging.bounds import Judged, locate, worst_of
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import Located, Preview, Row, State, UncountedFault
@@ -38,14 +37,6 @@ class Uncounted:
                 self._note(rule, judged_values(replace(trial, runs=[*as_if, *others]), rule))
         for run in self._runs.values():
             self.faults += self._tool_failures(trial, run)
-
-    @property
-    def summary(self) -> str:
-        if not self.faults:
-            return ""
-        nodes = sorted({node for fault in self.faults for node in fault.nodes})
-        faults = "1 fault" if len(self.faults) == 1 else f"{len(self.faults):,} faults"
-        return f"Evidence that does not count shows {faults}, on {name_some(nodes)}."
 
     def _note(self, rule: Requirement, values: list[Judged]) -> None:
         by_run: dict[str, list[Judged]] = defaultdict(list)

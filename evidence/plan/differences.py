@@ -17,6 +17,7 @@ _ITEMS = {
     "stages": ("Stage", ()),
     "artifacts": ("Artifact", ("id",)),
     "schedules": ("Schedule", ("id",)),
+    "tranches": ("Tranche", ("name",)),
     "analyses": ("Analysis", ("kind", "stage")),
     "patterns": ("Line pattern for", ("metric",)),
     "references": ("Reference table", ()),

@@ -50,6 +50,10 @@ def effect_of(place: Place, old: Plan, new: Plan) -> Effect:
             return Effect.DIFFERENT
         case ("artifacts" | "schedules" as section, name):
             return _if(all(one.id != name for one in getattr(new, section)))
+        case ("tranches", _, "payment_milestone"):
+            return Effect.NONE
+        case ("tranches", *_):
+            return Effect.DIFFERENT
         case ("signing", "keys"):
             return _if((old.signing.keys, new.signing.keys) == ("required", "optional"))
         case ("signing", party):

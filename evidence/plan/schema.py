@@ -36,6 +36,7 @@ from evidence.plan.requirement import Requirement
 from evidence.plan.retention import Retention
 from evidence.plan.schedule import Schedule
 from evidence.plan.system import GpuCount, System
+from evidence.plan.tranches import Tranche, check_tranches
 
 
 class Stage(Document):
@@ -63,6 +64,8 @@ class Stage(Document):
     disruptive: bool = False
     #: Its logs are judged for all that they hold, and need not cover the time of their run.
     whole_logs: bool = False
+    #: It waits for all its nodes to be delivered, as one with an `each: run` requirement does.
+    whole_cluster: bool = False
     #: How its nodes were chosen, if it does not take them all.
     sampling: str = ""
     nodes: NodeSet | None = None
@@ -191,6 +194,8 @@ class Plan(Document):
     title: Name
     description: str = ""
     system: System
+    #: The parts in which it is delivered and accepted, in their order.
+    tranches: Annotated[tuple[Tranche, ...], Field(max_length=20)] = ()
     #: How long the system is there to be tested.
     time_box: Duration | None = None
     #: After which the portal removes the trial. Left out, it is kept for good.
@@ -267,6 +272,7 @@ class Plan(Document):
         consistency.check_stages(self)
         self._put_stages_in_order()
         consistency.check_references(self)
+        check_tranches(self)
         return self
 
     def _put_stages_in_order(self) -> None:

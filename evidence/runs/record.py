@@ -38,6 +38,20 @@ class CarryOver(Entry):
     since: ZonedTime
 
 
+class Added(Entry):
+    """These nodes joined stages that were carried over. Their earlier runs there are not judged."""
+
+    nodes: Hosts
+    stages: Annotated[OneOrMore[Name], Field(min_length=1)]
+    at: ZonedTime
+
+
+class Delivered(Entry):
+    """This tranche has come, so its nodes now owe their evidence."""
+
+    tranche: Name
+
+
 class Admitted(Entry):
     """The runs from before the agreement count: all those of a stage and its nodes."""
 
@@ -46,6 +60,8 @@ class Admitted(Entry):
     stage: Name | None = None
     #: With `stage`, exactly these. By default, all.
     nodes: Hosts = ()
+    #: Not these, which the plan gained afterwards.
+    without: Hosts = ()
     why: str = ""
     at: ZonedTime | None = None
 
@@ -187,12 +203,14 @@ class Placement(Entry):
 
 
 _KINDS: dict[str, type[Entry]] = {
+    "added": Added,
     "admitted": Admitted,
     "agreed": Agreed,
     "approval": Approval,
     "attestation": Attestation,
     "baseline_for": BaselineFor,
     "carry_over": CarryOver,
+    "delivered": Delivered,
     "derived_signal": DerivedSignal,
     "equivalence": Equivalence,
     "fault_confirmed": FaultConfirmed,
@@ -235,6 +253,11 @@ class Record(Document):
         agreed = max((entry.at for entry in self.all(Agreed)), default=None)
         carried = [entry.since for entry in self.all(CarryOver) if stage in entry.stages]
         return agreed and min([agreed, *carried])
+
+    def added_since(self, stage: str, start: datetime) -> set[str]:
+        """The nodes that joined the stage after this time."""
+        later = (one for one in self.all(Added) if stage in one.stages and start < one.at)
+        return {node for entry in later for node in entry.nodes}
 
     def refilings_of(self, run: str) -> list[Refiled]:
         """The last one counts."""

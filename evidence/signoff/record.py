@@ -8,6 +8,7 @@ from typing import Any
 ENTRY_KINDS = (
     *("fault_confirmed", "void", "repair", "rehearsal_agreed", "refiled", "admitted"),
     *("format_corrected", "derived_signal", "equivalence", "approval", "attestation", "placement"),
+    "delivered",
 )
 
 
@@ -31,17 +32,30 @@ def entries(agreements: Sequence[Agreement]) -> Iterator[dict[str, Any]]:
         yield {"kind": "agreed", "at": "2200-01-01T00:00:00Z"}
     for place, one in enumerate(agreements):
         kind = one.terms["kind"]
-        if kind == "admitted":
+        if kind == "plan":
+            yield from _added(one, agreements[place:])
+        elif kind == "admitted":
             yield from _admitted(one, agreements[place:])
         elif kind in ENTRY_KINDS:
             since = {"at": one.at} if kind in ("approval", "refiled") else {}
             yield {"kind": kind, **since, **one.terms["content"], "proposal": one.digest}
 
 
+def _added(plan: Agreement, later: Sequence[Agreement]) -> Iterator[dict[str, Any]]:
+    """It matters while the stage's runs from before this plan are carried over."""
+    carried = [one.terms["content"]["carry_over"] for one in later if one.terms["kind"] == "plan"]
+    for added in plan.terms["content"].get("added", ()):
+        if stages := [name for name in added["stages"] if all(name in own for own in carried)]:
+            joined = {"nodes": added["nodes"], "stages": stages, "at": plan.at}
+            yield {"kind": "added", **joined, "proposal": plan.digest}
+
+
 def _admitted(admission: Agreement, later: Sequence[Agreement]) -> Iterator[dict[str, Any]]:
     """It was signed for one plan's thresholds, so it lasts while its stage is carried over."""
-    carried = [one.terms["content"]["carry_over"] for one in later if one.terms["kind"] == "plan"]
+    plans = [one.terms["content"] for one in later if one.terms["kind"] == "plan"]
+    added = [one for plan in plans for one in plan.get("added", ())]
     for stage, nodes in admission.terms["content"]["stages"].items():
-        if all(stage in stages for stages in carried):
-            chosen = {"nodes": nodes} if nodes else {}
+        if all(stage in plan["carry_over"] for plan in plans):
+            new = sorted({node for one in added if stage in one["stages"] for node in one["nodes"]})
+            chosen = {"nodes": nodes} if nodes else {"without": new} if new else {}
             yield {"kind": "admitted", "stage": stage, **chosen, "proposal": admission.digest}
