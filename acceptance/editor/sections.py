@@ -187,6 +187,7 @@ SECTIONS = {
                     "Layer of the fleet page",
                     kind={one: one.capitalize() for one in LAYERS},
                 ),
+                Ask("whole_cluster", "It waits until all its nodes are delivered", kind="yes"),
                 Ask("disruptive", "It needs both parties' approval", kind="yes"),
                 Ask("profiled", "It runs under a profiler", kind="yes"),
                 Ask("whole_logs", "Its logs count whole, whatever time they cover", kind="yes"),

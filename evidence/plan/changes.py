@@ -65,7 +65,8 @@ def _rules(plan: Plan, stage: str, added: set[str]) -> Any:
         for item in plan.requirements
         if stage in (*plan.stages_of(item), item.relative_to) and not item.informational
     }
-    settings = plan.stages[stage].model_dump(exclude=WORDING | {"nodes", "gpus_per_node", "pairs"})
+    compared_apart = {"nodes", "gpus_per_node", "pairs", "whole_cluster"}
+    settings = plan.stages[stage].model_dump(exclude=WORDING | compared_apart)
     return (
         settings,
         requirements,

@@ -70,6 +70,7 @@ _KEY_NAMES = {
     "ok_exit_codes": "exit codes that mean success",
     "per": "one run covers one",
     "gpus_per_node": "GPUs in each node",
+    "whole_cluster": "waits for all its nodes",
     "whole_logs": "logs count whole",
     "tested": "required configuration",
     "inspect_from": "readable from",

@@ -40,7 +40,7 @@ stages:
      ok_exit_codes: [0, 124], per: gpu, start: cold, profiled: false, disruptive: true,
      whole_logs: true, sampling: By lot, nodes: "n[1-3]", gpus_per_node: 4, layer: component}
   pairs: {pairs: {n1: [n2, n3]}}
-  spare: {}
+  spare: {whole_cluster: true}
 requirements:
   - {id: L-1, title: Bandwidth of every pair, stage: [load, pairs], metric: p2p.bandwidth,
      each: gpu_pair, at_least: 350 GB/s, warn: {at_least: 380 GB/s}, source: specification,
@@ -64,6 +64,7 @@ patterns:
   - {metric: own, pattern: 'a1 (?P<value>\\d+)', unit: s, event: false, files: [a], stage: load}
   - {metric: own, pattern: 'b1 (?P<value>\\d+)'}
 references: {table: {a: 5 W, metric: 6 W}}
+tranches: []
 schedules: [{id: daily, stage: load, every: 1 d}]
 """
 OLD = document_from(Plan, load_tree(FULL).root)
@@ -139,6 +140,19 @@ def test_a_rule_that_is_put_another_way_is_compared_by_what_passes(rule, effects
     changes = differences(plan({"at_most": "0", "source": "specification"}), plan(rule))
 
     assert {change.effect for change in changes} == effects
+
+
+def test_a_node_that_moves_to_a_later_tranche_is_told_of():
+    def plan(first, second):
+        tranches = [{"name": "Rack A", "nodes": first}, {"name": "Rack B", "nodes": second}]
+        return document_from(Plan, OLD.as_written() | {"schedules": [], "tranches": tranches})
+
+    changes = differences(plan("n[1-2]", "n[3-4]"), plan("n1", "n[2-4]"))
+
+    assert list(map(str, changes)) == [
+        "Tranche Rack A: nodes n[1-2] → n1",
+        "Tranche Rack B: nodes n[3-4] → n[2-4]",
+    ]
 
 
 def test_the_sample_has_every_key():
