@@ -230,6 +230,7 @@ SPECTACULAR_SETTINGS = {
 #: Jobs are enqueued by name, so a lower app can ask for a higher one's work.
 JOBS = {
     "evaluate": "acceptance.trials.evaluation.evaluate",
+    "read_runs": "acceptance.trials.reading.batches.read_runs",
     "release_files": "acceptance.trials.services.files.release_due_files",
     "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
     "study_long_runs": "acceptance.trials.studies.study_long_runs",
@@ -248,12 +249,15 @@ JOBS = {
     "issue_report": "acceptance.review.services.reports.issue_report",
     "apply_retention": "acceptance.retention.retention.apply_retention",
 }
-#: These have workers of their own, so that no verdict waits behind them.
-SLOW_JOBS = (
-    *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
-    *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
-    "send_news",
-)
+#: Jobs that no verdict may wait behind. All others go to `verdicts`.
+QUEUES = {
+    "reading": ("read_runs",),
+    "reports": (
+        *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
+        *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
+        "send_news",
+    ),
+}
 CELERY_BROKER_URL = REDIS_URL or "localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "acceptance.jobs.folder_broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (

@@ -20,6 +20,8 @@ class Job(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     name = models.CharField(max_length=50)
     subject = models.UUIDField()
+    #: From 1, where several workers share one subject's work.
+    lane = models.PositiveSmallIntegerField(default=0)
     #: When it may next be taken: its start, the end of a lease, or the time of a retry.
     available_at = models.DateTimeField(db_index=True)
     lease = models.UUIDField(null=True)

@@ -17,13 +17,16 @@ from django.conf import settings
 
 from acceptance.jobs.app import app
 
+#: A worker takes from its queues in turn, so a verdict waits for one batch of reading at most.
+_QUEUES_OF = {"verdicts": ("verdicts", "reading"), "reports": ("reports",), "beat": ()}
+
 
 def run(roles: Sequence[str]) -> None:
     django.setup()
     logging.captureWarnings(True)
     # Any receiver keeps Celery from replacing the portal's logging.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    queues = [f"{settings.INSTALLATION}-{role}" for role in roles if role != "beat"]
+    queues = [f"{settings.INSTALLATION}-{queue}" for role in roles for queue in _QUEUES_OF[role]]
     beat = Service(app, max_interval=10, scheduler_cls=Scheduler)
     if not queues:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())

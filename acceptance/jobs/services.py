@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection, transaction
@@ -39,50 +40,57 @@ class _Attempt:
 _attempt: ContextVar[_Attempt | None] = ContextVar("attempt", default=None)
 
 
-def enqueue(name: str, subject: uuid.UUID, *, not_before: datetime | None = None) -> None:
+def enqueue(
+    name: str, subject: uuid.UUID, *, lane: int = 0, not_before: datetime | None = None
+) -> None:
     """The row commits with the caller's change, so a lost message loses no work."""
     assert name in settings.JOBS
-    Job.objects.create(name=name, subject=subject, available_at=not_before or clock.now())
+    Job.objects.create(
+        name=name, subject=subject, lane=lane, available_at=not_before or clock.now()
+    )
     if not_before is None:
-        transaction.on_commit(lambda: wake(name, subject))
+        transaction.on_commit(lambda: wake(name, subject, lane))
 
 
 def queue_of(name: str) -> str:
-    return f"{settings.INSTALLATION}-{'reports' if name in settings.SLOW_JOBS else 'verdicts'}"
+    queue = next((queue for queue, names in settings.QUEUES.items() if name in names), "verdicts")
+    return f"{settings.INSTALLATION}-{queue}"
 
 
-def wake(name: str, subject: uuid.UUID, after_seconds: float = 0) -> None:
+def wake(name: str, subject: uuid.UUID, lane: int = 0, after_seconds: float = 0) -> None:
     try:
-        app.send_task(RUN_JOB, (name, str(subject)), queue=queue_of(name), countdown=after_seconds)
+        app.send_task(
+            RUN_JOB, (name, str(subject), lane), queue=queue_of(name), countdown=after_seconds
+        )
     except Exception as error:
         logger.warning("The broker cannot be reached (%s). The sweep will send the job.", error)
 
 
-def due() -> list[tuple[str, uuid.UUID]]:
+def due() -> list[tuple[str, uuid.UUID, int]]:
     """Jobs that are waiting, or whose worker has died."""
     jobs = Job.objects.filter(available_at__lte=clock.now()).order_by("available_at")
-    return list(dict.fromkeys(jobs.values_list("name", "subject")))
+    return list(dict.fromkeys(jobs.values_list("name", "subject", "lane")))
 
 
-def take_turn(name: str, subject: uuid.UUID) -> None:
+def take_turn(name: str, subject: uuid.UUID, lane: int = 0) -> None:
     """For workers. A burst of uploads must not have each of them judge the same trial.
 
     While more keeps coming, a long job rests for as long as it took, which leaves time for uploads.
     """
-    own, start = Job.objects.filter(name=name, subject=subject), time.monotonic()
+    own, start = Job.objects.filter(name=name, subject=subject, lane=lane), time.monotonic()
     if own.filter(available_at__gt=clock.now()).exclude(lease=None).exists():
         return
-    run(name, subject)
+    run(name, subject, lane)
     waiting, took = own.filter(available_at__lte=clock.now()), time.monotonic() - start
-    rest = min(took, _LONGEST_REST_SECONDS) if took > _SHORT_SECONDS else 0
+    rest = min(took, _LONGEST_REST_SECONDS) if took > _SHORT_SECONDS and not lane else 0
     until = clock.now() + timedelta(seconds=rest)
     if waiting.update(lease=uuid.uuid4(), available_at=until) if rest else waiting.exists():
-        wake(name, subject, rest)
+        wake(name, subject, lane, rest)
 
 
-def run(name: str, subject: uuid.UUID) -> None:
+def run(name: str, subject: uuid.UUID, lane: int = 0) -> None:
     """Takes every due job of this name and subject, so a burst of uploads shares one run."""
-    own = Job.objects.filter(name=name, subject=subject)
+    own = Job.objects.filter(name=name, subject=subject, lane=lane)
     _record_deaths(own)
     lease, now = uuid.uuid4(), clock.now()
     if not own.filter(available_at__lte=now).update(
@@ -94,7 +102,8 @@ def run(name: str, subject: uuid.UUID) -> None:
     outer = _attempt.set(attempt)
     try:
         with _renewing(subject, lease):
-            import_string(settings.JOBS[name])(subject)
+            work = import_string(settings.JOBS[name])
+            work(*(subject, lane) if lane else (subject,))
     except Exception as error:
         logger.exception("The job %s %s failed and will be tried again.", name, subject)
         attempts = taken.aggregate(most=Max("attempts"))["most"] or 1
@@ -106,6 +115,15 @@ def run(name: str, subject: uuid.UUID) -> None:
         own.filter(lease=None).exclude(error="").update(available_at=clock.now(), error="")
     finally:
         _attempt.reset(outer)
+
+
+def try_again_now(name: str, subject: uuid.UUID) -> None:
+    """For jobs that pause after a failure, when what made them fail may have changed."""
+    paused = Job.objects.filter(name=name, subject=subject, lease=None).exclude(error="")
+    lanes = set(paused.values_list("lane", flat=True))
+    paused.update(available_at=clock.now())
+    for lane in lanes:
+        transaction.on_commit(partial(wake, name, subject, lane))
 
 
 def is_retry() -> bool:

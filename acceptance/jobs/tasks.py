@@ -7,15 +7,15 @@ from acceptance.jobs.app import app
 
 
 @app.task(name=services.RUN_JOB)
-def run_job(name: str, subject: str) -> None:
-    services.take_turn(name, uuid.UUID(subject))
+def run_job(name: str, subject: str, lane: int = 0) -> None:
+    services.take_turn(name, uuid.UUID(subject), lane)
 
 
 @app.task(name="rackproof.sweep")
 def sweep() -> None:
     """Sends again whatever a lost message or a dead worker left undone."""
-    for name, subject in services.due():
-        services.wake(name, subject)
+    for job in services.due():
+        services.wake(*job)
 
 
 @app.task(name="rackproof.enqueue")

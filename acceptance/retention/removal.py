@@ -38,7 +38,10 @@ HOLDERS = (
     ("trials.RunFile", "run__trial"),
     *((f"trials.{name}", "trial") for name in ("Run", "Wrapping", "Comment", "Draft", "Party")),
     *((f"trials.{name}", "trial") for name in ("CachedSummary", "CachedStudy", "Evaluation")),
-    *((f"trials.{name}", "trial") for name in ("PlanVersion", "Round", "Rebaseline")),
+    *(
+        (f"trials.{name}", "trial")
+        for name in ("ReadingBatch", "PlanVersion", "Round", "Rebaseline")
+    ),
     ("signing.Receipt", "statement__proposal__scope"),
     ("signing.Statement", "proposal__scope"),
     ("signing.Proposal", "scope"),

@@ -17,10 +17,12 @@ from acceptance.accounts.actors import Actor, signed_in
 from acceptance.accounts.models import Membership, Role, Token, User
 from acceptance.audit import services as audit
 from acceptance.common.errors import Refused, Removed
+from acceptance.common.progress import Progress
 from acceptance.common.tags import local_time
 from acceptance.common.views import ask_first, error_page, stored_attachment
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Party, RunFile, Tombstone, Trial
+from acceptance.trials.reading.batches import progress_of
 from acceptance.trials.tabs import navigation
 
 
@@ -87,9 +89,12 @@ class Visit:
     #: Changes whenever a page of the trial might.
     stamp: str
     trouble: str
+    reading: Progress | None
 
     def render(self, template: str, tab: str, **context: Any) -> HttpResponse:
-        shared = {name: getattr(self, name) for name in ("trial", "actor", "stamp", "trouble")}
+        shared = {
+            name: getattr(self, name) for name in ("trial", "actor", "stamp", "trouble", "reading")
+        }
         shared["navigation"] = navigation(self.trial, tab)
         return render(self.request, template, shared | context)
 
@@ -117,11 +122,13 @@ def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespo
             return error_page(request, 410, "This trial is no longer kept", str(removal))
         behind = trial.rounds.behind().values_list("trial", flat=True) if trial.is_scheduled else ()
         trouble = jobs.trouble_with(trial_id, *behind)
+        reading = progress_of(trial)
         stamp = f"{events}-{trial.revision}-{trial.evaluation_id}-{len(trouble)}"
+        stamp += f"-{reading.percent}" if reading else ""
         if request.headers.get("X-Seen") == stamp:
             return HttpResponse(status=204)
         try:
-            return view(Visit(request, trial, actor, stamp, trouble), **arguments)
+            return view(Visit(request, trial, actor, stamp, trouble, reading), **arguments)
         except Refused as refusal:
             return error_page(request, 409, "That cannot be done now", str(refusal))
 

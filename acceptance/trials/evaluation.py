@@ -1,44 +1,44 @@
 """The job that turns a trial's evidence into a verdict, through the same code as `check`."""
 
 import uuid
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F
 from django.template.defaultfilters import pluralize
-from pydantic import TypeAdapter
 
 from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
-from acceptance.trials.models import CachedSummary, Evaluation, PlanVersion, Trial
+from acceptance.trials.models import Evaluation, PlanVersion, Trial
 from acceptance.trials.owed import still_owed
-from acceptance.trials.progress import reporting_files
+from acceptance.trials.reading import batches
+from acceptance.trials.reading.summaries import Summaries
 from acceptance.trials.services.trials import evidence_changed, locked_trial
-from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of, rebaselines_of
+from acceptance.trials.snapshot import Snapshot, baselines_of, rebaselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.judging import evaluation as results
 from evidence.judging.baseline import Layer, accepted
 from evidence.judging.counted_runs import CountedRun, as_evaluated
 from evidence.judging.judge import judge
-from evidence.runs.record import DerivedSignal, FormatCorrected, Record
 from evidence.views.pictures import workload
-from evidence.views.summary import RunSummary, summarise
-
-_SUMMARY = TypeAdapter(RunSummary)
+from evidence.views.summary import RunSummary
 
 
 def evaluate(trial_id: uuid.UUID) -> None:
     """Holds the lock only to fix the inputs and to save, so uploads go on while files are read."""
     with transaction.atomic():
         trial = locked_trial(trial_id)
-        if trial.plan is None or not trial.is_evaluating:
+        if trial.plan is None or not trial.is_evaluating or batches.are_being_read(trial):
             return
         snapshot = Snapshot.take(trial, trial.plan)
-    plan, summaries = trial.plan.plan, _Summaries(trial, trial.plan)
-    runs = summaries.of(snapshot.runs(), snapshot.record)
+    plan, summaries = trial.plan.plan, Summaries(trial, trial.plan)
+    frozen = list(snapshot.runs())
+    if batches.hand_out(trial, summaries.unread(frozen, snapshot.record)):
+        return
+    runs = summaries.of(frozen, snapshot.record)
     baseline = baseline_runs(trial, trial.plan, baselines_of(trial))
     _save(trial, snapshot, judge(plan, runs, snapshot.record, baseline), runs)
     summaries.forget_the_rest()
@@ -49,7 +49,7 @@ def baseline_runs(
 ) -> list[CountedRun]:
     """Rounds share what was read of the baseline."""
     summaries, stages = (
-        _Summaries(trial.parent or trial, version, of_baseline=True),
+        Summaries(trial.parent or trial, version, of_baseline=True),
         version.plan.stages,
     )
 
@@ -76,7 +76,7 @@ def summaries_of(
     """What its runs hold, by their id."""
     snapshot = Snapshot.of(evaluation)
     runs = (run for run in snapshot.runs() if only is None or run.fields["id"] in only)
-    found = _Summaries(evaluation.trial, evaluation.plan_version).of(runs, snapshot.record)
+    found = Summaries(evaluation.trial, evaluation.plan_version).of(runs, snapshot.record)
     return {summary.run.id: summary for summary in found}
 
 
@@ -88,59 +88,6 @@ def reevaluate_after_upgrade() -> None:
             with transaction.atomic():
                 trial = locked_trial(trial_id)
                 evidence_changed(trial, f"Rackproof was upgraded to {settings.VERSION}.", None)
-
-
-def reading_key(version: PlanVersion, run: FrozenRun, record: Record) -> str:
-    """The digest of everything that decides how a run's files are read."""
-    corrections = (one for one in record.all(FormatCorrected) if one.run == run.fields["id"])
-    signals = (one for one in record.all(DerivedSignal) if one.run == run.fields["id"])
-    return digest(
-        {
-            "manifest": run.digest,
-            "plan": version.digest,
-            "withheld": sorted(run.withheld),
-            "formats": [[one.file, one.format] for one in corrections],
-            "signals": [[one.file, one.signal] for one in signals],
-            "refiled": [
-                [one.stage, list(one.nodes), one.ends]
-                for one in record.refilings_of(run.fields["id"])
-            ],
-            "product_version": settings.VERSION,
-        }
-    )
-
-
-class _Summaries:
-    """Reads a run's files only when its manifest, the plan or the product has changed."""
-
-    def __init__(self, trial: Trial, version: PlanVersion, *, of_baseline: bool = False) -> None:
-        self._place = {"trial": trial, "of_baseline": of_baseline}
-        self._version = version
-        self._used: set[str] = set()
-
-    def of(self, runs: Iterable[FrozenRun], record: Record) -> list[RunSummary]:
-        keyed = {reading_key(self._version, run, record): run for run in runs}
-        rows = CachedSummary.objects.filter(**self._place)
-        cached = dict(
-            (rows.filter(key__in=keyed) if len(keyed) < 500 else rows).values_list("key", "summary")
-        )
-        self._used |= keyed.keys()
-        return [
-            _SUMMARY.validate_json(cached[key]) if key in cached else self._read(key, run, record)
-            for key, run in keyed.items()
-        ]
-
-    def forget_the_rest(self) -> None:
-        rows = CachedSummary.objects.filter(**self._place)
-        rows.filter(key__in=set(rows.values_list("key", flat=True)) - self._used).delete()
-
-    def _read(self, key: str, run: FrozenRun, record: Record) -> RunSummary:
-        with reporting_files(run, record):
-            summary = summarise(self._version.plan, run.to_read(), record)
-        text = _SUMMARY.dump_json(summary, exclude_defaults=True).decode()
-        row = CachedSummary(**self._place, key=key, summary=text)
-        CachedSummary.objects.bulk_create([row], ignore_conflicts=True)
-        return summary
 
 
 @transaction.atomic

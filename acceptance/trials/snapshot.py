@@ -1,7 +1,7 @@
 """Everything that a verdict depends on, fixed at one moment. Judging and export both read this."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -58,10 +58,11 @@ class Snapshot:
     manifests: dict[str, str]
 
     @classmethod
-    def take(cls, trial: Trial, plan_version: PlanVersion) -> "Snapshot":
+    def take(cls, trial: Trial, plan_version: PlanVersion, only: Sequence[str] = ()) -> "Snapshot":
         """Call under the trial's lock."""
-        manifests = dict(trial.runs.values_list("name", "manifest"))
-        running = list(trial.runs.filter(manifest=None).prefetch_related("files"))
+        runs = trial.runs.filter(name__in=only) if only else trial.runs.all()
+        manifests = dict(runs.values_list("name", "manifest"))
+        running = list(runs.filter(manifest=None).prefetch_related("files"))
         digests = Manifest.keep_all(map(_manifest_of, running))
         manifests.update(zip((run.name for run in running), digests, strict=True))
         return cls(plan_version, joint_record(trial), manifests)

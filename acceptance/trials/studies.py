@@ -5,8 +5,9 @@ from collections.abc import Container
 
 from pydantic import TypeAdapter
 
-from acceptance.trials.evaluation import reading_key, summaries_of
+from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.models import CachedStudy, Evaluation, Trial
+from acceptance.trials.reading.summaries import reading_key
 from acceptance.trials.snapshot import FrozenRun, Snapshot
 from evidence.runs.record import Record
 from evidence.views.pictures.review import NodeReview, of_node

@@ -77,6 +77,7 @@ class Everything(Parties):
         self._record()
         self._inspect()
         jobs.run_due()
+        self.offer.reading_batches.create(lane=1, runs=["r1"], work=1)
         self.webhook = Webhook.objects.create(
             organisation=self.supplier.organisation, url="http://127.0.0.1:9/", secret="whsec_AA=="
         )

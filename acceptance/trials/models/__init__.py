@@ -1,4 +1,9 @@
-from acceptance.trials.models.evaluations import CachedStudy, CachedSummary, Evaluation
+from acceptance.trials.models.evaluations import (
+    CachedStudy,
+    CachedSummary,
+    Evaluation,
+    ReadingBatch,
+)
 from acceptance.trials.models.plans import Draft, PlanVersion
 from acceptance.trials.models.rounds import Rebaseline, Round
 from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, Wrapping
@@ -14,6 +19,7 @@ __all__ = [
     "Manifest",
     "Party",
     "PlanVersion",
+    "ReadingBatch",
     "Rebaseline",
     "Round",
     "Run",

@@ -96,6 +96,22 @@ class CachedSummary(models.Model):
         return self.key
 
 
+class ReadingBatch(models.Model):
+    """Runs that one job reads. A trial's batches go together, once all have been read."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="reading_batches")
+    #: The batches of a lane are read one after another.
+    lane = models.PositiveSmallIntegerField()
+    runs = models.JSONField()
+    #: About how long it takes, as a number of bytes.
+    work = models.PositiveBigIntegerField()
+    is_read = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=clock.now)
+
+    def __str__(self) -> str:
+        return name_some(self.runs)
+
+
 class CachedStudy(models.Model):
     """What a run's pictures are drawn from. It too can always be made again."""
 

@@ -14,8 +14,8 @@ from acceptance.fleet.services import baselines, maintenance
 from acceptance.notices.models import Notice
 from acceptance.review.export import export_to_folder
 from acceptance.review.services import decisions
-from acceptance.trials import evaluation
 from acceptance.trials.access import actor_in
+from acceptance.trials.reading import summaries
 from tests.acceptance.fleet.watched import NODES, PLAN
 from tests.acceptance.parties import AGREE, PASSWORD, browser_of, organisation
 from tests.evidence.bench import table
@@ -30,8 +30,8 @@ def test_each_round_has_its_own_verdict_and_reads_only_its_own_files(watched, mo
     watched.measure({3: 80})
     assert "round 1 of daily failed" in watched.page("trial")
     watched.next_day()
-    read, summarise = [], evaluation.summarise
-    monkeypatch.setattr(evaluation, "summarise", lambda *a: read.append(a[1]) or summarise(*a))
+    read, summarise = [], summaries.summarise
+    monkeypatch.setattr(summaries, "summarise", lambda *a: read.append(a[1]) or summarise(*a))
 
     run = watched.measure()
 

@@ -9,7 +9,7 @@ from pypdf import PdfReader
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.offers.services import add_offer
-from acceptance.trials import evaluation, progress
+from acceptance.trials.reading import activity, summaries
 from acceptance.trials.services import joint
 from tests.acceptance.parties import AGREE, browser_of, rates
 
@@ -19,7 +19,7 @@ def dying(agreed, monkeypatch):
     """It has passed. Then a file arrives whose reading kills the worker, twice."""
     agreed.run(rates(101, 102))
     assert agreed.result.verdict == "pass"
-    summarise = evaluation.summarise
+    summarise = summaries.summarise
 
     def read(path):
         if path.read_bytes() == b"Too much.":
@@ -31,8 +31,8 @@ def dying(agreed, monkeypatch):
                 read(path)
         return summarise(plan, run, record)
 
-    monkeypatch.setattr(progress, "read_file", read)
-    monkeypatch.setattr(evaluation, "summarise", summarise_or_die)
+    monkeypatch.setattr(activity, "read_file", read)
+    monkeypatch.setattr(summaries, "summarise", summarise_or_die)
     agreed.run({**rates(101, 50), "huge.log": "Too much.", "z.txt": "Harmless."})
     for leases in (0, 1):
         with clock.set_to(clock.now() + leases * jobs.LEASE), pytest.raises(SystemExit):

@@ -1,0 +1,1 @@
+"""Reads stored runs, each once, and keeps what they hold."""
