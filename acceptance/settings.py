@@ -231,6 +231,7 @@ SPECTACULAR_SETTINGS = {
 JOBS = {
     "evaluate": "acceptance.trials.evaluation.evaluate",
     "read_runs": "acceptance.trials.reading.batches.read_runs",
+    "join_transfer": "acceptance.trials.storing.transfers.join_transfer",
     "release_files": "acceptance.trials.services.files.release_due_files",
     "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
     "study_long_runs": "acceptance.trials.studies.study_long_runs",
@@ -255,7 +256,7 @@ QUEUES = {
     "reports": (
         *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
         *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
-        "send_news",
+        *("send_news", "join_transfer"),
     ),
 }
 CELERY_BROKER_URL = REDIS_URL or "localhost"

@@ -20,6 +20,7 @@ from acceptance.common import clock, storage
 from acceptance.common.database import one_moment
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Piece
+from acceptance.trials.storing import transfers
 
 CONTENTS, VERSION = "backup.json", 1
 
@@ -83,7 +84,7 @@ def _write_files(zip_file: ZipFile) -> dict[str, str]:
     written = {}
     # Pieces first, since they go when their part closes.
     for name in chain(storage.names_in("pieces"), storage.names_in()):
-        if name in written:
+        if name in written or name.startswith(f"{transfers.FOLDER}/"):
             continue
         try:
             source, digest = default_storage.open(name), hashlib.sha256()

@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -46,11 +46,16 @@ def check_size(size: int, name: str = "A file", most: int = FILE_BYTES) -> None:
 
 def store(stream: Readable, *, most: int = FILE_BYTES, just_stored: Container[Blob] = ()) -> Blob:
     """Keeps the bytes. Storing them again is harmless, and mends a damaged copy."""
+    chunks = iter(lambda: stream.read(storage.CHUNK_BYTES), b"")
+    return store_chunks(chunks, most=most, just_stored=just_stored)
+
+
+def store_chunks(chunks: Iterable[bytes], *, most: int, just_stored: Container[Blob] = ()) -> Blob:
     digest, size = hashlib.sha256(), 0
     with tempfile.SpooledTemporaryFile(
         storage.CHUNK_BYTES, dir=str(settings.FILE_UPLOAD_TEMP_DIR)
     ) as spool:
-        while chunk := stream.read(storage.CHUNK_BYTES):
+        for chunk in chunks:
             size += len(chunk)
             check_size(size, most=most)
             digest.update(chunk)

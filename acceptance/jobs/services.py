@@ -52,6 +52,10 @@ def enqueue(
         transaction.on_commit(lambda: wake(name, subject, lane))
 
 
+def is_owed(name: str, subject: uuid.UUID) -> bool:
+    return Job.objects.filter(name=name, subject=subject).exists()
+
+
 def queue_of(name: str) -> str:
     queue = next((queue for queue, names in settings.QUEUES.items() if name in names), "verdicts")
     return f"{settings.INSTALLATION}-{queue}"

@@ -1,6 +1,7 @@
 """Forms that take files. After a mistake the files are kept, like every other answer."""
 
 import json
+import uuid
 from typing import Any
 
 from django import forms
@@ -24,6 +25,11 @@ from evidence.runs.folder import is_litter
 ENDINGS = [("completed", "Completed"), ("failed", "Failed"), ("aborted", "Aborted")]
 
 
+def receipt_salt(person: uuid.UUID) -> str:
+    """For the receipt of a file that came ahead of its form, in pieces."""
+    return f"transfer {person}"
+
+
 class FilesForm(forms.Form):
     """Stores the posted files at once, and carries them, signed, through a second attempt."""
 
@@ -31,7 +37,7 @@ class FilesForm(forms.Form):
 
     def __init__(self, actor: Actor, most_bytes: int = FILE_BYTES, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._most_bytes = most_bytes
+        self.most_bytes, self._person = most_bytes, actor.id
         self._salt = f"uploads {actor.scope} {actor.party}"
         self.uploads: list[Upload] = []
 
@@ -53,12 +59,28 @@ class FilesForm(forms.Form):
             if not is_litter(path):
                 with refusals_shown_on(self):
                     clean_path(path)
-                    blobs.check_size(file.size or 0, path, self._most_bytes)
-                    self.uploads.append(Upload(path, blobs.store(file, most=self._most_bytes)))
+                    blobs.check_size(file.size or 0, path, self.most_bytes)
+                    self.uploads.append(Upload(path, blobs.store(file, most=self.most_bytes)))
+        self._take_transferred()
         self.uploads = list(dict.fromkeys(self.uploads))
         if self.needs_files and not self.uploads and not self.errors:
             self.add_error(None, "Choose or drag in at least one file.")
         return self.cleaned_data
+
+    def _take_transferred(self) -> None:
+        """Each is a receipt, a space and the file's path."""
+        for entry in self.data.getlist("transferred") if "transferred" in self.data else ():
+            receipt, _, path = entry.partition(" ")
+            try:
+                salt = receipt_salt(self._person)
+                blob = blobs.Blob(*signing.loads(receipt, salt=salt, max_age=blobs.FORM_AGE))
+            except signing.BadSignature:
+                self.add_error(None, f"The upload of {path[:200]} is gone. Add it again.")
+                continue
+            with refusals_shown_on(self):
+                clean_path(path)
+                blobs.check_size(blob.size, path, self.most_bytes)
+                self.uploads.append(Upload(path, blob))
 
     def _paths(self, names: list[str]) -> list[str]:
         """Browsers send bare names; the page adds each file's path within a dropped folder."""

@@ -11,6 +11,7 @@ from acceptance.trials.views import (
     plans,
     requirements,
     runs,
+    transfers,
     trials,
     workload,
 )
@@ -74,6 +75,7 @@ urlpatterns = [
     path("trials/new/", trials.new_trial, name="new-trial"),
     path("trials/join/<str:secret>/", trials.join_trial, name="join-trial"),
     path("trials/<uuid:trial_id>/", include(trial_pages)),
+    path("transfers/", transfers.transfer, name="transfer"),
     path("search/", trials.search, name="search"),
     path("api/v1/events/", trials_api.AllEvents.as_view(), name="api-all-events"),
     path("api/v1/trials/", trials_api.Trials.as_view(), name="api-trials"),

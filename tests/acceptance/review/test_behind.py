@@ -49,7 +49,7 @@ def test_pages_say_that_it_is_behind_and_name_the_file(dying):
         assert "No verdict yet on the latest evidence" in page
         assert "killed while reading huge.log of run r2" in page
         assert not any(words in page for words in ("Ready to sign", "Propose the decision"))
-    for name in ("decisions", "runs", "hardware", "findings"):
+    for name in ("decisions", "runs", "nodes", "findings"):
         assert "any verdict shown here is out of date" in person.get(dying.url(name)).text
 
 

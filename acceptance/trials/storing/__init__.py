@@ -1,0 +1,1 @@
+"""Takes runs and their files in, and stores them."""
