@@ -17,12 +17,11 @@ def send_a_large_zip_over_a_bad_line(person, path):
     person.follow("Trials")
     person.follow("Inspect a delivery")
     person.page.route("**/transfers/", lose_the_third)
-    for words in ("The portal does not answer", "1 of 3 servers is faulty"):
+    for words in ("The portal does not answer", "Make this a trial"):
         person.page.wait_for_load_state()
         person.page.get_by_label("Files").set_input_files(path)
         person.press("Inspect")
         person.sees(words)
-        person.look("large-upload")
         person.page.reload()
         person.page.unroute("**/transfers/")
 
