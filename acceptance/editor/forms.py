@@ -1,11 +1,13 @@
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 from django import forms
 from django.utils.text import capfirst
 
 from acceptance.common.forms import StoredFiles, long_text
+from acceptance.editor import plain_errors
+from acceptance.editor.items import NO
+from acceptance.editor.metric_names import metric_called, name_for
 from acceptance.editor.sections import Ask, Section
 from evidence.documents.tree import schema_key
 from evidence.plan import cells, sheet_columns, wording
@@ -14,8 +16,6 @@ from evidence.plan.profiles import FABRICS, LENGTHS, hardware, plan_for
 from evidence.plan.sheet_rows import UNSETTLED, requirements_from
 from evidence.plan.spreadsheet import Sheet
 from evidence.plan.suggestions import with_versions
-
-_NO = ("", "false", "no", "off", "n", "f", "0")
 
 
 def _field(ask: Ask, text: str) -> forms.Field:
@@ -48,11 +48,13 @@ class ItemForm(forms.Form):
     def __init__(
         self, section: Section, item: Mapping[str, Any], hidden: Mapping[str, str], **arguments: Any
     ) -> None:
-        self._section, self._asks = section, (*section.main, *chain(*section.more.values()))
+        self._section, self._asks = section, section.asks
         initial: dict[str, Any] = {
             ask.key: cells.to_text(ask.key, item.get(ask.key)) for ask in self._asks
         }
-        initial |= {a.key: initial[a.key].lower() not in _NO for a in self._asks if a.kind == "yes"}
+        initial |= {a.key: initial[a.key].lower() not in NO for a in self._asks if a.kind == "yes"}
+        if initial.get("metric"):
+            initial["metric"] = name_for(initial["metric"])
         super().__init__(initial={**initial, **hidden}, **arguments)
         self.fields |= {ask.key: _field(ask, str(initial[ask.key])) for ask in self._asks}
         for key in (key for key in self.fields if key in item and item[key] is None):
@@ -92,12 +94,14 @@ class ItemForm(forms.Form):
                 if answer and str(answer) == str(self.initial[ask.key]).strip():
                     # Text cannot spell every value, such as a listed name with a comma in it.
                     self.item[ask.key] = self._before[ask.key]
+                elif answer and ask.key == "metric":
+                    self.item[ask.key] = metric_called(answer)
                 elif answer:
                     self.item[ask.key] = (
                         True if answer is True else cells.from_text(ask.key, answer)
                     )
             except ValueError as error:
-                self.add_error(ask.key, capfirst(str(error)))
+                self.add_error(ask.key, plain_errors.in_words(str(error), {}))
         if self._before and "metric" in self.fields and "metric" not in self._before:
             self.item = with_versions(self.item)  # its bound was imported with no metric
         for key in (
@@ -106,12 +110,12 @@ class ItemForm(forms.Form):
             if key in self.fields and key not in self.item:
                 self.add_error(key, "This is required.")
         for problem in self._section.problems(self.item) if not self.errors else ():
-            place, _, words = problem.partition(": ")
-            key = place.partition(" › ")[0]
-            if key not in self.fields:
-                key, words = self._field_for(problem), problem
-            words = "this is required." if words == "is required." else words
-            self.add_error(key or None, words[0].upper() + words[1:])
+            place, words = plain_errors.split(problem)
+            if place and place[0] in self.fields:
+                self.add_error(place[0], plain_errors.in_words(words, self._section.labels))
+            else:
+                words = plain_errors.with_place(problem, self._section.labels)
+                self.add_error(self._field_for(problem) or None, words)
         return self.cleaned_data
 
     def _field_for(self, problem: str) -> str:
@@ -273,4 +277,6 @@ class DryRunForm(forms.Form):
 
     def __init__(self, stages: Sequence[str], **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.fields["stage"] = forms.ChoiceField(choices=[(name, name) for name in stages])
+        self.fields["stage"] = forms.ChoiceField(
+            choices=[(name, wording.stage_title(name)) for name in stages]
+        )

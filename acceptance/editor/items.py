@@ -7,6 +7,7 @@ from acceptance.common.errors import Refused
 from acceptance.editor import drafts
 from acceptance.editor.drafts import Document
 from acceptance.editor.sections import SECTIONS
+from evidence.formats import FORMATS
 from evidence.hosts import expand_hosts
 from evidence.plan.profiles import ring
 
@@ -16,6 +17,8 @@ LISTS = ("requirements", "artifacts", "analyses", "schedules")
 SINGLE = ("system", "signing", "certificate")
 #: The system's form also edits these keys of the plan itself.
 _AT_THE_TOP = ("title", "room", "time_box", "retention")
+#: As a starter or a spreadsheet may spell it.
+NO = ("", "false", "no", "off", "n", "f", "0")
 
 
 def items_of(document: Document, section: str) -> list[Item]:
@@ -33,6 +36,31 @@ def name_of(section: str, item: Item) -> str:
     if section == "analyses":
         return f"{item.get('kind')} of stage {item.get('stage')}"
     return str(item.get("name" if section == "stages" else "id"))
+
+
+def stages_in(item: Item) -> list[str]:
+    names = item.get("stage") or []
+    return [names] if isinstance(names, str) else names
+
+
+def is_mandatory(requirement: Item) -> bool:
+    return str(requirement.get("informational") or "").lower() in NO
+
+
+def artifact_of(document: Document, requirement: Item) -> Item | None:
+    """The one that it names, or else the only one of its stages whose tool reports its metric."""
+    artifacts = document.get("artifacts") or ()
+    if name := requirement.get("artifact"):
+        return next((one for one in artifacts if one.get("id") == name), None)
+    stages = set(stages_in(requirement))
+    fitting: list[Item] = [
+        one
+        for one in artifacts
+        if one.get("format") in FORMATS
+        and requirement.get("metric") in FORMATS[one["format"]].metrics
+        and (stages & {*stages_in(one)} or "all" in (*stages, *stages_in(one)))
+    ]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def place_of(document: Document, section: str, name: str, revision: str) -> int | None:

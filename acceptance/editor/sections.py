@@ -3,8 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
+from acceptance.editor import plain_errors
 from evidence.documents.model import Document, document_from
 from evidence.errors import InvalidDocument
 from evidence.fleet.sheets import LAYERS
@@ -34,6 +37,21 @@ class Section:
     #: The rarer ones, under the headings that they are folded away behind.
     more: Mapping[str, tuple[Ask, ...]] = field(default_factory=dict)
 
+    @cached_property
+    def asks(self) -> tuple[Ask, ...]:
+        return (*self.main, *chain(*self.more.values()))
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return {ask.key: ask.label for ask in self.asks}
+
+    def still_to_do(self, item: Mapping[str, Any]) -> list[str]:
+        """Its blanks, or else its problems, in the words of its form."""
+        values = {**item, **(item.get("frozen") or {})}
+        if blanks := [self.labels.get(key, key) for key, value in values.items() if value is None]:
+            return [f"To fill in: {', '.join(blanks)}."]
+        return [plain_errors.with_place(one, self.labels) for one in self.problems(item)]
+
     def problems(self, item: Mapping[str, Any]) -> list[str]:
         """All of them: a key that cannot be read does not hide what is wrong with the rest."""
         fields = self.schema.fields_by_key()
@@ -57,6 +75,11 @@ class Section:
 
 _PAIRS = "One name = value on each line."
 _COMMAS = "Values with commas between them."
+_PERCENTILES = ("p1", "p5", "p10", "p50", "p90", "p95", "p99", "p99.9")
+_STATISTICS = {
+    name: wording.capital(wording.value_name("statistic", name))
+    for name in (*wording.STATISTICS, *_PERCENTILES)
+}
 _EACH = {
     "node": "Each node",
     "gpu": "Each card",
@@ -74,12 +97,7 @@ SECTIONS = {
             Ask("stage", "Stage", "Several with commas between them, or all. None if attested."),
             Ask("metric", "Metric", "Type a word, such as temperature, and pick from the list."),
             Ask("each", "It must hold for", kind=_EACH),
-            Ask(
-                "statistic",
-                "Statistic",
-                "every (the default), min, max, mean, median, p99, last, sum, count, share or "
-                "increase.",
-            ),
+            Ask("statistic", "What is judged", "Every reading, unless you choose.", _STATISTICS),
             Ask("at_least", "At least", "With its unit, such as 350 GB/s."),
             Ask("at_most", "At most"),
             Ask("equals", "Equals", "A number, or text such as pass."),
@@ -110,7 +128,7 @@ SECTIONS = {
                     "As a percentage of",
                     "peers, baseline, another stage, or a reference table.",
                 ),
-                Ask("across", "One figure over all subjects", "A statistic, such as median."),
+                Ask("across", "One figure over all nodes or cards", kind=_STATISTICS),
             ),
             "Which readings": (
                 Ask(
@@ -126,7 +144,9 @@ SECTIONS = {
                     "lines",
                 ),
                 Ask("by", "Split further by", "Labels, such as size."),
-                Ask("matching", "The share of readings that are", "For the statistic share."),
+                Ask(
+                    "matching", "The share of readings that are", "Only where the share is judged."
+                ),
                 Ask("max_gap", "Longest hole in the readings"),
             ),
             "More": (
@@ -213,25 +233,10 @@ SECTIONS = {
         "analysis",
         Analysis,
         (
-            Ask(
-                "kind",
-                "Kind",
-                kind={
-                    "throughput": "Throughput in windows",
-                    "correctness": "Loss against a reference",
-                    "recovery": "Recovery from an interruption",
-                    "inference": "Inference under growing load",
-                    "first_result": "Time to the first result",
-                    "sustained": "Sustained load",
-                    "mfu": "Model FLOPs utilisation",
-                    "scaling": "Scaling",
-                    "cost": "Cost per result",
-                    "interference": "Evaluation interference",
-                },
-            ),
+            Ask("kind", "Kind", kind=wording.ANALYSES),
             Ask("stage", "Stage"),
             *(
-                Ask(key, key.replace("_", " ").capitalize(), f"For {kind}.")
+                Ask(key, wording.capital(wording.key_name(key)), f"For “{wording.ANALYSES[kind]}”.")
                 for kind, keys in Analysis.KEYS.items()
                 for key in keys
             ),
@@ -309,6 +314,8 @@ SECTIONS = {
         ),
     ),
 }
+#: For a problem of the whole plan. Where two forms ask for one key, the first names it.
+LABELS = {key: label for own in reversed(SECTIONS.values()) for key, label in own.labels.items()}
 
 
 def sentence(item: Mapping[str, Any]) -> str:

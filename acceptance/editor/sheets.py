@@ -5,9 +5,7 @@ import io
 from django.contrib import messages
 from django.core import signing
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
-from django.urls import reverse
-from django.views.decorators.http import require_POST
+from django.shortcuts import get_object_or_404
 
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
@@ -21,7 +19,6 @@ from evidence.documents.model import document_from
 from evidence.documents.tree import MAX_BYTES
 from evidence.importing.suites import reference_table
 from evidence.plan import cables, spreadsheet
-from evidence.plan.questions import questions, stages_by_metric
 from evidence.plan.sheet_rows import merged
 from evidence.plan.system import System
 
@@ -62,28 +59,6 @@ def _map(visit: Visit, sheets: list[spreadsheet.Sheet]) -> HttpResponse:
             messages.success(visit.request, news)
             return visit.redirect("draft")
     return visit.render("editor/columns.html", "plan", form=form)
-
-
-@require_POST
-@trial_page
-def settle(visit: Visit) -> HttpResponse:
-    """Takes one of the answers that the draft's page offers, named by what the row then is."""
-    own_draft(visit)
-    seen, _, chosen = visit.request.POST.get("answer", "").partition(" ")
-    with drafts.changing(visit.actor) as document:
-        rows = document["requirements"]
-        stages, revisions = stages_by_metric(rows), list(map(drafts.revision, rows))
-        place = next((revisions.index(one) for one in (chosen, seen) if one in revisions), None)
-        if place is not None:
-            offered = (
-                one.item for asked in questions(rows[place], stages) for one in asked.answers
-            )
-            rows[place] = next((i for i in offered if drafts.revision(i) == chosen), rows[place])
-            drafts.add_stages_of(document, [rows[place]])
-    if place is None or drafts.revision(rows[place]) != chosen:
-        messages.error(visit.request, "The draft has changed meanwhile. Look at that row again.")
-        return visit.redirect("draft")
-    return redirect(f"{reverse('draft', args=[visit.trial.id])}#row-{place}")
 
 
 @trial_page

@@ -1,12 +1,11 @@
 from django.urls import include, path
 
-from acceptance.editor import sheets, trying, views
+from acceptance.editor import overview, sheets, trying, views
 
 pages = [
-    path("draft/", views.overview, name="draft"),
+    path("draft/", overview.overview, name="draft"),
     path("draft/start/", views.start, name="start-draft"),
     path("draft/import/", sheets.import_sheet, name="import-sheet"),
-    path("draft/settle/", sheets.settle, name="settle-row"),
     path("draft/reference/", sheets.import_reference, name="import-reference"),
     path("draft/cables/", sheets.import_cables, name="import-cables"),
     path("<int:number>/cables.csv", sheets.export_cables, name="plan-cables"),

@@ -1,6 +1,4 @@
-"""The draft as a whole, and one part of it at a time."""
-
-from typing import Any
+"""Starting a draft, and the form for one part of it."""
 
 from django.contrib import messages
 from django.http import Http404, HttpResponse
@@ -11,30 +9,17 @@ from acceptance.accounts.models import Role
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.editor import drafts
-from acceptance.editor.forms import ItemForm, ProfileForm, SaveForm
-from acceptance.editor.items import LISTS, SINGLE, change, items_of, name_of, place_of
+from acceptance.editor.forms import ItemForm, ProfileForm
+from acceptance.editor.items import SINGLE, Item, change, items_of, name_of, place_of
+from acceptance.editor.metric_names import choices
 from acceptance.editor.sections import SECTIONS, sentence
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.later_checks import departures
-from acceptance.trials.models import Draft, Side
-from acceptance.trials.rivals import Text, mentions, texts_in
+from acceptance.trials.models import Draft
 from acceptance.trials.services import plans
-from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
 from evidence.errors import InvalidDocument
-from evidence.metrics import METRICS
-from evidence.plan import cells, starters, wording
-from evidence.plan.advice import before_signing, expected_time
-from evidence.plan.obstacles import obstacles
-from evidence.plan.questions import questions, stages_by_metric
-from evidence.plan.schema import Plan
+from evidence.plan import starters, wording
 from evidence.plan.sheet_rows import UNSETTLED
-
-#: These keys hold the schema's own words, or what the page reads back anyway.
-_NO_FREE_TEXT = (
-    *("type", "version", "id", "stage", "each", "statistic", "source", "owner", "informational"),
-    *cells.BOUNDS,
-)
 
 
 def own_draft(visit: Visit) -> Draft:
@@ -53,7 +38,7 @@ def start(visit: Visit) -> HttpResponse:
             drafts.discard(visit.actor, visit.request.POST.get("revision", ""))
         elif choice == "profile":
             if not (form := ProfileForm(visit.request.POST)).is_valid():
-                return _choices(visit, form)
+                return choices_of_start(visit, form)
             drafts.start(visit.actor, form.plan())
         elif choice in starters.NAMES:
             drafts.start(visit.actor, load_tree(starters.source(choice)).root)
@@ -64,7 +49,7 @@ def start(visit: Visit) -> HttpResponse:
     return visit.redirect("draft")
 
 
-def _choices(visit: Visit, form: ProfileForm) -> HttpResponse:
+def choices_of_start(visit: Visit, form: ProfileForm) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     return visit.render(
         "editor/start.html",
@@ -73,94 +58,6 @@ def _choices(visit: Visit, form: ProfileForm) -> HttpResponse:
         starters=[(name, starters.purpose(name)) for name in starters.NAMES],
         latest=plans.latest_version(visit.trial),
     )
-
-
-@trial_page
-def overview(visit: Visit) -> HttpResponse:
-    visit.actor.require(Role.ENGINEER)
-    draft, latest = drafts.draft_of(visit.trial, visit.actor), plans.latest_version(visit.trial)
-    if draft is None:
-        return _choices(visit, ProfileForm())
-    form = SaveForm(initial={"after": latest.number if latest else 0}, **posted(visit.request))
-    if form.is_valid():
-        with refusals_shown_on(form):
-            version = drafts.put_forward(visit.actor, **form.cleaned_data)
-            news = "Nothing changed." if version == latest else f"Saved as {version}."
-            messages.success(visit.request, news)
-            return visit.redirect("plan-version", version.number)
-        form.data = {
-            "after": latest.number if latest else 0,
-            "carry_over": form.cleaned_data["carry_over"],
-        }
-    document, warnings, problems, is_unpassable = draft.document, [], [], False
-    takes = ""
-    stages = stages_by_metric(document["requirements"])
-    rows = {
-        name: [_row(name, item, stages) for item in items_of(document, name)]
-        for name in (*LISTS, "stages")
-    }
-    unfinished = sum(row["is_unfinished"] for own in rows.values() for row in own)
-    texts = [*texts_in(document), *texts_in({"a file's name": [*draft.files]})]
-    try:
-        plan = document_from(Plan, document)
-        warnings = [*before_signing(plan), *departures(visit.trial, plan)]
-        is_unpassable, takes = bool(obstacles(plan)), expected_time(plan)
-    except InvalidDocument as error:
-        problems = [] if unfinished else list(error.problems)
-    return visit.render(
-        "editor/overview.html",
-        "plan",
-        form=form,
-        draft=draft,
-        document=document,
-        nodes=cells.to_text("nodes", document["system"].get("nodes")),
-        rows=rows,
-        revision=drafts.revision(document),
-        mentions=mentions(visit.actor, visit.trial, texts),
-        texts=[text for text in texts if _is_free(text)],
-        unclear=[n for n, row in enumerate(rows["requirements"]) if row["questions"]],
-        is_a_copy=visit.actor.party == Side.CUSTOMER and hasattr(visit.trial, "offer"),
-        unfinished=unfinished,
-        problems=problems,
-        cautions=warnings,
-        is_unpassable=is_unpassable,
-        takes=takes,
-        overtaken=latest if latest and latest.number != draft.after else None,
-    )
-
-
-def _is_free(text: Text) -> bool:
-    """A note is, even under a heading such as "owner"."""
-    return bool(text.words) and (text.key not in _NO_FREE_TEXT or " › notes › " in text.place)
-
-
-def _row(section: str, item: dict[str, Any], stages: dict[str, list[str]]) -> dict[str, Any]:
-    blanks = [
-        key.replace("_", " ")
-        for key, value in (item | (item.get("frozen") or {})).items()
-        if value is None
-    ]
-    asked = list(questions(item, stages)) if section == "requirements" and not blanks else []
-    problems = [] if asked or blanks else SECTIONS[section].problems(item)
-    if blanks:
-        problems = [f"To fill in: {', '.join(blanks)}."]
-    words = ""
-    if section == "requirements" and not problems:
-        words = wording.describe_typed(item) if asked else sentence(item)
-    return {
-        "item": item,
-        "title": item.get("title") or wording.metric_title(item.get("metric") or ""),
-        "notes": list((item.get("notes") or {}).items()),
-        "is_unfinished": bool(problems or asked),
-        "revision": drafts.revision(item),
-        "questions": [
-            (one.words, [(answer.words, drafts.revision(answer.item)) for answer in one.answers])
-            for one in asked
-        ],
-        "stage": cells.to_text("stage", item.get("stage")),
-        "problems": problems,
-        "sentence": words,
-    }
 
 
 @trial_page
@@ -190,7 +87,7 @@ def edit(visit: Visit, section: str, place: int | None = None) -> HttpResponse:
         with refusals_shown_on(form):
             with drafts.changing(visit.actor) as fresh:
                 change(fresh, section, opened_as, revision, None if removing else form.item)
-            return visit.redirect("draft")
+            return _back_to(visit, section, None if removing else place)
         form.data = request.POST.dict() | now
     return visit.render(
         "editor/item.html",
@@ -200,15 +97,24 @@ def edit(visit: Visit, section: str, place: int | None = None) -> HttpResponse:
         can_remove=can_remove and place is not None,
         is_new=place is None,
         stages=[*document["stages"], "all"],
-        metrics=[
-            (one.name, f"{one.title}: {one.description}".replace("`", ""))
-            for one in METRICS.values()
-        ]
-        if section == "requirements"
-        else (),
-        sentence=_row(section, item, {})["sentence"] if item and not form.is_bound else "",
+        metrics=choices() if section == "requirements" else (),
+        sentence=_as_it_stands(item) if section == "requirements" and not form.is_bound else "",
         unsettled=[(wording.key_name(key), text) for key, text in item.get(UNSETTLED, {}).items()],
     )
+
+
+def _back_to(visit: Visit, section: str, place: int | None) -> HttpResponse:
+    response = visit.redirect("draft")
+    if section == "requirements" and place is not None:
+        response["Location"] += f"#row-{place}"
+    return response
+
+
+def _as_it_stands(item: Item) -> str:
+    try:
+        return sentence(item)
+    except InvalidDocument:
+        return wording.describe_typed(item)
 
 
 def _read_back(form: ItemForm) -> str:

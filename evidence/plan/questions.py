@@ -14,6 +14,8 @@ from evidence.plan.suggestions import suggestions, with_versions
 from evidence.plan.typed_criteria import Unclear, read_criterion
 
 Item = dict[str, Any]
+#: The note that keeps the limits of a requirement that is only reported.
+NOT_JUDGED = "Not judged"
 _LIMITS = (*Criteria.fields_by_key(), "warn", "relative_to")
 
 
@@ -41,9 +43,9 @@ def questions(item: Item, stages: Mapping[str, Sequence[str]]) -> Iterator[Quest
     """`stages` tells where the draft already judges each metric."""
     unsettled = item.get(UNSETTLED, {})
     for key, text in unsettled.items():
-        rest = _without(item, key)
+        rest = settled(item, key)
         if key == MANDATORY:
-            answers = [Answer("It is mandatory", rest), _only_reported(rest)]
+            answers = [Answer("It is mandatory", rest), only_reported(rest)]
             yield Question(key, f"The sheet says “{text}”. Must this be met?", answers)
         elif key in (CRITERION, "warn"):
             yield _about_a_limit(rest, key, text)
@@ -54,18 +56,22 @@ def questions(item: Item, stages: Mapping[str, Sequence[str]]) -> Iterator[Quest
         yield Question("metric", "How is it measured?", list(_metrics(item, stages)))
     is_bounded = item.get("informational") or item.keys() & {*_LIMITS}
     if not is_bounded and unsettled.keys().isdisjoint((CRITERION, "warn")):
-        answers = [*_limits_in_the_title(item), _only_reported(item)]
+        answers = [*_limits_in_the_title(item), only_reported(item)]
         yield Question(CRITERION, "It has no limit yet.", answers)
     if item.get("metric") not in (None, "attested") and "stage" not in item:
         used = dict.fromkeys(name for own in stages.values() for name in own if name != "all")
-        answers = [Answer(name, item | {"stage": [name]}) for name in list(used or ["load"])[:12]]
+        answers = [
+            Answer(wording.stage_title(name), item | {"stage": [name]})
+            for name in list(used or ["load"])[:12]
+        ]
         yield Question("stage", "In which stage is it measured?", answers)
     if is_bounded and not item.get("informational") and "source" not in item:
         answers = [Answer(name, item | {"source": key}) for key, name in wording.SOURCES.items()]
         yield Question("source", "Where does its threshold come from?", answers)
 
 
-def _without(item: Item, *keys: str) -> Item:
+def settled(item: Item, *keys: str) -> Item:
+    """Without these of its unclear cells."""
     left = {key: text for key, text in item.get(UNSETTLED, {}).items() if key not in keys}
     rest = {key: value for key, value in item.items() if key != UNSETTLED}
     return rest | ({UNSETTLED: left} if left else {})
@@ -86,18 +92,18 @@ def _about_a_limit(rest: Item, key: str, text: str) -> Question:
         ]
         return Question(key, f"The sheet warns at “{text}”. {why}", answers)
     answers = [Answer(wording.describe_typed(one), with_versions(rest | one)) for one in readings]
-    return Question(key, f"The sheet says “{text}”. {why}", [*answers, _only_reported(rest, text)])
+    return Question(key, f"The sheet says “{text}”. {why}", [*answers, only_reported(rest, text)])
 
 
-def _only_reported(item: Item, unread: str = "") -> Answer:
+def only_reported(item: Item, unread: str = "") -> Answer:
     """Its limits are kept as a note."""
     typed = (item.get(UNSETTLED, {}).get(key) for key in (CRITERION, "warn"))
     limits = {key: item[key] for key in _LIMITS if item.get(key)}
     target = "; ".join(filter(None, (wording.describe_typed(limits), unread, *typed)))
-    rest = _without(item, CRITERION, "warn", MANDATORY)
+    rest = settled(item, CRITERION, "warn", MANDATORY)
     rest = {key: value for key, value in rest.items() if key not in (*_LIMITS, "source")}
     if target:
-        rest[NOTE] = rest.get(NOTE, {}) | {"Not judged": target}
+        rest[NOTE] = (rest.get(NOTE) or {}) | {NOT_JUDGED: target}
     return Answer("Only report it", rest | {"informational": "true"})
 
 
@@ -114,7 +120,7 @@ def _limits_in_the_title(item: Item) -> list[Answer]:
 
 
 def _metrics(item: Item, stages: Mapping[str, Sequence[str]]) -> Iterator[Answer]:
-    rest = _without(item, "metric")
+    rest = settled(item, "metric")
     typed = item.get(UNSETTLED, {}).get("metric", "")
     if typed and typed != item.get("title"):
         rest[NOTE] = rest.get(NOTE, {}) | {"Measured quantity": typed}

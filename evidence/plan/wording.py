@@ -20,7 +20,7 @@ SOURCES = {
     "reference_server": "Reference server",
     "signed_baseline": "Signed baseline",
 }
-_STATISTICS = {
+STATISTICS = {
     "every": "every reading",
     "min": "the lowest reading",
     "max": "the highest reading",
@@ -31,6 +31,18 @@ _STATISTICS = {
     "count": "the count",
     "increase": "the increase",
     "share": "the share",
+}
+ANALYSES = {
+    "throughput": "Throughput in windows",
+    "correctness": "Loss against a reference",
+    "recovery": "Recovery from an interruption",
+    "inference": "Inference under growing load",
+    "first_result": "Time to the first result",
+    "sustained": "Sustained load",
+    "mfu": "Model FLOPs utilisation",
+    "scaling": "Scaling",
+    "cost": "Cost per result",
+    "interference": "Evaluation interference",
 }
 _SUBJECTS = {
     "node": "on each node",
@@ -78,11 +90,18 @@ _KEY_NAMES = {
     "acceptance_words": "words of acceptance",
     "slots": "slot",
     "cables": "cable list",
+    "peak_per_gpu": "peak of one card",
+    "peak_source": "where the peak comes from",
+    "flops_per_token": "operations for each token",
+    "per_gpu_hour": "price of a GPU-hour",
+    "other_per_hour": "other costs of an hour",
+    "base": "stage to compare with",
+    "clean": "stage without evaluation",
 }
 _ACRONYMS = frozenset(
     {"bios", "bmc", "cpu", "dcgm", "ecc", "gpu", "hpl", "mpi", "nccl", "nic", "rdma", "rvs", "xgmi"}
 )
-_CHOOSING = ("metric", "where", "except", "each", "by", "statistic", "matching")
+CHOOSING = ("metric", "where", "except", "each", "by", "statistic", "matching")
 
 
 def key_name(key: str) -> str:
@@ -93,10 +112,10 @@ def value_name(key: str, value: str) -> str:
     if key in ("statistic", "across"):
         return _statistic(value)
     if key == "each":
-        return _SUBJECTS[value].split(" each ")[1]
+        return _SUBJECTS.get(value, value).rpartition(" each ")[2]
     if key == "metric":
         return metric_title(value)
-    return SOURCES[value] if key == "source" else value
+    return SOURCES.get(value, value) if key == "source" else value
 
 
 def stage_title(stage: str) -> str:
@@ -123,6 +142,13 @@ def metric_title(metric: str) -> str:
     return next(derived, metric_named(metric).title)
 
 
+def metric_meaning(metric: str) -> str:
+    """Without what only tells an engineer which labels it has."""
+    meaning = re.sub(r", by `.*|; [^;]*`.*", "", metric_named(metric).meaning)
+    meaning = capital(meaning.replace("`", "").replace("_", " "))
+    return "" if meaning.lower() == metric_title(metric).lower() else meaning
+
+
 def describe_typed(item: Mapping[str, Any]) -> str:
     """As much as a draft's unfinished requirement says of its metric and its limits."""
     limits = {key: item[key] for key in (*Criteria.fields_by_key(), "warn") if key in item}
@@ -130,7 +156,7 @@ def describe_typed(item: Mapping[str, Any]) -> str:
     try:
         words = []
         if "metric" in item:
-            choice = {key: item[key] for key in _CHOOSING if key in item}
+            choice = {key: item[key] for key in CHOOSING if key in item}
             reported = Requirement.model_validate(frame | choice | {"informational": True})
             stages = describe_stages(item.get("stage") or ())
             words.append(describe_quantity(reported) + (f", in {stages}" if stages else ""))
@@ -224,7 +250,7 @@ def describe_configuration(plan: Plan, stage: str) -> str:
 
 
 def _statistic(name: str) -> str:
-    return _STATISTICS.get(name, f"percentile {name[1:]}")
+    return STATISTICS.get(name, f"percentile {name[1:]}")
 
 
 def capital(text: str) -> str:

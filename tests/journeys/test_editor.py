@@ -5,7 +5,7 @@ from tests.portal import Portal
 
 def tab_to(person, words):
     """By keyboard alone."""
-    for _ in range(80):
+    for _ in range(200):
         person.page.keyboard.press("Tab")
         focused = person.page.evaluate(
             "() => (document.activeElement.labels?.[0] ?? document.activeElement).innerText"
@@ -35,24 +35,23 @@ def test_from_a_starter_to_an_agreed_matrix_without_yaml(chromium, tmp_path):
         customer.look("dry-run")
         customer.follow("Back to the draft")
 
-        customer.follow("F-1 All-reduce over the whole cluster")
-        customer.fill({"At least": "fast"})
-        customer.press("Keep in the draft")
-        customer.page.locator(".field.invalid", has_text="At least").wait_for()
-        customer.look("edit-requirement")
+        customer.fill({"F-1 At least": "fast", "C-3 At least": "95"})
+        customer.page.keyboard.press("Enter")
+        customer.sees("F-1, At least: It is not a number.")
+        customer.look("draft-with-a-mistake")
+        customer.fill({"F-1 At least": "370"})
+        customer.press("F-1 All-reduce over the whole cluster")
+        customer.sees("in each run: at least 370 GB/s.")
         customer.fill({"At least": "380 GB/s"})
         customer.sees("(size 8 GiB) in each run: at least 380 GB/s.")
+        customer.look("edit-requirement")
         customer.press("Keep in the draft")
-        for name, field, answer in (
-            ("I-1 Every card is of the ordered model", "Equals", "NVIDIA H100 80GB HBM3"),
-            ("C-3 No card lags behind its peers", "At least", "95 %"),
-        ):
-            customer.sees("to finish")
-            tab_to(customer, name)
-            customer.page.keyboard.press("Enter")
-            customer.sees("The requirement")
-            tab_to(customer, field)
-            customer.page.keyboard.type(f"{answer}\n")
+        customer.sees("1 part to finish")
+        tab_to(customer, "Must be")
+        customer.page.keyboard.type("NVIDIA H100 80GB HBM3")
+        customer.sees("1 row not saved")
+        customer.follow("Choose who signs")
+        customer.follow("Cancel")
         customer.sees("ready to be signed")
         customer.press("Save as a new version")
 

@@ -33,7 +33,7 @@ def test_a_tender_is_settled_by_clicks_and_its_notes_reach_the_versions_export(p
     assert "J. Weber" in [text.words for text in refused.context["texts"]]
 
     while answers := offered(parties, page):
-        page.post(parties.url("settle-row"), {"answer": answers[0]})
+        page.post(parties.url("draft"), {"answer": answers[0]})
     shown = page.post(parties.url("draft"), {"after": 0}, follow=True)
 
     assert "Responsible: Supplier" in shown.text
@@ -47,7 +47,7 @@ def test_an_answer_may_be_sent_twice_but_not_about_a_row_that_has_changed(partie
     _, at_least, at_most, *_ = offered(parties, page)
 
     told = [
-        "meanwhile" in page.post(parties.url("settle-row"), {"answer": one}, follow=True).text
+        "meanwhile" in page.post(parties.url("draft"), {"answer": one}, follow=True).text
         for one in (at_least, at_least, at_most)
     ]
 

@@ -91,7 +91,7 @@ def test_a_spreadsheet_is_imported_by_its_mapping(parties, page):
 
     assert (
         "In stage Load, every reading of “Compute rate” on each node: at least 320.5 TFLOP/s."
-        in page.get(parties.url("draft")).text
+        in page.get(parties.url("edit-draft", "requirements", 0)).text
     )
 
 
@@ -191,7 +191,7 @@ def test_editing_an_imported_row_changes_only_what_was_typed(parties, page, each
     assert '<option value="GPU" selected>Each card</option>' in shown
     assert '<textarea name="method"' in shown
     assert draft(parties)["requirements"] == [before | {"title": "New"}]
-    assert "on each card: at least 3 W" in page.get(parties.url("draft")).text
+    assert "on each card: at least 3 W" in page.get(url).text
 
 
 def test_sheets_without_ids_add_to_each_other(parties, page):
@@ -231,7 +231,7 @@ def test_every_criterion_can_be_typed_and_is_read_back(agreed, page):
     rule = draft(agreed)["requirements"][0]
     assert rule["except"] == {"device": ["mlx5_2"], "value": ["none"]}
     assert (rule["none_of"], rule["warn"]) == (["28.40.1000", "28.41, patched"], {"same": "nodes"})
-    assert "a warning if it differs between nodes." in page.get(agreed.url("draft")).text
+    assert "a warning if it differs between nodes." in page.get(url).text
     looser = answers(page, url) | {"warn": "version at least 28.1"}
     assert list(page.post(url, looser).context["form"].errors) == ["warn"]
 
@@ -240,9 +240,11 @@ def test_an_imported_row_shows_all_its_problems(parties, page):
     drafts.start(parties.customer, None)
     import_sheet(parties, page, "ID,Stage,Metric,Each,Statistic,Min\nA1,a,job.state,x,share,5%")
 
-    (row,) = page.get(parties.url("draft")).context["rows"]["requirements"]
+    (row,) = page.get(parties.url("draft")).context["rows"]
 
-    for words, problem in zip(("`x`", "`matching`"), row["problems"], strict=True):
+    for words, problem in zip(
+        ("It must hold for: “x”", "“The share of readings that are”"), row.problems, strict=True
+    ):
         assert words in problem
 
 

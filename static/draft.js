@@ -1,0 +1,46 @@
+// The table of requirements marks what is unsaved, and saves it before the page is left.
+const draft = document.querySelector("form#draft");
+const fields = [...draft.querySelectorAll("[data-saved]")];
+const typedIn = (field) =>
+  field.type === "checkbox" ? (field.checked ? "on" : "") : field.value.trim().replace(/\s+/g, " ");
+const unsavedFields = () => fields.filter((field) => typedIn(field) !== field.dataset.saved);
+let isLeaving = false;
+
+function markUnsaved() {
+  const unsaved = unsavedFields();
+  draft.querySelectorAll(".unsaved").forEach((field) => field.classList.remove("unsaved"));
+  unsaved.forEach((field) => field.classList.add("unsaved"));
+  const rows = new Set(unsaved.map((field) => field.closest("tr"))).size;
+  document.querySelector("#unsaved").textContent = rows ? `${rows} row${rows > 1 ? "s" : ""} not saved` : "";
+}
+
+draft.addEventListener("input", ({ target }) => {
+  // Rows that are judged by one file have one owner.
+  const artifact = target.closest("[data-artifact]")?.dataset.artifact;
+  for (const other of artifact ? draft.querySelectorAll("[data-artifact]") : []) {
+    if (other.dataset.artifact === artifact) other.querySelector("select").value = target.value;
+  }
+  markUnsaved();
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || link.origin !== location.origin) return;
+  if ("discards" in link.dataset) isLeaving = true;
+  if (isLeaving || link.getAttribute("href").startsWith("#") || !unsavedFields().length) return;
+  event.preventDefault();
+  const button = Object.assign(document.createElement("button"), {
+    hidden: true,
+    name: "next",
+    value: link.pathname + link.search + link.hash,
+  });
+  draft.requestSubmit(draft.appendChild(button));
+});
+
+draft.addEventListener("submit", () => (isLeaving = true));
+// After a download the page is still there, and may be changed again.
+draft.addEventListener("input", () => (isLeaving = false));
+addEventListener("beforeunload", (event) => {
+  if (!isLeaving && unsavedFields().length) event.preventDefault();
+});
+addEventListener("pageshow", markUnsaved);
