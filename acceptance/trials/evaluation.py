@@ -75,7 +75,7 @@ def summaries_of(
 ) -> dict[str, RunSummary]:
     """What its runs hold, by their id."""
     snapshot = Snapshot.of(evaluation)
-    runs = (run for run in snapshot.runs() if only is None or run.fields["id"] in only)
+    runs = snapshot.runs(only)
     found = Summaries(evaluation.trial, evaluation.plan_version).of(runs, snapshot.record)
     return {summary.run.id: summary for summary in found}
 

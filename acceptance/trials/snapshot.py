@@ -1,7 +1,7 @@
 """Everything that a verdict depends on, fixed at one moment. Judging and export both read this."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -76,10 +76,11 @@ class Snapshot:
     def evidence(self) -> dict[str, Any]:
         return {"type": "evidence_manifest", "version": 1, "runs": self.manifests}
 
-    def runs(self) -> Iterator[FrozenRun]:
-        stored = Manifest.objects.in_bulk(self.manifests.values())
+    def runs(self, only: Container[str] | None = None) -> Iterator[FrozenRun]:
+        wanted = {name: one for name, one in self.manifests.items() if only is None or name in only}
+        stored = Manifest.objects.in_bulk(wanted.values())
         withheld = self.record.all(Withheld)
-        for name, digest in sorted(self.manifests.items()):
+        for name, digest in sorted(wanted.items()):
             manifest = json.loads(stored[digest].document)
             paths = frozenset(entry.file for entry in withheld if entry.run == name)
             yield FrozenRun(digest, manifest["folder"], manifest["run"], manifest["files"], paths)

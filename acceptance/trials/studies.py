@@ -12,6 +12,7 @@ from acceptance.trials.snapshot import FrozenRun, Snapshot
 from evidence.runs.record import Record
 from evidence.views.pictures.review import NodeReview, of_node
 from evidence.views.study import Study, study
+from evidence.views.summary import RunSummary
 
 _STUDY = TypeAdapter(Study)
 #: A longer run is studied ahead, so that nobody waits for its files to be read.
@@ -22,7 +23,7 @@ MOST_RUNS = 60
 
 def studies_of(evaluation: Evaluation, only: Container[str]) -> dict[str, Study]:
     snapshot = Snapshot.of(evaluation)
-    runs = (run for run in snapshot.runs() if run.fields["id"] in only)
+    runs = snapshot.runs(only)
     return {run.fields["id"]: _study(evaluation, run, snapshot.record) for run in runs}
 
 
@@ -44,14 +45,19 @@ def _study(evaluation: Evaluation, run: FrozenRun, record: Record) -> Study:
 def close_up(evaluation: Evaluation, name: str, window: tuple[float, float]) -> Study:
     """Reads the raw files again, for a stretch that is finer than the kept study."""
     snapshot = Snapshot.of(evaluation)
-    run = next(run for run in snapshot.runs() if run.fields["id"] == name)
+    run = next(snapshot.runs([name]))
     return study(evaluation.plan_version.plan, run.to_read(), snapshot.record, window)
 
 
-def node_review(evaluation: Evaluation, node: str) -> NodeReview:
+def runs_of(evaluation: Evaluation, node: str) -> list[tuple[RunSummary, Study]]:
+    """The node's latest runs, in order of time. No other node's are read."""
     names = [run.id for run in evaluation.result.runs if node in run.nodes][-MOST_RUNS:]
     summaries, studies = summaries_of(evaluation, names), studies_of(evaluation, names)
-    runs = [(summaries[name], studies[name]) for name in names]
+    return [(summaries[name], studies[name]) for name in names]
+
+
+def node_review(evaluation: Evaluation, node: str) -> NodeReview:
+    runs = runs_of(evaluation, node)
     return of_node(evaluation.plan_version.plan, evaluation.result, node, runs)
 
 

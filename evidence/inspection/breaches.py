@@ -11,12 +11,13 @@ from evidence.doubts import Reason, Source
 from evidence.hosts import name_some
 from evidence.inspection.answer import Status
 from evidence.inspection.checks import Wording
-from evidence.inspection.examining import Counted, Examination, compares_counts
+from evidence.inspection.examining import Examination, compares_counts
 from evidence.inspection.hardware import Hardware
 from evidence.inspection.planning import Chosen, compares
 from evidence.inspection.stages import ACROSS_NODES
 from evidence.judging.evaluation import RequirementResult, Row, Shown
 from evidence.measuring import card_count
+from evidence.measuring.counted import Counted
 from evidence.metrics import Kind, metric_named
 from evidence.plan.requirement import Requirement
 from evidence.units import show_value, unit_of
@@ -178,12 +179,12 @@ class _Breaches:
         for node in (node for node in nodes if node in self._examination.hardware_of):
             hardware = self._examination.hardware_of[node]
             identity = self._identity(hardware, node, card_name, fields)
-            known = _Fields(fields | ({"card": card_name or ""} if is_nobodys else identity))
+            known = Fields(fields | ({"card": card_name or ""} if is_nobodys else identity))
             if self._rule.metric == card_count.METRIC and (lost := hardware.lost_cards(node)):
                 known["lost"] = f" None answers at {name_some(lost)}."
             if self._rule.metric.endswith("xid"):
                 known["meaning"] = xid.explain(fields["value"]).partition(": ")[2]
-            part, is_named = _part(wording, known)
+            part, is_named = named_part(wording, known)
             yield Finding(
                 "" if is_nobodys else node,
                 severity,
@@ -219,12 +220,12 @@ class _Breaches:
         return {"bus_id": name}
 
 
-class _Fields(dict[str, str]):
+class Fields(dict[str, str]):
     def __missing__(self, name: str) -> str:
         return "{part}" if name == "part" else ""
 
 
-def _part(wording: Wording, fields: _Fields) -> tuple[str, bool]:
+def named_part(wording: Wording, fields: Fields) -> tuple[str, bool]:
     for template in wording.part:
         names = re.findall(r"\{(\w+)\}", template)
         if all(fields[name] for name in names):

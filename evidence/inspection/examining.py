@@ -4,43 +4,25 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from evidence.admission.admit import admit
 from evidence.admission.admitted import AdmittedRun
-from evidence.cards import Card
-from evidence.columns import Groups
-from evidence.doubts import Doubt, Reason, Source
+from evidence.doubts import Doubt, Reason
 from evidence.inspection import planning
 from evidence.inspection.checks import checks_for
 from evidence.inspection.hardware import Hardware, like_hardware
 from evidence.inspection.planning import Chosen
-from evidence.inspection.survey import Survey, coded, note_run
+from evidence.inspection.survey import Survey, note_run
 from evidence.judging.evaluation import Evaluation, RequirementResult
 from evidence.judging.judge import judge
-from evidence.measuring.choosing import chosen_by_value
-from evidence.measuring.measure import Measurer
+from evidence.measuring.counted import Counted, counted_readings
 from evidence.measuring.run import measure_run
-from evidence.observations import Value, plain
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.runs.folder import Run
 
-#: These differ from one occurrence of an event to the next.
-_OF_THE_MOMENT = ("message", "uptime", "record", "pid", "size", "placement", "bank")
 #: A server's readings take some 10 MB. Further runs are admitted again, but not parsed again.
 _MOST_RUNS_IN_MEMORY = 100
-
-
-class Counted(NamedTuple):
-    """Like readings that went into a count, which an evaluation gives only as a number."""
-
-    nodes: tuple[str, ...]
-    card: Card | None
-    labels: dict[str, str]
-    value: Value
-    times: int
-    source: Source
 
 
 @dataclass(frozen=True)
@@ -101,7 +83,7 @@ def examine(
         for rule in (r for r in draft.requirements if r.id in measured[-1].measurements):
             numbers = measured[-1].measurements[rule.id].figures.numbers
             if rule.statistic == "count" and not compares_counts(rule) and (numbers > 0).any():
-                counted[rule.id, run.description.id] = list(_counted(draft, rule, own))
+                counted[rule.id, run.description.id] = list(counted_readings(draft, rule, own))
         objections = (output.objection for output in own.outputs if output.objection)
         doubts[run.description.id] = [*own.doubts, *objections]
     progress("Comparing the servers")
@@ -129,23 +111,3 @@ def _depends_on_the_card_count(run: AdmittedRun, cards: int) -> bool:
         for node, _ in output.cards:
             named[output.number, node] += 1
     return cards == 1 or any(count < cards for count in named.values())
-
-
-def _counted(plan: Plan, rule: Requirement, run: AdmittedRun) -> Iterator[Counted]:
-    measurer = Measurer(plan, rule, run)
-    for sample in measurer.samples():
-        sample = sample.take(chosen_by_value(sample, rule, measurer.findings) & sample.known)
-        labels = {name: one for name, one in sample.labels.items() if name not in _OF_THE_MOMENT}
-        outputs = sample.origins.map(lambda origin: origin.output)
-        alike = Groups.by(
-            outputs, sample.places, sample.texts, coded(sample.numbers), *labels.values()
-        )
-        for row, times in zip(alike.firsts.tolist(), alike.sizes().tolist(), strict=True):
-            yield Counted(
-                sample.subjects[row].nodes,
-                sample.places[row].card,
-                {name: text for name, column in labels.items() if (text := column[row])},
-                plain(sample.value(row)),
-                times,
-                sample.source(row),
-            )

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from evidence.admission.admitted import AdmittedOutput, AdmittedRun, Place, Readings
 from evidence.cards import Card, named_card
-from evidence.columns import Coded, Groups
+from evidence.columns import Groups
 from evidence.inspection.stages import (
     CLUSTER,
     FABRIC,
@@ -20,6 +19,7 @@ from evidence.inspection.stages import (
     STAGE_OF_FORMAT,
 )
 from evidence.measuring import card_count
+from evidence.measuring.counted import coded
 from evidence.observations import Value, plain
 from evidence.outputs import CARD_NAME, OutputKind
 
@@ -184,8 +184,3 @@ def _distinct(
         place, value = piece.places[row], plain(piece.value(row))
         if value is not None:
             yield value, tuple(column[row] for column in labels), place
-
-
-def coded(numbers: np.ndarray) -> Coded[float]:
-    codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
-    return Coded(codes, tuple(distinct.tolist()))

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from evidence.admission.admit import admit
 from evidence.admission.admitted import AdmittedRun
 from evidence.cards import Card
 from evidence.measuring import facts
+from evidence.measuring.counted import Counted, counted_readings
 from evidence.measuring.facts import Fact
 from evidence.measuring.measure import Measurer
 from evidence.measuring.timeline import KernelEvent
 from evidence.measuring.timelines import Timelines
+from evidence.metrics import Kind, metric_named
 from evidence.observations import plain
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan, Stage
@@ -25,7 +28,7 @@ from evidence.views.traces import Trace, traces, zoomed
 STRETCHES = 1800
 _PAIRED = ("topology.path", "topology.p2p", "p2p.access", "p2p.bandwidth", "p2p.latency")
 _NVBANDWIDTH = ("nvbandwidth.bandwidth", "nvbandwidth.latency")
-_MOST_ITERATIONS = 2000
+_MOST_ITERATIONS = _MOST_EVENTS = 2000
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class Study:
     curves: tuple[Curve, ...]
     iterations: tuple[Iterations, ...]
     active_links: tuple[tuple[str, Card, int], ...]
+    #: By a requirement's id, the events that it counted.
+    counted: dict[str, tuple[Counted, ...]] = field(default_factory=dict)
 
 
 def study(
@@ -108,7 +113,15 @@ def study(
             one for item in compared(plan) for one in _iterations(plan, admitted, item)
         ),
         active_links=tuple((node, card, len(links)) for (node, card), links in active.items()),
+        counted=dict(_counted_events(plan, admitted)),
     )
+
+
+def _counted_events(plan: Plan, run: AdmittedRun) -> Iterator[tuple[str, tuple[Counted, ...]]]:
+    stage = run.description.stage
+    for rule in plan.requirements_in(stage) if stage in plan.stages else ():
+        if rule.statistic == "count" and metric_named(rule.metric).kind is Kind.EVENT:
+            yield rule.id, tuple(islice(counted_readings(plan, rule, run), _MOST_EVENTS))
 
 
 def _matrices(run: AdmittedRun) -> Iterator[Matrix]:

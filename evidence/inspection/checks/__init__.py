@@ -72,6 +72,11 @@ def checks_for(hardware: Hardware) -> list[Check]:
     return [check for text in texts for check in _checks_in(text)]
 
 
+def checks_of_logs() -> list[Check]:
+    """These are the same for all hardware."""
+    return _checks_in(_TEMPLATES.get_template("logs.yaml.j2").render())
+
+
 @lru_cache(maxsize=32)
 def _checks_in(text: str) -> list[Check]:
     return [_check(entry) for entry in load_tree(text).root["checks"]]

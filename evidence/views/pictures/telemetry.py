@@ -94,7 +94,9 @@ def section(
     *,
     only: Sequence[str] = (),
     columns: int = 600,
+    limits: Sequence[float] = (),
 ) -> Section:
+    """`limits` are a requirement's, for a single panel."""
     traces = [trace for trace in study.traces if trace.node == node and len(trace.lows) > 1]
     cards = in_order(trace.card for trace in traces if trace.card)
     colours = {card.key: COLOURS[n % len(COLOURS)] for n, card in enumerate(cards)}
@@ -105,7 +107,9 @@ def section(
     for title, metrics, note in (panel for panel in PANELS if not only or panel[0] in only):
         own = next(filter(None, ([t for t in traces if t.metric == m] for m in metrics)), [])
         bounds: Sequence[float] = ()
-        if title == "Temperature" and (bounds := study.limits.get(node, ())):
+        if limits:
+            bounds, note = limits, "Dashes are the requirement's limit."
+        elif title == "Temperature" and (bounds := study.limits.get(node, ())):
             note = "Dashes are the slowdown temperature that the cards report."
         elif title.startswith("Power") and power_limits:
             bounds = sorted({v for t in power_limits for v in (*t.lows, *t.highs) if v})[-8:]
@@ -138,7 +142,8 @@ def _panel(
         return None
     unit = in_words(traces[0].unit)
     # From zero, so that ordinary jitter does not look like a fault.
-    plot = Plot(min(known) if unit == "°C" else min(0, *known), max([*known, *bounds]), WIDTH, 130)
+    lowest = min([*known, *bounds]) if unit == "°C" else min(0, *known)
+    plot = Plot(lowest, max([*known, *bounds]), WIDTH, 130)
     for trace, line in lines:
         steps, pen = [], "M"
         for column in line:

@@ -1,0 +1,211 @@
+"""The values with which a node broke a requirement, each as a sentence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from evidence.faults import events
+from evidence.faults.parts import Part, Parts
+from evidence.judging.evaluation import Located, RequirementResult, Row
+from evidence.measuring.counted import Counted
+from evidence.plan.requirement import Requirement
+from evidence.plan.wording import capital
+from evidence.units import show_value
+from evidence.views.pictures.review import likely_causes
+from evidence.views.study import Study
+from evidence.views.summary import RunSummary
+
+#: Of one requirement. Its own page lists the rest.
+_MOST_TOLD = 4
+#: An address in any other event may be a switch's, a bridge's or an adapter's.
+_EVENTS_OF_CARDS = ("kernel.xid", "kernel.gpu_lost", "kernel.amdgpu")
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    #: Its raw line.
+    place: Located
+    parts: tuple[Part, ...] = ()
+    #: What is usually done about it.
+    request: str = ""
+
+
+@dataclass(frozen=True)
+class Fault:
+    rule: Requirement
+    #: The worst value.
+    row: Row
+    sentences: list[Sentence]
+    #: How many more there are.
+    untold: int
+    #: Of all its sentences, told or not.
+    parts: list[Part]
+    #: What the telemetry shows of the cause.
+    causes: list[str]
+    #: Where other nodes answer for the same values: how far they point at this one.
+    sharing: str
+    #: The nodes to look at besides.
+    others: list[str]
+
+    @property
+    def request(self) -> str:
+        return next((one.request for one in self.sentences if one.request), "")
+
+
+class NodeFaults:
+    def __init__(
+        self, node: str, runs: Sequence[tuple[RunSummary, Study]], repairs: Sequence[datetime]
+    ) -> None:
+        """`runs` are the node's own, and `repairs` the times at which it was repaired."""
+        self._node, self._parts = node, Parts(node, runs, repairs)
+        self._summaries = {summary.run.id: summary for summary, _ in runs}
+        self._studies = {study.run: study for _, study in runs}
+
+    def of(self, rule: Requirement, result: RequirementResult, worst: Row | None) -> Fault | None:
+        """Its broken bounds or, with none, its warnings."""
+        rows = self._own(result.failed) or self._own(result.warned)
+        if not rows:
+            return None
+        rows.sort(key=lambda row: (row != worst, row.kind != "value"))
+        sentences = list({one.text: one for row in rows for one in self.told(rule, row)}.values())
+        summary = self._summaries.get(rows[0].run or "")
+        seen = likely_causes(rows[0], summary) if summary and len(rows[0].nodes) == 1 else []
+        sharing, others = self._sharing(rule, result, rows)
+        return Fault(
+            rule,
+            rows[0],
+            sentences[:_MOST_TOLD],
+            max(len(sentences) - _MOST_TOLD, 0),
+            _common_parts(sentences),
+            [f"{one.text} {one.meaning}" for one in seen if one.kind != "power_cap"],
+            sharing,
+            others,
+        )
+
+    def told(self, rule: Requirement, row: Row) -> Iterator[Sentence]:
+        """A count of events has a sentence for each kind of event."""
+        study = self._studies.get(row.run or "")
+        is_too_many = row.kind == "value" and not rule.needs_some
+        counted = [
+            one
+            for one in (study.counted.get(rule.id, ()) if study and is_too_many else ())
+            if one.nodes == row.nodes
+            if all(one.labels.get(name, text) == text for name, text in row.labels.items())
+            if row.gpu is None or (one.card and one.card.key == row.gpu)
+        ]
+        yield from (self._of_an_event(rule, row, one) for one in counted)
+        if not counted:
+            yield self._of_a_value(rule, row)
+
+    def _own(self, rows: Sequence[Row]) -> list[Row]:
+        return [row for row in rows if self._node in row.nodes]
+
+    def _of_an_event(self, rule: Requirement, row: Row, event: Counted) -> Sentence:
+        card, part = event.card, None
+        if row.nodes == (self._node,):
+            labels = event.labels | ({"bus_id": card.bus_id} if card and card.bus_id else {})
+            part = self._parts.labelled(rule.metric, labels, row.run)
+            if card and not part:
+                part = self._parts.card(card.uuid or card.bus_id or card.key, row.run)
+                is_known = part.uuid or card.index or rule.metric in _EVENTS_OF_CARDS
+                part = part if is_known else Part(f"Device {card.key}")
+        text, request = events.in_words(rule.metric, event, part.name if part else "")
+        place = Located(run=row.run, **vars(event.source))
+        return Sentence(text, place, (part,) if part else (), request)
+
+    def _of_a_value(self, rule: Requirement, row: Row) -> Sentence:
+        value, parts = show_value(row.value, row.unit), self._parts_of(rule, row)
+        detail = f" ({row.detail})" if row.detail else ""
+        if row.kind == "spread":
+            return Sentence(f"The results differ by {value}, {row.detail}.", row, parts)
+        if row.kind == "across":
+            return Sentence(f"Over all nodes together, the result is {value}{detail}.", row)
+        if not row.run:
+            return Sentence(f"The answer that the parties signed is {value}.", row)
+        if len(parts) == 2:
+            subject = f"The link from {parts[0].name.lower()} to {parts[1].name.lower()}"
+        elif rule.subjects == "node_pair" and row.src and row.dst:
+            subject = f"The link from {row.src} to {row.dst}"
+        elif len(row.nodes) > 1:
+            subject = f"The test of {len(row.nodes):,} nodes together"
+        else:
+            subject = parts[0].name if parts else "The node"
+        split = ", ".join(
+            f"{name.replace('_', ' ')} {row.labels[name]}"
+            for name in rule.by
+            if row.labels.get(name) and row.labels[name] not in subject.split()
+        )
+        if parts and len(parts) == 1:
+            detail = _without_the_part(row)
+        if rule.statistic == "count":
+            said = f"has a count of {value}"
+        elif rule.statistic == "increase":
+            said = f"counted {value} more during the run"
+        elif isinstance(row.value, str):
+            said = f"reported “{row.value[:200]}”"
+        else:
+            said = f"measured {value}"
+        where = f", at {split}" if split else ""
+        return Sentence(f"{capital(subject)} {said}{detail}{where}.", row, parts)
+
+    def _parts_of(self, rule: Requirement, row: Row) -> tuple[Part, ...]:
+        if row.node != self._node or row.kind == "across":
+            return ()
+        ends = (row.src, row.dst) if rule.subjects == "gpu_pair" else ()
+        names = [name for name in ends if name] or [row.gpu or row.labels.get("gpu")]
+        if cards := [self._parts.card(name, row.run) for name in names if name]:
+            return tuple(cards)
+        part = self._parts.labelled(rule.metric, row.labels, row.run)
+        return (part,) if part else ()
+
+    def _sharing(
+        self, rule: Requirement, result: RequirementResult, rows: Sequence[Row]
+    ) -> tuple[str, list[str]]:
+        if any(len(row.nodes) == 1 for row in rows):
+            return "", []
+        if rule.subjects == "node_pair" and (pairs := [r for r in rows if r.kind == "value"]):
+            return self._of_pairs(result, pairs)
+        row = rows[0]
+        if row.kind != "spread" or not row.node:
+            return "All of these nodes answer for it. It does not show which is at fault.", []
+        if row.node == self._node:
+            return "All the nodes that are compared answer for it. This one is the lowest.", []
+        return "All the nodes that are compared answer for it. Another is the lowest.", [row.node]
+
+    def _of_pairs(self, result: RequirementResult, bad: Sequence[Row]) -> tuple[str, list[str]]:
+        def partners(rows: Sequence[Row]) -> list[str]:
+            return list(dict.fromkeys(n for row in rows for n in row.nodes if n != self._node))
+
+        others = partners(bad)
+        tested = partners([row for row in self._own(result.values) if row.kind == "value"])
+        if len(tested) == 1:
+            return "It was tested with one node only, so either end may be at fault.", others
+        if len(others) == len(tested):
+            words = f"It falls short with all {len(tested)} nodes that it was tested with"
+            return f"{words}, which points to this node.", []
+        words = f"It falls short with {len(others)} of the {len(tested)} nodes it was tested with"
+        return f"{words}, so the fault may lie at the other end or in between.", others
+
+
+def _without_the_part(row: Row) -> str:
+    """A row's detail opens with the labels of its part, which the sentence has named already."""
+    first, _, rest = row.detail.partition("; ")
+    named = {f"{'card' if name == 'gpu' else name} {text}" for name, text in row.labels.items()}
+    naming = ("device ", "port ", "interface ", "serial ", "card ", "slot ", "sensor ")
+    kept = [one for one in first.split(", ") if not (one in named and one.startswith(naming))]
+    detail = "; ".join(filter(None, (", ".join(kept), rest)))
+    return f" ({detail})" if detail else ""
+
+
+def _common_parts(sentences: Sequence[Sentence]) -> list[Part]:
+    """Of a bad link's two cards, the one that is in more bad links, or else both."""
+    counts = Counter(part for one in sentences for part in one.parts)
+    blamed = (
+        part
+        for one in sentences
+        for part in one.parts
+        if counts[part] == max(counts[end] for end in one.parts)
+    )
+    return list(dict.fromkeys(blamed))
