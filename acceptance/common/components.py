@@ -1,11 +1,15 @@
 """Template tags for markup that many pages repeat. `docs/contributing.md` lists them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django import template
 from django.template.defaulttags import CsrfTokenNode
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString
+
+from evidence.hosts import name_some
 
 register = template.Library()
 
@@ -18,6 +22,7 @@ SYMBOLS = {
     "awaited": "○",
     "neutral": "",
 }
+_MOST_NODES = 8
 
 
 def _shape(symbol: str) -> str:
@@ -69,3 +74,15 @@ def post_button(
 @register.filter
 def at_line(path: str, line: int | None) -> str:
     return f"{path}, line {line}" if line else path
+
+
+@register.filter
+def node_links(names: str | Sequence[str], trial: Any) -> str:
+    """The first few nodes by name, each a link to its page if it has one."""
+    names = [names] if isinstance(names, str) else list(names)
+    links = [escape(name) for name in names]
+    for place, name in enumerate(names[:_MOST_NODES]):
+        if node := trial.node_named(name):
+            address = reverse("node", args=[trial.id, node])
+            links[place] = format_html('<a href="{}">{}</a>', address, name)
+    return SafeString(name_some(links, _MOST_NODES))

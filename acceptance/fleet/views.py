@@ -1,35 +1,24 @@
 """The fleet, one measure, and one device. These pages read what the worker prepared."""
 
-from collections import defaultdict
-from datetime import datetime
-from typing import Any
-
 from django.db.models import Count, Q
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 
 from acceptance.common.views import page_of
-from acceptance.fleet import finder, store
-from acceptance.fleet.models import StoredRow
+from acceptance.fleet import finder
+from acceptance.fleet.devices import device_history, maintenance_of
 from acceptance.fleet.services.surveys import SURVEY
 from acceptance.review.models import Finding
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.models import Trial
 from evidence.fleet.sheets import LAYERS
 from evidence.views.pictures import fleet as pictures
-from evidence.views.pictures.drawing import Section, titled
 
 _LAYERS = {
     "component": "One part at a time",
     "platform": "The parts together: collectives, storage and checkpoints",
     "workload": "The job that it was bought for",
 }
-_MOST_ROWS, _MOST_CHARTS = 1500, 12
-
-
-def _events(trial: Trial, nodes: set[str] | None = None) -> list[pictures.Event]:
-    events = trial.maintenance.values_list("at", "kind", "nodes")
-    return [(at, kind) for at, kind, own in events if nodes is None or nodes & {*own}]
 
 
 @trial_page
@@ -70,61 +59,17 @@ def measure(visit: Visit, key: str) -> HttpResponse:
     return visit.render(
         "fleet/measure.html",
         "fleet",
-        **pictures.shown(survey, _events(trial)),
+        **pictures.shown(survey, maintenance_of(trial)),
         outcomes={node: outcome for one in assessed for node, outcome in one.items()},
     )
 
 
 @trial_page
 def device(visit: Visit, key: str) -> HttpResponse:
-    rows = store.rows_of(visit.trial).filter(device=key).order_by("-sheet__at")[:_MOST_ROWS]
-    found = [store.as_json(row) for row in rows][::-1]
-    node = found[-1]["nodes"][0] if found and found[-1]["kind"] == "gpu" else key
-    cards = StoredRow.objects.filter(sheet__trial=visit.trial, sheet__kind="gpu", nodes=f" {node} ")
-    seen = list(dict(cards.order_by("sheet__at").values_list("device", "name")).items())
-    if not found and not seen:
+    """A card or a pair. A node's history is on its own page."""
+    trial, query = visit.trial, visit.request.GET
+    if key in trial.node_names:
+        return redirect(reverse("node", args=[trial.id, key], query=query))
+    if (found := device_history(trial, key, query.get("measure"))) is None:
         raise Http404
-    holders = {name: own for own, name in seen}
-    rounds = [one for one in found if not one["baseline"]]
-    events = _events(visit.trial, {node for one in found for node in one["nodes"]})
-    return visit.render(
-        "fleet/device.html",
-        "fleet",
-        key=key,
-        latest=next(reversed(rounds or found), None),
-        places=list({one["name"]: None for one in found}),
-        first=rounds[0]["at"] if rounds else None,
-        has_baseline=len(rounds) < len(found),
-        cards=sorted((name, own, holders[name] != own) for own, name in seen),
-        is_gone=any(own == key and holders[name] != own for own, name in seen),
-        drifts=visit.trial.drifts.filter(device=key).select_related("finding"),
-        section=_charts(found, events, visit.request.GET.get("measure")),
-        rounds=rounds[:-21:-1],
-    )
-
-
-def _charts(
-    found: list[dict[str, Any]], events: list[pictures.Event], first: str | None
-) -> Section:
-    lines: dict[str, list[tuple[datetime, float]]] = defaultdict(list)
-    titles, baselines = {}, {}
-    for one in found:
-        for result in (result for result in one["results"] if result["value"] is not None):
-            titles[result["measure"]] = titled(result["title"], result["unit"])
-            if one["baseline"]:
-                baselines[result["measure"]] = result["value"]
-            else:
-                lines[result["measure"]].append(
-                    (datetime.fromisoformat(one["at"]), result["value"])
-                )
-    charts = [
-        pictures.history(
-            titles[key],
-            "Dashes are its baseline." if key in baselines else "It has no baseline.",
-            [lines[key]],
-            events,
-            baselines.get(key),
-        )
-        for key in sorted(lines, key=lambda key: key != first)[:_MOST_CHARTS]
-    ]
-    return Section("Its own history", charts, "Upright lines are maintenance of its node.")
+    return visit.render("fleet/device.html", "fleet", device=found)

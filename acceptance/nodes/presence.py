@@ -1,10 +1,11 @@
 """What people are shown of each agent, and of a part while it runs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 from django.db.models import F, Q
 
@@ -24,6 +25,8 @@ class Presence:
     runs: int
     #: Runs that it numbered and the portal does not have.
     missing: list[str]
+    #: The trial or round of each run that it is recording.
+    trials: dict[str, UUID]
 
     @property
     def is_silent(self) -> bool:
@@ -35,21 +38,25 @@ def _link(opening: str) -> Link:
     return Link.of(opening.encode())
 
 
-def presences(trial: Trial) -> list[Presence]:
+def presences(trial: Trial, is_wanted: Callable[[str], bool] | None = None) -> list[Presence]:
     """Those that need attention come first. An open page asks for this every few seconds."""
     parts = Part.objects.filter(agent__trial=trial).annotate(
         is_open=Q(closing_text="", run__manifest__isnull=True)
     )
+    agents = trial.agents.annotate(revoked_at=F("token__revoked_at"))
+    if is_wanted:
+        names = [name for name in trial.agents.values_list("node", flat=True) if is_wanted(name)]
+        agents = agents.filter(node__in=names)
+        parts = parts.filter(Q(agent__node__in=names) | Q(node__in=names))
     sent: dict[Any, list[Any]] = defaultdict(list)
     chains: dict[str, list[Link]] = defaultdict(list)
     for part in parts.values_list(
-        "agent_id", "run__name", "opening_text", "last_seen", "is_open", named=True
+        "agent_id", "run__name", "run__trial", "opening_text", "last_seen", "is_open", named=True
     ):
         sent[part.agent_id].append(part)
         chains[_link(part.opening_text).spool].append(_link(part.opening_text))
     # A node that was set up afresh is enrolled anew, and is still one node.
     enrolments: dict[tuple[str, str], list[Agent]] = defaultdict(list)
-    agents = trial.agents.annotate(revoked_at=F("token__revoked_at"))
     for enrolled in agents.order_by("node", "token__created_at"):
         enrolments[enrolled.party, enrolled.node].append(enrolled)
     found, silent_before = [], Part.silent_before()
@@ -66,7 +73,8 @@ def presences(trial: Trial) -> list[Presence]:
             if last < count:
                 missing.append(not_here(latest.node, last + 1, count))
         recording = {one.run__name: one.last_seen < silent_before for one in own if one.is_open}
-        found.append(Presence(latest, recording, len(own), missing))
+        trials = {one.run__name: one.run__trial for one in own if one.is_open}
+        found.append(Presence(latest, recording, len(own), missing, trials))
     return sorted(found, key=lambda one: not (one.is_silent or one.missing))
 
 

@@ -30,6 +30,7 @@ class Sentence:
     parts: tuple[Part, ...] = ()
     #: What is usually done about it.
     request: str = ""
+    is_an_event: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Fault:
     sentences: list[Sentence]
     #: How many more there are.
     untold: int
-    #: Of all its sentences, told or not.
-    parts: list[Part]
+    #: The parts at fault, each with its first sentence, told or not.
+    parts: dict[Part, Sentence]
     #: What the telemetry shows of the cause.
     causes: list[str]
     #: Where other nodes answer for the same values: how far they point at this one.
@@ -78,7 +79,7 @@ class NodeFaults:
             rows[0],
             sentences[:_MOST_TOLD],
             max(len(sentences) - _MOST_TOLD, 0),
-            _common_parts(sentences),
+            _blamed(sentences),
             [f"{one.text} {one.meaning}" for one in seen if one.kind != "power_cap"],
             sharing,
             others,
@@ -113,7 +114,7 @@ class NodeFaults:
                 part = part if is_known else Part(f"Device {card.key}")
         text, request = events.in_words(rule.metric, event, part.name if part else "")
         place = Located(run=row.run, **vars(event.source))
-        return Sentence(text, place, (part,) if part else (), request)
+        return Sentence(text, place, (part,) if part else (), request, is_an_event=True)
 
     def _of_a_value(self, rule: Requirement, row: Row) -> Sentence:
         value, parts = show_value(row.value, row.unit), self._parts_of(rule, row)
@@ -199,13 +200,12 @@ def _without_the_part(row: Row) -> str:
     return f" ({detail})" if detail else ""
 
 
-def _common_parts(sentences: Sequence[Sentence]) -> list[Part]:
+def _blamed(sentences: Sequence[Sentence]) -> dict[Part, Sentence]:
     """Of a bad link's two cards, the one that is in more bad links, or else both."""
     counts = Counter(part for one in sentences for part in one.parts)
-    blamed = (
-        part
-        for one in sentences
-        for part in one.parts
-        if counts[part] == max(counts[end] for end in one.parts)
-    )
-    return list(dict.fromkeys(blamed))
+    blamed: dict[Part, Sentence] = {}
+    for sentence in sentences:
+        for part in sentence.parts:
+            if counts[part] == max(counts[end] for end in sentence.parts):
+                blamed.setdefault(part, sentence)
+    return blamed

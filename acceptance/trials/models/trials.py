@@ -1,12 +1,14 @@
 """A trial, its parties and its comments, and what stays of it."""
 
 import uuid
+from functools import cached_property
 
 from django.conf import settings
 from django.db import models
 
 from acceptance.accounts.models import Organisation
 from acceptance.common import clock
+from evidence.hosts import HostNames
 from evidence.plan.schedule import Schedule
 
 
@@ -55,6 +57,21 @@ class Trial(models.Model):
     def has_fleet(self) -> bool:
         several = self.plan is not None and self.plan.plan.system.nodes.count > 1
         return self.parent_id is None and (several or self.is_scheduled)
+
+    @cached_property
+    def node_names(self) -> tuple[str, ...]:
+        """Those that have a page: the plan's, and any other that was judged."""
+        planned = self.plan.plan.system.nodes.names if self.plan else ()
+        judged = self.evaluation.brief.nodes if self.evaluation else {}
+        return tuple(dict.fromkeys((*planned, *judged)))
+
+    @cached_property
+    def _host_names(self) -> HostNames:
+        return HostNames(self.node_names)
+
+    def node_named(self, printed: str) -> str | None:
+        """The node that a tool or a person means."""
+        return self._host_names.find(printed)
 
     @property
     def sides(self) -> dict[str, "Party"]:

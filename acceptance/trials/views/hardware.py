@@ -7,7 +7,6 @@ from django.http import Http404, HttpResponse
 
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted
-from acceptance.common.views import page_of
 from acceptance.trials import studies
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.evaluation import summaries_of
@@ -29,24 +28,14 @@ def _evaluation(visit: Visit) -> Evaluation:
     return visit.trial.evaluation
 
 
-def _address(change: Change) -> str:
+def address_of(change: Change) -> str:
     return digest(change.model_dump())[:16]
-
-
-@trial_page
-def index(visit: Visit) -> HttpResponse:
-    result = visit.trial.evaluation.result if visit.trial.evaluation else None
-    nodes = sorted(result.nodes.items(), key=lambda pair: pair[1].rank) if result else []
-    changes = [(change, _address(change)) for change in result.changes] if result else []
-    return visit.render(
-        "hardware/index.html", "nodes", page=page_of(visit.request, nodes), changes=changes
-    )
 
 
 @trial_page
 def equivalence(visit: Visit, address: str) -> HttpResponse:
     change = next(
-        (one for one in _evaluation(visit).result.changes if _address(one) == address), None
+        (one for one in _evaluation(visit).result.changes if address_of(one) == address), None
     )
     if change is None:
         raise Refused("The evidence has changed since. Open the Nodes page again.")
@@ -64,7 +53,7 @@ def equivalence(visit: Visit, address: str) -> HttpResponse:
     )
 
 
-def _compared(visit: Visit, taken: list[hardware.Snapshot]) -> dict[str, object]:
+def compared(visit: Visit, taken: list[hardware.Snapshot]) -> dict[str, object]:
     if len(taken) < 2:
         return {}
     by_id = {snapshot.id: snapshot for snapshot in taken}
@@ -72,22 +61,6 @@ def _compared(visit: Visit, taken: list[hardware.Snapshot]) -> dict[str, object]
     second = by_id.get(visit.request.GET.get("second", ""), taken[-1])
     differences = list(hardware.differences(first, second))
     return {"snapshots": taken, "first": first, "second": second, "differences": differences}
-
-
-@trial_page
-def node(visit: Visit, name: str) -> HttpResponse:
-    evaluation = _evaluation(visit)
-    if name not in evaluation.result.nodes:
-        raise Http404
-    review = studies.node_review(evaluation, name)
-    changes = [change for change in evaluation.result.changes if name in change.first_runs]
-    return visit.render(
-        "hardware/node.html",
-        "nodes",
-        review=review,
-        changes=changes,
-        **_compared(visit, review.snapshots),
-    )
 
 
 @trial_page
@@ -117,7 +90,7 @@ def card(visit: Visit, uuid: str) -> HttpResponse:
             for one in summaries[name].observations
             if uuid in one.cards
         ],
-        **_compared(visit, taken),
+        **compared(visit, taken),
     )
 
 

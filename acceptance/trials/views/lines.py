@@ -8,12 +8,16 @@ from typing import Any
 from django.http import HttpRequest
 
 from acceptance.common import blobs
+from acceptance.trials.models import RunFile, Trial
 from evidence.errors import EvidenceError
 from evidence.formats import raw_lines
+from evidence.judging.evaluation import Located
 
 LINES_PER_PAGE = 200
 #: Of a line with more redraws, this many are shown at once.
 REDRAWS = 40
+#: A line of a larger file takes too long to find for a page that quotes several.
+_LARGEST_QUOTED_BYTES, _LONGEST_QUOTE = 2**25, 500
 _NUMBER = re.compile(r"(?<![\w.])\d{1,15}(?:\.\d{1,15})?(?![\d.]*%)")
 
 
@@ -66,6 +70,30 @@ def lines_asked(
         "earlier": max(first - LINES_PER_PAGE, 1) if first > 1 else None,
         "later": lines[-1][0] if len(lines) > LINES_PER_PAGE else None,
     }
+
+
+def quoted(trial: Trial, place: Located) -> list[str]:
+    """The line of a value, after its table's headings. Nothing of a withheld file."""
+    files = RunFile.objects.filter(run__trial=trial, run__name=place.run, withheld_until=None)
+    file = files.filter(path=place.file, size__lte=_LARGEST_QUOTED_BYTES).first()
+    if file is None or place.line is None:
+        return []
+    is_a_table = re.search(r"\.(csv|tsv)(\.\w+)?$", place.path, re.IGNORECASE)
+    numbers = dict.fromkeys((1, place.line) if is_a_table else (place.line,))
+    try:
+        path = blobs.verified_path(file.sha256)
+        found = [raw_lines(path, first=n, count=1, member=place.member) for n in numbers]
+    except (EvidenceError, blobs.CorruptBlob):
+        return []
+    value = str(getattr(place, "value", ""))
+    return [_redraw_with(text, value) for own in found for _, text in own]
+
+
+def _redraw_with(text: str, value: str) -> str:
+    """Or else the last."""
+    redraws = text.strip().split("\r")
+    place = _first_holding(redraws, float(value)) if _NUMBER.fullmatch(value) else None
+    return redraws[-1 if place is None else place].strip()[:_LONGEST_QUOTE]
 
 
 def _number_asked(request: HttpRequest, key: str) -> int:

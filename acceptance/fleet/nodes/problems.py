@@ -1,0 +1,168 @@
+"""One node against each requirement: what it broke, and what it lacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from acceptance.fleet.nodes.verdicts import Basis
+from acceptance.review.models import Finding
+from acceptance.trials import studies
+from acceptance.trials.matrix import MatrixRow, problems_first
+from acceptance.trials.models import Trial
+from acceptance.trials.snapshot import Snapshot
+from acceptance.trials.views.lines import quoted
+from evidence.doubts import Reason
+from evidence.faults.charts import chart
+from evidence.faults.parts import Part
+from evidence.faults.sentences import Fault, NodeFaults, Sentence
+from evidence.judging.by_node import NodeResult, results_by_node
+from evidence.judging.evaluation import StatedDoubt, Verdict
+from evidence.plan.wording import stage_title
+from evidence.runs.record import Repair
+from evidence.views.pictures.drawing import Section
+from evidence.views.pictures.review import NodeReview, of_node
+
+#: Beyond these, a fault has its sentences and links, but no chart or quoted line.
+_MOST_ILLUSTRATED = 8
+
+
+@dataclass(frozen=True)
+class Check:
+    """One requirement on this node."""
+
+    basis: Basis
+    row: MatrixRow
+    own: NodeResult
+
+
+@dataclass(frozen=True)
+class Problem:
+    number: int
+    check: Check
+    fault: Fault
+    #: Each with the raw lines that it quotes.
+    sentences: list[tuple[Sentence, list[str]]]
+    chart: Section | None
+    finding: Finding | None
+
+
+@dataclass(frozen=True)
+class Lack:
+    trial: Trial
+    doubt: StatedDoubt
+    #: Those that it holds up.
+    requirements: list[MatrixRow] = field(default_factory=list)
+
+    @property
+    def titles(self) -> list[str]:
+        return [f"{row.requirement.id} {row.title}" for row in self.requirements]
+
+    @property
+    def message(self) -> str:
+        """The engine's names every node that lacks the same."""
+        doubt = self.doubt
+        if doubt.reason is Reason.MISSING_RUN and len(doubt.nodes) > 1:
+            return f"The stage “{stage_title(doubt.stage)}” still needs a valid run on this node."
+        return doubt.message
+
+
+class Examined:
+    """Reads the node's own runs, and no others."""
+
+    def __init__(self, bases: Sequence[Basis], node: str) -> None:
+        self.node = node
+        self.checks: list[Check] = []
+        self.problems: list[Problem] = []
+        self.repairs: list[Repair] = []
+        self.reviews: list[tuple[Basis, NodeReview]] = []
+        self._lacks: dict[str, Lack] = {}
+        for basis in bases:
+            self._examine(basis)
+        self.checks.sort(key=lambda check: check.own.verdict.rank)
+        self.problems.sort(key=lambda one: (one.check.own.verdict.rank, bool(one.fault.sharing)))
+
+    @property
+    def lacks(self) -> list[Lack]:
+        return list(self._lacks.values())
+
+    @property
+    def failures(self) -> list[Problem]:
+        return [one for one in self.problems if one.check.own.verdict is Verdict.FAIL]
+
+    @property
+    def parts(self) -> list[tuple[Part, list[tuple[Problem, Sentence]]]]:
+        """Those that the failures point to, the one with most first."""
+        found: dict[Part, list[tuple[Problem, Sentence]]] = {}
+        for problem in self.failures:
+            for part, sentence in problem.fault.parts.items():
+                found.setdefault(part, []).append((problem, sentence))
+        return sorted(found.items(), key=lambda pair: -len(pair[1]))
+
+    @property
+    def failures_of_no_part(self) -> list[Problem]:
+        return [one for one in self.failures if not one.fault.parts]
+
+    def sentence(self, verdict: Verdict | None, *, has_runs: bool) -> str:
+        """ "gpu-03 failed 2 of 10 requirements, and lacks evidence for 1."."""
+        node, total = self.node, self._count(*set(Verdict) - {Verdict.INFO})
+        failed, lacking = self._count(Verdict.FAIL), self._count(Verdict.INSUFFICIENT)
+        of_all = "the requirement" if total == 1 else f"{failed or lacking} of {total} requirements"
+        if verdict is None:
+            return f"{node} has not been checked yet."
+        if failed:
+            also = f", and lacks evidence for {lacking}" if lacking and total > 1 else ""
+            return f"{node} failed {of_all}{also}."
+        if verdict.passes:
+            warned = self._count(Verdict.WARN)
+            passed = "the requirement" if total == 1 else f"all {total} requirements"
+            return f"{node} passed {passed}" + (f", {warned} with a warning." if warned else ".")
+        if verdict is Verdict.INSUFFICIENT and not has_runs:
+            return f"{node} has no run yet, so it lacks evidence."
+        if lacking:
+            return f"{node} lacks evidence for {of_all}."
+        return f"{node}: {verdict.words.lower()}."
+
+    def _count(self, *verdicts: Verdict) -> int:
+        return len({one.row.requirement.id for one in self.checks if one.own.verdict in verdicts})
+
+    def _examine(self, basis: Basis) -> None:
+        node, evaluation = self.node, basis.evaluation
+        plan, runs = evaluation.plan_version.plan, studies.runs_of(evaluation, node)
+        recorded = Snapshot.of(evaluation).record.all(Repair)
+        repairs = [one for one in recorded if plan.host_names.spelt(one.node) == node]
+        self.repairs += repairs
+        self.reviews.append((basis, of_node(plan, evaluation.result, node, runs)))
+        faults = NodeFaults(node, runs, [repair.at for repair in repairs])
+        by_run = {study.run: study for _, study in runs}
+        for row in problems_first(basis.rows):
+            assert row.result
+            own = results_by_node(row.requirement, row.result, only=node).get(node)
+            if own is None:
+                continue
+            self.checks.append(check := Check(basis, row, own))
+            if own.verdict is Verdict.INFO:
+                continue
+            for doubt in (one for one in row.result.missing if node in one.nodes):
+                lack = Lack(basis.trial, doubt)
+                held_up = self._lacks.setdefault(lack.message, lack).requirements
+                if not held_up or held_up[-1] is not row:
+                    held_up.append(row)
+            if fault := faults.of(row.requirement, row.result, own.row):
+                number = len(self.problems) + 1
+                is_illustrated = number <= _MOST_ILLUSTRATED
+                study = by_run.get(fault.row.run or "")
+                drawn = is_illustrated and chart(plan, row.requirement, row.result, node, study)
+                self.problems.append(_problem(number, check, fault, drawn or None))
+
+
+def _problem(number: int, check: Check, fault: Fault, drawn: Section | None) -> Problem:
+    trial, is_quoted = check.basis.trial, number <= _MOST_ILLUSTRATED
+    findings = trial.findings.filter(requirement_id=fault.rule.id, kind=Finding.Kind.FAILURE)
+    # Like values of one file need one line to show what they look like. Each event has its own.
+    lines = [
+        quoted(trial, one.place) if is_quoted and (place == 0 or one.is_an_event) else []
+        for place, one in enumerate(fault.sentences)
+    ]
+    finding = findings.filter(resolved_at=None).only("number", "trial").last()
+    return Problem(
+        number, check, fault, list(zip(fault.sentences, lines, strict=True)), drawn, finding
+    )

@@ -1,0 +1,99 @@
+"""What to do next about one node."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from acceptance.common.tags import raw_line_url
+from acceptance.fleet.nodes.problems import Examined, Lack
+from acceptance.signing.models import Proposal
+from acceptance.trials.models import Trial
+from acceptance.trials.services.joint import proposals_of
+from evidence.doubts import Reason
+from evidence.plan.wording import stage_title
+
+_MENDED_BY_A_FILE = (Reason.NO_DATA, Reason.MISSING_SUBJECT, Reason.GAP, Reason.TOO_FEW_SAMPLES)
+_MOST_STEPS = 3
+_REPEAT = "Repeat the stage"
+
+
+@dataclass(frozen=True)
+class Step:
+    words: str
+    button: str
+    url: str
+    #: A viewer is told of it, but has no button.
+    needs_an_engineer: bool = True
+
+
+def steps_for(trial: Trial, examined: Examined) -> list[Step]:
+    """The first is the one to take now."""
+    steps = [
+        *_of_failures(trial, examined),
+        *(_for_a_lack(examined, one) for one in examined.lacks),
+    ]
+    by_url: dict[str, Step] = {}
+    for step in steps:
+        by_url.setdefault(step.url, step)
+    return list(by_url.values())[:_MOST_STEPS]
+
+
+def _of_failures(trial: Trial, examined: Examined) -> Iterator[Step]:
+    node, failures = examined.node, examined.failures
+    proposed = proposals_of(trial).filter(kind="repair", state=Proposal.State.OPEN)
+    if repair := next((one for one in proposed if one.content["node"] == node), None):
+        words = f"A repair of {node} is proposed, and waits for the {repair.awaited[0]} to agree."
+        yield Step(words, "See the proposal", _url("runs", trial), needs_an_engineer=False)
+    if not failures:
+        return
+    first, own = failures[0], [one for one in failures if not one.fault.others]
+    if not own:
+        other = first.fault.others[0]
+        words = f"Look at {other} before anything is changed on this node."
+        yield Step(words, f"Open {other}", _url("node", trial, other), needs_an_engineer=False)
+    if not repair:
+        advice = next((one.fault.request for one in own if one.fault.request), "")
+        if not advice:
+            advice = "Find the cause and mend it." if own else "If the cause is here, mend it."
+        if trial.is_scheduled or trial.parent:
+            words = f"{advice} Then enter the work. The next round checks the node again."
+            yield Step(words, "Enter maintenance", _url("maintenance", trial.parent or trial))
+        else:
+            words = f"{advice} Then record the repair: until then, no good run outweighs this one."
+            yield Step(words, "Record a repair", _url("repair", trial, node=node))
+    if finding := first.finding:
+        words = f"Discuss the cause in finding {finding.number}, where each party takes a position."
+        url = _url("finding", first.check.basis.trial, finding.number)
+        yield Step(words, "Open the finding", url, needs_an_engineer=False)
+
+
+def _for_a_lack(examined: Examined, lack: Lack) -> Step:
+    trial, doubt, stage = lack.trial, lack.doubt, stage_title(lack.doubt.stage)
+    if not doubt.stage:
+        words = "One party answers the question, and the other countersigns."
+        return Step(words, "See the question", _url("workload", trial), needs_an_engineer=False)
+    if doubt.reason is Reason.BEFORE_AGREEMENT:
+        words = "Have both parties admit the runs from before the plan was agreed, or repeat them."
+        return Step(words, "See the earlier runs", _url("admit", trial), needs_an_engineer=False)
+    if doubt.reason is Reason.WITHHELD and doubt.run:
+        words = "The party that withholds the file can release it, or offer a derived one."
+        return Step(words, "See the file", raw_line_url(doubt, trial), needs_an_engineer=False)
+    if doubt.run and doubt.reason in _MENDED_BY_A_FILE:
+        words = f"Add the missing output to run {doubt.run}."
+        return Step(words, "Add the missing file", _url("run", trial, doubt.run) + "#add-files")
+    if doubt.run:
+        words = f"Run {doubt.run} cannot pass as it stands. Its page says what can be done."
+        return Step(words, "Open the run", _url("run", trial, doubt.run), needs_an_engineer=False)
+    url = _url("new-run", trial, stage=doubt.stage, nodes=examined.node)
+    if any({"all", doubt.stage} & set(repair.stages) for repair in examined.repairs):
+        return Step(f"Repeat the stage “{stage}”, now that the node is repaired.", _REPEAT, url)
+    if doubt.reason is Reason.CHANGED_SYSTEM:
+        return Step(f"Repeat the stage “{stage}”, since the node has changed.", _REPEAT, url)
+    return Step(f"Run the stage “{stage}” on this node, and add its output.", "Add a run", url)
+
+
+def _url(name: str, trial: Trial, *arguments: object, **query: str) -> str:
+    url = reverse(name, args=[trial.id, *arguments])
+    return f"{url}?{urlencode(query)}" if query else url
