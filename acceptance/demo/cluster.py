@@ -57,6 +57,7 @@ class Cluster:
             heat = 70 + (1 - own) * 250 if n < 32 else 52 + self._own[n - 32, gpu] * 90 - 90
             yield "burn.rate", self._noisy((290 if n < 32 else 720) * own), "TFLOP/s", *card
             yield "gpu.temperature", self._noisy(heat, 0.02)[:2], "degC", *card
+            yield "gpu.serial", f"16521{is_new:d}00{n + 1:03}{gpu:02}", "", *card
             yield "gpu.power", self._noisy(395 if n < 32 else 690), "W", *card
             yield "gpu.sm_clock", round((1380 if n < 32 else 1750) * own), "MHz", *card
 

@@ -72,7 +72,7 @@ class ServerTrial(Example):
 
 def stage_outputs(server: Server, stage: str, start: datetime) -> dict[str, str]:
     stages: dict[str, Callable[[], dict[str, str]]] = {
-        "inventory": lambda: {"topology.txt": server.topology()},
+        "inventory": lambda: {"topology.txt": server.topology(), "slots.csv": server.slots()},
         "diagnostics": lambda: {"dcgm.txt": server.diagnostics()},
         "load": lambda: {
             "gpu-burn.log": server.burn_log(),

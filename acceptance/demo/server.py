@@ -44,6 +44,14 @@ class Server:
     def card_list(self) -> str:
         return "".join(f"GPU {card}: {MODEL} (UUID: {self.uuid(card)})\n" for card in CARDS)
 
+    def slots(self) -> str:
+        rows = (
+            f"{card}, {self.uuid(card)}, 00000000:{BUSES[card].upper()}:00.0, "
+            f"165{self._noise(f'serial {card}').randrange(10**10):010}"
+            for card in CARDS
+        )
+        return _text(["index, uuid, pci.bus_id, serial", *rows])
+
     def topology(self) -> str:
         lines = ["\t" + "\t".join(f"GPU{card}" for card in CARDS) + "\tCPU Affinity\tNUMA Affinity"]
         for src in CARDS:

@@ -16,10 +16,10 @@ from evidence.views.study import Study
 def chart(
     plan: Plan, rule: Requirement, result: RequirementResult, node: str, study: Study | None
 ) -> Section | None:
-    """`study` is of the run with the worst value."""
+    """With no heading. `study` is of the run with the worst value."""
     drawn = study and (_over_time(rule, node, study) or _of_links(plan, rule, node, study))
     if drawn:
-        return drawn
+        return replace(drawn, title="", lead="")
     own = tuple(row for row in result.values if node in row.nodes and row.kind == "value")
     if len(own) > 1 and (picture := judged_values(rule, result.model_copy(update={"values": own}))):
         return Section("", [replace(picture, title="This node's values")])

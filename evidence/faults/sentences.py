@@ -34,6 +34,16 @@ class Sentence:
 
 
 @dataclass(frozen=True)
+class Sharing:
+    """How far values that several nodes answer for point to this one."""
+
+    words: str
+    points_here: bool = False
+    #: The nodes to look at besides.
+    others: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Fault:
     rule: Requirement
     #: The worst value.
@@ -45,10 +55,11 @@ class Fault:
     parts: dict[Part, Sentence]
     #: What the telemetry shows of the cause.
     causes: list[str]
-    #: Where other nodes answer for the same values: how far they point at this one.
-    sharing: str
-    #: The nodes to look at besides.
-    others: list[str]
+    sharing: Sharing | None
+
+    @property
+    def points_here(self) -> bool:
+        return self.sharing is None or self.sharing.points_here
 
     @property
     def request(self) -> str:
@@ -73,7 +84,6 @@ class NodeFaults:
         sentences = list({one.text: one for row in rows for one in self.told(rule, row)}.values())
         summary = self._summaries.get(rows[0].run or "")
         seen = likely_causes(rows[0], summary) if summary and len(rows[0].nodes) == 1 else []
-        sharing, others = self._sharing(rule, result, rows)
         return Fault(
             rule,
             rows[0],
@@ -81,8 +91,7 @@ class NodeFaults:
             max(len(sentences) - _MOST_TOLD, 0),
             _blamed(sentences),
             [f"{one.text} {one.meaning}" for one in seen if one.kind != "power_cap"],
-            sharing,
-            others,
+            self._sharing(rule, result, rows),
         )
 
     def told(self, rule: Requirement, row: Row) -> Iterator[Sentence]:
@@ -163,31 +172,34 @@ class NodeFaults:
 
     def _sharing(
         self, rule: Requirement, result: RequirementResult, rows: Sequence[Row]
-    ) -> tuple[str, list[str]]:
+    ) -> Sharing | None:
         if any(len(row.nodes) == 1 for row in rows):
-            return "", []
+            return None
         if rule.subjects == "node_pair" and (pairs := [r for r in rows if r.kind == "value"]):
             return self._of_pairs(result, pairs)
-        row = rows[0]
-        if row.kind != "spread" or not row.node:
-            return "All of these nodes answer for it. It does not show which is at fault.", []
-        if row.node == self._node:
-            return "All the nodes that are compared answer for it. This one is the lowest.", []
-        return "All the nodes that are compared answer for it. Another is the lowest.", [row.node]
+        lowest = [row.node for row in rows if row.kind == "spread" and row.node]
+        if not lowest:
+            return Sharing("All of these nodes answer for it. It does not show which is at fault.")
+        lead = "All the nodes that are compared answer for it."
+        if self._node in lowest:
+            return Sharing(f"{lead} This one is the lowest.", points_here=True)
+        return Sharing(f"{lead} Another is the lowest.", others=list(dict.fromkeys(lowest)))
 
-    def _of_pairs(self, result: RequirementResult, bad: Sequence[Row]) -> tuple[str, list[str]]:
+    def _of_pairs(self, result: RequirementResult, bad: Sequence[Row]) -> Sharing:
         def partners(rows: Sequence[Row]) -> list[str]:
             return list(dict.fromkeys(n for row in rows for n in row.nodes if n != self._node))
 
         others = partners(bad)
-        tested = partners([row for row in self._own(result.values) if row.kind == "value"])
-        if len(tested) == 1:
-            return "It was tested with one node only, so either end may be at fault.", others
-        if len(others) == len(tested):
-            words = f"It falls short with all {len(tested)} nodes that it was tested with"
-            return f"{words}, which points to this node.", []
-        words = f"It falls short with {len(others)} of the {len(tested)} nodes it was tested with"
-        return f"{words}, so the fault may lie at the other end or in between.", others
+        tested = len(partners([row for row in self._own(result.values) if row.kind == "value"]))
+        if tested == 1:
+            words = "It was tested with one node only, so either end may be at fault."
+            return Sharing(words, points_here=True, others=others)
+        if len(others) == tested:
+            words = f"It falls short with all {tested} nodes that it was tested with"
+            return Sharing(f"{words}, which points to this node.", points_here=True)
+        words = f"It falls short with {len(others)} of the {tested} nodes it was tested with"
+        words += ", so the fault may lie at the other end or in between."
+        return Sharing(words, others=others)
 
 
 def _without_the_part(row: Row) -> str:

@@ -78,7 +78,7 @@ class Examined:
         for basis in bases:
             self._examine(basis)
         self.checks.sort(key=lambda check: check.own.verdict.rank)
-        self.problems.sort(key=lambda one: (one.check.own.verdict.rank, bool(one.fault.sharing)))
+        self.problems.sort(key=lambda one: (one.check.own.verdict.rank, not one.fault.points_here))
 
     @property
     def lacks(self) -> list[Lack]:

@@ -48,9 +48,10 @@ def _of_failures(trial: Trial, examined: Examined) -> Iterator[Step]:
         yield Step(words, "See the proposal", _url("runs", trial), needs_an_engineer=False)
     if not failures:
         return
-    first, own = failures[0], [one for one in failures if not one.fault.others]
-    if not own:
-        other = first.fault.others[0]
+    first, own = failures[0], [one for one in failures if one.fault.points_here]
+    shared = (one.fault.sharing for one in failures if one.fault.sharing)
+    other = next((name for one in shared for name in one.others), None)
+    if other and not own:
         words = f"Look at {other} before anything is changed on this node."
         yield Step(words, f"Open {other}", _url("node", trial, other), needs_an_engineer=False)
     if not repair:

@@ -11,8 +11,8 @@ def test_nodes_and_cards_are_found_as_people_type_them(watched):
         assert answer.status_code == 200
         return answer
 
-    for typed, key in (("N2", "n2"), ("n2.example.org", "n2"), ("00000005-AAAA", card(5))):
-        assert find(typed).context["key"] == key
+    assert find("N2").context["node"] == find("n2.example.org").context["node"] == "n2"
+    assert find("00000005-AAAA").context["device"].key == card(5)
     assert "8 nodes and cards fit" in find("aaaa-bbbb").text
     assert ("n2", "n2") in find("m2").context["page"]
     assert "No node or card with results fits" in find("../nowhere").text
