@@ -7,7 +7,8 @@ from datetime import datetime
 
 from evidence.faults import events
 from evidence.faults.parts import Part, Parts
-from evidence.judging.evaluation import Located, RequirementResult, Row
+from evidence.judging.by_node import NodeResult
+from evidence.judging.evaluation import Located, RequirementResult, Row, Verdict
 from evidence.measuring.counted import Counted
 from evidence.plan.requirement import Requirement
 from evidence.plan.wording import capital
@@ -75,12 +76,13 @@ class NodeFaults:
         self._summaries = {summary.run.id: summary for summary, _ in runs}
         self._studies = {study.run: study for _, study in runs}
 
-    def of(self, rule: Requirement, result: RequirementResult, worst: Row | None) -> Fault | None:
-        """Its broken bounds or, with none, its warnings."""
-        rows = self._own(result.failed) or self._own(result.warned)
+    def of(self, rule: Requirement, result: RequirementResult, own: NodeResult) -> Fault | None:
+        """The values that give the node its verdict, if that is a failure or a warning."""
+        telling = {Verdict.FAIL: result.failed, Verdict.WARN: result.warned}
+        rows = self._own(telling.get(own.verdict, ()))
         if not rows:
             return None
-        rows.sort(key=lambda row: (row != worst, row.kind != "value"))
+        rows.sort(key=lambda row: (row != own.row, row.kind != "value"))
         sentences = list({one.text: one for row in rows for one in self.told(rule, row)}.values())
         summary = self._summaries.get(rows[0].run or "")
         seen = likely_causes(rows[0], summary) if summary and len(rows[0].nodes) == 1 else []

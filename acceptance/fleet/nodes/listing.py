@@ -8,6 +8,7 @@ from acceptance.fleet.nodes.verdicts import Basis, verdict_of
 from acceptance.nodes.presence import Presence, presences
 from acceptance.trials.models import Trial
 from evidence.judging.evaluation import Verdict
+from evidence.plan.wording import capital
 
 _TO_EXPLAIN = (Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN)
 
@@ -20,7 +21,7 @@ class Line:
     reasons: list[str]
     has_runs: bool
     cards: int
-    #: Its rack and partition.
+    #: Its rack, partition and tranche.
     place: str
     has_changed: bool
     agents: list[Presence]
@@ -72,7 +73,10 @@ def lines_of(trial: Trial, bases: Sequence[Basis]) -> list[Line]:
 
 def place_of(trial: Trial, node: str) -> str:
     assert trial.plan
-    system = trial.plan.plan.system
-    places = {"Rack": system.rack_of.get(node), "partition": system.partition_of.get(node)}
-    words = ", ".join(f"{kind} {name}" for kind, name in places.items() if name)
-    return words[:1].upper() + words[1:]
+    plan = trial.plan.plan
+    places = {
+        "rack": plan.system.rack_of.get(node),
+        "partition": plan.system.partition_of.get(node),
+        "tranche": next((one.name for one in plan.tranches if node in one.nodes.names), None),
+    }
+    return capital(", ".join(f"{kind} {name}" for kind, name in places.items() if name))

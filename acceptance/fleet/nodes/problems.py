@@ -23,6 +23,7 @@ from evidence.views.pictures.review import NodeReview, of_node
 
 #: Beyond these, a fault has its sentences and links, but no chart or quoted line.
 _MOST_ILLUSTRATED = 8
+_ANSWERS = (Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN, Verdict.PASS)
 
 
 @dataclass(frozen=True)
@@ -103,23 +104,28 @@ class Examined:
 
     def sentence(self, verdict: Verdict | None, *, has_runs: bool) -> str:
         """ "gpu-03 failed 2 of 10 requirements, and lacks evidence for 1."."""
-        node, total = self.node, self._count(*set(Verdict) - {Verdict.INFO})
+        node, total = self.node, self._count(*_ANSWERS)
         failed, lacking = self._count(Verdict.FAIL), self._count(Verdict.INSUFFICIENT)
         of_all = "the requirement" if total == 1 else f"{failed or lacking} of {total} requirements"
         if verdict is None:
             return f"{node} has not been checked yet."
+        if verdict is Verdict.NOT_DELIVERED:
+            return f"{node} is not delivered yet."
         if failed:
             also = f", and lacks evidence for {lacking}" if lacking and total > 1 else ""
             return f"{node} failed {of_all}{also}."
         if verdict.passes:
             warned = self._count(Verdict.WARN)
             passed = "the requirement" if total == 1 else f"all {total} requirements"
-            return f"{node} passed {passed}" + (f", {warned} with a warning." if warned else ".")
+            if waiting := self._count(Verdict.NOT_DELIVERED):
+                passed = f"{total} of {total + waiting} requirements"
+            words = f"{node} passed {passed}" + (f", {warned} with a warning." if warned else ".")
+            return f"{words} The rest must wait for a later tranche." if waiting else words
         if verdict is Verdict.INSUFFICIENT and not has_runs:
             return f"{node} has no run yet, so it lacks evidence."
         if lacking:
             return f"{node} lacks evidence for {of_all}."
-        return f"{node}: {verdict.words.lower()}."
+        return f"No requirement could be judged on {node}."
 
     def _count(self, *verdicts: Verdict) -> int:
         return len({one.row.requirement.id for one in self.checks if one.own.verdict in verdicts})
@@ -139,14 +145,14 @@ class Examined:
             if own is None:
                 continue
             self.checks.append(check := Check(basis, row, own))
-            if own.verdict is Verdict.INFO:
+            if own.verdict not in _ANSWERS:
                 continue
             for doubt in (one for one in row.result.missing if node in one.nodes):
                 lack = Lack(basis.trial, doubt)
                 held_up = self._lacks.setdefault(lack.message, lack).requirements
                 if not held_up or held_up[-1] is not row:
                     held_up.append(row)
-            if fault := faults.of(row.requirement, row.result, own.row):
+            if fault := faults.of(row.requirement, row.result, own):
                 number = len(self.problems) + 1
                 is_illustrated = number <= _MOST_ILLUSTRATED
                 study = by_run.get(fault.row.run or "")
