@@ -111,7 +111,7 @@ def test_people_see_live_readings_silence_and_missing_runs(agreed, agent):
     assert "Silent" not in page.get(agreed.url("agents")).text
     with clock.set_to(clock.now() + timedelta(minutes=2)):
         listed = page.get(agreed.url("agents")).text
-    assert "Silent in the middle of a run: gpu-01" in listed
+    assert f'Silent in the middle of a run: <a href="{agreed.url("node", "gpu-01")}">' in listed
     assert "The agent on gpu-01 numbers its runs, and numbers 2 to 3 are not here." in listed
 
 
