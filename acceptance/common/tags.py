@@ -9,12 +9,15 @@ from urllib.parse import urlencode
 
 from django import template
 from django.urls import reverse
+from django.utils.safestring import mark_safe
 
 from acceptance.common import components, zones
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Located, Verdict
 from evidence.plan import wording
 from evidence.units import show_value
+from evidence.views.distribution import Distribution
+from evidence.views.pictures import gauge as gauges
 from evidence.views.pictures.fleet import NOUNS
 from evidence.views.pictures.telemetry import clock_time
 
@@ -52,6 +55,17 @@ def status(verdict: str) -> str:
     """A verdict as a word, a shape and a colour."""
     known = Verdict(verdict)
     return components.status(known.value, known.words, known.symbol)
+
+
+@register.filter
+def gauge(values: Distribution, size: str = "small") -> str:
+    """Measured values against their limits, for a page that has the sheet `results.css`."""
+    return mark_safe(gauges.gauge(values, is_large=size == "large"))
+
+
+@register.filter
+def thousands(count: int) -> str:
+    return f"{count:,}"
 
 
 @register.filter

@@ -37,7 +37,10 @@ HOLDERS = (
     *((f"review.{name}", "trial") for name in ("Decision", "Finding")),
     ("trials.RunFile", "run__trial"),
     *((f"trials.{name}", "trial") for name in ("Run", "Wrapping", "Comment", "Draft", "Party")),
-    *((f"trials.{name}", "trial") for name in ("CachedSummary", "CachedStudy", "Evaluation")),
+    *(
+        (f"trials.{name}", "trial")
+        for name in ("CachedGrid", "CachedSummary", "CachedStudy", "Evaluation")
+    ),
     *(
         (f"trials.{name}", "trial")
         for name in ("ReadingBatch", "PlanVersion", "Round", "Rebaseline")

@@ -13,6 +13,7 @@ from acceptance.common import clock
 from acceptance.common.tags import local_time
 from acceptance.jobs import services as jobs
 from acceptance.review.exceptions import met_by_retest
+from acceptance.review.headline import headline
 from acceptance.review.models import CLOSING_KINDS, Decision
 from acceptance.review.rounds import is_made_good
 from acceptance.review.services.conditions import open_conditions
@@ -29,6 +30,7 @@ from acceptance.trials.snapshot import joint_record
 from evidence.doubts import Reason
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict
+from evidence.plan.wording import stage_title
 from evidence.runs.record import Approval
 
 
@@ -70,18 +72,14 @@ class Situation:
     has_moved_on: bool
     #: Why background work on it, or on one of its rounds, keeps failing.
     trouble: str
+    #: The signed decision, unless later evidence calls for another.
+    settled: Decision | None = None
 
     @property
     def symbol(self) -> str:
         return "…" if self.tone == "neutral" else Verdict(self.tone).symbol
 
 
-_OPENINGS = {
-    Verdict.FAIL: "Not ready to sign",
-    Verdict.INSUFFICIENT: "Not ready to sign",
-    Verdict.WARN: "Ready to sign",
-    Verdict.PASS: "Ready to sign",
-}
 _BEHIND = "No verdict yet on the latest evidence: it is still to be judged."
 
 
@@ -90,25 +88,21 @@ def situation_of(trial: Trial) -> Situation:
         return _of_rounds(trial)
     signed, evaluation = latest_decision(trial, "agreed"), trial.evaluation
     moved_on = signed is not None and _has_moved_on(trial, signed)
-    settled = signed is not None and (signed.accepts_all or not moved_on)
-    if signed and settled:
-        tone, sentence = _of_decision(trial, signed)
+    settled = signed if signed and (signed.accepts_all or not moved_on) else None
+    if settled:
+        tone, sentence = _of_decision(trial, settled)
     elif evaluation and trial.is_evaluating:
         tone, sentence = "neutral", _BEHIND
     elif evaluation and trial.parent_id:
         tone, sentence = evaluation.verdict, evaluation.sentence
     elif evaluation:
-        tone = evaluation.verdict
-        sentence = (
-            f"{_OPENINGS[Verdict(tone)]}: "
-            f"{evaluation.sentence[:1].lower()}{evaluation.sentence[1:]}"
-        )
+        tone, sentence = evaluation.verdict, headline(evaluation)
     elif trial.plan:
         tone, sentence = "neutral", "The plan is agreed. The first verdict is being computed."
     else:
         tone, sentence = "neutral", "Nothing counts yet: the parties have not agreed a plan."
-    steps = list(_steps(trial, signed if settled else None))
-    return Situation(tone, sentence, steps, signed, moved_on, jobs.trouble_with(trial.id))
+    steps = list(_steps(trial, settled))
+    return Situation(tone, sentence, steps, signed, moved_on, jobs.trouble_with(trial.id), settled)
 
 
 def _of_decision(trial: Trial, signed: Decision) -> tuple[str, str]:
@@ -149,7 +143,7 @@ def _of_rounds(trial: Trial) -> Situation:
         url = reverse("trial", args=[one.trial_id])
         steps.append(Step(None, f"looks into {one}", "See the round", url))
     if drifting := trial.findings.filter(kind="drift", resolved_at=None).count():
-        what = f"looks into {drifting} finding{'s' * (drifting > 1)} of drift"
+        what = f"looks into {drifting} finding{'s' * (drifting > 1)} of worsening results"
         steps.append(Step(None, what, "See the findings", reverse("findings", args=[trial.id])))
     for proposal in Proposal.objects.filter(scope=trial.id, kind="rebaseline", state="open"):
         url = reverse("rebaseline", args=[trial.id, proposal.id])
@@ -287,13 +281,18 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
     elif settled:
         outcomes = {settled.outcome, *settled.proposal.content["nodes"].values()}
         if outcomes & {"repeat_after_repair", "insufficient_evidence"}:
-            yield step(Side.SUPPLIER, "supplies the further runs", "Add a run", "new-run")
+            yield step(
+                Side.SUPPLIER,
+                "runs the tests that the decision still asks for",
+                "Add a run",
+                "new-run",
+            )
     elif (evaluation := trial.evaluation) and not (trial.is_scheduled or trial.is_evaluating):
         verdict = Verdict(evaluation.verdict)
         if any(Reason.NOT_ATTESTED in one.reasons for one in evaluation.brief.requirements):
             yield step(None, "answers the plan's questions", "See the questions", "workload")
         for stage in _unapproved(trial):
-            what = f"proposes to approve the disruptive stage {stage}, before it is run"
+            what = f"proposes to approve the disruptive test “{stage_title(stage)}” before it runs"
             yield step(None, what, "Propose the approval", "approve", stage)
         then = evaluation.brief.if_admitted
         if admitting and then and verdict is Verdict.INSUFFICIENT and then.verdict != verdict:
@@ -309,7 +308,7 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         if verdict is Verdict.FAIL:
             yield step(
                 Side.SUPPLIER,
-                "answers the findings, then repairs and retests",
+                "answers each finding, repairs what failed and tests it again",
                 "See the findings",
                 "findings",
             )

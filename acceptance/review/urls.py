@@ -12,6 +12,7 @@ condition_pages = [
 ]
 trial_pages: list[URLPattern | URLResolver] = [
     path("", overview.overview, name="trial"),
+    path("grid.xlsx", overview.export_grid, name="export-grid"),
     path("archived/", home.archive, name="archive-trial"),
     path("findings/", findings.findings, name="findings"),
     path("findings/<int:number>/", findings.finding, name="finding"),

@@ -12,6 +12,7 @@ from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
+from acceptance.trials.grids import keep_grid
 from acceptance.trials.models import Evaluation, PlanVersion, Trial
 from acceptance.trials.owed import still_owed
 from acceptance.trials.reading import batches
@@ -23,6 +24,7 @@ from evidence.judging import evaluation as results
 from evidence.judging.baseline import Layer, accepted
 from evidence.judging.counted_runs import CountedRun, as_evaluated
 from evidence.judging.judge import judge
+from evidence.views.grid import Grid, grid_of
 from evidence.views.pictures import workload
 from evidence.views.summary import RunSummary
 
@@ -40,7 +42,8 @@ def evaluate(trial_id: uuid.UUID) -> None:
         return
     runs = summaries.of(frozen, snapshot.record)
     baseline = baseline_runs(trial, trial.plan, baselines_of(trial))
-    _save(trial, snapshot, judge(plan, runs, snapshot.record, baseline), runs)
+    result = judge(plan, runs, snapshot.record, baseline)
+    _save(trial, snapshot, result, grid_of(plan, result), runs)
     summaries.forget_the_rest()
 
 
@@ -92,7 +95,11 @@ def reevaluate_after_upgrade() -> None:
 
 @transaction.atomic
 def _save(
-    judged: Trial, snapshot: Snapshot, result: results.Evaluation, runs: Sequence[RunSummary]
+    judged: Trial,
+    snapshot: Snapshot,
+    result: results.Evaluation,
+    grid: Grid,
+    runs: Sequence[RunSummary],
 ) -> None:
     trial = locked_trial(judged.id)
     earlier = trial.evaluation
@@ -124,6 +131,7 @@ def _save(
         **parts,
     )
     trial.save(update_fields=["evaluation"])
+    keep_grid(trial.evaluation, grid)
     audit.append(
         trial.id,
         "verdict.computed",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from evidence.judging.evaluation import Evaluation, RequirementResult, Row
+from evidence.judging.listing import IN_PART
 from evidence.plan import wording
 from evidence.plan.requirement import Requirement
 from evidence.plan.rounds import node_hours
@@ -85,6 +86,12 @@ class MatrixRow:
         spreads = [row for row in result.values if row.kind == "spread" and actual.kind != "spread"]
         rows = [actual, *sorted(spreads, key=lambda row: float(row.value or 0))[-1:]]
         return [_as("spread" if row.kind == "spread" else "", row) for row in rows]
+
+    @property
+    def cautions(self) -> list[str]:
+        """Its warnings, but for the one that only concerns the list of its values."""
+        warnings = self.result.warnings if self.result else ()
+        return [one for one in warnings if not one.endswith(IN_PART)]
 
     @property
     def source(self) -> str:

@@ -16,6 +16,8 @@ LARGE_RUN = 200
 #: So many values of large runs are listed in an evaluation, besides each failing node's worst.
 MOST_LISTED = 20_000
 NEAREST = 200
+#: Ends the note on a requirement whose values are not all listed.
+IN_PART = "Each failing node's worst are listed, and those nearest to a bound."
 
 
 def listed(

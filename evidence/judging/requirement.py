@@ -296,8 +296,7 @@ class _Judge:
         ):
             return set(), room
         self._notes.append(
-            f"Stage {coverage.stage} has {sum(sizes.values()):,} values. Each failing node's worst "
-            "are listed, and those nearest to a bound."
+            f"Stage {coverage.stage} has {sum(sizes.values()):,} values. {listing.IN_PART}"
         )
         return large, room
 

@@ -1,4 +1,5 @@
 from acceptance.trials.models.evaluations import (
+    CachedGrid,
     CachedStudy,
     CachedSummary,
     Evaluation,
@@ -11,6 +12,7 @@ from acceptance.trials.models.trials import Comment, Party, Side, Tombstone, Tri
 
 __all__ = [
     "FOR_GOOD",
+    "CachedGrid",
     "CachedStudy",
     "CachedSummary",
     "Comment",

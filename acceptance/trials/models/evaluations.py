@@ -125,3 +125,14 @@ class CachedStudy(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class CachedGrid(models.Model):
+    """Each node's result on each requirement. It can always be made again from the evaluation."""
+
+    trial = models.OneToOneField(Trial, models.CASCADE, related_name="+")
+    key = models.CharField(max_length=128)
+    grid = models.TextField()
+
+    def __str__(self) -> str:
+        return self.key

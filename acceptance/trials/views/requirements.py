@@ -1,12 +1,18 @@
 """One requirement: every value that was judged, each a link to its raw line."""
 
+import re
+from collections.abc import Container
+
 from django.http import Http404, HttpResponse
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
 
 from acceptance.common.views import page_of
 from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.grids import stored_grid
 from acceptance.trials.matrix import matrix
-from evidence.views.pictures.comparisons import judged_values
-from evidence.views.pictures.drawing import Section
+from evidence.judging.evaluation import Row
+from evidence.views.pictures.gauge import in_words
 
 
 @trial_page
@@ -14,18 +20,38 @@ def requirement(visit: Visit, requirement_id: str) -> HttpResponse:
     evaluation = visit.trial.evaluation
     rows = matrix(evaluation.plan_version.plan, evaluation.result) if evaluation else []
     row = next((row for row in rows if row.requirement.id == requirement_id), None)
-    if row is None or row.result is None:
+    if evaluation is None or row is None or row.result is None:
         raise Http404
     values = sorted(
         row.result.values,
         key=lambda value: (value.within is not False, not value.warned, value.kind == "value"),
     )
-    picture = judged_values(row.requirement, row.result)
+    grid = stored_grid(evaluation)
+    page, known = page_of(visit.request, values, 200), set(grid.nodes)
+    column = grid.columns[requirement_id]
     return visit.render(
         "trials/requirement.html",
         "overview",
         row=row,
-        section=Section("Against the bound", [picture] if picture else []),
+        gauges=[(values, in_words(values)) for values in column.distributions],
+        tally=column.tally if len(grid.nodes) > 1 else [],
+        values=[(value, _subject(visit, requirement_id, value, known)) for value in page],
         result=row.result,
-        page=page_of(visit.request, values, 200),
+        page=page,
     )
+
+
+def _subject(visit: Visit, requirement_id: str, value: Row, known: Container[str]) -> str:
+    """In words, with each node's name as a link to its page."""
+    nodes = [node for node in (value.node, value.src, value.dst) if node and node in known]
+    if not nodes:
+        return value.subject
+
+    def link(node: str) -> str:
+        query = {"requirement": requirement_id}
+        url = reverse("node", args=[visit.trial.id, node], query=query, fragment="requirement")
+        return format_html('<a href="{}">{}</a>', url, node)
+
+    names = "|".join(map(re.escape, nodes))
+    pieces = re.split(rf"(?<![\w.-])({names})(?![\w.-])", value.subject)
+    return format_html_join("", "{}", ((link(one) if one in nodes else one,) for one in pieces))

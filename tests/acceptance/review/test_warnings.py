@@ -16,7 +16,7 @@ def test_a_warning_names_its_card_and_value_on_the_pages_and_in_the_report(parti
 
     rows = [(row.subject, row.warned) for row in page.context["page"]]
     assert rows == [("gpu-01, card 1", True), ("gpu-01, card 0", False)]
-    assert "! With a warning" in page.text
+    assert "With a warning" in page.text
     assert "beyond the dotted line" in page.text
     words = " ".join(" ".join(sheet.extract_text() for sheet in report.pages).split())
     assert "C-1 gave a warning on gpu-01, card 1: 110 GB/s" in words
