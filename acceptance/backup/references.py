@@ -12,6 +12,7 @@ from acceptance.nodes.models import Original
 from acceptance.review.models import Report
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Comment, Draft, RunFile, Wrapping
+from evidence.signoff.certificate import certificate_in
 
 
 def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID | None, str]]:
@@ -38,6 +39,10 @@ def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID
     for owner, document in rows(Proposal.objects.filter(kind="plan"), "scope", "document"):
         files = Proposal(document=document).content["specification"]
         yield from ((sha256, owner, f"{name} of the plan") for name, sha256 in files.items())
+    for owner, document in rows(Proposal.objects.filter(kind="decision"), "scope", "document"):
+        if certificate := certificate_in(Proposal(document=document).content):
+            for name, sha256 in certificate.files.items():
+                yield sha256, owner, f"{name} of a certificate"
     if trial is None:
         for name, sha256 in Organisation.objects.exclude(logo="").values_list("name", "logo"):
             yield sha256, None, f"the logo of {name}"

@@ -57,6 +57,10 @@ def run(options: argparse.Namespace) -> int:
     lines = [headline]
     if result.intact:
         lines += [str(result.title), f"{state}: {result.decision}"]
+        if servers := result.servers:
+            order = f"Order {result.order_number}: " if result.order_number else ""
+            excepted = f", {servers.with_exceptions:,} with exceptions"
+            lines.append(f"{order}{servers}{excepted if servers.with_exceptions else ''}.")
         lines += filter(None, [result.hindsight])
     sections = {
         "Problems": problems,

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from django.db import transaction
@@ -16,6 +16,7 @@ from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Original
 from acceptance.review import report_content
+from acceptance.review.certificate_page import ON_SCREEN
 from acceptance.review.models import CLOSING_KINDS, Amendment, Decision, Report
 from acceptance.review.services.conditions import retest_evidence
 from acceptance.signing.keys import portal_key
@@ -30,6 +31,7 @@ from evidence.documents.tree import dump_tree
 from evidence.plan.schema import Plan
 from evidence.runs import recording
 from evidence.runs.record import Record
+from evidence.signoff.certificate import certificate_in
 
 Content = bytes | Blob
 
@@ -107,6 +109,11 @@ class _Packer:
             for file in (f for comment in finding["comments"] for f in comment["attachments"]):
                 self.files[attachment_path(file)] = Blob(file["sha256"], file["size"])
 
+    def certificate(self, decision: Decision) -> None:
+        if certificate := certificate_in(decision.proposal.content):
+            for name, sha256 in certificate.files.items():
+                self.files[layout.CERTIFICATE + name] = _stored(sha256)
+
     def redaction(self) -> None:
         """Gathers what the agents' own files say of their filters."""
         found: dict[str, dict[str, object]] = {}
@@ -157,6 +164,7 @@ def bag(decision: Decision, owner: str | None = None) -> dict[str, Content]:
     if trial.baseline:
         packer.whole("baseline/", trial.baseline)
     packer.findings(decision)
+    packer.certificate(decision)
     packer.report("report.pdf", decision.proposal)
     addenda = {packer.addendum(closure): closure.proposal.digest for closure in closures}
     packer.redaction()
@@ -197,6 +205,7 @@ def _index(decision: Decision, packer: _Packer) -> str:
     snapshot = Snapshot.of(decision.evaluation)
     places = {name: f"runs/{packer.folders[own]}/" for name, own in snapshot.manifests.items()}
     context = report_content.heading(decision.evaluation, decision)
+    context |= {"kind": "Archive", "sheet": replace(context["sheet"], room=ON_SCREEN)}
     return render_to_string(
         "report/index.html", context | {"folders": folders.items(), "places": places}
     )

@@ -1,13 +1,15 @@
 """The PDF report and its addenda."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from django.template.loader import render_to_string
 
-from acceptance.common import zones
+from acceptance.common import blobs, zones
 from acceptance.common.errors import Refused
 from acceptance.review import report_content
+from acceptance.review.certificate_page import ROOMS, CertificatePage
 from acceptance.review.models import Amendment, Decision
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation
@@ -24,7 +26,8 @@ MISSING_LIBRARIES = (
 def render_pdf(evaluation: Evaluation, decision: Decision | None) -> bytes:
     """Without a signed decision, every page says that it is a draft."""
     context = report_content.report(evaluation, decision)
-    attached = {
+    context["sheet"] = sheet = _fitted(context)
+    attached: dict[str, str | bytes] = {
         "plan.json": evaluation.plan_version.document,
         "evaluation.json": evaluation.outcome,
         "record.json": evaluation.record,
@@ -37,14 +40,25 @@ def render_pdf(evaluation: Evaluation, decision: Decision | None) -> bytes:
         ),
         **(_signed(decision.proposal) if decision else {}),
     }
+    if sheet.content.annex:
+        attached["annex.csv"] = blobs.verified_path(sheet.content.annex).read_bytes()
     return _pdf("report/report.html", context, attached)
+
+
+def _fitted(context: dict[str, Any]) -> CertificatePage:
+    """Only laying a text out tells how long it is. The last room fits the longest of all."""
+    for room in ROOMS:
+        sheet: CertificatePage = replace(context["sheet"], room=room)
+        if len(_html("report/fitting.html", context | {"sheet": sheet}).render().pages) == 1:
+            break
+    return sheet
 
 
 @zones.reading_in("UTC")
 def render_addendum(closure: Amendment) -> bytes:
     if closure.evaluation is None:
         context = report_content.confirmation(closure)
-        return _pdf("report/confirmation.html", context, _signed(closure.proposal))
+        return _pdf("report/addendum.html", context, _signed(closure.proposal))
     attached = {"retest.json": closure.outcome, **_signed(closure.proposal)}
     return _pdf("report/addendum.html", report_content.addendum(closure), attached)
 
@@ -57,17 +71,23 @@ def _signed(proposal: Proposal) -> dict[str, str]:
     }
 
 
-def _pdf(template: str, context: dict[str, Any], attached: Mapping[str, str]) -> bytes:
+def _html(template: str, context: dict[str, Any]) -> Any:
     try:
-        from weasyprint import HTML, Attachment
+        from weasyprint import HTML
         from weasyprint.urls import URLFetcher
     except OSError:
         raise Refused(MISSING_LIBRARIES) from None
+    # The default fetcher would embed any local file that a page names.
+    fetcher = URLFetcher(allowed_protocols={"data"})
+    return HTML(string=render_to_string(template, context), url_fetcher=fetcher)
+
+
+def _pdf(template: str, context: dict[str, Any], attached: Mapping[str, str | bytes]) -> bytes:
+    document = _html(template, context)
+    from weasyprint import Attachment
+
     attachments = [
         Attachment(string=text, name=name, relationship="Data") for name, text in attached.items()
     ]
-    # The default fetcher would embed any local file that a page names.
-    fetcher = URLFetcher(allowed_protocols={"data"})
-    document = HTML(string=render_to_string(template, context), url_fetcher=fetcher)
     pdf: bytes = document.write_pdf(pdf_variant="pdf/a-3b", attachments=attachments)
     return pdf

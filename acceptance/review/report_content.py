@@ -7,11 +7,13 @@ from typing import Any
 
 from django.conf import settings
 
-from acceptance.common import clock
+from acceptance.common import blobs, clock
 from acceptance.review import illustrations
+from acceptance.review.certificate_page import CertificatePage
 from acceptance.review.models import Amendment, Condition, Decision
 from acceptance.review.services.conditions import DEADLINE, open_conditions, retest_evidence
 from acceptance.review.services.positions import findings_document
+from acceptance.review.unmet import unmet_nodes
 from acceptance.review.unobserved import unobserved
 from acceptance.signing.models import Proposal
 from acceptance.trials.evaluation import summaries_of, workload_review
@@ -20,12 +22,28 @@ from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
 from acceptance.trials.snapshot import FrozenRun, Snapshot
 from evidence.judging.evaluation import Evaluation as Result
+from evidence.judging.evaluation import Verdict
 from evidence.measuring.facts import FACTS, INLET, VERSIONS
 from evidence.runs.record import Record
+from evidence.signoff import annex
 from evidence.views.summary import RunSummary
 
 #: Layout time grows with rows. What is left out of a table is attached in full.
-MOST_ROWS = 300
+MOST_ROWS, MOST_ANNEX_ROWS = 300, 500
+#: The report's numbered sections, by their anchor.
+_CHAPTERS = {
+    "register": "Requirements and results",
+    "devices": "The system that was tested",
+    "room": "Room conditions",
+    "stages": "Stages of the test",
+    "charts": "Charts",
+    "runs": "All runs",
+    "plan": "The plan and its changes",
+    "findings": "Findings",
+    "joint": "Repairs and other joint decisions",
+    "unobserved": "What remained unobserved",
+    "checksums": "File checksums (SHA-256)",
+}
 
 
 def frozen_findings(decision: Decision) -> dict[str, Any]:
@@ -55,15 +73,25 @@ def condition_rows(decision: Decision) -> list[dict[str, Any]]:
 def heading(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     proposal = decision.proposal if decision else None
     plan, signed = evaluation.plan_version.plan, bool(proposal and proposal.is_agreed)
+    is_behind = not signed and evaluation.revision < evaluation.trial.revision
+    marks = {
+        "OUT OF DATE": is_behind,
+        "DRAFT: NOT SIGNED": not signed,
+        "SIMULATED DATA": evaluation.trial.simulated,
+    }
+    sheets = (settings.ASSETS / "static" / name for name in ("certificate.css", "report.css"))
     return {
-        "stylesheet": (settings.ASSETS / "static" / "report.css").read_text(),
+        "stylesheet": "".join(sheet.read_text() for sheet in sheets),
+        "kind": "Acceptance report",
+        "sheet": CertificatePage(evaluation, decision),
+        "marks": [words for words, applies in marks.items() if applies],
         "trial": evaluation.trial,
         "evaluation": evaluation,
         "result": evaluation.result,
         "decision": decision,
         "proposal": proposal,
         "signed": signed,
-        "is_behind": not signed and evaluation.revision < evaluation.trial.revision,
+        "is_behind": is_behind,
         "as_of": proposal.closed_at if proposal and signed else clock.now(),
         "version": evaluation.plan_version,
         "plan": plan,
@@ -81,7 +109,10 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     summaries = summaries_of(evaluation)
     counted = [summaries[run.id] for run in result.runs if run.counted]
     findings = frozen_findings(decision) if decision else findings_document(evaluation.trial)
-    ended = decision.proposal.content["ends"] if decision else []
+    sheet: CertificatePage = context["sheet"]
+    outcomes = sheet.outcomes.by_node if sheet.outcomes else {}
+    unproved = (Verdict.FAIL, Verdict.INSUFFICIENT)
+    chapters = _CHAPTERS | ({"charts": "The workload, and charts"} if plan.has_workload else {})
     inlet = [
         v
         for run in counted
@@ -92,11 +123,14 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     ]
     return context | {
         **_runs(list(snapshot.runs()), result, snapshot.record),
-        "earlier_conditions": [
-            one
-            for one in open_conditions(evaluation.trial)
-            if one.decision != decision and str(one) not in ended
-        ],
+        **_annex(sheet),
+        "chapters": list(chapters.items()),
+        "charts_title": chapters["charts"],
+        "fingerprints": _fingerprints(evaluation, decision),
+        "lists_outcomes": sheet.has_lists,
+        "unmet_requirements": [one for one in context["rows"] if one.result.verdict in unproved],
+        "unmet": unmet_nodes(context["rows"], result, outcomes),
+        "earlier_conditions": sheet.earlier_conditions,
         "devices": _devices(result, counted),
         "inlet": inlet and (min(inlet), max(inlet)),
         "stages": [
@@ -114,6 +148,34 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         "findings": listed_findings(findings),
         "unobserved": unobserved(evaluation),
     }
+
+
+def _annex(sheet: CertificatePage) -> dict[str, Any]:
+    if not sheet.content.annex:
+        return {}
+    rows = list(annex.from_csv(blobs.verified_path(sheet.content.annex).read_bytes()))
+    return {
+        "annex": rows,
+        "annex_unreported": sum(row.serial == annex.NOT_REPORTED for row in rows),
+        "most_annex_rows": MOST_ANNEX_ROWS,
+    }
+
+
+def _fingerprints(evaluation: Evaluation, decision: Decision | None) -> list[tuple[str, str]]:
+    found = [
+        ("The trial's ID", str(evaluation.trial_id)),
+        ("The plan", evaluation.plan_version.digest),
+        ("The list of evidence", evaluation.inputs["evidence"]),
+        ("The verdict", evaluation.digest),
+    ]
+    if decision is None:
+        return found
+    return [
+        *found,
+        ("The decision", decision.proposal.digest),
+        ("The audit trail till then", decision.proposal.terms["chain_head"]),
+        ("The portal's key", decision.proposal.terms["portal_key"]),
+    ]
 
 
 def addendum(closure: Amendment) -> dict[str, Any]:
@@ -135,7 +197,14 @@ def confirmation(closure: Amendment) -> dict[str, Any]:
 
 def _closing(closure: Amendment, evaluation: Evaluation) -> dict[str, Any]:
     condition = closure.condition
-    return heading(evaluation, condition.decision) | {
+    decision = condition.decision
+    return heading(evaluation, decision) | {
+        "kind": "Addendum",
+        "sheet": CertificatePage(decision.evaluation, decision, closure=closure.proposal),
+        "fingerprints": [
+            ("The decision", decision.proposal.digest),
+            ("This closure", closure.proposal.digest),
+        ],
         "closure": closure,
         "condition": condition,
         "proposal": closure.proposal,

@@ -23,6 +23,7 @@ trial_pages: list[URLPattern | URLResolver] = [
     path("decisions/new/", decisions.propose, name="propose-decision"),
     path("decisions/<int:number>/", decisions.decision, name="decision"),
     path("decisions/<int:number>/report.pdf", decisions.report, name="report"),
+    path("decisions/<int:number>/annex.csv", decisions.annex, name="annex"),
     path("decisions/<int:number>/export.zip", decisions.export, name="export-decision"),
     path("decisions/<int:number>/follow-up/", decisions.follow_up, name="follow-up"),
     path("draft.pdf", decisions.report, name="draft-report"),

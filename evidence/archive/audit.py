@@ -11,12 +11,14 @@ from pydantic import BaseModel
 
 from evidence.archive.layout import PAYLOAD
 from evidence.errors import BrokenProof, InvalidDocument
+from evidence.signoff.certificate import Count
 
 _LARGEST_DOCUMENT = 2**30
 
 
 class Problem(BaseModel):
-    #: checksums, seal, chain, signatures, plan, evidence, record, verdict, report, receipt or key
+    #: checksums, seal, chain, signatures, plan, evidence, record, verdict, certificate, report,
+    #: receipt or key
     check: str
     message: str
 
@@ -32,6 +34,10 @@ class Verification(BaseModel):
     signed: bool = False
     #: Only the customer, where it tried a self-service cloud alone.
     parties: list[str] = []
+    #: As the certificate has them.
+    order_number: str = ""
+    contract_number: str = ""
+    servers: Count | None = None
     #: As it was signed, and as this version derives it from the raw files.
     verdict: str | None = None
     derived_verdict: str | None = None

@@ -19,6 +19,7 @@ MANIFESTS = "evaluation/run-manifests.jsonl"
 #: Under the folder of a decision ("" at the top), of its baseline, or of an addendum.
 EVALUATION = "evaluation/{}.json"
 FINDINGS = "findings/findings.json"
+CERTIFICATE = "certificate/"
 RESTRICTED = "restricted/"
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from evidence.archive import layout
 from evidence.archive.audit import Audit
+from evidence.archive.certificates import check_certificate
 from evidence.archive.layout import attachment_path
 from evidence.archive.signatures import History, signed_plan
 from evidence.checking import layer_of, measure
@@ -20,11 +21,13 @@ from evidence.hosts import name_some
 from evidence.judging.baseline import accepted
 from evidence.judging.evaluation import Evaluation
 from evidence.judging.judge import judge
+from evidence.measuring.measured import MeasuredRun
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
 from evidence.runs.record import Record, Withheld
 from evidence.signoff import record as joint
+from evidence.signoff.certificate import Outcomes
 from evidence.signoff.retest import retest_record, retest_runs
 from evidence.signoff.tally import CONFIRMATION
 from evidence.units import show_value
@@ -130,11 +133,19 @@ class Rederivation:
             signed = Evaluation.model_validate(evaluated.part("outcome"))
             audit.result.verdict = proposal["content"]["verdict"]
             _check_terms(audit, proposal["content"], signed)
-            derived = self._judge(signed_plan(audit, agreed[0]), runs, evaluated.record)
+            plan, version = signed_plan(audit, agreed[0]), evaluated.inputs["product_version"]
+            measured = [measure(plan, run, evaluated.record) for run in runs]
+            derived = self._judge(plan, measured, evaluated.record)
             audit.result.derived_verdict = derived.verdict
             audit.result.hindsight = derived.hindsight
             audit.result.notes += filter(None, [derived.uncounted_summary])
-            self._compare("The verdict", signed, derived, evaluated.inputs["product_version"])
+            self._compare("The verdict", signed, derived, version)
+            with audit.checking("certificate"):
+                outcomes = Outcomes(proposal["content"], plan, signed)
+                is_same = version == self._version
+                check_certificate(
+                    audit, outcomes, measured, evaluated.record, is_same_version=is_same
+                )
 
     def closure(self, root: str, proposal: Mapping[str, Any], decision: str) -> None:
         audit, content = self._audit, proposal["content"]
@@ -161,10 +172,9 @@ class Rederivation:
                 signed = Evaluation.model_validate(evaluated.part("retest"))
                 if not signed.verdict.passes:
                     audit.fault(f"Condition {content['condition']} is closed on a failed retest.")
-                what, derived = (
-                    f"The retest of condition {content['condition']}",
-                    self._judge(plan, runs, record, is_excerpt=True),
-                )
+                what = f"The retest of condition {content['condition']}"
+                measured = [measure(plan, run, record) for run in runs]
+                derived = self._judge(plan, measured, record, is_excerpt=True)
                 self._compare(what, signed, derived, content["product_version"])
 
     def _evaluated(self, root: str, proposal: Mapping[str, Any]) -> Evaluated:
@@ -199,12 +209,12 @@ class Rederivation:
                     )
 
     def _judge(
-        self, plan: Plan, runs: list[Run], record: Record, *, is_excerpt: bool = False
+        self, plan: Plan, runs: list[MeasuredRun], record: Record, *, is_excerpt: bool = False
     ) -> Evaluation:
         baseline = accepted(plan, [layer_of(plan, *self._baseline)] if self._baseline else [])
         return judge(
             plan,
-            [measure(plan, run, record) for run in runs],
+            runs,
             record,
             baseline,
             # An addendum holds only the retest's runs, so the numbering cannot be followed.

@@ -52,8 +52,8 @@ WATCHED = {
     "nccl.library_version": "The NCCL library",
     "gpu.power_limit": "A card's power limit",
 }
-#: All that judging looks at.
-JUDGED = (*WATCHED, "gpu.model", "gpu.serial")
+#: All that judging, and a certificate's annex, look at.
+JUDGED = (*WATCHED, "gpu.model", "gpu.serial", "system.model", "system.serial")
 #: The rest of an inventory, which only the hardware pages need.
 PARTS = {
     "gpu.memory_total": "Memory",

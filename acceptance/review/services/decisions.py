@@ -12,7 +12,7 @@ from acceptance.accounts.models import Role
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Decision, Outcome
-from acceptance.review.services import conditions, positions
+from acceptance.review.services import certificates, conditions, positions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.services.findings import update_findings
 from acceptance.signing import services as signing
@@ -57,7 +57,7 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
     if unknown := set(terms.ends) - set(map(str, conditions.open_conditions(trial))):
         raise Refused(f"Condition {min(unknown)} is no longer open.")
     findings = Manifest.keep(positions.findings_document(trial))
-    content = {
+    content: dict[str, Any] = {
         "outcome": terms.outcome.value,
         "nodes": {node: own.value for node, own in terms.nodes.items() if own != terms.outcome},
         "conditions": [conditions.as_terms(one, plan) for one in terms.conditions],
@@ -65,12 +65,14 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         "remarks": terms.remarks,
         "verdict": evaluation.verdict,
     }
+    content["certificate"] = certificates.draw_up(evaluation, content)
     last = trial.decisions.select_related("proposal").last()
     in_force = last and (last.proposal.is_open or last.proposal.is_agreed)
     if (
         last
         and in_force
-        and (last.evaluation_id, last.proposal.content) == (evaluation.id, content)
+        and last.evaluation_id == evaluation.id
+        and certificates.repeats(last.proposal, content)
         and last.proposal.terms["inputs"]["findings"] == findings
     ):
         return last

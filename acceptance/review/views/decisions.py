@@ -4,7 +4,7 @@ import io
 from functools import partial
 
 from django.contrib import messages
-from django.http import FileResponse, HttpResponse
+from django.http import FileResponse, Http404, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
@@ -13,6 +13,7 @@ from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import error_page, stored_attachment
 from acceptance.review import archive
+from acceptance.review.certificate_page import ON_SCREEN, CertificatePage, omissions
 from acceptance.review.export import export_to_zip
 from acceptance.review.forms import DecisionForm, FollowUpForm
 from acceptance.review.models import Decision, Report
@@ -23,6 +24,7 @@ from acceptance.review.unobserved import unobserved
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.matrix import matrix, problems_first
+from evidence.signoff.certificate import certificate_in
 
 
 def _decision(visit: Visit, number: int) -> Decision:
@@ -56,7 +58,13 @@ def propose(visit: Visit) -> HttpResponse:
             )
             return visit.redirect("decision", proposed.number)
         form.catch_up()
-    return visit.render("review/propose.html", "decision", form=form, evaluation=evaluation)
+    return visit.render(
+        "review/propose.html",
+        "decision",
+        form=form,
+        evaluation=evaluation,
+        omissions=list(omissions(evaluation)),
+    )
 
 
 @trial_page
@@ -75,6 +83,7 @@ def decision(visit: Visit, number: int) -> HttpResponse:
         evaluation=evaluation,
         rows=problems_first(matrix(evaluation.plan_version.plan, evaluation.result)),
         exceptions=decision.exceptions,
+        sheet=CertificatePage(evaluation, decision, ON_SCREEN, may_lack_logos=True),
         unobserved=unobserved(evaluation),
         report=getattr(decision.proposal, "report", None),
         is_packed=hasattr(decision.proposal, "packing"),
@@ -100,6 +109,15 @@ def report(visit: Visit, number: int | None = None) -> HttpResponseBase:
     except Refused as refusal:
         return error_page(visit.request, 409, "The report is not ready", str(refusal))
     return FileResponse(draft, as_attachment=True, filename="report-draft.pdf")
+
+
+@trial_page
+def annex(visit: Visit, number: int) -> HttpResponseBase:
+    decision = _decision(visit, number)
+    certificate = certificate_in(decision.proposal.content)
+    if not (certificate and certificate.annex):
+        raise Http404
+    return stored_attachment(certificate.annex, f"annex-{decision.report_id}.csv")
 
 
 @trial_page

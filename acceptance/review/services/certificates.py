@@ -1,0 +1,107 @@
+"""Draws up the certificate that the parties sign with a decision."""
+
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from acceptance.common import blobs, clock
+from acceptance.review.models import Decision
+from acceptance.review.services.conditions import open_conditions
+from acceptance.signing.models import Proposal
+from acceptance.trials.evaluation import summaries_of
+from acceptance.trials.models import Evaluation, Party, Trial
+from acceptance.trials.snapshot import Snapshot
+from evidence.signoff import annex
+from evidence.signoff import certificate as signed
+from evidence.signoff.certificate import Certificate, Outcomes
+
+_OF_NO_ACCEPTANCE = {
+    "rejected": "The customer rejects the servers, and accepts none of them.",
+    "repeat_after_repair": "No server is accepted. The tests are to be repeated after repair.",
+    "insufficient_evidence": "No server is accepted, because the evidence is not sufficient.",
+}
+
+
+def draw_up(evaluation: Evaluation, content: Mapping[str, Any]) -> dict[str, Any]:
+    """For a decision's `content`. Call under the trial's lock."""
+    trial, plan = evaluation.trial, evaluation.plan_version.plan
+    outcomes = Outcomes(content, plan, evaluation.result)
+    terms = outcomes.agreed_terms
+    certificate = Certificate(
+        title=trial.title,
+        parties=letterheads(trial),
+        count=outcomes.count,
+        order_number=terms["order_number"],
+        contract_number=terms["contract_number"],
+        words=terms["words"] or _usual_words(outcomes),
+        warranty_start=terms["warranty_start"],
+        payment_milestone=terms["payment_milestone"],
+        annex=_store_annex(evaluation, outcomes) if outcomes.accepted else "",
+        earlier=_earlier(trial, outcomes),
+    )
+    for sha256 in certificate.files.values():
+        blobs.verified_path(sha256)  # once it is signed, a lost logo would hold the report up
+    return certificate.model_dump(mode="json")
+
+
+def repeats(last: Proposal, content: Mapping[str, Any]) -> bool:
+    """Whether `content` says the same again. A signed decision is itself among the earlier."""
+
+    def gist(own: Mapping[str, Any]) -> dict[str, Any]:
+        return {**own, "certificate": {**own.get("certificate", {}), "earlier": None}}
+
+    return gist(last.content) == gist(content) if last.is_agreed else last.content == content
+
+
+def letterheads(trial: Trial) -> dict[str, signed.Party]:
+    def of(party: Party) -> signed.Party:
+        if (own := party.organisation) is None:
+            return signed.Party(name=str(party))
+        return signed.Party(name=own.legal_name or own.name, logo=own.logo)
+
+    return {side: of(party) for side, party in trial.sides.items()}
+
+
+def outcomes_of(decision: Decision) -> Outcomes:
+    evaluation = decision.evaluation
+    return Outcomes(decision.proposal.content, evaluation.plan_version.plan, evaluation.brief)
+
+
+def _usual_words(outcomes: Outcomes) -> str:
+    if not outcomes.accepted:
+        kinds = set(outcomes.by_node.values())
+        return _OF_NO_ACCEPTANCE[kinds.pop()] if len(kinds) == 1 else "No server is accepted."
+    words = "The customer accepts the servers that the annex lists"
+    if outcomes.content["conditions"]:
+        return f"{words}, subject to the exceptions and conditions of this certificate."
+    return f"{words}. They have met the requirements of the agreed plan."
+
+
+def _store_annex(evaluation: Evaluation, outcomes: Outcomes) -> str:
+    runs, record = summaries_of(evaluation).values(), Snapshot.of(evaluation).record
+    rows = annex.rows_of(outcomes.annex_notes, outcomes.plan, runs, outcomes.result, record)
+    return blobs.store(io.BytesIO(annex.as_csv(rows))).sha256
+
+
+def _earlier(trial: Trial, outcomes: Outcomes) -> signed.Earlier:
+    agreed = trial.decisions.filter(proposal__state=Proposal.State.AGREED)
+    decided = {one: outcomes_of(one) for one in agreed.select_related("proposal")}
+    return signed.Earlier(
+        certificates=[
+            signed.EarlierCertificate(
+                number=one.report_id,
+                decision=one.proposal.digest,
+                date=clock.iso(one.proposal.closed_at or one.proposal.created_at)[:10],
+                count=own.count,
+            )
+            for one, own in decided.items()
+        ],
+        conditions=list(still_open(trial, outcomes.content["ends"])),
+        accepted=outcomes.accepted_before(decided.values()),
+    )
+
+
+def still_open(trial: Trial, ended: list[str]) -> Iterator[signed.EarlierCondition]:
+    for one in (one for one in open_conditions(trial) if str(one) not in ended):
+        said = {key: one.terms[key] for key in ("text", "owner", "requirement")}
+        yield signed.EarlierCondition(name=str(one), deadline=one.deadline.isoformat(), **said)
