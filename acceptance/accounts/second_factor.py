@@ -38,7 +38,7 @@ class Required(MiddlewareMixin):
             return None
         message = "Your organisation requires a second factor."
         if request.path.startswith("/api/"):
-            return error_page(request, 403, "", f"{message} Show it in the portal first.")
+            return error_page(request, 403, "", f"{message} Sign in to the portal with it first.")
         if "HX-Request" in request.headers:
             return HttpResponse(status=204, headers={"HX-Refresh": "true"})
         messages.error(request, message)

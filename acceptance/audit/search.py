@@ -31,7 +31,9 @@ _MOST_TOPICS = 4000
 
 class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
     q = django_filters.CharFilter(
-        label="Words, or part of a UUID, serial or hash", method="containing", max_length=200
+        label="Words, or part of a serial number, UUID or fingerprint",
+        method="containing",
+        max_length=200,
     )
     actor = django_filters.CharFilter(label="Person", method="by_person", max_length=200)
     party = django_filters.ChoiceFilter(
@@ -120,6 +122,7 @@ def trail_page(
         field = search.form.fields[name]
         field.label = f"{label} ({zones.in_words()})"
         field.widget.attrs["placeholder"] = f"{datetime.now(zones.current()):%Y-%m-%d}"
+    search.form.fields["action"].widget.attrs["placeholder"] = "run, finding, member"
     with timezone.override(zones.current()):
         search.form.full_clean()
     found = search.qs if search.is_valid() else Event.objects.none()

@@ -45,7 +45,7 @@ def notice(content: str, tone: str, announce: bool = False) -> str:
 
 
 @register.simple_block_tag
-def empty_state(content: str, title: str) -> str:
+def blank_slate(content: str, title: str) -> str:
     """Stands in for a table or list with no rows. Its content says how rows come about."""
     return format_html('<div class="empty"><strong>{}</strong>{}</div>', title, content)
 

@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils.safestring import mark_safe
 
 from acceptance.common import components, zones
+from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Located, Verdict
 from evidence.plan import wording
@@ -22,6 +23,7 @@ from evidence.views.pictures.fleet import NOUNS
 from evidence.views.pictures.telemetry import clock_time
 
 register = template.Library()
+register.filter(wording.metric_title)
 
 
 @register.filter
@@ -106,6 +108,18 @@ def stage_title(stages: str | Sequence[str]) -> str:
     """A stage, or several, as people read it: `kernel_log` is "Kernel log"."""
     names = [stages] if isinstance(stages, str) else stages
     return name_some([wording.stage_title(name) for name in names], 50)
+
+
+@register.filter
+def format_titles(formats: str | Sequence[str]) -> str:
+    ids = [formats] if isinstance(formats, str) else formats
+    return ", ".join(FORMATS[one].title if one in FORMATS else one for one in ids)
+
+
+@register.filter
+def key_in_words(key: str) -> str:
+    """`batch_size` is "Batch size"."""
+    return wording.capital(str(key).replace("_", " "))
 
 
 @register.filter

@@ -165,7 +165,9 @@ def _by_path(uploads: Sequence[Upload]) -> dict[str, str]:
         if hashes.setdefault(path, upload.blob.sha256) != upload.blob.sha256:
             raise Refused(f"Two files are named {path}. Drag in their folders, or zip those.")
     if not hashes:
-        raise Refused("These are only a file manager's notes. Send the tools' output.")
+        raise Refused(
+            "These are only a file manager's own files, such as .DS_Store. Send the tools' output."
+        )
     folders = {str(folder) for path in hashes for folder in PurePosixPath(path).parents}
     if both := sorted(folders & hashes.keys()):
         raise Refused(f"{both[0]} is both a file and a folder. Rename one of them.")

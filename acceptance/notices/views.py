@@ -23,7 +23,7 @@ class WebhookForm(forms.Form):
     format = forms.ChoiceField(
         label="Who reads it",
         required=False,
-        choices=[("", "Tell from the address"), *Webhook.Format.choices],
+        choices=[("", "Work it out from the address"), *Webhook.Format.choices],
     )
 
 

@@ -7,6 +7,8 @@ from acceptance.trials.matrix import MatrixRow
 from evidence.judging.evaluation import Row
 from evidence.measuring.facts import TEMPERATURES
 from evidence.plan.demands import describe_spread
+from evidence.plan.label_words import label_name
+from evidence.plan.wording import describe_stages, metric_title
 from evidence.units import show_value
 from evidence.views import xid
 from evidence.views.pictures.review import likely_causes
@@ -43,14 +45,17 @@ def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particul
     requirement, is_spread = row.requirement, failed.kind == "spread"
     size = {name: ", ".join(values) for name, values in requirement.where.items()} | failed.labels
     size = {**(run.run.context if run else {}), **size}
-    words = [*(f"{name} {value}" for name, value in size.items()), run.run.command if run else ""]
+    settings = (f"{label_name(name)} {value}" for name, value in size.items())
+    words = [*settings, run.run.command if run else ""]
+    test = requirement.method.rstrip(".") or metric_title(requirement.metric)
+    value = show_value(failed.value, failed.unit)
     return {
         "subject": failed.subject,
         "card": failed.gpu,
-        "test": f"{requirement.method or requirement.metric}, stage {failed.stage}",
+        "test": f"{test}, {describe_stages(failed.stage)}",
         "task": "; ".join(filter(None, words)) or "The task was not recorded",
         "expected": describe_spread(requirement) if is_spread else row.criterion,
-        "actual": "spread " * is_spread + show_value(failed.value, failed.unit),
+        "actual": f"spread {value}" if is_spread else value,
         "temperature": _temperature(failed, run),
         "causes": _causes(row, failed, run),
         **({"event_cards": list(failed.event_cards)} if failed.event_cards else {}),

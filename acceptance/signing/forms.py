@@ -18,7 +18,7 @@ from evidence.signoff.proofs import KEY_METHODS, NAMESPACE
 _WAYS = {
     Method.PASSKEY: "With your passkey",
     Method.SSH: "With your SSH key",
-    Method.PASSWORD: "With your password, which rests on the portal's word",
+    Method.PASSWORD: "With your password, for which this portal vouches",
 }
 
 

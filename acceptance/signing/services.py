@@ -205,7 +205,7 @@ def _witnessed(
     unkeyed = Method.SESSION if Method.SESSION in permitted else Method.PASSWORD
     method, at = (by_key.method, by_key.at) if by_key else (unkeyed, now)
     if method not in permitted:
-        raise Refused("You must sign this with one of the keys that the plan fixes for you.")
+        raise Refused("You must sign this with one of the keys that the plan lists for you.")
     if method == Method.PASSWORD and not (password and is_own_password(actor.user, password)):
         raise WrongPassword("That is not your password. Nothing was signed.")
     if not max(now - _TIME_TO_SIGN, proposal.created_at.replace(microsecond=0)) <= at <= now:
@@ -232,7 +232,7 @@ def _proof(text: str, signature: KeySignature, own: Sequence[proofs.Key]) -> dic
         except BrokenProof:
             continue
         return {**signature.proof, "key": key["id"]}
-    raise Refused("That is not this statement's signature by a key that the plan fixes for you.")
+    raise Refused("That is not this statement's signature by a key that the plan lists for you.")
 
 
 def _give_receipt(actor: Actor, statement: Statement) -> None:

@@ -7,7 +7,7 @@ from acceptance.accounts.models import Membership, Organisation
 from acceptance.common.forms import StoredFiles, long_text, refusals_shown_on
 from acceptance.common.time_field import TimeField
 from acceptance.trials.models import Side
-from acceptance.trials.upload_forms import ENDINGS
+from acceptance.trials.upload_forms import ENDINGS, stage_choices
 from evidence.documents.tree import MAX_BYTES
 from evidence.formats import FORMATS
 from evidence.formats.decoding import decode
@@ -177,7 +177,7 @@ class FormatForm(WhyForm):
     format = forms.ChoiceField(
         label="Read it as",
         choices=[(ATTACHMENT, "An attachment: keep it, but do not read it")]
-        + [(id, f"{id}: {reader.title}") for id, reader in sorted(FORMATS.items())],
+        + [(id, f"{reader.title} ({id})") for id, reader in sorted(FORMATS.items())],
     )
     field_order = ["format", "why"]
 
@@ -194,7 +194,7 @@ class RefileForm(WhyForm):
 
     def __init__(self, stages: Mapping[str, Stage], **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.fields["stage"] = forms.ChoiceField(choices=[(name, name) for name in stages])
+        self.fields["stage"] = forms.ChoiceField(choices=stage_choices(stages))
         if not any(stage.per == "node_pair" for stage in stages.values()):
             del self.fields["src"], self.fields["dst"]
         self.order_fields(["stage", "nodes", "src", "dst"])
@@ -207,7 +207,7 @@ class EarlierRunsForm(forms.Form):
     def __init__(self, stages: Sequence[str], **arguments: Any) -> None:
         super().__init__(**arguments)
         self.fields["stages"] = forms.MultipleChoiceField(
-            choices=[(stage, stage) for stage in stages],
+            choices=stage_choices(stages),
             widget=forms.CheckboxSelectMultiple,
             error_messages={"required": "Tick at least one."},
         )
@@ -231,7 +231,7 @@ class RepairForm(forms.Form):
         self.fields["node"] = forms.ChoiceField(choices=[(node, node) for node in nodes])
         self.fields["stages"] = forms.MultipleChoiceField(
             label="Stages to repeat",
-            choices=[(stage, stage) for stage in stages],
+            choices=stage_choices(stages),
             widget=forms.CheckboxSelectMultiple,
             help_text="The node's earlier runs of these stages stop counting. They stay on record.",
         )

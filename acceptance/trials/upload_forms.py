@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -19,6 +20,7 @@ from evidence.formats.limits import FILE_BYTES
 from evidence.hosts import name_some
 from evidence.plan.analyses import SHAPE
 from evidence.plan.schema import Plan
+from evidence.plan.wording import stage_title
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import is_litter
 
@@ -28,6 +30,10 @@ ENDINGS = [("completed", "Completed"), ("failed", "Failed"), ("aborted", "Aborte
 def receipt_salt(person: uuid.UUID) -> str:
     """For the receipt of a file that came ahead of its form, in pieces."""
     return f"transfer {person}"
+
+
+def stage_choices(stages: Iterable[str]) -> list[tuple[str, str]]:
+    return [(stage, stage_title(stage)) for stage in stages]
 
 
 class FilesForm(forms.Form):
@@ -128,7 +134,7 @@ class RunForm(FilesForm):
         required=False,
         help_text="What was really used, one setting to a line, as precision: bf16.",
     )
-    id = forms.CharField(label="Run id", max_length=200)
+    id = forms.CharField(label="Name of the run", max_length=200)
     timezone = forms.CharField(
         label="The node's time zone",
         required=False,
@@ -142,7 +148,7 @@ class RunForm(FilesForm):
         label="Visible cards",
         required=False,
         max_length=5000,
-        help_text="CUDA_VISIBLE_DEVICES as UUIDs, if the tool saw only some.",
+        help_text="If the tool saw only some cards (CUDA_VISIBLE_DEVICES), their UUIDs.",
     )
     labels = long_text(
         "Labels",
@@ -156,7 +162,7 @@ class RunForm(FilesForm):
 
     def __init__(self, actor: Actor, plan: Plan, **arguments: Any) -> None:
         super().__init__(actor, **arguments)
-        self.fields["stage"] = forms.ChoiceField(choices=[(name, name) for name in plan.stages])
+        self.fields["stage"] = forms.ChoiceField(choices=stage_choices(plan.stages))
         asked = [key for stage in plan.stages.values() for key in stage.frozen]
         if any(analysis.kind == "interference" for analysis in plan.analyses):
             asked += SHAPE

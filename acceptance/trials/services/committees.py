@@ -68,6 +68,8 @@ def for_plan(trial: Trial, plan: Plan) -> Committee:
         keyless = people - keys.keys() if people else not emails & keys.keys()
         if required and keyless:
             who = name_some(sorted(people - keys.keys())) or f"a signatory of the {party.side}"
-            raise Refused(f"The plan requires keys, so {who} must first add one, under Keys.")
+            raise Refused(
+                f"The plan requires keys, so {who} must first add one, under Signing keys."
+            )
     signing = Signing(**named, keys="required" if required else "optional")
     return Committee(tally.committee(signing), keys)

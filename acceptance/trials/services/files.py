@@ -72,7 +72,7 @@ def clean_path(given: str) -> str:
     if parts[-1].lower() in DESCRIPTION_NAMES:
         return f"{path}.txt"
     if is_litter(path):
-        raise BadPath(f"{path} is a file manager's note, not evidence.")
+        raise BadPath(f"{path} is a file manager's own file, not evidence.")
     return path
 
 
@@ -191,7 +191,7 @@ def _place(
         if taken is None or taken.sha256 == blob.sha256:
             return candidate
     raise Refused(
-        f"Run {run} already holds other bytes as {path}. Nothing is overwritten: "
+        f"Run {run} already holds a different file named {path}. Nothing is overwritten: "
         "send this file under another name."
     )
 

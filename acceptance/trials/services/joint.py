@@ -98,7 +98,7 @@ def refile_run(
 
 def _check_place(plan: Plan, entry: Refiled) -> None:
     if entry.stage not in plan.stages:
-        raise Refused(f"The plan has no stage `{entry.stage}`.{nearest(entry.stage, plan.stages)}")
+        raise Refused(f"The plan has no stage “{entry.stage}”.{nearest(entry.stage, plan.stages)}")
     ends = list(entry.ends.values())
     if words := unknown_nodes(plan, entry.stage, [*entry.nodes, *ends]):
         raise Refused(words)

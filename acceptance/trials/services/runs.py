@@ -88,7 +88,7 @@ def close_run(actor: Actor, run: Run, ending: Mapping[str, Any], *, by_agents: b
         if closed.status == "completed":
             raise Refused(
                 f"Only the agents that record run {run} can complete it. Send its folder with "
-                "`rackproof-agent upload` from any enrolled machine, or close it as aborted."
+                "“rackproof-agent upload” from any enrolled machine, or close it as aborted."
             )
         jobs.enqueue("salvage_parts", trial.id)
     run.fields = closed.as_json()
@@ -128,7 +128,7 @@ def _check_new(trial: Trial, description: RunDescription) -> None:
     stages = plan.stages
     if description.stage not in stages:
         raise Refused(
-            f"The plan has no stage `{description.stage}`; it has {name_some(list(stages), 20)}."
+            f"The plan has no stage “{description.stage}”; it has {name_some(list(stages), 20)}."
             + nearest(description.stage, stages)
         )
 

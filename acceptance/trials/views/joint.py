@@ -41,8 +41,8 @@ _ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
     "void": (
         joint.void_run,
         "Void run {}",
-        "For a botched run that broke no bound. It stops counting, and stays in the index "
-        "and the report.",
+        "For a botched run with no failing value. It stops counting, and stays on record "
+        "and in the report.",
     ),
     "rehearsal": (
         joint.agree_rehearsal,

@@ -130,7 +130,7 @@ def import_runs(visit: Visit) -> HttpResponse:
             if _are_answered(visit, questions):
                 imported = uploads.import_runs(visit.actor, folders)
                 names = [run.name for run in imported]
-                messages.success(visit.request, f"In the index: {name_some(names)}.")
+                messages.success(visit.request, f"Imported: {name_some(names)}.")
                 if strays := name_some(folders.strays):
                     words = f"Not imported, as they lie in no run's folder: {strays}."
                     messages.error(visit.request, words)
@@ -192,7 +192,7 @@ def close_run(visit: Visit, name: str) -> HttpResponse:
                 form.cleaned_data | {"ended": form.cleaned_data["ended"].isoformat()},
             )
             return visit.redirect("run", name)
-    lead = "Closing fixes the run's manifest. A file that is added later makes a new one."
+    lead = "Closing records how the run ended and which files it has. More can be added later."
     return visit.render(
         "trials/short_form.html",
         "runs",

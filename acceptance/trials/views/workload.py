@@ -14,7 +14,7 @@ from acceptance.trials.services import workload as services
 from acceptance.trials.snapshot import joint_record
 from acceptance.trials.views.joint import short_form
 from evidence.plan.analyses import SHAPE
-from evidence.plan.wording import describe_criterion
+from evidence.plan.wording import describe_criterion, stage_title
 from evidence.runs.record import Approval
 from evidence.units import quantity_or_none
 from evidence.views.studies.nights import PLACES
@@ -76,7 +76,7 @@ def approve(visit: Visit, stage: str) -> HttpResponse:
         visit,
         ApprovalForm(**posted(visit.request)),
         partial(services.approve, visit.actor, stage),
-        heading=f"Approve stage {stage}",
+        heading=f"Approve the stage “{stage_title(stage)}”",
         lead="It is disruptive. A run of it counts only if it begins after both parties agreed.",
     )
 

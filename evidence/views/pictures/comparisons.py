@@ -9,6 +9,7 @@ from evidence.judging.evaluation import RequirementResult
 from evidence.plan.criteria import Criteria
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
+from evidence.plan.wording import metric_title
 from evidence.units import unit_of
 from evidence.views.pictures.drawing import COLOURS, Picture, Plot, Section, in_words, titled
 from evidence.views.study import Iterations, Study, compared
@@ -107,7 +108,7 @@ def _strips(item: Requirement, title: str, groups: Sequence[Group]) -> Picture:
                 )
     for limit in limits:
         plot.bound(limit)
-    caption = f"{item.title or item.metric}, by card."
+    caption = f"{item.title or metric_title(item.metric)}, by card."
     pairs = [
         (median(row[1]) / median(row[0]) - 1, c)
         for c, row in zip(cards, table, strict=True)
@@ -144,7 +145,7 @@ def judged_values(item: Requirement, result: RequirementResult) -> Picture | Non
     for bound in warnings:
         plot.bound(bound, dashes="1 3")
     caption = f"{len(points)} values" + f" in {in_words(result.unit)}" * bool(result.unit)
-    caption += ". Dashes are a bound; a cross breaks one." if bounds else "."
+    caption += ". Dashes are a limit; a cross breaks one." if bounds else "."
     if warnings:
         caption += " A value beyond the dotted line gives a warning."
-    return plot.picture(f"{item.id} {item.title or item.metric}", caption)
+    return plot.picture(f"{item.id} {item.title or metric_title(item.metric)}", caption)

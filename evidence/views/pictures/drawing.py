@@ -1,4 +1,7 @@
-"""A chart as SVG. Every text in it is escaped, and none relies on colour alone."""
+"""A chart as SVG. Every text in it is escaped, and none relies on colour alone.
+
+The dark theme inverts a chart, so no caption says "dark", "black" or "white".
+"""
 
 import math
 from collections.abc import Sequence
@@ -35,7 +38,8 @@ def text(x: float, y: float, words: str, anchor: str = "middle", more: str = 'fi
 def svg(title: str, width: float, height: float, parts: Sequence[str], more: str = "") -> str:
     return (
         f'<svg viewBox="0 0 {width:g} {height:g}" role="img" aria-label="{escape(title)}" {more} '
-        f'font-family="DejaVu Sans, sans-serif" font-size="10">{"".join(parts)}</svg>'
+        'class="chart" font-family="DejaVu Sans, sans-serif" font-size="10">'
+        f"{''.join(parts)}</svg>"
     )
 
 
@@ -103,6 +107,15 @@ class Plot:
 
     def label(self, across: float, words: str) -> None:
         self.parts.append(text(self.x(across), self.height - 8, words))
+
+    def name_line(self, across: float, value: float, words: str) -> None:
+        """Rings a point of a line and names it, for a copy that has lost the colours."""
+        x, y = self.x(across), self.y(value)
+        side, offset = ("end", -6) if across > 0.8 else ("start", 6)
+        self.parts += [
+            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3" fill="none" stroke="#111"/>',
+            text(x + offset, max(y - 5, 8), words, side, 'fill="#111" font-weight="bold"'),
+        ]
 
     def shade(self, start: float, end: float) -> None:
         width, height = self.x(end) - self.x(start), self.height - _BELOW - _TOP

@@ -131,7 +131,7 @@ def pair_picture(pairs: PairMap) -> Picture:
             parts.append(f'<path d="{lines}" stroke="#111" stroke-width=".7"/>')
             parts.append(text(left + side + 4, top + near + 11, rack[:16], "start"))
     caption = (
-        "Rows send and columns receive. Darker is slower, a cross is a bad pair, and white was "
-        "never tested."
+        "Rows send and columns receive. A stronger shade is slower, a cross is a bad pair, and a "
+        "blank was never tested."
     )
     return Picture("Node pairs", caption, svg("Node pairs", 900, top + side + 6, parts), True)

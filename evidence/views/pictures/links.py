@@ -7,6 +7,7 @@ from statistics import median
 from evidence.metrics.spellings import plain_word, same_label
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
+from evidence.plan.wording import describe_stages
 from evidence.units import quantity_or_none, unit_of
 from evidence.views.pictures.drawing import COLOURS, Picture, Plot, Section, heat_map
 from evidence.views.study import Matrix, Study
@@ -147,7 +148,13 @@ def _matrix(
             cells[pair] = (value, (kinds.index(value) + 1) / (len(kinds) + 1), unplanned)
     title = _TITLES[matrix.metric] + (f" ({matrix.unit})" if matrix.unit else "")
     caption = ". ".join(
-        filter(None, (_words(matrix.labels).capitalize(), f"Run {study.run}, stage {study.stage}."))
+        filter(
+            None,
+            (
+                _words(matrix.labels).capitalize(),
+                f"Run {study.run}, {describe_stages(study.stage)}.",
+            ),
+        )
     )
     if numa and all(src == "host" for src, _ in values):
         caption += (
@@ -230,11 +237,16 @@ def _bus_bandwidth(plan: Plan, study: Study) -> Picture:
             "M" + "L".join(plot.at(*point) for point in placed), COLOURS[number % len(COLOURS)]
         )
         plot.dots(placed, COLOURS[number % len(COLOURS)], 3)
+        if len(study.curves) > 1:
+            # Each at another point, since curves often end together.
+            plot.name_line(*placed[-1 - number % len(placed)], str(number + 1))
     for size, rate in bounds:
         if size:
             plot.path(f"M{plot.at(across(size), rate)}m-10 0h20", "#111", 2.5)
         else:
             plot.bound(rate)
-    names = "; ".join(", ".join(curve.labels.values()) for curve in study.curves)
-    caption = f"Run {study.run}: {names}." + " Black bars are the agreed thresholds." * bool(bounds)
+    labels = [", ".join(curve.labels.values()) for curve in study.curves]
+    numbered = "; ".join(f"({number}) {words}" for number, words in enumerate(labels, 1))
+    names = numbered if len(labels) > 1 else labels[0]
+    caption = f"Run {study.run}: {names}." + " Thick bars are the agreed thresholds." * bool(bounds)
     return plot.picture("Bus bandwidth by message size (GB/s)", caption)

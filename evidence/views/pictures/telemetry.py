@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from evidence.cards import Card, in_order
 from evidence.measuring.timeline import REASON, KernelEvent
+from evidence.plan.label_words import chosen_by
+from evidence.plan.wording import capital
 from evidence.views.pictures.drawing import (
     COLOURS,
     INK,
@@ -161,13 +163,15 @@ def _panel(
     if len(lines) > 1:
         pick, side, word = (max, 2, "Highest") if unit == "°C" else (min, 1, "Lowest")
         ends = (
-            (c[side], str(t.card))
+            (c[side], str(t.card), c[0])
             for t, line in lines
             for c in line[len(line) // 20 : -len(line) // 20]
             if c
         )
         if extreme := pick(ends, default=None):
-            note = f"{word}: {extreme[1]}, at {extreme[0]:,.6g} {unit}. {note}"
+            value, card, across = extreme
+            note = f"{word}: {card}, at {value:,.6g} {unit}. {note}"
+            plot.name_line(across, value, card)
     return plot.picture(f"{title} ({unit})" if unit else title, note.strip(), zoom)
 
 
@@ -189,9 +193,8 @@ def _reasons(
         ]
         if held:
             who = ", ".join(card.index or card.key[-4:] for card, _ in held)
-            parts.append(
-                text(plot.x(0), top + 10, f"{metric[len(REASON) :]} (card {who})", "start")
-            )
+            [reason] = chosen_by(metric, {"reason": [metric.removeprefix(REASON)]}, "or")
+            parts.append(text(plot.x(0), top + 10, f"{capital(reason)} (card {who})", "start"))
             top += 13
         for card, places in held:
             steps = "".join(f"M{plot.x(across):.1f} {top:.0f}v3" for across in places)

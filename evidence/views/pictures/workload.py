@@ -11,6 +11,7 @@ from evidence.measuring.workload.working import RATES, CannotWorkOut
 from evidence.plan.advice import least_time
 from evidence.plan.analyses import Analysis
 from evidence.plan.schema import Plan
+from evidence.plan.wording import describe_stages, metric_title
 from evidence.runs.record import Record
 from evidence.units import unit_of
 from evidence.views.pictures.drawing import COLOURS, Picture, Plot, Section, titled
@@ -47,13 +48,15 @@ def review(plan: Plan, runs: Sequence[CountedRun], record: Record) -> WorkloadRe
         figures,
         [
             Section("The workload in detail", [*over_time, *special, *_scaling(plan, runs)]),
-            Section("Each figure, run by run", each, "Dashes are a bound. A cross cannot pass."),
+            Section("Each figure, run by run", each, "Dashes are a limit. A cross cannot pass."),
         ],
         [(one, _nights(one, runs)) for one in night_studies(plan, runs, record)],
     )
 
 
-def _lines(lines: Sequence[Points], unit: str = "", bounds: Sequence[float] = ()) -> Plot:
+def _lines(
+    lines: Sequence[Points], unit: str = "", bounds: Sequence[float] = (), names: Sequence[str] = ()
+) -> Plot:
     across, values = zip(*(point for line in lines for point in line), strict=True)
     plot, low, span = (
         Plot(min(*values, *bounds, values[0]), max(*values, *bounds, values[0])),
@@ -65,6 +68,8 @@ def _lines(lines: Sequence[Points], unit: str = "", bounds: Sequence[float] = ()
         colour = COLOURS[number % len(COLOURS)]
         plot.path("M" + "L".join(plot.at(*point) for point in placed), colour, 1.1)
         plot.dots(placed if len(placed) < 40 else (), colour)
+        if names and names[number]:
+            plot.name_line(*placed[len(placed) * (number + 1) // (len(lines) + 1)], names[number])
     for bound in bounds:
         plot.bound(bound)
     few = sorted(set(across))
@@ -87,7 +92,8 @@ def _over_time(plan: Plan, stage: str, runs: Sequence[CountedRun]) -> Iterator[P
         lines, unit = _curves(own, rate)
         if lines:
             yield _lines(lines, unit).picture(
-                titled(f"Throughput in {stage}", rate), "After warm-up, one line for each run."
+                titled(f"Throughput in {describe_stages(stage)}", rate),
+                "After warm-up, one line for each run.",
             )
         bases = (run.measured.workload.bases.get(rate) for run in own)
         means = sorted(
@@ -97,13 +103,14 @@ def _over_time(plan: Plan, stage: str, runs: Sequence[CountedRun]) -> Iterator[P
             points = [(100 * n / (len(means) - 1), mean) for n, mean in enumerate(means)]
             caption = f"The means of {len(means)} windows, from the slowest to the fastest."
             yield _lines([points[:: len(points) // 300 + 1]], "%").picture(
-                titled(f"Windows in {stage}", rate), caption
+                titled(f"Windows in {describe_stages(stage)}", rate), caption
             )
 
 
 def _of_analysis(plan: Plan, analysis: Analysis, runs: Sequence[CountedRun]) -> Iterator[Picture]:
     own = valid_in(runs, analysis.stage)[-_MOST_RUNS:]
     cases = [case_of(plan, analysis, run, runs) for run in own]
+    place = describe_stages(analysis.stage)
     try:
         if analysis.kind == "correctness" and cases:
             reference = sorted(
@@ -114,16 +121,15 @@ def _of_analysis(plan: Plan, analysis: Analysis, runs: Sequence[CountedRun]) -> 
                 for c in cases
             ]
             lines = [line[:: len(line) // 200 + 1] for line in (*losses, reference) if line]
-            yield _lines(lines).picture(
-                f"Loss in {analysis.stage}", "By step. The last line drawn is the reference."
-            )
+            names = [""] * (len(lines) - 1) + ["reference" if reference else ""]
+            yield _lines(lines, names=names).picture(f"Loss in {place}", "By step.")
         if analysis.kind == "inference" and cases:
             tails = [
                 [(one.concurrency or 0, 1000 * float(t)) for one, t in serving.tails(c)]
                 for c in cases
             ]
             target = [1000 * float(analysis.target.amount)] if analysis.target else []
-            title = f"p{analysis.rank} {analysis.latency or 'e2e'} latency in {analysis.stage} (ms)"
+            title = f"p{analysis.rank} {analysis.latency or 'e2e'} latency in {place} (ms)"
             yield _lines(tails, "", target).picture(title, "By concurrency. Dashes are the target.")
     except CannotWorkOut:
         pass  # the table of figures says what is lacking
@@ -134,7 +140,7 @@ def _of_analysis(plan: Plan, analysis: Analysis, runs: Sequence[CountedRun]) -> 
         scale, base = (2**30, "GiB") if metric == "gpu.memory_used" else (1, "base units")
         if curves:
             scaled = [[(x, y / scale) for x, y in curve] for curve in curves]
-            yield _lines(scaled, unit).picture(f"{metric} in {analysis.stage}", f"In {base}.")
+            yield _lines(scaled, unit).picture(f"{metric_title(metric)} in {place}", f"In {base}.")
 
 
 def _scaling(plan: Plan, runs: Sequence[CountedRun]) -> Iterator[Picture]:
@@ -150,7 +156,7 @@ def _scaling(plan: Plan, runs: Sequence[CountedRun]) -> Iterator[Picture]:
         plot = _lines([sorted(points.items())], "", [100])
         yield plot.picture(
             f"{mode} scaling efficiency (%)".strip().capitalize(),
-            f"By GPUs, against stage {stage}.",
+            f"By GPUs, against {describe_stages(stage)}.",
         )
 
 
@@ -168,7 +174,7 @@ def _by_run(plan: Plan, row: FigureRow) -> Picture:
         plot.label(across, (one.place.run or "")[-(60 // len(values)) :])
     for bound in bounds:
         plot.bound(bound)
-    return plot.picture(titled(row.title, row.unit), f"Stage {row.stage}.")
+    return plot.picture(titled(row.title, row.unit), f"In {describe_stages(row.stage)}.")
 
 
 def _nights(study: NightStudy, runs: Sequence[CountedRun]) -> Section:
@@ -184,7 +190,9 @@ def _nights(study: NightStudy, runs: Sequence[CountedRun]) -> Section:
     lines, unit = _curves(latest, STEP_TIME)
     if len(lines) == 2:
         caption = "The latest clean run, and drawn over it the latest shared one."
-        pictures.append(_lines(lines, unit).picture("Step time (s)", caption))
+        pictures.append(
+            _lines(lines, unit, names=("clean", "shared")).picture("Step time (s)", caption)
+        )
     return Section("Night by night", pictures)
 
 

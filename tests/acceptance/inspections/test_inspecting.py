@@ -56,7 +56,7 @@ def test_a_zip_is_inspected_by_a_worker_and_its_fault_opens_at_its_line(buyer, p
     assert sentence in answer
     assert sentence in page.get("/").text
     raw = page.get(link(answer, "gpu-02/dmesg.txt, line 32")).text
-    assert re.search(r'id="L32" class="marked">.*Xid', raw)
+    assert re.search(r'id="L32"\s+class="marked">(\s|<[^>]+>|32)+[^<]*Xid', raw)
     assert 'id="L12"' in raw
     sheet = openpyxl.load_workbook(io.BytesIO(page.get(f"{url}punch-list.xlsx").content)).active
     assert [cell.value for cell in sheet[2][1:3]] == ["gpu-02", "Faulty"]
