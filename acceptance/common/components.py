@@ -86,3 +86,6 @@ def node_links(names: str | Sequence[str], trial: Any) -> str:
             address = reverse("node", args=[trial.id, node])
             links[place] = format_html('<a href="{}">{}</a>', address, name)
     return SafeString(name_some(links, _MOST_NODES))
+
+
+register.simple_block_tag(blank_slate, name="empty_state")

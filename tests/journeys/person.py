@@ -7,6 +7,8 @@ from pathlib import Path
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from evidence.plan.wording import stage_title
+
 PASSWORD = "a long test password"
 SCREENSHOTS = os.environ.get("SCREENSHOTS")
 WIDTHS = {"phone": 390, "wide": 1280}
@@ -110,7 +112,7 @@ class Person:
         self.drag_in(*files)
         self.look("add-run")
         self.press("Add the run")
-        self.sees(f": {stage} on gpu-01")
+        self.sees(f": {stage_title(stage)} on gpu-01")
 
 
 def open_trial(browser, portal):

@@ -98,7 +98,7 @@ def test_no_supplier_can_learn_that_another_exists(parties, tmp_path):
     assert browser_of(seller).get("/api/v1/events/").json() == before
     assert [browser_of(one).get(page).status_code for one in (seller, rival)] == [404, 404]
     assert browser_of(rival).get(parties.url("new-offer")).status_code == 404
-    assert browser_of(parties.customer).get(page).text.count("★ Best") == 2
+    assert browser_of(parties.customer).get(page).text.count("★</span> Best") == 2
 
 
 def test_a_cloud_tried_alone_has_a_report_and_archive_that_say_so(parties, tmp_path):

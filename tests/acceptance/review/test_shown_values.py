@@ -60,7 +60,7 @@ def faulty(parties):
 def test_a_runs_page_says_what_became_of_each_member(faulty):
     page = browser_of(faulty.customer).get(faulty.url("run", "r1")).text
 
-    assert "kernel.xid × 1" in page
+    assert "Xid × 1" in page
     assert "Counted once, as a copy: logs/dmesg (1).txt. logs/note.txt: No reader" in page
     assert [one.warnings for one in faulty.result.requirements] == [(), ()]
 

@@ -41,6 +41,6 @@ def test_every_redraw_can_be_reached(agreed):
     while query:
         page = person.get(address + html.unescape(query)).text
         seen.update(re.findall(r">([0-9.]+)%  proc", page))
-        query = "".join(re.findall(r'href="([^"]+)#L1">… \d+ later', page))
+        query = "".join(re.findall(r'href="([^"]+)#L1"[^>]*>… \d+ later', page))
 
     assert len(seen) == REDRAWS + 1

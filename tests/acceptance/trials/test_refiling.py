@@ -55,7 +55,7 @@ def test_both_parties_refile_a_run_and_every_way_of_judging_agrees(two, mistake,
 
     assert two.result.nodes == {"gpu-01": "pass"}
     shown = page.get(two.url("run", "r1")).text
-    assert "Run r1: load on gpu-01" in shown
+    assert "Run r1: Load on gpu-01" in shown
     assert "First filed as" in shown
     listed = page.get(two.url("runs"), {"stage": "load"}).context["rows"]
     assert [(run.name, filed.hosts) for run, filed, _ in listed] == [("r1", ("gpu-01",))]
@@ -147,7 +147,7 @@ def test_a_run_can_be_refiled_back_and_forth(two):
 @pytest.mark.parametrize(
     ("fields", "place", "words"),
     [
-        ({}, {"stage": "laod"}, "no stage `laod`"),
+        ({}, {"stage": "laod"}, "no stage “laod”"),
         ({}, {"nodes": ["gpu-1"]}, "does not list gpu-1"),
         ({}, {}, "already filed there"),
         ({"status": "running", "ended": None}, {"stage": "disk"}, "still running"),
