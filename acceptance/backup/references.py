@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from acceptance.accounts.models import Organisation
 from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.nodes.models import Original
-from acceptance.review.models import Report
+from acceptance.review.models import PackingList, Report
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Comment, Draft, RunFile, Wrapping
 from evidence.signoff.certificate import certificate_in
@@ -30,6 +30,8 @@ def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID
         yield sha256, owner, f"the original of {path}"
     for owner, sha256 in rows(Report.objects.all(), "proposal__scope", "sha256"):
         yield sha256, owner, "a report"
+    for owner, sha256, name in rows(PackingList.objects.all(), "trial", "sha256", "name"):
+        yield sha256, owner, f"the packing list {name}"
     for owner, sha256 in rows(Wrapping.objects.all(), "trial", "sha256"):
         yield sha256, owner, "an import"
     for owner, files in rows(Comment.objects.all(), "trial", "attachments"):

@@ -19,7 +19,7 @@ from acceptance.trials.models import Manifest, Tombstone, Trial
 
 #: Files are set aside for this long, in case another trial was being given the same bytes.
 GRACE = timedelta(days=7)
-_MANIFESTS = ("run_manifest", "findings")
+_MANIFESTS = ("run_manifest", "findings", "serials")
 #: Each table with a trial's rows, and their way to it. Rows go before what they lead through.
 HOLDERS = (
     *(("fleet.StoredRow", f"sheet__{own}") for own in ("trial", "source")),
@@ -34,7 +34,8 @@ HOLDERS = (
     *((f"review.{name}", "proposal__scope") for name in ("Report", "Packing", "Amendment")),
     ("review.Condition", "decision__trial"),
     ("review.Finding_proposals", "finding__trial"),
-    *((f"review.{name}", "trial") for name in ("Decision", "Finding")),
+    *((f"review.{name}", "trial") for name in ("Decision", "Finding", "PackingList")),
+    ("trials.CachedInventory", "trial"),
     ("trials.RunFile", "run__trial"),
     *((f"trials.{name}", "trial") for name in ("Run", "Wrapping", "Comment", "Draft", "Party")),
     *(

@@ -114,6 +114,13 @@ class _Packer:
             for name, sha256 in certificate.files.items():
                 self.files[layout.CERTIFICATE + name] = _stored(sha256)
 
+    def packing_lists(self, decision: Decision) -> None:
+        if signed := decision.proposal.terms["inputs"].get("serials"):
+            text = Manifest.objects.get(digest=signed).document
+            self.files[layout.SERIALS] = text.encode()
+            for file in json.loads(text)["lists"]:
+                self.files[layout.packing_list_path(file)] = Blob(file["sha256"], file["size"])
+
     def redaction(self) -> None:
         """Gathers what the agents' own files say of their filters."""
         found: dict[str, dict[str, object]] = {}
@@ -165,6 +172,7 @@ def bag(decision: Decision, owner: str | None = None) -> dict[str, Content]:
         packer.whole("baseline/", trial.baseline)
     packer.findings(decision)
     packer.certificate(decision)
+    packer.packing_lists(decision)
     packer.report("report.pdf", decision.proposal)
     addenda = {packer.addendum(closure): closure.proposal.digest for closure in closures}
     packer.redaction()

@@ -22,6 +22,8 @@ class Finding(models.Model):
         GAP = "gap"
         RAISED = "raised"
         DRIFT = "drift"
+        #: A later inventory contradicts a recorded repair.
+        REPAIR = "repair"
 
     class Cause(models.TextChoices):
         UNKNOWN = "unknown"
@@ -74,6 +76,32 @@ class Finding(models.Model):
             return None
         rows = matrix(self.evaluation.plan_version.plan, self.evaluation.result)
         return next(row for row in rows if row.requirement.id == self.requirement_id)
+
+
+class PackingList(models.Model):
+    """A file in which the supplier says which serial numbers it shipped. It never changes."""
+
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="packing_lists")
+    number = models.PositiveIntegerField()
+    name = models.CharField(max_length=200)
+    sha256 = models.CharField(max_length=64)
+    size = models.PositiveBigIntegerField()
+    #: It stands beside the lists before it, as that of a further delivery does.
+    is_addition = models.BooleanField()
+    uploaded_by = models.CharField(max_length=200)
+    party = models.CharField(max_length=20)
+    uploaded_at = models.DateTimeField(default=clock.now)
+    #: What was read from it, as JSON.
+    reading = models.TextField()
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [
+            models.UniqueConstraint(fields=["trial", "number"], name="one_packing_list_number")
+        ]
+
+    def __str__(self) -> str:
+        return f"packing list {self.number}"
 
 
 class Outcome(models.TextChoices):

@@ -12,6 +12,7 @@ from acceptance.review import illustrations
 from acceptance.review.certificate_page import CertificatePage
 from acceptance.review.models import Amendment, Condition, Decision
 from acceptance.review.services.conditions import DEADLINE, open_conditions, retest_evidence
+from acceptance.review.services.packing_lists import serials_shown
 from acceptance.review.services.positions import findings_document
 from acceptance.review.unmet import unmet_nodes
 from acceptance.review.unobserved import unobserved
@@ -144,6 +145,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         "sections": illustrations.of_report(evaluation, context["rows"], summaries),
         "workload": plan.has_workload and workload_review(evaluation),
         "plan_changes": list(_plan_changes(evaluation)),
+        "serials": serials_shown(evaluation, decision),
         "all_findings": findings,
         "findings": listed_findings(findings),
         "unobserved": unobserved(evaluation),

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from acceptance.review import api
-from acceptance.review.views import conditions, decisions, findings, home, overview
+from acceptance.review.views import conditions, decisions, findings, home, overview, packing_lists
 
 condition_pages = [
     path("", conditions.condition, name="condition"),
@@ -14,6 +14,9 @@ trial_pages: list[URLPattern | URLResolver] = [
     path("", overview.overview, name="trial"),
     path("grid.xlsx", overview.export_grid, name="export-grid"),
     path("archived/", home.archive, name="archive-trial"),
+    path("packing-list/", packing_lists.page, name="packing-list"),
+    path("packing-list/finding/", packing_lists.raise_finding, name="packing-list-finding"),
+    path("packing-list/<int:number>/", packing_lists.download, name="packing-list-file"),
     path("findings/", findings.findings, name="findings"),
     path("findings/<int:number>/", findings.finding, name="finding"),
     path("findings/new/", findings.raise_finding, name="raise-finding"),

@@ -222,22 +222,6 @@ class EarlierRunsForm(forms.Form):
         return _hosts(self.cleaned_data["nodes"]) if self.cleaned_data["nodes"] else ()
 
 
-class RepairForm(forms.Form):
-    what = long_text("What was done", 2, max_length=1000)
-    at = TimeField("When it was finished", "Before its retest began, if there is one.")
-
-    def __init__(self, nodes: Sequence[str], stages: Sequence[str], **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self.fields["node"] = forms.ChoiceField(choices=[(node, node) for node in nodes])
-        self.fields["stages"] = forms.MultipleChoiceField(
-            label="Stages to repeat",
-            choices=stage_choices(stages),
-            widget=forms.CheckboxSelectMultiple,
-            help_text="The node's earlier runs of these stages stop counting. They stay on record.",
-        )
-        self.order_fields(["node"])
-
-
 class AnswerForm(forms.Form):
     reason = forms.CharField(required=False, max_length=1000)
 

@@ -1,13 +1,17 @@
-"""Which runs a repair takes out of the verdict."""
+"""Which runs a repair takes out of the verdict, and what the inventories say of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from acceptance.signing.models import Proposal
+from acceptance.trials.evaluation import inventory_of
 from acceptance.trials.models import Trial
 from acceptance.trials.snapshot import filed_runs
+from evidence.documents.canonical import digest
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Repair
+from evidence.serials.repairs import contradictions, never_seen
 
 
 @dataclass(frozen=True)
@@ -41,4 +45,42 @@ def superseded_by(trial: Trial, repair: Repair) -> list[Superseded]:
         Superseded(run, run.id in failed if run.id in counted else None)
         for run in filed_runs(trial)
         if counted.get(run.id, True) and repaired_nodes(plan, run, [repair])
+    ]
+
+
+def repair_in(proposal: Proposal) -> Repair:
+    return Repair(kind="repair", **proposal.content)
+
+
+def recorded_repairs(trial: Trial, *states: str) -> list[Repair]:
+    proposals = Proposal.objects.filter(scope=trial.id, kind="repair", state__in=states)
+    return [repair_in(one) for one in proposals.order_by("created_at")]
+
+
+@dataclass(frozen=True)
+class Consequences:
+    """What each party is shown of a repair before agreeing to it."""
+
+    superseded: list[Superseded]
+    #: What the inventories show against it.
+    doubts: list[str]
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever these do."""
+        return digest({"runs": [one.run.id for one in self.superseded], "doubts": self.doubts})[:16]
+
+
+def consequences_of(trial: Trial, repairs: Sequence[Repair]) -> list[Consequences]:
+    doubts: list[list[str]] = [[] for _ in repairs]
+    if trial.evaluation and any(repair.parts for repair in repairs):
+        inventory = inventory_of(trial.evaluation)
+        agreed = recorded_repairs(trial, Proposal.State.AGREED)
+        doubts = [
+            [*never_seen(inventory, one), *contradictions(inventory, one, agreed)]
+            for one in repairs
+        ]
+    return [
+        Consequences(superseded_by(trial, repair), own)
+        for repair, own in zip(repairs, doubts, strict=True)
     ]

@@ -47,6 +47,8 @@ _TABS = {
     "Nodes": [
         _Page("nodes", "All nodes", "nodes"),
         _Page("fleet", "Fleet comparison", "fleet", lambda trial: trial.has_fleet),
+        _Page("packing-list", "Packing list", "packing-list", _takes_a_decision),
+        _Page("repairs", "Repairs", "repairs", _takes_runs),
         _Page("agents", "Agents", "agents", _is_no_round),
     ],
     "Evidence": [

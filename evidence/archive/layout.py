@@ -20,6 +20,7 @@ MANIFESTS = "evaluation/run-manifests.jsonl"
 EVALUATION = "evaluation/{}.json"
 FINDINGS = "findings/findings.json"
 CERTIFICATE = "certificate/"
+SERIALS = "packing-lists/comparison.json"
 RESTRICTED = "restricted/"
 
 
@@ -65,3 +66,7 @@ def tag_files(contents: Mapping[str, Any], sealed: bytes) -> dict[str, bytes]:
 
 def attachment_path(file: Mapping[str, Any]) -> str:
     return f"findings/attachments/{file['sha256'][:16]}-{safe_name(file['name'])}"
+
+
+def packing_list_path(file: Mapping[str, Any]) -> str:
+    return f"packing-lists/{file['number']}-{safe_name(file['name'])}"

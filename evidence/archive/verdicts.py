@@ -122,6 +122,7 @@ class Rederivation:
             runs = evaluated.runs(evaluated.manifested, evaluated.record)
             self.kept_back |= evaluated.hashes_kept_back()
             self._check_findings(proposal)
+            _check_packing_lists(audit, proposal)
             if digest := evaluated.inputs["baseline"]:
                 earlier = Evaluated(audit, "baseline/", digest, self._folders)
                 self._baseline = earlier.runs(earlier.manifested, earlier.record), earlier.record
@@ -236,6 +237,17 @@ class Rederivation:
             )
         else:
             self._audit.fault(f"{what} does not follow from the raw files: {words}.")
+
+
+def _check_packing_lists(audit: Audit, proposal: Mapping[str, Any]) -> None:
+    signed = proposal["inputs"].get("serials")
+    if signed and audit.expect(layout.SERIALS, signed, _SIGNED):
+        comparison = audit.document(layout.SERIALS)
+        for file in comparison["lists"]:
+            audit.expect(layout.packing_list_path(file), file["sha256"], "the list that was signed")
+        audit.result.notes.append(
+            f"The packing list, as it was signed and not compared again: {comparison['sentence']}"
+        )
 
 
 def _check_confirmed(audit: Audit, number: int, condition: Mapping[str, Any]) -> None:

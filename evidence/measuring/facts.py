@@ -82,6 +82,7 @@ COUNTERS = {
     "pcie.replays": "PCIe replays",
 }
 TEMPERATURES = ("gpu.temperature", "burn.temperature")
+DISK_SERIAL = "disk.serial"
 INLET = "host.inlet_temperature"
 TRAITS = {
     "gpu.model": "GPU model",
@@ -177,6 +178,21 @@ def _in_words(metric: str, value: Value, unit: str | None) -> str:
     if metric == "gpu.power_limit" and value is not None and unit_of(unit).dimension == "power":
         return f"{value * float(unit_of(unit).factor):.0f} W"
     return show_value(value, unit) if unit else str(value)
+
+
+def disk_serials(run: AdmittedRun) -> Iterator[Fact]:
+    """A disk's serial is a label of its readings."""
+    found = (
+        Fact(DISK_SERIAL, place.node, None, serial, device or "")
+        for metric in ("disk.model", "disk.status")
+        for piece in run.pieces(metric, frozenset())
+        if "serial" in piece.labels and not piece.origins[0].output.objection
+        for place, serial, device in zip(
+            piece.places, piece.label("serial"), piece.label("device"), strict=True
+        )
+        if place.node and serial
+    )
+    yield from dict.fromkeys(found)
 
 
 def new_xids(run: AdmittedRun) -> Iterator[Fact]:

@@ -124,7 +124,7 @@ def _opened(content: bytes) -> Iterator[Any]:
     try:
         members = zipfile.ZipFile(io.BytesIO(content)).infolist()
         if sum(member.file_size for member in members) > 16 * MOST_BYTES:
-            raise InvalidDocument("The workbook expands to more than a matrix needs.")
+            raise InvalidDocument("The workbook expands to more than is accepted. Save it as CSV.")
         yield openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except InvalidDocument:
         raise

@@ -136,11 +136,26 @@ def place_in_words(stage: str, nodes: Sequence[str], labels: Mapping[str, str]) 
     return f"{words}, from {src} to {dst}" if src and dst else words
 
 
+class RepairedPart(Document):
+    #: Such as "Card 5".
+    part: Name
+    serial_out: str = ""
+    serial_in: str = ""
+
+    def __str__(self) -> str:
+        serials = (("out", self.serial_out), ("in", self.serial_in))
+        moved = ", ".join(f"serial {serial} {way}" for way, serial in serials if serial)
+        return f"{self.part}: {moved}" if moved else self.part
+
+
 class Repair(Entry):
     node: Name
     at: ZonedTime
     stages: Annotated[OneOrMore[Name], Field(min_length=1)] = ("all",)
     what: str = ""
+    parts: tuple[RepairedPart, ...] = ()
+    #: The number under which the maker takes the parts back.
+    rma: str = ""
 
 
 class Equivalence(Entry):

@@ -38,7 +38,12 @@ def summarise(plan: Plan, run: Run, record: Record | None) -> RunSummary:
     others = (name for name in (*facts.FACTS, *facts.VERSIONS) if name not in facts.JUDGED)
     measured = replace(
         measured,
-        facts=(*measured.facts, *facts.facts(admitted, others), *facts.new_xids(admitted)),
+        facts=(
+            *measured.facts,
+            *facts.facts(admitted, others),
+            *facts.disk_serials(admitted),
+            *facts.new_xids(admitted),
+        ),
         conditions=tuple(facts.conditions(admitted, stage)),
     )
     timelines = Timelines(admitted, stage)

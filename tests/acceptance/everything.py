@@ -15,7 +15,7 @@ from acceptance.jobs import services as jobs
 from acceptance.notices.models import Webhook
 from acceptance.offers.services import add_offer
 from acceptance.review.models import Condition
-from acceptance.review.services import conditions, decisions
+from acceptance.review.services import conditions, decisions, packing_lists
 from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint
 from acceptance.trials.services.comments import comment
@@ -67,6 +67,9 @@ class Everything(Parties):
         self.run(of_four_cards(110, 111, 112, 113) | {"job.log": "Private.\n"}, nodes=NODES)
         with self.later():
             comment(self.supplier, "plan", "See the tender.", attachments=document)
+            packing_lists.add_list(
+                self.supplier, "shipped.csv", b"Part,Serial\nPSU,PS0001\nPSU,PS0001\n"
+            )
         self._accept()
         self._watch()
         with self.later():

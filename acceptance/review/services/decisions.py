@@ -15,6 +15,7 @@ from acceptance.review.models import Decision, Outcome
 from acceptance.review.services import certificates, conditions, positions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.services.findings import update_findings
+from acceptance.review.services.packing_lists import serials_document
 from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
 from acceptance.trials.models import Manifest, Side, Trial
@@ -56,7 +57,9 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
     plan = evaluation.plan_version.plan
     if unknown := set(terms.ends) - set(map(str, conditions.open_conditions(trial))):
         raise Refused(f"Condition {min(unknown)} is no longer open.")
-    findings = Manifest.keep(positions.findings_document(trial))
+    shown = {"findings": Manifest.keep(positions.findings_document(trial))}
+    if serials := serials_document(evaluation):
+        shown["serials"] = Manifest.keep(serials)
     content: dict[str, Any] = {
         "outcome": terms.outcome.value,
         "nodes": {node: own.value for node, own in terms.nodes.items() if own != terms.outcome},
@@ -73,7 +76,7 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         and in_force
         and last.evaluation_id == evaluation.id
         and certificates.repeats(last.proposal, content)
-        and last.proposal.terms["inputs"]["findings"] == findings
+        and shown.items() <= last.proposal.terms["inputs"].items()
     ):
         return last
     number = last.number + 1 if last else 1
@@ -85,7 +88,7 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         DECISION,
         f"Decision {number}: {terms.outcome.label.lower()}{exceptions}.",
         content=content,
-        inputs=inputs | {"evaluation": evaluation.digest, "findings": findings},
+        inputs=inputs | {"evaluation": evaluation.digest, **shown},
         committee=committees.in_force(trial),
         nodes=evaluation.result.nodes,
     )

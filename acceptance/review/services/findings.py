@@ -13,6 +13,7 @@ from acceptance.notices.models import News
 from acceptance.review.exceptions import met_by_retest
 from acceptance.review.models import Finding
 from acceptance.review.particulars import Particular, merged, not_moved, particulars
+from acceptance.review.services.contradicted_repairs import follow_repairs
 from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
@@ -122,6 +123,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
             evaluation=evaluation.digest,
             finding=finding.number,
         )
+    follow_repairs(trial, evaluation)
     jobs.enqueue("index_cards", trial.id)
 
 

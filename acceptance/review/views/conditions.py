@@ -39,6 +39,7 @@ def condition(visit: Visit, **place: int) -> HttpResponse:
         "review/condition.html",
         "decision",
         condition=condition,
+        number=condition.number,
         decision=condition.decision,
         retest=condition.retest,
         rows=matrix(condition.plan, condition.retest) if condition.needs_retest else [],

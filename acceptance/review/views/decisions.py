@@ -20,6 +20,7 @@ from acceptance.review.models import Decision, Report
 from acceptance.review.report import render_pdf
 from acceptance.review.report_content import condition_rows, frozen_findings, listed_findings
 from acceptance.review.services import decisions
+from acceptance.review.services.packing_lists import serials_shown
 from acceptance.review.unobserved import unobserved
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
@@ -64,6 +65,7 @@ def propose(visit: Visit) -> HttpResponse:
         form=form,
         evaluation=evaluation,
         omissions=list(omissions(evaluation)),
+        serials=serials_shown(evaluation, None),
     )
 
 
@@ -84,6 +86,7 @@ def decision(visit: Visit, number: int) -> HttpResponse:
         rows=problems_first(matrix(evaluation.plan_version.plan, evaluation.result)),
         exceptions=decision.exceptions,
         sheet=CertificatePage(evaluation, decision, ON_SCREEN, may_lack_logos=True),
+        serials=serials_shown(evaluation, decision),
         unobserved=unobserved(evaluation),
         report=getattr(decision.proposal, "report", None),
         is_packed=hasattr(decision.proposal, "packing"),

@@ -1,5 +1,6 @@
 from acceptance.trials.models.evaluations import (
     CachedGrid,
+    CachedInventory,
     CachedStudy,
     CachedSummary,
     Evaluation,
@@ -13,6 +14,7 @@ from acceptance.trials.models.trials import Comment, Party, Side, Tombstone, Tri
 __all__ = [
     "FOR_GOOD",
     "CachedGrid",
+    "CachedInventory",
     "CachedStudy",
     "CachedSummary",
     "Comment",

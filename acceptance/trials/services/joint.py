@@ -25,7 +25,8 @@ from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Change, State
 from evidence.plan.schema import Plan
-from evidence.runs.record import ATTACHMENT, Record, Refiled
+from evidence.plan.wording import stage_title
+from evidence.runs.record import ATTACHMENT, Record, Refiled, RepairedPart
 from evidence.signoff.record import ENTRY_KINDS, Agreement, entries
 
 ADMITTED = "admitted"
@@ -176,15 +177,28 @@ def agree_equivalence(actor: Actor, change: Change, why: str) -> Proposal:
 
 
 def record_repair(
-    actor: Actor, *, node: str, at: datetime, stages: Sequence[str], what: str
+    actor: Actor,
+    *,
+    node: str,
+    at: datetime,
+    stages: Sequence[str],
+    what: str,
+    parts: Sequence[RepairedPart] = (),
+    rma: str = "",
 ) -> Proposal:
     if at > clock.now():
         raise Refused("A repair is recorded once it is done. That time lies in the future.")
     when = f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-    summary = f"Record a repair of {node} at {when}, repeating {name_some(stages)}: {what}"
-    return propose(
-        actor, "repair", summary, None, node=node, at=clock.iso(at), stages=list(stages), what=what
-    )
+    repeated = name_some([stage_title(stage) for stage in stages])
+    summary = f"Record a repair of {node} at {when}, repeating {repeated}: {what}"
+    content: dict[str, Any] = {"node": node, "at": clock.iso(at), "stages": list(stages)}
+    if parts:
+        content["parts"] = [part.model_dump(exclude_defaults=True) for part in parts]
+    if rma:
+        content["rma"] = rma
+    if particulars := [*map(str, parts), *([f"RMA number {rma}"] if rma else [])]:
+        summary = f"{summary.rstrip('.')}. {'. '.join(particulars)}."
+    return propose(actor, "repair", summary, None, what=what, **content)
 
 
 @transaction.atomic

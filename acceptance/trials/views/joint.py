@@ -17,19 +17,15 @@ from acceptance.trials.forms import (
     AnswerForm,
     FormatForm,
     RefileForm,
-    RepairForm,
     SignalForm,
     WhyForm,
 )
 from acceptance.trials.refiling import what_is_lost
-from acceptance.trials.repairs import superseded_by
 from acceptance.trials.services import joint
 from acceptance.trials.snapshot import refilings
 from acceptance.trials.views.files import file_named
 from acceptance.trials.views.runs import run_named
-from evidence.documents.canonical import digest
 from evidence.plan.schema import Stage
-from evidence.runs.record import Repair
 
 _ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
     "fault": (
@@ -52,7 +48,7 @@ _ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
 }
 
 
-def _proposed(visit: Visit, proposal: Proposal) -> HttpResponse:
+def proposed(visit: Visit, proposal: Proposal) -> HttpResponse:
     if awaited := proposal.awaited:
         messages.success(visit.request, f"Proposed. It takes effect when the {awaited[0]} agrees.")
     else:
@@ -66,7 +62,7 @@ def short_form(
     visit.actor.require(Role.ENGINEER)
     if form.is_valid():
         with refusals_shown_on(form):
-            return _proposed(visit, propose(**form.cleaned_data))
+            return proposed(visit, propose(**form.cleaned_data))
     button = f"Propose for the {visit.actor.party}"
     return visit.render("trials/short_form.html", "runs", form=form, button=button, **words)
 
@@ -129,27 +125,6 @@ def derived_signal(visit: Visit, name: str, path: str) -> HttpResponse:
     form = SignalForm(list(readable), **posted(visit.request))
     propose = partial(joint.agree_signal, visit.actor, file)
     return short_form(visit, form, propose, heading=f"A derived signal for {path}", lead=lead)
-
-
-@trial_page
-def repair(visit: Visit) -> HttpResponse:
-    visit.actor.require(Role.ENGINEER)
-    evaluation = visit.trial.evaluation
-    if evaluation is None:
-        messages.error(visit.request, "A repair can be recorded once the plan is agreed.")
-        return visit.redirect("runs")
-    nodes, stages = list(evaluation.result.nodes), list(evaluation.plan_version.plan.stages)
-    chosen = {"node": visit.request.GET.get("node")}
-    form = RepairForm(nodes, stages, initial=chosen, **posted(visit.request))
-    superseded, shown = [], ""
-    if form.is_valid():
-        superseded = superseded_by(visit.trial, Repair(kind="repair", **form.cleaned_data))
-        shown = digest({"runs": [one.run.id for one in superseded]})
-        # Otherwise the person has not seen these runs: it is the first step, or they changed it.
-        if visit.request.POST.get("shown") == shown:
-            with refusals_shown_on(form):
-                return _proposed(visit, joint.record_repair(visit.actor, **form.cleaned_data))
-    return visit.render("trials/repair.html", "runs", form=form, superseded=superseded, shown=shown)
 
 
 @require_POST

@@ -10,14 +10,13 @@ from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
-from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.embargoes import plan_for_runs
 from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
 from acceptance.trials.misfiling import questions_about, questions_about_all
 from acceptance.trials.models import Run, Trial
-from acceptance.trials.repairs import Superseded, superseded_by
+from acceptance.trials.repairs import consequences_of, repair_in
 from acceptance.trials.services import files, joint, plans, runs, uploads
 from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.snapshot import refilings
@@ -26,7 +25,7 @@ from evidence.documents.canonical import digest
 from evidence.formats.limits import DELIVERY_BYTES
 from evidence.hosts import name_some
 from evidence.judging.evaluation import RunResult
-from evidence.runs.record import Refiled, Repair
+from evidence.runs.record import Refiled
 
 
 def run_named(visit: Visit, name: str) -> Run:
@@ -36,12 +35,6 @@ def run_named(visit: Visit, name: str) -> Run:
 def results_by_run(visit: Visit) -> dict[str, RunResult]:
     evaluation = visit.trial.evaluation
     return {run.id: run for run in evaluation.result.runs} if evaluation else {}
-
-
-def _superseded(visit: Visit, proposal: Proposal) -> list[Superseded]:
-    if proposal.kind != "repair":
-        return []
-    return superseded_by(visit.trial, Repair(kind="repair", **proposal.content))
 
 
 @trial_page
@@ -56,6 +49,10 @@ def index(visit: Visit) -> HttpResponse:
     )
     results = results_by_run(visit)
     proposals = list(joint.proposals_of(visit.trial))
+    waiting = [p for p in proposals if visit.actor.party in p.awaited and p.kind != joint.ADMITTED]
+    repairs = [proposal for proposal in waiting if proposal.kind == "repair"]
+    foreseen = consequences_of(visit.trial, [repair_in(proposal) for proposal in repairs])
+    consequences = dict(zip(repairs, foreseen, strict=True))
     return visit.render(
         "trials/runs.html",
         "runs",
@@ -64,11 +61,7 @@ def index(visit: Visit) -> HttpResponse:
         stages=sorted(set(stage_of.values())),
         stage=stage,
         proposals=proposals,
-        waiting=[
-            (proposal, _superseded(visit, proposal))
-            for proposal in proposals
-            if visit.actor.party in proposal.awaited and proposal.kind != joint.ADMITTED
-        ],
+        waiting=[(proposal, consequences.get(proposal)) for proposal in waiting],
     )
 
 

@@ -72,7 +72,7 @@ def test_missing_rail_kits_are_closed_by_both_confirming(agreed, tmp_path):
     rails = conditions.Stipulation("Two rail kits are missing.", "supplier", in_days(9), None)
     agreed.decide("accepted_with_comments", conditions=[rails])
     supplier = browser_of(agreed.supplier)
-    assert "Confirm that it is done" in supplier.get(now().url).text
+    assert "Confirm it" in supplier.get(now().url).text
 
     supplier.post(agreed.url("propose-confirmation", 1, 1), {"note": "They came on Monday."})
     closure = now().amendments.get()

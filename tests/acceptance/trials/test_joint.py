@@ -106,17 +106,17 @@ def test_both_parties_see_which_runs_a_repair_takes_out(agreed):
     jobs.run_due()
     page, url = browser_of(agreed.supplier), agreed.url("repair")
     form = {"node": "gpu-01", "what": "New card", "stages": "load"}
-    assert not any(field.value() for field in page.get(url).context["form"])
+    assert [field.name for field in page.get(url).context["form"] if field.value()] == ["node"]
 
     too_late = page.post(url, form | {"at": clock.iso(clock.now())})
     form |= {"at": repaired_at, "shown": too_late.context["shown"]}
     corrected = page.post(url, form)
 
-    listed = [(one.run.id, one.has_failed) for one in too_late.context["superseded"]]
+    listed = [(one.run.id, one.has_failed) for one in too_late.context["consequences"].superseded]
     assert listed == [("r1", True), ("r2", False)]
     assert not joint.proposals_of(agreed.trial).exists()
     page.post(url, form | {"shown": corrected.context["shown"]})
     [(proposal, shown)] = browser_of(agreed.customer).get(agreed.url("runs")).context["waiting"]
-    assert [one.run.id for one in shown] == ["r1"]
+    assert [one.run.id for one in shown.superseded] == ["r1"]
     joint.answer(agreed.customer, [proposal.id], AGREE)
     assert [run.id for run in agreed.result.runs if not run.counted] == ["r1"]
