@@ -147,6 +147,22 @@ class CertificatePage:
             if nodes := [node for node, own in by_node.items() if own == outcome]:
                 yield outcome.label, len(nodes), self._names(nodes)
 
+    @cached_property
+    def tranche(self) -> dict[str, Any] | None:
+        terms = self.decision.proposal.content.get("tranche") if self.decision else None
+        if not terms:
+            return None
+        later = self.evaluation.plan_version.plan.tranches[terms["number"] :]
+        nodes = [node for one in later for node in one.nodes.names]
+        to_come = list(dict.fromkeys(name for ids in terms["to_come"].values() for name in ids))
+        return {
+            **terms,
+            "later_nodes": nodes,
+            "later_names": self._names(nodes),
+            "untested": to_come,
+            "untested_names": self._names(to_come),
+        }
+
     @property
     def with_exceptions(self) -> Names:
         return self._names(self.outcomes.with_exceptions if self.outcomes else [])
@@ -179,7 +195,7 @@ class CertificatePage:
         """Of servers or earlier certificates, which the report then gives in full."""
         count = self.content.count
         is_mixed = count.accepted < count.covered or count.with_exceptions
-        return bool(is_mixed or self.content.earlier.certificates)
+        return bool(is_mixed or self.tranche or self.content.earlier.certificates)
 
     @property
     def shown_conditions(self) -> list[Mapping[str, Any]]:

@@ -105,6 +105,8 @@ class Outcomes:
     @property
     def unnamed(self) -> int:
         """Servers that the plan only counts, and no run names. Nobody can accept those."""
+        if self.result.tranche:
+            return 0
         return max(self.plan.system.nodes.count - len(self.result.nodes), 0)
 
     @property
@@ -124,6 +126,15 @@ class Outcomes:
         return len({node for one in earlier for node in one.accepted} & set(self.accepted))
 
     @property
+    def _milestone(self) -> str:
+        """The whole order's must not fall due with a part of it."""
+        of_order, tranche = self.plan.certificate.payment_milestone, self.result.tranche
+        if tranche is None:
+            return of_order
+        own = self.plan.tranches[tranche.number - 1].payment_milestone
+        return own or (of_order if tranche.is_last else "")
+
+    @property
     def agreed_terms(self) -> dict[str, str]:
         """What the plan puts on the certificate. With nothing accepted, nothing starts."""
         terms = self.plan.certificate
@@ -131,6 +142,6 @@ class Outcomes:
         consequences = {
             "words": terms.acceptance_words,
             "warranty_start": str(terms.warranty_start or ""),
-            "payment_milestone": terms.payment_milestone,
+            "payment_milestone": self._milestone,
         }
         return numbers | (consequences if self.accepted else dict.fromkeys(consequences, ""))

@@ -74,6 +74,8 @@ def _usual_words(outcomes: Outcomes) -> str:
     words = "The customer accepts the servers that the annex lists"
     if outcomes.content["conditions"]:
         return f"{words}, subject to the exceptions and conditions of this certificate."
+    if outcomes.result.tranche and outcomes.result.tranche.to_come:
+        return f"{words}. They have met the agreed requirements that could be tested so far."
     return f"{words}. They have met the requirements of the agreed plan."
 
 
@@ -93,6 +95,7 @@ def _earlier(trial: Trial, outcomes: Outcomes) -> signed.Earlier:
                 decision=one.proposal.digest,
                 date=clock.iso(one.proposal.closed_at or one.proposal.created_at)[:10],
                 count=own.count,
+                tranche=own.result.tranche.name if own.result.tranche else "",
             )
             for one, own in decided.items()
         ],
