@@ -16,16 +16,17 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 
 
 def plain_picture(file: blobs.Readable) -> bytes:
-    """Upright, on white as on paper, and with nothing else that the file held."""
+    """Upright, on white as on paper, without its margins, and with nothing else that the file held."""
     content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
         raise Refused(f"A logo may be at most {MOST_BYTES // 2**20} MiB. Save a smaller copy.")
     picture = _decoded(content)
     paper = Image.new("RGB", picture.size, "white")
     paper.paste(picture, mask=picture)
-    if paper.convert("L").point(lambda level: 255 if level < 245 else 0).getbbox() is None:
+    inked = paper.convert("L").point(lambda level: 255 if level < 245 else 0).getbbox()
+    if inked is None:
         raise Refused("This logo would not show on white paper. Choose its dark version.")
-    paper.save(kept := io.BytesIO(), "PNG")
+    paper.crop(inked).save(kept := io.BytesIO(), "PNG")
     return kept.getvalue()
 
 

@@ -15,7 +15,8 @@ from acceptance.common import components, zones
 from evidence.formats import FORMATS
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Located, Verdict
-from evidence.plan import wording
+from evidence.plan import retelling, wording
+from evidence.plan.schema import Plan
 from evidence.units import show_value
 from evidence.views.distribution import Distribution
 from evidence.views.pictures import gauge as gauges
@@ -120,6 +121,11 @@ def format_titles(formats: str | Sequence[str]) -> str:
 def key_in_words(key: str) -> str:
     """`batch_size` is "Batch size"."""
     return wording.capital(str(key).replace("_", " "))
+
+
+@register.filter
+def with_names(sentence: object, plan: Plan) -> str:
+    return retelling.with_names(str(sentence), plan)
 
 
 @register.filter

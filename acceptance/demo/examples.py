@@ -27,6 +27,7 @@ from evidence.documents.model import document_from
 from evidence.runs.description import RunDescription
 
 SIGNED_TITLE = "Server gpu-01: accepted after a repair"
+_JOB_TITLES = {Side.CUSTOMER: "Head of Procurement", Side.SUPPLIER: "Delivery Manager"}
 
 
 class ServerTrial(Example):
@@ -116,6 +117,11 @@ def _play(signed_only: bool) -> Trial:
         )
         for side in Side
     }
+    for side, member in members.items():
+        accounts.set_letterhead(member, f"Example {side.label} Ltd")
+        member.organisation.refresh_from_db()
+        member.user.job_title = _JOB_TITLES[side]
+        member.user.save()
     signed = _start(members, SIGNED_TITLE, days_ago=9)
     _accepted_after_repair(signed)
     if not signed_only:

@@ -10,6 +10,12 @@ room:
   Inlet air: 22 to 24 °C, as the simulation assumes
   Rack: Doors closed, with blanking panels
 
+certificate:
+  order_number: EXAMPLE-0412
+  contract_number: EXAMPLE-7
+  warranty_start: on acceptance
+  payment_milestone: The remaining 40 %, due within 30 days
+
 stages:
   inventory:
     purpose: Prove which machine is tested, before any load.

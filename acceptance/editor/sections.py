@@ -297,7 +297,11 @@ SECTIONS = {
                 "The warranty starts",
                 "Write “on acceptance”, or a date such as 2027-03-01.",
             ),
-            Ask("payment_milestone", "Payment milestone", "Such as: 40 %, due within 30 days."),
+            Ask(
+                "payment_milestone",
+                "Payment milestone",
+                "Such as: 40 %, due within 30 days. With tranches, only the last one's certificate has it.",
+            ),
         ),
     ),
     "signing": Section(

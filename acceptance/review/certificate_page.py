@@ -1,5 +1,6 @@
 """The certificate as people read it, drawn from a decision's signed content."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Side
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation as Result
+from evidence.judging.evaluation import Verdict
 from evidence.plan.certificate import ON_ACCEPTANCE
 from evidence.signoff.certificate import (
     Certificate,
@@ -46,7 +48,8 @@ ROOMS = (
     Room("small", 8, 4, 240),
     Room("small", 4, 3, 160),
     Room("smaller", 3, 3, 120),
-    Room("smallest", 0, 1, 60),
+    Room("smallest", 2, 1, 80),
+    Room("last-resort", 0, 1, 60),
 )
 ON_SCREEN = Room("", 10_000, 100, 10**7)
 
@@ -106,6 +109,11 @@ class CertificatePage:
         return (
             "Acceptance certificate" if self.content.count.accepted else "Notice of non-acceptance"
         )
+
+    @property
+    def servers_by_verdict(self) -> list[tuple[Verdict, int]]:
+        counts = Counter(self.result.nodes.values())
+        return [(verdict, counts[verdict]) for verdict in reversed(Verdict) if counts[verdict]]
 
     @property
     def tone(self) -> str:

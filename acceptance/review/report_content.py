@@ -23,8 +23,10 @@ from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
 from acceptance.trials.snapshot import FrozenRun, Snapshot
 from evidence.judging.evaluation import Evaluation as Result
-from evidence.judging.evaluation import Verdict
+from evidence.judging.evaluation import RunResult, Verdict
 from evidence.measuring.facts import FACTS, INLET, VERSIONS
+from evidence.plan.retelling import with_names
+from evidence.plan.schema import Plan
 from evidence.runs.record import Record
 from evidence.signoff import annex
 from evidence.views.summary import RunSummary
@@ -123,7 +125,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         if v is not None
     ]
     return context | {
-        **_runs(list(snapshot.runs()), result, snapshot.record),
+        **_runs(list(snapshot.runs()), result, snapshot.record, plan),
         **_annex(sheet),
         "chapters": list(chapters.items()),
         "charts_title": chapters["charts"],
@@ -185,7 +187,7 @@ def addendum(closure: Amendment) -> dict[str, Any]:
     condition, result = closure.condition, Result.model_validate_json(closure.outcome)
     runs, record = retest_evidence(condition, closure.evaluation)
     return _closing(closure, closure.evaluation) | {
-        **_runs(runs, result, record),
+        **_runs(runs, result, record, condition.plan),
         "result": result,
         "rows": matrix(condition.plan, result),
         "exceptions": {},
@@ -225,11 +227,16 @@ def _findings_on(condition: Condition) -> Iterator[dict[str, Any]]:
             yield finding | endings.get(finding["number"], {})
 
 
-def _runs(runs: Sequence[FrozenRun], result: Result, record: Record) -> dict[str, Any]:
+def _retold(run: RunResult, plan: Plan) -> RunResult:
+    notes = tuple(with_names(note, plan) for note in run.notes)
+    return run.model_copy(update={"why": with_names(run.why, plan), "notes": notes})
+
+
+def _runs(runs: Sequence[FrozenRun], result: Result, record: Record, plan: Plan) -> dict[str, Any]:
     frozen = {run.fields["id"]: run for run in runs}
     joint = Proposal.objects.filter(digest__in=[entry.proposal for entry in record.entries])
     return {
-        "runs": [(frozen[own.id].description, own) for own in result.runs],
+        "runs": [(frozen[own.id].description, _retold(own, plan)) for own in result.runs],
         "files": [
             {"run": own.id, "path": path, "withheld": path in frozen[own.id].withheld, **file}
             for own in result.runs

@@ -4,7 +4,9 @@ from evidence.documents.model import parse_document
 from evidence.errors import InvalidDocument
 from evidence.plan.changes import unchanged_stages
 from evidence.plan.differences import differences
+from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
+from evidence.plan.wording import metric_title
 
 PLAN = """\
 title: One server
@@ -41,3 +43,14 @@ def test_a_change_of_the_terms_is_told_in_words_and_keeps_the_results():
 def test_terms_that_cannot_be_printed_are_refused(terms, cause):
     with pytest.raises(InvalidDocument, match=cause):
         plan_with(terms)
+
+
+def test_a_report_retells_only_the_plans_own_ids():
+    plan = parse_document(
+        Plan, PLAN.replace("load", "kernel_log").replace("work.rate", "gpu.power")
+    )
+
+    retold = with_names("Stage kernel_log: no `gpu.power` in gpu.power.csv at stage 2.", plan)
+
+    title = metric_title("gpu.power")
+    assert retold == f"Stage “Kernel log”: no “{title}” in gpu.power.csv at stage 2."
