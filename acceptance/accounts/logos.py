@@ -16,7 +16,7 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 
 
 def plain_picture(file: blobs.Readable) -> bytes:
-    """Upright, on white as on paper, without its margins, and with nothing else that the file held."""
+    """Upright, on white as on paper, cropped, and with nothing else that the file held."""
     content = file.read(MOST_BYTES + 1)
     if len(content) > MOST_BYTES:
         raise Refused(f"A logo may be at most {MOST_BYTES // 2**20} MiB. Save a smaller copy.")

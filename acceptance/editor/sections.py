@@ -300,7 +300,8 @@ SECTIONS = {
             Ask(
                 "payment_milestone",
                 "Payment milestone",
-                "Such as: 40 %, due within 30 days. With tranches, only the last one's certificate has it.",
+                "Such as: 40 %, due within 30 days. With tranches, only the last one's "
+                "certificate has it.",
             ),
         ),
     ),

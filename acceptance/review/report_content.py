@@ -177,7 +177,7 @@ def _fingerprints(evaluation: Evaluation, decision: Decision | None) -> list[tup
     return [
         *found,
         ("The decision", decision.proposal.digest),
-        ("The audit trail till then", decision.proposal.terms["chain_head"]),
+        ("The audit trail", decision.proposal.terms["chain_head"]),
         ("The portal's key", decision.proposal.terms["portal_key"]),
     ]
 

@@ -71,12 +71,13 @@ def _usual_words(outcomes: Outcomes) -> str:
     if not outcomes.accepted:
         kinds = set(outcomes.by_node.values())
         return _OF_NO_ACCEPTANCE[kinds.pop()] if len(kinds) == 1 else "No server is accepted."
-    words = "The customer accepts the servers that the annex lists"
+    noun, they_have = ("servers", "They have") if outcomes.accepted[1:] else ("server", "It has")
+    words = f"The customer accepts the {noun} that the annex lists"
     if outcomes.content["conditions"]:
         return f"{words}, subject to the exceptions and conditions of this certificate."
     if outcomes.result.tranche and outcomes.result.tranche.to_come:
-        return f"{words}. They have met the agreed requirements that could be tested so far."
-    return f"{words}. They have met the requirements of the agreed plan."
+        return f"{words}. {they_have} met the agreed requirements that could be tested so far."
+    return f"{words}. {they_have} met the requirements of the agreed plan."
 
 
 def _store_annex(evaluation: Evaluation, outcomes: Outcomes) -> str:
