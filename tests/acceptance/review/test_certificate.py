@@ -88,7 +88,8 @@ def test_page_one_says_what_was_signed_whatever_changes_afterwards(parties, tmp_
         assert words in shown
     assert f"{clock.now():%Y-%m-%d}, the day of acceptance" in first
     assert "Head of Finance" in first
-    assert len(report.pages[0].images) == 1
+    (printed_logo,) = report.pages[0].images
+    assert not printed_logo.indirect_reference["/Interpolate"].value  # as PDF/A demands
     assert ("password" in first, "password" in second) == (False, True)
     assert f"(page {len(report.pages)})" in first
     listed = words_on(report.pages[-1])
