@@ -112,6 +112,11 @@ def stage_title(stages: str | Sequence[str]) -> str:
 
 
 @register.filter
+def metric_title(metric: str) -> str:
+    return wording.metric_title(metric)
+
+
+@register.filter
 def format_titles(formats: str | Sequence[str]) -> str:
     ids = [formats] if isinstance(formats, str) else formats
     return ", ".join(FORMATS[one].title if one in FORMATS else one for one in ids)

@@ -155,12 +155,14 @@ def _page(
         overtaken=latest if latest and latest.number != draft.after else None,
         refusal=refusal,
         **_changes(visit, plan, rows),
-        **_table(visit, rows, edits),
+        **_table(visit, document, rows, edits),
         **_texts(visit, draft),
     )
 
 
-def _table(visit: Visit, rows: list[table.Row], edits: list[RowEdit]) -> dict[str, Any]:
+def _table(
+    visit: Visit, document: drafts.Document, rows: list[table.Row], edits: list[RowEdit]
+) -> dict[str, Any]:
     page = Paginator(rows, table.ROWS_ON_A_PAGE).get_page(visit.request.GET.get("page"))
     on_the_page = {row.place for row in page}
     open_rows = [(at, row) for at, row in enumerate(rows) if row.rule is None]
@@ -171,7 +173,7 @@ def _table(visit: Visit, rows: list[table.Row], edits: list[RowEdit]) -> dict[st
     return {
         "page": page,
         "rows": rows,
-        "groups": list(table.grouped([r for r in rows if r.place in on_the_page or r.edit])),
+        "groups": table.grouped(document, [r for r in rows if r.place in on_the_page or r.edit]),
         "first_open": first_open,
         "unclear": sum(bool(row.questions) for row in rows),
         "is_unsaved": bool(edits),

@@ -35,6 +35,7 @@ _PARTS = {
     "artifacts": "Artifact",
     "analyses": "Analysis",
     "schedules": "Schedule",
+    "tranches": "Tranche",
     "patterns": "Line pattern",
     "references": "Reference table",
 }

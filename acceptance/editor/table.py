@@ -1,10 +1,9 @@
 """The draft's requirements as one table, grouped by stage."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
 from acceptance.editor import drafts
@@ -12,13 +11,13 @@ from acceptance.editor.drafts import Document
 from acceptance.editor.items import Item, artifact_of, is_mandatory, stages_in
 from acceptance.editor.sections import SECTIONS
 from acceptance.editor.table_edits import RowEdit, as_shown
+from acceptance.trials.stage_groups import by_stage
 from evidence.documents.model import document_from
 from evidence.documents.tree import schema_key
 from evidence.errors import InvalidDocument
 from evidence.metrics import metric_named
 from evidence.plan import wording
 from evidence.plan.differences import Change
-from evidence.plan.label_words import listing
 from evidence.plan.limits import Limit, limits_of
 from evidence.plan.loosening import Effect
 from evidence.plan.questions import questions, stages_by_metric
@@ -160,26 +159,11 @@ def rows_of(document: Document, edits: Sequence[RowEdit] = ()) -> list[Row]:
     for edit in edits:
         if edit.place is not None:
             rows[edit.place].edit = edit
-    order = {name: number for number, name in enumerate(document["stages"])}
-
-    def position(row: Row) -> tuple[bool, bool, list[int], str]:
-        names = stages_in(row.item)
-        numbers = [order.get(name, len(order)) for name in names]
-        return not names, len(names) > 1 or "all" in names, numbers, _heading(row)
-
-    return sorted(rows, key=position)
+    return [row for _, own in grouped(document, rows) for row in own]
 
 
-def grouped(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
-    return ((heading, list(own)) for heading, own in groupby(rows, _heading))
-
-
-def _heading(row: Row) -> str:
-    if not (names := stages_in(row.item)):
-        return "Answered by a person" if row.is_attested else "In no stage yet"
-    if "all" in names:
-        return "Every stage"
-    return listing([wording.stage_title(name) for name in names], "and")
+def grouped(document: Document, rows: Sequence[Row]) -> list[tuple[str, list[Row]]]:
+    return by_stage(rows, lambda row: stages_in(row.item), document["stages"])
 
 
 def _row(document: Document, place: int, item: Item, stages: Mapping[str, list[str]]) -> Row:

@@ -7,6 +7,7 @@ from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.snapshot import Snapshot
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan, Stage
+from evidence.plan.wording import stage_title
 from evidence.runs.description import RunDescription
 
 #: These say what was accepted and how its files are read, whichever starter is chosen.
@@ -52,8 +53,8 @@ def departures(trial: Trial, plan: Plan) -> Iterator[str]:
         held = [item.id for item in plan.requirements_in(name) if item.relative_to == "baseline"]
         if held and (why := _why_no_baseline(trial.baseline, name, stage)):
             yield (
-                f"Stage {name} has no baseline, because {why}. {name_some(held)} cannot pass "
-                "until the stage is as it was accepted, or a new baseline is signed."
+                f"Stage {stage_title(name)} has no baseline, because {why}. {name_some(held)} "
+                "cannot pass until the stage is as it was accepted, or a new baseline is signed."
             )
 
 

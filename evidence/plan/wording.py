@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from evidence.metrics import METRICS, Kind, metric_named
 from evidence.plan import cells
-from evidence.plan.analyses import YIELDS
+from evidence.plan.analyses import YIELDS, Analysis
 from evidence.plan.criteria import Criteria
 from evidence.plan.demands import demanded, describe_spread, warned_of
 from evidence.plan.label_words import chosen_by, label_name, listing
@@ -247,6 +247,17 @@ def describe_configuration(plan: Plan, stage: str) -> str:
     settings = plan.stages[stage]
     frozen = (f"{label_name(key)} {' or '.join(settings.allowed(key))}" for key in settings.frozen)
     return "; ".join((size, *frozen))
+
+
+def describe_analysis(analysis: Analysis) -> str:
+    """As in "Scaling, in stage Cluster: stage to compare with single"."""
+    settings = "; ".join(
+        f"{key_name(key)} {cells.to_text(key, value)}"
+        for key, value in analysis.as_json().items()
+        if key not in ("kind", "stage")
+    )
+    lead = f"{ANALYSES[analysis.kind]}, in {describe_stages(analysis.stage)}"
+    return f"{lead}: {settings}" if settings else lead
 
 
 def _statistic(name: str) -> str:

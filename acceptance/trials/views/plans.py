@@ -19,14 +19,17 @@ from acceptance.trials.forms import PlanForm
 from acceptance.trials.matrix import matrix, schedule_rows, stage_rows
 from acceptance.trials.models import PlanVersion
 from acceptance.trials.owed import deliveries
-from acceptance.trials.plan_changes import MadeChange, changes_between
+from acceptance.trials.plan_changes import changes_between
 from acceptance.trials.services import plans
 from acceptance.trials.services.committees import awaited_in_vain
+from acceptance.trials.stage_groups import by_stage
 from acceptance.trials.views import comments
 from evidence.documents.tree import dump_tree
-from evidence.plan.advice import before_signing
+from evidence.plan.advice import before_signing, expected_time
 from evidence.plan.changes import changed_entries
+from evidence.plan.differences import Change
 from evidence.plan.loosening import Effect
+from evidence.plan.wording import describe_analysis
 
 
 def _version(visit: Visit, number: int) -> PlanVersion:
@@ -49,16 +52,20 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
     compared = earlier.filter(proposal__state="agreed").last() or earlier.last()
     kept = version.proposal.content["carry_over"]
     changes = changes_between(compared, version) if compared else []
-    by_id: dict[str | None, list[MadeChange]] = {}
+    by_id: dict[str | None, list[Change]] = {}
     for made in changes:
-        by_id.setdefault(made.change.requirement_id, []).append(made)
+        by_id.setdefault(made.change.requirement_id, []).append(made.change)
     rows = matrix(version.plan)
+    marked = [(row, by_id.get(row.requirement.id, [])) for row in rows]
     return {
         "version": version,
         "plan": version.plan,
         "proposal": version.proposal,
         "rows": rows,
-        "marked_rows": [(row, by_id.get(row.requirement.id, [])) for row in rows],
+        "groups": by_stage(marked, lambda one: one[0].requirement.stage, version.plan.stages),
+        "mandatory": sum(not row.requirement.informational for row in rows),
+        "takes": expected_time(version.plan),
+        "analyses": [describe_analysis(one) for one in version.plan.analyses],
         "stages": stage_rows(version.plan),
         "schedules": schedule_rows(version.plan),
         "advice": [
