@@ -11,7 +11,11 @@ function markUnsaved() {
   draft.querySelectorAll(".unsaved").forEach((field) => field.classList.remove("unsaved"));
   unsaved.forEach((field) => field.classList.add("unsaved"));
   const rows = new Set(unsaved.map((field) => field.closest("tr"))).size;
-  document.querySelector("#unsaved").textContent = rows ? `${rows} row${rows > 1 ? "s" : ""} not saved` : "";
+  // Saving leads back to the row, far below the page's own message.
+  const isJustSaved = !rows && location.hash && document.querySelector("main > .notice.pass");
+  const status = document.querySelector("#unsaved");
+  status.className = rows ? "warn" : "pass";
+  status.textContent = rows ? `${rows} row${rows > 1 ? "s" : ""} not saved` : isJustSaved ? "✓ Saved" : "";
 }
 
 draft.addEventListener("input", ({ target }) => {

@@ -7,7 +7,6 @@ from acceptance.common.errors import Refused
 from acceptance.editor import drafts
 from acceptance.editor.drafts import Document
 from acceptance.editor.sections import SECTIONS
-from evidence.formats import FORMATS
 from evidence.hosts import expand_hosts
 from evidence.plan.profiles import ring
 
@@ -48,19 +47,8 @@ def is_mandatory(requirement: Item) -> bool:
 
 
 def artifact_of(document: Document, requirement: Item) -> Item | None:
-    """The one that it names, or else the only one of its stages whose tool reports its metric."""
-    artifacts = document.get("artifacts") or ()
-    if name := requirement.get("artifact"):
-        return next((one for one in artifacts if one.get("id") == name), None)
-    stages = set(stages_in(requirement))
-    fitting: list[Item] = [
-        one
-        for one in artifacts
-        if one.get("format") in FORMATS
-        and requirement.get("metric") in FORMATS[one["format"]].metrics
-        and (stages & {*stages_in(one)} or "all" in (*stages, *stages_in(one)))
-    ]
-    return fitting[0] if len(fitting) == 1 else None
+    artifacts, name = document.get("artifacts") or (), requirement.get("artifact")
+    return next((one for one in artifacts if name and one.get("id") == name), None)
 
 
 def place_of(document: Document, section: str, name: str, revision: str) -> int | None:

@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from acceptance.accounts.models import Role
@@ -73,18 +74,14 @@ def _go_on(visit: Visit, edits: list[RowEdit], answered: int | None) -> HttpResp
     request = visit.request
     target = request.POST.get("next", "")
     if edits:
-        names = [edit.id for edit in edits if edit.typed.keys() != {"owner"}]
-        messages.success(request, _saved(len(names)))
+        rows = f"{len(edits):,} row{pluralize(len(edits))}"
+        messages.success(request, f"Your changes to {rows} are in the draft.")
     elif not target and answered is None:
         messages.success(request, "Nothing changed.")
     if target.startswith("/") and url_has_allowed_host_and_scheme(target, allowed_hosts=None):
         return redirect(target)
-    return redirect(request.get_full_path() + ("" if answered is None else f"#row-{answered}"))
-
-
-def _saved(rows: int) -> str:
-    count = f" to {rows:,} requirement{'' if rows == 1 else 's'}" if rows else ""
-    return f"Your changes{count} are in the draft."
+    place = edits[-1].place if edits and answered is None else answered
+    return redirect(request.get_full_path() + ("" if place is None else f"#row-{place}"))
 
 
 def _save_as_a_version(visit: Visit) -> HttpResponse:

@@ -80,6 +80,7 @@ _STATISTICS = {
     name: wording.capital(wording.value_name("statistic", name))
     for name in (*wording.STATISTICS, *_PERCENTILES)
 }
+OWNERS = {"supplier": "Supplier", "customer": "Customer"}
 _EACH = {
     "node": "Each node",
     "gpu": "Each card",
@@ -153,6 +154,7 @@ SECTIONS = {
                 Ask("source_note", "Which clause or reference"),
                 Ask("method", "Method", "In words."),
                 Ask("artifact", "Artifact", "The ID of the artifact that holds its evidence."),
+                Ask("owner", "Evidence owed by", "Unless it has an artifact.", OWNERS),
                 Ask(
                     "substitute",
                     "Substitute tool",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from acceptance.editor import drafts
 from acceptance.editor.drafts import Document
 from acceptance.editor.items import Item, artifact_of, is_mandatory, stages_in
-from acceptance.editor.sections import SECTIONS
+from acceptance.editor.sections import OWNERS, SECTIONS
 from acceptance.editor.table_edits import RowEdit, as_shown
 from acceptance.trials.stage_groups import by_stage
 from evidence.documents.model import document_from
@@ -26,7 +26,6 @@ from evidence.plan.sheet_columns import CRITERION
 
 #: With about six fields in a row, a page stays well within Django's limit on a form's fields.
 ROWS_ON_A_PAGE = 500
-_OWNERS = {"supplier": "Supplier", "customer": "Customer"}
 
 
 class Field(NamedTuple):
@@ -113,10 +112,11 @@ class Row:
         return self._field("source_note", "Clause or reference", self.item.get("source_note") or "")
 
     @cached_property
-    def owner(self) -> Field | None:
-        if self.artifact is None:
-            return None
-        return self._field("owner", "Owed by", schema_key(str(self.artifact.get("owner"))), _OWNERS)
+    def owner(self) -> Field:
+        saved = schema_key(str((self.artifact or self.item).get("owner") or ""))
+        return self._field(
+            "owner", "Owed by", saved, OWNERS if self.artifact else {"": "—"} | OWNERS
+        )
 
     @cached_property
     def mandatory(self) -> Field:
@@ -124,8 +124,7 @@ class Row:
 
     @property
     def fields(self) -> list[Field]:
-        others = (self.source, self.source_note, self.owner, self.mandatory)
-        return [*self.limits, *filter(None, others)]
+        return [*self.limits, self.source, self.source_note, self.owner, self.mandatory]
 
     @property
     def shown(self) -> str:

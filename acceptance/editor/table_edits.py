@@ -107,31 +107,32 @@ def _settle(document: Document, revisions: list[str], answer: str) -> int:
 
 
 def _apply(document: Document, edit: RowEdit, place: int, *, is_stale: bool) -> None:
-    item = document["requirements"][place]
+    item, typed = document["requirements"][place], dict(edit.typed)
+    artifact = artifact_of(document, item)
+    if artifact and (owner := typed.pop("owner", "")) in Side.values:
+        artifact["owner"] = owner
     try:
-        new = edited(item, edit.typed)
+        new = edited(item, typed)
     except Mistyped as mistyped:
         new, edit.errors = None, dict(mistyped.errors)
-    if is_stale and new != item:
+    if typed and is_stale and new != item:
         now = wording.describe_typed(item) or "It has no limit"
         if source := wording.SOURCES.get(item.get("source") or ""):
             now += f", from the {source.lower()}"
         edit.errors = {
-            next(iter(edit.typed)): (
+            next(iter(typed)): (
                 f"A colleague changed this row meanwhile. It now reads: {now}. "
                 "Saving again puts what you typed over that."
             )
         }
     elif new is not None:
         document["requirements"][place] = new
-        if edit.typed.get("owner") in Side.values and (artifact := artifact_of(document, new)):
-            artifact["owner"] = edit.typed["owner"]
 
 
 def edited(item: Item, typed: Mapping[str, str]) -> Item:
     texts = {name: text for name, text in typed.items() if name in limits.NAMES}
     new = retyped(item, texts) if texts else dict(item)
-    for key in (key for key in ("source", "source_note") if key in typed):
+    for key in (key for key in ("source", "source_note", "owner") if key in typed):
         if typed[key]:
             new[key] = typed[key]
         else:

@@ -14,6 +14,7 @@ WORDING = {
     "source_note",
     "notes",
     "artifact",
+    "owner",
     "purpose",
     "cool_down",
     "takes",

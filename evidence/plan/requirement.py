@@ -40,6 +40,8 @@ class _Question(NoBlanks):
     substitute: Name | None = None
     #: The id of the plan's artifact that holds its evidence.
     artifact: Name | None = None
+    #: The party that owes its evidence, where no artifact says so. Printed, never judged.
+    owner: Annotated[Literal["customer", "supplier"], AnySpelling] | None = None
     where: dict[Label, Names] = {}
     #: Observations that fit all of these are left out.
     excepted: dict[Label, Names] = Field({}, alias="except")
@@ -162,6 +164,8 @@ class Requirement(Criteria, _Question):
                 "say where the threshold comes from with `source`: specification, "
                 "reference_server or signed_baseline."
             )
+        if self.owner and self.artifact:
+            yield "`owner` goes only where there is no `artifact`, which has an owner itself."
         if not self.stage and not self.is_attested:
             yield "`stage` is required."
         if self.is_attested:

@@ -14,7 +14,7 @@ COLUMNS = (
     *("matching", "across", *cells.BOUNDS, "one_of", "none_of", "version_at_least"),
     *("version_below", "same", "warn", "relative_to", "spread", "max_gap", "informational"),
     *("source", "source_note"),
-    *("artifact", "setup", "substitute"),
+    *("artifact", "owner", "setup", "substitute"),
 )
 #: Columns that only other people's sheets have. A note is kept under its heading.
 CRITERION, UNIT, MANDATORY, NOTE = "criterion", "unit", "mandatory", "notes"
@@ -88,4 +88,6 @@ def _by_content(heading: str, texts: Sequence[str]) -> str:
         return CRITERION if "required" in heading.lower() and words - {"yes", "no"} else NOTE
     if meaning == "source" and words and set(get_args(Source)).isdisjoint(map(schema_key, words)):
         return "source_note"
+    if meaning == "owner" and words - {"customer", "supplier"}:
+        return NOTE
     return meaning or NOTE

@@ -117,6 +117,20 @@ def test_one_save_takes_every_change_and_calls_a_loosening_so(parties, opened):
     assert "C-1 Rate of each card: 100 → 90 GB/s" in shown.response.text
 
 
+def test_a_row_without_an_artifact_has_an_owner_of_its_own_and_keeps_its_runs(parties, opened):
+    with drafts.changing(parties.customer) as document:
+        del document["requirements"][1]["artifact"]
+
+    opened().send({"T-1 Owed by": "customer"}, after=1, carry_over="on")
+
+    version = parties.trial.plan_versions.get(number=2)
+    assert (version.plan.requirements[1].owner, version.plan.artifacts[0].owner) == (
+        "customer",
+        "supplier",
+    )
+    assert "load" in version.proposal.content["carry_over"]
+
+
 def test_a_mistake_saves_nothing_leads_nowhere_and_loses_nothing(parties, opened):
     before, add = draft(parties), parties.url("add-to-draft", "requirements")
 
