@@ -18,7 +18,7 @@ from evidence.errors import InvalidDocument
 from evidence.metrics import metric_named
 from evidence.plan import wording
 from evidence.plan.differences import Change
-from evidence.plan.limits import Limit, limits_of
+from evidence.plan.limits import KEYS, Limit, limits_of
 from evidence.plan.loosening import Effect
 from evidence.plan.questions import questions, stages_by_metric
 from evidence.plan.requirement import Requirement
@@ -170,9 +170,12 @@ def _row(document: Document, place: int, item: Item, stages: Mapping[str, list[s
     with suppress(InvalidDocument):
         rule = document_from(Requirement, item)
     if rule is None:
-        blanks = [key for key, value in item.items() if value is None]
+        blanks = {key for key, value in item.items() if value is None}
         asked = [] if blanks else list(questions(item, stages))
-        problems = [] if asked else SECTIONS["requirements"].still_to_do(item)
+        if blanks and blanks <= {*KEYS}:
+            problems = ["Its threshold is left for you to fill in."]
+        elif not asked:
+            problems = SECTIONS["requirements"].still_to_do(item)
     offered = [
         (one.words, [(answer.words, drafts.revision(answer.item)) for answer in one.answers])
         for one in asked

@@ -50,7 +50,8 @@ requirements:
      at_most: 0, source: specification}
   - {id: D-1, stage: load, metric: driver.version, version_at_least: "535.104", same: nodes,
      version_below: "600.1", none_of: ["550.54", "551.1"], source: specification}
-  - {id: M-1, stage: load, metric: gpu.model, one_of: [H100, H200], source: specification}
+  - {id: M-1, stage: load, metric: gpu.model, one_of: [H100, H200], source: specification,
+     owner: customer}
   - {id: M-2, stage: load, metric: diag.status, equals: pass, source: specification}
   - {id: S-1, stage: load, metric: burn.rate, each: gpu, above: 90 %, below: 150 %, across: min,
      relative_to: peers, spread: {between: gpus, at_most: 3 %}, source: specification}
