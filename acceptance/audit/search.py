@@ -122,7 +122,7 @@ def trail_page(
         field = search.form.fields[name]
         field.label = f"{label} ({zones.in_words()})"
         field.widget.attrs["placeholder"] = f"{datetime.now(zones.current()):%Y-%m-%d}"
-    search.form.fields["action"].widget.attrs["placeholder"] = "run, finding, member"
+    search.form.fields["action"].widget.attrs["placeholder"] = "such as run"
     with timezone.override(zones.current()):
         search.form.full_clean()
     found = search.qs if search.is_valid() else Event.objects.none()

@@ -106,7 +106,9 @@ class Plot:
         )
 
     def label(self, across: float, words: str) -> None:
-        self.parts.append(text(self.x(across), self.height - 8, words))
+        # Centred on the axis's end, a long label would run off the picture.
+        x = min(self.x(across), self.width - 3.2 * len(words))
+        self.parts.append(text(x, self.height - 8, words))
 
     def name_line(self, across: float, value: float, words: str) -> None:
         """Rings a point of a line and names it, for a copy that has lost the colours."""

@@ -162,16 +162,17 @@ def _panel(
     zoom = axis.draw(plot, name_events=is_first)
     if len(lines) > 1:
         pick, side, word = (max, 2, "Highest") if unit == "°C" else (min, 1, "Lowest")
-        ends = (
+        ends = [
             (c[side], str(t.card), c[0])
             for t, line in lines
             for c in line[len(line) // 20 : -len(line) // 20]
             if c
-        )
+        ]
         if extreme := pick(ends, default=None):
             value, card, across = extreme
             note = f"{word}: {card}, at {value:,.6g} {unit}. {note}"
-            plot.name_line(across, value, card)
+            if all(other == card for reached, other, _ in ends if reached == value):
+                plot.name_line(across, value, card)
     return plot.picture(f"{title} ({unit})" if unit else title, note.strip(), zoom)
 
 
