@@ -36,8 +36,9 @@ class GridFilter(forms.Form):
 
     def __init__(self, data: Any, plan: Plan, rows: Sequence[MatrixRow]) -> None:
         super().__init__(data)
+        never = {Verdict.INFO} if plan.tranches else {Verdict.INFO, Verdict.NOT_DELIVERED}
         choices = {
-            "status": [(one.value, one.words) for one in Verdict if one is not Verdict.INFO],
+            "status": [(one.value, one.words) for one in Verdict if one not in never],
             "rack": [(name, name) for name in racks_in_order(plan)],
             "stage": [(name, stage_title(name)) for name in plan.stages],
             "requirement": [(r.requirement.id, f"{r.requirement.id} {r.title}") for r in rows],
@@ -65,6 +66,16 @@ class GridFilter(forms.Form):
         self.is_valid()
         return {name: value for name, value in self.cleaned_data.items() if value}
 
+    @property
+    def in_words(self) -> str:
+        """For paper and the workbook, which do not show the form."""
+        words = []
+        for name, value in self.chosen.items():
+            field = self.fields[name]
+            labels = dict(getattr(field, "choices", ()))
+            words.append(f"{field.label}: {labels.get(value, value)}")
+        return "; ".join(words)
+
 
 @dataclass(frozen=True)
 class GridColumn:
@@ -76,6 +87,14 @@ class GridColumn:
     @property
     def id(self) -> str:
         return self.row.requirement.id
+
+    @property
+    def verdict_of_no_server(self) -> Verdict | None:
+        """Its own verdict, where that is a problem which none of its cells shows."""
+        verdict = self.row.result.verdict if self.row.result else None
+        if verdict in _PROBLEMS and verdict.symbol not in self.cells.marks:
+            return verdict
+        return None
 
 
 @dataclass(frozen=True)

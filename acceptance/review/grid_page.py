@@ -71,7 +71,7 @@ class _Markup:
                 continue
             verdict, value = result.verdict, value_in_words(result)[:120]
             words = f"{verdict.words}: {value}" if value else verdict.words
-            shown = f" {escape(value)}" if number < wide and value else ""
+            shown = f" {escape(value or verdict.words)}" if number < wide else ""
             yield (
                 f'<td class="{verdict}{" wide" if number < wide else ""}">'
                 f'<a href="{address}?requirement={quote(column.id, safe="")}#requirement" '

@@ -95,8 +95,7 @@ def _about(visit: Visit, evaluation: Evaluation, form: GridFilter) -> Iterator[t
     yield from (
         ("Take note", words) for words in (brief.hindsight, brief.uncounted_summary) if words
     )
-    chosen = (f"{form[name].label}: {value}" for name, value in form.chosen.items())
-    yield "Filter", "; ".join(chosen) or "None: every server and requirement is listed."
+    yield "Filter", form.in_words or "None: every server and requirement is listed."
     yield (
         "Measured values",
         "Each is the server's worst, or its middle one where a requirement is only reported. A "

@@ -96,6 +96,7 @@ def test_each_filter_is_in_the_address(fleet):
     }
 
     assert {query: list(grid(first_page(fleet, f"?{query}"))) for query in kept} == kept
+    assert "keeps 1 server (Result: Failed)" in first_page(fleet, "?status=fail").text
     assert "This trial has no “Z”." in first_page(fleet, "?rack=Z").text
     assert "is not a range such as" in first_page(fleet, "?node=n[9-1]").text
 
@@ -161,6 +162,7 @@ def test_servers_that_the_plan_only_counts_are_not_left_out(parties):
     page = first_page(parties)
 
     assert "More evidence is needed for 2 of 3 servers" in page.text
+    assert "Over all: insufficient evidence" in page.text
     assert "2 servers that no run has named yet" in page.text
     assert grid(page) == {"gpu-01": ["Passed: 110 GB/s"]}
 
