@@ -357,8 +357,8 @@ class Evaluation(_Result):
             lacks = tuple(lack.model_copy(update={"nodes": ()}) for lack in one.missing[:100])
             values = (*widest, *one.extremes)
             parts = {"values": values, "missing": lacks, "warnings": one.warnings[:5]}
-            left_out = {"failed": (), "warned": (), "nodes": {}, "worst_passing": {}}
-            return one.model_copy(update=parts | left_out)
+            by_node: dict[str, Any] = {"nodes": {}, "worst_passing": {}}
+            return one.model_copy(update=parts | by_node | {"failed": (), "warned": ()})
 
         requirements = tuple(map(cut, self.requirements))
         tranches = tuple(

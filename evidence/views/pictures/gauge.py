@@ -1,5 +1,6 @@
 """A distribution as SVG that takes its width and its colours from the page."""
 
+import math
 from collections.abc import Callable, Iterator
 from html import escape
 
@@ -72,7 +73,7 @@ def _heaps(values: Distribution, place: Scale, top: int, floor: int) -> Iterator
     def height(heap: Heap) -> float:
         if not has_bars:
             return room / 2
-        return round(max((room * 0.9 - 8) * (heap.count / tallest) ** 0.5, 2), 1)
+        return round(max((room * 0.9 - 8) * math.sqrt(heap.count / tallest), 2), 1)
 
     for verdict in reversed(Verdict):
         heaps = [heap for heap in values.heaps if heap.verdict is verdict]

@@ -97,6 +97,7 @@ def test_each_filter_is_in_the_address(fleet):
 
     assert {query: list(grid(first_page(fleet, f"?{query}"))) for query in kept} == kept
     assert "keeps 1 server (Result: Failed)" in first_page(fleet, "?status=fail").text
+    assert 'page=2#grid"' in first_page(fleet, "?status=pass").text
     assert "This trial has no “Z”." in first_page(fleet, "?rack=Z").text
     assert "is not a range such as" in first_page(fleet, "?node=n[9-1]").text
 
