@@ -4,7 +4,7 @@ import csv
 import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -12,12 +12,12 @@ from evidence.judging.evaluation import Evaluation, State
 from evidence.measuring.measured import MeasuredRun
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record, Repair
+from evidence.serials.spelling import is_placeholder, serial_key
 
 NOT_REPORTED, SERVER, CARD = "not reported", "Server", "Card"
 _HEADINGS = ("Server", "Part", "Position", "Model", "Serial number", "UUID", "Note")
-#: What firmware says where the maker entered nothing.
-_NO_SERIAL = {"0", "n/a", "none", "unknown", "default string", "not specified", "not available"}
-_NO_SERIAL |= {"to be filled by o.e.m.", "system serial number", "0123456789", "1234567890"}
+#: A run that was botched, or is no evidence of this trial, vouches for no part.
+_NOT_HEEDED = (State.VOIDED, State.BEFORE_AGREEMENT)
 
 
 class Row(NamedTuple):
@@ -40,6 +40,7 @@ class _Part:
     bus_id: str = ""
     serial: str = ""
     model: str = ""
+    note: str = ""
 
     def is_same(self, other: "_Part") -> bool | None:
         """None if they have no kind of name in common."""
@@ -61,11 +62,11 @@ def rows_of(
     record: Record,
 ) -> list[Row]:
     """`accepted` has each server with the note for its row."""
-    too_early = {run.id for run in result.runs if run.state is State.BEFORE_AGREEMENT}
+    unheeded = {run.id for run in result.runs if run.state in _NOT_HEEDED}
     servers: dict[str, list[_Part]] = defaultdict(list)
     cards: dict[str, list[list[_Part]]] = defaultdict(list)
     for run in sorted(runs, key=lambda one: (one.run.start, one.run.id), reverse=True):
-        if run.run.id not in too_early:
+        if run.run.id not in unheeded:
             for node, (server, own) in _parts_in(run).items():
                 servers[node] += [server] if server.serial else []
                 cards[node].append(own)
@@ -93,7 +94,7 @@ def _parts_in(run: MeasuredRun) -> dict[str, tuple[_Part, list[_Part]]]:
             cards[node].setdefault(card.key, _Part(run.run.start, *names))
     for fact in run.facts:
         kind, _, trait = fact.metric.partition(".")
-        if trait not in ("serial", "model") or fact.text.strip().lower() in _NO_SERIAL:
+        if trait not in ("serial", "model") or is_placeholder(fact.text):
             continue
         if kind == "system" and fact.node in servers:
             setattr(servers[fact.node], trait, fact.text)
@@ -130,19 +131,36 @@ def _present_cards(
             added = [card for card in added if not any(map(card.has_place_of, present))]
             # If it cannot be told which of them left, none is vouched for.
             added = added if len(present) + len(added) <= planned else []
-        has_changed = has_changed or len(added) < len(others)
+        for gone in (card for card in others if card not in added):
+            has_changed = True
+            for new in (one for one in present if not one.serial and one.has_place_of(gone)):
+                fitted = _after_repairs(gone, repairs)
+                if gone.serial != fitted.serial and fitted.seen <= new.seen:
+                    new.serial, new.note = fitted.serial, fitted.note
         present += added
     return sorted(present, key=lambda card: (card.index.zfill(5), card.bus_id, card.uuid))
 
 
-def _row(node: str, kind: str, part: _Part | None, repairs: Sequence[Repair]) -> Row:
-    if part is None:
+def _after_repairs(part: _Part, repairs: Sequence[Repair]) -> _Part:
+    """What stands in its place by the repairs that were recorded since it was last seen."""
+    for repair in [one for one in repairs if one.at > part.seen]:
+        day = f"{repair.at.astimezone(UTC):%Y-%m-%d}"
+        swaps = {serial_key(one.serial_out): one.serial_in for one in repair.parts}
+        if part.serial and (key := serial_key(part.serial)) in swaps:
+            note = f"Replaced on {day}. The serial is from the record of that repair."
+            note = note if swaps[key] else f"Taken out on {day}."
+            part = _Part(repair.at, "", part.index, part.bus_id, swaps[key], note=note)
+        elif not swaps or "" in swaps or not part.serial:
+            part = replace(part, note=f"Last seen before the repair of {day}.")
+    return part
+
+
+def _row(node: str, kind: str, seen: _Part | None, repairs: Sequence[Repair]) -> Row:
+    if seen is None:
         return Row(node, kind, "", "", NOT_REPORTED, "", "")
-    note = ""
-    for repair in (one for one in repairs if one.at > part.seen):
-        note = f"Last seen before the repair of {repair.at.astimezone(UTC):%Y-%m-%d}."
-    position = part.index or part.bus_id
-    return Row(node, kind, position, part.model, part.serial or NOT_REPORTED, part.uuid, note)
+    part = _after_repairs(seen, repairs)
+    position, serial = part.index or part.bus_id, part.serial or NOT_REPORTED
+    return Row(node, kind, position, part.model, serial, part.uuid, part.note)
 
 
 def as_csv(rows: Iterable[Row]) -> bytes:

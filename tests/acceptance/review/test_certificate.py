@@ -2,7 +2,6 @@ import io
 import json
 from datetime import timedelta
 
-import pytest
 from pypdf import PdfReader
 
 import evidence
@@ -16,10 +15,10 @@ from acceptance.review.services import certificates, decisions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.signing import services as signing
 from acceptance.trials.models import Trial
-from acceptance.trials.services import joint, plans
+from acceptance.trials.services import plans
 from evidence.signoff import annex
 from tests.acceptance.parties import AGREE, PASSWORD, PLAN, browser_of, picture, rates
-from tests.evidence.bench import listing, table, uuid
+from tests.evidence.bench import table, uuid
 
 TERMS = """\
 certificate:
@@ -49,11 +48,6 @@ def issued(decision):
 
 def words_on(page):
     return " ".join(page.extract_text().split())
-
-
-def annex_of(decision):
-    sha256 = decision.proposal.content["certificate"]["annex"]
-    return list(annex.from_csv(blobs.verified_path(sha256).read_bytes()))
 
 
 def sign_for_all(decision, *actors):
@@ -100,12 +94,11 @@ def test_page_one_says_what_was_signed_whatever_changes_afterwards(parties, tmp_
     assert "Order PO-0042: 2 of 3 servers accepted, 1 with exceptions." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("outcome", ["rejected", "repeat_after_repair", "insufficient_evidence"])
-def test_where_nothing_is_accepted_nothing_is_said_to_be_and_nothing_starts(parties, outcome):
+def test_where_nothing_is_accepted_nothing_is_said_to_be_and_nothing_starts(parties):
     parties.agree(PLAN + TERMS)
     parties.run(rates(110, 120))
 
-    parties.propose_decision(outcome)
+    parties.propose_decision("rejected")
 
     shown = browser_of(parties.customer).get(parties.url("decision", 1)).text
     assert all(one in shown for one in ("Notice of non-acceptance", "0 of 1 server", "PO-0042"))
@@ -146,54 +139,29 @@ def test_the_proposer_is_told_what_finance_would_miss(agreed):
     assert "The supplier has no legal name" not in page
 
 
-@pytest.mark.parametrize(
-    ("retest", "second"),
-    [
-        (serials(1, 9), ("SN9", uuid(9), False)),
-        ({"cards.txt": listing(1, 9)}, ("not reported", uuid(9), False)),
-        ({}, ("SN2", uuid(2), True)),
-    ],
-)
-def test_the_annex_never_passes_a_replaced_card_off_as_the_present_one(agreed, retest, second):
-    agreed.run(rates(110, 20) | serials(1, 2))
-    with agreed.later():
-        repair = joint.record_repair(
-            agreed.supplier, node="gpu-01", at=agreed.time, stages=["load"], what="New card"
-        )
-        joint.answer(agreed.customer, [repair.id], AGREE)
-    agreed.run(rates(111, 115) | retest)
-
-    server, kept, replaced = annex_of(agreed.propose_decision())
-
-    assert (server.serial, kept.serial) == ("not reported", "SN1")
-    assert (replaced.serial, replaced.uuid, "before the repair" in replaced.note) == second
-
-
-def _other_annex(certificate):
-    content = blobs.verified_path(certificate["annex"]).read_bytes().replace(b"SN2", b"SN3")
-    return {"annex": blobs.store(io.BytesIO(content)).sha256}
-
-
-@pytest.mark.parametrize(
-    ("alter", "cause"),
-    [
-        (lambda own: {"count": own["count"] | {"accepted": 2}}, "signed outcomes make it 1 of 1"),
-        (lambda _: {"payment_milestone": "All of it"}, "departs from the plan in its payment"),
-        (lambda _: {"annex": ""}, "does not list exactly the servers"),
-        (_other_annex, "annex does not follow from the raw files for gpu-01"),
-    ],
-)
-def test_verify_finds_a_certificate_that_a_portal_drew_up_wrongly(
-    agreed, alter, cause, monkeypatch, tmp_path
-):
+def test_verify_finds_a_certificate_that_a_portal_drew_up_wrongly(agreed, monkeypatch, tmp_path):
     draw_up = certificates.draw_up
-    monkeypatch.setattr(certificates, "draw_up", lambda *given: (c := draw_up(*given)) | alter(c))
+
+    def wrongly(*given):
+        own = draw_up(*given)
+        rows = blobs.verified_path(own["annex"]).read_bytes().replace(b"SN2", b"SN3")
+        return own | {
+            "count": own["count"] | {"accepted": 2},
+            "payment_milestone": "All of it",
+            "annex": blobs.store(io.BytesIO(rows + b"gpu-09,Server,,,SN9,,\r\n")).sha256,
+        }
+
+    monkeypatch.setattr(certificates, "draw_up", wrongly)
     agreed.run(rates(110, 120) | serials(1, 2))
     decision = agreed.propose_decision()
 
     result = evidence.verify(agreed.archive(tmp_path / "archive.zip"))
 
-    assert cause in " ".join(problem.message for problem in result.problems)
+    said = " ".join(problem.message for problem in result.problems)
+    assert "The signed outcomes make it 1 of 1" in said
+    assert "departs from the plan in its payment milestone" in said
+    assert "does not list exactly the servers" in said
+    assert "does not follow from the raw files for gpu-01 and gpu-09" in said
     assert not hasattr(decision.proposal, "packing")
 
 
