@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from acceptance.cli.terminal import print_line, print_table
 from evidence.hosts import name_some
@@ -13,6 +14,7 @@ from evidence.judging.evaluation import (
     State,
     Verdict,
 )
+from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
 from evidence.plan.wording import describe_criterion, metric_title
 from evidence.runs.recording import is_bookkeeping
@@ -50,14 +52,15 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
         for requirement, result in zip(plan.requirements, evaluation.requirements, strict=True)
     ]
     print_table(("ID", "Requirement", "Criterion", "Actual", "Verdict"), rows, right=["Actual"])
-    for result in evaluation.requirements:
-        _section(f"{result.id} {result.title}", _breaches(result))
+    for (id, title, *_), result in zip(rows, evaluation.requirements, strict=True):
+        _section(f"{id} {title}", _breaches(result))
     faults = [
-        f"✕ {one.requirement} {one.title}, run {one.run}: {one.message}{_place(one)}"
+        f"✕ {one.requirement} {one.title}, run {one.run}: "
+        f"{with_names(one.message, plan)}{_place(one)}"
         for one in evaluation.uncounted_faults
     ]
     _section("Faults in evidence that does not count", faults)
-    _section("What is lacking", _said_once(evaluation, _doubts), most=3 * MOST_LINES)
+    _section("What is lacking", _said_once(evaluation, partial(_doubts, plan)), most=3 * MOST_LINES)
     if len(evaluation.nodes) > 1:
         groups = {v: [n for n, own in evaluation.nodes.items() if own is v] for v in Verdict}
         lines = [
@@ -71,7 +74,8 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     ]
     _section("Runs that are incomplete or not judged", runs)
     _section("Files", _files(evaluation), most=MOST_FILES + 1)
-    _section("Notes", [*_said_once(evaluation, _notes), *evaluation.warnings])
+    notes = (*_said_once(evaluation, _notes), *evaluation.warnings)
+    _section("Notes", [with_names(note, plan) for note in notes])
 
 
 def _actual(result: RequirementResult) -> str:
@@ -88,8 +92,8 @@ def _breaches(result: RequirementResult) -> list[str]:
     ]
 
 
-def _doubts(result: RequirementResult) -> Iterator[str]:
-    return (f"{doubt.message}{_place(doubt)}" for doubt in result.missing)
+def _doubts(plan: Plan, result: RequirementResult) -> Iterator[str]:
+    return (f"{with_names(doubt.message, plan)}{_place(doubt)}" for doubt in result.missing)
 
 
 def _notes(result: RequirementResult) -> Iterator[str]:

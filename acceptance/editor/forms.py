@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from django import forms
@@ -6,11 +6,12 @@ from django.utils.text import capfirst
 
 from acceptance.common.forms import StoredFiles, long_text
 from acceptance.editor import plain_errors
-from acceptance.editor.items import NO
-from acceptance.editor.metric_names import metric_called, name_for
+from acceptance.editor.items import NO, stages_in
+from acceptance.editor.names import metric_called, name_for, name_for_stage, stage_called
 from acceptance.editor.sections import Ask, Section
 from evidence.documents.tree import schema_key
 from evidence.plan import cells, sheet_columns, wording
+from evidence.plan.analyses import Analysis
 from evidence.plan.fields import Nodes, named_nodes
 from evidence.plan.profiles import FABRICS, LENGTHS, hardware, plan_for
 from evidence.plan.sheet_rows import UNSETTLED, requirements_from
@@ -46,7 +47,12 @@ class ItemForm(forms.Form):
     revision = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def __init__(
-        self, section: Section, item: Mapping[str, Any], hidden: Mapping[str, str], **arguments: Any
+        self,
+        section: Section,
+        item: Mapping[str, Any],
+        hidden: Mapping[str, str],
+        stages: Collection[str],
+        **arguments: Any,
     ) -> None:
         self._section, self._asks = section, section.asks
         initial: dict[str, Any] = {
@@ -55,6 +61,9 @@ class ItemForm(forms.Form):
         initial |= {a.key: initial[a.key].lower() not in NO for a in self._asks if a.kind == "yes"}
         if initial.get("metric"):
             initial["metric"] = name_for(initial["metric"])
+        if initial.get("stage"):
+            initial["stage"] = ", ".join(name_for_stage(one, stages) for one in stages_in(item))
+        self._stages = stages
         super().__init__(initial={**initial, **hidden}, **arguments)
         self.fields |= {ask.key: _field(ask, str(initial[ask.key])) for ask in self._asks}
         for key in (key for key in self.fields if key in item and item[key] is None):
@@ -94,12 +103,8 @@ class ItemForm(forms.Form):
                 if answer and str(answer) == str(self.initial[ask.key]).strip():
                     # Text cannot spell every value, such as a listed name with a comma in it.
                     self.item[ask.key] = self._before[ask.key]
-                elif answer and ask.key == "metric":
-                    self.item[ask.key] = metric_called(answer)
                 elif answer:
-                    self.item[ask.key] = (
-                        True if answer is True else cells.from_text(ask.key, answer)
-                    )
+                    self.item[ask.key] = True if answer is True else self._read(ask.key, answer)
             except ValueError as error:
                 self.add_error(ask.key, plain_errors.in_words(str(error), {}))
         if self._before and "metric" in self.fields and "metric" not in self._before:
@@ -117,6 +122,17 @@ class ItemForm(forms.Form):
                 words = plain_errors.with_place(problem, self._section.labels)
                 self.add_error(self._field_for(problem) or None, words)
         return self.cleaned_data
+
+    def _read(self, key: str, text: str) -> Any:
+        if key == "metric":
+            return metric_called(text)
+        if key in ("relative_to", "base", "clean"):
+            return stage_called(text, self._stages)
+        value = cells.from_text(key, text)
+        if key != "stage":
+            return value
+        names = [stage_called(name, self._stages) for name in value]
+        return names[0] if self._section.schema is Analysis and len(names) == 1 else names
 
     def _field_for(self, problem: str) -> str:
         """For a fault of the whole, the first field that it names."""

@@ -1,5 +1,6 @@
 """The parts of a draft. Colleagues share it, so a part is found by its name, not by its place."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -37,7 +38,7 @@ def name_of(section: str, item: Item) -> str:
     return str(item.get("name" if section == "stages" else "id"))
 
 
-def stages_in(item: Item) -> list[str]:
+def stages_in(item: Mapping[str, Any]) -> list[str]:
     names = item.get("stage") or []
     return [names] if isinstance(names, str) else names
 

@@ -198,14 +198,19 @@ def _changes(visit: Visit, plan: Plan | None, rows: list[table.Row]) -> dict[str
 def _texts(visit: Visit, draft: Draft) -> dict[str, Any]:
     texts = [*texts_in(draft.document), *texts_in({"a file's name": [*draft.files]})]
     return {
-        "mentions": mentions(visit.actor, visit.trial, texts),
+        "mentions": [
+            one._replace(place=_place_in_words(one.place))
+            for one in mentions(visit.actor, visit.trial, texts)
+        ],
         "texts": [
-            Text(plain_errors.place_in_words(text.place.split(" › "), {}), text.words)
-            for text in texts
-            if _is_free(text)
+            Text(_place_in_words(text.place), text.words) for text in texts if _is_free(text)
         ],
         "is_a_copy": visit.actor.party == Side.CUSTOMER and hasattr(visit.trial, "offer"),
     }
+
+
+def _place_in_words(place: str) -> str:
+    return plain_errors.place_in_words(place.split(" › "), {})
 
 
 def _is_free(text: Text) -> bool:

@@ -27,6 +27,11 @@ _REWORDED = {
     r"write `\{count.*": "give the number of nodes, or name them.",
     r"expected node names, or a number .*": "expected node names, or a number of nodes.",
     r"(.*)has no value\. Fill it in or remove it\.": r"\1is still blank.",
+    r" can be chosen only by .*": " can be chosen only by kind of port, device and node.",
+    r"to be withheld it needs .*": "to be withheld it needs file names, which tell it unread.",
+    r"`version_at_least` is not older .*": "its oldest version is too new, so nothing can pass.",
+    r"a spread between gpus": "a spread between cards",
+    r"`(\w+)` has no value\. Fill it in\.": r"`\1` is still blank.",
     r"^is required\.": "this is required.",
 }
 _PARTS = {
@@ -39,6 +44,8 @@ _PARTS = {
     "patterns": "Line pattern",
     "references": "Reference table",
 }
+_KNOWN_STAGE = re.compile(r"(?<!unknown )\bstage `([^`]+)`")
+_ANALYSIS = re.compile(rf" of ({'|'.join(wording.ANALYSES)})\.$")
 _PLACE = re.compile(r"([a-z_]+(?: › [^:`]+)?): (.*)", re.DOTALL)
 
 
@@ -52,6 +59,8 @@ def in_words(message: str, labels: Mapping[str, str]) -> str:
     """`labels` are those of the form's fields, by their keys."""
     for pattern, words in _REWORDED.items():
         message = re.sub(pattern, words, message)
+    message = _KNOWN_STAGE.sub(lambda found: f"stage {wording.stage_title(found[1])}", message)
+    message = _ANALYSIS.sub(lambda found: f" of “{wording.ANALYSES[found[1]]}”.", message)
     if " is not one of '" in message:
         message = re.sub(r"'(\w+)'", lambda found: found[1].replace("_", " "), message)
     message = re.sub(r"`([^`]*)`|(?<![\w`])[a-z]+\.[a-z_]+\b", lambda m: _named(m, labels), message)

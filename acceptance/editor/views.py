@@ -11,7 +11,7 @@ from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.editor import drafts
 from acceptance.editor.forms import ItemForm, ProfileForm
 from acceptance.editor.items import SINGLE, Item, change, items_of, name_of, place_of
-from acceptance.editor.metric_names import choices
+from acceptance.editor.names import choices, name_for_stage
 from acceptance.editor.sections import SECTIONS, sentence
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.models import Draft
@@ -78,7 +78,7 @@ def edit(visit: Visit, section: str, place: int | None = None) -> HttpResponse:
         "opened_as": "" if place is None else name_of(section, item),
         "revision": "" if place is None else drafts.revision(item),
     }
-    form = ItemForm(SECTIONS[section], item, now, **posted(request))
+    form = ItemForm(SECTIONS[section], item, now, document["stages"], **posted(request))
     if "HX-Request" in request.headers:
         return HttpResponse(escape(_read_back(form)))
     can_remove = section not in SINGLE
@@ -96,7 +96,7 @@ def edit(visit: Visit, section: str, place: int | None = None) -> HttpResponse:
         noun=SECTIONS[section].noun,
         can_remove=can_remove and place is not None,
         is_new=place is None,
-        stages=[*document["stages"], "all"],
+        stages=[*(name_for_stage(one, document["stages"]) for one in document["stages"]), "all"],
         metrics=choices() if section == "requirements" else (),
         sentence=_as_it_stands(item) if section == "requirements" and not form.is_bound else "",
         unsettled=[(wording.key_name(key), text) for key, text in item.get(UNSETTLED, {}).items()],

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evidence.plan import cells, wording
+from evidence.plan.label_words import label_name
 from evidence.plan.loosening import Effect, Place, effect_of
 from evidence.plan.schema import Plan
 
@@ -123,6 +124,11 @@ def _subject(place: Place, before: dict[str, Any], after: dict[str, Any]) -> tup
         return wording.capital(wording.key_name(section)), place[1:]
     if section == "stages":
         return f"Stage {wording.stage_title(place[1])}", place[2:]
+    if section == "analyses":
+        kind, _, stage = place[1].partition(" ")
+        return f"{wording.ANALYSES[kind]} in stage {wording.stage_title(stage)}", place[2:]
+    if section == "patterns":
+        return f"Line pattern for {wording.metric_title(place[1])}", place[2:]
     if section != "requirements":
         return f"{_ITEMS[section][0]} {place[1]}", place[2:]
     item = after[section].get(place[1]) or before[section][place[1]]
@@ -155,7 +161,8 @@ def _whole(place: Place, plan: Plan, item: Mapping[str, Any]) -> str:
 
 def _replaced(place: Place, keys: Place, was: Any, now: Any, is_sole_bound: bool) -> str:
     key = "" if _is_own_word(place) else place[-1]
-    names = [*map(wording.key_name, keys[:-1]), wording.key_name(key) or place[-1]][: len(keys)]
+    own_word = label_name(place[-1]) if place[-2:-1] in (("where",), ("except",)) else place[-1]
+    names = [*map(wording.key_name, keys[:-1]), wording.key_name(key) or own_word][: len(keys)]
     if (usual := _USUAL.get(place[0], {}).get(key)) not in (was, now):
         was, now = (usual if one is None else one for one in (was, now))
     are_lists = isinstance(was, list) and isinstance(now, list)
@@ -187,6 +194,9 @@ def _text(key: str, value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} {_text('', own)}" for name, own in value.items()) or "none"
     if isinstance(value, list | tuple):
+        value = map(wording.stage_title, value) if key == "stage" else value
         return cells.to_text("one_of", list(value)) or "none"
     text = wording.value_name(key, str(value))
+    if key in cells.BOUNDS:
+        text = text.replace("degC", "°C")
     return f"“{text}”" if key in _PROSE or not text.strip() else text

@@ -10,7 +10,7 @@ from evidence.metrics import METRICS, Kind, metric_named
 from evidence.plan import cells
 from evidence.plan.analyses import YIELDS, Analysis
 from evidence.plan.criteria import Criteria
-from evidence.plan.demands import demanded, describe_spread, warned_of
+from evidence.plan.demands import SPREADS, demanded, describe_spread, warned_of
 from evidence.plan.label_words import chosen_by, label_name, listing
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan, Stage
@@ -95,6 +95,8 @@ _KEY_NAMES = {
     "flops_per_token": "operations for each token",
     "per_gpu_hour": "price of a GPU-hour",
     "other_per_hour": "other costs of an hour",
+    "egress_per_gb": "price of a GB sent out",
+    "egress_gb_per_hour": "GB sent out in an hour",
     "base": "stage to compare with",
     "clean": "stage without evaluation",
 }
@@ -115,6 +117,8 @@ def value_name(key: str, value: str) -> str:
         return _SUBJECTS.get(value, value).rpartition(" each ")[2]
     if key == "metric":
         return metric_title(value)
+    if key == "same":
+        return SPREADS.get(value, value)
     return SOURCES.get(value, value) if key == "source" else value
 
 

@@ -239,6 +239,17 @@ def test_the_full_form_takes_a_metric_by_its_name_and_errs_in_its_own_words(part
         errors = client.post(url, given | slip).context["form"].errors
         assert errors
         assert not {"`", "_"} & set("".join(one for own in errors.values() for one in own))
-    client.post(url, given | {"metric": "memory temperature"})
+    client.post(url, given | {"metric": "memory temperature", "stage": "LOAD"})
 
+    assert (given["stage"], draft(parties)["requirements"][1]["stage"]) == ("Load", ["load"])
     assert draft(parties)["requirements"][1]["metric"] == "gpu.memory_temperature"
+
+
+def test_an_analysis_is_added_by_its_form(parties, opened):
+    url = parties.url("add-to-draft", "analyses")
+    typed = {"kind": "cost", "stage": "Load", "currency": "USD", "per_gpu_hour": "2.5"}
+
+    shown = opened().response.client.post(url, typed, follow=True)
+
+    assert draft(parties)["analyses"] == [typed | {"stage": "load"}]
+    assert "Analysis: Cost per result" in shown.text

@@ -171,7 +171,7 @@ def test_a_copy_that_names_the_first_supplier_is_shown_and_refused(parties):
     page = browser_of(parties.customer).get(parties.url("draft")).text
 
     assert "Alpha cloud quote Q-1182" in page
-    assert "“Alpha cloud” stands in requirements › T › source_note." in page
+    assert "“Alpha cloud” stands in Requirement T, Clause or reference." in page
     clean = source.replace("Alpha cloud quote Q-1182", "Clause 4")
     for telling in (source, f"# as at alphacloud\n{clean}", clean.replace("load", "AlphaCloud")):
         with pytest.raises(Refused, match="must not learn"):

@@ -93,7 +93,7 @@ def changed(place, value):
         ("requirements/L-1/at_least", "300 GB/s", "L-1 Bandwidth of every pair: 350 → 300 GB/s"),
         ("requirements/L-1/at_least", "2400 Gb/s", ": 350 GB/s → 2400 Gb/s"),
         ("requirements/L-1/warn", None, "warn unless at least 380 GB/s → not stated"),
-        ("requirements/L-1/stage", ["load"], "stage load, pairs → load"),
+        ("requirements/L-1/stage", ["load"], "stage Load, Pairs → Load"),
         ("requirements/L-1/max_gap", "2 min", "longest hole in the readings 60 s → 2 min"),
         ("requirements/X-1/except", {"value": [13, 31, 79]}, "value 13, 31 → 13, 31, 79"),
         ("requirements/X-1/at_most", "3", "X-1 Xid: 0 → 3"),

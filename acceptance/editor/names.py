@@ -1,8 +1,10 @@
-"""Metrics by the names that people use, where a form asks for one."""
+"""Metrics and stages by the names that people use, where a form asks for one."""
+
+from collections.abc import Collection
 
 from evidence.metrics import METRICS
 from evidence.plan.analyses import YIELDS
-from evidence.plan.wording import metric_meaning, metric_title
+from evidence.plan.wording import metric_meaning, metric_title, stage_title
 
 
 def _names() -> dict[str, str]:
@@ -32,3 +34,14 @@ def metric_called(typed: str) -> str:
 def choices() -> list[tuple[str, str]]:
     """Each name with its meaning."""
     return [(name, metric_meaning(_BY_NAME[name])) for name in sorted(_BY_NAME, key=str.lower)]
+
+
+def stage_called(typed: str, stages: Collection[str]) -> str:
+    """What fits no stage, or several, stays as it is."""
+    fitting = [name for name in (*stages, "all") if stage_title(name).lower() == typed.lower()]
+    return fitting[0] if typed not in stages and len(fitting) == 1 else typed
+
+
+def name_for_stage(stage: str, stages: Collection[str]) -> str:
+    title = stage_title(stage)
+    return title if stage in stages and stage_called(title, stages) == stage else stage
