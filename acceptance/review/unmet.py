@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from acceptance.review.models import Outcome
 from acceptance.trials.matrix import MatrixRow
 from evidence.judging.evaluation import Evaluation, Row, Verdict
-from evidence.plan.wording import describe_spread
+from evidence.plan.demands import describe_spread
 from evidence.units import show_value
 
 
