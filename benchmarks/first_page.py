@@ -103,6 +103,8 @@ def measure(count: int, requirements: int) -> None:
         "First page": first,
         "Filtered to the servers that passed": f"{first}?status=pass",
         "A requirement's page": parties.url("requirement", "S-1"),
+        "The list of nodes": parties.url("nodes"),
+        "A failed node's page": parties.url("node", "gpu-0004"),
         "Export to Excel": parties.url("export-grid"),
     }
     print("| Page | Processor time, median of 3 | Size | With gzip |\n| --- | ---: | ---: | ---: |")

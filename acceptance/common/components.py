@@ -22,7 +22,6 @@ SYMBOLS = {
     "awaited": "○",
     "neutral": "",
 }
-_MOST_NODES = 8
 
 
 def _shape(symbol: str) -> str:
@@ -76,16 +75,17 @@ def at_line(path: str, line: int | None) -> str:
     return f"{path}, line {line}" if line else path
 
 
+@register.simple_tag
 @register.filter
-def node_links(names: str | Sequence[str], trial: Any) -> str:
+def node_links(names: str | Sequence[str], trial: Any, most: int = 8) -> str:
     """The first few nodes by name, each a link to its page if it has one."""
     names = [names] if isinstance(names, str) else list(names)
     links = [escape(name) for name in names]
-    for place, name in enumerate(names[:_MOST_NODES]):
+    for place, name in enumerate(names[:most]):
         if node := trial.node_named(name):
             address = reverse("node", args=[trial.id, node])
             links[place] = format_html('<a href="{}">{}</a>', address, name)
-    return SafeString(name_some(links, _MOST_NODES))
+    return SafeString(name_some(links, most))
 
 
 register.simple_block_tag(blank_slate, name="empty_state")

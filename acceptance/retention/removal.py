@@ -24,6 +24,7 @@ _MANIFESTS = ("run_manifest", "findings", "serials")
 HOLDERS = (
     *(("fleet.StoredRow", f"sheet__{own}") for own in ("trial", "source")),
     ("fleet.StoredSheet", "source"),
+    ("fleet.CachedShare", "trial"),
     *((f"fleet.{name}", "trial") for name in ("StoredSheet", "View", "Maintenance", "Drift")),
     ("offers.Offer", "trial"),
     ("inspections.InspectedFile", "inspection__trial"),

@@ -3,29 +3,18 @@
 from dataclasses import replace
 
 from evidence.judging.bounds import in_unit
-from evidence.judging.evaluation import RequirementResult
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
 from evidence.views.pictures import links, telemetry
-from evidence.views.pictures.comparisons import judged_values
 from evidence.views.pictures.drawing import Section
 from evidence.views.study import Study
 
 
-def chart(
-    plan: Plan, rule: Requirement, result: RequirementResult, node: str, study: Study | None
-) -> Section | None:
+def chart(plan: Plan, rule: Requirement, node: str, study: Study) -> Section | None:
     """With no heading. `study` is of the run with the worst value."""
-    drawn = study and (_over_time(rule, node, study) or _of_links(plan, rule, node, study))
-    if drawn:
-        return replace(drawn, title="", lead="")
-    own = tuple(row for row in result.values if node in row.nodes and row.kind == "value")
-    if len(own) > 1 and (picture := judged_values(rule, result.model_copy(update={"values": own}))):
-        return Section("", [replace(picture, title="This node's values")])
-    if picture := judged_values(rule, result):
-        return Section("", [replace(picture, title="The values of all nodes")])
-    return None
+    drawn = _over_time(rule, node, study) or _of_links(plan, rule, node, study)
+    return drawn and replace(drawn, title="", lead="")
 
 
 def _over_time(rule: Requirement, node: str, study: Study) -> Section | None:

@@ -1,7 +1,7 @@
 """What has happened to one node: its runs, earlier failures, repairs and findings."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,10 +9,10 @@ from django.db.models import Q
 
 from acceptance.fleet.models import Maintenance
 from acceptance.fleet.nodes.problems import Examined
-from acceptance.fleet.nodes.verdicts import Basis
 from acceptance.review.models import Finding
 from acceptance.trials.models import Trial
-from evidence.judging.evaluation import RunResult, UncountedFault
+from acceptance.trials.node_verdicts import Basis
+from evidence.judging.evaluation import Evaluation, RunResult, UncountedFault
 from evidence.runs.record import Repair
 
 _MOST_RUNS, _MOST_FINDINGS = 100, 30
@@ -57,14 +57,14 @@ class History:
         return sorted(events, key=lambda event: event[0], reverse=True)
 
 
-def history_of(trial: Trial, bases: Sequence[Basis], examined: Examined) -> History:
+def history_of(trial: Trial, examined: Examined) -> History:
     node, family = examined.node, trial.parent or trial
-    runs = [run for basis in bases for run in _runs(basis, examined)]
+    runs = [run for basis, result in examined.results for run in _runs(basis, result, examined)]
     runs.sort(key=lambda run: run.started_at, reverse=True)
     findings = Finding.objects.filter(Q(trial=family) | Q(trial__parent=family))
     findings = findings.select_related("trial__round").defer("particulars").order_by("-id")
     own = [one for one in findings if node in one.nodes]
-    present = {family.id, *(basis.trial.id for basis in bases)}
+    present = {family.id, *(basis.trial.id for basis, _ in examined.results)}
     earlier = [
         one
         for one in own
@@ -81,10 +81,10 @@ def history_of(trial: Trial, bases: Sequence[Basis], examined: Examined) -> Hist
     )
 
 
-def _runs(basis: Basis, examined: Examined) -> Iterator[PastRun]:
-    node, result = examined.node, basis.evaluation.result
+def _runs(basis: Basis, result: Evaluation, examined: Examined) -> Iterator[PastRun]:
+    node = examined.node
     broke: dict[str, dict[str, None]] = defaultdict(dict)
-    for check in (one for one in examined.checks if one.basis is basis and one.row.result):
+    for check in (one for one in examined.checks if one.basis is basis):
         for row in check.row.result.failed if check.row.result else ():
             for name in row.runs if node in row.nodes else ():
                 broke[name][check.row.title] = None

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from acceptance.fleet.nodes.verdicts import Basis, verdict_of
+from acceptance.fleet.nodes.shares import outline_of
 from acceptance.nodes.presence import Presence, presences
 from acceptance.trials.models import Trial
+from acceptance.trials.node_verdicts import Basis, standings_of
 from evidence.judging.evaluation import Verdict
 from evidence.plan.wording import capital
-
-_TO_EXPLAIN = (Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN)
 
 
 @dataclass(frozen=True)
@@ -27,10 +26,10 @@ class Line:
     agents: list[Presence]
 
     @property
-    def urgency(self) -> tuple[int, bool, bool]:
+    def urgency(self) -> tuple[int, bool, bool, int]:
         needs_a_look = any(one.is_silent or one.missing for one in self.agents)
         verdict = self.verdict or Verdict.INSUFFICIENT
-        return verdict.rank, not needs_a_look, not self.has_runs
+        return verdict.rank, not needs_a_look, not self.has_runs, -len(self.reasons)
 
     def fits(self, words: str) -> bool:
         shown = " ".join((self.name, self.place, *self.reasons)).casefold()
@@ -39,34 +38,24 @@ class Line:
 
 def lines_of(trial: Trial, bases: Sequence[Basis]) -> list[Line]:
     """Problems first, and otherwise in the plan's order."""
-    verdicts = {node: verdict_of(bases, node) for node in trial.node_names}
-    reasons: dict[str, dict[str, None]] = defaultdict(dict)
-    for row in (row for basis in bases for row in basis.rows):
-        for node, verdict in row.result.nodes.items() if row.result else ():
-            if verdict in _TO_EXPLAIN and verdict is verdicts.get(node):
-                reasons[node][row.title] = None
-    cards: dict[str, int] = {}
-    changed: set[str] = set()
-    for result in (basis.evaluation.result for basis in reversed(bases)):
-        changed.update(n for one in result.changes if not one.equivalent for n in one.first_runs)
-        for run in result.runs:
-            for node in run.nodes:
-                cards[node] = max(cards.get(node, 0), len(run.cards.get(node, ())) * run.counted)
+    standings, outlines = standings_of(bases), [outline_of(one.evaluation) for one in bases]
+    changes = (change for one in outlines for change in one.changes if not change.equivalent)
+    changed = {node for change in changes for node in change.first_runs}
     agents: dict[str | None, list[Presence]] = defaultdict(list)
     for presence in presences(trial.parent or trial):
         agents[trial.node_named(presence.agent.node)].append(presence)
     lines = (
         Line(
             name=node,
-            verdict=verdict,
-            reasons=list(reasons[node]),
-            has_runs=node in cards,
-            cards=cards.get(node, 0),
+            verdict=standings[node].verdict if node in standings else None,
+            reasons=standings[node].reasons if node in standings else [],
+            has_runs=any(node in one.cards for one in outlines),
+            cards=max((one.cards.get(node, 0) for one in outlines), default=0),
             place=place_of(trial, node),
             has_changed=node in changed,
             agents=agents[node],
         )
-        for node, verdict in verdicts.items()
+        for node in trial.node_names
     )
     return sorted(lines, key=lambda line: line.urgency)
 

@@ -1,13 +1,16 @@
 """One node against each requirement: what it broke, and what it lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
-from acceptance.fleet.nodes.verdicts import Basis
+from acceptance.fleet.nodes.shares import result_for
 from acceptance.review.models import Finding
 from acceptance.trials import studies
+from acceptance.trials.grids import stored_grid
 from acceptance.trials.matrix import MatrixRow, problems_first
 from acceptance.trials.models import Trial
+from acceptance.trials.node_verdicts import Basis
 from acceptance.trials.snapshot import Snapshot
 from acceptance.trials.views.lines import quoted
 from evidence.doubts import Reason
@@ -15,11 +18,15 @@ from evidence.faults.charts import chart
 from evidence.faults.parts import Part
 from evidence.faults.sentences import Fault, NodeFaults, Sentence
 from evidence.judging.by_node import NodeResult, results_by_node
-from evidence.judging.evaluation import StatedDoubt, Verdict
+from evidence.judging.evaluation import Evaluation, StatedDoubt, Verdict, worst
 from evidence.plan.wording import stage_title
 from evidence.runs.record import Repair
+from evidence.views.distribution import Distribution
+from evidence.views.grid import Column
 from evidence.views.pictures.drawing import Section
+from evidence.views.pictures.gauge import in_words
 from evidence.views.pictures.review import NodeReview, of_node
+from evidence.views.study import Study
 
 #: Beyond these, a fault has its sentences and links, but no chart or quoted line.
 _MOST_ILLUSTRATED = 8
@@ -43,6 +50,8 @@ class Problem:
     #: Each with the raw lines that it quotes.
     sentences: list[tuple[Sentence, list[str]]]
     chart: Section | None
+    #: With no chart of its own: the values of all nodes, each kind with its words.
+    gauges: list[tuple[Distribution, str]]
     finding: Finding | None
 
 
@@ -74,12 +83,24 @@ class Examined:
         self.checks: list[Check] = []
         self.problems: list[Problem] = []
         self.repairs: list[Repair] = []
+        self.results: list[tuple[Basis, Evaluation]] = []
         self.reviews: list[tuple[Basis, NodeReview]] = []
         self._lacks: dict[str, Lack] = {}
         for basis in bases:
             self._examine(basis)
         self.checks.sort(key=lambda check: check.own.verdict.rank)
         self.problems.sort(key=lambda one: (one.check.own.verdict.rank, not one.fault.points_here))
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """None until something has judged the node."""
+        if self.results and self.results[0][0].round is None:
+            return self.results[0][1].nodes.get(self.node)
+        return worst(one.own.verdict for one in self.checks) if self.checks else None
+
+    @property
+    def causes(self) -> list[str]:
+        return list(dict.fromkeys(words for one in self.problems for words in one.fault.causes))
 
     @property
     def lacks(self) -> list[Lack]:
@@ -102,8 +123,10 @@ class Examined:
     def failures_of_no_part(self) -> list[Problem]:
         return [one for one in self.failures if not one.fault.parts]
 
-    def sentence(self, verdict: Verdict | None, *, has_runs: bool) -> str:
+    @property
+    def sentence(self) -> str:
         """ "gpu-03 failed 2 of 10 requirements, and lacks evidence for 1."."""
+        verdict, has_runs = self.verdict, any(result.runs for _, result in self.results)
         node, total = self.node, self._count(*_ANSWERS)
         failed, lacking = self._count(Verdict.FAIL), self._count(Verdict.INSUFFICIENT)
         of_all = "the requirement" if total == 1 else f"{failed or lacking} of {total} requirements"
@@ -132,14 +155,17 @@ class Examined:
 
     def _examine(self, basis: Basis) -> None:
         node, evaluation = self.node, basis.evaluation
-        plan, runs = evaluation.plan_version.plan, studies.runs_of(evaluation, node)
+        plan, result = evaluation.plan_version.plan, result_for(evaluation, node)
+        runs = studies.runs_of(evaluation, result.runs, node)
+        self.results.append((basis, result))
+        columns = cache(lambda: stored_grid(evaluation).columns)
         recorded = Snapshot.of(evaluation).record.all(Repair)
         repairs = [one for one in recorded if plan.host_names.spelt(one.node) == node]
         self.repairs += repairs
-        self.reviews.append((basis, of_node(plan, evaluation.result, node, runs)))
+        self.reviews.append((basis, of_node(plan, result, node, runs)))
         faults = NodeFaults(node, runs, [repair.at for repair in repairs])
         by_run = {study.run: study for _, study in runs}
-        for row in problems_first(basis.rows):
+        for row in problems_first(basis.rows(result)):
             assert row.result
             own = results_by_node(row.requirement, row.result, only=node).get(node)
             if own is None:
@@ -153,22 +179,29 @@ class Examined:
                 if not held_up or held_up[-1] is not row:
                     held_up.append(row)
             if fault := faults.of(row.requirement, row.result, own):
-                number = len(self.problems) + 1
-                is_illustrated = number <= _MOST_ILLUSTRATED
                 study = by_run.get(fault.row.run or "")
-                drawn = is_illustrated and chart(plan, row.requirement, row.result, node, study)
-                self.problems.append(_problem(number, check, fault, drawn or None))
+                self.problems.append(
+                    _problem(len(self.problems) + 1, check, fault, node, study, columns)
+                )
 
 
-def _problem(number: int, check: Check, fault: Fault, drawn: Section | None) -> Problem:
-    trial, is_quoted = check.basis.trial, number <= _MOST_ILLUSTRATED
-    findings = trial.findings.filter(requirement_id=fault.rule.id, kind=Finding.Kind.FAILURE)
+def _problem(
+    number: int,
+    check: Check,
+    fault: Fault,
+    node: str,
+    study: Study | None,
+    columns: Callable[[], dict[str, Column]],
+) -> Problem:
+    trial, rule, is_illustrated = check.basis.trial, fault.rule, number <= _MOST_ILLUSTRATED
     # Like values of one file need one line to show what they look like. Each event has its own.
-    lines = [
-        quoted(trial, one.place) if is_quoted and (place == 0 or one.is_an_event) else []
+    sentences = [
+        (one, quoted(trial, one.place) if is_illustrated and (not place or one.is_an_event) else [])
         for place, one in enumerate(fault.sentences)
     ]
+    drawn = chart(check.row.plan, rule, node, study) if study and is_illustrated else None
+    is_gauged = is_illustrated and not drawn and not fault.sentences[0].is_an_event
+    gauges = [(one, in_words(one)) for one in columns()[rule.id].distributions] if is_gauged else []
+    findings = trial.findings.filter(requirement_id=rule.id, kind=Finding.Kind.FAILURE)
     finding = findings.filter(resolved_at=None).only("number", "trial").last()
-    return Problem(
-        number, check, fault, list(zip(fault.sentences, lines, strict=True)), drawn, finding
-    )
+    return Problem(number, check, fault, sentences, drawn, gauges, finding)

@@ -1,7 +1,7 @@
 """What to do next about one node."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
 from django.urls import reverse
@@ -12,11 +12,8 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.models import Trial
 from acceptance.trials.services.joint import proposals_of
 from evidence.doubts import Reason
-from evidence.plan.wording import stage_title
 
 _MENDED_BY_A_FILE = (Reason.NO_DATA, Reason.MISSING_SUBJECT, Reason.GAP, Reason.TOO_FEW_SAMPLES)
-_MOST_STEPS = 3
-_REPEAT = "Repeat the stage"
 
 
 @dataclass(frozen=True)
@@ -26,18 +23,14 @@ class Step:
     url: str
     #: A viewer is told of it, but has no button.
     needs_an_engineer: bool = True
+    #: The requirements that wait for it.
+    needed_for: Sequence[str] = ()
 
 
 def steps_for(trial: Trial, examined: Examined) -> list[Step]:
     """The first is the one to take now."""
-    steps = [
-        *_of_failures(trial, examined),
-        *(_for_a_lack(examined, one) for one in examined.lacks),
-    ]
-    by_url: dict[str, Step] = {}
-    for step in steps:
-        by_url.setdefault(step.url, step)
-    return list(by_url.values())[:_MOST_STEPS]
+    lacks = (replace(_for_a_lack(examined, one), needed_for=one.titles) for one in examined.lacks)
+    return [*_of_failures(trial, examined), *lacks]
 
 
 def _of_failures(trial: Trial, examined: Examined) -> Iterator[Step]:
@@ -71,28 +64,20 @@ def _of_failures(trial: Trial, examined: Examined) -> Iterator[Step]:
 
 
 def _for_a_lack(examined: Examined, lack: Lack) -> Step:
-    trial, doubt, stage = lack.trial, lack.doubt, stage_title(lack.doubt.stage)
+    trial, doubt, words = lack.trial, lack.doubt, lack.message
     if not doubt.stage:
-        words = "One party answers the question, and the other countersigns."
         return Step(words, "See the question", _url("workload", trial), needs_an_engineer=False)
     if doubt.reason is Reason.BEFORE_AGREEMENT:
-        words = "Have both parties admit the runs from before the plan was agreed, or repeat them."
         return Step(words, "See the earlier runs", _url("admit", trial), needs_an_engineer=False)
-    if doubt.reason is Reason.WITHHELD and doubt.run:
-        words = "The party that withholds the file can release it, or offer a derived one."
-        return Step(words, "See the file", raw_line_url(doubt, trial), needs_an_engineer=False)
     if doubt.run and doubt.reason in _MENDED_BY_A_FILE:
-        words = f"Add the missing output to run {doubt.run}."
         return Step(words, "Add the missing file", _url("run", trial, doubt.run) + "#add-files")
     if doubt.run:
-        words = f"Run {doubt.run} cannot pass as it stands. Its page says what can be done."
-        return Step(words, "Open the run", _url("run", trial, doubt.run), needs_an_engineer=False)
+        button = "See the file" if doubt.file else "Open the run"
+        return Step(words, button, raw_line_url(doubt, trial), needs_an_engineer=False)
     url = _url("new-run", trial, stage=doubt.stage, nodes=examined.node)
-    if any({"all", doubt.stage} & set(repair.stages) for repair in examined.repairs):
-        return Step(f"Repeat the stage “{stage}”, now that the node is repaired.", _REPEAT, url)
-    if doubt.reason is Reason.CHANGED_SYSTEM:
-        return Step(f"Repeat the stage “{stage}”, since the node has changed.", _REPEAT, url)
-    return Step(f"Run the stage “{stage}” on this node, and add its output.", "Add a run", url)
+    is_repaired = any({"all", doubt.stage} & set(one.stages) for one in examined.repairs)
+    is_again = is_repaired or doubt.reason is Reason.CHANGED_SYSTEM
+    return Step(words, "Repeat the stage" if is_again else "Add a run", url)
 
 
 def _url(name: str, trial: Trial, *arguments: object, **query: str) -> str:

@@ -7,10 +7,11 @@ from acceptance.fleet.devices import device_history
 from acceptance.fleet.nodes.history import history_of
 from acceptance.fleet.nodes.listing import lines_of, place_of
 from acceptance.fleet.nodes.problems import Examined
+from acceptance.fleet.nodes.shares import outline_of
 from acceptance.fleet.nodes.steps import steps_for
-from acceptance.fleet.nodes.verdicts import bases_of, verdict_of
 from acceptance.nodes.presence import presences
 from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.node_verdicts import bases_of
 from acceptance.trials.views.hardware import address_of, compared
 
 
@@ -21,7 +22,11 @@ def nodes(visit: Visit) -> HttpResponse:
     lines = lines_of(trial, bases)
     words, chosen = query.get("q", "").strip(), query.get("verdict", "")
     fitting = [line for line in lines if line.fits(words) and chosen in ("", line.verdict)]
-    result = trial.evaluation.result if trial.evaluation else None
+    changes = [
+        (basis.trial, change, address_of(change))
+        for basis in bases
+        for change in outline_of(basis.evaluation).changes
+    ]
     return visit.render(
         "nodes/nodes.html",
         "nodes",
@@ -31,8 +36,8 @@ def nodes(visit: Visit) -> HttpResponse:
         words=words,
         chosen=chosen,
         has_agents=any(line.agents for line in lines),
-        changes=[(change, address_of(change)) for change in result.changes] if result else [],
-        configuration=bases[0].evaluation.result.configuration if bases else {},
+        changes=changes,
+        configuration=bases[0].evaluation.brief.configuration if bases else {},
     )
 
 
@@ -49,23 +54,21 @@ def node(visit: Visit, name: str) -> HttpResponse:
         key=lambda pair: (len(pair[1].slots), len(pair[1].planned)),
         default=(None, None),
     )
-    verdict, history = verdict_of(bases, node), history_of(trial, bases, examined)
     marked = query.get("requirement")
     return visit.render(
         "nodes/node.html",
         "nodes",
         node=node,
         place=place_of(trial, node),
-        verdict=verdict,
-        sentence=examined.sentence(verdict, has_runs=bool(history.runs)),
+        verdict=examined.verdict,
         examined=examined,
         marked=next((one for one in examined.checks if one.row.requirement.id == marked), None),
         steps=steps_for(trial, examined),
-        history=history,
+        history=history_of(trial, examined),
         rounds=[one for one in bases if one.round],
         basis=basis,
         review=review,
-        changes=[c for one in bases for c in one.evaluation.result.changes if node in c.first_runs],
+        changes=[change for _, result in examined.results for change in result.changes],
         agents=presences(trial.parent or trial, lambda name: trial.node_named(name) == node),
         device=device_history(trial, node, query.get("measure")) if trial.is_scheduled else None,
         **compared(visit, review.snapshots if review else []),

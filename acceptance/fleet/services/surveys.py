@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from acceptance.fleet import store
 from acceptance.fleet.models import View
+from acceptance.fleet.nodes.shares import keep_shares
 from acceptance.fleet.services import drift, maintenance, schedules
 from acceptance.jobs import services as jobs
 from acceptance.trials.evaluation import baseline_runs, counted_runs_of
@@ -32,6 +33,8 @@ def keep_results(trial_id: uuid.UUID) -> None:
     trial, evaluation = source.parent or source, source.evaluation
     if evaluation is None or not trial.has_fleet:
         return
+    if not trial.is_scheduled:
+        keep_shares(evaluation)
     runs = counted_runs_of(evaluation)
     sheets = sheets_of(evaluation.plan_version.plan, runs, evaluation.result)
     sheets += list(inventories(runs, sheets))

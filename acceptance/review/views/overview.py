@@ -20,6 +20,7 @@ from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.grids import stored_grid
 from acceptance.trials.matrix import matrix, problems_first
 from acceptance.trials.models import Evaluation
+from acceptance.trials.node_verdicts import bases_of, standings_of
 from evidence.judging.evaluation import Verdict
 
 
@@ -30,6 +31,11 @@ def overview(visit: Visit) -> HttpResponse:
     context: dict[str, Any] = {"situation": situation, "evaluation": trial.evaluation}
     if trial.is_scheduled:
         context |= {"evaluation": None, "rounds": trial.rounds.with_verdicts().reverse()[:12]}
+        standings = standings_of(bases_of(trial)).items()
+        unmet = [(node, own) for node, own in standings if not own.verdict.passes]
+        context["unmet"] = sorted(
+            unmet, key=lambda one: (one[1].verdict.rank, -len(one[1].reasons))
+        )
     elif trial.evaluation:
         context |= _results(visit, trial.evaluation, situation)
     if not (trial.is_scheduled or trial.parent_id):

@@ -139,6 +139,18 @@ def test_a_disk_a_port_and_an_amd_card_are_named(parties):
     assert "Card 1 had a hardware error that could not be corrected." in text
 
 
+def test_a_node_of_a_later_tranche_is_neither_passed_nor_short_of_evidence(parties):
+    tranches = 'tranches: [{name: One, nodes: "n[1-2]"}, {name: Two, nodes: "n[3-4]"}]\n'
+    parties.agree(plan_with("metric: work.rate, each: gpu, at_least: 100 GB/s") + tranches)
+    parties.run(rates(110, 120), node="n1")
+
+    answer, text = read(parties, "n4")
+
+    assert "n4 is not delivered yet. Rack B, tranche Two." in text
+    assert answer.context["steps"] == []
+    assert "n1 passed the requirement." in read(parties, "n1")[1]
+
+
 def test_nothing_of_a_restricted_file_shows(parties):
     parties.agree(PLAN.replace("files: rates.csv", "files: rates.csv, restricted: true"))
     parties.run(rates(110, 23.456))
@@ -153,6 +165,7 @@ def test_nothing_of_a_restricted_file_shows(parties):
 def test_a_watched_node_stands_as_its_latest_round_and_keeps_earlier_failures(watched):
     watched.measure(slow={3: 50})
     assert "Card 1 measured 50" in read(watched, "n2")[1]
+    assert f'href="{watched.url("node", "n2")}"' in watched.page("trial")
     watched.next_day()
     assert "n2 failed the requirement." in read(watched, "n2")[1]
     watched.measure()
