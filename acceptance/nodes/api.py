@@ -96,7 +96,7 @@ class Enrol(generics.GenericAPIView[Any]):
 
     @extend_schema(request=EnrolSerializer, responses={201: OpenApiTypes.OBJECT})
     def post(self, request: Request) -> Response:
-        """Trades a code from a trial's Nodes page for a token."""
+        """Trades a code from a trial's Agents page for a token."""
         agent, secret = enrolment.enrol(**_valid(EnrolSerializer, request.data))
         about = {"trial": agent.trial_id, "title": agent.trial.title, "party": agent.party}
         return Response({"token": secret, **about}, 201)

@@ -122,7 +122,7 @@ def _parser() -> argparse.ArgumentParser:
 
     via = "start agents on the other nodes: srun, ssh, or a command with {node} in it"
 
-    sub = command("enrol", commands.enrol, "trade a code from the trial's Nodes page for a token")
+    sub = command("enrol", commands.enrol, "trade a code from the trial's Agents page for a token")
     sub.add_argument("url", metavar="URL")
     sub.add_argument("code", metavar="CODE")
     sub.add_argument("--node", help="this node as the plan spells it (default: its host name)")

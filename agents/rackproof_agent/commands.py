@@ -258,7 +258,7 @@ def _parts_in(home: Home, folder: Path) -> list[Part]:
 
 def upload(home: Home, options: Namespace) -> int:
     if not home.enrolment:
-        raise AgentError("Enrol first, with the line on the trial's Nodes page.")
+        raise AgentError("Enrol first, with the line on the trial's Agents page.")
     whole = spool.send_unsent(home, options.wait)
     for part in _parts_in(home, options.folder) if options.folder else ():
         if part.closing is None:

@@ -35,7 +35,7 @@ class SignedPlan:
         if not usable:
             raise AgentError(
                 "That is not a signed plan that this agent reads. Download the plan and the "
-                "agent from the trial's Nodes page, or print one with `rackproof init --json`."
+                "agent from the trial's Agents page, or print one with `rackproof init --json`."
             )
 
     def require_approval(self, stages: Sequence[str], is_stated: bool) -> None:

@@ -25,7 +25,7 @@ TOUR = {
     ),
     "Cluster of 64 nodes: six months on": (
         "Not as agreed",
-        ["fleet/", "rounds/", "maintenance/", "findings/", "findings/1/", "fleet/devices/node-07/"],
+        ["fleet/", "rounds/", "maintenance/", "findings/", "findings/1/", "nodes/"],
     ),
     "Cloud trial: 8 GPUs for training": (
         "all 4 requirements passed",
@@ -70,6 +70,11 @@ def test_the_demo_shows_each_step_of_a_trial(chromium, tmp_path):
             person.sees(words)
             person.look(f"measure-{name[:4]}")
             person.follow("Trials")
+        person.follow("Cluster of 64 nodes: six months on")
+        person.follow("node-07")
+        person.sees("serial 1652100000701")
+        person.look("node-of-the-cluster")
+        person.follow("Trials")
         person.follow("Server gpu-03: a hot card and a slow link")
         person.page.goto(person.page.url + "runs/r3/telemetry/")
         person.sees("Slow decline with heat. Card 5")

@@ -63,7 +63,7 @@ def enrol(code: str, node: str, token: str = "") -> tuple[Agent, str]:
     member = found and found.organisation.memberships.filter(user=found.user).first()
     if not found or not member or not found.user.is_active:
         raise PermissionDenied(
-            "This code is unknown or has expired. Get a new one from the trial's Nodes page."
+            "This code is unknown or has expired. Get a new one from the trial's Agents page."
         )
     trial = locked_trial(found.trial_id)
     side = trial.parties.get(organisation=found.organisation).side
