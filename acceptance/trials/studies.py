@@ -1,7 +1,7 @@
 """Runs in the detail that their pictures need, kept until the run or the plan changes."""
 
 import uuid
-from collections.abc import Container, Sequence
+from collections.abc import Container
 
 from pydantic import TypeAdapter
 
@@ -9,11 +9,9 @@ from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.models import CachedStudy, Evaluation, Trial
 from acceptance.trials.reading.summaries import reading_key
 from acceptance.trials.snapshot import FrozenRun, Snapshot
-from evidence.judging.evaluation import RunResult
 from evidence.runs.record import Record
 from evidence.views.pictures.review import NodeReview, of_node
 from evidence.views.study import Study, study
-from evidence.views.summary import RunSummary
 
 _STUDY = TypeAdapter(Study)
 #: A longer run is studied ahead, so that nobody waits for its files to be read.
@@ -50,17 +48,10 @@ def close_up(evaluation: Evaluation, name: str, window: tuple[float, float]) -> 
     return study(evaluation.plan_version.plan, run.to_read(), snapshot.record, window)
 
 
-def runs_of(
-    evaluation: Evaluation, runs: Sequence[RunResult], node: str
-) -> list[tuple[RunSummary, Study]]:
-    """The node's latest runs, in order of time. No other node's are read."""
-    names = [run.id for run in runs if node in run.nodes][-MOST_RUNS:]
-    summaries, studies = summaries_of(evaluation, names), studies_of(evaluation, names)
-    return [(summaries[name], studies[name]) for name in names]
-
-
 def node_review(evaluation: Evaluation, node: str) -> NodeReview:
-    runs = runs_of(evaluation, evaluation.result.runs, node)
+    names = [run.id for run in evaluation.result.runs if node in run.nodes][-MOST_RUNS:]
+    summaries, studies = summaries_of(evaluation, names), studies_of(evaluation, names)
+    runs = [(summaries[name], studies[name]) for name in names]
     return of_node(evaluation.plan_version.plan, evaluation.result, node, runs)
 
 

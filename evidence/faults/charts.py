@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from evidence.judging.bounds import in_unit
+from evidence.metrics import Kind, metric_named
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
@@ -15,6 +16,13 @@ def chart(plan: Plan, rule: Requirement, node: str, study: Study) -> Section | N
     """With no heading. `study` is of the run with the worst value."""
     drawn = _over_time(rule, node, study) or _of_links(plan, rule, node, study)
     return drawn and replace(drawn, title="", lead="")
+
+
+def needs_a_study(rule: Requirement) -> bool:
+    """Its faults are told or drawn from more than a run's summary has."""
+    is_a_curve = any(rule.metric in metrics for _, metrics, _ in telemetry.PANELS)
+    is_an_event = metric_named(rule.metric).kind is Kind.EVENT
+    return is_a_curve or is_an_event or rule.subjects == "gpu_pair"
 
 
 def _over_time(rule: Requirement, node: str, study: Study) -> Section | None:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from acceptance.fleet.nodes.runs import runs_for
 from acceptance.fleet.nodes.shares import result_for
 from acceptance.review.models import Finding
-from acceptance.trials import studies
 from acceptance.trials.grids import stored_grid
 from acceptance.trials.matrix import MatrixRow, problems_first
 from acceptance.trials.models import Trial
@@ -156,7 +156,7 @@ class Examined:
     def _examine(self, basis: Basis) -> None:
         node, evaluation = self.node, basis.evaluation
         plan, result = evaluation.plan_version.plan, result_for(evaluation, node)
-        runs = studies.runs_of(evaluation, result.runs, node)
+        runs = runs_for(evaluation, result)
         self.results.append((basis, result))
         columns = cache(lambda: stored_grid(evaluation).columns)
         recorded = Snapshot.of(evaluation).record.all(Repair)
