@@ -49,7 +49,8 @@ def test_a_missed_round_and_an_absent_node_are_reported(watched):
     missed, short, _ = watched.trial.rounds.all()
     assert (missed.was_missed, short.was_missed, short.absent) == (True, False, ["n4"])
     assert len(told("round.missed")) == len(told("round.incomplete")) == 2
-    assert "Absent when it was due: n4" in watched.page("rounds")
+    link = f'<a href="{watched.url("node", "n4")}">n4</a>'
+    assert f"Absent when it was due: {link}" in watched.page("rounds")
     assert "Not proved" in watched.page("trial")
 
 
