@@ -165,8 +165,8 @@ class NodeFaults:
     def _parts_of(self, rule: Requirement, row: Row) -> tuple[Part, ...]:
         if row.node != self._node or row.kind == "across":
             return ()
-        ends = (row.src, row.dst) if rule.subjects == "gpu_pair" else ()
-        names = [name for name in ends if name] or [row.gpu or row.labels.get("gpu")]
+        is_a_pair = rule.subjects == "gpu_pair"
+        names = (row.src, row.dst) if is_a_pair else (row.gpu or row.labels.get("gpu"),)
         if cards := [self._parts.card(name, row.run) for name in names if name]:
             return tuple(cards)
         part = self._parts.labelled(rule.metric, row.labels, row.run)
