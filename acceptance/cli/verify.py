@@ -61,6 +61,10 @@ def run(options: argparse.Namespace) -> int:
             order = f"Order {result.order_number}: " if result.order_number else ""
             excepted = f", {servers.with_exceptions:,} with exceptions"
             lines.append(f"{order}{servers}{excepted if servers.with_exceptions else ''}.")
+        if tranche := result.tranche:
+            lines.append(
+                f"It is about tranche {tranche['number']} of {tranche['of']}, not the whole order."
+            )
         lines += filter(None, [result.hindsight])
     sections = {
         "Problems": problems,

@@ -14,6 +14,7 @@ from acceptance.inspections.workplace import clear_abandoned
 from acceptance.retention.removal import finish_removals, remove
 from acceptance.retention.strays import remove_strays
 from acceptance.review.services.conditions import open_conditions
+from acceptance.review.tranches import is_decided
 from acceptance.signing.models import Proposal
 from acceptance.trials.expiry import ANNOUNCED, WARNING, removal_announced
 from acceptance.trials.models import Rebaseline, Trial
@@ -63,8 +64,7 @@ def _is_needed(trial: Trial) -> bool:
         return True
     if trial.parent_id:
         return Rebaseline.objects.filter(round=trial.id).exists()
-    is_decided = trial.decisions.filter(proposal__state=Proposal.State.AGREED).exists()
-    return not is_decided or trial.rounds.exists() or bool(list(open_conditions(trial)))
+    return not is_decided(trial) or trial.rounds.exists() or bool(list(open_conditions(trial)))
 
 
 def _is_round_due(trial: Trial, acted: datetime) -> bool:

@@ -9,10 +9,12 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
+from rest_framework.response import Response
 
 from acceptance.review import archive
 from acceptance.review.export import export_to_zip
 from acceptance.review.models import Condition, Decision, Finding
+from acceptance.review.tranches import Standing, standings_of
 from acceptance.trials.api.base import TrialEndpoint
 
 
@@ -85,6 +87,27 @@ class Conditions(TrialEndpoint, generics.ListAPIView[Condition]):
         return Condition.objects.filter(decision__trial=self.trial).select_related(
             "decision__proposal"
         )
+
+
+class TrancheSerializer(serializers.Serializer[Standing]):
+    name = serializers.CharField()
+    number = serializers.IntegerField(source="result.number")
+    delivered = serializers.BooleanField(source="result.delivered")
+    verdict = serializers.CharField(source="result.verdict", help_text="Of this tranche only.")
+    nodes = serializers.DictField(source="result.nodes", child=serializers.CharField())
+    decision = serializers.IntegerField(
+        source="settled.number", allow_null=True, help_text="The signed one that stands."
+    )
+    accepted = serializers.IntegerField(help_text="How many of its nodes are accepted.")
+
+
+class Tranches(TrialEndpoint):
+    pagination_class = None
+
+    @extend_schema(responses=TrancheSerializer(many=True))
+    def get(self, request: Request, **_: Any) -> Response:
+        """Where each tranche stands. Empty for an order that is delivered at once."""
+        return Response([TrancheSerializer(one).data for one in standings_of(self.trial)])
 
 
 class Archive(TrialEndpoint):

@@ -1,6 +1,6 @@
 """The part of the decision's form that asks for its conditions, and how each one closes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,14 +78,19 @@ class ConditionGroup:
 class ConditionFields:
     """Adds to a form an exception for each requirement that did not pass, and some comments."""
 
-    def __init__(self, form: forms.Form, plan: Plan, unproved: Iterable[RequirementResult]) -> None:
-        self._plan, self.metrics = plan, metric_names(plan)
+    def __init__(
+        self,
+        form: forms.Form,
+        plan: Plan,
+        unproved: Iterable[RequirementResult],
+        later: Collection[str],
+    ) -> None:
+        self._plan, self._later, self.metrics = plan, later, metric_names(plan)
         self.exceptions, self.comments = [], []
         for one in unproved:
             legend = f"Exception for {one.id} {one.title}"
             self.exceptions.append(ConditionGroup(form, one.id.encode().hex(), legend, one.id))
-            unmet = [node for node, verdict in one.nodes.items() if not verdict.passes]
-            self._add(self.exceptions[-1], unmet)
+            self._add(self.exceptions[-1], one.unproved_on)
         for number in range(1, MOST_COMMENTS + 1):
             suffix = f"n{number}" if number > 1 else ""
             self.comments.append(ConditionGroup(form, suffix, f"Comment {number}"))
@@ -178,7 +183,7 @@ class ConditionFields:
         text, owner, deadline = map(group.answer, ("text", "owner", "deadline"))
         given = Stipulation(text, owner, deadline, closure, nodes, group.requirement)
         try:
-            as_terms(given, self._plan)
+            as_terms(given, self._plan, self._later)
         except UnfitTerm as refusal:
             group.refuse(refusal.term, str(refusal))
             return None

@@ -30,7 +30,9 @@ class DecisionForm(forms.Form):
         super().__init__(initial=initial, **arguments)
         self._evaluation = evaluation
         unproved = evaluation.result.having(Verdict.FAIL, Verdict.INSUFFICIENT)
-        self.conditions = ConditionFields(self, evaluation.plan_version.plan, unproved)
+        self.conditions = ConditionFields(
+            self, evaluation.plan_version.plan, unproved, evaluation.later_nodes
+        )
         if earlier := open_conditions(evaluation.trial):
             self.fields["ends"] = forms.MultipleChoiceField(
                 label="Earlier conditions that this decision ends unmet",

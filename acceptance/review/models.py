@@ -140,10 +140,19 @@ class Decision(models.Model):
         return Outcome(self.proposal.content["outcome"])
 
     @property
+    def tranche(self) -> dict[str, Any] | None:
+        """What it says of the one tranche that it is about."""
+        return self.proposal.content.get("tranche")
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """Of each node that it covers."""
+        named, usual = self.proposal.content["nodes"], self.outcome
+        return {node: Outcome(named.get(node, usual)) for node in self.evaluation.brief.nodes}
+
+    @property
     def by_outcome(self) -> list[tuple[Outcome, list[str]]]:
-        named = self.proposal.content["nodes"]
-        outcomes = {node: named.get(node, self.outcome) for node in self.evaluation.result.nodes}
-        groups = ((o, [node for node, own in outcomes.items() if own == o]) for o in Outcome)
+        groups = ((o, [node for node, own in self.outcomes.items() if own is o]) for o in Outcome)
         return [(outcome, nodes) for outcome, nodes in groups if nodes]
 
     @property

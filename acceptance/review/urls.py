@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from acceptance.review import api
-from acceptance.review.views import conditions, decisions, findings, home, overview, packing_lists
+from acceptance.review.views import conditions, decisions, findings, home, overview, packing_lists, tranches
 
 condition_pages = [
     path("", conditions.condition, name="condition"),
@@ -23,6 +23,7 @@ trial_pages: list[URLPattern | URLResolver] = [
     path("decisions/<int:number>/archive.zip", decisions.download_archive, name="archive"),
     path("decisions/<int:decision>/conditions/<int:number>/", include(condition_pages)),
     path("decisions/", decisions.latest, name="decisions"),
+    path("tranches/delivered/", tranches.mark_delivered, name="mark-delivered"),
     path("decisions/new/", decisions.propose, name="propose-decision"),
     path("decisions/<int:number>/", decisions.decision, name="decision"),
     path("decisions/<int:number>/report.pdf", decisions.report, name="report"),
@@ -36,6 +37,7 @@ trial_api = [
     path("findings/", api.Findings.as_view(), name="api-findings"),
     path("decisions/", api.Decisions.as_view(), name="api-decisions"),
     path("decisions/<int:number>/archive/", api.Archive.as_view(), name="api-archive"),
+    path("tranches/", api.Tranches.as_view(), name="api-tranches"),
     path("conditions/", api.Conditions.as_view(), name="api-conditions"),
     path("export/", api.Export.as_view(), name="api-export"),
 ]

@@ -38,6 +38,8 @@ class Verification(BaseModel):
     order_number: str = ""
     contract_number: str = ""
     servers: Count | None = None
+    #: Where the decision is about one tranche only: its `name`, `number`, `of` and `nodes`.
+    tranche: dict[str, Any] | None = None
     #: As it was signed, and as this version derives it from the raw files.
     verdict: str | None = None
     derived_verdict: str | None = None

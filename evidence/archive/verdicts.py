@@ -13,6 +13,7 @@ from evidence.archive.audit import Audit
 from evidence.archive.certificates import check_certificate
 from evidence.archive.layout import attachment_path
 from evidence.archive.signatures import History, signed_plan
+from evidence.archive.tranches import part_decided
 from evidence.checking import layer_of, measure
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.documents.model import parse_document
@@ -137,6 +138,7 @@ class Rederivation:
             plan, version = signed_plan(audit, agreed[0]), evaluated.inputs["product_version"]
             measured = [measure(plan, run, evaluated.record) for run in runs]
             derived = self._judge(plan, measured, evaluated.record)
+            derived = part_decided(audit, proposal["content"], plan, signed, derived)
             audit.result.derived_verdict = derived.verdict
             audit.result.hindsight = derived.hindsight
             audit.result.notes += filter(None, [derived.uncounted_summary])
@@ -268,6 +270,7 @@ def _worse(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
 
 def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
     def gist(evaluation: Evaluation) -> dict[str, str]:
+        to_come = evaluation.tranche.to_come if evaluation.tranche else {}
         return {
             "the trial": evaluation.verdict,
             "the number of admitted runs": str(sum(run.admitted for run in evaluation.runs)),
@@ -275,6 +278,7 @@ def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
                 one.id: f"{one.verdict} at {show_value(one.actual, one.unit)}"
                 for one in evaluation.requirements
             },
+            "what is still to come": name_some(sorted(to_come)) or "nothing",
             **{f"node {node}": verdict for node, verdict in evaluation.nodes.items()},
         }
 

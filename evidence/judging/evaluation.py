@@ -156,6 +156,12 @@ class RequirementResult(_Result):
         return [node for node, verdict in self.nodes.items() if verdict is self.verdict]
 
     @property
+    def unproved_on(self) -> list[str]:
+        """The nodes on which it failed or lacks evidence."""
+        unproved = (Verdict.FAIL, Verdict.INSUFFICIENT)
+        return [node for node, verdict in self.nodes.items() if verdict in unproved]
+
+    @property
     def extremes(self) -> tuple[Row, ...]:
         """The lowest and highest value of an informational requirement, if they differ."""
         if self.verdict is not Verdict.INFO or self.actual_row is None:

@@ -1,6 +1,6 @@
 """A closure condition: rules in the plan's language, over runs made after the decision."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
@@ -19,8 +19,13 @@ class _Described(Protocol):
 AnyRun = TypeVar("AnyRun", bound=_Described)
 
 
-def closure_plan(plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str]) -> Plan:
-    """The agreed plan cut down to one rule, and to these nodes unless none are given."""
+def closure_plan(
+    plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str], later: Collection[str] = ()
+) -> Plan:
+    """The agreed plan cut down to one rule, and to these nodes unless none are given.
+
+    The nodes of `later` tranches are not there to be compared with.
+    """
     whole = plan.as_json()
     kept = {
         key: whole[key]
@@ -37,7 +42,8 @@ def closure_plan(plan: Plan, rule: Mapping[str, Any], nodes: Sequence[str]) -> P
         own = [node for node in nodes if not agreed.names or node in agreed.names]
         if requirement.each == "run" and len(own) < agreed.count:
             raise InvalidDocument(f"One run of stage {stage} takes all its nodes. Retest them all.")
-        if any(level.same == "nodes" for level in requirement.levels) and len(own) < agreed.count:
+        present = agreed.count - sum(node in later for node in agreed.names)
+        if any(level.same == "nodes" for level in requirement.levels) and len(own) < present:
             raise InvalidDocument(
                 f"Stage {stage} holds its nodes against each other. Retest them all."
             )

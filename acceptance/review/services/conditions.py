@@ -1,7 +1,7 @@
 """The conditions of an acceptance: their retests, their deadlines and their closure."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
@@ -64,8 +64,11 @@ class Stipulation:
     requirement: str | None = None
 
 
-def as_terms(given: Stipulation, plan: Plan) -> dict[str, Any]:
-    """As the parties sign it. It carries the whole rule, so a later plan cannot bend it."""
+def as_terms(given: Stipulation, plan: Plan, later: Collection[str] = ()) -> dict[str, Any]:
+    """As the parties sign it. It carries the whole rule, so a later plan cannot bend it.
+
+    `later` are the nodes of the tranches after the one that is decided.
+    """
     if not (given.text.strip() and given.owner in Side.values):
         raise UnfitTerm("text", "Each comment needs its words and an owner.")
     _require_future(given.deadline)
@@ -76,7 +79,7 @@ def as_terms(given: Stipulation, plan: Plan) -> dict[str, Any]:
         "requirement": given.requirement,
     }
     if given.closure is not None:
-        return terms | _retest_terms(given.closure, given.nodes, plan)
+        return terms | _retest_terms(given.closure, given.nodes, plan, later)
     if given.requirement:
         raise UnfitTerm(
             "way", f"Only a retest can show that {given.requirement} is met, not a confirmation."
@@ -86,7 +89,7 @@ def as_terms(given: Stipulation, plan: Plan) -> dict[str, Any]:
 
 
 def _retest_terms(
-    closure: str | Mapping[str, Any], nodes: Sequence[str], plan: Plan
+    closure: str | Mapping[str, Any], nodes: Sequence[str], plan: Plan, later: Collection[str]
 ) -> dict[str, Any]:
     agreed = {item.id.lower(): item.as_json() for item in plan.requirements}
     if not isinstance(closure, str):
@@ -95,8 +98,12 @@ def _retest_terms(
         raise UnfitTerm("way", f"The plan has no requirement {closure[:80]}.")
     if strangers := set(nodes) - set(plan.system.nodes.names or nodes):
         raise UnfitTerm("nodes", f"The plan has no node {name_some(sorted(strangers))}.")
+    if early := [node for node in nodes if node in later]:
+        raise UnfitTerm("nodes", f"Leave out {name_some(early)}, of a later tranche.")
+    if later and not nodes:
+        nodes = [node for node in plan.system.nodes.names if node not in later]
     try:
-        own = closure_plan(plan, rule, nodes)
+        own = closure_plan(plan, rule, nodes, later)
     except InvalidDocument as error:
         raise UnfitTerm("way", f"That retest cannot be judged. {error}") from None
     (requirement,) = own.requirements

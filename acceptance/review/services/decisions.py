@@ -16,13 +16,16 @@ from acceptance.review.services import certificates, conditions, positions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.services.findings import update_findings
 from acceptance.review.services.packing_lists import serials_document
+from acceptance.review.tranches import accepted_baseline
 from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
+from acceptance.trials import models
 from acceptance.trials.models import Manifest, Side, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.trials import DECISION, lock, start_trial
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation, RequirementResult, Verdict
+from evidence.signoff.tranche import tranche_terms
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Terms:
     remarks: str = ""
     #: Open conditions of earlier decisions, such as `1.2`, that this one ends unmet.
     ends: Sequence[str] = ()
+    #: The name of the one that it is about, where the order is delivered in tranches.
+    tranche: str = ""
 
 
 def latest_decision(trial: Trial, state: str) -> Decision | None:
@@ -52,24 +57,34 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
             "The evidence changed while you were writing. Check the verdict above, then "
             "propose again."
         )
+    evaluation = part_to_decide(evaluation, terms.tranche)
     check_terms(terms, evaluation.result)
-    update_findings(trial.id, every_gap=True)
+    update_findings(trial.id, every_gap=any(one.missing for one in evaluation.brief.requirements))
     plan = evaluation.plan_version.plan
     if unknown := set(terms.ends) - set(map(str, conditions.open_conditions(trial))):
         raise Refused(f"Condition {min(unknown)} is no longer open.")
-    shown = {"findings": Manifest.keep(positions.findings_document(trial))}
+    shown = {"findings": Manifest.keep(positions.findings_document(trial, evaluation.result))}
     if serials := serials_document(evaluation):
         shown["serials"] = Manifest.keep(serials)
     content: dict[str, Any] = {
         "outcome": terms.outcome.value,
         "nodes": {node: own.value for node, own in terms.nodes.items() if own != terms.outcome},
-        "conditions": [conditions.as_terms(one, plan) for one in terms.conditions],
+        "conditions": [
+            conditions.as_terms(one, plan, evaluation.later_nodes) for one in terms.conditions
+        ],
         "ends": sorted(terms.ends),
         "remarks": terms.remarks,
         "verdict": evaluation.verdict,
     }
+    about = ""
+    if tranche := evaluation.result.tranche:
+        content["tranche"] = tranche_terms(plan, tranche)
+        about = f", on tranche {tranche.number} of {tranche.of} only, “{tranche.name}”"
+        if not trial.evaluations.filter(id=evaluation.id).exists():
+            evaluation.save(force_insert=True)
     content["certificate"] = certificates.draw_up(evaluation, content)
-    last = trial.decisions.select_related("proposal").last()
+    earlier = trial.decisions.filter(evaluation__tranche=terms.tranche).select_related("proposal")
+    last = earlier.last()
     in_force = last and (last.proposal.is_open or last.proposal.is_agreed)
     if (
         last
@@ -79,14 +94,15 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         and shown.items() <= last.proposal.terms["inputs"].items()
     ):
         return last
-    number = last.number + 1 if last else 1
-    signing.lapse(trial.id, DECISION, f"Decision {number} was proposed instead.", actor)
+    number = trial.decisions.count() + 1
+    for one in earlier.filter(proposal__state="open"):
+        signing.lapse_one(one.proposal, f"Decision {number} was proposed instead.", actor)
     inputs = {key: evaluation.inputs[key] for key in ("plan", "evidence", "record")}
     exceptions = ", but for the nodes that it names" if content["nodes"] else ""
     proposal = signing.propose(
         actor,
         DECISION,
-        f"Decision {number}: {terms.outcome.label.lower()}{exceptions}.",
+        f"Decision {number}{about}: {terms.outcome.label.lower()}{exceptions}.",
         content=content,
         inputs=inputs | {"evaluation": evaluation.digest, **shown},
         committee=committees.in_force(trial),
@@ -94,6 +110,18 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
     )
     jobs.enqueue("check_packing", trial.id)
     return trial.decisions.create(number=number, evaluation=evaluation, proposal=proposal)
+
+
+def part_to_decide(evaluation: models.Evaluation, tranche: str) -> models.Evaluation:
+    """The whole of it, or its part about this tranche."""
+    tranches = {one.name: one for one in evaluation.brief.tranches}
+    if not (tranches or tranche):
+        return evaluation
+    if tranche not in tranches:
+        raise Refused("Choose one of the agreed plan's tranches. Each gets its own decision.")
+    if not tranches[tranche].delivered:
+        raise Refused(f"“{tranche}” is not delivered yet. Mark it as delivered first.")
+    return evaluation.of_tranche(tranche)
 
 
 @transaction.atomic
@@ -110,8 +138,9 @@ def sign_decision(
 @transaction.atomic
 def start_follow_up(actor: Actor, decision: Decision, title: str) -> tuple[Trial, Actor]:
     """A new trial between the same parties, with the accepted results as its baseline."""
-    if not decision.proposal.is_agreed or not decision.accepts_all:
-        raise Refused("Only results that both parties accepted can be a baseline.")
+    if (baseline := accepted_baseline(decision)) is None:
+        whole = " That takes every tranche, as it stood for this one." if decision.tranche else ""
+        raise Refused(f"Only results that both parties accepted can be a baseline.{whole}")
     side, trial = Side(actor.party), decision.trial
     partner = trial.sides[side.other].organisation
     return start_trial(
@@ -119,7 +148,7 @@ def start_follow_up(actor: Actor, decision: Decision, title: str) -> tuple[Trial
         title,
         side,
         partner,
-        baseline=decision.evaluation,
+        baseline=baseline,
         simulated=trial.simulated,
         alone_with=trial.alone_with,
     )
@@ -128,16 +157,14 @@ def start_follow_up(actor: Actor, decision: Decision, title: str) -> tuple[Trial
 def check_terms(terms: Terms, result: Evaluation) -> None:
     """Nothing is accepted over a failure or a gap, except by an exception that names it."""
     if unknown := sorted(terms.nodes.keys() - result.nodes.keys()):
-        raise Refused(f"The trial has no node {name_some(unknown)}.")
+        whole = "This tranche" if result.tranche else "The trial"
+        raise Refused(f"{whole} has no node {name_some(unknown)}.")
     if unproved := _unproved(terms, result, Outcome.ACCEPTED):
         raise Refused(
             f"“Accepted” needs a passing verdict, and {name_some(unproved)} did not pass. Choose "
             "another outcome, or “Accepted with comments” with an exception for each."
         )
-    judged = {node for requirement in result.requirements for node in requirement.nodes}
-    if unjudged := [
-        n for n, own in terms.nodes.items() if own is Outcome.ACCEPTED and n not in judged
-    ]:
+    if unjudged := _unjudged(terms, result):
         raise Refused(
             f"No requirement was judged on {name_some(unjudged)}, so it cannot be "
             "accepted on its own."
@@ -158,18 +185,37 @@ def check_terms(terms: Terms, result: Evaluation) -> None:
         raise Refused(f"No accepted node needs an exception for {name_some(idle)}. Clear it.")
     for condition in (one for one in terms.conditions if one.requirement and one.nodes):
         (excused,) = (one for one in result.requirements if one.id == condition.requirement)
-        accepted = (n for n in excused.nodes if terms.nodes.get(n, terms.outcome).accepts)
-        if left := [
-            n for n in accepted if not excused.nodes[n].passes and n not in condition.nodes
-        ]:
+        accepted = (
+            node
+            for node in excused.unproved_on
+            if node not in result.nodes or terms.nodes.get(node, terms.outcome).accepts
+        )
+        if left := [node for node in accepted if node not in condition.nodes]:
             raise Refused(f"The retest of {excused.id} must also cover {name_some(left)}.")
+
+
+def _unjudged(terms: Terms, result: Evaluation) -> list[str]:
+    judged = {
+        node
+        for requirement in result.requirements
+        for node, verdict in requirement.nodes.items()
+        if verdict is not Verdict.NOT_DELIVERED
+    }
+    if result.tranche:
+        accepted = [n for n in result.nodes if terms.nodes.get(n, terms.outcome).accepts]
+    else:
+        accepted = [n for n, own in terms.nodes.items() if own is Outcome.ACCEPTED]
+    return [node for node in accepted if node not in judged]
 
 
 def _unproved(terms: Terms, result: Evaluation, outcome: Outcome) -> list[str]:
     """The requirements that did not pass on some node that is given this outcome."""
 
     def concerns(requirement: RequirementResult) -> bool:
-        nodes = [node for node, verdict in requirement.nodes.items() if not verdict.passes]
+        nodes = requirement.unproved_on
+        if any(node not in result.nodes for node in nodes):
+            # What only this tranche shows of an earlier one's nodes falls on each of its own.
+            nodes = list(result.nodes)
         # What is lacking of nodes that nobody has named falls on the delivery as a whole.
         unnamed = not nodes or any(not lack.nodes for lack in requirement.missing)
         outcomes = {terms.nodes.get(node, terms.outcome) for node in nodes}

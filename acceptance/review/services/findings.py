@@ -41,9 +41,9 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
     }
     failing = {row.run or "" for one in evaluation.result.requirements for row in one.failed}
     runs = summaries_of(evaluation, failing) if failing else {}
-    progress, met = _Progress(trial, evaluation), met_by_retest(evaluation)
+    progress, met = _Progress(trial, evaluation), met_by_retest(evaluation, so_far=True)
     refiled = Snapshot.of(evaluation).record.runs(Refiled)
-    verdicts = {result.id: result.verdict for result in evaluation.result.requirements}
+    results = {result.id: result for result in evaluation.result.requirements}
     for row in matrix(evaluation.plan_version.plan, evaluation.result):
         assert row.result
         if (kind := _KINDS.get(row.result.verdict)) is None or row.requirement.id in met:
@@ -99,16 +99,18 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
                 finding=finding.number,
             )
     for finding in standing.values():
-        verdict = verdicts.get(finding.requirement_id)
+        result = results.get(finding.requirement_id)
         if condition := met.get(finding.requirement_id):
             finding.resolution = f"The retest of condition {condition} passed, and closed it."
-        elif finding.kind == Finding.Kind.FAILURE and verdict is Verdict.INSUFFICIENT:
+        elif result and finding.kind == Finding.Kind.FAILURE and _awaits_retest(finding, result):
             # A repair takes the failure out of the verdict; only a retest shows it mended.
             continue
-        elif verdict:
+        elif result and result.verdict is Verdict.NOT_DELIVERED:
+            finding.resolution = "No server that is delivered fails it or lacks evidence now."
+        elif result:
             finding.resolution = (
                 f"Under plan {evaluation.plan_version} the requirement now stands as "
-                f"“{verdict.words}”."
+                f"“{result.verdict.words}”."
             )
         else:
             finding.resolution = f"Plan {evaluation.plan_version} no longer has this requirement."
@@ -125,6 +127,12 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
         )
     follow_repairs(trial, evaluation)
     jobs.enqueue("index_cards", trial.id)
+
+
+def _awaits_retest(finding: Finding, result: RequirementResult) -> bool:
+    """Nor does a node's move to a later tranche show it mended."""
+    is_put_off = any(result.nodes.get(node) is Verdict.NOT_DELIVERED for node in finding.nodes)
+    return is_put_off or result.verdict is Verdict.INSUFFICIENT
 
 
 def _follow_refilings(finding: Finding, kept: list[Particular], evaluation: Evaluation) -> None:

@@ -20,6 +20,7 @@ from acceptance.trials.services.comments import threads
 from acceptance.trials.services.trials import DECISION, lock
 from evidence.documents.canonical import digest
 from evidence.hosts import name_some
+from evidence.judging.evaluation import Evaluation
 
 
 def _changed(actor: Actor, finding: Finding) -> None:
@@ -181,6 +182,11 @@ def as_document(finding: Finding) -> dict[str, Any]:
     }
 
 
-def findings_document(trial: Trial) -> dict[str, Any]:
-    listed = [as_document(finding) for finding in trial.findings.all()]
+def findings_document(trial: Trial, result: Evaluation) -> dict[str, Any]:
+    """A tranche's leaves out those that are only about other tranches' nodes."""
+    own = {*result.nodes, *(node for one in result.requirements for node in one.nodes)}
+    planned = trial.plan.plan.system.nodes.names if trial.plan and result.tranche else ()
+    others = set(planned) - own
+    findings = (f for f in trial.findings.all() if not (f.nodes and others.issuperset(f.nodes)))
+    listed = [as_document(finding) for finding in findings]
     return {"type": "findings", "version": 1, "trial": str(trial.id), "findings": listed}

@@ -10,8 +10,10 @@ from django.db import models
 from acceptance.common import clock
 from acceptance.trials.models.plans import PlanVersion
 from acceptance.trials.models.trials import Trial
+from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.hosts import name_some
 from evidence.judging import evaluation as results
+from evidence.judging.tranches import nodes_after
 
 
 class Evaluation(models.Model):
@@ -20,6 +22,8 @@ class Evaluation(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     trial = models.ForeignKey(Trial, models.PROTECT, related_name="evaluations")
     revision = models.PositiveBigIntegerField()
+    #: Empty for the trial's own verdict. Otherwise the part of it that a decision rests on.
+    tranche = models.CharField(max_length=200, blank=True, default="")
     plan_version = models.ForeignKey(PlanVersion, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=clock.now)
     verdict = models.CharField(max_length=20)
@@ -35,7 +39,9 @@ class Evaluation(models.Model):
     owed = models.JSONField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["trial", "revision"], name="one_evaluation")]
+        constraints = [
+            models.UniqueConstraint(fields=["trial", "revision", "tranche"], name="one_evaluation")
+        ]
 
     def __str__(self) -> str:
         return self.sentence
@@ -53,10 +59,36 @@ class Evaluation(models.Model):
         inputs: dict[str, Any] = json.loads(self.document)
         return inputs
 
+    @property
+    def later_nodes(self) -> frozenset[str]:
+        """Those of the tranches after the one that it is about."""
+        tranche = self.brief.tranche
+        return nodes_after(self.plan_version.plan, tranche.number) if tranche else frozenset()
+
+    def of_tranche(self, name: str) -> "Evaluation":
+        """The part about one delivered tranche. It is saved once a decision rests on it."""
+        result = self.result.of_tranche(name)
+        outcome = canonical_json(result.as_json())
+        document = canonical_json(self.inputs | {"outcome": sha256_text(outcome), "tranche": name})
+        same = ("trial", "revision", "plan_version", "created_at", "evidence", "record", "owed")
+        return Evaluation(
+            **{field: getattr(self, field) for field in same},
+            id=uuid.uuid5(self.id, name),
+            tranche=name,
+            verdict=result.verdict,
+            sentence=result.sentence,
+            outcome=outcome,
+            document=document,
+            digest=sha256_text(document),
+            outline=result.in_brief().model_dump_json(),
+        )
+
     @cached_property
     def changed_by_upgrade(self) -> str:
         """For people: how the verdict differs from an earlier version's on the same evidence."""
-        earlier = Evaluation.objects.filter(trial=self.trial_id, revision__lt=self.revision)
+        earlier = Evaluation.objects.filter(
+            trial=self.trial_id, revision__lt=self.revision, tranche=self.tranche
+        )
         before = earlier.defer("evidence", "record", "outcome").order_by("revision").last()
         if before is None or before.inputs["product_version"] == self.inputs["product_version"]:
             return ""

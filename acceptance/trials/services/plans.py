@@ -19,12 +19,13 @@ from acceptance.trials.services import committees
 from acceptance.trials.services.joint import ADMITTED
 from acceptance.trials.services.rounds import open_due_rounds
 from acceptance.trials.services.signatures import ask_to_sign
+from acceptance.trials.services.tranches import DELIVERED, check_tranches_kept
 from acceptance.trials.services.trials import DECISION, evidence_changed, lock, require_own_plan
 from acceptance.trials.snapshot import joint_record
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.hosts import name_some
 from evidence.plan import parse_plan
-from evidence.plan.changes import unchanged_stages
+from evidence.plan.changes import added_nodes, unchanged_stages
 from evidence.plan.schema import Plan
 
 PLAN = "plan"
@@ -57,6 +58,7 @@ def propose_plan(
     require_own_plan(trial)
     plan, latest = parse_plan(source), latest_version(trial)
     _check_schedules(trial, plan)
+    check_tranches_kept(trial, plan)
     refuse_withheld(actor, trial, specification)
     document = canonical_json(plan.as_json())
     kept = unchanged_stages(trial.plan.plan, plan) if trial.plan and carry_over else []
@@ -86,11 +88,14 @@ def propose_plan(
     summary = f"Plan version {number}"
     if kept:
         summary += f", keeping the runs of {name_some(kept)}"
+    content = {"number": number, "carry_over": carried, "specification": files}
+    if trial.plan and (added := _added(trial.plan.plan, plan, carried)):
+        content["added"] = added
     proposal = signing.propose(
         actor,
         PLAN,
         f"{summary}.",
-        content={"number": number, "carry_over": carried, "specification": files},
+        content=content,
         inputs={"plan": sha256_text(document), "source": sha256_text(source)},
         committee=committee,
     )
@@ -113,9 +118,11 @@ def sign_plan(
     require_own_plan(trial)
     if signing.sign(actor, version.proposal, stance, **signature):
         _check_schedules(trial, version.plan)
+        check_tranches_kept(trial, version.plan)
         trial.plan, trial.is_scheduled = version, bool(version.plan.schedules)
         trial.save(update_fields=["plan", "is_scheduled"])
-        signing.lapse(trial.id, ADMITTED, f"Plan {version} has been agreed since.", actor)
+        for kind in (ADMITTED, DELIVERED):
+            signing.lapse(trial.id, kind, f"Plan {version} has been agreed since.", actor)
         evidence_changed(trial, f"Plan {version} was agreed.", actor)
         open_due_rounds(trial)
 
@@ -138,6 +145,14 @@ def _check_schedules(trial: Trial, plan: Plan) -> None:
         )
     if not plan.schedules and trial.rounds.exists():
         raise Refused("This trial has rounds, so its plan must keep a schedule.")
+
+
+def _added(old: Plan, new: Plan, carried: Iterable[str]) -> list[dict[str, Any]]:
+    """The nodes that join these stages. Their runs count only from this version's agreement."""
+    stages_of: dict[tuple[str, ...], list[str]] = {}
+    for stage in carried:
+        stages_of.setdefault(tuple(added_nodes(old, new, stage)), []).append(stage)
+    return [{"nodes": list(nodes), "stages": own} for nodes, own in stages_of.items() if nodes]
 
 
 def _carry_overs(trial: Trial, stages: Sequence[str]) -> dict[str, str]:

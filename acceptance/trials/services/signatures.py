@@ -20,6 +20,7 @@ _PAGES = {
     "plan": "plan",
     "decision": "decisions",
     "admitted": "admit",
+    "delivered": "decisions",
 }
 
 
