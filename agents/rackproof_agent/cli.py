@@ -78,6 +78,7 @@ def _add_choice(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--digest", help="the signed plan's SHA-256; without it, you are asked")
     add("--stage", action="append", help="only this stage")
+    add("--tranche", help="the latest that is delivered; by default, as the portal says")
     add("--due", action="store_true", help="only what the open rounds of its schedules need")
     add("--again", action="store_true", help="repeat runs that are done")
 

@@ -194,6 +194,8 @@ def _agreed_plan(home: Home, options: Namespace) -> SignedPlan:
         raise AgentError(
             "No agreed plan is known. Enrol first, or give the signed plan with --plan."
         )
+    if options.tranche:
+        plan.deliver_up_to(options.tranche)
     return plan
 
 
@@ -233,6 +235,7 @@ def fan_out_the_plan(home: Home, options: Namespace) -> int:
     plan = _agreed_plan(home, options)
     agent = [*this_agent(), "run-plan", f"--digest={plan.digest}", "--again", *options.pass_on]
     agent += [f"--plan={options.plan.absolute()}"] if options.plan else []
+    agent += [f"--tranche={options.tranche}"] if options.tranche else []
     nodes, tasks = hostlist.expand(options.nodes or ""), []
     for work in rounds.chosen(home, plan, options):
         command = [*agent, *[f"--schedule={work.schedule}"] * bool(work.schedule)]

@@ -22,7 +22,10 @@ def turns_of(
     plan: SignedPlan, stage: str, nodes: Sequence[str], agent: Sequence[str]
 ) -> list[list[Job]]:
     """The jobs of one turn share no node, and run at the same time."""
-    nodes = plan.nodes(stage) or nodes
+    if plan.waits(stage):
+        say(f"Stage {stage} is left out: it waits for a later tranche.")
+        return []
+    nodes = plan.delivered(stage) or nodes
     if not nodes:
         raise AgentError(f"The plan only counts the nodes of stage {stage}. Name them: --nodes.")
     command = [*agent, f"--stage={stage}"]
@@ -39,7 +42,8 @@ def turns_of(
     if plan.stage(stage).get("per") != "node_pair":
         return [[together("all its nodes", nodes)]]
     planned = plan.pairs(stage)
-    turns = pairing.in_turns(planned) if planned else pairing.all_pairs(nodes)
+    present = [pair for pair in planned if plan.absent.isdisjoint(pair)]
+    turns = pairing.in_turns(present) if planned else pairing.all_pairs(nodes)
     return [[together(" to ".join(pair), pair) for pair in turn] for turn in turns]
 
 

@@ -72,6 +72,8 @@ def obstacle_to(
     if not plan.stages[stage].get("command"):
         return "the plan gives it no command. Use `run`."
     if plan.spans_nodes(stage):
+        if plan.waits(stage) or (len(chosen) < 2 and hostlist.find(node, [*plan.absent])):
+            return "it waits for a later tranche."
         if plan.stages[stage].get("per") == "node_pair" and len(chosen) != 2:
             return "it runs pair by pair. Use `fan-out`, or name a pair with --nodes."
         if not plan.nodes(stage) and len(chosen) < 2:
@@ -84,7 +86,7 @@ def obstacle_to(
 def _request(plan: SignedPlan, name: str, base: Request) -> Request:
     stage = plan.stages[name]
     node = hostlist.find(base.node, plan.nodes(name)) or base.node
-    nodes = list(base.nodes) if len(base.nodes) > 1 else plan.nodes(name)
+    nodes = list(base.nodes) if len(base.nodes) > 1 else plan.delivered(name)
     nodes = nodes if plan.spans_nodes(name) else [node]
     if (node := hostlist.find(node, nodes) or "") == "":
         raise AgentError(f"This node, {base.node}, is not among --nodes.")

@@ -22,6 +22,8 @@ class SignedPlan:
     def __init__(self, document: bytes, approved: Sequence[str] | None = None) -> None:
         #: The disruptive stages that may be run, if the portal has said.
         self.approved = approved
+        #: The nodes that are not delivered yet.
+        self.absent: set[str] = set()
         #: Computed here. A digest that the portal names proves nothing.
         self.digest = hashlib.sha256(document).hexdigest()
         try:
@@ -45,6 +47,27 @@ class SignedPlan:
                     f"Stage {name} is disruptive, and the operator's approval is not on record. "
                     "Agree it on the trial's Workload page; with no portal at hand, add --approved."
                 )
+
+    def deliver_up_to(self, tranche: str) -> None:
+        tranches = self._plan.get("tranches", ())
+        names = [one["name"] for one in tranches]
+        if tranche not in names:
+            known = ", ".join(names) or "none"
+            raise AgentError(f"The plan has no tranche `{tranche}`; it has {known}.")
+        later = tranches[names.index(tranche) + 1 :]
+        self.absent = {node for one in later for node in _names(one["nodes"])}
+
+    def delivered(self, stage: str) -> list[str]:
+        return [node for node in self.nodes(stage) if node not in self.absent]
+
+    def waits(self, stage: str) -> bool:
+        """Whether it cannot be run before a later tranche has come."""
+        if not self.absent or self.absent.isdisjoint(self.nodes(stage) or self.absent):
+            return False
+        rules = (one for one in self.items("requirements", stage) if not one.get("informational"))
+        if self.stages[stage].get("whole_cluster") or any(r.get("each") == "run" for r in rules):
+            return True
+        return len(self.delivered(stage)) < (2 if self.spans_nodes(stage) else 1)
 
     def stage(self, name: str) -> dict[str, Any]:
         if name not in self.stages:
@@ -116,7 +139,10 @@ def current_plan(home: Home, file: Path | None) -> SignedPlan | None:
     try:
         answer = Client(home.enrolment).call("GET", "plan/", None, 10)
         write_whole(kept, document := answer["document"].encode())
-        return SignedPlan(document, answer["approved"])
+        plan = SignedPlan(document, answer["approved"])
+        if tranche := answer.get("tranche"):
+            plan.deliver_up_to(tranche)
+        return plan
     except (Refusal, Unreachable) as error:
         say(str(error))
     return SignedPlan(kept.read_bytes()) if kept.exists() else None

@@ -6,7 +6,10 @@ from itertools import permutations
 import pytest
 
 import evidence
-from rackproof_agent import pairing
+from evidence.documents.canonical import canonical_json
+from evidence.plan import parse_plan
+from rackproof_agent import fan_out, pairing
+from rackproof_agent.signed_plan import SignedPlan
 from tests.agents.node import read
 from tests.agents.slurm import CLIENTS, slurm
 from tests.agents.test_run_plan import signed
@@ -36,6 +39,25 @@ def test_every_directed_pair_has_a_turn_that_it_shares_with_no_neighbour(count):
         assert sorted(pair for turn in turns for pair in turn) == list(permutations(nodes, 2))
         assert all(len({n for pair in turn for n in pair}) == 2 * len(turn) for turn in turns)
     assert len(pairing.all_pairs(nodes)) == 2 * (count - 1 + count % 2)
+
+
+def test_no_job_waits_for_a_node_that_is_not_delivered():
+    text = PLAN.replace("stages:", "stages:\n  all-nodes: {command: hpl, whole_cluster: true}")
+    text += 'tranches: [{name: A, nodes: "n[1-2]"}, {name: B, nodes: "n[3-4]"}]'
+    plan = SignedPlan(canonical_json(parse_plan(text).as_json()).encode())
+
+    def jobs(*stages):
+        turns = (turn for stage in stages for turn in fan_out.turns_of(plan, stage, [], []))
+        return [job.name for turn in turns for job in turn]
+
+    plan.deliver_up_to("A")
+    assert jobs("all-nodes", "pairs", "nodes") == [
+        "pairs on n1 to n2",
+        "nodes on n1",
+        "nodes on n2",
+    ]
+    plan.deliver_up_to("B")
+    assert len(jobs("all-nodes", "pairs", "nodes")) == 4 + 3 + 4
 
 
 def test_slurm_runs_every_node_card_and_pair_and_an_absent_node_is_named(new_node, tmp_path):

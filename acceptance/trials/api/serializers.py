@@ -5,6 +5,7 @@ from rest_framework import serializers
 from acceptance.audit.models import Event
 from acceptance.trials.models import PlanVersion, Run, RunFile, Trial
 from acceptance.trials.snapshot import joint_record
+from evidence.judging.tranches import delivered_count
 from evidence.runs.record import Approval
 
 
@@ -49,6 +50,12 @@ class PlanSerializer(serializers.Serializer[Any]):
     yaml = serializers.CharField(source="source", help_text="As it was typed.")
     agreed_at = serializers.DateTimeField(source="proposal.closed_at")
     approved = serializers.SerializerMethodField(help_text="Disruptive stages that may be run.")
+    tranche = serializers.SerializerMethodField(help_text="The latest that is delivered, if any.")
+
+    def get_tranche(self, version: PlanVersion) -> str | None:
+        if not (tranches := version.plan.tranches):
+            return None
+        return tranches[delivered_count(version.plan, joint_record(version.trial)) - 1].name
 
     def get_approved(self, version: PlanVersion) -> list[str]:
         return [entry.stage for entry in joint_record(version.trial).all(Approval)]
