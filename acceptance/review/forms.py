@@ -1,6 +1,8 @@
+from collections import Counter
 from typing import Any
 
 from django import forms
+from django.forms.boundfield import BoundWidget
 from django.http import QueryDict
 
 from acceptance.common.forms import long_text
@@ -9,8 +11,19 @@ from acceptance.review.models import Finding, Outcome
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import Terms
 from acceptance.trials.models import Evaluation
-from evidence.hosts import expand_hosts
+from evidence.hosts import expand_hosts, name_some
 from evidence.judging.evaluation import Verdict
+
+
+_MEANINGS = {
+    Outcome.ACCEPTED: "The customer takes the servers as they are. It needs a passing verdict.",
+    Outcome.ACCEPTED_WITH_COMMENTS: "The customer takes them, and something is still to be done.",
+    Outcome.REPEAT_AFTER_REPAIR: "Not taken yet. The supplier repairs them, and tests them again.",
+    Outcome.REJECTED: "The customer does not take them.",
+    Outcome.INSUFFICIENT_EVIDENCE: "Not taken yet. More test results are needed first.",
+}
+#: The servers that can be set apart in one choice, by their verdict.
+_SET_APART = {Verdict.FAIL: "failed", Verdict.INSUFFICIENT: "evidence is lacking for"}
 
 
 class DecisionForm(forms.Form):
@@ -22,13 +35,14 @@ class DecisionForm(forms.Form):
     )
     remarks = long_text("Remarks", required=False, help_text="Printed on the report's first page.")
 
-    def __init__(self, evaluation: Evaluation, **arguments: Any) -> None:
+    def __init__(self, whole: Evaluation, evaluation: Evaluation, **arguments: Any) -> None:
+        """`evaluation` is the `whole`, or its part about one tranche."""
         initial = {
-            "evaluation": evaluation.id,
+            "evaluation": whole.id,
             "outcome": Outcome.ACCEPTED if evaluation.result.verdict.passes else None,
         }
         super().__init__(initial=initial, **arguments)
-        self._evaluation = evaluation
+        self._whole, self._evaluation = whole, evaluation
         unproved = evaluation.result.having(Verdict.FAIL, Verdict.INSUFFICIENT)
         self.conditions = ConditionFields(
             self, evaluation.plan_version.plan, unproved, evaluation.later_nodes
@@ -40,10 +54,32 @@ class DecisionForm(forms.Form):
                 choices=[(str(one), f"{one}: {one.terms['text']}") for one in earlier],
                 widget=forms.CheckboxSelectMultiple,
             )
+        for verdict, words in _SET_APART.items():
+            if 0 < len(nodes := self._having(verdict)) < len(evaluation.result.nodes):
+                servers = "the server" if len(nodes) == 1 else f"the {len(nodes):,} servers"
+                self.fields[f"apart_{verdict}"] = forms.ChoiceField(
+                    label=f"But {servers} that {words}",
+                    help_text=name_some(nodes),
+                    required=False,
+                    choices=[("", "The same as the others"), *Outcome.choices[1:]],
+                )
         for outcome in Outcome if len(evaluation.result.nodes) > 1 else ():
             self.fields[f"nodes_{outcome}"] = forms.CharField(
                 label=outcome.label, required=False, max_length=100_000
             )
+
+    def _having(self, verdict: Verdict) -> list[str]:
+        return [node for node, own in self._evaluation.result.nodes.items() if own is verdict]
+
+    def outcome_choices(self) -> list[tuple[BoundWidget, str]]:
+        return list(zip(self["outcome"], _MEANINGS.values(), strict=True))
+
+    def tally(self) -> list[tuple[Verdict, int]]:
+        counts = Counter(self._evaluation.result.nodes.values())
+        return [(verdict, counts[verdict]) for verdict in Verdict if counts[verdict]]
+
+    def apart_fields(self) -> list[forms.BoundField]:
+        return [self[name] for verdict in _SET_APART if (name := f"apart_{verdict}") in self.fields]
 
     def node_fields(self) -> list[forms.BoundField]:
         return [self[name] for outcome in Outcome if (name := f"nodes_{outcome}") in self.fields]
@@ -58,6 +94,9 @@ class DecisionForm(forms.Form):
                         raise ValueError(f"{node} already has another outcome.")
             except ValueError as error:
                 self.add_error(f"nodes_{outcome}", str(error))
+        for verdict in _SET_APART:
+            if chosen := self.cleaned_data.get(f"apart_{verdict}"):
+                self._nodes = dict.fromkeys(self._having(verdict), Outcome(chosen)) | self._nodes
         return self.cleaned_data
 
     def terms(self) -> Terms:
@@ -67,13 +106,14 @@ class DecisionForm(forms.Form):
             self._given,
             self.cleaned_data["remarks"],
             self.cleaned_data.get("ends", ()),
+            self._evaluation.tranche,
         )
 
     def catch_up(self) -> None:
         """After the page has shown the newer verdict, the same answers may be sent again."""
         assert isinstance(self.data, QueryDict)
         self.data = answers = self.data.copy()
-        answers["evaluation"] = str(self._evaluation.id)
+        answers["evaluation"] = str(self._whole.id)
 
 
 class FollowUpForm(forms.Form):

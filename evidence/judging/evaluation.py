@@ -276,8 +276,15 @@ class TrancheResult(_Result):
     nodes: dict[str, Verdict]
     #: By stage, the requirements that wait for a later tranche.
     to_come: dict[str, tuple[str, ...]]
+    #: Until it is delivered, those of its nodes of which runs have arrived already.
+    tested: tuple[str, ...]
     #: Empty until it is delivered.
     requirements: tuple[RequirementResult, ...]
+
+    @property
+    def stages_to_come(self) -> list[tuple[str, tuple[str, ...]]]:
+        """For templates, where `.items` would find a stage of that name first."""
+        return list(self.to_come.items())
 
     @property
     def is_last(self) -> bool:

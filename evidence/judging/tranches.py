@@ -57,6 +57,7 @@ def node_verdicts(
 def judge_tranches(trial: Trial, in_the_order: Mapping[str, Verdict]) -> Iterator[TrancheResult]:
     """Each is judged beside those before it, so what comes later does not move its verdict."""
     plan = trial.plan
+    ran = {node for run in trial.runs for node in run.measured.nodes}
     earlier: list[EarlierTranche] = []
     for number, tranche in enumerate(plan.tranches, 1):
         names, absent = tranche.nodes.names, nodes_after(plan, number)
@@ -80,6 +81,7 @@ def judge_tranches(trial: Trial, in_the_order: Mapping[str, Verdict]) -> Iterato
             verdict=verdict,
             nodes=nodes,
             to_come=_to_come(plan, absent),
+            tested=() if is_delivered else tuple(node for node in names if node in ran),
             requirements=results,
         )
 

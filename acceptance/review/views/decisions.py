@@ -21,6 +21,7 @@ from acceptance.review.report import render_pdf
 from acceptance.review.report_content import condition_rows, frozen_findings, listed_findings
 from acceptance.review.services import decisions
 from acceptance.review.services.packing_lists import serials_shown
+from acceptance.review.tranches import accepted_baseline, standings_of
 from acceptance.review.unobserved import unobserved
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
@@ -35,6 +36,8 @@ def _decision(visit: Visit, number: int) -> Decision:
 @trial_page
 def latest(visit: Visit) -> HttpResponse:
     trial = visit.trial
+    if standings := standings_of(trial):
+        return visit.render("review/no_decision.html", "decision", standings=standings)
     current = (
         decisions.latest_decision(trial, "open")
         or decisions.latest_decision(trial, "agreed")
@@ -48,10 +51,11 @@ def latest(visit: Visit) -> HttpResponse:
 @trial_page
 def propose(visit: Visit) -> HttpResponse:
     visit.actor.require(Role.SIGNATORY)
-    evaluation = visit.trial.evaluation
-    if evaluation is None:
+    whole, tranche = visit.trial.evaluation, visit.request.GET.get("tranche", "")
+    if whole is None or (whole.brief.tranches and not tranche and not visit.request.POST):
         return visit.redirect("decisions")
-    form = DecisionForm(evaluation, **posted(visit.request))
+    evaluation = decisions.part_to_decide(whole, tranche)
+    form = DecisionForm(whole, evaluation, **posted(visit.request))
     if form.is_valid():
         with refusals_shown_on(form):
             proposed = decisions.propose_decision(
@@ -88,6 +92,7 @@ def decision(visit: Visit, number: int) -> HttpResponse:
         sheet=CertificatePage(evaluation, decision, ON_SCREEN, may_lack_logos=True),
         serials=serials_shown(evaluation, decision),
         unobserved=unobserved(evaluation),
+        is_a_baseline=accepted_baseline(decision) is not None,
         report=getattr(decision.proposal, "report", None),
         is_packed=hasattr(decision.proposal, "packing"),
         conditions=condition_rows(decision),
