@@ -23,7 +23,7 @@ _MEANINGS = {
     Outcome.INSUFFICIENT_EVIDENCE: "Not taken yet. More test results are needed first.",
 }
 #: The servers that can be set apart in one choice, by their verdict.
-_SET_APART = {Verdict.FAIL: "failed", Verdict.INSUFFICIENT: "evidence is lacking for"}
+_SET_APART = {Verdict.FAIL: "that failed", Verdict.INSUFFICIENT: "with too little evidence"}
 
 
 class DecisionForm(forms.Form):
@@ -58,7 +58,7 @@ class DecisionForm(forms.Form):
             if 0 < len(nodes := self._having(verdict)) < len(evaluation.result.nodes):
                 servers = "the server" if len(nodes) == 1 else f"the {len(nodes):,} servers"
                 self.fields[f"apart_{verdict}"] = forms.ChoiceField(
-                    label=f"But {servers} that {words}",
+                    label=f"But for {servers} {words}",
                     help_text=name_some(nodes),
                     required=False,
                     choices=[("", "The same as the others"), *Outcome.choices[1:]],

@@ -1,0 +1,215 @@
+"""An order that is delivered, decided and certified in tranches. All figures are simulated."""
+
+import copy
+import html
+from datetime import timedelta
+
+import pytest
+
+import evidence
+from acceptance.common import clock
+from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
+from acceptance.review import archive
+from acceptance.review.services import conditions, decisions
+from acceptance.review.services.conditions import Stipulation
+from acceptance.review.situation import situation_of
+from acceptance.review.tranches import is_decided, standings_of
+from acceptance.trials.services import tranches
+from evidence.archive.audit import Audit
+from evidence.archive.tranches import part_decided
+from evidence.errors import BrokenProof
+from tests.acceptance.parties import AGREE, PASSWORD, browser_of
+
+PLAN = """\
+title: Four simulated servers
+system: {{nodes: "{nodes}", gpus_per_node: 0}}
+certificate: {{payment_milestone: The rest}}
+stages: {{load: {{}}, cluster: {{}}}}
+artifacts: [{{id: rates, title: Rates, stage: all, owner: supplier, files: rates.csv}}]
+requirements:
+  - {{id: C-1, title: Rate, stage: load, metric: work.rate, at_least: 100, source: specification}}
+  - {{id: W-1, title: Joint rate, stage: cluster, metric: work.joint, each: run, at_least: 100,
+     source: specification}}
+"""
+
+
+def plan(first="n[1-2]", second="n[3-4]", nodes="n[1-4]"):
+    listed = f'{{name: Rack A, nodes: "{first}", payment_milestone: 40 % of the price}}'
+    listed += f', {{name: Rack B, nodes: "{second}"}}' if second else ""
+    return PLAN.format(nodes=nodes) + f"tranches: [{listed}]\n"
+
+
+def load(parties, node, value=120):
+    parties.run({"rates.csv": f"metric,value\nwork.rate,{value}\n"}, node=node)
+
+
+def together(parties, nodes="n[1-4]"):
+    parties.run({"rates.csv": "metric,value\nwork.joint,120\n"}, stage="cluster", nodes=nodes)
+
+
+def deliver(parties):
+    for actor in (parties.supplier, parties.customer):
+        with parties.later():
+            tranches.mark_delivered(actor, "Rack B")
+
+
+def situation(parties):
+    jobs.run_due()
+    return situation_of(parties.trial)
+
+
+def page(client, url):
+    return " ".join(html.unescape(client.get(url).text).split())
+
+
+def sign(parties, decision):
+    jobs.run_due()
+    for actor in (parties.customer, parties.supplier):
+        with parties.later():
+            decisions.sign_decision(actor, decision, AGREE, password=PASSWORD)
+
+
+@pytest.fixture
+def no_pdf(monkeypatch):
+    monkeypatch.setattr("acceptance.review.services.reports._issue", lambda *_: None)
+    monkeypatch.setattr("acceptance.review.services.reports.render_pdf", lambda *_: b"")
+    monkeypatch.setattr("acceptance.review.services.reports.render_addendum", lambda *_: b"")
+
+
+def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):
+    customer, supplier = browser_of(parties.customer), browser_of(parties.supplier)
+
+    def decide():
+        (step,) = (one for one in situation(parties).steps if one.button == "Propose the decision")
+        assert "only, “Rack" in page(customer, step.url)
+        answers = {"evaluation": parties.trial.evaluation_id, "outcome": "accepted"}
+        with parties.later():
+            url = customer.post(step.url, answers).url
+        sign(parties, decision := parties.trial.decisions.last())
+        jobs.run_due()
+        return decision, page(customer, url)
+
+    parties.agree(plan())
+    load(parties, "n1")
+    load(parties, "n2")
+    assert situation(parties).tone != "pass"
+    assert parties.trial.evaluation.owed == {}
+    first, words = decide()
+    assert "2 of 2 servers accepted" in words
+    assert "40 % of the price" in words and "The rest" not in words
+    assert first.tranche["to_come"] == {"cluster": ["W-1"]}
+    assert not is_decided(parties.trial) and not parties.trial.findings.exists()
+    with pytest.raises(Refused, match="every tranche"):
+        decisions.start_follow_up(parties.customer, first, "Later")
+
+    load(parties, "n3")
+    load(parties, "n4")
+    assert "runs of n3 and n4 have arrived" in situation(parties).steps[0].what
+    with pytest.raises(Refused, match="not delivered yet"):
+        parties.propose_decision(tranche="Rack B")
+    for client, button in ((supplier, "Mark as delivered"), (customer, "Confirm the delivery")):
+        assert button in page(client, parties.url("trial"))
+        with parties.later():
+            client.post(parties.url("mark-delivered"), {"tranche": "Rack B"})
+    with pytest.raises(Refused, match="W-1 did not pass"):
+        parties.propose_decision(tranche="Rack B")
+    together(parties)
+    second, words = decide()
+
+    assert "The rest" in words
+    now = situation(parties)
+    assert (now.tone, now.steps, now.has_moved_on) == ("pass", [], False)
+    assert "4 of 4 servers accepted" in now.sentence and is_decided(parties.trial)
+    listed = parties.api().get(parties.url("api-tranches")).json()
+    assert [(one["name"], one["decision"]) for one in listed] == [("Rack A", 1), ("Rack B", 2)]
+    for decision, nodes in ((first, ["n1", "n2"]), (second, ["n3", "n4"])):
+        (tmp_path / "archive.zip").write_bytes(b"".join(archive.stream(decision)))
+        verified = evidence.verify(tmp_path / "archive.zip")
+        assert (verified.problems, verified.signed) == ([], True)
+        assert (verified.tranche["nodes"], verified.servers.accepted) == (nodes, 2)
+    later, _ = decisions.start_follow_up(parties.customer, second, "Later")
+    assert list(later.baseline.brief.nodes) == ["n1", "n2", "n3", "n4"]
+
+    whole, content = parties.trial.evaluation, copy.deepcopy(first.proposal.content)
+    content["tranche"]["nodes"].append("n3")
+    with pytest.raises(BrokenProof, match="otherwise than the plan"):
+        terms = (content, whole.plan_version.plan, first.evaluation.result, whole.result)
+        part_decided(Audit({}), *terms)
+
+
+def test_a_failed_server_moves_to_a_later_tranche_with_its_failure(parties, no_pdf):
+    parties.agree(plan())
+    load(parties, "n1")
+    load(parties, "n2", 50)
+    jobs.run_due()
+    answers = {"evaluation": parties.trial.evaluation_id, "outcome": "accepted"}
+    url = standings_of(parties.trial)[0].propose_url
+    with parties.later():
+        browser_of(parties.customer).post(url, answers | {"apart_fail": "repeat_after_repair"})
+    sign(parties, parties.trial.decisions.get())
+
+    with pytest.raises(Refused, match="accepted server cannot move"):
+        parties.propose(plan("n2", "n[1,3-4]"))
+    with pytest.raises(Refused, match="must keep its name"):
+        parties.propose(plan().replace("Rack A", "Rack C"))
+    parties.agree(plan("n1", "n[2-4]"))
+
+    first, second = standings_of(parties.trial)
+    assert first.settled and not first.has_moved_on
+    assert (second.result.nodes["n2"], situation(parties).tone) == ("fail", "fail")
+    assert parties.trial.findings.get().resolved_at is None
+
+
+def test_an_order_that_is_cut_short_still_owes_its_whole_cluster(parties, no_pdf):
+    parties.agree(plan())
+    load(parties, "n1")
+    load(parties, "n2")
+    parties.decide(tranche="Rack A")
+
+    parties.agree(plan(second="", nodes="n[1-2]"))
+
+    assert not is_decided(parties.trial)
+    assert situation(parties).tone == "insufficient"
+
+
+def test_a_tranches_condition_is_retested_on_what_is_there_and_stays_met(parties, no_pdf):
+    parties.agree(plan())
+    load(parties, "n1")
+    load(parties, "n2", 50)
+    deadline = (clock.now() + timedelta(days=9)).date()
+    exception = Stipulation("To be mended", "supplier", deadline, "C-1", requirement="C-1")
+    decision = parties.decide("accepted_with_comments", conditions=[exception], tranche="Rack A")
+    load(parties, "n1")
+    load(parties, "n2")
+    jobs.run_due()
+    with parties.later():
+        closure = conditions.propose_closure(parties.customer, decision.conditions.get())
+    jobs.run_due()
+    for actor in (parties.customer, parties.supplier):
+        with parties.later():
+            conditions.sign_amendment(actor, closure, AGREE, password=PASSWORD)
+
+    deliver(parties)
+    assert situation(parties).tone == "insufficient"
+    assert not parties.trial.findings.filter(resolved_at=None).exists()
+
+    load(parties, "n3", 50)
+    assert situation(parties).tone == "fail"
+    assert "n3" in parties.trial.findings.get(resolved_at=None).nodes
+
+
+def test_adding_nodes_keeps_the_results_of_those_already_there(parties):
+    parties.agree(PLAN.format(nodes="n[1-2]"))
+    for node in ("n1", "n2", "n3"):
+        load(parties, node)
+    together(parties, "n[1-2]")
+
+    parties.agree(PLAN.format(nodes="n[1-3]"))
+    parties.agree(PLAN.format(nodes="n[1-4]"))
+    load(parties, "n4")
+
+    own, joint = parties.result.requirements
+    assert own.nodes == {"n1": "pass", "n2": "pass", "n3": "insufficient", "n4": "pass"}
+    assert "before_agreement" in own.reasons
+    assert joint.verdict == "insufficient"
