@@ -12,7 +12,7 @@ from evidence.hosts import expand_hosts
 from evidence.plan.profiles import ring
 
 Item = dict[str, Any]
-LISTS = ("requirements", "artifacts", "analyses", "schedules")
+LISTS = ("requirements", "artifacts", "analyses", "schedules", "tranches")
 #: A plan has exactly one of each.
 SINGLE = ("system", "signing", "certificate")
 #: The system's form also edits these keys of the plan itself.
@@ -35,7 +35,7 @@ def name_of(section: str, item: Item) -> str:
         return section
     if section == "analyses":
         return f"{item.get('kind')} of stage {item.get('stage')}"
-    return str(item.get("name" if section == "stages" else "id"))
+    return str(item.get("name" if section in ("stages", "tranches") else "id"))
 
 
 def stages_in(item: Mapping[str, Any]) -> list[str]:

@@ -222,6 +222,7 @@ def _part(section: str, item: dict[str, Any]) -> dict[str, Any]:
     return {
         "item": item,
         "kind": wording.ANALYSES.get(str(item.get("kind")), item.get("kind")),
+        "nodes": cells.to_text("nodes", item.get("nodes")),
         "stages": wording.describe_stages(stages_in(item)),
         "problems": SECTIONS[section].still_to_do(item),
     }

@@ -19,6 +19,7 @@ from evidence.plan.requirement import Requirement
 from evidence.plan.schedule import Schedule
 from evidence.plan.schema import Artifact, Signing, Stage
 from evidence.plan.system import System
+from evidence.plan.tranches import Tranche
 
 
 class Ask(NamedTuple):
@@ -253,6 +254,15 @@ SECTIONS = {
             Ask("every", "Every", "Such as 1 d or 14 d."),
             Ask("after", "Or after", kind={"change": "Each change to the system"}),
             Ask("within", "And then within", "Such as 3 d."),
+        ),
+    ),
+    "tranches": Section(
+        "tranche",
+        Tranche,
+        (
+            Ask("name", "Name", "Such as First rack."),
+            Ask("nodes", "Nodes", "Such as gpu-[01-06,08]. Each node is in exactly one tranche."),
+            Ask("payment_milestone", "Payment milestone", "Printed on its certificate. Optional."),
         ),
     ),
     "system": Section(

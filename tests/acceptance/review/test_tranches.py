@@ -213,3 +213,16 @@ def test_adding_nodes_keeps_the_results_of_those_already_there(parties):
     assert own.nodes == {"n1": "pass", "n2": "pass", "n3": "insufficient", "n4": "pass"}
     assert "before_agreement" in own.reasons
     assert joint.verdict == "insufficient"
+
+
+def test_tranches_are_written_in_the_editor(parties):
+    parties.agree(PLAN.format(nodes="n[1-4]"))
+    client = browser_of(parties.customer)
+    client.post(parties.url("start-draft"))
+
+    client.post(parties.url("add-to-draft", "tranches"), {"name": "Rack A", "nodes": "n[1-2]"})
+    assert "o tranche has n3 and n4" in page(client, parties.url("draft"))
+    client.post(parties.url("add-to-draft", "tranches"), {"name": "Rack B", "nodes": "n3, n4"})
+    url = client.post(parties.url("draft"), {"after": 1, "carry_over": "on"}).url
+
+    assert "Tranche Rack B: added (nodes n3, n4)" in page(client, url)
