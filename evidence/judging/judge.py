@@ -60,7 +60,6 @@ def judge(
         "if_admitted": prospect,
         "uncounted_faults": tuple(uncounted.faults),
         "uncounted_summary": summary_of(uncounted.faults),
-        "tranches": tuple(judge_tranches(trial, verdicts.nodes)),
     }
     return verdicts.model_copy(update=shown)
 
@@ -82,11 +81,13 @@ def _verdicts(
     trial = Trial(plan, runs, decided, baseline, doubts, Scope(absent))
     results = tuple(judge_requirement(trial, rule) for rule in plan.requirements)
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
+    by_node = node_verdicts(list(nodes), results, absent)
     # However well its first tranches did, an order is not proved until all of it is there.
     incomplete = [Verdict.INSUFFICIENT] if absent else []
     return trial, Evaluation(
         verdict=worst([*(result.verdict for result in results), *incomplete]),
-        nodes=node_verdicts(list(nodes), results, absent),
+        nodes=by_node,
+        tranches=tuple(judge_tranches(trial, by_node)),
         requirements=results,
         changes=tuple(changes),
         runs=(),
