@@ -14,7 +14,6 @@ from acceptance.trials.models import Evaluation
 from evidence.hosts import expand_hosts, name_some
 from evidence.judging.evaluation import Verdict
 
-
 _MEANINGS = {
     Outcome.ACCEPTED: "The customer takes the servers as they are. It needs a passing verdict.",
     Outcome.ACCEPTED_WITH_COMMENTS: "The customer takes them, and something is still to be done.",
@@ -83,6 +82,9 @@ class DecisionForm(forms.Form):
 
     def node_fields(self) -> list[forms.BoundField]:
         return [self[name] for outcome in Outcome if (name := f"nodes_{outcome}") in self.fields]
+
+    def names_nodes(self) -> bool:
+        return any(field.value() for field in self.node_fields())
 
     def clean(self) -> dict[str, Any]:
         self._given = self.conditions.clean()

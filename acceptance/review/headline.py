@@ -13,8 +13,6 @@ def headline(evaluation: Evaluation) -> str:
     of_requirements = brief.sentence[:1].lower() + brief.sentence[1:]
     if brief.verdict.passes:
         return f"Ready to sign: {of_requirements}"
-    if brief.undelivered and not (lacking or brief.having(Verdict.FAIL, Verdict.INSUFFICIENT)):
-        return f"The order is not complete: {_to_come(len(brief.undelivered), total)}"
     if brief.verdict is not Verdict.FAIL:
         where = f" for {_servers(lacking, total)}" if total > 1 and lacking else ""
         return f"More evidence is needed{where}: {of_requirements}"
@@ -28,10 +26,6 @@ def headline(evaluation: Evaluation) -> str:
     if lacking:
         sentence += f" Evidence is lacking for {lacking:,} more server{'s' * (lacking > 1)}."
     return sentence
-
-
-def _to_come(count: int, total: int) -> str:
-    return f"{_servers(count, total)} {'is' if count == 1 else 'are'} not delivered yet."
 
 
 def _servers(count: int, total: int) -> str:

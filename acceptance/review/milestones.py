@@ -53,9 +53,7 @@ def _evidence(trial: Trial, decision: Decision | None) -> Milestone:
         return Milestone("Evidence", "None counts yet")
     url, results = reverse("runs", args=[trial.id]), trial.evaluation.brief.requirements
     judged = [one for one in results if one.verdict is not Verdict.INFO]
-    complete = sum(not one.reasons and one.verdict is not Verdict.NOT_DELIVERED for one in judged)
-    if absent := len(trial.evaluation.brief.undelivered):
-        return Milestone("Evidence", f"{absent:,} server{'s' * (absent > 1)} to come", None, url)
+    complete = sum(not one.reasons for one in judged)
     if complete == len(judged):
         return Milestone("Evidence", "Complete", Verdict.PASS, url)
     note = f"Complete for {complete} of {len(judged)} requirement{'s' * (len(judged) > 1)}"

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 from django.urls import reverse
 
-from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
-from acceptance.common import clock
 from acceptance.common.tags import local_time
 from acceptance.jobs import services as jobs
 from acceptance.review.exceptions import met_by_retest
@@ -18,6 +15,9 @@ from acceptance.review.models import CLOSING_KINDS, Decision
 from acceptance.review.rounds import is_made_good
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import latest_decision
+from acceptance.review.steps import Step, after_decision, to_sign, to_sign_decision
+from acceptance.review.tranche_situation import in_a_sentence, open_verdict, tranche_steps
+from acceptance.review.tranches import Standing, standings_of
 from acceptance.signing.models import Proposal
 from acceptance.trials.expiry import WARNING, removal_announced
 from acceptance.trials.later_checks import left_out
@@ -26,39 +26,13 @@ from acceptance.trials.services import joint
 from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.services.plans import latest_version
 from acceptance.trials.services.signatures import page_of, unanswered_refusals
+from acceptance.trials.services.tranches import DELIVERED
 from acceptance.trials.snapshot import joint_record
 from evidence.doubts import Reason
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict
 from evidence.plan.wording import stage_title
 from evidence.runs.record import Approval
-
-
-@dataclass(frozen=True)
-class Step:
-    #: None when either party may take it.
-    party: str | None
-    what: str
-    button: str
-    url: str
-    #: Only these people can take it, where the plan names them.
-    people: Sequence[str] = ()
-    role: Role = Role.ENGINEER
-    due: date | None = None
-    #: It is offered, and nobody waits for it.
-    is_optional: bool = False
-
-    def is_for(self, actor: Actor) -> bool:
-        is_asked = not self.people or actor.user.email in self.people
-        return self.party in (actor.party, None) and is_asked and actor.has(self.role)
-
-    @property
-    def is_overdue(self) -> bool:
-        return self.due is not None and self.due < clock.now().date()
-
-    @property
-    def who(self) -> str:
-        return f"The {self.party}" if self.party else "Either party"
 
 
 @dataclass(frozen=True)
@@ -74,6 +48,8 @@ class Situation:
     trouble: str
     #: The signed decision, unless later evidence calls for another.
     settled: Decision | None = None
+    #: Where each tranche stands. The trial counts as signed only once they all are.
+    standings: Sequence[Standing] = ()
 
     @property
     def symbol(self) -> str:
@@ -86,6 +62,8 @@ _BEHIND = "No verdict yet on the latest evidence: it is still to be judged."
 def situation_of(trial: Trial) -> Situation:
     if trial.is_scheduled:
         return _of_rounds(trial)
+    if standings := standings_of(trial):
+        return _of_tranches(trial, standings)
     signed, evaluation = latest_decision(trial, "agreed"), trial.evaluation
     moved_on = signed is not None and _has_moved_on(trial, signed)
     settled = signed if signed and (signed.accepts_all or not moved_on) else None
@@ -103,6 +81,23 @@ def situation_of(trial: Trial) -> Situation:
         tone, sentence = "neutral", "Nothing counts yet: the parties have not agreed a plan."
     steps = list(_steps(trial, settled))
     return Situation(tone, sentence, steps, signed, moved_on, jobs.trouble_with(trial.id), settled)
+
+
+def _of_tranches(trial: Trial, standings: Sequence[Standing]) -> Situation:
+    tone, sentence = in_a_sentence(standings)
+    last = standings[-1].settled if all(one.settled for one in standings) else None
+    moved_on = any(one.has_moved_on for one in standings)
+    still_open = open_conditions(trial)
+    if trial.is_evaluating and not last:
+        tone, sentence = "neutral", _BEHIND
+    elif overdue := [str(one) for one in still_open if one.is_overdue]:
+        tone, sentence = "fail", f"{sentence} Overdue: condition {name_some(overdue)}."
+    elif still_open:
+        sentence += f" Open: condition {name_some([*map(str, still_open)])}."
+    elif last and all(one.accepts_all for one in standings):
+        tone = "warn" if unexcused(trial) else "pass"
+    steps, trouble = list(_steps(trial, last, standings)), jobs.trouble_with(trial.id)
+    return Situation(tone, sentence, steps, last, moved_on, trouble, last, standings)
 
 
 def _of_decision(trial: Trial, signed: Decision) -> tuple[str, str]:
@@ -147,7 +142,7 @@ def _of_rounds(trial: Trial) -> Situation:
         steps.append(Step(None, what, "See the findings", reverse("findings", args=[trial.id])))
     for proposal in Proposal.objects.filter(scope=trial.id, kind="rebaseline", state="open"):
         url = reverse("rebaseline", args=[trial.id, proposal.id])
-        steps += _to_sign(proposal, "signs the proposed new baseline", "Review it", url)
+        steps += to_sign(proposal, "signs the proposed new baseline", "Review it", url)
     if failed := [str(one) for one in troubled if one.verdict == Verdict.FAIL]:
         tone, sentence = "fail", f"Not as agreed: {name_some(failed)} failed."
     elif behind:
@@ -175,18 +170,12 @@ def _has_moved_on(trial: Trial, signed: Decision) -> bool:
     return any(then.inputs[part] != now.inputs[part] for part in ("plan", "evidence", "record"))
 
 
-def _to_sign(proposal: Proposal, what: str, button: str, url: str) -> Iterator[Step]:
-    for side, people in proposal.outstanding.items():
-        named = f" ({name_some(people)})" if people else ""
-        yield Step(side, what + named, button, url, people, Role.SIGNATORY)
-
-
 def _condition_steps(trial: Trial) -> Iterator[Step]:
     for condition in open_conditions(trial):
         button, url, retest = "See the condition", condition.url, condition.retest
         waiting = [a.proposal for a in condition.amendments.all() if a.proposal.is_open]
         for proposal in waiting:
-            yield from _to_sign(proposal, f"signs “{str(proposal).rstrip('.')}”", "Review it", url)
+            yield from to_sign(proposal, f"signs “{str(proposal).rstrip('.')}”", "Review it", url)
         if any(proposal.kind in CLOSING_KINDS for proposal in waiting):
             continue
         owner, due = condition.terms["owner"], condition.deadline
@@ -225,7 +214,9 @@ def _admission_steps(trial: Trial, *, is_settled: bool) -> Iterator[Step]:
         yield Step(None, what, "Admit earlier runs", url)
 
 
-def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
+def _steps(
+    trial: Trial, settled: Decision | None, standings: Sequence[Standing] = ()
+) -> Iterator[Step]:
     def step(party: str | None, what: str, button: str, page: str, *arguments: Any) -> Step:
         party = Side.CUSTOMER if party and trial.alone_with else party
         return Step(party, what, button, reverse(page, args=[trial.id, *arguments]))
@@ -248,7 +239,7 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         yield step(None, what, "Change the plan", "draft")
     elif version and version.proposal.is_open:
         url = reverse("plan-version", args=[trial.id, version.number])
-        yield from _to_sign(
+        yield from to_sign(
             version.proposal, f"reviews and signs plan {version}", "Review the plan", url
         )
     elif trial.plan is None:
@@ -263,32 +254,26 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
         yield Step(declined.terms["proposed_by"], what, "See it", page_of(declined))
     admitting = list(_admission_steps(trial, is_settled=bool(settled)))
     yield from admitting
-    pending = [
-        side
-        for proposal in joint.proposals_of(trial).filter(state="open").exclude(kind=joint.ADMITTED)
-        for side in proposal.awaited
-    ]
+    small = joint.proposals_of(trial).exclude(kind__in=(joint.ADMITTED, DELIVERED))
+    pending = [side for proposal in small.filter(state="open") for side in proposal.awaited]
     for side in sorted(set(pending)):
         count = pending.count(side)
         yield step(side, f"answers {count} proposal{'s' * (count > 1)}", "Answer", "runs")
     yield from _condition_steps(trial)
-    if proposed := latest_decision(trial, "open"):
-        what, url = (
-            f"signs the proposed decision, “{proposed}”",
-            reverse("decision", args=[trial.id, proposed.number]),
-        )
-        yield from _to_sign(proposed.proposal, what, "Review the decision", url)
+    verdict = Verdict(trial.evaluation.verdict) if trial.evaluation else None
+    if standings:
+        yield from tranche_steps(standings)
+        verdict = open_verdict(standings)
+    elif proposed := latest_decision(trial, "open"):
+        yield from to_sign_decision(proposed)
+        return
     elif settled:
-        outcomes = {settled.outcome, *settled.proposal.content["nodes"].values()}
-        if outcomes & {"repeat_after_repair", "insufficient_evidence"}:
-            yield step(
-                Side.SUPPLIER,
-                "runs the tests that the decision still asks for",
-                "Add a run",
-                "new-run",
-            )
-    elif (evaluation := trial.evaluation) and not (trial.is_scheduled or trial.is_evaluating):
-        verdict = Verdict(evaluation.verdict)
+        yield from after_decision(
+            trial, {settled.outcome, *settled.proposal.content["nodes"].values()}
+        )
+        return
+    evaluation = trial.evaluation
+    if evaluation and verdict and not (trial.is_scheduled or trial.is_evaluating):
         if any(Reason.NOT_ATTESTED in one.reasons for one in evaluation.brief.requirements):
             yield step(None, "answers the plan's questions", "See the questions", "workload")
         for stage in _unapproved(trial):
@@ -316,7 +301,7 @@ def _steps(trial: Trial, settled: Decision | None) -> Iterator[Step]:
             yield step(
                 Side.SUPPLIER, "supplies the evidence that is listed below", "Add a run", "new-run"
             )
-        if verdict is not Verdict.INSUFFICIENT and not trial.parent_id:
+        if verdict is not Verdict.INSUFFICIENT and not (trial.parent_id or standings):
             what = (
                 "proposes the decision"
                 if verdict.passes

@@ -10,7 +10,8 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from acceptance.accounts.models import Role, User
 from acceptance.audit.models import Event
 from acceptance.review.models import Condition, Decision
-from acceptance.review.situation import Situation, Step
+from acceptance.review.situation import Situation
+from acceptance.review.steps import Step
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import actor_in, visible_trials
 from acceptance.trials.models import Party, Trial

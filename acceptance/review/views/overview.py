@@ -38,7 +38,7 @@ def overview(visit: Visit) -> HttpResponse:
         )
     elif trial.evaluation:
         context |= _results(visit, trial.evaluation, situation)
-    if not (trial.is_scheduled or trial.parent_id):
+    if not (trial.is_scheduled or trial.parent_id or situation.standings):
         way = milestones(trial, situation.settled, is_made_good=context.get("is_all_met", False))
         context |= {"milestones": way, "current": next((m for m in way if not m.tone), None)}
     return visit.render("review/overview.html", "overview", **context)
