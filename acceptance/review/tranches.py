@@ -85,11 +85,12 @@ class Standing:
         if self.signed is None:
             return False
         then, now = self.signed.evaluation.brief, self.result
-        for node, verdict in now.nodes.items():
-            before = then.nodes.get(node, verdict)
-            if before is not verdict and (Verdict.FAIL is verdict or not before.passes):
-                return True
-        if now.verdict.passes and not then.verdict.passes:
+        changed = {own for node, own in now.nodes.items() if then.nodes.get(node, own) is not own}
+        # A new failure is always news. What was not accepted may also be decided anew if it passes.
+        is_better = any(own.passes for own in changed) or (
+            now.verdict.passes and not then.verdict.passes
+        )
+        if Verdict.FAIL in changed or (is_better and not self.accepts_all):
             return True
         later = {node for one in self.evaluation.brief.tranches[now.number :] for node in one.nodes}
         touched = _nodes_of_changes(self.signed.evaluation, self.evaluation)

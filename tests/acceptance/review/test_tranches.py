@@ -97,9 +97,11 @@ def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):
     assert parties.trial.evaluation.owed == {}
     first, words = decide()
     assert "2 of 2 servers accepted" in words
-    assert "40 % of the price" in words and "The rest" not in words
+    assert "40 % of the price" in words
+    assert "The rest" not in words
     assert first.tranche["to_come"] == {"cluster": ["W-1"]}
-    assert not is_decided(parties.trial) and not parties.trial.findings.exists()
+    assert not is_decided(parties.trial)
+    assert not parties.trial.findings.exists()
     with pytest.raises(Refused, match="every tranche"):
         decisions.start_follow_up(parties.customer, first, "Later")
 
@@ -120,7 +122,8 @@ def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):
     assert "The rest" in words
     now = situation(parties)
     assert (now.tone, now.steps, now.has_moved_on) == ("pass", [], False)
-    assert "4 of 4 servers accepted" in now.sentence and is_decided(parties.trial)
+    assert "4 of 4 servers accepted" in now.sentence
+    assert is_decided(parties.trial)
     listed = parties.api().get(parties.url("api-tranches")).json()
     assert [(one["name"], one["decision"]) for one in listed] == [("Rack A", 1), ("Rack B", 2)]
     for decision, nodes in ((first, ["n1", "n2"]), (second, ["n3", "n4"])):
@@ -133,8 +136,8 @@ def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):
 
     whole, content = parties.trial.evaluation, copy.deepcopy(first.proposal.content)
     content["tranche"]["nodes"].append("n3")
+    terms = (content, whole.plan_version.plan, first.evaluation.result, whole.result)
     with pytest.raises(BrokenProof, match="otherwise than the plan"):
-        terms = (content, whole.plan_version.plan, first.evaluation.result, whole.result)
         part_decided(Audit({}), *terms)
 
 
@@ -156,7 +159,8 @@ def test_a_failed_server_moves_to_a_later_tranche_with_its_failure(parties, no_p
     parties.agree(plan("n1", "n[2-4]"))
 
     first, second = standings_of(parties.trial)
-    assert first.settled and not first.has_moved_on
+    assert first.settled
+    assert not first.has_moved_on
     assert (second.result.nodes["n2"], situation(parties).tone) == ("fail", "fail")
     assert parties.trial.findings.get().resolved_at is None
 
