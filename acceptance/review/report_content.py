@@ -111,7 +111,9 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     result, plan = evaluation.result, evaluation.plan_version.plan
     summaries = summaries_of(evaluation)
     counted = [summaries[run.id] for run in result.runs if run.counted]
-    findings = frozen_findings(decision) if decision else findings_document(evaluation.trial, result)
+    findings = (
+        frozen_findings(decision) if decision else findings_document(evaluation.trial, result)
+    )
     sheet: CertificatePage = context["sheet"]
     outcomes = sheet.outcomes.by_node if sheet.outcomes else {}
     unproved = (Verdict.FAIL, Verdict.INSUFFICIENT)

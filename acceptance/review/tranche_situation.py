@@ -31,9 +31,8 @@ def in_a_sentence(standings: Sequence[Standing]) -> tuple[str, str]:
     if any(own.signed for own in standings):
         sentence += f" So far: {tally}."
     elif result.delivered and (absent := len(one.evaluation.brief.undelivered)):
-        sentence += (
-            f" {absent:,} of {total:,} servers {'are' if absent > 1 else 'is'} still to come."
-        )
+        verb = "is" if absent == 1 else "are"
+        sentence += f" {absent:,} of {total:,} servers {verb} not delivered yet."
     if result.verdict.passes and len(undecided) > 1:
         return Verdict.NOT_DELIVERED, sentence
     return result.verdict, sentence

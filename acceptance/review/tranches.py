@@ -97,6 +97,17 @@ class Standing:
         return any(later.isdisjoint(nodes) and nodes & now.nodes.keys() for nodes in touched)
 
     @property
+    def has_worsened(self) -> bool:
+        if self.signed is None or not self.has_moved_on:
+            return False
+        then = self.signed.evaluation.brief.nodes
+        return any(
+            own.rank < then.get(node, own).rank
+            for node, own in self.result.nodes.items()
+            if not own.passes
+        )
+
+    @property
     def settled(self) -> Decision | None:
         """The signed decision, unless later evidence or a later plan calls for another."""
         if self.signed is None or self.is_outgrown:

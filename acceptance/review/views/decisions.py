@@ -70,6 +70,9 @@ def propose(visit: Visit) -> HttpResponse:
         evaluation=evaluation,
         omissions=list(omissions(evaluation)),
         serials=serials_shown(evaluation, None),
+        worsened=[
+            one for one in standings_of(visit.trial) if one.name != tranche and one.has_worsened
+        ],
     )
 
 

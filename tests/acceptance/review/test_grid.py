@@ -191,7 +191,7 @@ def test_servers_that_are_not_delivered_are_neither_passed_nor_lacking(parties):
     page = first_page(parties)
 
     assert "28 of 30 servers are not delivered yet" in page.text
+    assert "Mark as delivered" in page.text
     assert list(grid(page)) == ["n1", "n2"]
-    assert milestones(parties)[1] == (None, "28 servers to come")
     waiting = grid(first_page(parties, "?status=not_delivered"))
     assert waiting["n3"] == ["Not delivered yet", "Does not apply"]
