@@ -2,16 +2,18 @@
 
 import copy
 import html
+import io
 from datetime import timedelta
 
 import pytest
+from pypdf import PdfWriter
 
 import evidence
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review import archive
-from acceptance.review.services import conditions, decisions
+from acceptance.review.services import conditions, decisions, reports
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.situation import situation_of
 from acceptance.review.tranches import is_decided, standings_of
@@ -71,10 +73,13 @@ def sign(parties, decision):
 
 
 @pytest.fixture
-def no_pdf(monkeypatch):
-    monkeypatch.setattr("acceptance.review.services.reports._issue", lambda *_: None)
-    monkeypatch.setattr("acceptance.review.services.reports.render_pdf", lambda *_: b"")
-    monkeypatch.setattr("acceptance.review.services.reports.render_addendum", lambda *_: b"")
+def blank_reports(monkeypatch):
+    """Laying one out takes most of a test's time."""
+    writer, pdf = PdfWriter(), io.BytesIO()
+    writer.add_blank_page(100, 100)
+    writer.write(pdf)
+    for name in ("render_pdf", "render_addendum"):
+        monkeypatch.setattr(reports, name, lambda *_: pdf.getvalue())
 
 
 def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):
@@ -141,7 +146,7 @@ def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):
         part_decided(Audit({}), *terms)
 
 
-def test_a_failed_server_moves_to_a_later_tranche_with_its_failure(parties, no_pdf):
+def test_a_failed_server_moves_to_a_later_tranche_with_its_failure(parties, blank_reports):
     parties.agree(plan())
     load(parties, "n1")
     load(parties, "n2", 50)
@@ -165,7 +170,7 @@ def test_a_failed_server_moves_to_a_later_tranche_with_its_failure(parties, no_p
     assert parties.trial.findings.get().resolved_at is None
 
 
-def test_an_order_that_is_cut_short_still_owes_its_whole_cluster(parties, no_pdf):
+def test_an_order_that_is_cut_short_still_owes_its_whole_cluster(parties, blank_reports):
     parties.agree(plan())
     load(parties, "n1")
     load(parties, "n2")
@@ -177,7 +182,7 @@ def test_an_order_that_is_cut_short_still_owes_its_whole_cluster(parties, no_pdf
     assert situation(parties).tone == "insufficient"
 
 
-def test_a_tranches_condition_is_retested_on_what_is_there_and_stays_met(parties, no_pdf):
+def test_a_tranches_condition_is_retested_on_what_is_there_and_stays_met(parties, blank_reports):
     parties.agree(plan())
     load(parties, "n1")
     load(parties, "n2", 50)
