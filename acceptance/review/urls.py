@@ -1,7 +1,15 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from acceptance.review import api
-from acceptance.review.views import conditions, decisions, findings, home, overview, packing_lists, tranches
+from acceptance.review.views import (
+    conditions,
+    decisions,
+    findings,
+    home,
+    overview,
+    packing_lists,
+    tranches,
+)
 
 condition_pages = [
     path("", conditions.condition, name="condition"),

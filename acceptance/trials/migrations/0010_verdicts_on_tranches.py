@@ -4,7 +4,7 @@ from acceptance.common.database import append_only
 
 
 class Migration(migrations.Migration):
-    dependencies = [("trials", "0008_grid")]
+    dependencies = [("trials", "0009_inventory")]
     operations = [
         migrations.RemoveConstraint(model_name="evaluation", name="one_evaluation"),
         migrations.AddField(
