@@ -16,7 +16,7 @@ from evidence.plan import wording
 from evidence.plan.obstacles import known_metrics
 from evidence.plan.schema import Plan
 from evidence.plan.typed_criteria import Unclear, read_criterion
-from evidence.units import quantity_or_none
+from evidence.units import quantity_or_none, show_value
 
 MOST_COMMENTS = 10
 CONFIRM, REPEAT, OWN_RULE = "confirm", "repeat", "rule"
@@ -203,7 +203,9 @@ class ConditionFields:
         unit = METRICS[metric].unit if metric in METRICS else None
         amount, is_counted = quantity_or_none(limit), group.answer("statistic") == "count"
         if amount and not (amount.dimension or is_counted or unit in (None, "ratio", "IOPS")):
-            group.refuse("limit", f"Add its unit, such as {limit} {unit}.")
+            group.refuse(
+                "limit", f"Add its unit, such as {show_value(float(amount.amount), unit)}."
+            )
             return None
         chosen = {name: group.answer(name) for name in ("stage", "each", "statistic")}
         return {**chosen, "metric": metric, **bound}

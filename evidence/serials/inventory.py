@@ -51,6 +51,17 @@ class Inventory:
             found[one.key].append(one)
         return found
 
+    @cached_property
+    def _by_node(self) -> dict[str, list[Sighting]]:
+        found = defaultdict(list)
+        for one in self.sightings:
+            found[one.node].append(one)
+        return found
+
+    def parts_of(self, node: str) -> list[Sighting]:
+        """Those that have left it too."""
+        return self._by_node.get(node, [])
+
     def history_of(self, serial: str) -> list[Sighting]:
         """The latest is last."""
         return self._by_key.get(serial_key(serial), [])
@@ -101,6 +112,9 @@ class _Shelf:
                 one.is_present = not self._has_left(one.card, cards, facts, is_whole=is_whole)
         for key, fact in shown.items():
             earlier = self.seen.get(key)
+            if earlier and earlier.is_present and earlier.card == fact.card:
+                earlier.last_seen, earlier.last_run = start, run.run.id
+                continue
             card = fact.card if is_cards else None
             if earlier and not (card and card.uuid):
                 card = earlier.card or card

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
@@ -15,6 +16,7 @@ from evidence.serials.list_columns import HEADER_WITHIN, Columns, columns_of, lo
 from evidence.serials.spelling import Kind, is_placeholder, kind_named, rounded_range, serial_key
 
 MOST_BYTES, MOST_ROWS, MOST_SERIALS = spreadsheet.MOST_BYTES, 50_000, 100_000
+_TOTAL = re.compile(r"(?i)(?:grand |sub-? ?)?totals?:?")
 _LABEL = re.compile(r"(?i)\b(?:s/n[:#\s]*|(?:sn|serial(?: no\.?| number)?)\s*[:#]\s*)")
 
 
@@ -104,7 +106,7 @@ def _sheets(content: bytes) -> list[tuple[str, list[list[str]]]]:
 
 def _cell(text: str) -> str:
     """Without the marks that keep a spreadsheet from taking it for a number."""
-    text = text.replace("\u200b", "").strip().removeprefix("'")
+    text = unicodedata.normalize("NFKC", text).replace("\u200b", "").strip().removeprefix("'")
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text
 
 
@@ -137,7 +139,8 @@ def _serials_in(cell: str) -> list[str] | None:
         serials = [one for one in pieces if looks_like_serial(one)]
         return serials or None
     is_a_word = text.isalpha() and (len(text) < 7 or not text.isupper())
-    return None if is_a_word or not 4 <= len(text) <= 100 else [text]
+    is_an_error = text.startswith("#")  # such as #REF!
+    return None if is_a_word or is_an_error or not 4 <= len(text) <= 100 else [text]
 
 
 class _Sheet:
@@ -168,7 +171,7 @@ class _Sheet:
             # A server is often named once, on the first row of its parts.
             if own_host or own_chassis or not any(row) or len(parts) != 1:
                 host, chassis = own_host, own_chassis
-            if row == columns.header:
+            if row == columns.header or _TOTAL.fullmatch(next(filter(None, row), "")):
                 continue
             for column in columns.serials:
                 part, kind = self._described(column, row, is_alone=len(parts) <= 1)

@@ -26,18 +26,22 @@ def likely_swaps(
     known = {
         serial_key(part.serial_out) for one in recorded if one.node == node for part in one.parts
     }
-    own = [one for one in inventory.sightings if one.node == node]
+    own = inventory.parts_of(node)
     gone = sorted((one for one in own if not one.is_present), key=lambda one: one.last_seen)
-    swaps: list[Swap] = []
-    for out in gone:
-        later = [one for one in own if one.kind is out.kind and one.first_seen > out.last_seen]
-        later.sort(key=lambda one: one.first_seen)
-        came_in = next((one for one in later if _is_same_place(one, out)), None)
-        is_the_only_one = sum(one.kind is out.kind for one in gone) == 1 == len(later)
-        swaps.append(Swap(out, later[0] if is_the_only_one else came_in))
+    swaps = [Swap(out, _successor(inventory, out)) for out in gone]
     failing = _failing_cards(result, node)
     swaps += (Swap(one) for one in own if one.is_present and _is_among(one, failing))
     return [swap for swap in swaps if swap.out.key not in known]
+
+
+def _successor(inventory: Inventory, out: Sighting) -> Sighting | None:
+    """The part that next stood in its place, or the only one that came for the only one to go."""
+    alike = [one for one in inventory.parts_of(out.node) if one.kind is out.kind]
+    later = [one for one in alike if one.first_seen > out.last_seen]
+    if len(later) == 1 == sum(not one.is_present for one in alike):
+        return later[0]
+    in_its_place = (one for one in later if _is_same_place(one, out))
+    return min(in_its_place, key=lambda one: one.first_seen, default=None)
 
 
 def _is_same_place(first: Sighting, second: Sighting) -> bool:
@@ -95,14 +99,19 @@ def _is_absent(inventory: Inventory, repair: Repair, part: RepairedPart) -> bool
 
 def never_seen(inventory: Inventory, repair: Repair) -> Iterator[str]:
     """Serials that are said to have gone out, though the node never showed them."""
-    before = (one for one in inventory.sightings if one.first_seen < repair.at)
-    kinds = {one.kind for one in before if one.node == repair.node}
+    kinds = {one.kind for one in inventory.parts_of(repair.node) if one.first_seen < repair.at}
     for part in (one for one in repair.parts if one.serial_out and kind_named(one.part) in kinds):
         if all(one.node != repair.node for one in inventory.history_of(part.serial_out)):
             yield f"{part.part}: no inventory of {repair.node} has shown serial {part.serial_out}."
 
 
-def is_borne_out(inventory: Inventory, repair: Repair, part: RepairedPart) -> bool:
-    """A run since the repair shows the new part in the node."""
-    seen = inventory.history_of(part.serial_in)
-    return any(one.node == repair.node and one.last_seen > repair.at for one in seen)
+def new_part(inventory: Inventory, repair: Repair, part: RepairedPart) -> Sighting | None:
+    """What a run since the repair shows to have come in, even if the repair did not yet know it."""
+    if part.serial_in:
+        seen = inventory.history_of(part.serial_in)
+    else:
+        gone = (one for one in inventory.history_of(part.serial_out) if not one.is_present)
+        seen = [new for one in gone if (new := _successor(inventory, one))]
+    return next(
+        (one for one in seen if one.node == repair.node and one.last_seen > repair.at), None
+    )

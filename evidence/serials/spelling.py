@@ -50,6 +50,7 @@ def kind_named(text: str) -> Kind | None:
     return Kind(found.lastgroup) if found and found.lastgroup else None
 
 
+@lru_cache(maxsize=2**16)
 def is_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(text.strip().casefold()))
 

@@ -15,8 +15,8 @@ from evidence.measuring.measured import MeasuredRun
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Repair
-from evidence.serials.comparison import compare
 from evidence.serials.inventory import take_inventory
+from evidence.serials.matching import compare
 from evidence.serials.packing_list import read_packing_list
 from evidence.serials.repairs import contradictions, likely_swaps, never_seen
 from tests.evidence.bench import START, at
@@ -93,7 +93,7 @@ def shapes(a, b, c, d):
         "a row for each server": "Packing list 4711\nCustomer:,ACME,PO:,PO-2026-0042\n\n"
         "GPU1 SN,Hostname,Model,Chassis S/N,GPU0 SN,BMC MAC\n"
         f"{b},GPU-01.dc.example,SYS-821GE,{S1.lower()},{a},3cecef000001\n"
-        f"{d},gpu-02,SYS-821GE,{S2},{c},3cecef000002\nTotal,2\n",
+        f"{d},gpu-02,SYS-821GE,{S2},{c},3cecef000002\nTotal,,,,3304699900044\n",
         "no host names": f"No;System;GPU 1;GPU 2\n1;{S2};{c};{d}\n2;{S1};{a};{b}\n",
         "a row for each part": "Node\tDescription\tPart number\tSerial number\n"
         f"gpu-01\tGPU server\tSYS-821GE\t{S1}\n\tH100 SXM5\t699-2G520\t{a}\n"
@@ -202,6 +202,15 @@ def test_a_later_inventory_may_contradict_a_repair(later, words):
     found = contradictions(inventory(FIRST, SECOND, *later), repair(B, NEW), [])
 
     assert all(one in sentence for one, sentence in zip(words, found, strict=True))
+
+
+@pytest.mark.parametrize("named", ["", NEW])
+def test_a_part_is_replaced_only_while_something_may_stand_in_its_place(named):
+    def after(*runs):
+        return held(f"Serial\n{A}\n{B}", FIRST, *runs, repairs=[repair(B, named)])
+
+    assert after() == after(look("gpu-01", A, NEW, hour=2)) == {"replaced": [B], "matched": [A]}
+    assert after(look("gpu-01", A, hour=2)) == {"not_found": [B], "matched": [A]}
 
 
 def test_a_second_repair_accounts_for_later_moves():

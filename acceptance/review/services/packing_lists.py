@@ -23,8 +23,9 @@ from acceptance.trials.services.trials import DECISION, lock
 from acceptance.trials.snapshot import Snapshot
 from evidence.archive.layout import safe_name
 from evidence.runs.record import Repair
-from evidence.serials.comparison import Comparison, Standing, compare
+from evidence.serials.comparison import Comparison, Standing
 from evidence.serials.inventory import Inventory
+from evidence.serials.matching import compare
 from evidence.serials.packing_list import Reading, read_packing_list
 
 _READING = TypeAdapter(Reading)

@@ -65,7 +65,7 @@ def page(visit: Visit) -> HttpResponse:
         counts=[(one, counts[one]) for one in Standing if one in counts],
         shown=shown if shown in counts else "",
         search=search,
-        page=page_of(request, lines),
+        page=page_of(request, lines, 50),
         nodes=trial.evaluation.brief.nodes if trial.evaluation else {},
         lists=[
             (one, one in standing, packing_lists.reading_of(one).notes if one in standing else [])

@@ -15,7 +15,7 @@ from acceptance.trials.repair_form import RepairForm, with_swaps
 from acceptance.trials.repairs import consequences_of, recorded_repairs, repair_in
 from acceptance.trials.services import joint
 from acceptance.trials.views.joint import proposed
-from evidence.serials.repairs import contradictions, is_borne_out, likely_swaps
+from evidence.serials.repairs import contradictions, likely_swaps, new_part
 
 _STANDING = (Proposal.State.OPEN, Proposal.State.AGREED)
 
@@ -29,12 +29,11 @@ def index(visit: Visit) -> HttpResponse:
         agreed = [repair_in(one) for one in proposals if one.is_agreed]
         for proposal in reversed(proposals):
             repair = repair_in(proposal)
-            new = [part for part in repair.parts if part.serial_in]
             row = {
                 "proposal": proposal,
                 "repair": repair,
                 "doubts": contradictions(inventory, repair, agreed),
-                "is_seen": bool(new) and all(is_borne_out(inventory, repair, p) for p in new),
+                "parts": [(part, new_part(inventory, repair, part)) for part in repair.parts],
             }
             rows.append(row)
     rows.sort(key=lambda row: not row["doubts"])
