@@ -67,7 +67,7 @@ def columns_of(rows: Rows, hosts: HostNames) -> Columns:
     at, width = _header_row(rows), max(map(len, rows), default=0)
     header = [*(rows[at] if at >= 0 else ()), *[""] * width][:width]
     columns, below = Columns(header, at + 1), [row for row in rows[at + 1 :] if any(row)][:_SAMPLE]
-    labels = []
+    labels: list[int] = []
     for column, heading in enumerate(header):
         words = words_of(heading)
         cells = [row[column] for row in below if not is_placeholder(row[column])]

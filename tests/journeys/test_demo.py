@@ -15,7 +15,7 @@ TOUR = {
             *("plan/", "artifacts/", "requirements/H-1/", "runs/", "runs/r3/", "repair/"),
             *("runs/r3/files/telemetry.csv?line=900", "runs/r3/propose/fault/", "import/"),
             *("nodes/", "nodes/gpu-03/", "runs/r3/telemetry/", "findings/4/"),
-            *("findings/", "findings/1/", "decisions/new/", "audit/?q=r3"),
+            *("findings/", "findings/1/", "decisions/new/", "audit/?q=r3", "packing-list/"),
         ],
     ),
     "Server gpu-04: short of evidence": ("lack evidence", ["runs/", "artifacts/"]),
