@@ -30,6 +30,20 @@ def _is_repeated(array: NDArray[Any]) -> bool:
     return array.strides == (0,) and len(array) > 0
 
 
+def compact(array: NDArray[Any]) -> NDArray[Any]:
+    """An equal array, which is read-only and shared if it is short or holds one value."""
+    first = array[:1].tobytes()
+    if _is_repeated(array) or array.tobytes() == first * len(array):
+        return _shared(first, len(array), array.dtype)
+    return _shared(array.tobytes(), len(array), array.dtype) if len(array) <= _FEW_ROWS else array
+
+
+@lru_cache(maxsize=4096)
+def _shared(data: bytes, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    step = 0 if len(data) == dtype.itemsize else dtype.itemsize
+    return np.ndarray((count,), dtype, data, strides=(step,))
+
+
 def _take(array: NDArray[Any], rows: Rows) -> NDArray[Any]:
     return repeated(array[0], len(rows), array.dtype) if _is_repeated(array) else array[rows]
 

@@ -24,6 +24,10 @@ class BrokenProof(EvidenceError):
     """A seal or a signature that does not hold."""
 
 
+class ProcessLost(EvidenceError):
+    """A process that read part of the input was killed, so nothing can be said of the whole."""
+
+
 class InvalidDocument(EvidenceError):
     """A plan, a run's description or a record that cannot be used."""
 

@@ -1,10 +1,16 @@
 """`rackproof check`: the verdict on a folder of runs."""
 
 import argparse
-import gc
 import json
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acceptance.cli.options import add_jobs_option
+
+if TYPE_CHECKING:
+    from evidence.judging.evaluation import Evaluation
 
 EXIT_STATUS = {"pass": 0, "warn": 0, "fail": 1, "insufficient": 3}
 
@@ -26,23 +32,40 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write a page with charts")
+    add_jobs_option(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
     from acceptance.cli.verdict_table import print_evaluation
+    from acceptance.cli.working import working
     from evidence import check, read_plan
 
-    # Reading makes many short-lived objects and few cycles. This saves a twentieth of the time.
-    gc.set_threshold(50_000)
     plan = read_plan(options.plan)
-    evaluation = check(plan, options.runs, baseline=options.baseline)
-    if options.html:
-        from acceptance.cli.review_page import write_page
+    with working(options.jobs) as workers:
+        evaluation = check(plan, options.runs, baseline=options.baseline, workers=workers)
+        if options.html:
+            from acceptance.cli.review_page import write_page
 
-        write_page(options.html, plan, options.runs, evaluation, options.baseline)
+            write_page(options.html, plan, options.runs, evaluation, options.baseline, workers)
     if options.json:
-        print(json.dumps(evaluation.as_json()))
+        sys.stdout.writelines(_json_pieces(evaluation))
     else:
         print_evaluation(plan, evaluation)
     return EXIT_STATUS[evaluation.verdict]
+
+
+def _json_pieces(evaluation: "Evaluation") -> Iterator[str]:
+    """`as_json` on one line. Made whole, a large order's would take more memory than judging it."""
+    long = {"requirements": evaluation.requirements, "runs": evaluation.runs}
+    rest = evaluation.model_copy(update=dict.fromkeys(long, ())).as_json()
+    for number, (key, value) in enumerate(rest.items()):
+        yield f"{', ' if number else '{'}{json.dumps(key)}: "
+        if key not in long:
+            yield json.dumps(value)
+            continue
+        yield "["
+        for at, one in enumerate(long[key]):
+            yield f"{', ' if at else ''}{json.dumps(one.model_dump(mode='json'))}"
+        yield "]"
+    yield "}\n"

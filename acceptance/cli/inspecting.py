@@ -1,7 +1,6 @@
 """`rackproof inspect`: which servers of a delivery look faulty, with no plan."""
 
 import argparse
-import gc
 import shlex
 import shutil
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acceptance.cli.options import add_jobs_option
 from acceptance.common.errors import Refused
 
 if TYPE_CHECKING:
@@ -31,12 +31,13 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         "--xlsx", metavar="FILE", type=Path, help="also write a punch list for the supplier"
     )
     parser.add_argument("--out", metavar="DIR", type=Path, help="keep plan.yaml and runs/ there")
+    add_jobs_option(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
     from acceptance.cli.answer_text import print_answer
-    from acceptance.cli.terminal import showing_progress
+    from acceptance.cli.working import working
     from evidence.inspection import inspect
 
     out = options.out
@@ -48,11 +49,9 @@ def run(options: argparse.Namespace) -> int:
             raise Refused(f"{target}: name a file in a folder that exists.")
         if target.resolve() == options.path.resolve():
             raise Refused(f"{target} is the delivery itself. Name another file.")
-    # Reading makes many short-lived objects and few cycles.
-    gc.set_threshold(50_000)
     with tempfile.TemporaryDirectory(prefix="rackproof-") as scratch:
-        with showing_progress() as progress:
-            inspected = inspect(options.path, Path(scratch), progress=progress)
+        with working(options.jobs) as workers:
+            inspected = inspect(options.path, Path(scratch), workers=workers)
         if out:
             _keep(inspected, Path(scratch), out)
     answer = inspected.answer

@@ -6,7 +6,7 @@ from typing import Any
 
 from acceptance.common.standalone import render_alone
 from acceptance.trials.matrix import matrix, problems_first
-from evidence.checking import read_baseline
+from evidence.checking import measure_all, read_baseline
 from evidence.fleet.history import histories
 from evidence.fleet.inventory import inventories
 from evidence.fleet.sheets import sheets_of
@@ -21,16 +21,24 @@ from evidence.views.explanations import describe
 from evidence.views.pictures import fleet, review, telemetry, workload
 from evidence.views.study import Study, study
 from evidence.views.summary import RunSummary, summarise
+from evidence.workers import Step, Workers
 
 #: The worst nodes are shown in detail, each with its latest runs.
 MOST_NODES, MOST_RUNS, MOST_MEASURES = 8, 40, 12
 
 
 def write_page(
-    target: Path, plan: Plan, runs: Path, result: Evaluation, baseline: Sequence[Path] | None
+    target: Path,
+    plan: Plan,
+    runs: Path,
+    result: Evaluation,
+    baseline: Sequence[Path] | None,
+    workers: Workers,
 ) -> None:
     folder = read_runs(runs)
-    summaries = {run.description.id: summarise(plan, run, folder.record) for run in folder.runs}
+    summarised = measure_all(plan, folder.runs, folder.record, workers, summarise)
+    summaries = {summary.run.id: summary for summary in summarised}
+    workers.progress(Step("Drawing the page"))
     by_id = {run.description.id: run for run in folder.runs}
     nodes = sorted(result.nodes, key=lambda node: result.nodes[node].rank)
     read: dict[str, tuple[RunSummary, Study]] = {}

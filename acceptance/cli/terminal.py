@@ -2,8 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -45,16 +44,6 @@ def print_table(
 def text_width() -> int:
     """For running text, which is hard to read in very long lines."""
     return min(max(shutil.get_terminal_size((100, 24)).columns, 40), 120)
-
-
-@contextmanager
-def showing_progress() -> Iterator[Callable[[str], None]]:
-    """One line that is redrawn on a terminal, and is gone afterwards."""
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True).status("") as status:
-        yield lambda words: status.update(Text(printable(words)))
 
 
 def _console() -> "Console":

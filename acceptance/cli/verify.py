@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from acceptance.cli.options import add_jobs_option
 from evidence.hosts import name_some
 
 _MOST_PROBLEMS = 50
@@ -23,6 +24,7 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     add("--receipt", metavar="FILE", type=Path, action="append", help="a signer's receipt")
     add("--key", action="append", help="a fingerprint or an SSH public key's file that you trust")
     add("--json", action="store_true", help="print JSON instead of words")
+    add_jobs_option(parser)
     parser.set_defaults(run=run)
 
 
@@ -35,10 +37,12 @@ def _fingerprint(given: str) -> str:
 
 
 def run(options: argparse.Namespace) -> int:
+    from acceptance.cli.working import working
     from evidence import verify
 
     keys = [_fingerprint(given) for given in options.key or ()]
-    result = verify(options.archive, receipts=options.receipt or (), keys=keys)
+    with working(options.jobs) as workers:
+        result = verify(options.archive, receipts=options.receipt or (), keys=keys, workers=workers)
     status = 1 if not result.intact else 3 if result.worse else 0
     if options.json:
         print(json.dumps(result.as_json()))

@@ -18,6 +18,7 @@ from acceptance.jobs import services as jobs
 from evidence.errors import EvidenceError
 from evidence.inspection import Inspected, inspect
 from evidence.inspection.delivery import NO_NODE
+from evidence.workers import Workers
 
 _PROGRESS_SECONDS, _ABANDONED_SECONDS = 1, 24 * 3600
 
@@ -61,7 +62,8 @@ def inspected(inspection: Inspection, progress: Progress) -> Iterator[Inspected]
         source = paths[0] if len(paths) == 1 and paths[0].parent == sent else sent
         corrections = {path: node or NO_NODE for path, node in inspection.corrections.items()}
         try:
-            result = inspect(source, work, corrections=corrections, progress=progress)
+            workers = Workers(progress=lambda step: progress(str(step)))
+            result = inspect(source, work, corrections=corrections, workers=workers)
         except EvidenceError as error:
             words = str(error).replace(f"{sent}/", "").replace(str(sent), inspection.title)
             raise Refused(words.replace(f"{work}/", "")) from None

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from evidence.archive.layout import PAYLOAD
 from evidence.errors import BrokenProof, InvalidDocument
 from evidence.signoff.certificate import Count
+from evidence.workers import ALONE, Workers
 
 _LARGEST_DOCUMENT = 2**30
 
@@ -61,8 +62,8 @@ class Verification(BaseModel):
 
 
 class Audit:
-    def __init__(self, files: Mapping[str, Path]) -> None:
-        self.files = files
+    def __init__(self, files: Mapping[str, Path], workers: Workers = ALONE) -> None:
+        self.files, self.workers = files, workers
         self.result = Verification()
         self._hashes: dict[Path, str] = {}
         self._check = ""
@@ -99,9 +100,14 @@ class Audit:
 
     def sha256(self, name: str) -> str:
         if (path := self.path(name)) not in self._hashes:
-            with path.open("rb") as file:
-                self._hashes[path] = hashlib.file_digest(file, "sha256").hexdigest()
+            self._hashes[path] = _sha256(path)
         return self._hashes[path]
+
+    def hash_all(self, names: Iterable[str]) -> None:
+        """Ahead of `sha256`, and side by side."""
+        paths = [path for name in names if (path := self.files.get(PAYLOAD + name))]
+        hashes = self.workers.map("Checking the files", _sha256, paths, lambda path: [path])
+        self._hashes.update(zip(paths, hashes, strict=True))
 
     def expect(self, name: str, sha256: str, what: str) -> bool:
         """`what` completes "It is not …"."""
@@ -123,3 +129,8 @@ class Audit:
 
     def lines(self, name: str) -> list[str]:
         return [line.decode() for line in self.content(name).split(b"\n") if line]
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

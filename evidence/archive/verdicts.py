@@ -14,7 +14,7 @@ from evidence.archive.certificates import check_certificate
 from evidence.archive.layout import attachment_path
 from evidence.archive.signatures import History, signed_plan
 from evidence.archive.tranches import part_decided
-from evidence.checking import layer_of, measure
+from evidence.checking import layer_of, measure, measure_all
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.documents.model import parse_document
 from evidence.errors import BrokenProof
@@ -136,7 +136,7 @@ class Rederivation:
             audit.result.verdict = proposal["content"]["verdict"]
             _check_terms(audit, proposal["content"], signed)
             plan, version = signed_plan(audit, agreed[0]), evaluated.inputs["product_version"]
-            measured = [measure(plan, run, evaluated.record) for run in runs]
+            measured = measure_all(plan, runs, evaluated.record, audit.workers, measure)
             derived = self._judge(plan, measured, evaluated.record)
             derived = part_decided(audit, proposal["content"], plan, signed, derived)
             audit.result.derived_verdict = derived.verdict
@@ -176,7 +176,7 @@ class Rederivation:
                 if not signed.verdict.passes:
                     audit.fault(f"Condition {content['condition']} is closed on a failed retest.")
                 what = f"The retest of condition {content['condition']}"
-                measured = [measure(plan, run, record) for run in runs]
+                measured = measure_all(plan, runs, record, audit.workers, measure)
                 derived = self._judge(plan, measured, record, is_excerpt=True)
                 self._compare(what, signed, derived, content["product_version"])
 
@@ -214,7 +214,9 @@ class Rederivation:
     def _judge(
         self, plan: Plan, runs: list[MeasuredRun], record: Record, *, is_excerpt: bool = False
     ) -> Evaluation:
-        baseline = accepted(plan, [layer_of(plan, *self._baseline)] if self._baseline else [])
+        workers = self._audit.workers
+        layers = [layer_of(plan, *self._baseline, workers=workers)] if self._baseline else []
+        baseline = accepted(plan, layers)
         return judge(
             plan,
             runs,

@@ -15,18 +15,23 @@ from evidence.errors import BrokenProof, UnreadableArchive
 from evidence.formats.decoding import decode
 from evidence.signoff.pdf_seal import check_pdf_seal
 from evidence.signoff.seal import sealed_by
+from evidence.workers import ALONE, Workers
 
 
 def verify(
-    archive: Path, *, receipts: Sequence[Path] = (), keys: Sequence[str] = ()
+    archive: Path,
+    *,
+    receipts: Sequence[Path] = (),
+    keys: Sequence[str] = (),
+    workers: Workers = ALONE,
 ) -> Verification:
     """`archive` is the zip or its unpacked folder. `keys` are fingerprints that you trust.
 
     Raises UnreadableArchive for a file that is no archive or no receipt.
     """
     held = [_read_receipt(path) for path in receipts]
-    with zipped.opened(archive) as (files, faults):
-        audit = Audit(files)
+    with zipped.opened(archive, workers.progress) as (files, faults):
+        audit = Audit(files, workers)
         with audit.checking("checksums"):
             for fault in faults:
                 audit.fault(fault)
@@ -76,6 +81,7 @@ def examine(
 def _check_files(audit: Audit, contents: Mapping[str, Any]) -> None:
     listed = contents["files"]
     tags = layout.tag_files(contents, audit.content(layout.CONTENTS))
+    audit.hash_all(listed)
     for name, file in listed.items():
         audit.expect(name, file["sha256"], "the file that was sealed")
     known = {*tags, *(layout.PAYLOAD + name for name in (*listed, layout.CONTENTS))}

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 
 from evidence.archive.layout import CONTENTS, PAYLOAD
 from evidence.errors import UnreadableArchive
+from evidence.workers import ALONE, Step
 
 _BLOCK = 2**20
 MOST_MEMBERS = 1_000_000
@@ -48,7 +49,9 @@ def stream_zip(members: Iterable[tuple[str, bytes | Path]], time: datetime) -> I
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[dict[str, Path], list[str]]]:
+def opened(
+    path: Path, progress: Callable[[Step], None] = ALONE.progress
+) -> Iterator[tuple[dict[str, Path], list[str]]]:
     """The files of a zip or a folder by their path in the bag, and what was wrong with the zip."""
     if path.is_dir():
         found = (one for one in path.rglob("*") if one.is_file())
@@ -57,13 +60,15 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Path], list[str]]]:
     with tempfile.TemporaryDirectory(prefix="rackproof-") as scratch:
         try:
             with zipfile.ZipFile(path) as archive:
-                files, faults = _extract(archive, Path(scratch))
+                files, faults = _extract(archive, Path(scratch), progress)
         except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
             raise UnreadableArchive(f"{path}: not a whole zip file ({error}).") from None
         yield _from_root(files, path), faults
 
 
-def _extract(archive: zipfile.ZipFile, folder: Path) -> tuple[dict[str, Path], list[str]]:
+def _extract(
+    archive: zipfile.ZipFile, folder: Path, progress: Callable[[Step], None]
+) -> tuple[dict[str, Path], list[str]]:
     members = [member for member in archive.infolist() if not member.is_dir() or member.file_size]
     _from_root(dict.fromkeys(archive.namelist(), folder), Path(str(archive.filename)))
     size, free = sum(member.file_size for member in members), shutil.disk_usage(folder).free
@@ -75,6 +80,7 @@ def _extract(archive: zipfile.ZipFile, folder: Path) -> tuple[dict[str, Path], l
     files: dict[str, Path] = {}
     faults = []
     for number, member in enumerate(members):
+        progress(Step("Unpacking", number, len(members)))
         if member.filename in files:
             faults.append(f"{member.filename} is in the zip twice.")
         # Never under its own name, which could lead anywhere.

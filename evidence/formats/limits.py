@@ -67,6 +67,11 @@ class _Most(NamedTuple):
     members: int
 
 
+class Drawn(NamedTuple):
+    size: int
+    members: int
+
+
 class Allowance:
     """What is left for one file to expand to. Every layer inside it draws on the same one."""
 
@@ -106,6 +111,15 @@ class Allowance:
         if self.outer:
             self.outer.spend(size)
         self.check(0)
+
+    def drawn_since(self, earlier: "Allowance") -> Drawn:
+        return Drawn(self._spent - earlier._spent, self._members - earlier._members)
+
+    def charge(self, drawn: Drawn) -> None:
+        """Adds what was drawn on a copy, such as another process has."""
+        self._members += drawn.members
+        require(self._members, self.most.members, "members")
+        self.spend(drawn.size)
 
     def count_member(self) -> None:
         self._members += 1

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +23,7 @@ from evidence.inspection.unshown import not_shown
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
+from evidence.workers import ALONE, Workers
 
 
 @dataclass(frozen=True)
@@ -33,32 +34,24 @@ class Inspected:
     delivery: Delivery
 
 
-def _quietly(words: str) -> None:
-    """Progress that nobody watches."""
-
-
 def inspect(
     path: Path,
     workdir: Path,
     *,
     corrections: Mapping[str, str] | None = None,
-    progress: Callable[[str], None] = _quietly,
+    workers: Workers = ALONE,
 ) -> Inspected:
     """Leaves the runs in `workdir`. Raises an EvidenceError if nothing can be read."""
-
-    def of_sorting(done: int, total: int) -> None:
-        progress(f"Reading the files: {done:,} of {total:,}" if total else f"Unpacking: {done:,}")
-
-    delivery = sort_delivery(path, workdir, corrections=corrections, progress=of_sorting)
+    delivery = sort_delivery(path, workdir, corrections=corrections, workers=workers)
     if not delivery.nodes and not any(file.formats for file in delivery.files):
         causes = [f"{file.path}: {file.remark}" for file in delivery.files[:3] if file.remark]
         what = "no file in it could be read as a known tool's output."
         raise UnreadableOutput("\n  ".join([f"{path}: {what}", *causes]))
-    return _answer_for(delivery, progress)
+    return _answer_for(delivery, workers)
 
 
-def _answer_for(delivery: Delivery, progress: Callable[[str], None]) -> Inspected:
-    examination = examine(delivery.nodes, delivery.runs, progress)
+def _answer_for(delivery: Delivery, workers: Workers) -> Inspected:
+    examination = examine(delivery.nodes, delivery.runs, workers)
     findings = (
         *breaches(examination),
         *lacks.on_files(examination, delivery.doubts),
@@ -70,7 +63,7 @@ def _answer_for(delivery: Delivery, progress: Callable[[str], None]) -> Inspecte
     nodes = statuses(delivery.nodes, signs)
     place = {node: (status.rank, number) for number, (node, status) in enumerate(nodes.items())}
     signs.sort(key=lambda sign: place[sign.node])
-    unplaced = [*(sign for sign in found if not sign.node), *_in_unplaced_files(delivery, progress)]
+    unplaced = [*(sign for sign in found if not sign.node), *_in_unplaced_files(delivery, workers)]
     said = {sign.file: sign.text for sign in reversed(unplaced)}
     answer = Answer(
         sentence=_sentence(nodes, unplaced),
@@ -90,14 +83,14 @@ def _answer_for(delivery: Delivery, progress: Callable[[str], None]) -> Inspecte
     return Inspected(answer, examination.plan, delivery)
 
 
-def _in_unplaced_files(delivery: Delivery, progress: Callable[[str], None]) -> Iterator[Sign]:
+def _in_unplaced_files(delivery: Delivery, workers: Workers) -> Iterator[Sign]:
     """Each is judged as a node of its own, on what needs no peers."""
     files = [file for file in delivery.files if file.formats and not file.nodes]
     if not files:
         return
     named = {f"file-{number}": file for number, file in enumerate(files)}
     runs = [run for name, file in named.items() for run in _runs_of(name, file, delivery)]
-    examination = examine(list(named), runs, progress, as_peers=False)
+    examination = examine(list(named), runs, workers, as_peers=False)
     origins = {(run.folder, "file"): named[run.description.hosts[0]].path for run in runs}
     findings = (*breaches(examination), *lacks.on_files(examination, ()))
     signs = signs_of(findings, replace(delivery, origins=origins))

@@ -1,9 +1,9 @@
 """Judges runs against the plan that is written for them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from evidence.admission.admit import admit
 from evidence.admission.admitted import AdmittedRun
@@ -12,17 +12,23 @@ from evidence.inspection import planning
 from evidence.inspection.checks import checks_for
 from evidence.inspection.hardware import Hardware, like_hardware
 from evidence.inspection.planning import Chosen
-from evidence.inspection.survey import Survey, note_run
+from evidence.inspection.survey import Survey, surveys_of
 from evidence.judging.evaluation import Evaluation, RequirementResult
 from evidence.judging.judge import judge
 from evidence.measuring.counted import Counted, counted_readings
+from evidence.measuring.measured import MeasuredRun
 from evidence.measuring.run import measure_run
+from evidence.measuring.sharing import Sharing
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
-from evidence.runs.folder import Run
+from evidence.runs.folder import Run, files_of, first_node
+from evidence.workers import Step, Workers
 
-#: A server's readings take some 10 MB. Further runs are admitted again, but not parsed again.
-_MOST_RUNS_IN_MEMORY = 100
+
+class _Checked(NamedTuple):
+    measured: MeasuredRun
+    counted: dict[tuple[str, str], list[Counted]]
+    doubts: list[Doubt]
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class Examination:
 def examine(
     nodes: Sequence[str],
     runs: Sequence[Run],
-    progress: Callable[[str], None],
+    workers: Workers,
     *,
     as_peers: bool = True,
 ) -> Examination:
@@ -58,11 +64,11 @@ def examine(
     stages = planning.stages_of(run.description for run in runs)
     surveys = {node: Survey() for node in nodes}
     blank = planning.plan_of([Hardware("", 0, surveys)], 0, stages, ())
-    admitted: list[AdmittedRun | None] = []
-    for number, run in enumerate(runs, 1):
-        progress(f"Looking through the results: {number:,} of {len(runs):,}")
-        note_run(first := admit(blank, run, None), surveys)
-        admitted.append(first if number <= _MOST_RUNS_IN_MEMORY else None)
+    look = partial(_surveyed, blank, frozenset(nodes))
+    found = workers.map("Looking through the results", look, runs, files_of, first_node)
+    for run, own in zip(runs, found, strict=True):
+        for node, survey in own.items():
+            surveys[node].add(survey, run.description.stage)
     groups = like_hardware(surveys)
     checks = {
         group: [one for one in checks_for(group) if as_peers or not one.needs_peers]
@@ -73,20 +79,12 @@ def examine(
     cards = planning.cards_per_node(groups, drafted.values())
     draft = planning.plan_of(groups, cards, stages, drafted.values())
     measured, counted, doubts = [], {}, {}
-    admitted.reverse()
-    for number, run in enumerate(runs, 1):
-        progress(f"Checking the results: {number:,} of {len(runs):,}")
-        own = admitted.pop()
-        if own is None or _depends_on_the_card_count(own, cards):
-            own = admit(draft, run, None)
-        measured.append(measure_run(draft, own))
-        for rule in (r for r in draft.requirements if r.id in measured[-1].measurements):
-            numbers = measured[-1].measurements[rule.id].figures.numbers
-            if rule.statistic == "count" and not compares_counts(rule) and (numbers > 0).any():
-                counted[rule.id, run.description.id] = list(counted_readings(draft, rule, own))
-        objections = (output.objection for output in own.outputs if output.objection)
-        doubts[run.description.id] = [*own.doubts, *objections]
-    progress("Comparing the servers")
+    sharing, check = Sharing(), partial(_checked, draft)
+    for one in workers.map("Checking the results", check, runs, files_of, first_node):
+        measured.append(sharing.shared(one.measured))
+        counted |= one.counted
+        doubts[one.measured.run.id] = one.doubts
+    workers.progress(Step("Comparing the servers"))
     chosen = planning.choose(candidates, measured, set(nodes))
     plan = planning.plan_of(groups, cards, stages, (one.requirement for one in chosen))
     if chosen:
@@ -104,10 +102,17 @@ def compares_counts(rule: Requirement) -> bool:
     return bool(rule.needs_some or rule.has_spread)
 
 
-def _depends_on_the_card_count(run: AdmittedRun, cards: int) -> bool:
-    """Admission trusts an output's numbering of the cards only if it has them all."""
-    named: dict[tuple[int, str], int] = defaultdict(int)
-    for output in run.outputs:
-        for node, _ in output.cards:
-            named[output.number, node] += 1
-    return cards == 1 or any(count < cards for count in named.values())
+def _surveyed(blank: Plan, nodes: frozenset[str], run: Run) -> dict[str, Survey]:
+    return surveys_of(admit(blank, run, None), nodes)
+
+
+def _checked(draft: Plan, run: Run) -> _Checked:
+    """The run is admitted again, now that the number of cards is known, but not parsed again."""
+    admitted = admit(draft, run, None)
+    measured, counted = measure_run(draft, admitted), {}
+    for rule in (rule for rule in draft.requirements if rule.id in measured.measurements):
+        numbers = measured.measurements[rule.id].figures.numbers
+        if rule.statistic == "count" and not compares_counts(rule) and (numbers > 0).any():
+            counted[rule.id, run.description.id] = list(counted_readings(draft, rule, admitted))
+    objections = (output.objection for output in admitted.outputs if output.objection)
+    return _Checked(measured, counted, [*admitted.doubts, *objections])

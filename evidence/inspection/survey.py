@@ -1,8 +1,9 @@
 """What each node's files hold: enough to choose its peers and checks, and to name its parts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ class Survey:
 
     #: The formats that report or watch each metric, by stage.
     reported: dict[str, dict[str, set[str]]] = field(
-        default_factory=lambda: defaultdict(lambda: defaultdict(set))
+        default_factory=lambda: defaultdict(partial(defaultdict, set))
     )
     #: A file of each format, as its run and its path there.
     files: dict[str, tuple[str, str]] = field(default_factory=dict)
@@ -84,6 +85,28 @@ class Survey:
     #: The sensors that show a speed above 0 RPM.
     spinning_fans: dict[str, None] = field(default_factory=dict)
 
+    def add(self, later: "Survey", stage: str) -> None:
+        """Takes in the survey of one more run, which is of that stage."""
+        for metric, formats in later.reported.get(stage, {}).items():
+            self.reported[stage][metric] |= formats
+        for format, file in later.files.items():
+            self.files.setdefault(format, file)
+        for metric, noted in later.noted.items():
+            self.noted[metric] += noted
+        for name, count in later.card_counts.items():
+            self.card_counts[name] = max(self.card_counts[name], count)
+        self.cards = later.cards | self.cards if stage == INVENTORY else self.cards | later.cards
+        for uuid, file in later.uuids.items():
+            self.uuids.setdefault(uuid, file)
+        self.card_names += later.card_names
+        self.on_the_bus |= later.on_the_bus
+        self.by_card |= later.by_card
+        self.unnamed_are_all_reduce |= later.unnamed_are_all_reduce
+        self.has_brief_burn |= later.has_brief_burn
+        self.burn_runs |= later.burn_runs
+        self.burn_degrees += later.burn_degrees
+        self.spinning_fans |= later.spinning_fans
+
     def values(self, metric: str) -> list[Value]:
         return [one.value for one in self.noted.get(metric, ())]
 
@@ -101,8 +124,9 @@ class Survey:
         return next((str(one.value) for one in own), "")
 
 
-def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
-    """Adds what the run shows to its nodes' surveys."""
+def surveys_of(run: AdmittedRun, nodes: Container[str]) -> dict[str, Survey]:
+    """What one run shows of any of these nodes."""
+    surveys: dict[str, Survey] = defaultdict(Survey)
     stage, held = run.description.stage, set[str]()
     # A file that holds several tools' output lies in the runs of several stages.
     own = {one for one in run.outputs if one.objection is None and _belongs(one, stage)}
@@ -118,7 +142,7 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
             if len(run.nodes) == 1 or output.node:
                 survey.card_names += filter(None, [dict(output.settings).get(CARD_NAME)])
         for node, card in output.cards if output.kind is not OutputKind.LOG else ():
-            if node not in surveys:
+            if node not in nodes:
                 continue
             survey = surveys[node]
             if card.uuid:
@@ -152,6 +176,7 @@ def note_run(run: AdmittedRun, surveys: dict[str, Survey]) -> None:
             surveys[series.node].spinning_fans[series.labels["sensor"]] = None
     if stage == COLLECTIVE:
         _note_collectives(run, surveys)
+    return surveys
 
 
 def _belongs(output: AdmittedOutput, stage: str) -> bool:

@@ -1,6 +1,7 @@
 """The verdict of a trial. The command line and the portal both end here."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from evidence.admission.admitted import AdmittedFile, Disposition
 from evidence.doubts import Doubt, Reason
@@ -266,6 +267,12 @@ def _run_result(
 
 def _file_result(file: AdmittedFile, run: CountedRun) -> FileResult:
     shared = (one.sentence for one in run.doubts if one.source and one.source.file == file.path)
+    return _shown_file(file, tuple(shared))
+
+
+# Most of a large order's files are shown alike, and can share one result.
+@lru_cache(maxsize=1024)
+def _shown_file(file: AdmittedFile, shared: tuple[str, ...]) -> FileResult:
     return FileResult(
         path=file.path,
         formats=file.formats,

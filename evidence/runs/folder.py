@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +35,14 @@ class RunsFolder:
     record: Record | None
     #: Files that belong to no run, and so are not judged.
     strays: tuple[str, ...]
+
+
+def files_of(run: Run) -> Iterable[Path]:
+    return run.files.values()
+
+
+def first_node(run: Run) -> str:
+    return run.description.hosts[0]
 
 
 def is_litter(path: str) -> bool:
@@ -107,4 +115,5 @@ def _files_under(root: Path) -> Iterator[str]:
             subfolders.clear()
             continue
         visited.add(real)
-        yield from (Path(folder, name).relative_to(root).as_posix() for name in names)
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        yield from (prefix + name for name in names)

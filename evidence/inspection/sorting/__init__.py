@@ -3,6 +3,6 @@
 unpacking ─▶ contents ─▶ naming (words, path_names) ─▶ placing ─▶ grouping (dating)
 """
 
-from evidence.inspection.sorting.sort import Progress, sort_delivery
+from evidence.inspection.sorting.sort import sort_delivery
 
-__all__ = ["Progress", "sort_delivery"]
+__all__ = ["sort_delivery"]

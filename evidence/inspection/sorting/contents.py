@@ -2,13 +2,12 @@
 
 import pickle
 import re
-import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from evidence.admission.nodes import POSSIBLE_HOST_LABELS
 from evidence.errors import UnknownFormat, UnreadableOutput
 from evidence.formats import read_file
 from evidence.formats.catalog import OF_A_MACHINE
-from evidence.formats.limits import Allowance
+from evidence.formats.limits import Allowance, Drawn
 from evidence.inspection import stages
 from evidence.inspection.delivery import NO_KNOWN_TOOL
 from evidence.inspection.sorting.words import is_no_server, is_stock, shape, short
@@ -89,41 +88,31 @@ class Content:
         return is_own and not (self.is_addressed and len(self.hosts) > 1)
 
 
-class Readings(Mapping[str, Reading | UnreadableOutput]):
-    """Parsed files by their SHA-256. A large order's do not fit in memory, so they wait on disk."""
-
-    def __init__(self, folder: Path) -> None:
-        # It has no name, so nothing but this object can have written what is unpickled.
-        self._file = TemporaryFile(dir=folder)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._offsets: dict[str, int] = {}
-
-    def keep(self, digest: str, reading: Reading | UnreadableOutput) -> None:
-        self._offsets[digest] = self._file.seek(0, 2)
-        pickle.dump(reading, self._file, pickle.HIGHEST_PROTOCOL)
-
-    def __getitem__(self, digest: str) -> Reading | UnreadableOutput:
-        self._file.seek(self._offsets[digest])
-        reading: Reading | UnreadableOutput = pickle.load(self._file)
-        return reading
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._offsets)
-
-    def __len__(self) -> int:
-        return len(self._offsets)
+class Parsed(NamedTuple):
+    content: Content
+    #: Its `Reading`, or the error that it gave.
+    pickled: bytes
+    drawn: Drawn
 
 
-def read_content(file: Path, digest: str, readings: Readings, allowance: Allowance) -> Content:
+def read_content(file: Path, allowance: Allowance) -> Parsed:
+    """Draws on a copy of the delivery's allowance. The caller charges the real one."""
+    own = copy(allowance)
+    reading: Reading | UnreadableOutput
     try:
-        reading = read_file(file, within=allowance)
+        reading = read_file(file, within=own)
     except UnreadableOutput as error:
-        readings.keep(digest, error)
-        if isinstance(error, UnknownFormat):
-            return Content(trouble=NO_KNOWN_TOOL)
-        formats = tuple(sorted(error.formats or ()))
-        return Content(formats, _tests_of(formats), trouble=str(error), is_damaged=True)
-    readings.keep(digest, reading)
+        reading = error.with_traceback(None)
+    pickled = pickle.dumps(reading, pickle.HIGHEST_PROTOCOL)
+    return Parsed(_content_or_trouble(reading), pickled, own.drawn_since(allowance))
+
+
+def _content_or_trouble(reading: Reading | UnreadableOutput) -> Content:
+    if isinstance(reading, UnknownFormat):
+        return Content(trouble=NO_KNOWN_TOOL)
+    if isinstance(reading, UnreadableOutput):
+        formats = tuple(sorted(reading.formats or ()))
+        return Content(formats, _tests_of(formats), trouble=str(reading), is_damaged=True)
     content = _content_of(reading)
     if any(output.heading for output in reading.outputs):
         return replace(content, by_headings=_content_of(_believing_headings(reading)))

@@ -13,11 +13,11 @@ from typing import Any
 from evidence.documents.model import document_from
 from evidence.documents.tree import dump_tree
 from evidence.inspection import stages
-from evidence.inspection.sorting.contents import Readings
 from evidence.inspection.sorting.dating import dates_of
 from evidence.inspection.sorting.excerpts import EXCERPT_NOTE, excerpt
 from evidence.inspection.sorting.machines import Found
 from evidence.inspection.sorting.placing import Place
+from evidence.inspection.sorting.readings import Readings
 from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
 
@@ -128,7 +128,8 @@ class RunWriter:
             self.origins[id, name] = file.path
         document = {"id": id, **dict(_description(group))}
         (self._folder / id / "run.yaml").write_text(dump_tree(document), encoding="utf-8")
-        return Run(document_from(RunDescription, document), files, id, self._readings)
+        readings = self._readings.of([digest for digest, _ in held])
+        return Run(document_from(RunDescription, document), files, id, readings)
 
 
 def _description(group: Group) -> Iterator[tuple[str, Any]]:

@@ -1,7 +1,10 @@
 """Joins the steps of sorting."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from copy import copy
+from functools import partial
 from pathlib import Path
 
 from evidence.doubts import Doubt, Reason, Source
@@ -9,16 +12,16 @@ from evidence.errors import EvidenceError, UnreadableOutput
 from evidence.formats.limits import PastLimit
 from evidence.hosts import HostNames
 from evidence.inspection.delivery import DeliveredFile, Delivery
-from evidence.inspection.sorting.contents import Content, Readings, read_content
+from evidence.inspection.sorting.contents import Content, read_content
 from evidence.inspection.sorting.grouping import RunWriter, group_files
 from evidence.inspection.sorting.headed import with_headings
 from evidence.inspection.sorting.machines import Found
 from evidence.inspection.sorting.placing import Place, place_files
+from evidence.inspection.sorting.readings import Readings
 from evidence.inspection.sorting.recorded import Recorded, recorded_runs
-from evidence.inspection.sorting.unpacking import Refused, Unpacking
+from evidence.inspection.sorting.unpacking import Refused, Unpacked, Unpacking
+from evidence.workers import ALONE, Step, Workers
 
-#: Told how many files are done, and of how many. The second is 0 while they are still counted.
-Progress = Callable[[int, int], None]
 _SEND_AGAIN = "Ask for it again"
 
 
@@ -27,7 +30,7 @@ def sort_delivery(
     workdir: Path,
     *,
     corrections: Mapping[str, str] | None = None,
-    progress: Progress = lambda done, total: None,
+    workers: Workers = ALONE,
 ) -> Delivery:
     """Writes the runs to `workdir/runs`, and an archive's members to `workdir/unpacked`.
 
@@ -41,17 +44,20 @@ def sort_delivery(
         (workdir / "runs").mkdir(parents=True, exist_ok=True)
         if any((workdir / "runs").iterdir()):
             raise EvidenceError(f"{workdir / 'runs'} is not empty. Name another folder.")
-        return _sorted(path.resolve(), workdir.resolve(), corrections or {}, progress)
+        return _sorted(path.resolve(), workdir.resolve(), corrections or {}, workers)
     except OSError as error:
         raise EvidenceError(f"{error.filename or workdir}: {error.strerror}.") from None
 
 
 def _sorted(
-    path: Path, workdir: Path, corrections: Mapping[str, str], progress: Progress
+    path: Path, workdir: Path, corrections: Mapping[str, str], workers: Workers
 ) -> Delivery:
-    unpacking = Unpacking(path, workdir / "unpacked", lambda count: progress(count, 0))
+    unpacking = Unpacking(
+        path, workdir / "unpacked", lambda count: workers.progress(Step("Unpacking", count))
+    )
     recorded, readings = recorded_runs(unpacking.files), Readings(workdir)
-    files = with_headings(list(_read(unpacking, recorded, readings, progress)))
+    files = with_headings(list(_read(unpacking, recorded, readings, workers)))
+    workers.progress(Step("Sorting the files by server"))
     places = place_files(files, corrections, path.name)
     writer = RunWriter(workdir / "runs", readings)
     runs = tuple(map(writer.write, group_files(places, workdir / "unpacked")))
@@ -71,23 +77,30 @@ def _sorted(
 
 
 def _read(
-    unpacking: Unpacking, recorded: Recorded, readings: Readings, progress: Progress
+    unpacking: Unpacking, recorded: Recorded, readings: Readings, workers: Workers
 ) -> Iterator[Found]:
+    files = sorted(unpacking.files.items())
+    distinct: dict[str, Unpacked] = {}
+    for path, file in files:
+        if file.stored and path not in recorded.unread:
+            distinct.setdefault(file.digest, file)
+    stored = [file.stored for file in distinct.values() if file.stored]
+    read = partial(read_content, allowance=copy(unpacking.allowance))
     contents: dict[str, Content] = {}
-    for done, (path, file) in enumerate(sorted(unpacking.files.items()), 1):
+    with closing(workers.map("Reading the files", read, stored, lambda file: [file])) as results:
+        for file, parsed in zip(distinct.values(), results, strict=True):
+            try:
+                unpacking.allowance.charge(parsed.drawn)
+            except PastLimit as error:
+                raise Refused(f"{file.path}: {error}") from None
+            contents[file.digest] = parsed.content
+            readings.keep(file.digest, parsed.pickled)
+    for path, file in files:
         if not file.stored or path in recorded.unread:
             content = Content(trouble=file.trouble or recorded.unread[path], is_evidence=False)
-        elif file.digest in contents:
-            content = contents[file.digest]
         else:
-            content = read_content(file.stored, file.digest, readings, unpacking.allowance)
-            contents[file.digest] = content
-            try:
-                unpacking.allowance.check(0)
-            except PastLimit as error:
-                raise Refused(f"{path}: {error}") from None
+            content = contents[file.digest]
         yield Found(file, content, *recorded.runs.get(path, ()))
-        progress(done, len(unpacking.files))
 
 
 def _listed(file: Found, place: Place) -> DeliveredFile:

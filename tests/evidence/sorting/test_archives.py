@@ -10,6 +10,7 @@ import pytest
 from evidence.errors import EvidenceError
 from evidence.formats import limits
 from evidence.inspection.sorting import sort_delivery
+from evidence.workers import Workers
 from tests.evidence.formats.saving import tarred, zipped
 from tests.evidence.sorting.deliveries import Server, nodes_of, sort, written
 
@@ -22,12 +23,12 @@ def test_a_file_is_named_through_every_archive_around_it(tmp_path):
 
     rack = zipped({f"n0{n}.tgz": packed(n) for n in (1, 2)} | {"__MACOSX/._n01.tgz": "x"})
     told = []
-    delivery = sort(tmp_path, zipped({"rack3.zip": rack}), progress=lambda *two: told.append(two))
+    delivery = sort(tmp_path, zipped({"rack3.zip": rack}), workers=Workers(progress=told.append))
 
     path = "rack3.zip/n0{}.tgz/logs.zip/out/dmesg.txt"
     assert nodes_of(delivery) == {path.format(n): f"n0{n}" for n in (1, 2)}
     assert delivery.raw_lines(path.format(2), 1) == [(1, Server(2).dmesg().split("\n")[0])]
-    assert told[-1] == (2, 2)
+    assert "Reading the files: 2 of 2" in map(str, told)
 
 
 def test_a_tars_hard_link_is_its_file_and_no_other_link_is_followed(tmp_path):
