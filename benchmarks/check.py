@@ -1,6 +1,6 @@
 """`rackproof check` on simulated deliveries, against the least that any reader must do.
 
-python -m benchmarks.check [--folder DIR]
+python -m benchmarks.check [NODES ...] [--folder DIR] [--rounds N] [--jobs N]
 
 The floor is hashing every file and passing each table through `pandas.read_csv`. Both are CPU
 times, taken in the same run. `make-delivery` is expected in `../shared/tools`.
@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -21,6 +22,10 @@ RACKPROOF = Path(sys.executable).with_name("rackproof")
 MAKE_DELIVERY = Path(__file__).resolve().parents[2] / "shared/tools/make-delivery"
 #: Each delivery's options, and the nodes that have a planted fault.
 DELIVERIES = {"--nodes 16": {"gpu-016"}, "--nodes 1 --soak-hours 72": set()}
+
+
+def hot_nodes(count: int) -> set[str]:
+    return {f"gpu-{number:03}" for number in range(16, count + 1, 16)}
 
 
 def floor_seconds(folder: Path) -> float:
@@ -33,39 +38,56 @@ def floor_seconds(folder: Path) -> float:
     return time.process_time() - start
 
 
-def timed_check(folder: Path) -> tuple[float, float, set[str]]:
-    """CPU seconds, peak MiB, and the nodes that did not pass."""
+class Cost(NamedTuple):
+    #: Of the command and all its processes.
+    cpu_seconds: float
+    wall_seconds: float
+    largest_process_mib: float
+    #: Pages that processes share are counted once.
+    all_processes_mib: float
+    flagged: set[str]
+
+
+def timed(*arguments: str | Path) -> Cost:
+    """What a `rackproof` command costs, and the nodes that it did not pass."""
     # A child's peak starts at its parent's, so the command is started from a small process.
-    script = (
-        "import os, subprocess, sys\n"
-        "usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2]\n"
-        "print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, file=sys.stderr)"
-    )
-    command = [sys.executable, "-c", script, RACKPROOF, "check", "plan.yaml", "runs", "--json"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-    seconds, memory = map(float, done.stderr.split())
+    command = [sys.executable, Path(__file__).with_name("watch.py"), RACKPROOF, *arguments]
+    done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=True)
+    figures = map(float, done.stderr.splitlines()[-1].split())
     nodes = json.loads(done.stdout)["nodes"]
-    return seconds, memory, {node for node, verdict in nodes.items() if verdict != "pass"}
+    return Cost(*figures, {node for node, status in nodes.items() if status not in ("ok", "pass")})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("nodes", type=int, nargs="*", help="default: 16, and one 72-hour soak")
     parser.add_argument("--folder", type=Path, help="keep the deliveries here, for another time")
-    kept = parser.parse_args().folder
-    print("| `make-delivery` | Floor | `check` | Ratio | Peak memory |")
-    print("| --- | ---: | ---: | ---: | ---: |")
+    parser.add_argument("--rounds", type=int, default=3, help="take the quickest of so many")
+    parser.add_argument("--jobs", help="passed on to `rackproof check`")
+    given = parser.parse_args()
+    deliveries = {f"--nodes {count}": hot_nodes(count) for count in given.nodes} or DELIVERIES
+    jobs = ["--jobs", given.jobs] if given.jobs else []
+    print("| `make-delivery` | Floor | CPU | Ratio | Wall | Largest process | All processes |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as scratch:
-        for options, faulty in DELIVERIES.items():
-            folder = (kept or Path(scratch)) / options.replace(" ", "").lstrip("-")
+        for options, faulty in deliveries.items():
+            folder = (given.folder or Path(scratch)) / options.replace(" ", "").lstrip("-")
             if not folder.exists():
                 subprocess.run(
                     [sys.executable, MAKE_DELIVERY, folder, *options.split()], check=True
                 )
-            rounds = [(floor_seconds(folder / "runs"), timed_check(folder)) for _ in range(3)]
-            floor, (seconds, memory, found) = (min(column) for column in zip(*rounds, strict=True))
-            assert found == faulty, found
-            cells = (f"{floor:.1f} s", f"{seconds:.1f} s", f"{seconds / floor:.1f}")
-            print(f"| `{options}` | {' | '.join(cells)} | {memory:,.0f} MiB |")
+            plan, runs = folder / "plan.yaml", folder / "runs"
+            rounds = [
+                (floor_seconds(runs), timed("check", plan, runs, *jobs))
+                for _ in range(given.rounds)
+            ]
+            floor, cost = (min(column) for column in zip(*rounds, strict=True))
+            assert cost.flagged == faulty, cost.flagged
+            print(
+                f"| `{options}` | {floor:.1f} s | {cost.cpu_seconds:.1f} s "
+                f"| {cost.cpu_seconds / floor:.1f} | {cost.wall_seconds:.1f} s "
+                f"| {cost.largest_process_mib:,.0f} MiB | {cost.all_processes_mib:,.0f} MiB |"
+            )
 
 
 if __name__ == "__main__":

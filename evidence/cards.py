@@ -48,14 +48,21 @@ def named_card(text: str) -> Card | None:
 
 
 def printed_card(labels: Mapping[str, str]) -> Card | None:
+    return _printed_card(*map(labels.get, (*CARD_LABELS, "gpu_id")))
+
+
+@lru_cache(maxsize=4096)
+def _printed_card(
+    gpu: str | None, uuid: str | None, bus_id: str | None, gpu_id: str | None
+) -> Card | None:
     card = Card()
-    if (gpu := labels.get("gpu")) and not _NO_CARD.fullmatch(gpu.strip()):
+    if gpu and not _NO_CARD.fullmatch(gpu.strip()):
         card = named_card(gpu) or Card(index=gpu)
-    if (uuid := labels.get("uuid")) and not _NO_CARD.fullmatch(uuid.strip()):
+    if uuid and not _NO_CARD.fullmatch(uuid.strip()):
         card = replace(card, uuid=(named_card(uuid) or card).uuid or uuid)
-    if bus_id := labels.get("bus_id"):
+    if bus_id:
         card = replace(card, bus_id=(named_card(bus_id) or card).bus_id or bus_id)
-    if not card.key and (gpu_id := labels.get("gpu_id")):
+    if not card.key and gpu_id:
         card = by_driver_id(gpu_id)
     return card if card.key else None
 

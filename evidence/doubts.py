@@ -4,6 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import PlainSerializer
+
+#: A set's own order differs from one process to the next.
+_IN_ORDER = PlainSerializer(sorted, return_type=list, when_used="json")
 
 
 @dataclass(frozen=True)
@@ -106,13 +112,13 @@ class Doubt:
     #: What would settle it, where the usual step for its reason would not.
     remedy: str = ""
     #: The metrics that it bears on. None for all.
-    metrics: frozenset[str] | None = None
+    metrics: Annotated[frozenset[str], _IN_ORDER] | None = None
     #: The key of the only card that it bears on.
     card: str | None = None
     #: It bears only on readings that agree with these, or lack them.
     labels: Mapping[str, str] = field(default_factory=dict, hash=False)
     #: The numbers of the run's outputs whose readings it bears on. None for all.
-    outputs: frozenset[int] | None = None
+    outputs: Annotated[frozenset[int], _IN_ORDER] | None = None
     #: It comes from before/ or after/, which most requirements do not see.
     in_snapshot: bool = False
     #: The tool only warned, so a pass becomes a warning.

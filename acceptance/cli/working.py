@@ -19,6 +19,9 @@ _SECONDS_BEFORE_AN_ESTIMATE = 3
 def working(jobs: int | None) -> Iterator[Workers]:
     # Reading makes many short-lived objects and few cycles. This saves a twentieth of the time.
     gc.set_threshold(50_000)
+    # Once glibc has freed a block this large, it keeps smaller ones for use again, and does not
+    # hand each file's buffers back to the kernel. That saves as much again.
+    bytes(16 * 2**20)
     processes = jobs or usable_cores()
     if not sys.stderr.isatty():
         yield Workers(processes)

@@ -15,6 +15,7 @@ from evidence.formats.patterns import FORMAT_ID as PATTERN
 from evidence.formats.patterns import LinePattern
 from evidence.hosts import HostNames
 from evidence.metrics import METRICS, family
+from evidence.observations import Batch
 from evidence.outputs import OutputKind, Reading, ToolOutput
 from evidence.runs import recording
 from evidence.runs.folder import Run
@@ -38,8 +39,16 @@ class FoundOutput:
         return Source(self.file, member=self.output.member)
 
     @cached_property
+    def batches(self) -> dict[str, list[Batch]]:
+        """Those that are not empty, by metric."""
+        batches: dict[str, list[Batch]] = {}
+        for batch in filter(len, self.output.batches):
+            batches.setdefault(batch.metric, []).append(batch)
+        return batches
+
+    @cached_property
     def metrics(self) -> frozenset[str]:
-        return frozenset(batch.metric for batch in self.output.batches if len(batch))
+        return frozenset(self.batches)
 
     @property
     def folders(self) -> list[str]:

@@ -168,7 +168,7 @@ class ReadingsOfRun:
 
 
 def _batches(output: PlacedOutput, metric: str) -> list[Batch]:
-    return [batch for batch in output.found.output.batches if batch.metric == metric and len(batch)]
+    return output.found.batches.get(metric, [])
 
 
 def _without_blanks_by_design(readings: Readings) -> Readings:

@@ -1,6 +1,7 @@
 """What a file's first bytes show it to be."""
 
 import re
+from functools import lru_cache
 
 import filetype
 
@@ -25,6 +26,7 @@ _OFFICE_WRAPPER = b"\xd0\xcf\x11\xe0"
 _CONTROLS = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 
 
+@lru_cache(maxsize=2)  # unpacking and decoding ask about the same start
 def type_of(start: bytes) -> str | None:
     """The usual extension of the file's type, such as `gz`; None for text."""
     extension: str | None = filetype.guess_extension(start) if start else None

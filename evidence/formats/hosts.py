@@ -18,7 +18,7 @@ _NAMES = rf"{_NAME}(?:,{_NAME})*+"
 # nccl-tests puts the host's name in front of its own failures.
 _HOST = rf"({prefixes.TIME})?({_NAMES}):(?! Test \w+ failure)(?: |(?=\n))"
 _PREFIX = re.compile(_HOST)
-_PREFIXED_LINE = re.compile(rf"\n{_HOST}")
+_PREFIXED_LINE = re.compile(rf"\n(?=[\w\[]){_HOST}")
 # Words that programs and drivers start their own lines with.
 NOT_A_HOST = re.compile(
     r"\d+|[\d.]{1,6}|[A-Z][A-Za-z]+|(?:GPU|CPU|NIC)\d+|\d{4}-\d\d-\d\d.*|.*\.(?:log|txt|out|py)"

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from operator import itemgetter
 
 from evidence.formats.cleaning import contains, full_lines, strip_start
@@ -32,11 +33,13 @@ RANK = f"(?:{_TAG}|{_NUMBER})"
 
 _TIME = re.compile(rf"\n(?:{TIME}|{_UPTIME}){{1,2}}")
 _DATED = re.compile(rf"\n(?=\[?(?:{_DATE}|1\d{{9}}\.))({TIME})")
-_TIMED_TEXT = re.compile(rf"\n(?:{TIME}|{_UPTIME}).")
+# Most lines are ruled out by how they start, before each form of prefix is tried on them.
+_MAY_BE_A_PREFIX = r"(?= {0,5}+\d|\[|[A-Z][a-z]{2} )"
+_TIMED_TEXT = re.compile(rf"\n{_MAY_BE_A_PREFIX}(?:{TIME}|{_UPTIME}).")
 _TAGS = rf"(?:{_TAG}){{1,2}}"
 _RANKS = rf"(?:{RANK}){{1,3}}"
 _RANK = re.compile(rf"{TIME}?{RANK}")
-_RANKED_LINE = re.compile(rf"\n(?:{TIME})?{RANK}")
+_RANKED_LINE = re.compile(rf"\n{_MAY_BE_A_PREFIX}(?:{TIME})?{RANK}")
 _MPI_TAGS = re.compile(_MPI_TAG)
 _SAMPLE = 16 * 1024
 
@@ -58,7 +61,12 @@ def without_ranks(text: Text) -> Text:
 
 def has_ranks(text: Text) -> bool:
     """Whether any of the first lines starts with a rank."""
-    return bool(_RANKED_LINE.search(start_of(text)))
+    return _holds(_RANKED_LINE, start_of(text))
+
+
+@lru_cache(maxsize=4)  # each step of reading asks about the same lines
+def _holds(prefix: re.Pattern[str], sample: str) -> bool:
+    return bool(prefix.search(sample))
 
 
 def start_of(text: Text) -> str:
@@ -93,7 +101,7 @@ def strip_times(block: str) -> str:
 
 def has_times(block: str) -> bool:
     """Whether lines near either end start with a time. Searching all of them is too slow."""
-    return bool(_TIMED_TEXT.search(_ends(block)))
+    return _holds(_TIMED_TEXT, _ends(block))
 
 
 def _ends(block: str) -> str:

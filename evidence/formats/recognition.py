@@ -1,7 +1,10 @@
 """Which readers an output is for."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
+
+import re2
 
 from evidence.formats import prefixes
 from evidence.formats.catalog import FORMATS, QUOTED_BY_OTHERS
@@ -112,11 +115,16 @@ def _has_event(format: Format, part: Part) -> bool:
         return False
 
     def is_marked(text: str) -> bool:
-        absent = {character for character in set("".join(format.marks)) if character not in text}
-        return any(absent.isdisjoint(mark) and mark in text for mark in format.marks)
+        return _any_of(format.marks).search(text.encode()) is not None
 
     marked = (b for b in part.written.blocks() if is_marked(b.text))
     return any(map(format.recognise, filter(is_marked, _windows(marked))))
+
+
+@cache
+def _any_of(words: tuple[str, ...]) -> Any:
+    """RE2 finds any of them in one pass."""
+    return re2.compile(b"|".join(re2.escape(word.encode()) for word in words))
 
 
 def _windows(blocks: Iterable[Block]) -> Iterator[str]:

@@ -7,7 +7,6 @@ from collections import Counter
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 
 from evidence.formats.benchmarks.gpu_burn_fading import fading
 from evidence.formats.benchmarks.gpu_burn_stalls import Stall, stalls
@@ -18,7 +17,7 @@ from evidence.formats.benchmarks.scanning import (
     reading,
 )
 from evidence.formats.reader import Collector
-from evidence.observations import Batch, LabelColumn
+from evidence.observations import Batch, LabelColumn, label_column
 from evidence.outputs import Severity
 
 _WORK = re.compile(r"(?<![\w.(-])(-?[0-9][0-9.]*+[KMG]?)(?: \(([^ ()]++) Gflop/s\))?")
@@ -229,11 +228,11 @@ class Burn:
         columns = np.tile(np.arange(self.cards), len(series.rows))
         identities = [self._identity(column) for column in range(self.cards)]
         labels: dict[str, LabelColumn] = {
-            name: pd.Categorical([identity[name] for identity in identities])[columns]
+            name: label_column([identity[name] for identity in identities], columns)
             for name in ("gpu", "uuid")
             if any(identity[name] for identity in identities)
         }
-        labels["progress"] = pd.Categorical(np.array(self.progress, object))[rows]
+        labels["progress"] = label_column(self.progress, rows)
         lines = np.array(self.lines, np.int64)[rows]
         self.found.add_batch(
             Batch(series.metric, series.unit, np.array(series.values), lines, labels)

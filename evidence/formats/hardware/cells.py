@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from evidence.formats.hardware.vocabulary import ValueType, type_of, unit_of
@@ -79,6 +80,7 @@ def value_of(
         return None
 
 
+@lru_cache(maxsize=2048)
 def _value(metric: str, printed: str) -> Value:
     if is_unavailable(printed):
         return None

@@ -1,6 +1,7 @@
 """Reads `ipmitool sensor`, `ipmitool sdr`, `ipmitool sdr elist` and FreeIPMI's `ipmi-sensors`."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from evidence.formats.hardware.cells import report
@@ -87,7 +88,7 @@ def read(text: Text, found: Collector) -> Coverage:
 
 
 def _cells(line: str) -> list[str]:
-    return [cell.strip() for cell in line.split("|")]
+    return list(map(str.strip, line.split("|")))
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -124,6 +125,11 @@ def _may_be_cut(reading: str) -> bool:
     return not has_unit and reading.lower() not in _NO_READING
 
 
+@lru_cache(maxsize=1024)
+def _is_a_fault(events: str) -> bool:
+    return bool(_FAULT.search(events))
+
+
 def _publish(sensor: _Sensor, line: int, found: Collector, may_lack_a_fault: bool) -> None:
     labels = {"sensor": sensor.name}
     reading = sensor.reading.strip()
@@ -137,10 +143,10 @@ def _publish(sensor: _Sensor, line: int, found: Collector, may_lack_a_fault: boo
         # What `sdr` calls `ns`, a sensor with no part behind it, `sensor` calls `na`.
         status = {"na": "ns", "n/a": None, "": None}.get(word := sensor.status.lower(), word)
         found.add("sensor.status", status, line=line, labels=labels)
-    if _FAULT.search(sensor.events):
+    if has_fault := _is_a_fault(sensor.events):
         found.add("tool.error", sensor.events, line=line, labels=labels)
     if sensor.entity.startswith("10.") or POWER_SUPPLY.search(sensor.name):
-        if _FAULT.search(sensor.events):
+        if has_fault:
             found.add("psu.health", "fail", line=line, labels=labels)
         elif _SUPPLIED.search(sensor.events) and may_lack_a_fault:
             report_unfinished(found, line)

@@ -4,7 +4,7 @@ A log without events is evidence that there were none, so only a real kernel log
 """
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 
 from evidence.errors import UnreadableOutput
 from evidence.formats.cleaning import contains
@@ -36,8 +36,8 @@ _LINES_TO_DECIDE = 100
 
 
 def recognise(head: str) -> Match:
-    entries = _entries(head, _LINES_TO_DECIDE)
-    if any(entry.is_stamped or entry.sounds_like_kernel for entry in entries):
+    if any(map(_may_be_an_entry, _starts(head, _LINES_TO_DECIDE))):
+        entries = _entries(head, _LINES_TO_DECIDE)
         if _is_log(entries) or _is_log(entries := _entries(head, _LINES_TO_RECOGNISE)):
             return Match.CERTAIN
         spoken = sum(entry.sounds_like_kernel for entry in entries)
@@ -52,10 +52,20 @@ def recognise(head: str) -> Match:
     return Match.NO
 
 
+@lru_cache(maxsize=4096)  # a fleet's reports have most of their lines in common
+def _may_be_an_entry(line: str) -> bool:
+    entry = kernel_lines.split(line)
+    return entry.is_stamped or entry.sounds_like_kernel
+
+
 def _entries(head: str, count: int) -> list[KernelLine]:
+    return list(map(kernel_lines.split, _starts(head, count)))
+
+
+def _starts(head: str, count: int) -> list[str]:
     """Only the start of a line matters here, and a paste may hold a command or a comment."""
     lines = head.split("\n", count)[:count]
-    return [kernel_lines.split(x[:400]) for x in lines if x.lstrip()[:1] not in "$#-"]
+    return [x[:400] for x in lines if x.lstrip()[:1] not in "$#-"]
 
 
 def _is_log(entries: list[KernelLine]) -> bool:

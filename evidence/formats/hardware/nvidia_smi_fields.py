@@ -157,9 +157,12 @@ def header_layout(line: str) -> Layout | None:
     """The layout, if the line is one of nvidia-smi's headers as it or a spreadsheet saves them."""
     delimiter = max(",;\t|", key=line.count)
     names = split(line.removeprefix("#"), delimiter)
-    headings = [_HEADING.fullmatch(name) for name in names if name]
-    keys = [_key(heading[1]) for heading in headings if heading]
-    if not keys or len(keys) < len(headings):
+    keys = []
+    for name in filter(None, names):
+        if not (heading := _HEADING.fullmatch(name)):
+            return None
+        keys.append(_key(heading[1]))
+    if not keys:
         return None
     own = sum(bool(_OWN_NAME.fullmatch(key)) for key in keys)
     common = sum(key in _COMMON_NAMES for key in keys)

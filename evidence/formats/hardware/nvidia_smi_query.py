@@ -45,8 +45,12 @@ def read(text: Text, found: Collector) -> Coverage:
     cards: list[Labels] = []
     fields: Fields | None = None
     for number, line in whole_lines(text, found, lambda x: _WHOLE_ENDING.search(x[-100:])):
-        key, _, value = line.partition(":")
-        key, value = key.strip(), value.strip()
+        key, value, is_nested_field = _parts(line)
+        if is_nested_field and fields is not None:
+            path = outline.path(line, key)
+            if value and path not in fields:
+                fields[path] = Field(value, number)
+            continue
         if _BANNER in line or (key == "Timestamp" and "timestamp" in current.header):
             cards += publish(current, positions, found)
             current, fields = Report(), None
@@ -70,7 +74,16 @@ def read(text: Text, found: Collector) -> Coverage:
     return coverage(found, has_closing=False, cards=cards)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2048)  # cards and printings have most of their lines in common
+def _parts(line: str) -> tuple[str, str, bool]:
+    """Its key, its value, and whether it can only be an indented field, as nearly all are."""
+    key, _, value = line.partition(":")
+    key = key.strip()
+    is_special = _BANNER in line or key == "Timestamp" or _GPU_HEADING.fullmatch(line.strip())
+    is_field = line[:1].isspace() and key[:1].isalpha() and not _is_a_failure(key)
+    return key, value.strip(), is_field and not is_special
+
+
 def _is_a_failure(key: str) -> bool:
     return key == "WARNING" or bool(FAILURE.match(key))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Literal
 
 from evidence.formats.reader import Match
@@ -56,7 +56,8 @@ class Header:
 def first_rows(head: str) -> list[tuple[int, str]]:
     """The lines that may hold the header, each with its position."""
     lines = enumerate(head.split("\n", _SEARCHED_LINES)[:_SEARCHED_LINES])
-    return [(row, line) for row, line in lines if line.strip(DELIMITERS + ' "')][:TITLE_ROWS]
+    filled = ((row, line) for row, line in lines if line.strip(DELIMITERS + ' "'))
+    return list(islice(filled, TITLE_ROWS))
 
 
 def find_header(head: str, known: Collection[str]) -> Header | None:
