@@ -67,8 +67,9 @@ def measure_all(
     # A node's runs share files, which are read once if those runs follow each other.
     order = sorted(range(len(runs)), key=lambda at: first_node(runs[at]))
     one = partial(_reduced, reduce, plan, record)
-    results = workers.map("Reading the runs", one, [runs[at] for at in order], files_of, first_node)
-    measured = dict(zip(order, map(Sharing().shared, results), strict=True))
+    by_node = [runs[at] for at in order]
+    with workers.map("Reading the runs", one, by_node, files_of, first_node) as results:
+        measured = dict(zip(order, map(Sharing().shared, results), strict=True))
     return [measured[at] for at in range(len(runs))]
 
 

@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 _MIB = 2**20
 # Work is reckoned in the bytes of plain text that take as long to read: about 30 MiB a second.
 _WORK_OF_A_FILE = 32 * 1024
-_PACKING_RATIO = 15
+_PACKING_RATIO = 10
 #: With less than this to do, a process does not earn its start.
 _WORK_OF_A_PROCESS = 64 * _MIB
 _SMALLEST_BATCH, _LARGEST_BATCH = 2 * _MIB, 64 * _MIB
@@ -55,6 +55,7 @@ class Workers:
     processes: int = 1
     progress: Callable[[Step], None] = lambda step: None
 
+    @contextmanager
     def map(
         self,
         what: str,
@@ -62,11 +63,11 @@ class Workers:
         items: Sequence[Item],
         files_of: Callable[[Item], Iterable[Path]],
         together: Callable[[Item], object] = id,
-    ) -> Generator[Result, None, None]:
+    ) -> Iterator[Iterator[Result]]:
         """Each item's result, or the first error, in the items' order however they finish.
 
         `function`, the items and the results must pickle. Neighbours that are equal by `together`
-        go to one process. A caller that may stop early closes this, which ends the processes.
+        go to one process. The processes end with the block.
         """
         self.progress(Step(what, 0, len(items)))
         is_shared = self.processes > 1 and len(items) > 1
@@ -74,9 +75,12 @@ class Workers:
         batches = list(_batches(items, work, together)) if work else []
         count = min(self.processes, len(batches), _processes_for(work)) if work else 1
         with closing(_results(function, batches if count > 1 else [items], count)) as results:
-            for done, result in enumerate(results, 1):
-                self.progress(Step(what, done, len(items)))
-                yield result
+            yield self._counting(what, results, len(items))
+
+    def _counting(self, what: str, results: Iterator[Result], total: int) -> Iterator[Result]:
+        for done, result in enumerate(results, 1):
+            self.progress(Step(what, done, total))
+            yield result
 
 
 #: Everything in the calling process, with nobody watching.
@@ -89,7 +93,7 @@ def _work_of(files: Iterable[Path]) -> int:
         work += _WORK_OF_A_FILE
         try:
             size = file.stat().st_size
-            is_packed = size > _MIB and filetype.is_archive(file)
+            is_packed = file.name.endswith(".gz") or (size > _MIB and filetype.is_archive(file))
         except OSError:
             continue  # reading it will say why
         work += size * _PACKING_RATIO if is_packed else size

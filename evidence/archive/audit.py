@@ -106,8 +106,8 @@ class Audit:
     def hash_all(self, names: Iterable[str]) -> None:
         """Ahead of `sha256`, and side by side."""
         paths = [path for name in names if (path := self.files.get(PAYLOAD + name))]
-        hashes = self.workers.map("Checking the files", _sha256, paths, lambda path: [path])
-        self._hashes.update(zip(paths, hashes, strict=True))
+        with self.workers.map("Checking the files", _sha256, paths, lambda one: [one]) as hashes:
+            self._hashes.update(zip(paths, hashes, strict=True))
 
     def expect(self, name: str, sha256: str, what: str) -> bool:
         """`what` completes "It is not …"."""

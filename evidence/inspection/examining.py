@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from evidence.admission.admit import admit
-from evidence.admission.admitted import AdmittedRun
 from evidence.doubts import Doubt, Reason
 from evidence.inspection import planning
 from evidence.inspection.checks import checks_for
@@ -65,10 +64,10 @@ def examine(
     surveys = {node: Survey() for node in nodes}
     blank = planning.plan_of([Hardware("", 0, surveys)], 0, stages, ())
     look = partial(_surveyed, blank, frozenset(nodes))
-    found = workers.map("Looking through the results", look, runs, files_of, first_node)
-    for run, own in zip(runs, found, strict=True):
-        for node, survey in own.items():
-            surveys[node].add(survey, run.description.stage)
+    with workers.map("Looking through the results", look, runs, files_of, first_node) as found:
+        for run, own in zip(runs, found, strict=True):
+            for node, survey in own.items():
+                surveys[node].add(survey, run.description.stage)
     groups = like_hardware(surveys)
     checks = {
         group: [one for one in checks_for(group) if as_peers or not one.needs_peers]
@@ -80,10 +79,11 @@ def examine(
     draft = planning.plan_of(groups, cards, stages, drafted.values())
     measured, counted, doubts = [], {}, {}
     sharing, check = Sharing(), partial(_checked, draft)
-    for one in workers.map("Checking the results", check, runs, files_of, first_node):
-        measured.append(sharing.shared(one.measured))
-        counted |= one.counted
-        doubts[one.measured.run.id] = one.doubts
+    with workers.map("Checking the results", check, runs, files_of, first_node) as checked:
+        for one in checked:
+            measured.append(sharing.shared(one.measured))
+            counted |= one.counted
+            doubts[one.measured.run.id] = one.doubts
     workers.progress(Step("Comparing the servers"))
     chosen = planning.choose(candidates, measured, set(nodes))
     plan = planning.plan_of(groups, cards, stages, (one.requirement for one in chosen))

@@ -1,5 +1,6 @@
 """Reading side by side: the same result, and a clean end whatever happens."""
 
+import inspect
 import json
 import multiprocessing
 import os
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -18,12 +20,13 @@ from acceptance.cli import main
 from acceptance.cli.working import time_left
 from evidence import checking, machine, workers
 from evidence.errors import InvalidDocument
+from evidence.inspection.survey import Survey
 from evidence.workers import Step, Workers
 from tests.evidence.bench import Bench, listing, table
 from tests.evidence.inspecting.supplier import Supplier
 
 MIB = 2**20
-ARCHIVE = next((Path(__file__).parents[1] / "frozen/0.1.0").glob("archive*"))
+ARCHIVE = Path(__file__).parents[1] / "frozen/0.1.0/archive.zip"
 
 
 @pytest.fixture
@@ -33,6 +36,7 @@ def pools(monkeypatch, tmp_path):
     monkeypatch.setattr(workers, "_pool", lambda count: sizes.append(count) or start(count))
     monkeypatch.setattr(workers, "_WORK_OF_A_PROCESS", 1)
     monkeypatch.setattr(workers, "_SMALLEST_BATCH", 1)
+    monkeypatch.setattr(workers, "_LARGEST_BATCH", 1)
     monkeypatch.setattr(workers, "free_memory_bytes", lambda: 2**40)
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
@@ -77,8 +81,9 @@ def die(*arguments):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def mapped(function, items, **options):
-    return Workers(3).map("Reading", function, items, lambda item: [Path(__file__)], **options)
+def mapped(function, items):
+    with Workers(3).map("Reading", function, items, lambda item: [Path(__file__)]) as results:
+        yield from results
 
 
 def test_results_keep_their_order_however_they_finish(pools, tmp_path):
@@ -96,8 +101,8 @@ def test_the_error_is_the_first_that_one_process_would_meet(pools, tmp_path):
     assert raised.value.problems == ("1 is wrong", "and so on")
 
 
-def test_a_nodes_runs_go_to_one_process(pools):
-    batches = workers._batches("aabccc", [1] * 6, together=str)
+def test_a_nodes_runs_go_to_one_process():
+    batches = workers._batches("aabccc", [5 * MIB] * 6, together=str)
 
     assert list(batches) == ["aa", "b", "ccc"]
 
@@ -128,6 +133,12 @@ def test_inspect_prints_the_same_bytes(pools, tmp_path, capsys):
     assert alone[0] == 1
     assert printed(capsys, "inspect", supplier.sent, "--json", "--jobs", 2) == alone
     assert pools == [2, 2, 2]
+
+
+def test_no_part_of_a_runs_survey_is_lost_in_joining_it():
+    joining = inspect.getsource(Survey.add)
+
+    assert [one.name for one in fields(Survey) if f"later.{one.name}" not in joining] == []
 
 
 def test_verify_prints_the_same_bytes(pools, capsys):
@@ -165,12 +176,12 @@ def test_so_does_any_where_no_pool_can_be_made(pools, monkeypatch):
     assert set(mapped(process_of, [1, 2, 3])) == {os.getpid()}
 
 
-@pytest.mark.parametrize(("free_mib", "most"), [(1000, 0), (4000, 1), (16_000, 6)])
+@pytest.mark.parametrize(("free_mib", "most"), [(1000, 0), (4000, 1), (16_000, 5)])
 def test_long_soaks_are_read_only_as_many_at_once_as_fit(tmp_path, monkeypatch, free_mib, most):
     monkeypatch.setattr(workers, "free_memory_bytes", lambda: free_mib * MIB)
     with (soak := tmp_path / "telemetry").open("wb") as file:
         file.write(b"\x1f\x8b\x08")
-        file.truncate(24 * MIB)  # 72 hours of 8 cards, which take 600 MiB to read
+        file.truncate(39 * MIB)  # 72 hours of 8 cards, which take 600 MiB to read
 
     assert workers._processes_for([workers._work_of([soak])] * 64) == most
 
@@ -200,7 +211,8 @@ def sleep(item):
     os.write(1, b"started\\n")
     time.sleep(600)
 try:
-    list(workers.Workers(2).map("", sleep, range(9), lambda item: [pathlib.Path()]))
+    with workers.Workers(2).map("", sleep, range(9), lambda item: [pathlib.Path()]) as results:
+        list(results)
 except KeyboardInterrupt:
     sys.exit(130)
 """

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -87,7 +86,7 @@ def _read(
     stored = [file.stored for file in distinct.values() if file.stored]
     read = partial(read_content, allowance=copy(unpacking.allowance))
     contents: dict[str, Content] = {}
-    with closing(workers.map("Reading the files", read, stored, lambda file: [file])) as results:
+    with workers.map("Reading the files", read, stored, lambda file: [file]) as results:
         for file, parsed in zip(distinct.values(), results, strict=True):
             try:
                 unpacking.allowance.charge(parsed.drawn)
