@@ -77,7 +77,8 @@ def examine(
     drafted = {one.requirement["id"]: one.requirement for one in candidates}
     cards = planning.cards_per_node(groups, drafted.values())
     draft = planning.plan_of(groups, cards, stages, drafted.values())
-    measured, counted, doubts = [], {}, {}
+    measured, doubts = [], {}
+    counted: dict[tuple[str, str], list[Counted]] = {}
     sharing, check = Sharing(), partial(_checked, draft)
     with workers.map("Checking the results", check, runs, files_of, first_node) as checked:
         for one in checked:

@@ -19,6 +19,7 @@ import evidence
 from acceptance.cli import main
 from acceptance.cli.working import time_left
 from evidence import checking, machine, workers
+from evidence.archive import audit
 from evidence.errors import InvalidDocument
 from evidence.inspection.survey import Survey
 from evidence.workers import Step, Workers
@@ -26,6 +27,7 @@ from tests.evidence.bench import Bench, listing, table
 from tests.evidence.inspecting.supplier import Supplier
 
 MIB = 2**20
+#: It has one run, so only its hashing is shared out.
 ARCHIVE = Path(__file__).parents[1] / "frozen/0.1.0/archive.zip"
 
 
@@ -146,12 +148,13 @@ def test_verify_prints_the_same_bytes(pools, capsys):
 
     assert '"intact": true' in alone[1]
     assert printed(capsys, "verify", ARCHIVE, "--json", "--jobs", 2) == alone
-    assert pools == [2, 2]
+    assert pools == [2]
 
 
 @pytest.mark.parametrize("command", ["check", "verify"])
 def test_a_killed_process_gives_an_error_and_no_verdict(pools, order, capsys, monkeypatch, command):
     monkeypatch.setattr(checking, "admit", die)
+    monkeypatch.setattr(audit, "_sha256", die)
     arguments = order if command == "check" else ["verify", ARCHIVE]
 
     status, out, error = printed(capsys, *arguments, "--jobs", 2)
