@@ -19,6 +19,7 @@ from acceptance.signing.models import Receipt
 from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint, plans
 from acceptance.trials.services.comments import comment
+from evidence import workers
 from evidence.archive import layout, verdicts
 from evidence.judging.judge import judge as evidence_judge
 from evidence.signoff.seal import SealKey
@@ -303,3 +304,14 @@ def test_a_later_check_carries_its_baseline(signed, tmp_path):
     assert evidence.verify(bag).derived_verdict == "pass"
     replace(bag / "data", "baseline/runs/*/rates.csv", b"110", b"11")
     assert "is not the file of run r2 that was signed" in problems(bag)
+
+
+def test_verifying_side_by_side_finds_the_same(signed, tmp_path, monkeypatch):
+    bag = unpacked(signed.archive(tmp_path / "archive.zip"))
+    replace(bag / "data", "runs/*/rates.csv", b"110", b"10")
+    alone = evidence.verify(bag)
+    monkeypatch.setattr(workers, "_WORK_OF_A_PROCESS", 1)
+    monkeypatch.setattr(workers, "_LARGEST_BATCH", 1)
+
+    assert "verdict" in {problem.check for problem in alone.problems}
+    assert evidence.verify(bag, workers=workers.Workers(2)) == alone
