@@ -86,6 +86,3 @@ def node_links(names: str | Sequence[str], trial: Any, most: int = 8) -> str:
             address = reverse("node", args=[trial.id, node])
             links[place] = format_html('<a href="{}">{}</a>', address, name)
     return SafeString(name_some(links, most))
-
-
-register.simple_block_tag(blank_slate, name="empty_state")

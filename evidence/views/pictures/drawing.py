@@ -113,10 +113,15 @@ class Plot:
     def name_line(self, across: float, value: float, words: str) -> None:
         """Rings a point of a line and names it, for a copy that has lost the colours."""
         x, y = self.x(across), self.y(value)
-        side, offset = ("end", -6) if across > 0.8 else ("start", 6)
+        width, baseline = 7 * len(words) + 4, max(y - 6, 10)
+        left = x - width - 4 if across > 0.8 else x + 4
         self.parts += [
+            (
+                f'<rect x="{left:.1f}" y="{baseline - 10:.1f}" width="{width}" height="13" rx="2" '
+                'fill="#fff" fill-opacity=".85"/>'
+            ),
             f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3" fill="none" stroke="#111"/>',
-            text(x + offset, max(y - 5, 8), words, side, 'fill="#111" font-weight="bold"'),
+            text(left + width / 2, baseline, words, more='fill="#111" font-weight="bold"'),
         ]
 
     def shade(self, start: float, end: float) -> None:

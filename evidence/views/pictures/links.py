@@ -245,7 +245,7 @@ def _bus_bandwidth(plan: Plan, study: Study) -> Picture:
             plot.path(f"M{plot.at(across(size), rate)}m-10 0h20", "#111", 2.5)
         else:
             plot.bound(rate)
-    labels = [", ".join(curve.labels.values()) for curve in study.curves]
+    labels = [", ".join(curve.labels.values()).replace("_", " ") for curve in study.curves]
     numbered = "; ".join(f"({number}) {words}" for number, words in enumerate(labels, 1))
     names = numbered if len(labels) > 1 else labels[0]
     caption = f"Run {study.run}: {names}." + " Thick bars are the agreed thresholds." * bool(bounds)
