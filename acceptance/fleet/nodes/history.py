@@ -9,7 +9,8 @@ from django.db.models import Q
 
 from acceptance.fleet.models import Maintenance
 from acceptance.fleet.nodes.problems import Examined
-from acceptance.review.models import Finding
+from acceptance.review.models import Decision, Finding
+from acceptance.signing.models import Proposal
 from acceptance.trials.models import Trial
 from acceptance.trials.node_verdicts import Basis
 from evidence.judging.evaluation import Evaluation, RunResult, UncountedFault
@@ -79,6 +80,14 @@ def history_of(trial: Trial, examined: Examined) -> History:
         findings=[one for one in own if one.trial_id in present][:_MOST_FINDINGS],
         in_earlier_rounds=earlier,
     )
+
+
+def decision_on(trial: Trial, node: str) -> Decision | None:
+    """The latest that both parties signed and that covers the node."""
+    signed = trial.decisions.filter(proposal__state=Proposal.State.AGREED)
+    signed = signed.select_related("proposal", "evaluation")
+    signed = signed.defer(*(f"evaluation__{name}" for name in ("evidence", "record", "outcome")))
+    return next((one for one in signed.reverse() if node in one.outcomes), None)
 
 
 def _runs(basis: Basis, result: Evaluation, examined: Examined) -> Iterator[PastRun]:

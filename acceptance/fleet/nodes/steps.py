@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from acceptance.common.tags import raw_line_url
 from acceptance.fleet.nodes.problems import Examined, Lack
+from acceptance.review.models import Decision
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Trial
 from acceptance.trials.services.joint import proposals_of
@@ -27,8 +28,11 @@ class Step:
     needed_for: Sequence[str] = ()
 
 
-def steps_for(trial: Trial, examined: Examined) -> list[Step]:
-    """The first is the one to take now."""
+def steps_for(trial: Trial, examined: Examined, decision: Decision | None) -> list[Step]:
+    """The first is the one to take now. A node that was accepted as it stands needs none."""
+    is_current = decision and decision.evaluation_id == trial.evaluation_id
+    if decision and is_current and decision.outcomes[examined.node].accepts:
+        return []
     lacks = (replace(_for_a_lack(examined, one), needed_for=one.titles) for one in examined.lacks)
     return [*_of_failures(trial, examined), *lacks]
 

@@ -4,7 +4,7 @@ from django.http import Http404, HttpResponse
 
 from acceptance.common.views import page_of
 from acceptance.fleet.devices import device_history
-from acceptance.fleet.nodes.history import history_of
+from acceptance.fleet.nodes.history import decision_on, history_of
 from acceptance.fleet.nodes.listing import lines_of, place_of
 from acceptance.fleet.nodes.problems import Examined
 from acceptance.fleet.nodes.shares import outline_of
@@ -54,6 +54,7 @@ def node(visit: Visit, name: str) -> HttpResponse:
         key=lambda pair: (len(pair[1].slots), len(pair[1].planned)),
         default=(None, None),
     )
+    decision = decision_on(trial, node)
     marked = query.get("requirement")
     return visit.render(
         "nodes/node.html",
@@ -63,7 +64,9 @@ def node(visit: Visit, name: str) -> HttpResponse:
         verdict=examined.verdict,
         examined=examined,
         marked=next((one for one in examined.checks if one.row.requirement.id == marked), None),
-        steps=steps_for(trial, examined),
+        steps=steps_for(trial, examined, decision),
+        decision=decision,
+        exceptions=decision.exceptions if decision else {},
         history=history_of(trial, examined),
         rounds=[one for one in bases if one.round],
         basis=basis,

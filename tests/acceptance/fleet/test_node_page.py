@@ -2,7 +2,9 @@
 
 import html
 import re
+from datetime import timedelta
 
+from acceptance.review.services.conditions import Stipulation
 from acceptance.trials.services import joint
 from tests.acceptance.parties import AGREE, PLAN, browser_of, rates
 from tests.evidence.bench import table, uuid
@@ -86,6 +88,19 @@ def test_after_a_repair_the_failure_stays_and_the_old_serial_is_not_blamed(agree
     agreed.run(rates(110, 30))
     [(part, _)] = read(agreed, "gpu-01")[0].context["examined"].parts
     assert (part.name, part.serial, part.uuid) == ("Card 1", "", "")
+
+
+def test_a_failure_that_was_accepted_shows_its_exception_and_asks_for_no_repair(agreed):
+    agreed.run(rates(110, 20))
+    deadline = (agreed.time + timedelta(days=30)).date()
+    exception = Stipulation("Card 1 goes back.", "supplier", deadline, "C-1", requirement="C-1")
+    agreed.decide("accepted_with_comments", conditions=[exception])
+
+    answer, text = read(agreed, "gpu-01")
+
+    assert "gpu-01 failed the requirement. Signed by both parties for this node: Accepted" in text
+    assert "Exception: Card 1 goes back." in text
+    assert answer.context["steps"] == []
 
 
 def test_a_shared_failure_says_how_far_it_points_at_the_node(parties):
