@@ -166,7 +166,7 @@ class CertificatePage:
         return {
             **terms,
             "later_nodes": nodes,
-            "later_names": self._names(nodes),
+            "later_names": self._names(nodes, at_most=ROOMS[0].characters),
             "untested": to_come,
             "untested_names": self._names(to_come),
         }
@@ -175,9 +175,9 @@ class CertificatePage:
     def with_exceptions(self) -> Names:
         return self._names(self.outcomes.with_exceptions if self.outcomes else [])
 
-    def _names(self, nodes: Sequence[str]) -> Names:
+    def _names(self, nodes: Sequence[str], at_most: int = ON_SCREEN.characters) -> Names:
         lengths = accumulate(len(node) + 2 for node in nodes)
-        most = sum(length <= self.room.characters for length in lengths)
+        most = sum(length <= min(self.room.characters, at_most) for length in lengths)
         return Names(name_some(nodes, most) if most else "", most < len(nodes))
 
     @cached_property

@@ -15,7 +15,7 @@ from evidence.hosts import expand_hosts, name_some
 from evidence.judging.evaluation import Verdict
 
 _MEANINGS = {
-    Outcome.ACCEPTED: "The customer takes the servers as they are. It needs a passing verdict.",
+    Outcome.ACCEPTED: "The customer takes them as they are. Only for servers that passed.",
     Outcome.ACCEPTED_WITH_COMMENTS: "The customer takes them, and something is still to be done.",
     Outcome.REPEAT_AFTER_REPAIR: "Not taken yet. The supplier repairs them, and tests them again.",
     Outcome.REJECTED: "The customer does not take them.",

@@ -24,8 +24,14 @@ def in_a_sentence(standings: Sequence[Standing]) -> tuple[str, str]:
     one = min(undecided, key=lambda own: own.result.verdict is not Verdict.FAIL)
     result = one.result
     name = f"Tranche {result.number} of {result.of}, “{one.name}”"
+    alike = sum(own is result.verdict for own in result.nodes.values())
+    servers = f"{alike:,} of its {len(result.nodes):,} servers"
     if result.verdict.passes:
         sentence = f"{name}, is ready to sign."
+    elif result.delivered and alike and result.verdict is Verdict.FAIL:
+        sentence = f"{name}: {servers} failed."
+    elif result.delivered and alike:
+        sentence = f"{name}: more evidence is needed for {servers}."
     else:
         sentence = f"{name}: {result.sentence[0].lower()}{result.sentence[1:]}"
     if any(own.signed for own in standings):

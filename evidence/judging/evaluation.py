@@ -301,7 +301,7 @@ class TrancheResult(_Result):
             return f"No requirement could be judged on {_count(len(unjudged), 'node')}."
         if not self.to_come:
             return _sentence(asked)
-        return f"{_sentence(asked)} Tests of the whole cluster are still to come."
+        return f"{_sentence(asked)} Some tests wait for a later tranche."
 
 
 class Evaluation(_Result):

@@ -17,7 +17,7 @@ from acceptance.review.services import conditions, decisions, reports
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.situation import situation_of
 from acceptance.review.tranches import is_decided, standings_of
-from acceptance.trials.services import tranches
+from acceptance.trials.services import joint, tranches
 from evidence.archive.audit import Audit
 from evidence.archive.tranches import part_decided
 from evidence.errors import BrokenProof
@@ -168,6 +168,26 @@ def test_a_failed_server_moves_to_a_later_tranche_with_its_failure(parties, blan
     assert not first.has_moved_on
     assert (second.result.nodes["n2"], situation(parties).tone) == ("fail", "fail")
     assert parties.trial.findings.get().resolved_at is None
+
+
+def test_a_tranche_is_decided_again_after_its_repair(parties, blank_reports):
+    parties.agree(plan())
+    load(parties, "n1")
+    load(parties, "n2", 50)
+    parties.decide("repeat_after_repair", tranche="Rack A")
+    load(parties, "n3")
+    deliver(parties)
+    assert situation(parties).standings[0].settled
+
+    at = parties.time
+    for actor in (parties.supplier, parties.customer):
+        with parties.later():
+            joint.record_repair(actor, node="n2", at=at, stages=["load"], what="A new card")
+    load(parties, "n2")
+
+    assert situation(parties).steps[0].what == "proposes the decision on “Rack A”"
+    parties.decide(tranche="Rack A")
+    assert "2 of 4 servers accepted" in situation(parties).sentence
 
 
 def test_an_order_that_is_cut_short_still_owes_its_whole_cluster(parties, blank_reports):
