@@ -33,18 +33,25 @@ document.addEventListener("click", (event) => {
   if ("discards" in link.dataset) isLeaving = true;
   if (isLeaving || link.getAttribute("href").startsWith("#") || !unsavedFields().length) return;
   event.preventDefault();
+  // A download would leave this page standing with what it showed before the save.
+  const isADownload = "downloads" in link.dataset;
+  if (isADownload) sessionStorage.setItem("download", link.id);
   const button = Object.assign(document.createElement("button"), {
     hidden: true,
     name: "next",
-    value: link.pathname + link.search + link.hash,
+    value: isADownload ? "" : link.pathname + link.search + link.hash,
   });
   draft.requestSubmit(draft.appendChild(button));
 });
 
 draft.addEventListener("submit", () => (isLeaving = true));
-// After a download the page is still there, and may be changed again.
+// The Back button may bring the page back as it was left.
 draft.addEventListener("input", () => (isLeaving = false));
 addEventListener("beforeunload", (event) => {
   if (!isLeaving && unsavedFields().length) event.preventDefault();
 });
 addEventListener("pageshow", markUnsaved);
+
+const awaitedDownload = document.getElementById(sessionStorage.getItem("download"));
+sessionStorage.removeItem("download");
+if (awaitedDownload && !unsavedFields().length) addEventListener("load", () => awaitedDownload.click());

@@ -149,7 +149,9 @@ def metric_title(metric: str) -> str:
 def metric_meaning(metric: str) -> str:
     """Without what only tells an engineer which labels it has."""
     meaning = re.sub(r", by `.*|; [^;]*`.*", "", metric_named(metric).meaning)
-    meaning = capital(meaning.replace("`", "").replace("_", " "))
+    meaning = meaning.replace("`", "").replace("_", " ")
+    meaning = re.sub(r"\b(src|dst)\b(?! port)", lambda end: f"the {label_name(end[0])}", meaning)
+    meaning = capital(re.sub(r"\b(src|dst) port", "a port", meaning))
     return "" if meaning.lower() == metric_title(metric).lower() else meaning
 
 

@@ -53,6 +53,8 @@ def test_from_a_starter_to_an_agreed_matrix_without_yaml(chromium, tmp_path):
         customer.follow("Choose who signs")
         customer.follow("Cancel")
         customer.sees("ready to be signed")
+        customer.fill({"C-3 At least": "96,5"})
+        assert "96.5 %" in customer.download("CSV", tmp_path / "matrix.csv").read_text()
         customer.press("Save as a new version")
 
         for person in (customer, supplier):
