@@ -14,6 +14,7 @@ from acceptance.common.blobs import CorruptBlob
 from acceptance.review.models import Decision, Outcome
 from acceptance.review.services.certificates import letterheads, outcomes_of, still_open
 from acceptance.signing.models import Proposal, Statement
+from acceptance.trials.matrix import matrix
 from acceptance.trials.models import Evaluation, Side
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation as Result
@@ -186,7 +187,13 @@ class CertificatePage:
         if self.decision is None:
             return list(self.earlier_conditions)
         numbered = enumerate(self.decision.proposal.content["conditions"], 1)
-        own = [{**terms, "name": f"{self.decision.number}.{n}"} for n, terms in numbered]
+        rows = matrix(self.evaluation.plan_version.plan)
+        titles = {row.requirement.id: f"{row.requirement.id} {row.title}" for row in rows}
+        own = [
+            {**terms, "name": f"{self.decision.number}.{number}"}
+            | {"requirement": titles.get(terms["requirement"])}
+            for number, terms in numbered
+        ]
         return [*sorted(own, key=lambda one: not one["requirement"]), *self.earlier_conditions]
 
     @cached_property
