@@ -3,7 +3,7 @@
 import base64
 import io
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
@@ -42,7 +42,7 @@ def _decoded(content: bytes) -> Image.Image:
         picture = picture.convert("RGBA")
     except Image.DecompressionBombError:
         raise Refused(too_large) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise Refused(
             "This is not a PNG, JPEG, WebP or GIF picture. If your logo is an SVG or a PDF, "
             "export it as a PNG."
