@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from acceptance.cli.options import add_jobs_option
 
 if TYPE_CHECKING:
-    from evidence.judging.evaluation import Evaluation
+    from pydantic import BaseModel
 
 EXIT_STATUS = {"pass": 0, "warn": 0, "fail": 1, "insufficient": 3}
+_LONG_LISTS = ("requirements", "runs", "values", "failed")
 
 
 def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
@@ -50,22 +51,27 @@ def run(options: argparse.Namespace) -> int:
             write_page(options.html, plan, options.runs, evaluation, options.baseline, workers)
     if options.json:
         sys.stdout.writelines(_json_pieces(evaluation))
+        print()
     else:
         print_evaluation(plan, evaluation)
     return EXIT_STATUS[evaluation.verdict]
 
 
-def _json_pieces(evaluation: "Evaluation") -> Iterator[str]:
-    """`as_json` on one line. Made whole, a large order's would take more memory than judging it."""
-    long = {"requirements": evaluation.requirements, "runs": evaluation.runs}
-    rest = evaluation.model_copy(update=dict.fromkeys(long, ())).as_json()
+def _json_pieces(result: "BaseModel") -> Iterator[str]:
+    """Its JSON on one line. Made whole, a large order's would take more memory than judging it."""
+    long = {key: parts for key, parts in result if key in _LONG_LISTS}
+    rest = result.model_copy(update=dict.fromkeys(long, ())).model_dump(mode="json")
     for number, (key, value) in enumerate(rest.items()):
         yield f"{', ' if number else '{'}{json.dumps(key)}: "
         if key not in long:
             yield json.dumps(value)
             continue
         yield "["
-        for at, one in enumerate(long[key]):
-            yield f"{', ' if at else ''}{json.dumps(one.model_dump(mode='json'))}"
+        for at, part in enumerate(long[key]):
+            yield ", " if at else ""
+            if key == "requirements":
+                yield from _json_pieces(part)
+            else:
+                yield json.dumps(part.model_dump(mode="json"))
         yield "]"
-    yield "}\n"
+    yield "}"

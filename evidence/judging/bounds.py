@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -260,4 +260,15 @@ class Comparison:
             "event_cards": figures.event_cards[row],
             "runs": (run,),
         }
-        return Row(**(known | fields))
+        return _lean(Row(**(known | fields)))
+
+
+def _lean(row: Row) -> Row:
+    """Two thirds of a row is pydantic's set of its fields' names. Frozen rows can share that."""
+    object.__setattr__(row, "__pydantic_fields_set__", _names(frozenset(row.model_fields_set)))
+    return row
+
+
+@cache
+def _names(names: frozenset[str]) -> set[str]:
+    return set(names)
