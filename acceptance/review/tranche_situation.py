@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from acceptance.accounts.models import Role
 from acceptance.review.steps import Step, after_decision, to_sign_decision
-from acceptance.review.tranches import Standing
+from acceptance.review.tranches import Standing, awaited_by_the_last
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict, worst
 
@@ -58,7 +58,9 @@ def tranche_steps(standings: Sequence[Standing]) -> Iterator[Step]:
             yield from to_sign_decision(one.proposed)
         elif one.settled:
             yield from after_decision(one.trial, set(one.outcomes.values()), f" on “{one.name}”")
-        elif one.result.delivered and not one.trial.is_evaluating:
+        elif one.result.delivered and not (
+            one.trial.is_evaluating or awaited_by_the_last(standings, one.name)
+        ):
             yield from _proposal_steps(one)
 
 

@@ -1,7 +1,7 @@
 """Where each tranche of an order stands."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
@@ -146,6 +146,13 @@ def standings_of(trial: Trial) -> list[Standing]:
         )
         for one in tranches
     ]
+
+
+def awaited_by_the_last(standings: Sequence[Standing], name: str) -> list[str]:
+    """The last one's certificate closes the order, so it waits until the others have theirs."""
+    if not standings or standings[-1].name != name:
+        return []
+    return [f"“{one.name}”" for one in standings[:-1] if not one.signed or one.is_outgrown]
 
 
 def is_decided(trial: Trial) -> bool:

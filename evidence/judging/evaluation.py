@@ -405,7 +405,7 @@ class Evaluation(_Result):
 
 
 def _sentence(results: Sequence[RequirementResult]) -> str:
-    verdicts = [one.verdict for one in results if one.verdict is not Verdict.INFO]
+    verdicts: list[Verdict] = [one.verdict for one in results if one.verdict is not Verdict.INFO]
     total = len(verdicts)
     failed, lacking, warned = map(
         verdicts.count, (Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN)

@@ -16,7 +16,7 @@ from acceptance.review.services import certificates, conditions, positions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.services.findings import update_findings
 from acceptance.review.services.packing_lists import serials_document
-from acceptance.review.tranches import accepted_baseline
+from acceptance.review.tranches import accepted_baseline, awaited_by_the_last, standings_of
 from acceptance.signing import services as signing
 from acceptance.signing.models import Statement
 from acceptance.trials import models
@@ -121,6 +121,8 @@ def part_to_decide(evaluation: models.Evaluation, tranche: str) -> models.Evalua
         raise Refused("Choose one of the agreed plan's tranches. Each gets its own decision.")
     if not tranches[tranche].delivered:
         raise Refused(f"“{tranche}” is not delivered yet. Mark it as delivered first.")
+    if undecided := awaited_by_the_last(standings_of(evaluation.trial), tranche):
+        raise Refused(f"The last tranche closes the order. Decide {name_some(undecided)} first.")
     return evaluation.of_tranche(tranche)
 
 

@@ -174,9 +174,11 @@ def test_a_tranche_is_decided_again_after_its_repair(parties, blank_reports):
     parties.agree(plan())
     load(parties, "n1")
     load(parties, "n2", 50)
+    deliver(parties)
+    with pytest.raises(Refused, match="Decide “Rack A” first"):
+        parties.propose_decision("rejected", tranche="Rack B")
     parties.decide("repeat_after_repair", tranche="Rack A")
     load(parties, "n3")
-    deliver(parties)
     assert situation(parties).standings[0].settled
 
     at = parties.time
