@@ -157,13 +157,19 @@ class CertificatePage:
                 yield outcome.label, len(nodes), self._names(nodes)
 
     @cached_property
+    def _titles(self) -> dict[str, str]:
+        rows = matrix(self.evaluation.plan_version.plan)
+        return {row.requirement.id: f"{row.requirement.id} {row.title}" for row in rows}
+
+    @cached_property
     def tranche(self) -> dict[str, Any] | None:
         terms = self.decision.proposal.content.get("tranche") if self.decision else None
         if not terms:
             return None
         later = self.evaluation.plan_version.plan.tranches[terms["number"] :]
         nodes = [node for one in later for node in one.nodes.names]
-        to_come = list(dict.fromkeys(name for ids in terms["to_come"].values() for name in ids))
+        waiting = {name for ids in terms["to_come"].values() for name in ids}
+        to_come = [title for name, title in self._titles.items() if name in waiting]
         return {
             **terms,
             "later_nodes": nodes,
@@ -187,11 +193,9 @@ class CertificatePage:
         if self.decision is None:
             return list(self.earlier_conditions)
         numbered = enumerate(self.decision.proposal.content["conditions"], 1)
-        rows = matrix(self.evaluation.plan_version.plan)
-        titles = {row.requirement.id: f"{row.requirement.id} {row.title}" for row in rows}
         own = [
             {**terms, "name": f"{self.decision.number}.{number}"}
-            | {"requirement": titles.get(terms["requirement"])}
+            | {"requirement": self._titles.get(terms["requirement"])}
             for number, terms in numbered
         ]
         return [*sorted(own, key=lambda one: not one["requirement"]), *self.earlier_conditions]
