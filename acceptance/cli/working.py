@@ -11,7 +11,6 @@ from evidence.machine import usable_cores
 from evidence.workers import Step, Workers
 
 _REDRAW_SECONDS = 0.1
-#: The first results come in a burst, and say little of the pace.
 _SECONDS_BEFORE_AN_ESTIMATE = 3
 
 
@@ -43,9 +42,10 @@ def _progress_line() -> Iterator[Callable[[Step], None]]:
     def show(step: Step) -> None:
         nonlocal what, started, drawn
         now = time.monotonic()
-        if step.what != what or not step.done:
+        is_new = step.what != what or not step.done
+        if is_new or step.done == 1:
             what, started = step.what, now
-        elif now - drawn < _REDRAW_SECONDS:
+        if not is_new and now - drawn < _REDRAW_SECONDS:
             return
         line, drawn = Table.grid(padding=(0, 2)), now
         bar = [ProgressBar(step.total, step.done, width=20)] if step.total else []
@@ -58,8 +58,9 @@ def _progress_line() -> Iterator[Callable[[Step], None]]:
         yield show
 
 
-def time_left(step: Step, seconds_so_far: float) -> str:
-    if not 0 < step.done < step.total or seconds_so_far < _SECONDS_BEFORE_AN_ESTIMATE:
+def time_left(step: Step, seconds_since_first: float) -> str:
+    """Results come in bursts, so the wait for the first says little of the pace."""
+    if not 1 < step.done < step.total or seconds_since_first < _SECONDS_BEFORE_AN_ESTIMATE:
         return ""
-    seconds = math.ceil(seconds_so_far * (step.total - step.done) / step.done)
+    seconds = math.ceil(seconds_since_first * (step.total - step.done) / (step.done - 1))
     return f"about {seconds} s left" if seconds < 90 else f"about {round(seconds / 60)} min left"

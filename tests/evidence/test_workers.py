@@ -259,7 +259,7 @@ def test_a_terminal_is_shown_the_progress_on_standard_error(order, capsys, monke
 
 @pytest.mark.parametrize(
     ("done", "seconds", "words"),
-    [(0, 9, ""), (10, 1, ""), (50, 20, "about 20 s left"), (10, 60, "about 9 min left")],
+    [(1, 9, ""), (10, 1, ""), (51, 20, "about 20 s left"), (11, 60, "about 9 min left")],
 )
 def test_the_time_left_follows_from_the_pace(done, seconds, words):
     assert time_left(Step("Reading", done, 100), seconds) == words
