@@ -5,8 +5,9 @@ from typing import Any
 
 from django import template
 from django.template.defaulttags import CsrfTokenNode
+from django.templatetags.static import static
 from django.urls import reverse
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from evidence.hosts import name_some
@@ -22,6 +23,18 @@ SYMBOLS = {
     "awaited": "○",
     "neutral": "",
 }
+
+#: What every page shares, in order. A page's own rules are in a sheet of its own.
+STYLESHEETS = [
+    f"style/{name}.css"
+    for name in ("colours", "page", "navigation", "status", "tables", "forms", "evidence", "print")
+]
+
+
+@register.simple_tag
+def stylesheets() -> str:
+    addresses = ([static(name)] for name in STYLESHEETS)
+    return format_html_join("", '<link rel="stylesheet" href="{}">', addresses)
 
 
 def _shape(symbol: str) -> str:
