@@ -8,7 +8,13 @@ from acceptance.trials.models import Evaluation
 from evidence.judging.evaluation import RequirementResult, Verdict
 
 
-def met_by_retest(evaluation: Evaluation, *, so_far: bool = False) -> dict[str, Condition]:
+def met_by_retest(evaluation: Evaluation) -> dict[str, Condition]:
+    """An exception that closed on another rule is settled, but its requirement was never met."""
+    closed = closed_exceptions(evaluation)
+    return {name: one for name, one in closed.items() if one.retests_its_requirement}
+
+
+def closed_exceptions(evaluation: Evaluation, *, so_far: bool = False) -> dict[str, Condition]:
     """By requirement. One that has gone wrong in any new way since the decision is left out.
 
     With `so_far`, a failure counts as met although other tranches have yet to show their evidence.

@@ -220,6 +220,18 @@ class Condition(models.Model):
         return Plan.model_validate(self.terms["plan"])
 
     @property
+    def retests_its_requirement(self) -> bool:
+        """Otherwise the parties chose another rule, which may ask less."""
+        if not self.needs_retest:
+            return False
+        agreed = self.decision.evaluation.plan_version.plan.requirements
+        excepted = (one for one in agreed if one.id == self.terms["requirement"])
+        rule = self.plan.requirements[0].as_json()
+        return any(
+            {**one.as_json(), "artifact": None} == {**rule, "artifact": None} for one in excepted
+        )
+
+    @property
     def retest(self) -> results.Evaluation | None:
         return results.Evaluation.model_validate_json(self.outcome) if self.outcome else None
 

@@ -1,5 +1,6 @@
 """A person's trials: searched, filtered, and what in them waits for that person."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
@@ -23,7 +24,7 @@ _LATELY_ACTIVE = 40
 _DECIDED = Q(id__in=Decision.objects.filter(proposal__state=Proposal.State.AGREED).values("trial"))
 _PHASES = {
     "plan": ("Plan not agreed", Q(plan=None)),
-    "testing": ("Being tested", Q(plan__isnull=False, is_scheduled=False) & ~_DECIDED),
+    "testing": ("No decision yet", Q(plan__isnull=False, is_scheduled=False) & ~_DECIDED),
     "decided": ("Has a signed decision", _DECIDED),
     "scheduled": ("Checked on a schedule", Q(is_scheduled=True)),
 }
@@ -36,8 +37,9 @@ _VERDICTS = {
 
 def own_trials(user: User) -> QuerySet[Trial]:
     """The most recently active first."""
-    latest = Event.objects.filter(chain=OuterRef("id")).order_by("-sequence").values("at")[:1]
-    return visible_trials(user).annotate(active_at=Subquery(latest)).order_by("-active_at", "id")
+    latest = Event.objects.filter(chain=OuterRef("id")).order_by("-sequence")[:1]
+    trials = visible_trials(user).annotate(active_at=Subquery(latest.values("at")))
+    return trials.order_by("-active_at", "-created_at", "id")
 
 
 def archived_by(user: User) -> Q:
@@ -77,7 +79,10 @@ class TrialFilter(forms.Form):
 
 
 def _names_of(trial: Trial) -> str:
-    return " ".join([trial.title, *map(str, trial.parties.all())]).casefold()
+    names = [trial.title, *map(str, trial.parties.all())]
+    terms = json.loads(trial.plan.document).get("certificate", {}) if trial.plan else {}
+    names += (terms.get(key, "") for key in ("order_number", "contract_number"))
+    return " ".join(names).casefold()
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from django import forms
 from django.core import signing
+from django.http import QueryDict
 
 from acceptance.accounts.actors import Actor
 from acceptance.common import blobs
@@ -75,7 +76,7 @@ class FilesForm(forms.Form):
 
     def _take_transferred(self) -> None:
         """Each is a receipt, a space and the file's path."""
-        for entry in self.data.getlist("transferred") if "transferred" in self.data else ():
+        for entry in self.data.getlist("transferred") if isinstance(self.data, QueryDict) else ():
             receipt, _, path = entry.partition(" ")
             try:
                 salt = receipt_salt(self._person)

@@ -10,7 +10,7 @@ from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
-from acceptance.review.exceptions import met_by_retest
+from acceptance.review.exceptions import closed_exceptions
 from acceptance.review.models import Finding
 from acceptance.review.particulars import Particular, merged, not_moved, particulars
 from acceptance.review.services.contradicted_repairs import follow_repairs
@@ -41,7 +41,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
     }
     failing = {row.run or "" for one in evaluation.result.requirements for row in one.failed}
     runs = summaries_of(evaluation, failing) if failing else {}
-    progress, met = _Progress(trial, evaluation), met_by_retest(evaluation, so_far=True)
+    progress, met = _Progress(trial, evaluation), closed_exceptions(evaluation, so_far=True)
     refiled = Snapshot.of(evaluation).record.runs(Refiled)
     results = {result.id: result for result in evaluation.result.requirements}
     for row in matrix(evaluation.plan_version.plan, evaluation.result):

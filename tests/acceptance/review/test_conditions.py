@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -207,6 +208,20 @@ def test_a_closed_condition_shows_on_the_first_page_and_closes_its_finding(excep
     assert "failed" not in page.lower()
     assert "Finding 1, closed" in text_of(closure.proposal)
     assert not excepted.trial.findings.filter(resolved_at=None)
+
+
+def test_an_exception_that_closes_on_a_looser_rule_is_not_shown_as_met(agreed):
+    agreed.run(rates(110, 20))
+    looser = {"stage": "load", "metric": "work.rate", "each": "gpu", "at_least": "10 GB/s"}
+    agreed.decide("accepted_with_comments", conditions=[replace(exception(), closure=looser)])
+    agreed.run(rates(110, 21))
+
+    both_sign(agreed, conditions.propose_closure(agreed.supplier, now()))
+    jobs.run_due()
+
+    page = first_page(agreed)
+    assert "Every condition is closed" in page
+    assert not any(one in page for one in ("Met by", "verdict pass"))
 
 
 def test_a_failure_after_the_closure_is_not_covered_by_it(excepted):

@@ -1,11 +1,14 @@
+from datetime import timedelta
+
 import pytest
 
 from acceptance.accounts.actors import as_member
 from acceptance.accounts.models import Role
+from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Side
 from acceptance.trials.services import trials
-from tests.acceptance.parties import browser_of, rates
+from tests.acceptance.parties import PLAN, browser_of, rates
 
 
 def listed(actor, **query):
@@ -22,19 +25,25 @@ def start_another(actor, title):
     return trials.start_trial(member, title, Side.CUSTOMER)
 
 
-def test_trials_are_searched_and_filtered(agreed):
-    agreed.run(rates(120, 80))
+def test_trials_are_searched_and_filtered(parties):
+    parties.agree(PLAN + "certificate: {order_number: PO-4411}")
+    parties.run(rates(120, 80))
     jobs.run_due()
-    start_another(agreed.customer, "Überlingen hall")
+    with clock.set_to(clock.now() + timedelta(minutes=1)):
+        start_another(parties.customer, "Überlingen hall")
 
-    assert listed(agreed.customer) == ["Überlingen hall", "Delivery 1"]
-    assert listed(agreed.customer, q=" HALL überl") == ["Überlingen hall"]
-    assert listed(agreed.customer, q="seller") == ["Delivery 1"]
-    assert listed(agreed.customer, progress="plan") == ["Überlingen hall"]
-    assert listed(agreed.customer, progress="testing", verdict="fail") == ["Delivery 1"]
-    assert listed(agreed.customer, verdict="pass") == []
-    assert listed(agreed.supplier, q="hall") == []
-    assert waiting(agreed.customer, q="nothing") == waiting(agreed.customer) != []
+    assert listed(parties.customer) == ["Überlingen hall", "Delivery 1"]
+    assert listed(parties.customer, q=" HALL überl") == ["Überlingen hall"]
+    assert (
+        listed(parties.customer, q="seller")
+        == listed(parties.supplier, q="po-44")
+        == ["Delivery 1"]
+    )
+    assert listed(parties.customer, progress="plan") == ["Überlingen hall"]
+    assert listed(parties.customer, progress="testing", verdict="fail") == ["Delivery 1"]
+    assert listed(parties.customer, verdict="pass") == []
+    assert listed(parties.supplier, q="hall") == []
+    assert waiting(parties.customer, q="nothing") == waiting(parties.customer) != []
 
 
 def test_archiving_is_one_organisations_own_and_can_be_undone(agreed):
