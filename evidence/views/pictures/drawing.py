@@ -56,6 +56,8 @@ class Plot:
     width: int = 400
     height: int = 170
     parts: list[str] = field(default_factory=list)
+    #: The names of lines, which no later line may cover.
+    on_top: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.low, self.high = max(self.low, -1e100), min(self.high, 1e100)
@@ -115,7 +117,7 @@ class Plot:
         x, y = self.x(across), self.y(value)
         width, baseline = 7 * len(words) + 4, max(y - 6, 10)
         left = x - width - 4 if across > 0.8 else x + 4
-        self.parts += [
+        self.on_top += [
             (
                 f'<rect x="{left:.1f}" y="{baseline - 10:.1f}" width="{width}" height="13" rx="2" '
                 'fill="#fff" fill-opacity=".85"/>'
@@ -149,7 +151,10 @@ class Plot:
 
     def picture(self, title: str, caption: str, more: str = "") -> Picture:
         return Picture(
-            title, caption, svg(title, self.width, self.height, self.parts, more), self.width > 500
+            title,
+            caption,
+            svg(title, self.width, self.height, self.parts + self.on_top, more),
+            self.width > 500,
         )
 
 

@@ -69,7 +69,9 @@ def _lines(
         plot.path("M" + "L".join(plot.at(*point) for point in placed), colour, 1.1)
         plot.dots(placed if len(placed) < 40 else (), colour)
         if names and names[number]:
-            plot.name_line(*placed[len(placed) * (number + 1) // (len(lines) + 1)], names[number])
+            # Where it is least likely to run among the others.
+            farthest = max if number else min
+            plot.name_line(*farthest(placed, key=lambda point: point[1]), names[number])
     for bound in bounds:
         plot.bound(bound)
     few = sorted(set(across))
