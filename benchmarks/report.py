@@ -29,13 +29,13 @@ def measure(nodes: int, folder: Path) -> float:
     from string import Template
 
     import evidence
-    from acceptance.demo import examples, server
+    from acceptance.demo import orders, server
     from acceptance.review.services.reports import issue_report
     from tests.acceptance.parties import Parties
 
     parties = Parties("Simulated delivery")
     parties.time -= timedelta(days=30)
-    source = Template(Path(examples.__file__).with_name("plan.yaml").read_text())
+    source = Template(Path(orders.__file__).with_name("plan.yaml").read_text())
     parties.agree(source.substitute(node=f"'gpu-[01-{nodes:02}]'", due="2030-01-01"))
     for number in range(1, nodes + 1):
         name = f"gpu-{number:02}"
@@ -43,7 +43,7 @@ def measure(nodes: int, folder: Path) -> float:
         for stage in ("inventory", "diagnostics", "load", "links"):
             start = parties.time + timedelta(minutes=1)
             end = start + timedelta(seconds=server.LOAD_SECONDS)
-            files, parties.time = examples.stage_outputs(machine, stage, start), end
+            files, parties.time = orders.stage_outputs(machine, stage, start), end
             parties.run(
                 files, stage=stage, node=name, started=start.isoformat(), ended=end.isoformat()
             )

@@ -1,24 +1,18 @@
-"""Three simulated cloud offers for one plan, and a week of evaluation beside training."""
+"""Two simulated cloud offers for one plan. The one that is cheaper by the hour is slower."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from importlib.resources import files
 
 import numpy as np
 
-from acceptance.accounts import services as accounts
 from acceptance.common import clock
-from acceptance.demo.example import AGREE, Example, Members, password_of
+from acceptance.demo.example import AGREE, Example, Members, plan_text, table
 from acceptance.offers.services import add_offer
-from acceptance.trials.access import actor_in
-from acceptance.trials.evaluation import workload_review
-from acceptance.trials.services import joint, trials, workload
+from acceptance.trials.services import joint, workload
 
 TITLE = "Cloud trial: 8 GPUs for training"
 _FROZEN = {"precision": "bf16", "batch": "512", "sequence": "4096"}
-_SHAPE = {"model_size": "7e9", "sequence": "4096", "batch": "512", "suite_size": "1200"}
 
 
 @dataclass(frozen=True)
@@ -33,17 +27,8 @@ class Cloud:
 
 _CLOUDS = (
     Cloud(10_100, 0.95, "2.90", 150, 310, 4),
-    Cloud(10_080, 0.95, "2.45", 660, 380, 3),
-    Cloud(9_900, 0.81, "1.99", 95, 520, 3),
+    Cloud(9_800, 0.915, "2.75", 660, 380, 3),
 )
-
-
-def _source(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
-
-
-def _table(header: str, rows: Iterable[tuple[object, ...]]) -> str:
-    return "".join(f"{line}\n" for line in (header, *(",".join(map(str, row)) for row in rows)))
 
 
 def _steps(
@@ -54,7 +39,7 @@ def _steps(
         for step in range(count)
         for metric, (value, unit) in usual.items()
     )
-    return _table("metric,value,unit,step", rows)
+    return table("metric,value,unit,step", rows)
 
 
 def _marks(cloud: Cloud, start: datetime, random: np.random.Generator) -> str:
@@ -68,7 +53,7 @@ def _marks(cloud: Cloud, start: datetime, random: np.random.Generator) -> str:
     rows = (
         ("mark.event", name, clock.iso(start + timedelta(seconds=s))) for name, s in events.items()
     )
-    return _table("metric,value,time", rows)
+    return table("metric,value,time", rows)
 
 
 def _try(example: Example, cloud: Cloud, random: np.random.Generator) -> None:
@@ -120,7 +105,7 @@ def _try(example: Example, cloud: Cloud, random: np.random.Generator) -> None:
         ]
         report(
             "serving",
-            {"sweep.csv": _table("metric,value,unit,concurrency,kind,percentile", rows)},
+            {"sweep.csv": table("metric,value,unit,concurrency,kind,percentile", rows)},
             10,
         )
     assert example.trial.plan
@@ -133,70 +118,14 @@ def _try(example: Example, cloud: Cloud, random: np.random.Generator) -> None:
 
 
 def create_offers(members: Members) -> None:
-    random, first = np.random.default_rng(3), Example.start(members, TITLE, 14)
-    first.agree(_source("cloud.yaml"))
+    random, first = np.random.default_rng(3), Example.start(members, f"{TITLE}, first offer", 14)
+    first.agree(plan_text("cloud.yaml"))
     _try(first, _CLOUDS[0], random)
-    user = accounts.create_user(
-        email="cloud@example.org", name="Demo cloud", password=password_of("supplier")
+    trial, customer = first.act(
+        add_offer, first.customer, f"{TITLE}, second offer", alone_with="A self-service cloud"
     )
-    other = accounts.create_organisation("Example Cloud", user)
-    for cloud, alone_with in zip(_CLOUDS[1:], ("", "A self-service cloud"), strict=True):
-        title = f"{TITLE}, {'tried alone' if alone_with else 'second quarter'}"
-        trial, customer = first.act(add_offer, first.customer, title, alone_with=alone_with)
-        if not alone_with:
-            secret = first.act(trials.invite_party, customer, user.email)
-            first.act(trials.join_trial, accounts.find_invitation(secret), other)
-        example = Example(
-            trial, customer, customer if alone_with else actor_in(trial, user), first.time
-        )
-        document = trial.drafts.get().document
-        document["analyses"][-1] |= {"per_gpu_hour": cloud.price}
-        trial.drafts.all().delete()
-        example.agree(json.dumps(document), 1 if alone_with else 2)
-        _try(example, cloud, random)
-
-
-def create_study(members: Members) -> None:
-    random, study = (
-        np.random.default_rng(5),
-        Example.start(members, "Nightly evaluation beside training", 12),
-    )
-    study.agree(_source("nights.yaml"))
-    for night in range(6):
-        is_shared, study.time = night > 1, study.time.replace(hour=22) + timedelta(days=night == 0)
-        steps = _steps(
-            random,
-            320,
-            0.025 if is_shared else 0.01,
-            train__step_time=(2.12 if is_shared else 2, "s"),
-        )
-        signals = {
-            "gpu__memory_used": (71_000 if is_shared else 52_000, "MiB"),
-            "gpu__sm_clock": (1755, "MHz"),
-        }
-        outputs = {
-            "steps.csv": steps,
-            "signals.csv": _steps(random, 5, 0.002, host__cpu_iowait=(1, "%"), **signals),
-        }
-        if is_shared:
-            began = f"{study.time + timedelta(hours=1):%Y-%m-%dT%H:%M:%S}"
-            job = f"{4100 + night}|nightly-eval|COMPLETED|train-1|{began}"
-            outputs["sacct.txt"] = f"JobID|JobName|State|NodeList|Start\n{job}\n"
-        study.report(
-            "shared" if is_shared else "clean",
-            ["train-1"],
-            outputs,
-            7 * 60,
-            settle=night == 5,
-            context=_SHAPE,
-        )
-    assert study.trial.evaluation
-    answers = {
-        "choice": "pool",
-        "concurrency": 2,
-        "suite_version": "2026.11",
-        "prompt_lengths": "median 900 tokens",
-    }
-    found = workload_review(study.trial.evaluation).studies[0][0]
-    proposal = study.act(workload.place_evaluation, study.customer, found, answers | _SHAPE)
-    study.act(joint.answer, study.supplier, [proposal.id], AGREE)
+    second, document = Example(trial, customer, customer, first.time), trial.drafts.get().document
+    document["analyses"][-1] |= {"per_gpu_hour": _CLOUDS[1].price}
+    trial.drafts.all().delete()
+    second.agree(json.dumps(document), signers=1)
+    _try(second, _CLOUDS[1], random)

@@ -8,10 +8,6 @@ from acceptance.demo.server import BUSES, CARDS, MODEL, Server
 _NOTE = "Simulated by `rackproof demo`. No real hardware was measured.\n"
 #: A zip keeps local time, so east of Greenwich the present would date its runs in the future.
 _PACKED = (2025, 6, 2, 12, 0, 0)
-_DOUBLE_BIT_ERROR = (
-    f"[ 5120.118342] NVRM: Xid (PCI:0000:{BUSES[5]}:00): 48, An uncorrectable double bit error "
-    "(DBE) has been detected on GPU in the framebuffer at partition 4, subpartition 1.\n"
-)
 #: A program's own mistake, which says nothing against the card.
 _PAGE_FAULT = f"[ 3310.502211] NVRM: Xid (PCI:0000:{BUSES[1]}:00): 31, pid=4100, name=python\n"
 
@@ -20,12 +16,15 @@ def write_delivery(path: Path) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("SIMULATED.txt", _NOTE)
         for number in range(1, 13):
-            server = Server(f"gpu{number:02}", slow_card=2 if number == 10 else None)
-            logged = {3: _DOUBLE_BIT_ERROR, 5: _PAGE_FAULT}.get(number, "")
+            server = Server(
+                f"gpu{number:02}",
+                slow_card=2 if number == 10 else None,
+                bad_memory_card=5 if number == 3 else None,
+            )
             files = {
                 "nvidia-smi.csv": _cards(server, number),
                 "topology.txt": server.topology(),
-                "dmesg.txt": server.kernel_log() + logged,
+                "dmesg.txt": server.kernel_log() + (_PAGE_FAULT if number == 5 else ""),
                 "ibstat.txt": "".join(_port(n, is_up=(number, n) != (7, 4)) for n in CARDS),
                 "dcgm.txt": server.diagnostics(),
                 "gpu_burn.log": server.burn_log(),

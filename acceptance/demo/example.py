@@ -1,9 +1,10 @@
 """Plays both parties through the same services as the pages do."""
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from importlib.resources import files
 from typing import Any, Self, TypeVar
 
 from django.utils.crypto import salted_hmac
@@ -102,6 +103,14 @@ class Example:
             self.act(
                 decisions.sign_decision, actor, decision, AGREE, password=password_of(actor.party)
             )
+
+
+def plan_text(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def table(header: str, rows: Iterable[tuple[object, ...]]) -> str:
+    return "".join(f"{line}\n" for line in (header, *(",".join(map(str, row)) for row in rows)))
 
 
 def uploads_of(outputs: Mapping[str, str]) -> list[Upload]:

@@ -1,6 +1,6 @@
 # A simulated example. Its thresholds are invented; yours come from your own specification.
 version: 1
-title: Acceptance of one 8-GPU server
+title: Acceptance of 8-GPU servers
 system:
   nodes: [$node]
   gpus_per_node: 8
@@ -40,8 +40,8 @@ artifacts:
   - {id: burn, title: gpu-burn log, stage: load, owner: supplier, format: gpu-burn, due: $due}
   - {id: telemetry, title: Telemetry, stage: load, owner: supplier, format: nvidia-smi-csv, due: $due}
   - {id: kernel, title: Kernel log, stage: load, owner: supplier, format: kernel-log, due: $due}
-  - {id: p2p, title: Pair matrix, stage: links, owner: customer, format: p2p-bandwidth-latency, due: $due}
-  - {id: nccl, title: NCCL log, stage: links, owner: customer, format: nccl-tests, due: $due}
+  - {id: p2p, title: Pair matrix, stage: links, owner: supplier, format: p2p-bandwidth-latency, due: $due}
+  - {id: nccl, title: NCCL log, stage: links, owner: supplier, format: nccl-tests, due: $due}
 
 requirements:
   - id: I-1
@@ -86,6 +86,17 @@ requirements:
     at_least: 320 TFLOP/s
     spread: {between: gpus, at_most: 4 %}
     source: reference_server
+  - id: C-2
+    title: No card computes a wrong result
+    stage: load
+    method: gpu-burn's comparison of results
+    artifact: burn
+    metric: burn.errors
+    each: gpu
+    statistic: max
+    at_most: 0
+    source: specification
+    source_note: Clause 5.2
   - id: H-1
     title: Clocks hold once the server is hot
     stage: load
@@ -146,6 +157,16 @@ requirements:
     where: {size: 8 GiB}
     at_least: 450 GB/s
     source: reference_server
+  - id: L-3
+    title: All-reduce gives the right sums
+    stage: links
+    method: nccl-tests
+    artifact: nccl
+    metric: nccl.wrong
+    statistic: max
+    at_most: 0
+    source: specification
+    source_note: Clause 5.2
   - id: O-1
     title: Power drawn by a card
     stage: load

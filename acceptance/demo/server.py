@@ -20,14 +20,22 @@ class Server:
     #: A card that computes 15 % more slowly, for no cause that shows.
     slow_card: int | None = None
     skips_pcie_test: bool = False
-    #: A pair of cards whose link runs at a third of its rate.
-    slow_pair: tuple[int, int] | None = None
+    #: A card that has a double-bit memory error under load.
+    bad_memory_card: int | None = None
+    #: A slot that holds another card than it first did.
+    new_card: int | None = None
 
     def _noise(self, subject: str) -> random.Random:
         return random.Random(f"{self.name} {subject}")
 
+    def _identity(self, kind: str, card: int) -> random.Random:
+        return self._noise(f"{kind} {card}{' new' * (card == self.new_card)}")
+
     def uuid(self, card: int) -> str:
-        return f"GPU-{uuid.UUID(int=self._noise(f'card {card}').getrandbits(128), version=4)}"
+        return f"GPU-{uuid.UUID(int=self._identity('card', card).getrandbits(128), version=4)}"
+
+    def serial(self, card: int) -> str:
+        return f"165{self._identity('serial', card).randrange(10**10):010}"
 
     def _temperature(self, card: int, second: float) -> float:
         settled = 90 if card == self.hot_card else 68 + card * 5 % 7
@@ -38,16 +46,12 @@ class Server:
             return 1490
         return 1755 - 65 * max(self._temperature(card, second) - 85, 0)
 
-    def _link_rate(self, src: int, dst: int) -> float:
-        return 2510 if src == dst else 124 if {src, dst} == set(self.slow_pair or ()) else 372
-
     def card_list(self) -> str:
         return "".join(f"GPU {card}: {MODEL} (UUID: {self.uuid(card)})\n" for card in CARDS)
 
     def slots(self) -> str:
         rows = (
-            f"{card}, {self.uuid(card)}, 00000000:{BUSES[card].upper()}:00.0, "
-            f"165{self._noise(f'serial {card}').randrange(10**10):010}"
+            f"{card}, {self.uuid(card)}, 00000000:{BUSES[card].upper()}:00.0, {self.serial(card)}"
             for card in CARDS
         )
         return _text(["index, uuid, pci.bus_id, serial", *rows])
@@ -111,6 +115,15 @@ class Server:
         return _text(lines)
 
     def kernel_log(self) -> str:
+        if self.bad_memory_card is None:
+            return self.boot_log()
+        return self.boot_log() + (
+            f"[ 5120.118342] NVRM: Xid (PCI:0000:{BUSES[self.bad_memory_card]}:00): 48, An "
+            "uncorrectable double bit error (DBE) has been detected on GPU in the framebuffer at "
+            "partition 4, subpartition 1.\n"
+        )
+
+    def boot_log(self) -> str:
         return _text(
             [
                 "[    0.000000] Linux version 6.8.0-simulated (rackproof@demo) #1 SMP",
@@ -121,18 +134,18 @@ class Server:
         )
 
     def pair_matrix(self) -> str:
-        noise = self._noise("pairs")
+        noise = self._noise(f"pairs {self.new_card}")
         lines = [
             "Unidirectional P2P=Enabled Bandwidth (P2P Writes) Matrix (GB/s)",
             "   D\\D" + "".join(f"{card:>6} " for card in CARDS),
         ]
         for src in CARDS:
-            rates = (noise.gauss(self._link_rate(src, dst), 3) for dst in CARDS)
+            rates = (noise.gauss(2510 if src == dst else 372, 3) for dst in CARDS)
             lines.append(f"{src:>6} " + " ".join(f"{rate:6.2f}" for rate in rates))
         return _text(lines)
 
     def all_reduce_log(self) -> str:
-        noise = self._noise("nccl")
+        noise = self._noise(f"nccl {self.new_card}")
         columns = "     time   algbw   busbw #wrong"
         lines = [
             "# nThread 1 nGpus 8 minBytes 1048576 maxBytes 8589934592 step: 2(factor) "

@@ -30,6 +30,7 @@ def test_the_decision_is_shown_in_words_and_goes_stale_with_another_model(partie
     parties.run(steps(2.4), stage="shared")
     jobs.run_due()
     page = browser_of(parties.customer)
+    assert "A separate pool" in page.get(parties.url("place-evaluation", "shared")).text
     page.post(parties.url("place-evaluation", "shared"), DECISION)
     joint.answer(parties.supplier, [joint.proposals_of(parties.trial).get().id], AGREE)
 
