@@ -51,7 +51,9 @@ def _serve(options: argparse.Namespace) -> int:
     from acceptance.cli import portal
 
     listener = portal.listen(options.host, options.port)
-    print("Preparing the example trials. The first time, that takes about half a minute…", flush=True)
+    print(
+        "Preparing the example trials. The first time, that takes about half a minute…", flush=True
+    )
     _examples(options.data or Path("rackproof-demo"), signed_only=False)
 
     from acceptance.demo.example import email_of, password_of

@@ -60,7 +60,7 @@ def create(members: Members) -> None:
             what = "Card 1 replaced after memory errors."
             given = {"kind": "parts", "what": what, "at": example.time, "nodes": ["node-21"]}
             example.act(maintenance.enter, example.supplier, **given, settle=False)
-        fields: dict[str, Any] = {"settle": False, "schedule": "weekly"}
+        fields: dict[str, Any] = {"settle": False, "schedule": "weekly checks"}
         load = table("metric,value,unit,node,gpu,uuid", cluster.load(week))
         pinned = plan["stages"]["load"]["frozen"]
         example.report("load", NODES, {"cards.csv": load}, 15, context=pinned, **fields)

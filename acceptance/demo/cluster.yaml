@@ -10,9 +10,10 @@ stages:
     command: gpu_burn -tc 600
     duration: 10 min
     frozen: {gpu_burn.revision: simulated, gpu_burn.sha256: simulated}
-  fabric: {purpose: Within and between racks, command: ib-pairs.sh, takes: 15 min}
+  fabric: {purpose: Within and between racks, command: ib-pairs.sh, takes: 15 min,
+           layer: platform}
 schedules:
-  - {id: weekly, stage: all, every: 7 d}
+  - {id: weekly checks, stage: all, every: 7 d}
 requirements:
   - {id: C-1, title: Compute rate of each card, stage: load, metric: burn.rate, each: gpu,
      statistic: median, at_least: 270 TFLOP/s, source: specification}

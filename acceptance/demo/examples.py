@@ -60,6 +60,6 @@ def _logo(side: Side) -> io.BytesIO:
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(96)
     pen.rounded_rectangle((0, 10, 160, 170), 80 if side == Side.CUSTOMER else 24, _COLOURS[side])
     pen.text((80, 90), side.label[0], "white", font, anchor="mm")
-    pen.text((190, 90), side.label, _COLOURS[side], font, anchor="lm")
+    pen.text((190, 90), "Example", _COLOURS[side], font, anchor="lm")
     picture.save(file, "PNG")
     return io.BytesIO(file.getvalue())

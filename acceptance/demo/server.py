@@ -20,6 +20,8 @@ class Server:
     #: A card that computes 15 % more slowly, for no cause that shows.
     slow_card: int | None = None
     skips_pcie_test: bool = False
+    #: A pair of cards whose link runs at a third of its rate.
+    slow_pair: tuple[int, int] | None = None
     #: A card that has a double-bit memory error under load.
     bad_memory_card: int | None = None
     #: A slot that holds another card than it first did.
@@ -45,6 +47,9 @@ class Server:
         if card == self.slow_card:
             return 1490
         return 1755 - 65 * max(self._temperature(card, second) - 85, 0)
+
+    def _link_rate(self, src: int, dst: int) -> float:
+        return 2510 if src == dst else 124 if {src, dst} == set(self.slow_pair or ()) else 372
 
     def card_list(self) -> str:
         return "".join(f"GPU {card}: {MODEL} (UUID: {self.uuid(card)})\n" for card in CARDS)
@@ -140,7 +145,7 @@ class Server:
             "   D\\D" + "".join(f"{card:>6} " for card in CARDS),
         ]
         for src in CARDS:
-            rates = (noise.gauss(2510 if src == dst else 372, 3) for dst in CARDS)
+            rates = (noise.gauss(self._link_rate(src, dst), 3) for dst in CARDS)
             lines.append(f"{src:>6} " + " ".join(f"{rate:6.2f}" for rate in rates))
         return _text(lines)
 

@@ -45,7 +45,7 @@ _TABS = {
     "Verdict": [_Page("overview", "Verdict", "trial")],
     "Plan": [_Page("plan", "Plan", "plan")],
     "Nodes": [
-        _Page("nodes", "All nodes", "nodes"),
+        _Page("nodes", "All servers", "nodes"),
         _Page("fleet", "Fleet comparison", "fleet", lambda trial: trial.has_fleet),
         _Page("packing-list", "Packing list", "packing-list", _takes_a_decision),
         _Page("repairs", "Repairs", "repairs", _takes_runs),

@@ -144,7 +144,7 @@ class _Matcher:
             return Standing.NOT_FOUND, f"It was in {last.node}, but a later run no longer shows it."
         if why := self._unknowable(node, kind):
             return Standing.UNTOLD, why
-        return Standing.NOT_FOUND, "No node reports this serial."
+        return Standing.NOT_FOUND, "No server reports this serial."
 
     def _of_a_repaired_part(
         self, repair: Repair, part: RepairedPart, kind: Kind

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.db.models.functions import Length
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
@@ -39,7 +40,9 @@ def results_by_run(visit: Visit) -> dict[str, RunResult]:
 
 @trial_page
 def index(visit: Visit) -> HttpResponse:
-    listed, record = visit.trial.runs.prefetch_related("files"), refilings(visit.trial)
+    # Of runs that began together, r2 comes before r10.
+    listed = visit.trial.runs.order_by("started_at", Length("name"), "name")
+    listed, record = listed.prefetch_related("files"), refilings(visit.trial)
     stage_of = dict(visit.trial.runs.values_list("name", "fields__stage"))
     stage_of |= {entry.run: entry.stage for entry in record.all(Refiled)}
     stage = visit.request.GET.get("stage", "")
