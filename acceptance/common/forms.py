@@ -15,6 +15,7 @@ from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from evidence.archive.layout import safe_name
 from evidence.errors import EvidenceError
+from evidence.plan.retelling import plainly_quoted
 
 
 class Renderer(TemplatesSetting):
@@ -75,4 +76,4 @@ def refusals_shown_on(form: forms.BaseForm, field: str | None = None) -> Iterato
         yield
     except (Refused, EvidenceError) as refusal:
         for line in str(refusal).splitlines():
-            form.add_error(field, line)
+            form.add_error(field, plainly_quoted(line))

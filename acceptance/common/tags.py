@@ -129,7 +129,7 @@ def key_in_words(key: str) -> str:
 
 
 @register.filter
-def with_names(sentence: object, plan: Plan) -> str:
+def with_names(sentence: object, plan: Plan | None) -> str:
     return retelling.with_names(str(sentence), plan)
 
 

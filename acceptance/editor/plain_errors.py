@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from evidence.metrics import METRICS
 from evidence.plan import wording
 
 #: Whole messages that tell how to write YAML.
@@ -85,7 +84,7 @@ def place_in_words(place: Sequence[str], labels: Mapping[str, str]) -> str:
 def _named(found: re.Match[str], labels: Mapping[str, str]) -> str:
     text = found[0].strip("`")
     key, _, value = text.partition(": ")
-    if text in METRICS or wording.metric_title(text) != text:
+    if wording.is_known_metric(text):
         return f"“{wording.metric_title(text)}”"
     if found[1] is None:
         return text

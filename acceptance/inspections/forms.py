@@ -14,17 +14,17 @@ NO_NODE, ANOTHER, AS_FOUND = "-none", "-another", "-found"
 class CorrectionForm(forms.Form):
     node = forms.ChoiceField(label="It belongs to")
     another = forms.CharField(
-        label="The other node's name",
+        label="The other server's name",
         max_length=200,
         required=False,
-        help_text="Only for a node that the list lacks.",
+        help_text="Only for a server that the list lacks.",
     )
 
     def __init__(self, nodes: Sequence[str], is_corrected: bool, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._nodes = HostNames(nodes)
         choices = [("", "Choose…"), *((node, node) for node in nodes)]
-        choices += [(ANOTHER, "Another node, named below"), (NO_NODE, "No node: leave it out")]
+        choices += [(ANOTHER, "Another server, named below"), (NO_NODE, "No server: leave it out")]
         if is_corrected:
             choices.append((AS_FOUND, "Wherever Rackproof places it"))
         self.fields["node"] = forms.ChoiceField(label="It belongs to", choices=choices)
@@ -34,11 +34,11 @@ class CorrectionForm(forms.Form):
         if not name and chosen != ANOTHER:
             return ""
         if chosen != ANOTHER:
-            raise forms.ValidationError("Choose “Another node” above, or leave this empty.")
+            raise forms.ValidationError("Choose “Another server” above, or leave this empty.")
         try:
             [node] = expand_hosts(name)
         except ValueError:
-            raise forms.ValidationError("Give the name of one node, such as gpu-01.") from None
+            raise forms.ValidationError("Give the name of one server, such as gpu-01.") from None
         return self._nodes.spelt(node)
 
     @property

@@ -81,10 +81,10 @@ def obstacle_to_trial(inspection: Inspection) -> str:
     unplaced = {sign.file or "" for sign in answer.faults_of_no_node}
     if faulty := unplaced - inspection.corrections.keys():
         return (
-            f"The fault in {name_some(sorted(faulty), 3)} is placed on no node, so a trial would "
-            "not see it. First say which node it belongs to, or that it belongs to none."
+            f"The fault in {name_some(sorted(faulty), 3)} is placed on no server, so a trial would "
+            "not see it. First say which server it belongs to, or that it belongs to none."
         )
-    return "" if answer.nodes else "No file is placed on a node, so there is nothing to judge."
+    return "" if answer.nodes else "No file is placed on a server, so there is nothing to judge."
 
 
 @transaction.atomic

@@ -95,10 +95,10 @@ def _with_what_is_left_out(result: Inspected, inspector: Organisation) -> str:
 def _caveats(delivery: Delivery) -> list[str]:
     """What both parties should know before they admit these runs, and no run shows."""
     lists = {
-        "Left out, as they are placed on no node": [
+        "Left out, as they are placed on no server": [
             file.path for file in delivery.files if file.formats and not file.nodes
         ],
-        "Placed on their nodes by a person": [
+        "Placed on their servers by a person": [
             file.path for file in delivery.files if file.nodes and file.placed_by is PlacedBy.PERSON
         ],
         "Another node's, altered or damaged": sorted(

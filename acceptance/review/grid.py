@@ -12,6 +12,7 @@ from acceptance.trials.matrix import MatrixRow
 from evidence.hosts import HostNames, expand_hosts
 from evidence.judging.by_node import NodeResult
 from evidence.judging.evaluation import Evaluation, Verdict
+from evidence.plan.retelling import plainly_quoted
 from evidence.plan.schema import Plan
 from evidence.plan.wording import capital, stage_title
 from evidence.units import show_value
@@ -57,7 +58,7 @@ class GridFilter(forms.Form):
             try:
                 expand_hosts(text)
             except ValueError as error:
-                raise forms.ValidationError(capital(str(error).replace("`", ""))) from None
+                raise forms.ValidationError(capital(plainly_quoted(str(error)))) from None
         return text
 
     @property

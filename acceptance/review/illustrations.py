@@ -8,6 +8,7 @@ from acceptance.trials.matrix import MatrixRow, problems_first
 from acceptance.trials.models import Evaluation
 from acceptance.trials.studies import node_review, studies_of
 from evidence.judging import evaluation as results
+from evidence.plan.retelling import with_names
 from evidence.views.pictures import links, telemetry
 from evidence.views.pictures.comparisons import judged_values
 from evidence.views.pictures.drawing import Section
@@ -75,4 +76,5 @@ def _runs_to_draw(
     retests = [run for run in counted if run.stage in {one.stage for one in earlier}]
     chosen = (*[run for run in counted if is_telling(run)][:1], *retests[-1:], *longest(counted))
     leads = {run.id: " ".join(("This run counts.", *run.notes)) for run in chosen}
-    return leads | {run.id: f"This run does not count. {run.why}" for run in earlier}
+    leads |= {run.id: f"This run does not count. {run.why}" for run in earlier}
+    return {run: with_names(words, None) for run, words in leads.items()}

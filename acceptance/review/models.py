@@ -10,6 +10,7 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
 from evidence.judging import evaluation as results
+from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
 from evidence.signoff.tally import CONFIRMATION
 
@@ -69,6 +70,11 @@ class Finding(models.Model):
 
     def __str__(self) -> str:
         return f"finding {self.number}"
+
+    @property
+    def words(self) -> str:
+        """The summary for people. What a person wrote stays as written."""
+        return self.summary if self.raised_by else with_names(self.summary, self.trial.judged_plan)
 
     @cached_property
     def row(self) -> MatrixRow | None:

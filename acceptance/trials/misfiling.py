@@ -9,6 +9,7 @@ from evidence.admission.files import snapshot_of
 from evidence.admission.misfiling import better_stages, unknown_nodes
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan
+from evidence.plan.wording import stage_title, title_and_id
 from evidence.runs.description import RunDescription
 
 #: A person waits while this much of a run is read, smallest files first.
@@ -22,7 +23,8 @@ def questions_about(plan: Plan, run: RunDescription, uploads: Sequence[Upload]) 
         return []
     files = (blobs.verified_path(upload.blob.sha256) for upload in _worth_reading(uploads))
     questions = [
-        f"The files fit stage {stage} better than {run.stage}: they report {name_some(found)}."
+        f"The files fit stage {_named(stage)} better than {_named(run.stage)}: "
+        f"they report {name_some(list(map(title_and_id, found)))}."
         for stage, found in better_stages(plan, run.stage, files).items()
     ]
     hosts = list(run.hosts)
@@ -55,3 +57,9 @@ def _worth_reading(uploads: Sequence[Upload]) -> list[Upload]:
 
 def _bytes_to_read(uploads: Sequence[Upload]) -> int:
     return sum(upload.blob.size for upload in _worth_reading(uploads))
+
+
+def _named(stage: str) -> str:
+    """Whoever uploads by the API must type the id."""
+    title = stage_title(stage)
+    return f"“{title}”" if title.lower() == stage else f"“{title}” (“{stage}”)"

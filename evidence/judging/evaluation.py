@@ -298,7 +298,7 @@ class TrancheResult(_Result):
         asked = [one for one in self.requirements if one.verdict is not Verdict.NOT_DELIVERED]
         unjudged = [node for node, own in self.nodes.items() if not own.passes]
         if unjudged and all(one.verdict.passes or one.verdict is Verdict.INFO for one in asked):
-            return f"No requirement could be judged on {_count(len(unjudged), 'node')}."
+            return f"No requirement could be judged on {_count(len(unjudged), 'server')}."
         if not self.to_come:
             return _sentence(asked)
         return f"{_sentence(asked)} Some tests wait for a later tranche."
@@ -398,7 +398,7 @@ class Evaluation(_Result):
         if not (absent := len(self.undelivered)):
             return _sentence(self.requirements)
         verb = "is" if absent == 1 else "are"
-        to_come = f"{absent:,} of {len(self.nodes):,} nodes {verb} not delivered yet."
+        to_come = f"{absent:,} of {len(self.nodes):,} servers {verb} not delivered yet."
         if self.having(Verdict.FAIL, Verdict.INSUFFICIENT):
             return f"{_sentence(self.requirements)} {to_come}"
         return f"The order is not complete: {to_come}"

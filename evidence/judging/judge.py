@@ -31,6 +31,7 @@ from evidence.measuring.measured import MeasuredRun
 from evidence.metrics.spellings import same_setting
 from evidence.plan.advice import advice
 from evidence.plan.schema import Plan, Stage
+from evidence.plan.wording import stage_title
 from evidence.runs.record import OneRound, Record, Void
 
 
@@ -132,7 +133,7 @@ def _if_admitted(
 def _hindsight(runs: Sequence[CountedRun]) -> str:
     if not (admitted := [run for run in runs if run.admitted]):
         return ""
-    stages = list(dict.fromkeys(run.stage for run in admitted))
+    stages = list(dict.fromkeys(f"“{stage_title(run.stage)}”" for run in admitted))
     words = (
         f"The thresholds were agreed after these results were known: "
         f"{_runs(len(admitted), 'earlier run')} admitted, of stage{'s' * (len(stages) > 1)} "

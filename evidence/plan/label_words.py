@@ -82,14 +82,14 @@ def chosen_by(metric: str, labels: Mapping[str, Sequence[str]], conjunction: str
         if label == VALUE and metric in _CODED:
             yield f"code {listing(list(_as_ranges(values)))}"
         elif label == VALUE:
-            yield listing([f"“{_spelt_out(value_words(metric, one))}”" for one in values])
+            yield listing([f"“{spelt_out(value_words(metric, one))}”" for one in values])
         else:
-            words = values if label in _OWN_NAMES else [_spelt_out(one) for one in values]
+            words = values if label in _OWN_NAMES else [spelt_out(one) for one in values]
             text = listing(words, conjunction)
             yield _LABELS[label].format(text) if label in _LABELS else f"{label_name(label)} {text}"
 
 
-def _spelt_out(value: str) -> str:
+def spelt_out(value: str) -> str:
     is_a_keyword = re.fullmatch(r"[a-z]+(_[a-z]+)+", value)
     return _VALUES.get(value, value.replace("_", " ") if is_a_keyword else value)
 

@@ -103,6 +103,7 @@ _KEY_NAMES = {
 _ACRONYMS = frozenset(
     {"bios", "bmc", "cpu", "dcgm", "ecc", "gpu", "hpl", "mpi", "nccl", "nic", "rdma", "rvs", "xgmi"}
 )
+_DERIVED = {metric: title for own in YIELDS.values() for metric, title in own.items()}
 CHOOSING = ("metric", "where", "except", "each", "by", "statistic", "matching")
 
 
@@ -116,7 +117,7 @@ def value_name(key: str, value: str) -> str:
     if key == "each":
         return _SUBJECTS.get(value, value).rpartition(" each ")[2]
     if key == "metric":
-        return metric_title(value)
+        return metric_title(value) if is_known_metric(value) else title_and_id(value)
     if key == "same":
         return SPREADS.get(value, value)
     return SOURCES.get(value, value) if key == "source" else value
@@ -141,9 +142,19 @@ def describe_stages(stages: str | Sequence[str]) -> str:
 
 
 def metric_title(metric: str) -> str:
-    """A plan's own metric has no name but its id."""
-    derived = (own[metric] for own in YIELDS.values() if metric in own)
-    return next(derived, metric_named(metric).title)
+    """A plan's own has only its id to go by: `rack.noise_level` reads "Rack noise level"."""
+    if metric in METRICS:
+        return METRICS[metric].title
+    return _DERIVED.get(metric) or stage_title(re.sub(r"\.(?!\d)", " ", metric))
+
+
+def title_and_id(metric: str) -> str:
+    """For whoever must type the id, or tell it from another that reads the same."""
+    return f"“{metric_title(metric)}” (“{metric}”)"
+
+
+def is_known_metric(metric: str) -> bool:
+    return metric in METRICS or metric in _DERIVED
 
 
 def metric_meaning(metric: str) -> str:
@@ -185,9 +196,10 @@ def describe_quantity(requirement: Requirement) -> str:
     if requirement.is_attested:
         return "An answer with evidence, which both parties sign"
     title = metric_title(requirement.metric)
-    if any(requirement.metric in own for own in YIELDS.values()):
+    if requirement.metric in _DERIVED:
         return f"{title} {_SUBJECTS[requirement.subjects]}"
-    words = [_reduced(requirement, title if title == requirement.metric else f"“{title}”")]
+    name = f"“{title}”" if requirement.metric in METRICS else title_and_id(requirement.metric)
+    words = [_reduced(requirement, name)]
     if choice := describe_choice(requirement):
         words.append(f"({choice})")
     words.append(_SUBJECTS[requirement.subjects])

@@ -37,7 +37,7 @@ def ssh_key(line: str) -> dict[str, str]:
     try:
         load_ssh_public_key(public_key.encode())
     except (ValueError, UnsupportedAlgorithm):
-        raise EvidenceError("That is no SSH public key, such as `ssh-ed25519 AAAA…`.") from None
+        raise EvidenceError("That is no SSH public key, such as “ssh-ed25519 AAAA…”.") from None
     return {"id": key_id("ssh", public_key), "method": "ssh", "public_key": public_key}
 
 

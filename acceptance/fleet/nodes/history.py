@@ -14,6 +14,7 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.models import Trial
 from acceptance.trials.node_verdicts import Basis
 from evidence.judging.evaluation import Evaluation, RunResult, UncountedFault
+from evidence.plan.retelling import with_names
 from evidence.runs.record import Repair
 
 _MOST_RUNS, _MOST_FINDINGS = 100, 30
@@ -103,7 +104,7 @@ def _runs(basis: Basis, result: Evaluation, examined: Examined) -> Iterator[Past
     own = {run.id: run for run in result.runs if node in run.nodes}
     for name, started_at in basis.trial.runs.filter(name__in=own).values_list("name", "started_at"):
         run = own[name]
-        set_aside = "" if run.counted else run.why
+        set_aside = "" if run.counted else with_names(run.why, basis.trial.judged_plan)
         if node in run.repaired:
             set_aside = set_aside or "The node was repaired since."
         yield PastRun(basis, run, started_at, list(broke[name]), faults[name], set_aside)

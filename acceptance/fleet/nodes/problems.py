@@ -19,6 +19,7 @@ from evidence.faults.parts import Part
 from evidence.faults.sentences import Fault, NodeFaults, Sentence
 from evidence.judging.by_node import NodeResult, results_by_node
 from evidence.judging.evaluation import Evaluation, StatedDoubt, Verdict, worst
+from evidence.plan.retelling import with_names
 from evidence.plan.wording import stage_title
 from evidence.runs.record import Repair
 from evidence.views.distribution import Distribution
@@ -72,7 +73,7 @@ class Lack:
         doubt = self.doubt
         if doubt.reason is Reason.MISSING_RUN and len(doubt.nodes) > 1:
             return f"The stage “{stage_title(doubt.stage)}” still needs a valid run on this node."
-        return doubt.message
+        return with_names(doubt.message, self.trial.judged_plan)
 
 
 class Examined:

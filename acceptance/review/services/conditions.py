@@ -131,7 +131,7 @@ def _require_passable(closure: Plan, plan: Plan) -> None:
     for obstacle in obstacles(closure):
         raise UnfitTerm("way", obstacle)
     if metric not in known_metrics(closure):
-        raise UnfitTerm("way", f"Neither a tool's output nor the plan has a metric `{metric}`.")
+        raise UnfitTerm("way", f"Neither a tool's output nor the plan has a metric “{metric}”.")
 
 
 def _require_future(deadline: date) -> None:

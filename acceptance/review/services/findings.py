@@ -22,6 +22,7 @@ from acceptance.trials.snapshot import Snapshot
 from evidence.doubts import Reason
 from evidence.judging.evaluation import RequirementResult, Row, StatedDoubt, Verdict
 from evidence.plan.cables import CABLE_STATUS
+from evidence.plan.retelling import with_names
 from evidence.runs.record import Refiled
 from evidence.units import show_value
 
@@ -57,7 +58,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
         found = particulars(row, runs)
         if finding := standing.pop((row.requirement.id, kind), None):
             if finding.summary != summary:
-                words = f"Finding {finding.number} now reads: {summary}"
+                words = f"Finding {finding.number} now reads: {with_names(summary, row.plan)}"
                 audit.append(
                     trial.id,
                     "finding.updated",
@@ -88,7 +89,7 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
             )
             if trial.parent_id is None:  # a round has notices of its own
                 gather(trial.id, News.Kind.FINDING, finding.id)
-            words = f"Raised {finding} on {row.requirement.id}: {summary}"
+            words = f"Raised {finding} on {row.requirement.id}: {with_names(summary, row.plan)}"
             audit.append(
                 trial.id,
                 "finding.raised",

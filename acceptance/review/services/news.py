@@ -134,7 +134,7 @@ def _of_verdict(evaluation: Evaluation) -> str:
 def _of_finding(finding: Finding) -> str:
     by = f", raised by {finding.raised_by} for the {finding.party}" if finding.raised_by else ""
     heading = _short(f"Finding {finding.number}{by}: {finding.title}")
-    return f"{heading}\n> {_short(finding.summary)}"
+    return f"{heading}\n> {_short(finding.words)}"
 
 
 def _of_comment(comment: Comment) -> str:

@@ -10,6 +10,7 @@ from acceptance.accounts.models import Organisation
 from acceptance.common import clock
 from evidence.hosts import HostNames
 from evidence.plan.schedule import Schedule
+from evidence.plan.schema import Plan
 
 
 class Side(models.TextChoices):
@@ -68,6 +69,11 @@ class Trial(models.Model):
     @cached_property
     def _host_names(self) -> HostNames:
         return HostNames(self.node_names)
+
+    @property
+    def judged_plan(self) -> Plan | None:
+        """The one whose stages and metrics the verdict's sentences speak of."""
+        return self.evaluation.plan_version.plan if self.evaluation else None
 
     def node_named(self, printed: str) -> str | None:
         """The node that a tool or a person means."""

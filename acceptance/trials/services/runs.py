@@ -20,6 +20,7 @@ from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.snapshot import store_manifest
 from evidence.documents.model import document_from, nearest
 from evidence.hosts import name_some
+from evidence.plan.wording import stage_title
 from evidence.runs.description import RunDescription
 
 #: How far a node's clock, or a person typing, may be off.
@@ -50,9 +51,8 @@ def register_run(
     )
     if not run.is_running:
         fix_manifest(run)
-    summary = (
-        f"Registered run {run} of stage {description.stage} on {name_some(description.hosts)}."
-    )
+    stage = stage_title(description.stage)
+    summary = f"Registered run {run} of stage “{stage}” on {name_some(description.hosts)}."
     audit.append(
         trial.id,
         "run.registered",

@@ -13,6 +13,7 @@ from evidence.plan.analyses import SHAPE
 from evidence.plan.requirement import Requirement
 from evidence.plan.scales import is_on_scale, scale_of
 from evidence.plan.schema import Plan
+from evidence.plan.wording import stage_title
 from evidence.runs.record import Record
 from evidence.views.studies.nights import PLACES, NightStudy
 
@@ -24,7 +25,7 @@ def plan_of(trial: Trial) -> Plan:
 
 
 def approve(actor: Actor, stage: str, procedure: str) -> Proposal:
-    summary = f"Approve the disruptive stage {stage}: {procedure}"
+    summary = f"Approve the disruptive stage “{stage_title(stage)}”: {procedure}"
     return joint.propose(actor, "approval", summary, None, stage=stage, procedure=procedure)
 
 

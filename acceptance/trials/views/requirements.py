@@ -12,6 +12,7 @@ from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.grids import stored_grid
 from acceptance.trials.matrix import matrix
 from evidence.judging.evaluation import Row
+from evidence.plan.retelling import with_names
 from evidence.views.pictures.gauge import in_words
 
 
@@ -44,8 +45,9 @@ def requirement(visit: Visit, requirement_id: str) -> HttpResponse:
 def _subject(visit: Visit, requirement_id: str, value: Row, known: Container[str]) -> str:
     """In words, with each node's name as a link to its page."""
     nodes = [node for node in (value.node, value.src, value.dst) if node and node in known]
+    subject = with_names(value.subject, None)
     if not nodes:
-        return value.subject
+        return subject
 
     def link(node: str) -> str:
         query = {"requirement": requirement_id}
@@ -53,5 +55,5 @@ def _subject(visit: Visit, requirement_id: str, value: Row, known: Container[str
         return format_html('<a href="{}">{}</a>', url, node)
 
     names = "|".join(map(re.escape, nodes))
-    pieces = re.split(rf"(?<![\w.-])({names})(?![\w.-])", value.subject)
+    pieces = re.split(rf"(?<![\w.-])({names})(?![\w.-])", subject)
     return format_html_join("", "{}", ((link(one) if one in nodes else one,) for one in pieces))

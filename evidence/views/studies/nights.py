@@ -15,6 +15,7 @@ from evidence.measuring.workload.bases import STEP_TIME
 from evidence.measuring.workload.interference import concurrency_cap
 from evidence.plan.analyses import SHAPE, SIGNALS, Analysis
 from evidence.plan.schema import Plan
+from evidence.plan.wording import metric_title
 from evidence.runs.record import Placement, Record
 from evidence.units import quantity_or_none
 from evidence.views.studies.figures import case_of, valid_in
@@ -236,7 +237,7 @@ def _placement(analysis: Analysis, noisy: CountedRun) -> Check:
         )
     if not jobs or any(job.shared is None for job in own):
         command = "sacct -a -P -o JobID,JobName,State,NodeList,Start,End"
-        return Check(title, f"Not checked. Add the output of `{command}` to run {noisy.id}.")
+        return Check(title, f"Not checked. Add the output of “{command}” to run {noisy.id}.")
     return Check(
         title,
         f"None among the {len(jobs)} jobs on record; {len(own)} are named {analysis.eval_jobs}.",
@@ -258,7 +259,7 @@ def _differences(
             )
             way = (after - before > least) - (before - after > least)
             by = f"by {abs(after / before - 1):.0%}" if before else "from 0"
-            found[metric] = way, f"{metric} {'rose' if way > 0 else 'fell'} {by}"
+            found[metric] = way, f"“{metric_title(metric)}” {'rose' if way > 0 else 'fell'} {by}"
     return found
 
 
@@ -267,4 +268,5 @@ def _compared(title: str, found: Mapping[str, tuple[int, str]], meaning: str) ->
         return Check(title, f"Against the clean runs, {name_some(notable)}. {meaning}", True)
     if not found:
         return Check(title, "Not checked: the clean and the noisy run share no such readings.")
-    return Check(title, f"No notable difference in {name_some(list(found))}.")
+    names = name_some([f"“{metric_title(metric)}”" for metric in found])
+    return Check(title, f"No notable difference in {names}.")

@@ -162,7 +162,7 @@ def test_colleagues_changes_are_merged_or_told_and_never_overwritten_unseen(part
 
     told = mine.send({"C-1 At least": "120"})
 
-    assert "It now reads: Every reading of work.rate" in told.response.text
+    assert "It now reads: Every reading of “Work rate” (“work.rate”)" in told.response.text
     assert opened()["C-1 At least"] == "110"
     saved = told.send()
     assert (saved["C-1 At least"], saved["C-1 Source"]) == ("120", "signed_baseline")

@@ -38,7 +38,7 @@ def test_it_becomes_one_trial_with_a_draft_plan_and_runs_at_their_dates(parties)
     assert {node for run in trial.runs.all() for node in run.description.hosts} == {*NODES}
     assert {f"{run.started_at:%Y-%m-%d}" for run in trial.runs.all()} == {"2026-03-02"}
     supplier = browser_of(parties.supplier)
-    assert "placed on no node: dmesg.txt" in supplier.get(f"/trials/{trial.id}/plan/").text
+    assert "placed on no server: dmesg.txt" in supplier.get(f"/trials/{trial.id}/plan/").text
     assert supplier.get(inspection.url).status_code == 404
     with pytest.raises(Refused, match="has become a trial"):
         services.correct(buyer, inspection.id, "dmesg.txt", "gpu-01")

@@ -193,7 +193,7 @@ def test_a_spent_rerun_is_neither_offered_nor_given_back(two):
 
 @pytest.mark.parametrize(
     ("mistake", "words"),
-    [({"stage": "disk"}, "fit stage load better"), ({"nodes": "gpu-1"}, "does not list gpu-1")],
+    [({"stage": "disk"}, "fit stage “Load” better"), ({"nodes": "gpu-1"}, "does not list gpu-1")],
 )
 @pytest.mark.parametrize("insists", [False, True])
 def test_the_form_asks_before_saving_and_loses_nothing(two, mistake, words, insists):
@@ -248,7 +248,7 @@ def test_both_parties_turn_a_pairs_run_round(parties):
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
-        ({"stage": "disk"}, "r1 and r2: The files fit stage load better"),
+        ({"stage": "disk"}, "r1 and r2: The files fit stage “Load” better"),
         ({"node": "gpu-1"}, "r1 and r2: The plan does not list gpu-1"),
     ],
 )
@@ -284,7 +284,7 @@ def test_the_api_takes_a_misfiled_run_and_says_so(two):
     assert registered.status_code == 201
     (on_the_node,) = registered.json()["warnings"]
     assert "does not list gpu-1" in on_the_node
-    assert "fit stage load better" in closed.json()["warnings"][0]
+    assert "fit stage “Load” better" in closed.json()["warnings"][0]
     refile(two, two.trial.runs.get())
     assert api.get(f"{runs}r1/").json()["warnings"] == []
     assert "warnings" not in api.get(runs).json()["results"][0]

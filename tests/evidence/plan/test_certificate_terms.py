@@ -50,7 +50,25 @@ def test_a_report_retells_only_the_plans_own_ids():
         Plan, PLAN.replace("load", "kernel_log").replace("work.rate", "gpu.power")
     )
 
-    retold = with_names("Stage kernel_log: no `gpu.power` in gpu.power.csv at stage 2.", plan)
+    retold = with_names("Stage kernel_log: no gpu.power in gpu.power.csv at stage 2.", plan)
 
     title = metric_title("gpu.power")
     assert retold == f"Stage “Kernel log”: no “{title}” in gpu.power.csv at stage 2."
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("no file reports work.rate.", "no file reports “Work rate” (“work.rate”)."),
+        ("Did you mean `gemm.rate`?", "Did you mean “Matrix multiplication rate” (“gemm.rate”)?"),
+        ("would have shown kernel.xid", "would have shown “Xid”"),
+        ("Add `tool -q gpu.power` of stage load", "Add “tool -q gpu.power” of stage “Load”"),
+        ("give the run's `timezone`", "give the run's time zone (“timezone”)"),
+        ("gpu-01, placement out_of_place", "gpu-01, placement out of place"),
+        ("after/driver.version is cut off", "after/driver.version is cut off"),
+    ],
+)
+def test_what_must_be_typed_stays_beside_its_name(stored, shown):
+    plan = parse_document(Plan, PLAN)
+
+    assert with_names(stored, plan) == with_names(shown, plan) == shown

@@ -32,11 +32,11 @@ READ_BACK = [
     ),
     (
         {"where": {"value": [48, 79]}, "statistic": "count", "at_most": 0},
-        "The number of m readings (“48” or “79”) on each node: None allowed",
+        "The number of “M” (“m”) readings (“48” or “79”) on each node: None allowed",
     ),
     (
         {"except": {"device": ["a, b", "c"], "port": 2}, "equals": "Active"},
-        "Every reading of m (except device a, b or c with port 2) on each node: Must be “Active”",
+        "Every reading of “M” (“m”) (except device a, b or c with port 2) on each node: Must be “Active”",
     ),
     (
         {"one_of": ["Present, OK", 'on or "off"'], "warn": {"equals": "Present, OK"}},
@@ -46,7 +46,7 @@ READ_BACK = [
         {"version_at_least": "12.10", "version_below": "13.0", "none_of": ["12.11", "12.12"]},
         "Version 12.10 or newer and older than version 13.0 and must not be “12.11” or “12.12”",
     ),
-    ({"same": "gpus"}, "Every reading of m on each card: The same on all cards of a node"),
+    ({"same": "gpus"}, "Every reading of “M” (“m”) on each card: The same on all cards of a node"),
     ({"warn": {"same": "nodes"}}, "Only a warning, if it differs between nodes"),
     (
         {"warn": {"version_at_least": "2.0", "version_below": "3.0", "none_of": ["a; b"]}},
@@ -62,7 +62,7 @@ READ_BACK = [
     ),
     (
         {"statistic": "share", "matching": ["COMPLETED", "DONE"], "at_least": "95 %"},
-        "The share of m readings that are COMPLETED or DONE on each node: At least 95 %",
+        "The share of “M” (“m”) readings that are COMPLETED or DONE on each node: At least 95 %",
     ),
 ]
 

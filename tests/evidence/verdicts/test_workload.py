@@ -367,7 +367,7 @@ def test_noise_is_traced_in_order_and_a_possibility_is_called_one(bench):
 
     assert placement.words == "During run r2: 7 (eval-a) on n1. Mend this first."
     assert host.words.startswith("Not checked")
-    assert "gpu.sm_clock fell by 17%" in device.words
+    assert "“GPU clock” fell by 17%" in device.words
     assert "a possibility, not proof" in device.words
 
 
