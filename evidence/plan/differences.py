@@ -128,7 +128,7 @@ def _subject(place: Place, before: dict[str, Any], after: dict[str, Any]) -> tup
         kind, _, stage = place[1].partition(" ")
         return f"{wording.ANALYSES[kind]} in stage {wording.stage_title(stage)}", place[2:]
     if section == "patterns":
-        return f"Line pattern for {wording.metric_title(place[1])}", place[2:]
+        return f"Line pattern for {wording.value_name('metric', place[1])}", place[2:]
     if section != "requirements":
         return f"{_ITEMS[section][0]} {place[1]}", place[2:]
     item = after[section].get(place[1]) or before[section][place[1]]

@@ -122,7 +122,7 @@ def test_a_person_places_a_file_and_takes_that_back(buyer, page):
     assert "by a person" in page.get(url).text
     assert faulty_after(node="-another", another="gpu-04") == ["gpu-02", "gpu-04"]
     assert faulty_after(node="-none") == faulty_after(node="-found") == ["gpu-02"]
-    assert "one node" in page.post(url, {"node": "-another", "another": "gpu-[1-2]"}).text
+    assert "one server" in page.post(url, {"node": "-another", "another": "gpu-[1-2]"}).text
     assert Inspection.objects.get().corrections == {}
     assert InspectedFile.objects.count() == 7
     assert Event.objects.filter(action="inspection.corrected").count() == 4

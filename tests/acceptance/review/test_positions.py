@@ -40,7 +40,7 @@ def test_one_finding_lists_every_node_with_its_temperature_at_the_time(parties):
     finding = parties.trial.findings.get()
     assert finding.nodes == ["gpu-01", "gpu-02"]
     assert finding.particulars[1] | {"subject": None} == {
-        **{"subject": None, "card": "1", "test": "work.rate, stage Load", "task": "matrix 8192"},
+        **{"subject": None, "card": "1", "test": "Work rate, stage Load", "task": "matrix 8192"},
         **{
             "expected": "At least 100 GB/s",
             "actual": "20 GB/s",

@@ -36,7 +36,8 @@ READ_BACK = [
     ),
     (
         {"except": {"device": ["a, b", "c"], "port": 2}, "equals": "Active"},
-        "Every reading of “M” (“m”) (except device a, b or c with port 2) on each node: Must be “Active”",
+        "Every reading of “M” (“m”) (except device a, b or c with port 2) on each node: "
+        "Must be “Active”",
     ),
     (
         {"one_of": ["Present, OK", 'on or "off"'], "warn": {"equals": "Present, OK"}},
