@@ -112,8 +112,9 @@ def stage_title(stages: str | Sequence[str]) -> str:
 
 
 @register.filter
-def metric_title(metric: str) -> str:
-    return wording.metric_title(metric)
+def metric_name(metric: str) -> str:
+    """A plan's own comes with its id, which a file must spell the same."""
+    return wording.value_name("metric", metric)
 
 
 @register.filter
