@@ -18,11 +18,15 @@ TOUR = {
         [
             *("nodes/", "packing-list/", "requirements/H-1/", "artifacts/", "runs/", "runs/r43/"),
             *("runs/r35/files/after/dmesg.txt?line=4", "findings/", "audit/?q=r43"),
+            *("import/", "runs/r43/propose/fault/"),
         ],
     ),
     "Server gpu-01: accepted after a repair": ("both parties signed", ["repairs/"]),
     "Order in two tranches: the first is certified": ("2 of 4 servers accepted", ["decisions/1/"]),
-    "Cloud trial: 8 GPUs for training, first offer": ("all 4 requirements passed", ["workload/"]),
+    "Cloud trial: 8 GPUs for training, first offer": (
+        "all 4 requirements passed",
+        ["workload/", "workload/attest/O-1/", "offers/new/"],
+    ),
     CLUSTER: ("Not as agreed", ["rounds/", "maintenance/", "fleet/"]),
 }
 WARNINGS = """

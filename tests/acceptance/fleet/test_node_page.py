@@ -98,7 +98,7 @@ def test_a_failure_that_was_accepted_shows_its_exception_and_asks_for_no_repair(
 
     answer, text = read(agreed, "gpu-01")
 
-    assert "gpu-01 failed the requirement. Signed by both parties for this node: Accepted" in text
+    assert "gpu-01 failed the requirement. Signed by both parties for this server: Accepted" in text
     assert "Exception: Card 1 goes back." in text
     assert answer.context["steps"] == []
 
