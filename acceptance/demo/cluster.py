@@ -48,7 +48,7 @@ class Cluster:
 def create(members: Members) -> None:
     example = Example.start(members, "Cluster of 32 servers: checked every week", 7 * WEEKS - 4)
     plan = load_tree(plan_text("cluster.yaml")).root
-    pairs = plan["stages"]["fabric"].setdefault("pairs", {})
+    pairs: dict[str, list[str]] = plan["stages"]["fabric"].setdefault("pairs", {})
     for src, dst in PAIRS:
         pairs.setdefault(src, []).append(dst)
     example.agree(dump_tree(plan))

@@ -19,7 +19,7 @@ def runs_for(evaluation: Evaluation, own: results.Evaluation) -> list[tuple[RunS
         (rules[one.id], row.run)
         for one in own.requirements
         for row in (*one.failed, *one.warned)
-        if row.node in one.nodes
+        if row.node in one.nodes and row.run
     ]
     small = [run for run in own.runs if len(run.nodes) <= _MOST_NODES][-MOST_RUNS:]
     studied = {run.id for run in small} | {run for rule, run in faults if needs_a_study(rule)}

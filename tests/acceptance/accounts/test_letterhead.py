@@ -39,7 +39,7 @@ def test_only_the_upright_pixels_of_a_logo_are_kept(db):
     ("content", "cause"),
     [
         (lambda: b"<svg xmlns='http://www.w3.org/2000/svg'/>", "export it as a PNG"),
-        (lambda: picture()[:-40], "damaged or cut short"),
+        (lambda: picture(size=(900, 900))[:400], "damaged or cut short"),
         (lambda: picture(size=(6000, 5000), mode="1"), "at most 25 megapixels"),
         (lambda: bytes(logos.MOST_BYTES + 1), "at most 5 MiB"),
         (lambda: picture(colour="white"), "would not show on white paper"),

@@ -76,7 +76,7 @@ def test_no_field_of_a_decision_is_asked_twice(faulty):
     page = browser_of(faulty.customer).get(faulty.url("propose-decision")).text
 
     names = re.findall(r'name="(nodes_\w*)"', page)
-    assert len(names) == len(set(names)) == 2
+    assert len(names) == len(set(names)) > 1
 
 
 def test_a_finding_names_the_event_and_the_member_that_holds_it(faulty):

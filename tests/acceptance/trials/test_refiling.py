@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils.html import strip_tags
 
 import evidence
 from acceptance.cli import main
@@ -55,7 +56,7 @@ def test_both_parties_refile_a_run_and_every_way_of_judging_agrees(two, mistake,
 
     assert two.result.nodes == {"gpu-01": "pass"}
     shown = page.get(two.url("run", "r1")).text
-    assert "Run r1: Load on gpu-01" in shown
+    assert "Run r1: Load on gpu-01" in " ".join(strip_tags(shown).split())
     assert "First filed as" in shown
     listed = page.get(two.url("runs"), {"stage": "load"}).context["rows"]
     assert [(run.name, filed.hosts) for run, filed, _ in listed] == [("r1", ("gpu-01",))]
