@@ -3,7 +3,7 @@
 import base64
 import io
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
@@ -32,6 +32,7 @@ def plain_picture(file: blobs.Readable) -> bytes:
 
 def _decoded(content: bytes) -> Image.Image:
     too_large = f"A logo may have at most {_MOST_PIXELS // 10**6} megapixels. Save a smaller copy."
+    ImageFile.LOAD_TRUNCATED_IMAGES = False  # importing WeasyPrint turns it on
     try:
         picture: Image.Image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if picture.width * picture.height > _MOST_PIXELS:

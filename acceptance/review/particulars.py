@@ -25,7 +25,8 @@ def particulars(row: MatrixRow, runs: Mapping[str, RunSummary]) -> list[Particul
 
 
 def merged(earlier: list[Particular], found: list[Particular]) -> list[Particular]:
-    by_place = {(p["run"], p["subject"], p["expected"], p["actual"]): p for p in (*earlier, *found)}
+    """Not told apart by the criterion, whose words an upgrade may change."""
+    by_place = {(one["run"], one["subject"], one["actual"]): one for one in (*earlier, *found)}
     return list(by_place.values())[:MOST]
 
 

@@ -1,7 +1,7 @@
 """Where a trial stands, in a sentence, and who acts next."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.urls import reverse
@@ -80,6 +80,8 @@ def situation_of(trial: Trial) -> Situation:
     else:
         tone, sentence = "neutral", "Nothing counts yet: the parties have not agreed a plan."
     steps = list(_steps(trial, settled))
+    if trial.alone_with:
+        steps = [replace(step, party=Side.CUSTOMER) for step in steps]
     return Situation(tone, sentence, steps, signed, moved_on, jobs.trouble_with(trial.id), settled)
 
 

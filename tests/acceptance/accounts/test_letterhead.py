@@ -39,13 +39,15 @@ def test_only_the_upright_pixels_of_a_logo_are_kept(db):
     ("content", "cause"),
     [
         (lambda: b"<svg xmlns='http://www.w3.org/2000/svg'/>", "export it as a PNG"),
-        (lambda: picture(size=(900, 900))[:400], "damaged or cut short"),
+        (lambda: picture()[:-40], "damaged or cut short"),
         (lambda: picture(size=(6000, 5000), mode="1"), "at most 25 megapixels"),
         (lambda: bytes(logos.MOST_BYTES + 1), "at most 5 MiB"),
         (lambda: picture(colour="white"), "would not show on white paper"),
     ],
 )
-def test_a_file_that_is_no_usable_logo_is_refused_with_its_cause(content, cause):
+def test_a_file_that_is_no_usable_logo_is_refused_with_its_cause(content, cause, monkeypatch):
+    monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", True)  # as after the first report
+
     with pytest.raises(Refused, match=cause):
         logos.plain_picture(io.BytesIO(content()))
 
