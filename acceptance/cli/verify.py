@@ -69,6 +69,7 @@ def run(options: argparse.Namespace) -> int:
             lines.append(
                 f"It is about tranche {tranche['number']} of {tranche['of']}, not the whole order."
             )
+        lines += (f"! {words}" for words in result.cautions)
         lines += filter(None, [result.hindsight])
     sections = {
         "Problems": problems,

@@ -61,6 +61,20 @@ def status(verdict: str) -> str:
 
 
 @register.filter
+def requirement_status(verdict: str) -> str:
+    """It is servers that are not delivered. A requirement only waits for them."""
+    if verdict == Verdict.NOT_DELIVERED:
+        return components.status("awaited", "Waits for a later tranche")
+    return status(verdict)
+
+
+@register.filter
+def breakable(path: str) -> str:
+    """Lets a long file name wrap between its words."""
+    return path.replace("/", "/\u200b").replace("_", "_\u200b")
+
+
+@register.filter
 def gauge(values: Distribution, size: str = "small") -> str:
     """Measured values against their limits, for a page that has the sheet `results.css`."""
     return mark_safe(gauges.gauge(values, is_large=size == "large"))

@@ -8,17 +8,19 @@ from itertools import accumulate
 from typing import Any
 
 from django.urls import reverse
+from django.utils.text import Truncator
 
 from acceptance.accounts import logos
 from acceptance.common.blobs import CorruptBlob
 from acceptance.review.models import Decision, Outcome
 from acceptance.review.services.certificates import letterheads, outcomes_of, still_open
+from acceptance.review.services.packing_lists import serials_shown
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.matrix import matrix
 from acceptance.trials.models import Evaluation, Side
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation as Result
-from evidence.judging.evaluation import Verdict
+from evidence.judging.evaluation import Verdict, summary_of
 from evidence.plan.certificate import ON_ACCEPTANCE
 from evidence.signoff.certificate import (
     Certificate,
@@ -28,6 +30,7 @@ from evidence.signoff.certificate import (
     Party,
     certificate_in,
 )
+from evidence.signoff.order import Order
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,70 @@ class CertificatePage:
         count = self.content.count
         if not count.accepted:
             return "fail" if self.decision and self.decision.tone != "insufficient" else "neutral"
-        return "pass" if count.accepted == count.covered and not self.conditions else "warn"
+        is_plain = count.accepted == count.covered and not (self.conditions or self.has_caveats)
+        return "pass" if is_plain else "warn"
+
+    @property
+    def order(self) -> Order | None:
+        return self.content.order
+
+    @property
+    def has_caveats(self) -> bool:
+        """About the servers of other tranches."""
+        return bool(self.order and (self.order.setbacks or self.order.outstanding))
+
+    @property
+    def shown_setbacks(self) -> list[str]:
+        shown = self.order.setbacks[: max(self.room.conditions // 2, 1)] if self.order else []
+        most = self.room.characters
+        return [
+            one.model_copy(update={"title": Truncator(one.title).chars(most)}).in_words(
+                self._how_many_fit(one.nodes, ROOMS[0].characters) or 1
+            )
+            for one in shown
+        ]
+
+    @property
+    def more_setbacks(self) -> int:
+        return len(self.order.setbacks) - len(self.shown_setbacks) if self.order else 0
+
+    @property
+    def order_tally(self) -> str:
+        assert self.order
+        most = self._how_many_fit(self.order.outstanding, ROOMS[0].characters)
+        return self.order.tally(most or 1)
+
+    @property
+    def withdrawn(self) -> Names:
+        return self._names(self.order.withdrawn if self.order else [])
+
+    @property
+    def earlier_by_digest(self) -> dict[str, EarlierCertificate]:
+        return {one.decision: one for one in self.content.earlier.certificates}
+
+    @cached_property
+    def packing_differences(self) -> int:
+        serials = serials_shown(self.evaluation, self.decision) if self.decision else None
+        return len(serials["differences"]) if serials else 0
+
+    @cached_property
+    def uncounted(self) -> dict[str, str]:
+        """Faults in evidence that does not count. One that a repair has mended is no warning."""
+        faults = self.evaluation.result.uncounted_faults if self.result.uncounted_faults else ()
+        passing = {node for node, verdict in self.result.nodes.items() if verdict.passes}
+        if self.order and self.tranche:
+            set_back = (node for one in self.order.setbacks for node in one.nodes)
+            unproved = {*self.result.nodes, *self.order.outstanding, *self.order.to_come, *set_back}
+            passing |= set(self.evaluation.plan_version.plan.system.nodes.names) - unproved
+        mended, others = set[str](), []
+        for fault in faults:
+            if fault.repaired and passing.issuperset(fault.repaired):
+                mended.update(fault.repaired)
+            else:
+                others.append(fault)
+        were = "was" if len(mended) == 1 else "were"
+        calm = f"{name_some(sorted(mended))} {were} repaired and tested again." if mended else ""
+        return {"mended": calm, "warning": summary_of(others)}
 
     @property
     def parties(self) -> Iterator[dict[str, Any]]:
@@ -167,7 +233,7 @@ class CertificatePage:
         if not terms:
             return None
         later = self.evaluation.plan_version.plan.tranches[terms["number"] :]
-        nodes = [node for one in later for node in one.nodes.names]
+        nodes = self.order.to_come if self.order else [n for one in later for n in one.nodes.names]
         waiting = {name for ids in terms["to_come"].values() for name in ids}
         to_come = [title for name, title in self._titles.items() if name in waiting]
         return {
@@ -183,9 +249,12 @@ class CertificatePage:
         return self._names(self.outcomes.with_exceptions if self.outcomes else [])
 
     def _names(self, nodes: Sequence[str], at_most: int = ON_SCREEN.characters) -> Names:
-        lengths = accumulate(len(node) + 2 for node in nodes)
-        most = sum(length <= min(self.room.characters, at_most) for length in lengths)
+        most = self._how_many_fit(nodes, at_most)
         return Names(name_some(nodes, most) if most else "", most < len(nodes))
+
+    def _how_many_fit(self, nodes: Sequence[str], at_most: int) -> int:
+        lengths = accumulate(len(node) + 2 for node in nodes)
+        return sum(length <= min(self.room.characters, at_most) for length in lengths)
 
     @cached_property
     def conditions(self) -> list[Mapping[str, Any]]:

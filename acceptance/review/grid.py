@@ -184,6 +184,12 @@ def _name_test(typed: str | None, nodes: Sequence[str]) -> Callable[[str], bool]
     return lambda node: node in exact or any(part in node.lower() for part in parts)
 
 
+def verdict_in_words(own: Verdict, of_server: Verdict) -> str:
+    """A server that is there can still wait, with a test that needs the later ones."""
+    is_waiting = own is Verdict.NOT_DELIVERED and of_server is not Verdict.NOT_DELIVERED
+    return "Waits for a later tranche" if is_waiting else own.words
+
+
 def value_in_words(result: NodeResult) -> str:
     """Says so where the value is not simply the server's own. Empty if there is none."""
     if result.value is None:

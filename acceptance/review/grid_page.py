@@ -18,6 +18,7 @@ from acceptance.review.grid import (
     racks_in_order,
     tally,
     value_in_words,
+    verdict_in_words,
 )
 from acceptance.trials.access import Visit
 from evidence.judging.evaluation import Verdict
@@ -70,8 +71,9 @@ class _Markup:
                 yield f'<td title="Does not apply">{NOT_ASKED}</td>'
                 continue
             verdict, value = result.verdict, value_in_words(result)[:120]
-            words = f"{verdict.words}: {value}" if value else verdict.words
-            shown = f" {escape(value or verdict.words)}" if number < wide else ""
+            status = verdict_in_words(verdict, row.verdict)
+            words = f"{status}: {value}" if value else status
+            shown = f" {escape(value or status)}" if number < wide else ""
             yield (
                 f'<td class="{verdict}{" wide" if number < wide else ""}">'
                 f'<a href="{address}?requirement={quote(column.id, safe="")}#requirement" '

@@ -22,12 +22,13 @@ from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
 from acceptance.trials.snapshot import FrozenRun, Snapshot
+from evidence.judging.evaluation import Change, RunResult, Verdict
 from evidence.judging.evaluation import Evaluation as Result
-from evidence.judging.evaluation import RunResult, Verdict
 from evidence.measuring.facts import FACTS, INLET, VERSIONS
 from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record
+from evidence.serials.spelling import is_placeholder
 from evidence.signoff import annex
 from evidence.views.summary import RunSummary
 
@@ -136,6 +137,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         "unmet_requirements": [one for one in context["rows"] if one.result.verdict in unproved],
         "unmet": unmet_nodes(context["rows"], result, outcomes),
         "earlier_conditions": sheet.earlier_conditions,
+        "changes": list(_changes(result.changes[:50], summaries.values())),
         "devices": _devices(result, counted),
         "inlet": inlet and (min(inlet), max(inlet)),
         "stages": [
@@ -285,6 +287,21 @@ def _devices(result: Result, counted: Sequence[RunSummary]) -> list[dict[str, An
             }
         )
     return devices
+
+
+def _changes(changes: Sequence[Change], runs: Iterable[RunSummary]) -> Iterator[tuple[Change, str]]:
+    """Each in words, with a card's serial number in place of its UUID where a run shows it."""
+    serials = {
+        fact.card.uuid: fact.text
+        for run in (runs if changes else ())
+        for fact in run.facts
+        if fact.metric == "gpu.serial" and fact.card and not is_placeholder(fact.text)
+    }
+    for change in changes:
+        words = change.words
+        for uuid in serials.keys() & {*change.before.split(), *change.after.split()}:
+            words = words.replace(str(uuid), f"serial {serials[uuid]}")
+        yield change, words
 
 
 def _stage(runs: Sequence[RunSummary]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from acceptance.review.models import CLOSING_KINDS, Decision
 from acceptance.review.rounds import is_made_good
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import latest_decision
+from acceptance.review.setbacks import setbacks_of
 from acceptance.review.steps import Step, after_decision, to_sign, to_sign_decision
 from acceptance.review.tranche_situation import in_a_sentence, open_verdict, tranche_steps
 from acceptance.review.tranches import Standing, standings_of
@@ -33,6 +34,7 @@ from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict
 from evidence.plan.wording import stage_title
 from evidence.runs.record import Approval
+from evidence.signoff.order import Setback
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,37 @@ _BEHIND = "No verdict yet on the latest evidence: it is still to be judged."
 def situation_of(trial: Trial) -> Situation:
     if trial.is_scheduled:
         return _of_rounds(trial)
-    if standings := standings_of(trial):
-        return _of_tranches(trial, standings)
+    standings = standings_of(trial)
+    situation = _of_tranches(trial, standings) if standings else _of_one_delivery(trial)
+    is_signed = situation.signed or any(one.signed for one in standings)
+    if is_signed and trial.evaluation and (setbacks := setbacks_of(trial.evaluation)):
+        return _set_back(trial, situation, setbacks)
+    return situation
+
+
+def _set_back(trial: Trial, situation: Situation, setbacks: Sequence[Setback]) -> Situation:
+    """What has gone wrong with an accepted server comes first, whatever else is to say."""
+    verdict = setbacks[0].verdict
+    alike = [one for one in setbacks if one.verdict is verdict]
+    names = name_some(list(dict.fromkeys(node for one in alike for node in one.nodes)), 3)
+    sentence = alike[0].in_words(most=3)
+    if alike[1:]:
+        sentence += f" Also not met: {name_some([one.requirement for one in alike[1:]], 3)}."
+    party = Side.CUSTOMER if trial.alone_with else Side.SUPPLIER
+    if verdict is Verdict.FAIL:
+        what = f"answers the finding on {names}, repairs what failed and tests it again"
+        step = Step(party, what, "See the findings", reverse("findings", args=[trial.id]))
+    else:
+        what = f"tests {names} again"
+        step = Step(party, what, "Add a run", reverse("new-run", args=[trial.id]))
+    steps = situation.steps
+    if all(one.url != step.url for one in steps):
+        steps = [step, *steps]
+    tone = "fail" if situation.tone == "fail" else verdict.value
+    return replace(situation, tone=tone, sentence=f"{sentence} {situation.sentence}", steps=steps)
+
+
+def _of_one_delivery(trial: Trial) -> Situation:
     signed, evaluation = latest_decision(trial, "agreed"), trial.evaluation
     moved_on = signed is not None and _has_moved_on(trial, signed)
     settled = signed if signed and (signed.accepts_all or not moved_on) else None

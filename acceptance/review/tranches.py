@@ -14,6 +14,8 @@ from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.tranches import DELIVERED
 from evidence.hosts import expand_hosts
 from evidence.judging.evaluation import TrancheResult, Verdict
+from evidence.plan.tranches import milestone_of
+from evidence.signoff.certificate import certificate_in
 
 #: These follow from the plan's versions and from deliveries, and are no node's evidence.
 _NO_EVIDENCE = ("agreed", "carry_over", "added", "delivered")
@@ -36,7 +38,26 @@ class Standing:
 
     @property
     def payment_milestone(self) -> str:
-        return self.evaluation.plan_version.plan.tranches[self.result.number - 1].payment_milestone
+        """As the plan has it now."""
+        return milestone_of(self.evaluation.plan_version.plan, self.result.number)
+
+    @cached_property
+    def certified_milestone(self) -> str | None:
+        """As its signed certificate has it, if that accepts any server."""
+        certificate = certificate_in(self.signed.proposal.content) if self.signed else None
+        return certificate.payment_milestone if certificate and certificate.count.accepted else None
+
+    @property
+    def signed_count(self) -> str:
+        """As it was signed, whichever servers the plan gives the tranche now."""
+        assert self.signed
+        outcomes = self.signed.outcomes.values()
+        return f"{sum(one.accepts for one in outcomes):,} of {len(outcomes):,} accepted"
+
+    @property
+    def is_regrouped(self) -> bool:
+        """The plan now gives it other servers than its signed decision covers."""
+        return self.signed is not None and self.signed.outcomes.keys() != self.result.nodes.keys()
 
     @property
     def propose_url(self) -> str:

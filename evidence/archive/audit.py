@@ -41,6 +41,9 @@ class Verification(BaseModel):
     servers: Count | None = None
     #: Where the decision is about one tranche only: its `name`, `number`, `of` and `nodes`.
     tranche: dict[str, Any] | None = None
+    #: What to know before paying: accepted servers that have failed since, servers that are
+    #: outstanding, and decisions that replace one another.
+    cautions: list[str] = []
     #: As it was signed, and as this version derives it from the raw files.
     verdict: str | None = None
     derived_verdict: str | None = None

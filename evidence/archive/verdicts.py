@@ -12,6 +12,7 @@ from evidence.archive import layout
 from evidence.archive.audit import Audit
 from evidence.archive.certificates import check_certificate
 from evidence.archive.layout import attachment_path
+from evidence.archive.order import check_order
 from evidence.archive.signatures import History, signed_plan
 from evidence.archive.tranches import part_decided
 from evidence.checking import layer_of, measure, measure_all
@@ -137,8 +138,8 @@ class Rederivation:
             _check_terms(audit, proposal["content"], signed)
             plan, version = signed_plan(audit, agreed[0]), evaluated.inputs["product_version"]
             measured = measure_all(plan, runs, evaluated.record, audit.workers, measure)
-            derived = self._judge(plan, measured, evaluated.record)
-            derived = part_decided(audit, proposal["content"], plan, signed, derived)
+            whole = self._judge(plan, measured, evaluated.record)
+            derived = part_decided(audit, proposal["content"], plan, signed, whole)
             audit.result.derived_verdict = derived.verdict
             audit.result.hindsight = derived.hindsight
             audit.result.notes += filter(None, [derived.uncounted_summary])
@@ -148,6 +149,9 @@ class Rederivation:
                 is_same = version == self._version
                 check_certificate(
                     audit, outcomes, measured, evaluated.record, is_same_version=is_same
+                )
+                check_order(
+                    audit, self._history, proposal, outcomes, whole, is_same_version=is_same
                 )
 
     def closure(self, root: str, proposal: Mapping[str, Any], decision: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from evidence.archive import layout, zipped
 from evidence.archive.audit import Audit, Verification
+from evidence.archive.order import note_later_decisions
 from evidence.archive.signatures import History, describe, read_history
 from evidence.archive.verdicts import Rederivation
 from evidence.errors import BrokenProof, UnreadableArchive
@@ -102,6 +103,7 @@ def _check_decision(audit: Audit, history: History, contents: Mapping[str, Any])
     result.parties = sorted(decision["signers"])
     if len(result.parties) == 1:
         result.not_proved.append("That the supplier agreed to anything: only one party signed.")
+    note_later_decisions(audit, history, digest)
     again = Rederivation(audit, history, contents, metadata.version("rackproof"))
     again.decision(decision)
     if result.signed:

@@ -41,6 +41,8 @@ class CountedRun:
     admitted: bool = False
     #: Nodes for which it no longer counts: repaired since, or covered by a later baseline.
     repaired: frozenset[str] = frozenset()
+    #: Nodes whose recorded repair came after it, also where that supersedes it as a whole.
+    mended: frozenset[str] = frozenset()
     #: In a baseline that was signed for some nodes only, those.
     only: frozenset[str] = frozenset()
     #: Nodes that have changed since, with how. For them it can fail, but supplies nothing.
@@ -142,6 +144,8 @@ def counted_runs(
         else:
             cause = "it is complete" if run.state is State.VALID else "it broke a bound"
             run.notes.append(f"The record voids it, but {cause}, so it still counts.")
+    for run in (run for run in runs if run.state is State.BEFORE_AGREEMENT and run.id in voided):
+        run.why = f"Voided by agreement: {reasons[run.id]}"
     repairs = record.all(Repair) if record else []
     _replace(plan, runs, record, repairs)
     for run in (run for run in runs if run.counts_against_its_stage):
@@ -363,6 +367,7 @@ def _supersede(plan: Plan, run: CountedRun, repairs: Sequence[Repair]) -> None:
     repaired = _repaired_since(plan, run, repairs)
     if not repaired:
         return
+    run.mended = frozenset(repaired)
     mandatory = [r for r in plan.requirements_in(run.stage) if not r.informational]
     pair = plan.stages[run.stage].per == "node_pair" and len(run.measured.nodes) == 2
     indivisible = pair or all(requirement.each == "run" for requirement in mandatory)

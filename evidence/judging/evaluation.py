@@ -209,6 +209,8 @@ class UncountedFault(Located):
     runs: tuple[str, ...]
     #: Why it does not count.
     why: str
+    #: Those of its nodes whose recorded repair took it out.
+    repaired: tuple[str, ...] = ()
 
 
 class RunIfAdmitted(_Result):
@@ -292,6 +294,12 @@ class TrancheResult(_Result):
 
     @property
     def sentence(self) -> str:
+        if self.delivered and self.to_come:
+            return f"{self.own_sentence} Some tests belong to a later tranche."
+        return self.own_sentence
+
+    @property
+    def own_sentence(self) -> str:
         if not self.delivered:
             failed = [node for node, own in self.nodes.items() if own is Verdict.FAIL]
             return f"Not delivered yet{f', but {name_some(failed, 3)} failed' if failed else ''}."
@@ -299,9 +307,7 @@ class TrancheResult(_Result):
         unjudged = [node for node, own in self.nodes.items() if not own.passes]
         if unjudged and all(one.verdict.passes or one.verdict is Verdict.INFO for one in asked):
             return f"No requirement could be judged on {_count(len(unjudged), 'server')}."
-        if not self.to_come:
-            return _sentence(asked)
-        return f"{_sentence(asked)} Some tests wait for a later tranche."
+        return _sentence(asked)
 
 
 class Evaluation(_Result):

@@ -69,6 +69,7 @@ class Uncounted:
             nodes=row.nodes,
             runs=row.runs,
             why=_why(self._runs[row.runs[0]]),
+            repaired=tuple(sorted(self._runs[row.runs[0]].mended.intersection(row.nodes))),
         )
 
     def _tool_failures(self, trial: Trial, run: CountedRun) -> Iterator[UncountedFault]:
@@ -90,6 +91,7 @@ class Uncounted:
                         nodes=doubt.nodes,
                         runs=(run.id,),
                         why=_why(run),
+                        repaired=tuple(sorted(run.mended.intersection(doubt.nodes))),
                     )
 
 

@@ -54,6 +54,12 @@ def check_tranches(plan: "Plan") -> None:
         raise Misplaced(words, "tranches")
 
 
+def milestone_of(plan: "Plan", number: int) -> str:
+    """A tranche's payment. The whole order's must not fall due with a part of it."""
+    of_order = plan.certificate.payment_milestone if number == len(plan.tranches) else ""
+    return plan.tranches[number - 1].payment_milestone or of_order
+
+
 def is_whole_cluster(plan: "Plan", stage: str) -> bool:
     """Whether a run of it says something only if all its nodes take part."""
     rules = (rule for rule in plan.requirements_in(stage) if not rule.informational)

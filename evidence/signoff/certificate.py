@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from evidence.judging.evaluation import Evaluation
 from evidence.plan.schema import Plan
-
-ACCEPTING = ("accepted", "accepted_with_comments")
+from evidence.plan.tranches import milestone_of
+from evidence.signoff.order import ACCEPTING, Order
 
 
 class Party(BaseModel):
@@ -67,6 +67,7 @@ class Certificate(BaseModel):
     #: The SHA-256 of the annex's CSV, if any server is accepted.
     annex: str = ""
     earlier: Earlier = Earlier()
+    order: Order | None = None
 
     @property
     def files(self) -> dict[str, str]:
@@ -127,12 +128,9 @@ class Outcomes:
 
     @property
     def _milestone(self) -> str:
-        """The whole order's must not fall due with a part of it."""
-        of_order, tranche = self.plan.certificate.payment_milestone, self.result.tranche
-        if tranche is None:
-            return of_order
-        own = self.plan.tranches[tranche.number - 1].payment_milestone
-        return own or (of_order if tranche.is_last else "")
+        if tranche := self.result.tranche:
+            return milestone_of(self.plan, tranche.number)
+        return self.plan.certificate.payment_milestone
 
     @property
     def agreed_terms(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 from acceptance.common import blobs, clock
 from acceptance.review.models import Decision
 from acceptance.review.services.conditions import open_conditions
+from acceptance.review.setbacks import signed_decisions
 from acceptance.signing.models import Proposal
 from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.models import Evaluation, Party, Trial
@@ -14,6 +15,7 @@ from acceptance.trials.snapshot import Snapshot
 from evidence.signoff import annex
 from evidence.signoff import certificate as signed
 from evidence.signoff.certificate import Certificate, Outcomes
+from evidence.signoff.order import Decided, Order, order_with
 
 _OF_NO_ACCEPTANCE = {
     "rejected": "The customer rejects the servers, and accepts none of them.",
@@ -38,6 +40,7 @@ def draw_up(evaluation: Evaluation, content: Mapping[str, Any]) -> dict[str, Any
         payment_milestone=terms["payment_milestone"],
         annex=_store_annex(evaluation, outcomes) if outcomes.accepted else "",
         earlier=_earlier(trial, outcomes),
+        order=_order(evaluation, outcomes),
     )
     for sha256 in certificate.files.values():
         blobs.verified_path(sha256)  # once it is signed, a lost logo would hold the report up
@@ -48,7 +51,8 @@ def repeats(last: Proposal, content: Mapping[str, Any]) -> bool:
     """Whether `content` says the same again. A signed decision is itself among the earlier."""
 
     def gist(own: Mapping[str, Any]) -> dict[str, Any]:
-        return {**own, "certificate": {**own.get("certificate", {}), "earlier": None}}
+        of_others = {"earlier": None, "order": None}
+        return {**own, "certificate": own.get("certificate", {}) | of_others}
 
     return gist(last.content) == gist(content) if last.is_agreed else last.content == content
 
@@ -84,6 +88,14 @@ def _store_annex(evaluation: Evaluation, outcomes: Outcomes) -> str:
     runs, record = summaries_of(evaluation).values(), Snapshot.of(evaluation).record
     rows = annex.rows_of(outcomes.annex_notes, outcomes.plan, runs, outcomes.result, record)
     return blobs.store(io.BytesIO(annex.as_csv(rows))).sha256
+
+
+def _order(evaluation: Evaluation, outcomes: Outcomes) -> Order:
+    whole = evaluation
+    if evaluation.tranche:
+        whole = evaluation.trial.evaluations.get(revision=evaluation.revision, tranche="")
+    own = Decided("", outcomes.content, list(outcomes.by_node))
+    return order_with(own, signed_decisions(whole), outcomes.plan, whole.result)
 
 
 def _earlier(trial: Trial, outcomes: Outcomes) -> signed.Earlier:

@@ -25,6 +25,7 @@ from acceptance.trials.services import committees
 from acceptance.trials.services.trials import DECISION, lock, start_trial
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation, RequirementResult, Verdict
+from evidence.signoff.order import replaces
 from evidence.signoff.tranche import tranche_terms
 
 
@@ -43,6 +44,17 @@ class Terms:
 
 def latest_decision(trial: Trial, state: str) -> Decision | None:
     return trial.decisions.filter(proposal__state=state).select_related("proposal").last()
+
+
+def replacement_of(decision: Decision) -> Decision | None:
+    """The latest signed decision that stands in a signed one's place."""
+    if not decision.proposal.is_agreed:
+        return None
+    later = decision.trial.decisions.filter(number__gt=decision.number, proposal__state="agreed")
+    for one in later.select_related("proposal").reverse():
+        if replaces(one.proposal.content, decision.proposal.content):
+            return one
+    return None
 
 
 @transaction.atomic
@@ -134,6 +146,9 @@ def sign_decision(
     conditions.require_packed(decision.proposal, stance)
     if signing.sign(actor, decision.proposal, stance, **signature):
         conditions.open_for(decision)
+        # Another tranche's certificate says how the whole order stands, which has now changed.
+        why = f"Decision {decision.number} was signed since, so its certificate is out of date."
+        signing.lapse(decision.trial_id, DECISION, why, actor)
         jobs.enqueue("issue_report", decision.trial_id)
 
 

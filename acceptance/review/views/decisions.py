@@ -83,7 +83,9 @@ def decision(visit: Visit, number: int) -> HttpResponse:
     if form.submit(partial(decisions.sign_decision, visit.actor, decision)):
         messages.success(visit.request, "Your answer is on record.")
         return visit.redirect("decision", number)
-    evaluation = decision.evaluation
+    evaluation, replaced_by = decision.evaluation, decisions.replacement_of(decision)
+    sheet = CertificatePage(evaluation, decision, ON_SCREEN, may_lack_logos=True)
+    tone = "warn" if decision.tone == "pass" and sheet.has_caveats else decision.tone
     return visit.render(
         "review/decision.html",
         "decision",
@@ -92,7 +94,8 @@ def decision(visit: Visit, number: int) -> HttpResponse:
         evaluation=evaluation,
         rows=problems_first(matrix(evaluation.plan_version.plan, evaluation.result)),
         exceptions=decision.exceptions,
-        sheet=CertificatePage(evaluation, decision, ON_SCREEN, may_lack_logos=True),
+        sheet=sheet,
+        tone=tone if decision.proposal.is_agreed and not replaced_by else "neutral",
         serials=serials_shown(evaluation, decision),
         unobserved=unobserved(evaluation),
         is_a_baseline=accepted_baseline(decision) is not None,
@@ -101,6 +104,7 @@ def decision(visit: Visit, number: int) -> HttpResponse:
         conditions=condition_rows(decision),
         findings=listed_findings(frozen_findings(decision)),
         has_own_files=bool(archive.kept_back(decision, visit.actor.party)),
+        replaced_by=replaced_by,
         others=visit.trial.decisions.exclude(id=decision.id).select_related("proposal"),
         form=form,
     )

@@ -22,6 +22,7 @@ from acceptance.trials.owed import deliveries
 from acceptance.trials.plan_changes import changes_between
 from acceptance.trials.services import plans
 from acceptance.trials.services.committees import awaited_in_vain
+from acceptance.trials.services.tranches import payment_warnings
 from acceptance.trials.stage_groups import by_stage
 from acceptance.trials.views import comments
 from evidence.documents.tree import dump_tree
@@ -72,6 +73,7 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
             *before_signing(version.plan),
             *later_checks.departures(visit.trial, version.plan),
         ],
+        "payment_warnings": list(payment_warnings(visit.trial, version)),
         "compared": compared,
         "changes": changes,
         "loosened": sum(made.change.effect is Effect.LOOSENED for made in changes),

@@ -124,7 +124,7 @@ def test_a_second_certificate_names_the_first_and_what_it_accepted_already(agree
     agreed.propose_decision(remarks="Once more.")
 
     shown = " ".join(browser_of(agreed.customer).get(agreed.url("decision", 2)).text.split())
-    assert "1 of the 1 already accepted" in shown
+    assert "No server is newly accepted:" in shown
     assert f"No. {first.report_id} of" in shown
 
 

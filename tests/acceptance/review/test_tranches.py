@@ -3,17 +3,20 @@
 import copy
 import html
 import io
+import re
 from datetime import timedelta
 
 import pytest
+from django.template.loader import render_to_string
 from pypdf import PdfWriter
 
 import evidence
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
-from acceptance.review import archive
-from acceptance.review.services import conditions, decisions, reports
+from acceptance.review import archive, report_content
+from acceptance.review.models import Outcome
+from acceptance.review.services import certificates, conditions, decisions, reports
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.situation import situation_of
 from acceptance.review.tranches import is_decided, standings_of
@@ -21,12 +24,13 @@ from acceptance.trials.services import joint, tranches
 from evidence.archive.audit import Audit
 from evidence.archive.tranches import part_decided
 from evidence.errors import BrokenProof
+from evidence.signoff.order import Order
 from tests.acceptance.parties import AGREE, PASSWORD, browser_of
 
 PLAN = """\
 title: Four simulated servers
 system: {{nodes: "{nodes}", gpus_per_node: 0}}
-certificate: {{payment_milestone: The rest}}
+certificate: {{payment_milestone: The rest, warranty_start: on acceptance}}
 stages: {{load: {{}}, cluster: {{}}}}
 artifacts: [{{id: rates, title: Rates, stage: all, owner: supplier, files: rates.csv}}]
 requirements:
@@ -70,6 +74,37 @@ def sign(parties, decision):
     for actor in (parties.customer, parties.supplier):
         with parties.later():
             decisions.sign_decision(actor, decision, AGREE, password=PASSWORD)
+
+
+def certificate(decision):
+    """The words of the report's first page, without laying it out."""
+    decision = decision.trial.decisions.get(id=decision.id)
+    text = render_to_string(
+        "report/certificate.html", report_content.heading(decision.evaluation, decision)
+    )
+    tone = re.search(r"outcome-box (\w+)", text)[1]
+    return tone, " ".join(html.unescape(re.sub("<[^>]+>", " ", text)).split())
+
+
+def verified(decision, folder):
+    jobs.run_due()
+    decision = decision.trial.decisions.get(id=decision.id)
+    (folder / "archive.zip").write_bytes(b"".join(archive.stream(decision)))
+    return evidence.verify(folder / "archive.zip")
+
+
+def repair(parties, node):
+    at = parties.time
+    for actor in (parties.supplier, parties.customer):
+        with parties.later():
+            joint.record_repair(actor, node=node, at=at, stages=["load"], what="A new card")
+
+
+def second_rack(parties):
+    deliver(parties)
+    load(parties, "n3")
+    load(parties, "n4")
+    together(parties)
 
 
 @pytest.fixture
@@ -132,10 +167,11 @@ def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):
     listed = parties.api().get(parties.url("api-tranches")).json()
     assert [(one["name"], one["decision"]) for one in listed] == [("Rack A", 1), ("Rack B", 2)]
     for decision, nodes in ((first, ["n1", "n2"]), (second, ["n3", "n4"])):
-        (tmp_path / "archive.zip").write_bytes(b"".join(archive.stream(decision)))
-        verified = evidence.verify(tmp_path / "archive.zip")
-        assert (verified.problems, verified.signed) == ([], True)
-        assert (verified.tranche["nodes"], verified.servers.accepted) == (nodes, 2)
+        found = verified(decision, tmp_path)
+        assert (found.problems, found.signed, found.cautions) == ([], True, [])
+        assert (found.tranche["nodes"], found.servers.accepted) == (nodes, 2)
+    assert certificate(second)[0] == "pass"
+    assert "Due from the start" not in page(customer, parties.url("decisions"))
     later, _ = decisions.start_follow_up(parties.customer, second, "Later")
     assert list(later.baseline.brief.nodes) == ["n1", "n2", "n3", "n4"]
 
@@ -161,8 +197,18 @@ def test_a_failed_server_moves_to_a_later_tranche_with_its_failure(parties, blan
         parties.propose(plan("n2", "n[1,3-4]"))
     with pytest.raises(Refused, match="must keep its name"):
         parties.propose(plan().replace("Rack A", "Rack C"))
-    parties.agree(plan("n1", "n[2-4]"))
+    customer, version = browser_of(parties.customer), parties.propose(plan("n1", "n[2-4]"))
+    warning = "“Rack A” loses n2, but its payment milestone stays “40 % of the price”."
+    assert warning in page(customer, parties.url("sign-plan", version.number))
+    dearer = plan("n1", "n[2-4]").replace("40 %", "70 %")
+    warning = "is already certified with the payment milestone “40 % of the price”"
+    assert warning in page(customer, parties.url("sign-plan", parties.propose(dearer).number))
+    parties.agree(dearer)
 
+    jobs.run_due()
+    table = page(customer, parties.url("decisions"))
+    for words in ("1 of 2 accepted", "as certified: 40 %", "now says: 70 %", "now gives it 1"):
+        assert words in table
     first, second = standings_of(parties.trial)
     assert first.settled
     assert not first.has_moved_on
@@ -181,15 +227,92 @@ def test_a_tranche_is_decided_again_after_its_repair(parties, blank_reports):
     load(parties, "n3")
     assert situation(parties).standings[0].settled
 
-    at = parties.time
-    for actor in (parties.supplier, parties.customer):
-        with parties.later():
-            joint.record_repair(actor, node="n2", at=at, stages=["load"], what="A new card")
+    repair(parties, "n2")
     load(parties, "n2")
 
     assert situation(parties).steps[0].what == "proposes the decision on “Rack A”"
-    parties.decide(tranche="Rack A")
+    _, words = certificate(parties.decide(tranche="Rack A"))
     assert "2 of 4 servers accepted" in situation(parties).sentence
+    assert "n2 was repaired and tested again." in words
+    assert "does not count" not in words
+
+
+def test_a_failure_since_acceptance_is_told_until_the_acceptance_is_withdrawn(
+    parties, blank_reports, tmp_path
+):
+    customer = browser_of(parties.customer)
+    parties.agree(plan())
+    load(parties, "n1")
+    load(parties, "n2")
+    first = parties.decide(tranche="Rack A")
+    second_rack(parties)
+    load(parties, "n2", 50)
+    failure = "n2 has failed C-1 “Rate” since it was accepted."
+
+    now = situation(parties)
+    assert (now.tone, now.sentence.startswith(failure)) == ("fail", True)
+    second = parties.propose_decision(tranche="Rack B")
+    assert failure in page(customer, parties.url("decision", 2)).partition("The certificate")[0]
+    sign(parties, second)
+
+    tone, words = certificate(second)
+    assert (tone, f"The rest ✕ {failure}" in words) == ("warn", True)
+    found = verified(second, tmp_path)
+    assert (found.problems, found.cautions) == ([], [failure])
+    now = situation(parties)
+    assert (now.tone, now.sentence.startswith(failure)) == ("fail", True)
+    assert [(step.party, step.button) for step in now.steps] == [("supplier", "See the findings")]
+
+    _, words = certificate(parties.decide(tranche="Rack A", nodes={"n2": Outcome.REJECTED}))
+    assert f"This replaces No. {first.report_id}" in words
+    assert "It withdraws the acceptance of: n2" in words
+    assert f"No. {first.report_id} already certified this milestone" in words
+    assert not any(one in words for one in ("Still to come", "Not tested yet", "Warranty"))
+    assert failure not in situation(parties).sentence
+    assert "no longer stands" in page(customer, parties.url("decision", 1))
+    assert "no longer stands" not in page(customer, parties.url("decision", 2))
+    found = verified(first, tmp_path)
+    assert (found.problems, "was replaced on" in found.cautions[0]) == ([], True)
+
+
+def test_the_last_certificate_names_what_is_outstanding(
+    parties, blank_reports, monkeypatch, tmp_path
+):
+    parties.agree(plan())
+    load(parties, "n1")
+    load(parties, "n2")
+    parties.decide(tranche="Rack A")
+    second_rack(parties)
+    overtaken = parties.propose_decision(tranche="Rack B")
+    parties.decide(tranche="Rack A", nodes={"n2": Outcome.REJECTED})
+    assert parties.trial.decisions.get(id=overtaken.id).proposal.state == "lapsed"
+
+    tone, words = certificate(parties.propose_decision(tranche="Rack B"))
+    assert tone == "warn"
+    assert "The rest ! 3 of the order's 4 servers are accepted; n2 is outstanding." in words
+
+    load(parties, "n1", 50)
+    monkeypatch.setattr(certificates, "_order", lambda *_: Order(servers=4, accepted=4))
+    found = verified(parties.propose_decision(tranche="Rack B"), tmp_path)
+    problems = " ".join(one.message for one in found.problems)
+    assert "“outstanding”" in problems
+    assert "C-1 on n1" in problems
+
+
+def test_an_order_without_tranches_tells_of_a_later_failure_too(parties, blank_reports):
+    parties.agree(PLAN.format(nodes="n[1-2]"))
+    load(parties, "n1")
+    load(parties, "n2", 50)
+    together(parties, "n[1-2]")
+    deadline = (clock.now() + timedelta(days=9)).date()
+    exception = Stipulation("To be mended", "supplier", deadline, "C-1", requirement="C-1")
+    parties.decide("accepted_with_comments", conditions=[exception])
+    assert situation(parties).tone == "warn"
+
+    load(parties, "n1", 50)
+    now = situation(parties)
+    assert (now.tone, now.steps[0].party) == ("fail", "supplier")
+    assert now.sentence.startswith("n1 has failed C-1 “Rate” since it was accepted.")
 
 
 def test_an_order_that_is_cut_short_still_owes_its_whole_cluster(parties, blank_reports):
