@@ -9,7 +9,7 @@ from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
-from acceptance.review.grid import GridColumn, Selection, value_in_words
+from acceptance.review.grid import GridColumn, Selection, value_in_words, verdict_in_words
 from evidence.judging.by_node import NodeResult
 from evidence.judging.evaluation import Verdict
 
@@ -36,7 +36,7 @@ def grid_workbook(selection: Selection, about: Sequence[tuple[str, str]]) -> byt
 
 
 def _fill(
-    sheet: Any, selection: Selection, entry: Callable[[Any, GridColumn, NodeResult], Any]
+    sheet: Any, selection: Selection, entry: Callable[[Any, GridColumn, NodeResult, Verdict], Any]
 ) -> None:
     columns = selection.columns
     headings = list(_headings(columns))
@@ -52,7 +52,8 @@ def _fill(
         cells.append(_coloured(sheet, row.verdict.words, row.verdict))
         for column in columns:
             if result := column.cells.result(row.place):
-                cells.append(_coloured(sheet, entry(sheet, column, result), result.verdict))
+                shown = entry(sheet, column, result, row.verdict)
+                cells.append(_coloured(sheet, shown, result.verdict))
             else:
                 cells.append(_NOT_ASKED)
         sheet.append(cells)
@@ -72,11 +73,11 @@ def _measured_in(column: GridColumn) -> str:
     return value_in_words(sample).strip(", ")
 
 
-def _verdict(sheet: Any, column: GridColumn, result: NodeResult) -> str:
-    return result.verdict.words
+def _verdict(sheet: Any, column: GridColumn, result: NodeResult, of_server: Verdict) -> str:
+    return verdict_in_words(result.verdict, of_server)
 
 
-def _value(sheet: Any, column: GridColumn, result: NodeResult) -> Any:
+def _value(sheet: Any, column: GridColumn, result: NodeResult, of_server: Verdict) -> Any:
     """A number stays one where its column's heading says what it is."""
     if result.value is None:
         return "No value"
