@@ -30,7 +30,7 @@ from evidence.signoff.certificate import (
     Party,
     certificate_in,
 )
-from evidence.signoff.order import Order
+from evidence.signoff.order import Order, Setback
 
 
 @dataclass(frozen=True)
@@ -137,19 +137,23 @@ class CertificatePage:
         return bool(self.order and (self.order.setbacks or self.order.outstanding))
 
     @property
-    def shown_setbacks(self) -> list[str]:
-        shown = self.order.setbacks[: max(self.room.conditions // 2, 1)] if self.order else []
-        most = self.room.characters
-        return [
-            one.model_copy(update={"title": Truncator(one.title).chars(most)}).in_words(
-                self._how_many_fit(one.nodes, ROOMS[0].characters) or 1
-            )
-            for one in shown
-        ]
+    def shown_setbacks(self) -> Iterator[tuple[Verdict, str]]:
+        for one in self._setbacks[: self._most_setbacks]:
+            title = Truncator(one.title).chars(self.room.characters)
+            most = self._how_many_fit(one.nodes, ROOMS[0].characters) or 1
+            yield one.verdict, one.model_copy(update={"title": title}).in_words(most)
 
     @property
     def more_setbacks(self) -> int:
-        return len(self.order.setbacks) - len(self.shown_setbacks) if self.order else 0
+        return len(self._setbacks[self._most_setbacks :])
+
+    @property
+    def _setbacks(self) -> list[Setback]:
+        return self.order.setbacks if self.order else []
+
+    @property
+    def _most_setbacks(self) -> int:
+        return max(self.room.conditions // 2, 1)
 
     @property
     def order_tally(self) -> str:

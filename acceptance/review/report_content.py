@@ -1,8 +1,9 @@
 """What the report, its addenda and the archive's index say."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from django.conf import settings
@@ -22,8 +23,8 @@ from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
 from acceptance.trials.snapshot import FrozenRun, Snapshot
-from evidence.judging.evaluation import Change, RunResult, Verdict
 from evidence.judging.evaluation import Evaluation as Result
+from evidence.judging.evaluation import RunResult, Verdict
 from evidence.measuring.facts import FACTS, INLET, VERSIONS
 from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
@@ -117,6 +118,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     )
     sheet: CertificatePage = context["sheet"]
     outcomes = sheet.outcomes.by_node if sheet.outcomes else {}
+    serials = _serials(summaries.values()) if result.changes else {}
     unproved = (Verdict.FAIL, Verdict.INSUFFICIENT)
     chapters = _CHAPTERS | ({"charts": "The workload, and charts"} if plan.has_workload else {})
     inlet = [
@@ -128,7 +130,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         if v is not None
     ]
     return context | {
-        **_runs(list(snapshot.runs()), result, snapshot.record, plan),
+        **_runs(list(snapshot.runs()), result, snapshot.record, plan, serials),
         **_annex(sheet),
         "chapters": list(chapters.items()),
         "charts_title": chapters["charts"],
@@ -137,7 +139,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         "unmet_requirements": [one for one in context["rows"] if one.result.verdict in unproved],
         "unmet": unmet_nodes(context["rows"], result, outcomes),
         "earlier_conditions": sheet.earlier_conditions,
-        "changes": list(_changes(result.changes[:50], summaries.values())),
+        "changes": [(one, _by_serial(one.words, serials)) for one in result.changes[:50]],
         "devices": _devices(result, counted),
         "inlet": inlet and (min(inlet), max(inlet)),
         "stages": [
@@ -191,7 +193,7 @@ def addendum(closure: Amendment) -> dict[str, Any]:
     condition, result = closure.condition, Result.model_validate_json(closure.outcome)
     runs, record = retest_evidence(condition, closure.evaluation)
     return _closing(closure, closure.evaluation) | {
-        **_runs(runs, result, record, condition.plan),
+        **_runs(runs, result, record, condition.plan, {}),
         "result": result,
         "rows": matrix(condition.plan, result),
         "exceptions": {},
@@ -231,16 +233,22 @@ def _findings_on(condition: Condition) -> Iterator[dict[str, Any]]:
             yield finding | endings.get(finding["number"], {})
 
 
-def _retold(run: RunResult, plan: Plan) -> RunResult:
-    notes = tuple(with_names(note, plan) for note in run.notes)
+def _retold(run: RunResult, plan: Plan, serials: Mapping[str, str]) -> RunResult:
+    notes = tuple(with_names(_by_serial(note, serials), plan) for note in run.notes)
     return run.model_copy(update={"why": with_names(run.why, plan), "notes": notes})
 
 
-def _runs(runs: Sequence[FrozenRun], result: Result, record: Record, plan: Plan) -> dict[str, Any]:
+def _runs(
+    runs: Sequence[FrozenRun],
+    result: Result,
+    record: Record,
+    plan: Plan,
+    serials: Mapping[str, str],
+) -> dict[str, Any]:
     frozen = {run.fields["id"]: run for run in runs}
     joint = Proposal.objects.filter(digest__in=[entry.proposal for entry in record.entries])
     return {
-        "runs": [(frozen[own.id].description, _retold(own, plan)) for own in result.runs],
+        "runs": [(frozen[own.id].description, _retold(own, plan, serials)) for own in result.runs],
         "files": [
             {"run": own.id, "path": path, "withheld": path in frozen[own.id].withheld, **file}
             for own in result.runs
@@ -289,19 +297,24 @@ def _devices(result: Result, counted: Sequence[RunSummary]) -> list[dict[str, An
     return devices
 
 
-def _changes(changes: Sequence[Change], runs: Iterable[RunSummary]) -> Iterator[tuple[Change, str]]:
-    """Each in words, with a card's serial number in place of its UUID where a run shows it."""
-    serials = {
+def _serials(runs: Iterable[RunSummary]) -> dict[str, str]:
+    """Each card's, by its UUID."""
+    return {
         fact.card.uuid: fact.text
-        for run in (runs if changes else ())
+        for run in runs
         for fact in run.facts
-        if fact.metric == "gpu.serial" and fact.card and not is_placeholder(fact.text)
+        if fact.metric == "gpu.serial" and fact.card and fact.card.uuid
+        if not is_placeholder(fact.text)
     }
-    for change in changes:
-        words = change.words
-        for uuid in serials.keys() & {*change.before.split(), *change.after.split()}:
-            words = words.replace(str(uuid), f"serial {serials[uuid]}")
-        yield change, words
+
+
+def _by_serial(words: str, serials: Mapping[str, str]) -> str:
+    """People know a card by the number on its label."""
+    return re.sub(
+        r"[\w-]{16,}",
+        lambda one: f"serial {serials[one[0]]}" if one[0] in serials else one[0],
+        words,
+    )
 
 
 def _stage(runs: Sequence[RunSummary]) -> dict[str, Any]:

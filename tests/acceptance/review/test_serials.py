@@ -8,11 +8,13 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 import evidence
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
+from acceptance.review import report_content
 from acceptance.review.services import packing_lists
 from acceptance.trials.services import joint
 from tests.acceptance.audit.test_cards import measured
 from tests.acceptance.parties import AGREE, browser_of
 from tests.acceptance.review.test_conditions import text_of
+from tests.acceptance.review.test_tranches import certificate
 
 GOOD, SLOW, NEW = 1001, 1002, 1003
 
@@ -129,3 +131,15 @@ def test_a_disk_is_found_by_its_serial(agreed):
     (line,) = upload(agreed, "SSD serial\ns6xy0001\n").context["comparison"].lines
 
     assert (line.standing, line.part) == ("matched", "Disk nvme0")
+
+
+def test_the_report_names_a_swap_by_serials_and_the_certificate_counts_differences(failed):
+    record_repair(failed, serial_in_0=f"SN{NEW}")
+    failed.run(measured((110, 115), GOOD, NEW))
+    upload(failed, f"node,gpu serial\ngpu-01,SN{GOOD}\ngpu-01,SN{NEW}\ngpu-01,SN9999\n")
+
+    decision = failed.propose_decision()
+
+    ((_, words),) = report_content.report(decision.evaluation, decision)["changes"]
+    assert f"from serial SN{SLOW} to serial SN{NEW}" in words
+    assert "1 difference between the order's packing list" in certificate(decision)[1]

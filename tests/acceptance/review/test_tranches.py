@@ -135,6 +135,7 @@ def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):
     load(parties, "n2")
     assert situation(parties).tone != "pass"
     assert parties.trial.evaluation.owed == {}
+    assert 'aria-label="Waits for a later tranche"' in page(customer, parties.url("trial"))
     first, words = decide()
     assert "2 of 2 servers accepted" in words
     assert "40 % of the price" in words
@@ -269,8 +270,8 @@ def test_a_failure_since_acceptance_is_told_until_the_acceptance_is_withdrawn(
     assert f"No. {first.report_id} already certified this milestone" in words
     assert not any(one in words for one in ("Still to come", "Not tested yet", "Warranty"))
     assert failure not in situation(parties).sentence
-    assert "no longer stands" in page(customer, parties.url("decision", 1))
-    assert "no longer stands" not in page(customer, parties.url("decision", 2))
+    assert "has been replaced" in page(customer, parties.url("decision", 1))
+    assert "has been replaced" not in page(customer, parties.url("decision", 2))
     found = verified(first, tmp_path)
     assert (found.problems, "was replaced on" in found.cautions[0]) == ([], True)
 

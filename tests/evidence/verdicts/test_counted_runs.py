@@ -110,6 +110,13 @@ def test_a_void_never_removes_a_failure(bench, output, status, state):
     assert bench.states() == [state]
 
 
+def test_a_voided_run_is_still_called_so_under_a_later_plan(bench):
+    bench.run(GOOD, status="aborted")
+    bench.record({"kind": "agreed", "at": at(1000)}, {"kind": "void", "run": "r1", "why": "Typo"})
+
+    assert bench.check().runs[0].why == "Voided by agreement: Typo"
+
+
 def test_a_repair_needs_the_repeats_afresh(bench):
     bench.stage(repeats=2)
     for output in (GOOD, BAD, GOOD):

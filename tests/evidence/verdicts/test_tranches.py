@@ -54,7 +54,7 @@ def test_a_first_tranche_that_passes_is_no_order_that_passes(order, capsys):
     assert result["nodes"] == dict.fromkeys(FIRST, "pass") | dict.fromkeys(SECOND, "not_delivered")
     (requirement,) = result["requirements"]
     assert (requirement["verdict"], requirement["missing"]) == ("not_delivered", [])
-    assert "The order is not complete: 4 of 7 nodes" in words
+    assert "The order is not complete: 4 of 7 servers" in words
     assert "Tranche 1 of 2, “A”: ✓ Passed" in words
 
 
