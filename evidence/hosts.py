@@ -70,7 +70,7 @@ class HostNames:
 
 
 def name_some(names: Sequence[str], most: int = 8) -> str:
-    """`a, b and c`, or the first few and how many more."""
-    if len(names) > most:
+    """`a, b and c`, or the first few and how many more. One more is simply named."""
+    if len(names) > most + 1:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

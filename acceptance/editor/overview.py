@@ -135,6 +135,7 @@ def _page(
         plan = None if unfinished else document_from(Plan, document)
     except InvalidDocument as error:
         problems = _in_words(error)
+    forbidden = _why_forbidden(visit, plan) if plan and not form.errors else ""
     return visit.render(
         "editor/overview.html",
         "plan",
@@ -146,6 +147,8 @@ def _page(
         revision=drafts.revision(document),
         unfinished=unfinished,
         problems=problems,
+        forbidden=forbidden,
+        is_held_up=bool(unfinished or problems or forbidden or form.errors),
         cautions=[*before_signing(plan), *departures(visit.trial, plan)] if plan else [],
         is_unpassable=bool(plan and obstacles(plan)),
         takes=expected_time(plan) if plan else "",
@@ -155,6 +158,14 @@ def _page(
         **_table(visit, document, rows, edits),
         **_texts(visit, draft),
     )
+
+
+def _why_forbidden(visit: Visit, plan: Plan) -> str:
+    try:
+        plans.check_fits(visit.trial, plan)
+    except Refused as refusal:
+        return str(refusal)
+    return ""
 
 
 def _table(

@@ -307,7 +307,7 @@ SECTIONS = {
             Ask(
                 "warranty_start",
                 "The warranty starts",
-                "Write “on acceptance”, or a date such as 2027-03-01.",
+                "Write “on acceptance”, or a date such as 2027-03-01 or 01.03.2027.",
             ),
             Ask(
                 "payment_milestone",

@@ -1,14 +1,15 @@
 """The part of the decision's form that asks for its conditions, and how each one closes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from django import forms
 
 from acceptance.common.forms import long_text
-from acceptance.review.services.conditions import Stipulation, UnfitTerm, as_terms
+from acceptance.review.services.conditions import OWN_RULE_ID, Stipulation, UnfitTerm, as_terms
 from acceptance.trials.models import Side
+from evidence.documents.model import document_from
 from evidence.hosts import expand_hosts
 from evidence.judging.evaluation import RequirementResult
 from evidence.metrics import METRICS
@@ -20,6 +21,7 @@ from evidence.units import quantity_or_none, show_value
 
 MOST_COMMENTS = 10
 CONFIRM, REPEAT, OWN_RULE = "confirm", "repeat", "rule"
+_ONLY_THE_ACCEPTED = " Those that you do not accept are left out, unless the test needs them."
 _SUBJECTS = {
     "gpu": "Each card",
     "node": "Each node",
@@ -37,7 +39,13 @@ _STATISTICS = {
     "increase": "The increase during the run",
     "count": "How often it occurs",
 }
-_COMPARISONS = ("at most", "at least", "below", "above", "equal to")
+_COMPARISONS = {
+    "at_most": "at most",
+    "at_least": "at least",
+    "below": "below",
+    "above": "above",
+    "equals": "equal to",
+}
 
 
 def metric_names(plan: Plan) -> dict[str, str]:
@@ -136,7 +144,9 @@ class ConditionFields:
             ),
             "each": choice("It must hold for", _SUBJECTS.items()),
             "statistic": choice("Judged by", _STATISTICS.items()),
-            "comparison": choice("It must be", ((one, one.capitalize()) for one in _COMPARISONS)),
+            "comparison": choice(
+                "It must be", ((one, one.capitalize()) for one in _COMPARISONS.values())
+            ),
             "limit": forms.CharField(
                 label="Limit",
                 required=False,
@@ -148,10 +158,46 @@ class ConditionFields:
                 required=False,
                 max_length=100_000,
                 initial=", ".join(nodes),
-                help_text="All of the stage's nodes, if left empty.",
+                help_text="All of the stage's nodes, if left empty."
+                + (_ONLY_THE_ACCEPTED if group.requirement else ""),
             ),
         }
         group.form.fields |= {f"{name}_{group.suffix}": field for name, field in fields.items()}
+
+    def start_from(self, conditions: Sequence[Mapping[str, Any]]) -> list[str]:
+        """Fills in an earlier proposal's. Returns the requirements that need no exception now."""
+        exceptions = {group.requirement: group for group in self.exceptions}
+        comments, needless = iter(self.comments), []
+        for terms in conditions:
+            excused = terms["requirement"]
+            group = exceptions.get(excused) if excused else next(comments, None)
+            if group:
+                answers = self._answers_of(terms).items()
+                group.form.initial.update({group[name].name: value for name, value in answers})
+            elif excused:
+                needless.append(excused)
+        return needless
+
+    def _answers_of(self, terms: Mapping[str, Any]) -> dict[str, Any]:
+        answers = {name: terms[name] for name in ("text", "owner", "deadline")}
+        if terms["plan"] is None:
+            return answers | {"way": CONFIRM}
+        retest = document_from(Plan, terms["plan"])
+        (rule,) = retest.requirements
+        stages = retest.stages_of(rule)
+        nodes = dict.fromkeys(node for stage in stages for node in retest.nodes_in(stage).names)
+        is_all = nodes.keys() == set(retest.system.nodes.names)
+        answers["nodes"] = "" if is_all else ", ".join(nodes)
+        if rule.id != OWN_RULE_ID:
+            return answers | {"way": REPEAT, "closure": rule.id}
+        names = {metric: name for name, metric in self.metrics.items()}
+        answers |= {"way": OWN_RULE, "metric": names.get(rule.metric, rule.metric)}
+        answers |= {"stage": stages[0], "each": rule.subjects, "statistic": rule.statistic}
+        limits = [(key, limit) for key in _COMPARISONS if (limit := getattr(rule, key))]
+        if len(limits) == 1:  # otherwise the form asks for the limit again
+            ((key, limit),) = limits
+            answers |= {"comparison": _COMPARISONS[key], "limit": str(limit)}
+        return answers
 
     def clean(self) -> list[Stipulation]:
         """Call from the form's `clean`. What is wrong becomes an error of its field."""

@@ -1,4 +1,5 @@
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -7,7 +8,7 @@ from django.http import QueryDict
 
 from acceptance.common.forms import long_text
 from acceptance.review.condition_fields import ConditionFields
-from acceptance.review.models import Finding, Outcome
+from acceptance.review.models import Decision, Finding, Outcome
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import Terms
 from acceptance.trials.models import Evaluation
@@ -33,6 +34,9 @@ class DecisionForm(forms.Form):
         label="The delivery is", choices=Outcome.choices, widget=forms.RadioSelect
     )
     remarks = long_text("Remarks", required=False, help_text="Printed on the report's first page.")
+    #: The proposal that it is filled in from, and those of its exceptions that are left out.
+    earlier: Decision | None = None
+    needless: Sequence[str] = ()
 
     def __init__(self, whole: Evaluation, evaluation: Evaluation, **arguments: Any) -> None:
         """`evaluation` is the `whole`, or its part about one tranche."""
@@ -65,6 +69,17 @@ class DecisionForm(forms.Form):
         for outcome in Outcome if len(evaluation.result.nodes) > 1 else ():
             self.fields[f"nodes_{outcome}"] = forms.CharField(
                 label=outcome.label, required=False, max_length=100_000
+            )
+
+    def start_from(self, earlier: Decision) -> None:
+        """So that no condition is lost with a proposal that lapsed or was declined."""
+        content = earlier.proposal.content
+        self.earlier, self.needless = earlier, self.conditions.start_from(content["conditions"])
+        self.initial.update({name: content.get(name) for name in ("outcome", "remarks", "ends")})
+        for outcome in Outcome:
+            named = (node for node, own in content["nodes"].items() if own == outcome)
+            self.initial[f"nodes_{outcome}"] = ", ".join(
+                node for node in named if node in self._evaluation.result.nodes
             )
 
     def _having(self, verdict: Verdict) -> list[str]:

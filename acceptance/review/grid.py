@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +12,11 @@ from acceptance.trials.matrix import MatrixRow
 from evidence.hosts import HostNames, expand_hosts
 from evidence.judging.by_node import NodeResult
 from evidence.judging.evaluation import Evaluation, Verdict
+from evidence.plan.requirement import Requirement
 from evidence.plan.retelling import plainly_quoted
 from evidence.plan.schema import Plan
 from evidence.plan.wording import capital, stage_title
-from evidence.units import show_value
+from evidence.units import show_value, unit_of
 from evidence.views.grid import NOT_ASKED, VERDICT_MARKED, Column, Grid
 
 _RANKS = {mark: verdict.rank for mark, verdict in VERDICT_MARKED.items()}
@@ -83,7 +84,11 @@ class GridColumn:
     row: MatrixRow
     cells: Column
     #: Over the servers that the filter keeps.
-    has_problems: bool
+    worst: Verdict | None
+
+    @property
+    def has_problems(self) -> bool:
+        return self.worst in _PROBLEMS
 
     @property
     def id(self) -> str:
@@ -156,7 +161,7 @@ class Selection:
             # A requirement can fail or lack evidence with no server to answer for it.
             overall = row.result.verdict.symbol if row.result and has_every_row else ""
             mark = _worst_mark(own + overall)
-            column = GridColumn(row, cells, VERDICT_MARKED.get(mark) in _PROBLEMS)
+            column = GridColumn(row, cells, VERDICT_MARKED.get(mark))
             kept.append((_RANKS[mark], _fewest_problems(own), number, column))
         return [column for *_, column in sorted(kept)]
 
@@ -200,6 +205,27 @@ def value_in_words(result: NodeResult) -> str:
     if result.kind == "spread":
         return f"{words} spread" + (" between servers" if result.is_shared else "")
     return f"{words}, shared" if result.is_shared else words
+
+
+def shortened(result: NodeResult, rule: Requirement) -> NodeResult:
+    """To four digits, or as many more as keep it on its own side of every limit."""
+    value, unit = result.value, unit_of(result.unit)
+    limits = [limit for level in rule.levels for limit in level.bounds.values()]
+    if result.kind == "spread":
+        limits = [level.spread.at_most for level in rule.levels if level.spread]
+    if (
+        not isinstance(value, float)
+        or result.unit in ("h", "min")  # they are shown as a clock would
+        or any(level.same or level.one_of or level.none_of for level in rule.levels)
+        or any(limit.amount and limit.dimension != unit.dimension for limit in limits)
+    ):
+        return result
+    edges = [float(limit.amount / unit.factor) for limit in limits]
+    for digits in range(4, 7):
+        short = float(round(value) if abs(value) >= 10**digits else f"{value:.{digits}g}")
+        if not any(min(short, value) <= edge <= max(short, value) for edge in edges):
+            return replace(result, value=short)
+    return result
 
 
 def racks_in_order(plan: Plan) -> list[str]:

@@ -16,6 +16,7 @@ from acceptance.review.grid import (
     GridRow,
     Selection,
     racks_in_order,
+    shortened,
     tally,
     value_in_words,
     verdict_in_words,
@@ -70,7 +71,8 @@ class _Markup:
             if result is None:
                 yield f'<td title="Does not apply">{NOT_ASKED}</td>'
                 continue
-            verdict, value = result.verdict, value_in_words(result)[:120]
+            verdict = result.verdict
+            value = value_in_words(shortened(result, column.row.requirement))[:120]
             status = verdict_in_words(verdict, row.verdict)
             words = f"{status}: {value}" if value else status
             shown = f" {escape(value or status)}" if number < wide else ""
@@ -96,6 +98,7 @@ def servers_section(visit: Visit, selection: Selection) -> dict[str, Any]:
     wide = len(columns)
     if wide > _FEW_COLUMNS:
         wide = min(sum(column.has_problems for column in columns), _MOST_WIDE)
+        columns = _with_a_gap_in_view(columns, wide)
     with_names = len(selection.grid.nodes) <= _MOST_NAMED
     return {
         "tally": [(verdict, counts[verdict]) for verdict in Verdict if counts[verdict]],
@@ -112,6 +115,14 @@ def servers_section(visit: Visit, selection: Selection) -> dict[str, Any]:
         "page": page,
         "rows": [(row, markup.address(row.node), markup.cells(row, columns, wide)) for row in page],
     }
+
+
+def _with_a_gap_in_view(columns: list[GridColumn], wide: int) -> list[GridColumn]:
+    """Where failures would fill the wide columns, the last goes to one that lacks evidence."""
+    at = next((n for n, one in enumerate(columns) if one.worst is Verdict.INSUFFICIENT), 0)
+    if at < wide or not wide:
+        return columns
+    return [*columns[: wide - 1], columns[at], *columns[wide - 1 : at], *columns[at + 1 :]]
 
 
 def _folded(selection: Selection) -> dict[Verdict, int]:

@@ -38,17 +38,21 @@ def grid_workbook(selection: Selection, about: Sequence[tuple[str, str]]) -> byt
 def _fill(
     sheet: Any, selection: Selection, entry: Callable[[Any, GridColumn, NodeResult, Verdict], Any]
 ) -> None:
-    columns = selection.columns
-    headings = list(_headings(columns))
-    for along in range(1, len(columns) + 4):
+    columns, tranche_of = selection.columns, selection.plan.tranche_of
+    places = ["Server", "Rack", *(["Tranche"] if tranche_of else [])]
+    headings = list(_headings(places, columns))
+    width = len(headings[0])
+    for along in range(1, width + 1):
         sheet.column_dimensions[get_column_letter(along)].width = 22
-    sheet.freeze_panes = f"D{len(headings) + 1}"
-    last = f"{get_column_letter(len(columns) + 3)}{len(headings) + len(selection.rows)}"
+    sheet.freeze_panes = f"{get_column_letter(len(places) + 2)}{len(headings) + 1}"
+    last = f"{get_column_letter(width)}{len(headings) + len(selection.rows)}"
     sheet.auto_filter.ref = f"A{len(headings)}:{last}"
     for number, words in enumerate(headings, 1):
         sheet.append([_heading(sheet, one, is_bold=number == len(headings)) for one in words])
     for row in selection.rows:
         cells = [_text(sheet, row.node), _text(sheet, row.rack)]
+        if tranche_of:
+            cells.append(_text(sheet, tranche_of.get(row.node, "")))
         cells.append(_coloured(sheet, row.verdict.words, row.verdict))
         for column in columns:
             if result := column.cells.result(row.place):
@@ -59,13 +63,13 @@ def _fill(
         sheet.append(cells)
 
 
-def _headings(columns: Sequence[GridColumn]) -> Iterator[list[str]]:
-    results = (one.row.result for one in columns)
-    yield ["", "", "Requirement", *(one.row.title for one in columns)]
-    yield ["", "", "Required", *(one.row.criterion for one in columns)]
-    yield ["", "", "Verdict over all", *(one.verdict.words if one else "" for one in results)]
-    yield ["", "", "Measured in", *(_measured_in(one) for one in columns)]
-    yield ["Server", "Rack", "Server's verdict", *(one.id for one in columns)]
+def _headings(places: Sequence[str], columns: Sequence[GridColumn]) -> Iterator[list[str]]:
+    results, blanks = (one.row.result for one in columns), [""] * len(places)
+    yield [*blanks, "Requirement", *(one.row.title for one in columns)]
+    yield [*blanks, "Required", *(one.row.criterion for one in columns)]
+    yield [*blanks, "Verdict over all", *(one.verdict.words if one else "" for one in results)]
+    yield [*blanks, "Measured in", *(_measured_in(one) for one in columns)]
+    yield [*places, "Server's verdict", *(one.id for one in columns)]
 
 
 def _measured_in(column: GridColumn) -> str:

@@ -80,6 +80,7 @@ class TrialFilter(forms.Form):
 
 def _names_of(trial: Trial) -> str:
     names = [trial.title, *map(str, trial.parties.all())]
+    names += (one.organisation.legal_name for one in trial.parties.all() if one.organisation)
     terms = json.loads(trial.plan.document).get("certificate", {}) if trial.plan else {}
     names += (terms.get(key, "") for key in ("order_number", "contract_number"))
     return " ".join(names).casefold()

@@ -84,13 +84,16 @@ class JoinAsForm(forms.Form):
         super().__init__(**arguments)
         choices = [*_choices(organisations), ("", "A new organisation")]
         self.fields["existing"] = forms.ChoiceField(
-            label="Join on behalf of", choices=choices, required=False
+            label="Join on behalf of", choices=choices, required=False, initial=choices[0][0]
         )
         self.order_fields(["existing"])
 
     def clean(self) -> dict[str, Any]:
-        if not self.cleaned_data.get("existing") and not self.cleaned_data.get("organisation"):
+        existing, new = map(self.cleaned_data.get, ("existing", "organisation"))
+        if not existing and not new:
             self.add_error("organisation", "Name the organisation.")
+        elif existing and new:
+            self.add_error("organisation", "Choose “A new organisation” above, or clear this name.")
         return self.cleaned_data
 
 

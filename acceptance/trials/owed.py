@@ -1,11 +1,12 @@
 """Which of the plan's artifacts each party has delivered, and which it still owes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from acceptance.common import clock
 from acceptance.trials.embargoes import is_named_by
 from acceptance.trials.models import Evaluation
+from evidence.hosts import name_some
 from evidence.judging import evaluation as results
 from evidence.judging.evaluation import RunResult, State
 from evidence.judging.tranches import nodes_after
@@ -38,11 +39,18 @@ def deliveries(evaluation: Evaluation) -> list[Delivery]:
 
 
 def still_owed(plan: Plan, result: results.Evaluation, record: Record) -> dict[str, list[str]]:
-    """The artifacts' titles, by party."""
-    owed: dict[str, dict[str, None]] = {}
-    for artifact in (one.artifact for one in _deliveries(plan, result, record) if one.lacking):
-        owed.setdefault(artifact.owner, {})[artifact.title or artifact.id] = None
-    return {party: list(titles) for party, titles in owed.items()}
+    """The artifacts' titles, by party. Each names its servers, unless all of them lack it."""
+    lacking: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for one in (one for one in _deliveries(plan, result, record) if one.lacking):
+        title = one.artifact.title or one.artifact.id
+        lacking[one.artifact.owner, title] |= dict.fromkeys(one.lacking)
+    owed: dict[str, list[str]] = {}
+    for (party, title), nodes in lacking.items():
+        is_of_some = nodes.keys() < set(plan.system.nodes.names)
+        owed.setdefault(party, []).append(
+            f"{title} of {name_some([*nodes], 3)}" if is_of_some else title
+        )
+    return owed
 
 
 def _deliveries(plan: Plan, result: results.Evaluation, record: Record) -> list[Delivery]:

@@ -7,7 +7,7 @@ from acceptance.common.errors import Refused
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.snapshot import Snapshot, joint_record, refilings
 from evidence.hosts import name_some
-from evidence.judging.evaluation import Evaluation, State
+from evidence.judging.evaluation import Evaluation, Row, State, UncountedFault
 from evidence.runs.record import place_in_words
 
 
@@ -26,19 +26,21 @@ def _open_retests(trial: Trial) -> list[_Retest]:
     return [_Retest(*row) for row in rows]
 
 
-def failures_of(trial: Trial, name: str) -> list[str]:
-    """The requirements and conditions that this run fails where it is now filed."""
+def failures_of(trial: Trial, name: str, file: str | None = None) -> list[str]:
+    """The requirements and conditions that this run, or its file, fails where it is now filed."""
+
+    def is_own(place: Row | UncountedFault) -> bool:
+        return name in place.runs and file in (None, place.file)
+
     judged = trial.evaluation.result.requirements if trial.evaluation else ()
     results = [(one.id, one) for one in judged]
     for retest in (one for one in _open_retests(trial) if one.outcome):
         (result,) = Evaluation.model_validate_json(retest.outcome).requirements
         results.append((f"condition {retest.decision}.{retest.condition}", result))
-    failed = [what for what, one in results if any(name in row.runs for row in one.failed)]
+    failed = [what for what, one in results if any(map(is_own, one.failed))]
     # Otherwise a bad earlier run could be moved away unseen, before the rest are admitted.
     uncounted = trial.evaluation.result.uncounted_faults if trial.evaluation else ()
-    return list(
-        dict.fromkeys([*failed, *(one.requirement for one in uncounted if name in one.runs)])
-    )
+    return list(dict.fromkeys([*failed, *(one.requirement for one in uncounted if is_own(one))]))
 
 
 def what_is_lost(trial: Trial, run: Run) -> str:

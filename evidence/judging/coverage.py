@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -20,6 +21,12 @@ from evidence.metrics.spellings import is_trimmed_size, label_key, same_label
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.runs.description import repeats_among
+
+_CARD_FACTS = {"gpu.model", "gpu.serial"}
+_FOR_SHARED_CARDS = (
+    "If a file was copied into the wrong run, have both parties correct its format to an "
+    "attachment, and add that server's own file to the run. If a card was moved, record a repair"
+)
 
 
 def delivered_nodes(
@@ -187,6 +194,7 @@ class Coverage:
             for run in self.runs
             if run.state is State.BEFORE_AGREEMENT and run.own_state is State.VALID
             if not wanted.isdisjoint(run.nodes)
+            if self.requirement.each != "run" or len(run.nodes) >= len(self.nodes)
         ]
         spoilt = (r for r in self.runs if r.counts_against_its_stage and r.state is not State.VALID)
         told_why = {node for run in (*spoilt, *early) if not run.repaired for node in run.nodes}
@@ -324,17 +332,33 @@ class Coverage:
 
     def _shared_cards(self) -> Iterator[Doubt]:
         """One UUID cannot stand for two nodes."""
-        seen_on: dict[str, set[str]] = defaultdict(set)
+        # For each card and each node that shows it, the runs that do.
+        seen: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
         for run in self._valid:
             for node in run.nodes:
                 for card in run.measured.cards.get(node, ()):
-                    seen_on[card.uuid or ""].add(node)
+                    seen[card.uuid or ""][node][run.id] = None
             for subject in self._subjects[run.id]:
-                for card in subject.cards:
-                    seen_on[card.uuid or ""].update(subject.nodes)
-        for uuid, nodes in seen_on.items():
-            if uuid and len(nodes) > 1:
-                names = sorted(nodes)
-                what = f"card {uuid} appears in {name_some(names)}, so it stands for neither"
-                remedy = "Add each node's own output"
-                yield Doubt(Reason.MISSING_SUBJECT, what, tuple(names), remedy=remedy)
+                for card, node in product(subject.cards, subject.nodes):
+                    seen[card.uuid or ""][node][run.id] = None
+        shared: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for uuid, runs_on in seen.items():
+            if uuid and len(runs_on) > 1:
+                shared[tuple(sorted(runs_on))].append(uuid)
+        by_id = {run.id: run for run in self._valid}
+        for nodes, uuids in shared.items():
+            places = []
+            for node in nodes:
+                names = dict.fromkeys(name for uuid in uuids for name in seen[uuid][node])
+                places.append(f"{node} ({name_some([_listed_in(by_id[n]) for n in names], 3)})")
+            cards = "the same card appears"
+            if len(uuids) > 1:
+                cards = f"the same {len(uuids)} cards appear"
+            what = f"{cards} in {name_some(places)}, and a card can be in only one server"
+            yield Doubt(Reason.ANOTHER_NODE, what, nodes, remedy=_FOR_SHARED_CARDS)
+
+
+def _listed_in(run: CountedRun) -> str:
+    """The run, with its files that list cards."""
+    files = [one.path for one in run.measured.files if _CARD_FACTS & dict(one.metrics).keys()]
+    return f"{name_some(files, 3)} of run {run.id}" if files else f"run {run.id}"

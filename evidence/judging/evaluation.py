@@ -221,6 +221,8 @@ class RunIfAdmitted(_Result):
     notes: tuple[str, ...]
     #: The nodes whose earlier runs must be admitted with it.
     nodes: tuple[str, ...]
+    #: Otherwise nobody is prompted to admit it, though admitting its stage still takes it in.
+    could_count: bool = True
 
 
 class VerdictIfAdmitted(_Result):
@@ -323,7 +325,7 @@ class Evaluation(_Result):
     warnings: tuple[str, ...]
     #: Where earlier runs were admitted, what every first page says of that.
     hindsight: str = ""
-    #: How many runs from before the agreement could still be admitted.
+    #: How many runs from before the agreement could count if they were admitted.
     admissible_runs: int = 0
     #: With all of those, where they would fill a gap.
     if_admitted: VerdictIfAdmitted | None = None

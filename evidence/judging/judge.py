@@ -58,7 +58,7 @@ def judge(
         "configuration": _shared_configuration(runs),
         "warnings": (*_warnings(plan, runs, record), *advice(plan)),
         "hindsight": _hindsight(runs),
-        "admissible_runs": len(standings),
+        "admissible_runs": sum(one.could_count for one in standings.values()),
         "if_admitted": prospect,
         "uncounted_faults": tuple(uncounted.faults),
         "uncounted_summary": summary_of(uncounted.faults),
@@ -123,11 +123,20 @@ def _if_admitted(
             why=run.why,
             notes=tuple(run.notes),
             nodes=nodes_reached(plan, run.measured),
+            could_count=_could_count(plan, run),
         )
         for run in runs
         if run.id in earlier
     }
     return standings, prospect
+
+
+def _could_count(plan: Plan, run: CountedRun) -> bool:
+    """Of a run as it would stand once admitted."""
+    is_too_small = len(run.measured.nodes) < plan.nodes_in(run.stage).count
+    rules = [rule for rule in plan.requirements_in(run.stage) if not rule.informational]
+    needs_all = bool(rules) and all(rule.each == "run" for rule in rules)
+    return run.judged and not (is_too_small and needs_all)
 
 
 def _hindsight(runs: Sequence[CountedRun]) -> str:

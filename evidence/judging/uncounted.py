@@ -59,13 +59,16 @@ class Uncounted:
         )
 
     def _breach(self, rule: Requirement, criterion: str, row: Row) -> UncountedFault:
-        measured = f"{row.subject}: {show_value(row.value, row.unit)}"
+        value = show_value(row.value, row.unit)
+        found = ", ".join(filter(None, (value, row.detail)))
+        if rule.statistic == "count" and row.detail:
+            found = row.detail if row.value == 1 else f"{row.detail} ({value} in all)"
         return UncountedFault(
             **row.model_dump(include=set(Located.model_fields)) | {"run": row.run or row.runs[0]},
             requirement=rule.id,
             title=rule.title or rule.metric,
             criterion=criterion,
-            message=", ".join(filter(None, (measured, row.detail))),
+            message=f"{row.subject}: {found}",
             nodes=row.nodes,
             runs=row.runs,
             why=_why(self._runs[row.runs[0]]),

@@ -26,7 +26,14 @@ def advice(plan: Plan) -> list[str]:
 
 
 def before_signing(plan: Plan) -> list[str]:
-    return [*unfit_bounds(plan), *advice(plan), *_own_metrics(plan), *cautions(plan)]
+    slips = [*unfit_bounds(plan), *advice(plan), *_own_metrics(plan), *_in_no_rack(plan)]
+    return [*slips, *cautions(plan)]
+
+
+def _in_no_rack(plan: Plan) -> Iterator[str]:
+    system = plan.system
+    if system.racks and (left := [n for n in system.nodes.names if n not in system.rack_of]):
+        yield f"The plan has racks, but none holds {name_some(left)}. Add each server to its rack."
 
 
 def _own_metrics(plan: Plan) -> Iterator[str]:

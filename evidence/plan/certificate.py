@@ -1,5 +1,6 @@
 """What a plan says of its certificate. The limits keep all of it on one page."""
 
+import re
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -29,9 +30,14 @@ def _warranty_start(given: Any) -> Any:
     if text in (ON_ACCEPTANCE, "acceptance"):
         return ON_ACCEPTANCE
     try:
+        # With dots the day comes first everywhere. With slashes it depends on the country.
+        if dotted := re.fullmatch(r"(\d\d?)\. ?(\d\d?)\. ?(\d{4})", text):
+            return date(int(dotted[3]), int(dotted[2]), int(dotted[1]))
         return date.fromisoformat(text)
     except ValueError:
-        raise ValueError(f"write “{ON_ACCEPTANCE}”, or a date such as 2027-03-01.") from None
+        raise ValueError(
+            f"write “{ON_ACCEPTANCE}”, or a date such as 2027-03-01 or 01.03.2027."
+        ) from None
 
 
 Number = Annotated[str, _at_most(LONGEST_NUMBER)]

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from evidence.hosts import name_some
 from evidence.plan import cells, wording
 from evidence.plan.label_words import label_name
-from evidence.plan.loosening import Effect, Place, effect_of
+from evidence.plan.loosening import Effect, Place, effect_of, effect_of_a_move
 from evidence.plan.schema import Plan
+from evidence.units import quantity_or_none, show_value, unit_of
 
 #: What one item of each section is called, and the keys that tell it from the others.
 _ITEMS = {
@@ -55,8 +57,11 @@ class Change:
 
 def differences(old: Plan, new: Plan) -> list[Change]:
     before, after = _by_names(old), _by_names(new)
-    found = []
+    moves, found = _moves(old, new), []
     for place, was, now in _differing(before, after, ()):
+        is_of_a_tranche = place[0] == "tranches" and place[2:] == ("nodes",)
+        if is_of_a_tranche and _only_moved(place[1], old, new, moves):
+            continue
         subject, keys = _subject(place, before, after)
         if isinstance(was, _Order):
             words = f"in another order: {', '.join(now)}"
@@ -66,7 +71,32 @@ def differences(old: Plan, new: Plan) -> list[Change]:
         else:
             words = _replaced(place, keys, was, now, _is_sole_bound(place, before, after))
         found.append(Change(place, subject, words, effect_of(place, old, new)))
+    for (source, target), nodes in moves.items():
+        words = f"{name_some(nodes, 20)} move{'s' * (len(nodes) == 1)} from {source} to {target}"
+        found.append(
+            Change(("tranches", source, "nodes"), "Tranches", words, effect_of_a_move(new))
+        )
     return found
+
+
+def _moves(old: Plan, new: Plan) -> dict[tuple[str, str], list[str]]:
+    """The nodes that change tranche, by where from and where to. A renamed tranche has none."""
+    was, now = old.tranche_of, new.tranche_of
+    lasting = {one.name for one in old.tranches} & {one.name for one in new.tranches}
+    moves: dict[tuple[str, str], list[str]] = {}
+    for node, source in was.items():
+        target = now.get(node, source)
+        if source != target and lasting & {source, target}:
+            moves.setdefault((source, target), []).append(node)
+    return moves
+
+
+def _only_moved(
+    name: str, old: Plan, new: Plan, moves: Mapping[tuple[str, str], list[str]]
+) -> bool:
+    """Whether the moves say all that happens to this tranche's nodes."""
+    had, has = ({n for n, own in plan.tranche_of.items() if own == name} for plan in (old, new))
+    return had != has and had ^ has <= {node for nodes in moves.values() for node in nodes}
 
 
 class _Order(list[str]):
@@ -174,7 +204,20 @@ def _replaced(place: Place, keys: Place, was: Any, now: Any, is_sole_bound: bool
     number, _, unit = before.partition(" ")
     if key in (*cells.BOUNDS, "duration", "warm_up") and unit and after.partition(" ")[2] == unit:
         before = number
+    elif key in cells.BOUNDS:
+        after += _converted(was, now)
     return " ".join((*([] if is_sole_bound else names), f"{before} → {after}"))
+
+
+def _converted(was: Any, now: Any) -> str:
+    """The new limit in the old one's unit: 340 Gbps looks near 350 GB/s, and is an eighth of it."""
+    old, new = quantity_or_none(str(was)), quantity_or_none(str(now))
+    if not (old and new and old.unit and old.dimension == new.dimension):
+        return ""
+    factor = unit_of(old.unit).factor
+    if factor == unit_of(new.unit).factor:
+        return ""
+    return f" ({show_value(float(new.amount / factor), old.unit)})"
 
 
 def _in_long_list(key: str, was: Sequence[Any], now: Sequence[Any]) -> str:

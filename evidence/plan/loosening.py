@@ -11,6 +11,7 @@ from evidence.plan.criteria import Criteria
 from evidence.plan.fields import Nodes
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
+from evidence.plan.tranches import compares_nodes
 from evidence.units import Quantity
 
 Place = tuple[str, ...]
@@ -59,6 +60,16 @@ def effect_of(place: Place, old: Plan, new: Plan) -> Effect:
         case ("signing", party):
             return _if(not set(getattr(old.signing, party)) <= set(getattr(new.signing, party)))
     return Effect.NONE
+
+
+def effect_of_a_move(plan: Plan) -> Effect:
+    """A node that changes tranche is judged as before, unless it is held against the others."""
+    is_compared = any(
+        rule.relative_to == "peers" or rule.across or compares_nodes(rule)
+        for rule in plan.requirements
+        if not rule.informational
+    )
+    return Effect.DIFFERENT if is_compared else Effect.NONE
 
 
 def _if(is_looser: bool) -> Effect:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from copy import deepcopy
 
+from evidence.metrics import METRICS
 from evidence.metrics.spellings import plain_number
 from evidence.plan import cells
 from evidence.plan.limits import (
@@ -24,6 +25,7 @@ from evidence.units import Quantity, parse_quantity, quantity_or_none, unit_of
 
 #: A new bound takes the place of the other one on its side.
 _SAME_SIDE = {"at_least": "above", "above": "at_least", "at_most": "below", "below": "at_most"}
+_LOWER = ("at_least", "above")
 _LONGEST = 5000
 
 
@@ -90,6 +92,8 @@ def _read(item: Item, limit: Limit, text: str) -> Keys:
         spread = level_of(item, limit.name).get(key) or {}
         return {key: spread | {"at_most": _percentage(text)}}
     keys = _read_numbers(item, limit, text)
+    _check_side(limit, keys)
+    _check_sign(item, keys)
     if "relative_to" in keys and limit.name != key:
         if keys.pop("relative_to") != item.get("relative_to"):
             raise ValueError("A warning is measured against the same thing as the row's limit.")
@@ -102,6 +106,30 @@ def _read(item: Item, limit: Limit, text: str) -> Keys:
             if amount := quantity_or_none(keys[bound]):
                 keys[bound] = _in_a_fitting_unit(item, limit, amount)
     return keys
+
+
+def _check_side(limit: Limit, keys: Keys) -> None:
+    """One slip of a sign would turn the requirement round."""
+    key = limit.name.removeprefix(WARN)
+    if not (limit.text and key in _SAME_SIDE):
+        return
+    if keys.keys() & _SAME_SIDE.keys() and keys.keys().isdisjoint((key, _SAME_SIDE[key])):
+        own, typed = ("a lower", "an upper") if key in _LOWER else ("an upper", "a lower")
+        raise ValueError(
+            f"This field holds {own} limit, and you typed {typed} one. Type the number alone to "
+            "change this limit, or a range such as 650-700 for both. To turn it round, open the "
+            "requirement's full form."
+        )
+
+
+def _check_sign(item: Item, keys: Keys) -> None:
+    amounts = (quantity_or_none(keys[key]) for key in keys.keys() & cells.BOUNDS)
+    if not any(one and one.amount < 0 for one in amounts):
+        return
+    metric, statistic = METRICS.get(str(item.get("metric")).lower()), item.get("statistic")
+    is_never_negative = metric and metric.lowest >= 0 and statistic != "increase"
+    if is_never_negative or statistic in ("count", "share"):
+        raise ValueError("What this row measures is never below zero. Leave out the minus sign.")
 
 
 def _read_words(item: Item, key: str, text: str) -> Keys:
@@ -139,7 +167,7 @@ def _read_numbers(item: Item, limit: Limit, text: str) -> Keys:
         if re.fullmatch(r"[\d.,]+ ?[A-Za-z/]*", text):
             parse_quantity(text)  # it says why, as for 350 gb/s
         why = str(unclear).replace("It could not be read as a limit.", "It is not a number.")
-        raise ValueError(f"{why} Type one such as 350, a range such as 650-700, or ≤ 83.") from None
+        raise ValueError(f"{why} Type one such as 350, or a range such as 650-700.") from None
     if key == CRITERION:
         return _versions_as_such(item, keys)
     if "equals" in keys and not quantity_or_none(keys["equals"]):

@@ -257,6 +257,10 @@ class Plan(Document):
     def host_names(self) -> HostNames:
         return HostNames(self.system.nodes.names)
 
+    @cached_property
+    def tranche_of(self) -> dict[str, str]:
+        return {node: one.name for one in self.tranches for node in one.nodes.names}
+
     def as_written(self) -> dict[str, Any]:
         """The document for people to edit, whose stages stand in their order."""
         return {key: value for key, value in self.as_json().items() if key != "order"}

@@ -8,6 +8,7 @@ from enum import StrEnum
 class Standing(StrEnum):
     """Problems first."""
 
+    DIFFERS = "differs"
     NOT_FOUND = "not_found"
     NOT_LISTED = "not_listed"
     ELSEWHERE = "elsewhere"
@@ -15,6 +16,7 @@ class Standing(StrEnum):
     UNTOLD = "untold"
     REPLACED = "replaced"
     MATCHED = "matched"
+    NOT_DELIVERED = "not_delivered"
 
     @property
     def words(self) -> str:
@@ -34,6 +36,7 @@ class Standing(StrEnum):
 
 
 _SHOWN = {
+    Standing.DIFFERS: ("Differs", "fail", "✕"),
     Standing.NOT_FOUND: ("Listed, but not found", "fail", "✕"),
     Standing.NOT_LISTED: ("Found, but not listed", "fail", "✕"),
     Standing.ELSEWHERE: ("In another server", "warn", "!"),
@@ -41,6 +44,7 @@ _SHOWN = {
     Standing.UNTOLD: ("Cannot be told", "insufficient", "?"),
     Standing.REPLACED: ("Replaced in a repair", "info", "i"),
     Standing.MATCHED: ("Matched", "pass", "✓"),
+    Standing.NOT_DELIVERED: ("Not delivered yet", "info", "i"),
 }
 
 
@@ -66,6 +70,8 @@ class Comparison:
     lines: list[Line]
     #: What the tools found, of which the list names none: "disks".
     not_compared: list[str]
+    #: It is about one tranche's servers, or some are not delivered yet.
+    is_of_a_part: bool = False
 
     @property
     def counts(self) -> dict[Standing, int]:
@@ -88,11 +94,15 @@ class Comparison:
             return f"{differing:,} difference{'s' * (differing > 1)} from the packing list"
         if untold := counts.get(Standing.UNTOLD):
             return f"No difference so far, but {untold:,} of the serial numbers cannot be told"
+        if not counts.keys() - {Standing.NOT_DELIVERED}:
+            return "The packing list names none of the delivered servers"
         if Standing.REPLACED in counts:
             return "The delivery matches its packing list, but for recorded repairs"
+        if self.is_of_a_part:
+            return "Every serial number that is listed for the delivered servers was found"
         return "Every serial number on the packing list was found"
 
     @property
     def sentence(self) -> str:
         counts = self.counts.items()
-        return f"{self.headline}. " + " ".join(f"{one.words}: {n:,}." for one, n in counts)
+        return " ".join([f"{self.headline}.", *(f"{one.words}: {n:,}." for one, n in counts)])

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from evidence.hosts import HostNames, name_some
@@ -16,17 +17,61 @@ from evidence.serials.spelling import Kind, rounded_range, serial_key
 _PLURALS = {Kind.SERVER: "servers", Kind.CARD: "cards", Kind.DISK: "disks"}
 
 
-def compare(items: Sequence[Listed], inventory: Inventory, repairs: Sequence[Repair]) -> Comparison:
-    """Only a whole serial, in the one node that the list means, is matched."""
+def compare(
+    items: Sequence[Listed],
+    inventory: Inventory,
+    repairs: Sequence[Repair],
+    *,
+    undelivered: Collection[str] = (),
+    left_out: Collection[str] = (),
+) -> Comparison:
+    """Only a whole serial, in the one node that the list means, is matched.
+
+    What concerns only `undelivered` nodes is no difference yet. The `left_out` get no lines.
+    """
     matcher = _Matcher(items, inventory, repairs)
     # Whole serials go first, so that a rounded one accounts for none that they name.
     in_turn = sorted(items, key=matcher.is_rounded)
-    lines = [*map(matcher.line_of, in_turn), *matcher.unlisted()]
+    listed = [(matcher.line_of(item), matcher.kind_of(item)) for item in in_turn]
+    lines = []
+    for line, nodes in _paired([*listed, *matcher.unlisted()], inventory):
+        if all(node in left_out for node in nodes):
+            continue
+        if all(node in undelivered for node in nodes):
+            so_far = f"So far: {line.standing.words.lower()}. {line.why}".strip()
+            why = "" if line.standing is Standing.UNTOLD else so_far
+            lines.append(replace(line, standing=Standing.NOT_DELIVERED, why=why))
+        else:
+            lines.append(line)
     ranks = {standing: rank for rank, standing in enumerate(Standing)}
     order = {node: place for place, node in enumerate(inventory.nodes)}
     lines.sort(key=lambda line: (ranks[line.standing], order.get(line.node, len(order))))
     found = {one.kind for one in inventory.sightings} - matcher.listed_kinds
-    return Comparison(lines, [words for kind, words in _PLURALS.items() if kind in found])
+    not_compared = [words for kind, words in _PLURALS.items() if kind in found]
+    return Comparison(lines, not_compared, is_of_a_part=bool(undelivered or left_out))
+
+
+def _paired(
+    lines: Sequence[tuple[Line, Kind]], inventory: Inventory
+) -> Iterator[tuple[Line, set[str]]]:
+    """A server's only missing part and only unlisted one of a kind are one difference.
+
+    Each line comes with the nodes that it concerns: where it is listed, and where it was found.
+    """
+    alike: dict[tuple[Standing, str, Kind], list[Line]] = defaultdict(list)
+    for line, kind in lines:
+        alike[line.standing, line.node, kind].append(line)
+    for line, kind in lines:
+        missing = alike[Standing.NOT_FOUND, line.node, kind]
+        unlisted = alike[Standing.NOT_LISTED, line.node, kind]
+        is_paired = len(missing) == len(unlisted) == 1
+        if is_paired and line is missing[0]:
+            (found,) = unlisted
+            why = f"{found.node} has {found.serial} instead, which is not listed. {line.why}"
+            pair = replace(line, standing=Standing.DIFFERS, part=found.part, why=why, run=found.run)
+            yield pair, {line.node}
+        elif not (is_paired and line is unlisted[0]):
+            yield line, {line.node, *(one.node for one in inventory.holders_of(line.serial))}
 
 
 class _Server(NamedTuple):
@@ -58,7 +103,7 @@ class _Matcher:
         self._kinds = {
             item.part: seen.kind for item in items for seen in inventory.history_of(item.serial)
         }
-        self.listed_kinds = set(map(self._kind_of, items))
+        self.listed_kinds = set(map(self.kind_of, items))
         self._nodes = self._nodes_of_servers(items)
         self._first: dict[str, Listed] = {}
         self._accounted_for = {serial_key(item.serial) for item in items}
@@ -74,7 +119,7 @@ class _Matcher:
         for numbers in self._numbers.values():
             numbers.sort()
 
-    def _kind_of(self, item: Listed) -> Kind:
+    def kind_of(self, item: Listed) -> Kind:
         if seen := self._inventory.history_of(item.serial):
             return seen[0].kind
         unnamed = Kind.OTHER if item.part else Kind.CARD
@@ -115,7 +160,7 @@ class _Matcher:
         )
 
     def _standing(self, item: Listed, node: str) -> tuple[Standing, str]:
-        key, kind = serial_key(item.serial), self._kind_of(item)
+        key, kind = serial_key(item.serial), self.kind_of(item)
         if self.is_rounded(item):
             if self._takes_a_number(item, node, kind) or self._unknowable(node, kind):
                 return Standing.UNTOLD, (
@@ -200,7 +245,7 @@ class _Matcher:
                 return True
         return False
 
-    def unlisted(self) -> Iterator[Line]:
+    def unlisted(self) -> Iterator[tuple[Line, Kind]]:
         for one in self._inventory.sightings:
             if (
                 one.is_present
@@ -210,4 +255,7 @@ class _Matcher:
                 standing, why = Standing.NOT_LISTED, ""
                 if repair := self._put_in.get((one.node, one.key)):
                     standing, why = Standing.REPLACED, f"Put in by {repair_name(repair)}."
-                yield Line(standing, one.serial, one.part, one.node, why, run=one.last_run)
+                yield (
+                    Line(standing, one.serial, one.part, one.node, why, run=one.last_run),
+                    one.kind,
+                )

@@ -47,9 +47,13 @@ def test_someone_with_an_account_joins_for_their_organisation_or_a_new_one(db, i
     buyer, seller = organisation("buyer"), organisation("seller")
     trial, customer = trials.start_trial(buyer, "Rack 7", Side.CUSTOMER)
     secret = trials.invite_party(customer, seller.user.email)
-    chosen = {"organisation": "Branch"} if is_new else {"existing": seller.organisation.id}
+    chosen = {"organisation": "Branch", "existing": ""} if is_new else {}
+    url = reverse("join-trial", args=[secret])
 
-    assert "Rack 7" in submit(seller, reverse("join-trial", args=[secret]), **chosen).text
+    assert f'"{seller.organisation.id}" selected' in browser_of(seller).get(url).text
+    both = {"organisation": "Branch", "existing": seller.organisation.id}
+    assert "or clear this name" in browser_of(seller).post(url, both).text
+    assert "Rack 7" in submit(seller, url, **chosen).text
     assert trial.parties.get(side="supplier").organisation.name == (
         "Branch" if is_new else "seller"
     )

@@ -118,8 +118,23 @@ def test_every_shape_of_list_matches_and_shows_the_same_faults(shape):
 
     wrong = held(shapes(A, C, B, NEW)[shape])
 
-    assert (wrong["not_found"], wrong["not_listed"]) == ([NEW], [D])
+    assert (wrong["differs"], wrong.keys()) == ([NEW], {"differs", "elsewhere", "matched"})
     assert {int(serial) for serial in wrong["elsewhere"]} == {int(B), int(C)}
+
+
+def test_only_what_concerns_a_delivered_server_of_this_tranche_is_a_difference():
+    def lines(first, second, **scope):
+        rows = f"Host;GPU serial\ngpu-01;{A}\ngpu-01;{first}\ngpu-02;{C}\ngpu-02;{second}"
+        return compare(read_packing_list(rows.encode(), NODES).items, inventory(), (), **scope)
+
+    (pair,) = lines(B, NEW).differences
+    assert str(pair).startswith(f"Differs: {NEW} (Card 1 of gpu-02). gpu-02 has {D} instead")
+    early = lines(B, NEW, undelivered={"gpu-02"})
+    assert (early.tone, early.counts) == ("pass", {"matched": 2, "not_delivered": 2})
+    assert "for the delivered servers" in early.headline
+    assert lines(B, NEW, left_out={"gpu-02"}).counts == {"matched": 2}
+    # B is listed for the later server, but sits in this one.
+    assert {one.serial for one in lines(D, B, left_out={"gpu-02"}).differences} == {B, D}
 
 
 def test_a_bare_column_is_a_list_and_says_nothing_of_servers():
@@ -131,8 +146,7 @@ def test_a_rounded_serial_is_never_matched(rounded):
     found = held(f"Host;GPU serial\ngpu-01;{rounded}\ngpu-01;{rounded}\ngpu-02;{C}\ngpu-02;1.9E+12")
 
     assert found == {
-        "not_found": ["1.9E+12"],
-        "not_listed": [D],
+        "differs": ["1.9E+12"],
         "untold": [rounded] * 2,
         "matched": [C],
     }
@@ -158,14 +172,16 @@ def test_what_no_tool_has_reported_cannot_be_told():
     assert held(listed, FIRST) == {"untold": ["PS12345", "S6XY0001", C], "matched": [A, B]}
     one_card = look("gpu-02", D, stage="alone")
     assert held(listed, FIRST, one_card)["untold"] == ["PS12345", "S6XY0001", C]
-    assert held(listed, FIRST, look("gpu-02", D))["not_found"] == [C]
+    assert held(listed, FIRST, look("gpu-02", D))["differs"] == [C]
 
 
 @pytest.mark.parametrize("has_serials", [True, False])
 def test_a_card_that_has_left_is_no_longer_matched(has_serials):
     later = look("gpu-01", A, NEW, hour=2, has_serials=has_serials)
 
-    assert held(f"Serial\n{A}\n{B}", FIRST, later)["not_found"] == [B]
+    found = held(f"Serial\n{A}\n{B}", FIRST, later)
+
+    assert found["differs" if has_serials else "not_found"] == [B]
 
 
 def test_a_run_on_one_card_leaves_the_others_in_place():

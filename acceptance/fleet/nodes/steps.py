@@ -1,5 +1,6 @@
 """What to do next about one node."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import urlencode
@@ -59,7 +60,10 @@ def _of_failures(trial: Trial, examined: Examined) -> Iterator[Step]:
             words = f"{advice} Then enter the work. The next round checks the node again."
             yield Step(words, "Enter maintenance", _url("maintenance", trial.parent or trial))
         else:
-            words = f"{advice} Then record the repair: until then, no good run outweighs this one."
+            words = (
+                f"{re.sub(r', and repeat .*', '.', advice)} Record the repair, and then repeat "
+                "the tests. Without a recorded repair, no good run outweighs this one."
+            )
             yield Step(words, "Record a repair", _url("repair", trial, node=node))
     if finding := first.finding:
         words = f"Discuss the cause in finding {finding.number}, where each party takes a position."
@@ -73,6 +77,9 @@ def _for_a_lack(examined: Examined, lack: Lack) -> Step:
         return Step(words, "See the question", _url("workload", trial), needs_an_engineer=False)
     if doubt.reason is Reason.BEFORE_AGREEMENT:
         return Step(words, "See the earlier runs", _url("admit", trial), needs_an_engineer=False)
+    if doubt.reason is Reason.ANOTHER_NODE and not doubt.run:
+        # No further run would settle which of them holds the wrong file.
+        return Step(words, "See the runs", _url("runs", trial), needs_an_engineer=False)
     if doubt.run and doubt.reason in _MENDED_BY_A_FILE:
         return Step(words, "Add the missing file", _url("run", trial, doubt.run) + "#add-files")
     if doubt.run:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
@@ -27,6 +27,7 @@ from acceptance.trials.services.trials import CLOSURE, lock, locked_trial
 from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of
 from evidence.checking import layer_of, measure
 from evidence.documents.canonical import canonical_json, digest, sha256_text
+from evidence.documents.model import document_from
 from evidence.doubts import Doubt
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
@@ -37,11 +38,13 @@ from evidence.judging.judge import judge
 from evidence.plan import wording
 from evidence.plan.obstacles import known_metrics, obstacles
 from evidence.plan.schema import Plan
+from evidence.plan.tranches import must_wait
 from evidence.runs.record import Record
 from evidence.signoff.retest import closure_plan, retest_record, retest_runs
 from evidence.signoff.tally import CONFIRMATION
 
 DEADLINE = "deadline"
+OWN_RULE_ID = "Retest"
 
 
 class UnfitTerm(Refused):
@@ -88,12 +91,35 @@ def as_terms(given: Stipulation, plan: Plan, later: Collection[str] = ()) -> dic
     return terms | {"closure": closure, "retest": "Nothing is tested again.", "plan": None}
 
 
+def as_terms_without(
+    refused: Collection[str], given: Stipulation, plan: Plan, later: Collection[str]
+) -> dict[str, Any]:
+    """An exception could never close if its retest waited for servers that were not accepted.
+
+    They stay in it only where its rule cannot be judged without them.
+    """
+    terms = as_terms(given, plan, later)
+    if not (given.requirement and refused):
+        return terms
+    retest = document_from(Plan, terms["plan"])
+    (rule,) = retest.requirements
+    stages = retest.stages_of(rule)
+    asked = dict.fromkeys(node for stage in stages for node in retest.nodes_in(stage).names)
+    kept = [node for node in asked if node not in refused]
+    if len(kept) == len(asked) or any(must_wait(retest, rule, one, refused) for one in stages):
+        return terms
+    try:
+        return as_terms(replace(given, nodes=kept), plan, later)
+    except UnfitTerm:
+        return terms
+
+
 def _retest_terms(
     closure: str | Mapping[str, Any], nodes: Sequence[str], plan: Plan, later: Collection[str]
 ) -> dict[str, Any]:
     agreed = {item.id.lower(): item.as_json() for item in plan.requirements}
     if not isinstance(closure, str):
-        rule = {"id": "Retest", "source": "specification", **closure}
+        rule = {"id": OWN_RULE_ID, "source": "specification", **closure}
     elif not (rule := agreed.get(closure.lower(), {})):
         raise UnfitTerm("way", f"The plan has no requirement {closure[:80]}.")
     if strangers := set(nodes) - set(plan.system.nodes.names or nodes):

@@ -57,6 +57,12 @@ def replacement_of(decision: Decision) -> Decision | None:
     return None
 
 
+def fallen_through(trial: Trial, tranche: str) -> Decision | None:
+    """The latest proposal on this tranche, or on the whole, if it lapsed or was declined."""
+    last = trial.decisions.filter(evaluation__tranche=tranche).select_related("proposal").last()
+    return last if last and not (last.proposal.is_open or last.proposal.is_agreed) else None
+
+
 @transaction.atomic
 def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> Decision:
     """`evaluation_id` is the verdict that the proposer was looking at."""
@@ -78,11 +84,13 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
     shown = {"findings": Manifest.keep(positions.findings_document(trial, evaluation.result))}
     if serials := serials_document(evaluation):
         shown["serials"] = Manifest.keep(serials)
+    refused = {n for n in evaluation.result.nodes if not terms.nodes.get(n, terms.outcome).accepts}
     content: dict[str, Any] = {
         "outcome": terms.outcome.value,
         "nodes": {node: own.value for node, own in terms.nodes.items() if own != terms.outcome},
         "conditions": [
-            conditions.as_terms(one, plan, evaluation.later_nodes) for one in terms.conditions
+            conditions.as_terms_without(refused, one, plan, evaluation.later_nodes)
+            for one in terms.conditions
         ],
         "ends": sorted(terms.ends),
         "remarks": terms.remarks,

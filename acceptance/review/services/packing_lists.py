@@ -82,7 +82,13 @@ def comparison_of(lists: Sequence[PackingList], evaluation: Evaluation | None) -
         items += own
     if evaluation is None:
         return compare(items, Inventory((), []), ())
-    return compare(items, inventory_of(evaluation), Snapshot.of(evaluation).record.all(Repair))
+    repairs, brief = Snapshot.of(evaluation).record.all(Repair), evaluation.brief
+    if brief.tranche is None:
+        return compare(items, inventory_of(evaluation), repairs, undelivered={*brief.undelivered})
+    # The other tranches' rows can be told from strays only beside the whole order's inventory.
+    whole = evaluation.trial.evaluations.get(revision=evaluation.revision, tranche="")
+    others = whole.brief.nodes.keys() - brief.nodes.keys()
+    return compare(items, inventory_of(whole), repairs, left_out=others)
 
 
 def serials_document(evaluation: Evaluation) -> dict[str, Any] | None:

@@ -56,6 +56,8 @@ def propose(visit: Visit) -> HttpResponse:
         return visit.redirect("decisions")
     evaluation = decisions.part_to_decide(whole, tranche)
     form = DecisionForm(whole, evaluation, **posted(visit.request))
+    if not form.is_bound and (earlier := decisions.fallen_through(visit.trial, tranche)):
+        form.start_from(earlier)
     if form.is_valid():
         with refusals_shown_on(form):
             proposed = decisions.propose_decision(

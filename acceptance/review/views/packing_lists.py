@@ -55,7 +55,11 @@ def page(visit: Visit) -> HttpResponse:
     if search:
         key, word = serial_key(search), search.casefold()
         lines = [
-            one for one in lines if key in serial_key(one.serial) or word in one.node.casefold()
+            one
+            for one in lines
+            if key in serial_key(one.serial)
+            or word in one.node.casefold()
+            or (one.standing is Standing.DIFFERS and word in one.why.casefold())
         ]
     return visit.render(
         "review/packing_list.html",

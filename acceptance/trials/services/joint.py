@@ -152,6 +152,14 @@ def correct_format(actor: Actor, file: RunFile, format: str, why: str) -> Propos
     if format != ATTACHMENT and format not in FORMATS:
         raise Refused(f"There is no format {format}.")
     summary = f"Read {file} of run {file.run} as {format}: {why}"
+    trial = Trial.objects.get(id=actor.scope)
+    if failed := [name for name in failures_of(trial, file.run.name, file.path) if name]:
+        summary = (
+            f"{summary.rstrip('.')}. As it is read now, this file fails "
+            f"{name_some(failed, len(failed))}. That failure may stop counting."
+        )
+    elif trial.is_evaluating:
+        summary = f"{summary.rstrip('.')}. It is not known yet whether this file shows a failure."
     return propose(
         actor, "format_corrected", summary, file.run, why=why, file=file.path, format=format
     )

@@ -57,8 +57,7 @@ def propose_plan(
     trial = lock(actor)
     require_own_plan(trial)
     plan, latest = parse_plan(source), latest_version(trial)
-    _check_schedules(trial, plan)
-    check_tranches_kept(trial, plan)
+    check_fits(trial, plan)
     refuse_withheld(actor, trial, specification)
     document = canonical_json(plan.as_json())
     kept = unchanged_stages(trial.plan.plan, plan) if trial.plan and carry_over else []
@@ -135,6 +134,12 @@ def _check_names(actor: Actor, trial: Trial, plan: Plan, source: str, files: Ite
             "This supplier must not learn of the others. Take out what names one:\n"
             + "\n".join(map(str, found[:20]))
         )
+
+
+def check_fits(trial: Trial, plan: Plan) -> None:
+    """Refuses a plan that what has happened in this trial rules out."""
+    _check_schedules(trial, plan)
+    check_tranches_kept(trial, plan)
 
 
 def _check_schedules(trial: Trial, plan: Plan) -> None:

@@ -48,7 +48,7 @@ def check_tranches_kept(trial: Trial, plan: Plan) -> None:
     contents = [one.content for one in agreed.order_by("closed_in")]
     decided = [one for one in contents if "tranche" in one]
     signed = [entry.tranche for entry in joint_record(trial).all(Delivered)]
-    tranche_of = {node: one.name for one in plan.tranches for node in one.nodes.names}
+    tranche_of = plan.tranche_of
     for name in (*signed, *(content["tranche"]["name"] for content in decided)):
         if name not in tranche_of.values():
             raise Refused(f"The tranche “{name}” has been delivered, so it must keep its name.")

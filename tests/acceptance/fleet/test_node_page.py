@@ -50,6 +50,7 @@ def test_a_failed_node_names_its_xid_the_card_and_the_raw_line(parties):
     assert "Card 1 in slot 0000:2a:00.0 serial 1650000000102" in text
     assert "Card 1 stopped answering and fell off the bus (Xid 79)." in text
     assert "Suspect its power, heat, seating or riser." in text
+    assert "or replace it. Record the repair, and then repeat the tests." in text
     assert "dmesg.txt, line 2 " + XID.strip() in text
     assert "Not judged" not in text
     assert answer.text.count('id="requirement"') == 1

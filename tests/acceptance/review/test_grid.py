@@ -11,7 +11,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from acceptance.jobs import services as jobs
+from acceptance.review.grid import shortened, value_in_words
 from acceptance.trials.models import CachedGrid
+from evidence.judging.by_node import NodeResult
+from evidence.judging.evaluation import Verdict
+from evidence.plan import parse_plan
 from tests.acceptance.parties import browser_of, rates
 from tests.evidence.bench import table
 
@@ -195,3 +199,32 @@ def test_servers_that_are_not_delivered_are_neither_passed_nor_lacking(parties):
     assert list(grid(page)) == ["n1", "n2"]
     waiting = grid(first_page(parties, "?status=not_delivered"))
     assert waiting["n3"] == ["Not delivered yet", "Does not apply"]
+
+
+@pytest.mark.parametrize(
+    ("value", "limit", "shown"),
+    [
+        (335.1465, "300 TFLOP/s", "335.1 TFLOP/s"),
+        (335.1465, "335.12 TFLOP/s", "335.15 TFLOP/s"),
+        (335.1465, "335100 GFLOP/s", "335.15 TFLOP/s"),
+        (299.99996, "300 TFLOP/s", "299.99996 TFLOP/s"),
+    ],
+)
+def test_a_cell_is_rounded_but_never_onto_or_across_its_limit(value, limit, shown):
+    rule = parse_plan(PLAN.replace("100 GB/s", limit)).requirements[1]
+
+    assert value_in_words(shortened(NodeResult(Verdict.PASS, value, "TFLOP/s"), rule)) == shown
+
+
+def test_a_requirement_that_lacks_evidence_gets_a_wide_column_beside_many_failures(parties):
+    rule = "  - {{id: {}, stage: load, metric: {}, at_least: 100 GB/s, source: specification}}\n"
+    failing = "".join(rule.format(f"F{number}", "work.rate") for number in range(6))
+    head = PLAN.partition("  - ")[0].replace('"n[1-30]"', '"n[1-20]"')
+    parties.agree(head + failing + rule.format("G", "work.other"))
+    parties.run({"rates.csv": table("work.rate", [90], "GB/s")}, node="n1")
+    jobs.run_due()
+
+    page = first_page(parties, "?node=n1").text
+
+    head = page[page.index('<table class="grid"') :]
+    assert re.findall(r">\s*(F\d|G)\s*<", head)[:4] == ["F0", "F1", "F2", "G"]

@@ -39,6 +39,9 @@ def test_trials_are_searched_and_filtered(parties):
         == listed(parties.supplier, q="po-44")
         == ["Delivery 1"]
     )
+    parties.supplier.organisation.legal_name = "Taipei Servers Ltd"
+    parties.supplier.organisation.save()
+    assert listed(parties.customer, q="taipei") == ["Delivery 1"]
     assert listed(parties.customer, progress="plan") == ["Überlingen hall"]
     assert listed(parties.customer, progress="testing", verdict="fail") == ["Delivery 1"]
     assert listed(parties.customer, verdict="pass") == []

@@ -6,6 +6,7 @@ import io
 import re
 from datetime import timedelta
 
+import openpyxl
 import pytest
 from django.template.loader import render_to_string
 from pypdf import PdfWriter
@@ -13,16 +14,18 @@ from pypdf import PdfWriter
 import evidence
 from acceptance.common import clock
 from acceptance.common.errors import Refused
+from acceptance.editor import drafts
 from acceptance.jobs import services as jobs
 from acceptance.review import archive, report_content
 from acceptance.review.models import Outcome
-from acceptance.review.services import certificates, conditions, decisions, reports
+from acceptance.review.services import certificates, conditions, decisions, packing_lists, reports
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.situation import situation_of
 from acceptance.review.tranches import is_decided, standings_of
 from acceptance.trials.services import joint, tranches
 from evidence.archive.audit import Audit
 from evidence.archive.tranches import part_decided
+from evidence.documents.tree import load_tree
 from evidence.errors import BrokenProof
 from evidence.signoff.order import Order
 from tests.acceptance.parties import AGREE, PASSWORD, browser_of
@@ -196,6 +199,11 @@ def test_a_failed_server_moves_to_a_later_tranche_with_its_failure(parties, blan
 
     with pytest.raises(Refused, match="accepted server cannot move"):
         parties.propose(plan("n2", "n[1,3-4]"))
+    drafts.start(parties.customer, load_tree(plan("n2", "n[1,3-4]")).root)
+    draft = page(browser_of(parties.customer), parties.url("draft"))
+    assert "cannot be saved as it stands" in draft
+    assert "n1 moves from Rack A to Rack B" in draft
+    assert "Judged differently" not in draft
     with pytest.raises(Refused, match="must keep its name"):
         parties.propose(plan().replace("Rack A", "Rack C"))
     customer, version = browser_of(parties.customer), parties.propose(plan("n1", "n[2-4]"))
@@ -381,3 +389,23 @@ def test_tranches_are_written_in_the_editor(parties):
     url = client.post(parties.url("draft"), {"after": 1, "carry_over": "on"}).url
 
     assert "Tranche Rack B: added (nodes n3, n4)" in page(client, url)
+
+
+def test_a_later_tranche_is_no_difference_is_owed_nothing_and_is_named_in_the_workbook(parties):
+    parties.agree(plan())
+    for node, serial in (("n1", "SN0001"), ("n3", "SN0003")):
+        rows = f"metric,value\nwork.rate,120\nsystem.serial,{serial}\n"
+        parties.run({"rates.csv": rows}, node=node)
+    packing_lists.add_list(parties.supplier, "list.csv", b"Host,Server serial\nn1,SN0001\n")
+    jobs.run_due()
+    whole, client = parties.trial.evaluation, browser_of(parties.customer)
+
+    assert packing_lists.serials_document(whole)["counts"] == {"matched": 1, "not_delivered": 1}
+    assert packing_lists.serials_document(whole.of_tranche("Rack A"))["counts"] == {"matched": 1}
+    assert "Not delivered yet" in page(client, parties.url("packing-list"))
+    assert whole.owed == {"supplier": ["Rates of n2"]}
+    book = openpyxl.load_workbook(io.BytesIO(client.get(parties.url("export-grid")).content))
+    assert {(row[0], row[2]) for row in book["Verdicts"].values} >= {
+        ("Server", "Tranche"),
+        ("n3", "Rack B"),
+    }

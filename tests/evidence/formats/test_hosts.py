@@ -1,5 +1,6 @@
 import pytest
 
+from evidence.hosts import name_some
 from tests.evidence.formats.saving import BOOT, CARDS, TELEMETRY, XID, facts, prefixed, read
 
 
@@ -93,3 +94,8 @@ def test_hosts_times_and_ranks_may_be_stacked():
     text = prefixed("2026-04-07T09:15:00Z gpu-01: [1,0]<stdout>:", TELEMETRY)
 
     assert facts(read(text), without=["node"]) == facts(read(TELEMETRY))
+
+
+def test_a_single_name_is_never_hidden():
+    assert name_some("abcd", 3) == "a, b, c and d"
+    assert name_some("abcde", 3) == "a, b, c and 2 more"

@@ -72,3 +72,7 @@ def test_what_must_be_typed_stays_beside_its_name(stored, shown):
     plan = parse_document(Plan, PLAN)
 
     assert with_names(stored, plan) == with_names(shown, plan) == shown
+
+
+def test_a_date_with_dots_has_its_day_first():
+    assert str(plan_with("warranty_start: 01.03.2027").certificate.warranty_start) == "2027-03-01"

@@ -10,6 +10,7 @@ from evidence.documents.model import document_from
 from evidence.documents.tree import load_tree
 from evidence.errors import InvalidDocument
 from evidence.metrics import METRICS
+from evidence.plan.advice import before_signing
 from evidence.plan.differences import differences
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Artifact, Pattern, Plan, Stage
@@ -150,10 +151,7 @@ def test_a_node_that_moves_to_a_later_tranche_is_told_of():
 
     changes = differences(plan("n[1-2]", "n[3-4]"), plan("n1", "n[2-4]"))
 
-    assert list(map(str, changes)) == [
-        "Tranche Rack A: nodes n[1-2] → n1",
-        "Tranche Rack B: nodes n[3-4] → n[2-4]",
-    ]
+    assert list(map(str, changes)) == ["Tranches: n2 moves from Rack A to Rack B"]
 
 
 def test_the_sample_has_every_key():
@@ -228,3 +226,16 @@ def test_no_change_of_any_key_goes_unshown():
 
 def test_no_two_metrics_are_read_back_alike():
     assert len({metric.title for metric in METRICS.values()}) == len(METRICS)
+
+
+def test_a_limit_in_another_unit_is_also_given_in_the_old_one():
+    def plan(limit):
+        rule = {"id": "B", "stage": "load", "metric": "nccl.busbw", "source": "specification"}
+        system = {"nodes": "n[1-2]", "gpus_per_node": 2, "racks": {"A": "n1"}}
+        parts = {"stages": {"load": {}}, "requirements": [rule | {"at_least": limit}]}
+        return document_from(Plan, {"title": "T", "system": system, **parts})
+
+    (change,) = differences(plan("350 GB/s"), plan("340 Gbps"))
+
+    assert (change.words, change.effect) == ("350 GB/s → 340 Gbps (42.5 GB/s)", "Loosened")
+    assert any("has racks, but none holds n2" in one for one in before_signing(plan("1 GB/s")))

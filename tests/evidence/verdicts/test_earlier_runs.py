@@ -234,3 +234,28 @@ def test_no_run_lies_partly_inside_the_linked_nodes():
             expected |= set(run) if expected.intersection(run) else set()
 
         assert linked_nodes(["A"], runs) == expected
+
+
+def test_admitting_is_not_suggested_for_runs_that_could_never_count(tmp_path):
+    bench = Bench(tmp_path)
+    bench.system("n[1-3]")
+    bench.require("work.rate", each="run", at_least="100 GB/s")
+    bench.run(GOOD, nodes="n1,n2")
+    bench.run(GOOD, nodes="n[1-3]", status="aborted")
+    bench.record(AGREED, {"kind": "void", "run": "r2", "why": "Botched"})
+
+    result = bench.check()
+
+    assert (result.admissible_runs, result.if_admitted) == (0, None)
+    assert [one.reason for one in result.requirements[0].missing] == ["missing_run"]
+    bench.run(GOOD, nodes="n[1-3]")
+    assert bench.check().admissible_runs == 1
+
+
+def test_an_uncounted_event_is_named_without_its_count_of_one(tmp_path):
+    bench = Bench(tmp_path)
+    bench.require("kernel.xid", statistic="count", at_most=0)
+    bench.run(table("kernel.xid", [79]))
+    bench.record(AGREED)
+
+    assert [one.message for one in bench.check().uncounted_faults] == ["n1: Xid 79"]
