@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -6,6 +7,7 @@ from django.db import connection
 from django.db.backends.base.operations import BaseDatabaseOperations
 from playwright.sync_api import sync_playwright
 
+from acceptance.common.tuning import tune
 from tests.agents.fixtures import driver, new_node, node  # noqa: F401
 from tests.template_variables import undefined_variables  # noqa: F401
 from tests.writes import EveryWrite, _report_writes  # noqa: F401
@@ -16,7 +18,12 @@ def pytest_addoption(parser):
     parser.addoption("--every-write", action="store_true", help=words)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every module and test
+
+
 def pytest_configure(config):
+    tune()
     if config.getoption("every_write") and not hasattr(config, "workerinput"):
         config.pluginmanager.register(EveryWrite())
 

@@ -20,6 +20,7 @@ from acceptance.cli import (
     verify,
 )
 from acceptance.common.errors import Refused
+from acceptance.common.tuning import tune
 from evidence.errors import EvidenceError
 
 UNUSABLE_INPUT = 2
@@ -41,6 +42,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    tune()
     options = _parser().parse_args(arguments)
     try:
         status: int = options.run(options)

@@ -1,6 +1,5 @@
 """How `check`, `inspect` and `verify` work: on all cores, and showing how far they are."""
 
-import gc
 import math
 import sys
 import time
@@ -16,8 +15,6 @@ _SECONDS_BEFORE_AN_ESTIMATE = 3
 
 @contextmanager
 def working(jobs: int | None) -> Iterator[Workers]:
-    # Reading makes many short-lived objects and few cycles. This saves a twentieth of the time.
-    gc.set_threshold(50_000)
     # Once glibc has freed a block this large, it keeps smaller ones for use again, and does not
     # hand each file's buffers back to the kernel. That saves as much again.
     bytes(16 * 2**20)

@@ -1,0 +1,14 @@
+"""Settings of the interpreter, for the `rackproof` command."""
+
+import atexit
+import gc
+import os
+
+
+def tune() -> None:
+    """Call before the heavy imports."""
+    # Importing and reading make many objects and few cycles, so collecting often finds nothing.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # NumPy would start a spinning thread on each core, for algebra that nothing here does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
