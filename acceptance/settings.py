@@ -229,17 +229,17 @@ SPECTACULAR_SETTINGS = {
 
 #: Jobs are enqueued by name, so a lower app can ask for a higher one's work.
 JOBS = {
-    "evaluate": "acceptance.trials.evaluation.evaluate",
+    "evaluate": "acceptance.trials.verdicts.evaluation.evaluate",
     "read_runs": "acceptance.trials.reading.batches.read_runs",
     "join_transfer": "acceptance.trials.storing.transfers.join_transfer",
-    "release_files": "acceptance.trials.services.files.release_due_files",
+    "release_files": "acceptance.trials.storing.files.release_due_files",
     "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
-    "study_long_runs": "acceptance.trials.studies.study_long_runs",
+    "study_long_runs": "acceptance.trials.reading.studies.study_long_runs",
     "update_findings": "acceptance.review.services.findings.update_findings",
     "judge_retests": "acceptance.review.services.conditions.judge_retests",
     "index_cards": "acceptance.review.services.cards.index_cards",
     "send_reminders": "acceptance.review.services.reminders.send_reminders",
-    "check_packing": "acceptance.review.services.packing.check_packing",
+    "check_packing": "acceptance.review.archives.packing.check_packing",
     "send_news": "acceptance.review.services.news.send_news",
     "deliver_notice": "acceptance.notices.delivery.deliver",
     "keep_results": "acceptance.fleet.services.surveys.keep_results",
@@ -247,7 +247,7 @@ JOBS = {
     "keep_schedules": "acceptance.fleet.services.schedules.keep_schedules",
     "inspect_delivery": "acceptance.inspections.inspecting.inspect_delivery",
     "make_trial": "acceptance.inspections.trial_making.make_trial",
-    "issue_report": "acceptance.review.services.reports.issue_report",
+    "issue_report": "acceptance.review.reports.issuing.issue_report",
     "apply_retention": "acceptance.retention.retention.apply_retention",
 }
 #: Jobs that no verdict may wait behind. All others go to `verdicts`.

@@ -47,8 +47,8 @@ def cpu_seconds(pids: list[int]) -> float:
 def measure(parties: Any, archive: Path, count: int, nodes: int) -> tuple[float, float, float]:
     """The import's seconds, the seconds from then to the verdict, and the CPU of both."""
     from acceptance.common import blobs
-    from acceptance.trials.services import uploads
-    from acceptance.trials.services.files import Upload
+    from acceptance.trials.storing import uploads
+    from acceptance.trials.storing.files import Upload
 
     with workers(count) as pids:
         start, cpu = time.monotonic(), cpu_seconds(pids) + time.process_time()

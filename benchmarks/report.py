@@ -30,7 +30,7 @@ def measure(nodes: int, folder: Path) -> float:
 
     import evidence
     from acceptance.demo import orders, server
-    from acceptance.review.services.reports import issue_report
+    from acceptance.review.reports.issuing import issue_report
     from tests.acceptance.parties import Parties
 
     parties = Parties("Simulated delivery")

@@ -10,7 +10,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from acceptance.common.errors import Refused
-from acceptance.trials.evaluation import reevaluate_after_upgrade
+from acceptance.trials.verdicts.evaluation import reevaluate_after_upgrade
 
 Step = tuple[str, str]
 #: Django fills these again, or they hold only who is signed in.

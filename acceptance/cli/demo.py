@@ -79,9 +79,9 @@ def _export(folder: Path, data: Path | None) -> int:
         trial = _examples(data or Path(scratch), signed_only=data is None)
 
         from acceptance.demo.delivery import write_delivery
-        from acceptance.review import archive
-        from acceptance.review.export import export_to_folder
-        from acceptance.review.services.reports import issue_report
+        from acceptance.review.archives import archive
+        from acceptance.review.archives.export import export_to_folder
+        from acceptance.review.reports.issuing import issue_report
 
         issue_report(trial.id)
         export_to_folder(trial, folder)

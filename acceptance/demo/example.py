@@ -17,9 +17,10 @@ from acceptance.review.services import decisions
 from acceptance.signing.models import Statement
 from acceptance.trials.access import actor_in
 from acceptance.trials.models import Run, Side, Trial
-from acceptance.trials.services import plans, runs, trials
-from acceptance.trials.services.files import Upload
-from acceptance.trials.services.uploads import report_run
+from acceptance.trials.services import plans, trials
+from acceptance.trials.storing import runs
+from acceptance.trials.storing.files import Upload
+from acceptance.trials.storing.uploads import report_run
 from evidence.runs.description import RunDescription
 
 AGREE = Statement.Stance.AGREE

@@ -14,9 +14,10 @@ from acceptance.review.services import packing_lists, positions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.services.decisions import Terms
 from acceptance.trials.models import Run, Side, Trial
-from acceptance.trials.services import joint, runs
+from acceptance.trials.services import joint
 from acceptance.trials.services.comments import comment
-from acceptance.trials.services.files import add_files
+from acceptance.trials.storing import runs
+from acceptance.trials.storing.files import add_files
 from evidence.documents.tree import dump_tree, load_tree
 from evidence.runs.description import RunDescription
 from evidence.runs.record import RepairedPart

@@ -19,7 +19,7 @@ from acceptance.inspections.access import member_of
 from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.trials.api.base import caller
 from acceptance.trials.api.serializers import UploadSerializer
-from acceptance.trials.services.files import Upload
+from acceptance.trials.storing.files import Upload
 from evidence.formats.limits import DELIVERY_BYTES
 
 _BINARY = {(200, "application/octet-stream"): OpenApiTypes.BINARY}

@@ -15,8 +15,8 @@ from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.jobs import services as jobs
 from acceptance.jobs.models import Job
 from acceptance.trials.models import Side
-from acceptance.trials.services.files import Upload, clean_path
 from acceptance.trials.services.trials import check_parties
+from acceptance.trials.storing.files import Upload, clean_path
 from evidence.documents.canonical import digest, sha256_text
 from evidence.hosts import name_some
 from evidence.runs.folder import is_litter

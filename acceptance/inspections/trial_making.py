@@ -14,9 +14,10 @@ from acceptance.inspections.models import Inspection
 from acceptance.inspections.services import record
 from acceptance.inspections.workplace import Overtaken, Progress, inspected
 from acceptance.trials.models import Side
-from acceptance.trials.services import plans, trials, uploads
+from acceptance.trials.services import plans, trials
 from acceptance.trials.services.comments import comment
-from acceptance.trials.services.files import Upload
+from acceptance.trials.storing import uploads
+from acceptance.trials.storing.files import Upload
 from evidence.documents.tree import dump_tree
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some

@@ -22,7 +22,7 @@ from acceptance.jobs import services as jobs
 from acceptance.trials.forms import TokenForm
 from acceptance.trials.models import Side
 from acceptance.trials.services.trials import known_partners
-from acceptance.trials.upload_forms import FilesForm
+from acceptance.trials.storing.upload_forms import FilesForm
 from acceptance.trials.views.lines import lines_asked
 from evidence.formats.limits import DELIVERY_BYTES
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.repairs import repaired_nodes
-from acceptance.trials.snapshot import joint_record
+from acceptance.trials.verdicts.snapshot import joint_record
 from evidence.judging.evaluation import State
 from evidence.runs.record import Repair
 

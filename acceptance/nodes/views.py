@@ -11,7 +11,7 @@ from acceptance.nodes import download, presence
 from acceptance.nodes.models import Original
 from acceptance.nodes.services import enrolment
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.embargoes import Embargoes
+from acceptance.trials.storing.embargoes import Embargoes
 
 _PARTS_SHOWN_LIVE = 16
 _GPU_TELEMETRY = "telemetry/gpu-001.csv.gz"

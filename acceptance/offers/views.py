@@ -14,10 +14,10 @@ from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.offers import services
 from acceptance.offers.models import Comparison
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.evaluation import counted_runs_of
 from acceptance.trials.forms import alone_field
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services.trials import known_partners
+from acceptance.trials.verdicts.evaluation import counted_runs_of
 from evidence.views.pictures.drawing import Section
 from evidence.views.pictures.workload import side_by_side
 from evidence.views.studies.offers import Offer, gates, measures

@@ -11,8 +11,8 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from acceptance.review import archive
-from acceptance.review.export import export_to_zip
+from acceptance.review.archives import archive
+from acceptance.review.archives.export import export_to_zip
 from acceptance.review.models import Condition, Decision, Finding
 from acceptance.review.tranches import Standing, standings_of
 from acceptance.trials.api.base import TrialEndpoint

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from acceptance.trials.models import Evaluation, Round
-from acceptance.trials.snapshot import filed_runs
+from acceptance.trials.verdicts.snapshot import filed_runs
 from evidence.judging.evaluation import Verdict
 
 

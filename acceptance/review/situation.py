@@ -28,7 +28,7 @@ from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.services.plans import latest_version
 from acceptance.trials.services.signatures import page_of, unanswered_refusals
 from acceptance.trials.services.tranches import DELIVERED
-from acceptance.trials.snapshot import joint_record
+from acceptance.trials.verdicts.snapshot import joint_record
 from evidence.doubts import Reason
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict

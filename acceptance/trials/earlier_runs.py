@@ -9,7 +9,7 @@ from django.template.defaultfilters import pluralize
 
 from acceptance.common.errors import Refused
 from acceptance.trials.models import Evaluation, Trial
-from acceptance.trials.snapshot import Snapshot, joint_record
+from acceptance.trials.verdicts.snapshot import Snapshot, joint_record
 from evidence.documents.canonical import digest
 from evidence.hosts import HostNames, name_some
 from evidence.judging.earlier_runs import linked_nodes

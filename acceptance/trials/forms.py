@@ -7,7 +7,7 @@ from acceptance.accounts.models import Membership, Organisation
 from acceptance.common.forms import StoredFiles, long_text, refusals_shown_on
 from acceptance.common.time_field import TimeField
 from acceptance.trials.models import Side
-from acceptance.trials.upload_forms import ENDINGS, stage_choices
+from acceptance.trials.storing.upload_forms import ENDINGS, stage_choices
 from evidence.documents.tree import MAX_BYTES
 from evidence.formats import FORMATS
 from evidence.formats.decoding import decode

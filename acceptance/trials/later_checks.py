@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acceptance.trials.models import Evaluation, Trial
-from acceptance.trials.snapshot import Snapshot
+from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan, Stage
 from evidence.plan.wording import stage_title

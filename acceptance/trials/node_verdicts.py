@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from django.db.models import Max
 from django.db.models.functions import Coalesce
 
-from acceptance.trials.grids import stored_grid
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Round, Trial
+from acceptance.trials.verdicts.grids import stored_grid
 from evidence.judging import evaluation as results
 from evidence.judging.evaluation import Verdict, worst
 from evidence.views.grid import NOT_ASKED, VERDICT_MARKED

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from acceptance.common.errors import Refused
 from acceptance.trials.models import Run, Trial
-from acceptance.trials.snapshot import Snapshot, joint_record, refilings
+from acceptance.trials.verdicts.snapshot import Snapshot, joint_record, refilings
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation, Row, State, UncountedFault
 from evidence.runs.record import place_in_words

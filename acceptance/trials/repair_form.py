@@ -7,7 +7,7 @@ from django import forms
 
 from acceptance.common.forms import long_text
 from acceptance.common.time_field import TimeField
-from acceptance.trials.upload_forms import stage_choices
+from acceptance.trials.storing.upload_forms import stage_choices
 from evidence.runs.record import Repair, RepairedPart
 from evidence.serials.repairs import Swap
 from evidence.serials.spelling import serial_key

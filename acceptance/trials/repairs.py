@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from acceptance.signing.models import Proposal
-from acceptance.trials.evaluation import inventory_of
 from acceptance.trials.models import Trial
-from acceptance.trials.snapshot import filed_runs
+from acceptance.trials.verdicts.evaluation import inventory_of
+from acceptance.trials.verdicts.snapshot import filed_runs
 from evidence.documents.canonical import digest
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription

@@ -11,14 +11,15 @@ from acceptance.accounts import services as accounts
 from acceptance.accounts.models import Role
 from acceptance.common import blobs, clock
 from acceptance.jobs import services as jobs
-from acceptance.review import archive
+from acceptance.review.archives import archive
 from acceptance.review.models import Outcome
 from acceptance.review.services import decisions
 from acceptance.signing.models import Statement
 from acceptance.trials.access import actor_in
 from acceptance.trials.models import Side, Trial
-from acceptance.trials.services import plans, runs, trials, uploads
-from acceptance.trials.services.files import Upload
+from acceptance.trials.services import plans, trials
+from acceptance.trials.storing import runs, uploads
+from acceptance.trials.storing.files import Upload
 from evidence.runs.description import RunDescription
 
 PASSWORD = "a long test password"

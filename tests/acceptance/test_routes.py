@@ -21,8 +21,9 @@ from acceptance.review.services import conditions
 from acceptance.signing.models import Receipt
 from acceptance.trials.access import actor_in
 from acceptance.trials.models import Side
-from acceptance.trials.services import runs, trials
+from acceptance.trials.services import trials
 from acceptance.trials.services.comments import comment
+from acceptance.trials.storing import runs
 from tests.acceptance.everything import Everything
 from tests.acceptance.parties import PASSWORD, Parties, browser_of, organisation, rates
 from tests.evidence.bench import uuid as card

@@ -7,11 +7,11 @@ from functools import cache
 from acceptance.fleet.nodes.runs import runs_for
 from acceptance.fleet.nodes.shares import result_for
 from acceptance.review.models import Finding
-from acceptance.trials.grids import stored_grid
 from acceptance.trials.matrix import MatrixRow, problems_first
 from acceptance.trials.models import Trial
 from acceptance.trials.node_verdicts import Basis
-from acceptance.trials.snapshot import Snapshot
+from acceptance.trials.verdicts.grids import stored_grid
+from acceptance.trials.verdicts.snapshot import Snapshot
 from acceptance.trials.views.lines import quoted
 from evidence.doubts import Reason
 from evidence.faults.charts import chart

@@ -1,8 +1,8 @@
 """The runs that a node's page reads."""
 
-from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.models import Evaluation
-from acceptance.trials.studies import MOST_RUNS, studies_of
+from acceptance.trials.reading.studies import MOST_RUNS, studies_of
+from acceptance.trials.verdicts.evaluation import summaries_of
 from evidence.faults.charts import needs_a_study
 from evidence.judging import evaluation as results
 from evidence.views.study import Study

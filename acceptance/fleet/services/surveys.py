@@ -12,10 +12,10 @@ from acceptance.fleet.models import View
 from acceptance.fleet.nodes.shares import keep_shares
 from acceptance.fleet.services import drift, maintenance, schedules
 from acceptance.jobs import services as jobs
-from acceptance.trials.evaluation import baseline_runs, counted_runs_of
 from acceptance.trials.models import Trial
 from acceptance.trials.services.trials import locked_trial
-from acceptance.trials.snapshot import baselines_of
+from acceptance.trials.verdicts.evaluation import baseline_runs, counted_runs_of
+from acceptance.trials.verdicts.snapshot import baselines_of
 from evidence.documents.canonical import digest
 from evidence.fleet.history import histories
 from evidence.fleet.inventory import inventories

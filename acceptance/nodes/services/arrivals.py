@@ -15,7 +15,7 @@ from acceptance.common import blobs, clock
 from acceptance.common.errors import DamagedInTransit, Refused
 from acceptance.common.prepared import Prepared, slot
 from acceptance.nodes.models import Part, Piece, Reading
-from acceptance.trials.services.files import clean_path
+from acceptance.trials.storing.files import clean_path
 
 SMALL_PIECE_BYTES = 64 * 2**10
 _LIVE_READINGS = 90

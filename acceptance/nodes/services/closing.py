@@ -13,8 +13,8 @@ from acceptance.common import blobs, clock
 from acceptance.common.errors import DamagedInTransit, Refused
 from acceptance.nodes.models import Part, Piece
 from acceptance.nodes.services.arrivals import forget_from
-from acceptance.trials.services import files, runs
 from acceptance.trials.services.trials import lock
+from acceptance.trials.storing import files, runs
 from evidence.runs import recording
 
 

@@ -7,8 +7,9 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Agent, Part
 from acceptance.trials.models import Run
-from acceptance.trials.services import rounds, runs
+from acceptance.trials.services import rounds
 from acceptance.trials.services.trials import lock
+from acceptance.trials.storing import runs
 from evidence.documents.model import document_from
 from evidence.runs import recording
 from evidence.runs.description import RunDescription

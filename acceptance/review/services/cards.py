@@ -11,9 +11,9 @@ from acceptance.audit import services as audit
 from acceptance.audit import topics
 from acceptance.audit.models import Event
 from acceptance.review.models import Finding
-from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.trials import locked_trial
+from acceptance.trials.verdicts.evaluation import summaries_of
 from evidence.documents.canonical import digest
 
 

@@ -9,9 +9,9 @@ from acceptance.review.models import Decision
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.setbacks import signed_decisions
 from acceptance.signing.models import Proposal
-from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.models import Evaluation, Party, Trial
-from acceptance.trials.snapshot import Snapshot
+from acceptance.trials.verdicts.evaluation import summaries_of
+from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.signoff import annex
 from evidence.signoff import certificate as signed
 from evidence.signoff.certificate import Certificate, Outcomes

@@ -19,12 +19,12 @@ from acceptance.review.models import Amendment, Condition, Decision, Packing
 from acceptance.review.services.findings import update_findings
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
-from acceptance.trials.evaluation import counted_runs_of
 from acceptance.trials.models import Evaluation, Side, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import CLOSURE, lock, locked_trial
-from acceptance.trials.snapshot import FrozenRun, Snapshot, baselines_of
+from acceptance.trials.verdicts.evaluation import counted_runs_of
+from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot, baselines_of
 from evidence.checking import layer_of, measure
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.documents.model import document_from

@@ -14,11 +14,11 @@ from acceptance.review.exceptions import closed_exceptions
 from acceptance.review.models import Finding
 from acceptance.review.particulars import Particular, merged, not_moved, particulars
 from acceptance.review.services.contradicted_repairs import follow_repairs
-from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.trials import locked_trial
-from acceptance.trials.snapshot import Snapshot
+from acceptance.trials.verdicts.evaluation import summaries_of
+from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.doubts import Reason
 from evidence.judging.evaluation import RequirementResult, Row, StatedDoubt, Verdict
 from evidence.plan.cables import CABLE_STATUS

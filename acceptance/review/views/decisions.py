@@ -12,17 +12,21 @@ from acceptance.accounts.models import Role
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import error_page, stored_attachment
-from acceptance.review import archive
-from acceptance.review.certificate_page import ON_SCREEN, CertificatePage, omissions
-from acceptance.review.export import export_to_zip
+from acceptance.review.archives import archive
+from acceptance.review.archives.export import export_to_zip
 from acceptance.review.forms import DecisionForm, FollowUpForm
 from acceptance.review.models import Decision, Report
-from acceptance.review.report import render_pdf
-from acceptance.review.report_content import condition_rows, frozen_findings, listed_findings
+from acceptance.review.reports.certificate_page import ON_SCREEN, CertificatePage, omissions
+from acceptance.review.reports.report import render_pdf
+from acceptance.review.reports.report_content import (
+    condition_rows,
+    frozen_findings,
+    listed_findings,
+)
+from acceptance.review.reports.unobserved import unobserved
 from acceptance.review.services import decisions
 from acceptance.review.services.packing_lists import serials_shown
 from acceptance.review.tranches import accepted_baseline, standings_of
-from acceptance.review.unobserved import unobserved
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.matrix import matrix, problems_first

@@ -6,9 +6,9 @@ from django.shortcuts import get_object_or_404
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
-from acceptance.review import illustrations
 from acceptance.review.forms import AssessmentForm, PositionForm, RaiseForm
 from acceptance.review.models import Finding
+from acceptance.review.reports import illustrations
 from acceptance.review.rounds import outstanding
 from acceptance.review.services import positions
 from acceptance.signing.models import Statement

@@ -13,14 +13,14 @@ from acceptance.review.grid import GridFilter, Selection
 from acceptance.review.grid_page import servers_section
 from acceptance.review.grid_workbook import grid_workbook
 from acceptance.review.milestones import milestones
-from acceptance.review.report_content import condition_rows
+from acceptance.review.reports.report_content import condition_rows
 from acceptance.review.situation import Situation, situation_of, unexcused
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.grids import stored_grid
 from acceptance.trials.matrix import matrix, problems_first
 from acceptance.trials.models import Evaluation
 from acceptance.trials.node_verdicts import bases_of, standings_of
+from acceptance.trials.verdicts.grids import stored_grid
 from evidence.judging.evaluation import Verdict
 
 

@@ -23,11 +23,12 @@ from acceptance.trials.api.serializers import (
     RunSerializer,
     UploadSerializer,
 )
-from acceptance.trials.embargoes import plan_for_runs
-from acceptance.trials.misfiling import questions_about
 from acceptance.trials.models import Run
-from acceptance.trials.services import files, rounds, runs
-from acceptance.trials.snapshot import refilings
+from acceptance.trials.services import rounds
+from acceptance.trials.storing import files, runs
+from acceptance.trials.storing.embargoes import plan_for_runs
+from acceptance.trials.storing.misfiling import questions_about
+from acceptance.trials.verdicts.snapshot import refilings
 from evidence.documents.model import parse_document
 from evidence.formats.decoding import decode
 from evidence.runs.description import RunDescription

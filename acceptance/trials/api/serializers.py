@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from acceptance.audit.models import Event
 from acceptance.trials.models import PlanVersion, Run, RunFile, Trial
-from acceptance.trials.snapshot import joint_record
+from acceptance.trials.verdicts.snapshot import joint_record
 from evidence.judging.tranches import delivered_count
 from evidence.runs.record import Approval
 

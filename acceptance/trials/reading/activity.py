@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from acceptance.common import blobs
 from acceptance.jobs import services as jobs
-from acceptance.trials.snapshot import FrozenRun
+from acceptance.trials.verdicts.snapshot import FrozenRun
 from evidence.errors import EvidenceError
 from evidence.formats import read_file
 from evidence.hosts import name_some

@@ -11,7 +11,7 @@ from acceptance.jobs import services as jobs
 from acceptance.trials.models import ReadingBatch, Trial
 from acceptance.trials.reading.summaries import Summaries, by_node
 from acceptance.trials.services.trials import locked_trial
-from acceptance.trials.snapshot import FrozenRun, Snapshot
+from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
 
 #: A trial has no more jobs than this in the queue, so another's turn soon comes.
 LANES = 32

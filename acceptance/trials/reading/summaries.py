@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from acceptance.trials.models import CachedSummary, PlanVersion, Trial
 from acceptance.trials.reading.activity import reporting_files
-from acceptance.trials.snapshot import FrozenRun
+from acceptance.trials.verdicts.snapshot import FrozenRun
 from evidence.documents.canonical import digest
 from evidence.runs.record import DerivedSignal, FormatCorrected, Record
 from evidence.views.summary import RunSummary, summarise

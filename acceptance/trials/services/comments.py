@@ -10,9 +10,9 @@ from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
-from acceptance.trials.embargoes import refuse_withheld
 from acceptance.trials.models import Comment, Trial
 from acceptance.trials.services.trials import lock
+from acceptance.trials.storing.embargoes import refuse_withheld
 
 
 @transaction.atomic

@@ -18,7 +18,7 @@ from acceptance.trials.models import Run, RunFile, Trial
 from acceptance.trials.refiling import check_movable, failures_of, what_is_lost
 from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import evidence_changed, lock
-from acceptance.trials.snapshot import refilings, store_manifest
+from acceptance.trials.verdicts.snapshot import refilings, store_manifest
 from evidence.admission.misfiling import unknown_nodes
 from evidence.documents.model import document_from, nearest
 from evidence.formats import FORMATS

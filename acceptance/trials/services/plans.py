@@ -13,7 +13,6 @@ from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials import rivals
-from acceptance.trials.embargoes import refuse_withheld
 from acceptance.trials.models import PlanVersion, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.joint import ADMITTED
@@ -21,7 +20,8 @@ from acceptance.trials.services.rounds import open_due_rounds
 from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.tranches import DELIVERED, check_tranches_kept
 from acceptance.trials.services.trials import DECISION, evidence_changed, lock, require_own_plan
-from acceptance.trials.snapshot import joint_record
+from acceptance.trials.storing.embargoes import refuse_withheld
+from acceptance.trials.verdicts.snapshot import joint_record
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.hosts import name_some
 from evidence.plan import parse_plan

@@ -15,7 +15,7 @@ from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.trials.models import Party, Round, Run, Trial
 from acceptance.trials.services.trials import evidence_changed, lock
-from acceptance.trials.snapshot import filed_runs
+from acceptance.trials.verdicts.snapshot import filed_runs
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.documents.tree import dump_tree
 from evidence.plan.rounds import plan_of_round, runs_of_a_node

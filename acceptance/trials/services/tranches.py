@@ -10,7 +10,7 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.models import PlanVersion, Trial
 from acceptance.trials.services import joint
 from acceptance.trials.services.trials import DECISION, lock
-from acceptance.trials.snapshot import joint_record
+from acceptance.trials.verdicts.snapshot import joint_record
 from evidence.hosts import name_some
 from evidence.judging.tranches import delivered_count
 from evidence.plan.schema import Plan

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from acceptance.common.errors import Refused
 from acceptance.trials.access import Visit, as_download, trial_page
 from acceptance.trials.models import RunFile
-from acceptance.trials.services import files
+from acceptance.trials.storing import files
 from acceptance.trials.views.lines import lines_asked
 from acceptance.trials.views.runs import results_by_run, run_named
 

@@ -7,12 +7,12 @@ from django.http import Http404, HttpResponse
 
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted
-from acceptance.trials import studies
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.forms import WhyForm
 from acceptance.trials.models import Evaluation
+from acceptance.trials.reading import studies
 from acceptance.trials.services import joint
+from acceptance.trials.verdicts.evaluation import summaries_of
 from acceptance.trials.views.joint import short_form
 from evidence.documents.canonical import digest
 from evidence.judging.evaluation import Change

@@ -22,7 +22,7 @@ from acceptance.trials.forms import (
 )
 from acceptance.trials.refiling import what_is_lost
 from acceptance.trials.services import joint
-from acceptance.trials.snapshot import refilings
+from acceptance.trials.verdicts.snapshot import refilings
 from acceptance.trials.views.files import file_named
 from acceptance.trials.views.runs import run_named
 from evidence.plan.schema import Stage

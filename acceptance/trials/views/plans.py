@@ -18,12 +18,12 @@ from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import PlanForm
 from acceptance.trials.matrix import matrix, schedule_rows, stage_rows
 from acceptance.trials.models import PlanVersion
-from acceptance.trials.owed import deliveries
 from acceptance.trials.plan_changes import changes_between
 from acceptance.trials.services import plans
 from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.services.tranches import payment_warnings
 from acceptance.trials.stage_groups import by_stage
+from acceptance.trials.verdicts.owed import deliveries
 from acceptance.trials.views import comments
 from evidence.documents.tree import dump_tree
 from evidence.plan.advice import before_signing, expected_time

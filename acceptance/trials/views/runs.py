@@ -12,16 +12,17 @@ from acceptance.common import clock
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.embargoes import plan_for_runs
 from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
-from acceptance.trials.misfiling import questions_about, questions_about_all
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.repairs import consequences_of, repair_in
-from acceptance.trials.services import files, joint, plans, runs, uploads
+from acceptance.trials.services import joint, plans
 from acceptance.trials.services.rounds import runs_with_rounds
-from acceptance.trials.snapshot import refilings
-from acceptance.trials.upload_forms import FilesForm, RunForm
+from acceptance.trials.storing import files, runs, uploads
+from acceptance.trials.storing.embargoes import plan_for_runs
+from acceptance.trials.storing.misfiling import questions_about, questions_about_all
+from acceptance.trials.storing.upload_forms import FilesForm, RunForm
+from acceptance.trials.verdicts.snapshot import refilings
 from evidence.documents.canonical import digest
 from evidence.formats.limits import DELIVERY_BYTES
 from evidence.hosts import name_some

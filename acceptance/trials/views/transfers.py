@@ -12,7 +12,7 @@ from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.trials.storing import transfers
-from acceptance.trials.upload_forms import receipt_salt
+from acceptance.trials.storing.upload_forms import receipt_salt
 from evidence.formats.limits import DELIVERY_BYTES
 
 

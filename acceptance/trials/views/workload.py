@@ -8,10 +8,10 @@ from django.http import Http404, HttpResponse
 
 from acceptance.common.forms import long_text, posted
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.evaluation import workload_review
 from acceptance.trials.matrix import matrix
 from acceptance.trials.services import workload as services
-from acceptance.trials.snapshot import joint_record
+from acceptance.trials.verdicts.evaluation import workload_review
+from acceptance.trials.verdicts.snapshot import joint_record
 from acceptance.trials.views.joint import short_form
 from evidence.plan.analyses import SHAPE
 from evidence.plan.wording import describe_criterion, stage_title

@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from acceptance.common import clock, zones
 from acceptance.common.time_field import TimeField
-from acceptance.review import report
+from acceptance.review.reports import report
 from acceptance.trials.services.comments import comment
 from tests.acceptance.parties import browser_of, rates
 

@@ -4,7 +4,7 @@ from django.template.loader import render_to_string
 from acceptance.editor import drafts
 from acceptance.jobs import services as jobs
 from acceptance.offers.services import for_another_supplier
-from acceptance.review import report_content
+from acceptance.review.reports import report_content
 from evidence.documents.tree import dump_tree
 from tests.acceptance.editor.test_editor import answers, draft
 from tests.acceptance.parties import browser_of, organisation

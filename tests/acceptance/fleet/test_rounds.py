@@ -12,7 +12,7 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.fleet.services import baselines, maintenance
 from acceptance.notices.models import Notice
-from acceptance.review.export import export_to_folder
+from acceptance.review.archives.export import export_to_folder
 from acceptance.review.services import decisions
 from acceptance.trials.access import actor_in
 from acceptance.trials.reading import summaries

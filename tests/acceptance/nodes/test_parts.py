@@ -9,7 +9,7 @@ from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.nodes.models import Original, Piece
 from acceptance.nodes.services import enrolment
-from acceptance.trials.services import runs
+from acceptance.trials.storing import runs
 from evidence.runs import recording
 from rackproof_agent.part import joint_ending
 from tests.acceptance.nodes.agent import Agent, enrol

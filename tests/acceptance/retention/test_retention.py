@@ -21,8 +21,9 @@ from acceptance.review.services import decisions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Side, Trial
-from acceptance.trials.services import files, trials
+from acceptance.trials.services import trials
 from acceptance.trials.services.comments import comment
+from acceptance.trials.storing import files
 from evidence.errors import InvalidDocument
 from tests.acceptance.everything import Everything
 from tests.acceptance.parties import PLAN, browser_of, rates, stored

@@ -115,8 +115,8 @@ def test_servers_that_the_plan_counts_and_no_run_names_are_not_accepted(parties)
 
 
 def test_a_second_certificate_names_the_first_and_what_it_accepted_already(agreed, monkeypatch):
-    monkeypatch.setattr("acceptance.review.services.reports._issue", lambda *_: None)
-    monkeypatch.setattr("acceptance.review.services.reports.render_pdf", lambda *_: b"")
+    monkeypatch.setattr("acceptance.review.reports.issuing._issue", lambda *_: None)
+    monkeypatch.setattr("acceptance.review.reports.issuing.render_pdf", lambda *_: b"")
     agreed.run(rates(110, 120))
     first = agreed.decide()
     assert agreed.propose_decision() == first

@@ -4,7 +4,7 @@ import zipfile
 from pypdf import PdfReader
 
 from acceptance.common import clock
-from acceptance.review.export import export_to_folder
+from acceptance.review.archives.export import export_to_folder
 from acceptance.review.services import decisions
 from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint

@@ -1,6 +1,7 @@
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
-from acceptance.trials.services import files, joint, runs
+from acceptance.trials.services import joint
+from acceptance.trials.storing import files, runs
 from tests.acceptance.parties import AGREE, PLAN, rates, stored
 
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 from pypdf import PdfReader
 
 from acceptance.jobs import services as jobs
-from acceptance.review import report_content
-from acceptance.review.report import render_pdf
+from acceptance.review.reports import report_content
+from acceptance.review.reports.report import render_pdf
 from acceptance.trials.services import joint
 from tests.acceptance.parties import AGREE, PLAN, Parties, rates
 from tests.evidence.bench import table

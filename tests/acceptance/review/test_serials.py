@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 import evidence
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
-from acceptance.review import report_content
+from acceptance.review.reports import report_content
 from acceptance.review.services import packing_lists
 from acceptance.trials.services import joint
 from tests.acceptance.audit.test_cards import measured

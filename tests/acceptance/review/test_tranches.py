@@ -16,9 +16,10 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.editor import drafts
 from acceptance.jobs import services as jobs
-from acceptance.review import archive, report_content
+from acceptance.review.archives import archive
 from acceptance.review.models import Outcome
-from acceptance.review.services import certificates, conditions, decisions, packing_lists, reports
+from acceptance.review.reports import issuing, report_content
+from acceptance.review.services import certificates, conditions, decisions, packing_lists
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.situation import situation_of
 from acceptance.review.tranches import is_decided, standings_of
@@ -117,7 +118,7 @@ def blank_reports(monkeypatch):
     writer.add_blank_page(100, 100)
     writer.write(pdf)
     for name in ("render_pdf", "render_addendum"):
-        monkeypatch.setattr(reports, name, lambda *_: pdf.getvalue())
+        monkeypatch.setattr(issuing, name, lambda *_: pdf.getvalue())
 
 
 def test_an_order_in_two_tranches_reaches_both_certificates(parties, tmp_path):

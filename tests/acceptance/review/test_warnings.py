@@ -2,7 +2,7 @@ import io
 
 from pypdf import PdfReader
 
-from acceptance.review.report import render_pdf
+from acceptance.review.reports.report import render_pdf
 from tests.acceptance.parties import PLAN, browser_of, rates
 
 

@@ -1,6 +1,7 @@
 """One server's file, copied by mistake into another's run. All data is synthetic."""
 
-from acceptance.trials.services import files, joint
+from acceptance.trials.services import joint
+from acceptance.trials.storing import files
 from tests.acceptance.parties import AGREE, PLAN, browser_of, rates, stored
 from tests.evidence.bench import listing
 

@@ -10,7 +10,7 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.nodes.progress import done_runs
-from acceptance.review.report import render_pdf
+from acceptance.review.reports.report import render_pdf
 from acceptance.review.situation import situation_of
 from acceptance.trials.earlier_runs import choose
 from acceptance.trials.refiling import what_is_lost

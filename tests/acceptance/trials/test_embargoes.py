@@ -10,8 +10,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from acceptance.common.errors import Refused
-from acceptance.trials.services import files
 from acceptance.trials.services.comments import comment
+from acceptance.trials.storing import files
 from tests.acceptance.parties import PLAN, browser_of, rates, stored
 from tests.evidence.bench import listing
 

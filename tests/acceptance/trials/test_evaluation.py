@@ -3,10 +3,10 @@ from django.db import IntegrityError, transaction
 
 from acceptance.common import blobs
 from acceptance.jobs import services as jobs
-from acceptance.trials import evaluation
 from acceptance.trials.models import CachedSummary, Evaluation
-from acceptance.trials.services import files
 from acceptance.trials.services.trials import evidence_changed
+from acceptance.trials.storing import files
+from acceptance.trials.verdicts import evaluation
 from tests.acceptance.parties import browser_of, rates, stored
 
 

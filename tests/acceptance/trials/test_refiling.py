@@ -16,7 +16,8 @@ from acceptance.jobs import services as jobs
 from acceptance.nodes.progress import done_runs
 from acceptance.review.models import Condition
 from acceptance.review.services import conditions
-from acceptance.trials.services import files, joint
+from acceptance.trials.services import joint
+from acceptance.trials.storing import files
 from tests.acceptance.parties import AGREE, DECLINE, PASSWORD, PLAN, browser_of, rates, stored
 
 TWO_STAGES = PLAN.replace("artifacts:", "  disk: {purpose: Read the disk.}\nartifacts:") + (

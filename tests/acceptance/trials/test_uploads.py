@@ -14,7 +14,7 @@ from acceptance.common import blobs, clock
 from acceptance.common.tags import in_unit
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import RunFile
-from acceptance.trials.services import files
+from acceptance.trials.storing import files
 from evidence.documents.tree import dump_tree
 from evidence.formats import limits
 from tests.acceptance.parties import PLAN, Parties, browser_of, rates, stored

@@ -12,7 +12,7 @@ from acceptance.audit import services as audit
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.notices import services as notices
-from acceptance.review import archive
+from acceptance.review.archives import archive
 from acceptance.review.models import Amendment, Decision, Packing
 from acceptance.signing.models import Proposal
 from acceptance.trials.services.trials import locked_trial

@@ -5,10 +5,10 @@ from collections.abc import Container
 
 from pydantic import TypeAdapter
 
-from acceptance.trials.evaluation import summaries_of
 from acceptance.trials.models import CachedStudy, Evaluation, Trial
 from acceptance.trials.reading.summaries import reading_key
-from acceptance.trials.snapshot import FrozenRun, Snapshot
+from acceptance.trials.verdicts.evaluation import summaries_of
+from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
 from evidence.runs.record import Record
 from evidence.views.pictures.review import NodeReview, of_node
 from evidence.views.study import Study, study

@@ -15,15 +15,15 @@ from acceptance.common import blobs, clock, zones
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Original
-from acceptance.review import report_content
-from acceptance.review.certificate_page import ON_SCREEN
 from acceptance.review.models import CLOSING_KINDS, Amendment, Decision, Report
+from acceptance.review.reports import report_content
+from acceptance.review.reports.certificate_page import ON_SCREEN
 from acceptance.review.services.conditions import retest_evidence
 from acceptance.signing.keys import portal_key
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Manifest, Trial
 from acceptance.trials.services.trials import locked_trial
-from acceptance.trials.snapshot import FrozenRun, Snapshot
+from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
 from evidence.archive import layout
 from evidence.archive.layout import attachment_path
 from evidence.archive.zipped import stream_zip

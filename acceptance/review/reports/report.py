@@ -8,12 +8,12 @@ from django.template.loader import render_to_string
 
 from acceptance.common import blobs, zones
 from acceptance.common.errors import Refused
-from acceptance.review import report_content
-from acceptance.review.certificate_page import ROOMS, CertificatePage
 from acceptance.review.models import Amendment, Decision
+from acceptance.review.reports import report_content
+from acceptance.review.reports.certificate_page import ROOMS, CertificatePage
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation
-from acceptance.trials.snapshot import Snapshot
+from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.documents.canonical import canonical_json
 
 MISSING_LIBRARIES = (

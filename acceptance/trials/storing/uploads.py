@@ -11,9 +11,9 @@ from acceptance.accounts.models import Role
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.trials.models import Run, Wrapping
-from acceptance.trials.services.files import Upload, add_files, unpack_ahead
 from acceptance.trials.services.rounds import routed
-from acceptance.trials.services.runs import close_run, register_run
+from acceptance.trials.storing.files import Upload, add_files, unpack_ahead
+from acceptance.trials.storing.runs import close_run, register_run
 from evidence.documents.model import read_document
 from evidence.errors import EvidenceError, InvalidDocument
 from evidence.formats import containers

@@ -11,10 +11,10 @@ from acceptance.accounts.actors import Actor
 from acceptance.common import clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
-from acceptance.trials.contents import Content, contents_of
 from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
 from acceptance.trials.services.rounds import runs_with_rounds
-from acceptance.trials.snapshot import refilings
+from acceptance.trials.storing.contents import Content, contents_of
+from acceptance.trials.verdicts.snapshot import refilings
 from evidence.plan.schema import Artifact, Plan
 
 #: What packing, rotating or copying a file adds to its name.

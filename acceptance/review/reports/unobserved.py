@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from acceptance.trials.models import Evaluation
-from acceptance.trials.owed import deliveries
+from acceptance.trials.verdicts.owed import deliveries
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict
 

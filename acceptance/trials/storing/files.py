@@ -18,12 +18,12 @@ from acceptance.common import blobs, clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
-from acceptance.trials.contents import Content, contents_of
-from acceptance.trials.embargoes import Embargoes, is_named_by, plan_for_runs, withholds_any
 from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
-from acceptance.trials.services.runs import fix_manifest
 from acceptance.trials.services.trials import evidence_changed, lock, locked_trial
-from acceptance.trials.snapshot import refilings
+from acceptance.trials.storing.contents import Content, contents_of
+from acceptance.trials.storing.embargoes import Embargoes, is_named_by, plan_for_runs, withholds_any
+from acceptance.trials.storing.runs import fix_manifest
+from acceptance.trials.verdicts.snapshot import refilings
 from evidence import read_file
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some

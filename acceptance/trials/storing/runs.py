@@ -13,11 +13,11 @@ from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
-from acceptance.trials.embargoes import plan_for_runs
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.services.trials import evidence_changed, lock
-from acceptance.trials.snapshot import store_manifest
+from acceptance.trials.storing.embargoes import plan_for_runs
+from acceptance.trials.verdicts.snapshot import store_manifest
 from evidence.documents.model import document_from, nearest
 from evidence.hosts import name_some
 from evidence.plan.wording import stage_title

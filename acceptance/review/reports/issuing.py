@@ -10,7 +10,7 @@ from acceptance.audit import services as audit
 from acceptance.common import blobs, clock
 from acceptance.common.errors import Refused
 from acceptance.review.models import CLOSING_KINDS, Amendment, Decision, Report
-from acceptance.review.report import render_addendum, render_pdf
+from acceptance.review.reports.report import render_addendum, render_pdf
 from acceptance.signing.keys import portal_key
 from acceptance.signing.models import Proposal
 from acceptance.trials.services.trials import locked_trial

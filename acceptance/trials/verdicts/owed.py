@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from acceptance.common import clock
-from acceptance.trials.embargoes import is_named_by
 from acceptance.trials.models import Evaluation
+from acceptance.trials.storing.embargoes import is_named_by
 from evidence.hosts import name_some
 from evidence.judging import evaluation as results
 from evidence.judging.evaluation import RunResult, State

@@ -13,7 +13,7 @@ from acceptance.accounts.actors import Actor
 from acceptance.common import blobs
 from acceptance.common.forms import long_text, refusals_shown_on
 from acceptance.common.time_field import TimeField
-from acceptance.trials.services.files import Upload, clean_path
+from acceptance.trials.storing.files import Upload, clean_path
 from evidence.documents.model import document_from
 from evidence.documents.moments import parse_zone
 from evidence.documents.tree import schema_key

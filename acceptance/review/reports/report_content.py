@@ -9,20 +9,20 @@ from typing import Any
 from django.conf import settings
 
 from acceptance.common import blobs, clock
-from acceptance.review import illustrations
-from acceptance.review.certificate_page import CertificatePage
 from acceptance.review.models import Amendment, Condition, Decision
+from acceptance.review.reports import illustrations
+from acceptance.review.reports.certificate_page import CertificatePage
+from acceptance.review.reports.unobserved import unobserved
 from acceptance.review.services.conditions import DEADLINE, open_conditions, retest_evidence
 from acceptance.review.services.packing_lists import serials_shown
 from acceptance.review.services.positions import findings_document
 from acceptance.review.unmet import unmet_nodes
-from acceptance.review.unobserved import unobserved
 from acceptance.signing.models import Proposal
-from acceptance.trials.evaluation import summaries_of, workload_review
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
-from acceptance.trials.snapshot import FrozenRun, Snapshot
+from acceptance.trials.verdicts.evaluation import summaries_of, workload_review
+from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
 from evidence.judging.evaluation import Evaluation as Result
 from evidence.judging.evaluation import RunResult, Verdict
 from evidence.measuring.facts import FACTS, INLET, VERSIONS

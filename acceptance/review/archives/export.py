@@ -14,12 +14,12 @@ from django.db import transaction
 from acceptance.common import blobs, clock
 from acceptance.common.errors import Refused
 from acceptance.review.models import Decision, Report
-from acceptance.review.report import render_pdf
+from acceptance.review.reports.report import render_pdf
 from acceptance.review.services.decisions import latest_decision
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.plans import latest_version
 from acceptance.trials.services.trials import locked_trial
-from acceptance.trials.snapshot import Snapshot, baselines_of
+from acceptance.trials.verdicts.snapshot import Snapshot, baselines_of
 from evidence.documents.tree import dump_tree
 
 Content = bytes | Path

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from acceptance.common import blobs
-from acceptance.trials.services.files import Upload
+from acceptance.trials.storing.files import Upload
 from evidence.admission.files import snapshot_of
 from evidence.admission.misfiling import better_stages, unknown_nodes
 from evidence.hosts import name_some

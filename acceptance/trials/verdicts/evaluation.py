@@ -13,13 +13,13 @@ from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
-from acceptance.trials.grids import keep_grid
 from acceptance.trials.models import CachedInventory, Evaluation, PlanVersion, Trial
-from acceptance.trials.owed import still_owed
 from acceptance.trials.reading import batches
 from acceptance.trials.reading.summaries import Summaries
 from acceptance.trials.services.trials import evidence_changed, locked_trial
-from acceptance.trials.snapshot import Snapshot, baselines_of, rebaselines_of
+from acceptance.trials.verdicts.grids import keep_grid
+from acceptance.trials.verdicts.owed import still_owed
+from acceptance.trials.verdicts.snapshot import Snapshot, baselines_of, rebaselines_of
 from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.judging import evaluation as results
 from evidence.judging.baseline import Layer, accepted

@@ -6,7 +6,7 @@ from dataclasses import replace
 from acceptance.review.models import Finding
 from acceptance.trials.matrix import MatrixRow, problems_first
 from acceptance.trials.models import Evaluation
-from acceptance.trials.studies import node_review, studies_of
+from acceptance.trials.reading.studies import node_review, studies_of
 from evidence.judging import evaluation as results
 from evidence.plan.retelling import with_names
 from evidence.views.pictures import links, telemetry

@@ -1,0 +1,1 @@
+"""The archive that anyone can verify, and the plain export."""

@@ -1,0 +1,1 @@
+"""The PDF report, its certificate and its addenda."""

@@ -1,0 +1,1 @@
+"""Turns what was read into an evaluation, and keeps it so that a page reads only its own rows."""
