@@ -235,6 +235,7 @@ JOBS = {
     "release_files": "acceptance.trials.storing.files.release_due_files",
     "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
     "study_long_runs": "acceptance.trials.reading.studies.study_long_runs",
+    "keep_inventory": "acceptance.trials.inventories.keep_inventory",
     "update_findings": "acceptance.review.services.findings.update_findings",
     "judge_retests": "acceptance.review.services.conditions.judge_retests",
     "index_cards": "acceptance.review.services.cards.index_cards",

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from acceptance.signing.models import Proposal
+from acceptance.trials.inventories import inventory_of
 from acceptance.trials.models import Trial
-from acceptance.trials.verdicts.evaluation import inventory_of
 from acceptance.trials.verdicts.snapshot import filed_runs
 from evidence.documents.canonical import digest
 from evidence.plan.schema import Plan

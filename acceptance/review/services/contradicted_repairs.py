@@ -8,8 +8,8 @@ from acceptance.common import clock
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
 from acceptance.review.models import Finding
+from acceptance.trials.inventories import inventory_of
 from acceptance.trials.models import Evaluation, Trial
-from acceptance.trials.verdicts.evaluation import inventory_of
 from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.runs.record import Repair
 from evidence.serials.repairs import contradictions

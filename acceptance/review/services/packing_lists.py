@@ -17,9 +17,9 @@ from acceptance.common.errors import Refused
 from acceptance.review.models import Decision, Finding, PackingList
 from acceptance.review.services import positions
 from acceptance.signing import services as signing
+from acceptance.trials.inventories import inventory_of
 from acceptance.trials.models import Evaluation, Manifest, Trial
 from acceptance.trials.services.trials import DECISION, lock
-from acceptance.trials.verdicts.evaluation import inventory_of
 from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.archive.layout import safe_name
 from evidence.runs.record import Repair

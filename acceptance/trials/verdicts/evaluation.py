@@ -7,13 +7,12 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import F
 from django.template.defaultfilters import pluralize
-from pydantic import TypeAdapter
 
 from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
-from acceptance.trials.models import CachedInventory, Evaluation, PlanVersion, Trial
+from acceptance.trials.models import Evaluation, PlanVersion, Trial
 from acceptance.trials.reading import batches
 from acceptance.trials.reading.summaries import Summaries
 from acceptance.trials.services.trials import evidence_changed, locked_trial
@@ -25,12 +24,9 @@ from evidence.judging import evaluation as results
 from evidence.judging.baseline import Layer, accepted
 from evidence.judging.counted_runs import CountedRun, as_evaluated
 from evidence.judging.judge import judge
-from evidence.serials.inventory import Inventory, take_inventory
 from evidence.views.grid import Grid, grid_of
 from evidence.views.pictures import workload
 from evidence.views.summary import RunSummary
-
-_INVENTORY = TypeAdapter(Inventory)
 
 
 def evaluate(trial_id: uuid.UUID) -> None:
@@ -47,7 +43,6 @@ def evaluate(trial_id: uuid.UUID) -> None:
     runs = summaries.of(frozen, snapshot.record)
     baseline = baseline_runs(trial, trial.plan, baselines_of(trial))
     result = judge(plan, runs, snapshot.record, baseline)
-    _keep_inventory(trial, take_inventory(plan, runs, result))
     _save(trial, snapshot, result, grid_of(plan, result), runs)
     summaries.forget_the_rest()
 
@@ -86,25 +81,6 @@ def summaries_of(
     runs = snapshot.runs(only)
     found = Summaries(evaluation.trial, evaluation.plan_version).of(runs, snapshot.record)
     return {summary.run.id: summary for summary in found}
-
-
-def inventory_of(evaluation: Evaluation) -> Inventory:
-    """The latest is kept, since it takes every run to make one."""
-    kept = CachedInventory.objects.filter(trial=evaluation.trial_id, revision=evaluation.revision)
-    if text := kept.values_list("inventory", flat=True).first():
-        return _INVENTORY.validate_json(text)
-    runs = summaries_of(evaluation).values()
-    return take_inventory(evaluation.plan_version.plan, runs, evaluation.result)
-
-
-def _keep_inventory(trial: Trial, inventory: Inventory) -> None:
-    text = _INVENTORY.dump_json(inventory, exclude_defaults=True).decode()
-    CachedInventory.objects.bulk_create(
-        [CachedInventory(trial=trial, revision=trial.revision, inventory=text)],
-        update_conflicts=True,
-        unique_fields=["trial"],
-        update_fields=["revision", "inventory"],
-    )
 
 
 def reevaluate_after_upgrade() -> None:
@@ -170,6 +146,7 @@ def _save(
     if trial.parent_id is None and _failures(result) - known:
         gather(trial.id, News.Kind.VERDICT)
     _announce_identities(trial, runs)
+    jobs.enqueue("keep_inventory", trial.id)
     jobs.enqueue("update_findings", trial.id)
     jobs.enqueue("judge_retests", trial.id)
     jobs.enqueue("study_long_runs", trial.id)

@@ -10,10 +10,10 @@ from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.inventories import inventory_of
 from acceptance.trials.repair_form import RepairForm, with_swaps
 from acceptance.trials.repairs import consequences_of, recorded_repairs, repair_in
 from acceptance.trials.services import joint
-from acceptance.trials.verdicts.evaluation import inventory_of
 from acceptance.trials.views.joint import proposed
 from evidence.serials.repairs import contradictions, likely_swaps, new_part
 
