@@ -23,7 +23,7 @@ from acceptance.trials.services import plans
 from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.services.tranches import payment_warnings
 from acceptance.trials.stage_groups import by_stage
-from acceptance.trials.verdicts.owed import deliveries
+from acceptance.trials.verdicts.parts import deliveries_of
 from acceptance.trials.views import comments
 from evidence.documents.tree import dump_tree
 from evidence.plan.advice import before_signing, expected_time
@@ -163,7 +163,7 @@ def specification(visit: Visit, number: int, name: str) -> FileResponse:
 @trial_page
 def artifacts(visit: Visit) -> HttpResponse:
     evaluation = visit.trial.evaluation
-    rows = deliveries(evaluation) if evaluation else []
+    rows = deliveries_of(evaluation) if evaluation else []
     parties = sorted(visit.trial.parties.all(), key=lambda party: party.side != visit.actor.party)
     by_party = [
         (party, [row for row in rows if row.artifact.owner == party.side]) for party in parties
