@@ -1,6 +1,6 @@
 """Simulated agents and people against the services of docker-compose.yml, on loopback.
 
-    python -m benchmarks.load [--agents 1000] [--seconds 180]
+    python -m benchmarks.load [--agents 1000] [--seconds 180] [--uploads-only]
 
 The exit status is 1 if the uploads' p99 is 500 ms or more.
 """
@@ -74,7 +74,8 @@ class Load:
             await call(self.port, "GET", f"/trials/{self.trial['id']}/{page}", cookie)
             self.times[f"Page `/{page}`"].append(time.monotonic() - start)
 
-    async def one_run(self, seconds: int) -> float:
+    async def record_runs(self, seconds: int) -> float:
+        """Returns the uploads' p99, in seconds."""
         start = datetime.now(UTC)
         for agent in self.agents:
             agent.prepare(f"a{agent.number}", start, seconds // EVERY, EVERY)
@@ -93,12 +94,14 @@ class Load:
             print(f"| {name} | {len(own):,} | {shown} |")
         node_hours = len(self.agents) * seconds / 3600
         print(f"The database grew by {(self.size() - size) / 1e6 / node_hours:.1f} MB a node-hour")
+        return float(np.percentile(self.times["Upload"], 99))
+
+    async def close_runs(self) -> None:
         took = await self.as_fast_as_possible(agent.close for agent in self.agents)
         print(f"All runs closed in {took:.0f} s, and judged {await self.settle():.0f} s later")
         token = f"Authorization: Bearer {self.trial['token']}\r\n"
         verdict = await call(self.port, "GET", f"/api/v1/trials/{self.trial['id']}/verdict/", token)
         assert json.loads(verdict)["verdict"] == "pass", json.loads(verdict)["sentence"]
-        return float(np.percentile(self.times["Upload"], 99))
 
     async def ceiling(self, every: int) -> None:
         agents, start = self.agents[:50], datetime.now(UTC)
@@ -113,13 +116,16 @@ class Load:
         return self.stack.sql("SELECT pg_database_size('rackproof')")[0][0]
 
 
-async def measure(stack: Stack, count: int, seconds: int) -> float:
+async def measure(stack: Stack, count: int, seconds: int, *, uploads_only: bool) -> float:
     load = Load(stack, count)
     stack.start(*PORTAL)
     code = load.trial["code"]
     took = await load.as_fast_as_possible(lambda a=a: a.enrol(code) for a in load.agents)
     print(f"{count:,} agents enrolled in {took:.0f} s")
-    p99 = await load.one_run(seconds)
+    p99 = await load.record_runs(seconds)
+    if uploads_only:
+        return p99
+    await load.close_runs()
     # The ceiling is that of the upload path alone.
     for name in PORTAL[1:]:
         stack.kill(name)
@@ -132,9 +138,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--agents", type=int, default=1000)
     parser.add_argument("--seconds", type=int, default=180)
+    parser.add_argument(
+        "--uploads-only", action="store_true", help="leave out closing, the verdict and the ceiling"
+    )
     options = parser.parse_args()
     with Stack() as stack:
-        return int(asyncio.run(measure(stack, options.agents, options.seconds)) >= 0.5)
+        load = measure(stack, options.agents, options.seconds, uploads_only=options.uploads_only)
+        return int(asyncio.run(load) >= 0.5)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.conf import settings
-from django.db.models import F, QuerySet
+from django.utils.functional import SimpleLazyObject
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
@@ -11,29 +11,32 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
-from acceptance.accounts.models import Token, User
+from acceptance.accounts.models import Role, Token
 from acceptance.common import rates
-from acceptance.common.prepared import Prepared, slot
 from evidence.documents.canonical import sha256_text
 
-
-@Prepared
-def _token() -> QuerySet[Token]:
-    """Of a person who is still a member, with that person's `role`."""
-    members = Token.objects.filter(user__memberships__organisation=F("organisation"))
-    tokens = members.annotate(role=F("user__memberships__role")).filter(secret_hash=slot("hash"))
-    return tokens.select_related("user", "organisation", "agent")
+# Every report of every agent asks this, and the ORM takes longer to build it than to run it.
+_WORKING_TOKEN = """
+    SELECT token.*, membership.role, agent.id IS NOT NULL AS is_of_node
+    FROM accounts_token token
+    JOIN accounts_user person ON person.id = token.user_id
+    JOIN accounts_membership membership
+        ON membership.user_id = token.user_id AND membership.organisation_id = token.organisation_id
+    LEFT JOIN nodes_agent agent ON agent.token_id = token.id
+    WHERE token.secret_hash = %s AND token.revoked_at IS NULL AND person.is_active
+"""
 
 
 class TokenAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[User, Token] | None:
+    def authenticate(self, request: Request) -> tuple[Any, Token] | None:
+        """The person is loaded only if something asks for them."""
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return None
-        token = _token.first(hash=sha256_text(secret.strip()))
-        if token is None or token.revoked_at or not token.user.is_active:
+        found = list(Token.objects.raw(_WORKING_TOKEN, [sha256_text(secret.strip())]))
+        if not found:
             raise AuthenticationFailed("This token is unknown or revoked. Issue a new one.")
-        return token.user, token
+        return SimpleLazyObject(lambda: found[0].user), found[0]
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -48,11 +51,16 @@ class Permitted(IsAuthenticated):
                 "A node's token only fetches the plan and what the node owes, and sends recorded "
                 "runs. For anything else, issue a token on the trial's Access page."
             )
-        return super().has_permission(request, view)
+        return isinstance(request.auth, Token) or super().has_permission(request, view)
 
 
 def is_node(request: Request) -> bool:
-    return hasattr(request.auth, "agent")
+    return isinstance(request.auth, Token) and bool(vars(request.auth)["is_of_node"])
+
+
+def role_behind(token: Token) -> Role:
+    """That which the holder of a request's token has in its organisation."""
+    return Role(vars(token)["role"])
 
 
 class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

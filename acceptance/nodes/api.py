@@ -1,12 +1,12 @@
 """What agents call."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any
 
 import pydantic
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -15,8 +15,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from acceptance.accounts.actors import Actor
-from acceptance.accounts.api import TokenAuthentication
-from acceptance.accounts.models import Role
+from acceptance.accounts.api import TokenAuthentication, is_node, role_behind
+from acceptance.accounts.models import Role, Token
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Agent, Piece
@@ -103,27 +103,35 @@ class Enrol(generics.GenericAPIView[Any]):
 
 
 class AgentEndpoint(generics.GenericAPIView[Any]):
+    """A report needs only the token, so the agent and the actor are loaded when asked for."""
+
     authentication_classes = [TokenAuthentication]
     for_nodes = True
-    agent: Agent
-    actor: Actor
+    token: Token
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        user, token = caller(request)
-        assert token
-        agent = getattr(token, "agent", None)
-        if agent is None or agent.trial_id != kwargs["trial_id"]:
-            enter(kwargs["trial_id"], user, token)
+        assert isinstance(request.auth, Token)
+        self.token = request.auth
+        if not is_node(request) or self.token.scope != kwargs["trial_id"]:
+            enter(kwargs["trial_id"], *caller(request))
             raise PermissionDenied("This route is for the trial's enrolled agents.")
-        self.agent = agent
-        role = min(Role(vars(token)["role"]), Role.ENGINEER, key=lambda role: role.rank)
-        self.actor = Actor(user, token.organisation, role, agent.trial_id, agent.party, token)
-        self.actor.require(Role.ENGINEER)
+        if role_behind(self.token).rank < Role.ENGINEER.rank:
+            self.actor.require(Role.ENGINEER)
+
+    @cached_property
+    def agent(self) -> Agent:
+        agents = Agent.objects.select_related("token__user", "token__organisation")
+        return agents.get(token=self.token)
+
+    @cached_property
+    def actor(self) -> Actor:
+        role = min(role_behind(self.token), Role.ENGINEER, key=lambda role: role.rank)
+        token = self.agent.token
+        return Actor(token.user, token.organisation, role, token.scope, self.agent.party, token)
 
     def place(self) -> arrivals.Place:
-        agent, path = self.agent, self.kwargs
-        return arrivals.Place(agent.trial_id, agent.id, path["run_id"], path["node"])
+        return arrivals.Place(self.token.id, self.kwargs["run_id"], self.kwargs["node"])
 
 
 class CheckIn(AgentEndpoint):
@@ -191,8 +199,7 @@ class ClosePart(AgentEndpoint):
     @extend_schema(request=ClosingSerializer, responses=OpenApiTypes.OBJECT)
     def post(self, request: Request, **_: Any) -> Response:
         """Adds the part's files to the run. The last part closes the run."""
-        with transaction.atomic():
-            part = arrivals.part_at(self.place())
+        part = arrivals.part_at(self.place())
         text = _valid(ClosingSerializer, request.data)["closing"]
         closing.close_part(replace(self.actor, scope=part.run.trial_id), part, text)
         return Response({"closed": True})

@@ -76,6 +76,11 @@ class Part(models.Model):
     def closing(self) -> recording.Closing | None:
         return recording.parse(recording.Closing, self.closing_text) if self.closing_text else None
 
+    def length_of(self, kind: str, path: str) -> int:
+        """How much of a file has arrived."""
+        length: int = self.received.get(kind, {}).get(path, 0)
+        return length
+
     @property
     def is_silent(self) -> bool:
         return not self.closing_text and self.last_seen < self.silent_before()

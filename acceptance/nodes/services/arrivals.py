@@ -7,18 +7,23 @@ from typing import Any, NamedTuple
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
-from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db import connection, transaction
 from django.http import Http404
 
-from acceptance.common import blobs, clock
+from acceptance.common import blobs, clock, storage
 from acceptance.common.errors import DamagedInTransit, Refused
-from acceptance.common.prepared import Prepared, slot
 from acceptance.nodes.models import Part, Piece, Reading
 from acceptance.trials.storing.files import clean_path
 
 SMALL_PIECE_BYTES = 64 * 2**10
 _LIVE_READINGS = 90
+# The ORM takes longer to build this than to run it.
+_PART = """
+    SELECT part.* FROM nodes_part part
+    JOIN nodes_agent agent ON agent.id = part.agent_id
+    JOIN trials_run run ON run.id = part.run_id
+    WHERE agent.token_id = %s AND run.name = %s AND part.node = %s
+"""
 
 
 class Arrival(NamedTuple):
@@ -29,28 +34,18 @@ class Arrival(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where a part is. It may lie in one of the trial's rounds."""
+    """Where a part is, for the agent that has this token. It may lie in a round of its trial."""
 
-    trial: uuid.UUID
-    agent: uuid.UUID
+    token: uuid.UUID
     run: str
     node: str
 
 
-@Prepared
-def _locked_part() -> QuerySet[Part]:
-    return Part.objects.select_for_update(no_key=True, of=["self"]).filter(
-        Q(run__trial__id=slot("trial")) | Q(run__trial__parent__id=slot("trial")),
-        agent__id=slot("agent"),
-        run__name=slot("run"),
-        node=slot("node"),
-    )
-
-
-def part_at(place: Place) -> Part:
-    """Call in a transaction, which then holds it."""
-    if part := _locked_part.first(**place._asdict()):
-        return part
+def part_at(place: Place, *, locked: bool = False) -> Part:
+    # On SQLite the transaction itself is the lock.
+    lock = "FOR NO KEY UPDATE OF part" if locked and connection.vendor == "postgresql" else ""
+    if found := list(Part.objects.raw(_PART + lock, [place.token.hex, place.run, place.node])):
+        return found[0]
     raise Http404("This agent has opened no such part.")
 
 
@@ -62,26 +57,28 @@ def receive(
         if hashlib.sha256(one.content).hexdigest() != one.sha256:
             raise DamagedInTransit("The piece was damaged on its way. Send it again.")
         blobs.check_size(one.offset + len(one.content))
+    large = [one for one in arrivals if len(one.content) > SMALL_PIECE_BYTES]
+    stored = [one for one in large if _store(part_at(place), kind, one)]
     with transaction.atomic():
-        part = part_at(place)
-        if part.closing_text:
-            if arrivals:
-                raise Refused(f"The part of {part.node} is closed.")
-            return {}
-        held: dict[str, int] = part.received.setdefault(kind, {})
-        pieces = []
-        for one in arrivals:
-            if clean_path(path := part.opening.folder + one.path) != path:
-                raise Refused(f"{one.path} cannot be the path of a file in a run.")
-            if one.content and one.offset == held.get(one.path, 0):
-                pieces.append(_piece(part, kind, one))
-                held[one.path] = pieces[-1].end
-        Piece.objects.bulk_create(pieces)
-        if cards:
-            _show(part, cards)
-        part.last_seen = clock.now()
-        part.save(update_fields=["received", "reports", "last_seen"])
-    return {one.path: held.get(one.path, 0) for one in arrivals}
+        part = part_at(place, locked=True)
+        if not part.closing_text:
+            ready = [one for one in arrivals if one in stored or one not in large]
+            _append(part, kind, ready)
+            if cards:
+                _show(part, cards)
+            part.last_seen = clock.now()
+            part.save(update_fields=["received", "reports", "last_seen"])
+    if part.closing_text and arrivals:
+        if stored:
+            delete_stored_pieces(part)
+        raise Refused(f"The part of {part.node} is closed.")
+    return {one.path: part.length_of(kind, one.path) for one in arrivals}
+
+
+def delete_stored_pieces(part: Part) -> None:
+    """Of a closed part. Some may have no row, if their request was cut short."""
+    for name in storage.names_in(f"pieces/{part.id}"):
+        default_storage.delete(name)
 
 
 @transaction.atomic
@@ -95,14 +92,31 @@ def forget_from(piece: Piece, offset: int) -> None:
         part.save(update_fields=["received"])
 
 
-def _piece(part: Part, kind: str, arrival: Arrival) -> Piece:
-    end = arrival.offset + len(arrival.content)
-    piece = Piece(part=part, kind=kind, path=arrival.path, end=end, sha256=arrival.sha256)
-    if len(arrival.content) <= SMALL_PIECE_BYTES:
-        piece.content = arrival.content
-    else:
-        default_storage.save(piece.stored_as, ContentFile(arrival.content))
-    return piece
+def _store(part: Part, kind: str, arrival: Arrival) -> bool:
+    """A large piece goes to the storage before any lock is taken. Returns whether it did."""
+    if part.closing_text or not _comes_next(part, kind, arrival):
+        return False
+    piece = Piece(part=part, sha256=arrival.sha256)
+    default_storage.save(piece.stored_as, ContentFile(arrival.content))
+    return True
+
+
+def _comes_next(part: Part, kind: str, arrival: Arrival) -> bool:
+    if clean_path(path := part.opening.folder + arrival.path) != path:
+        raise Refused(f"{arrival.path} cannot be the path of a file in a run.")
+    return bool(arrival.content) and arrival.offset == part.length_of(kind, arrival.path)
+
+
+def _append(part: Part, kind: str, arrivals: Sequence[Arrival]) -> None:
+    pieces = []
+    for one in arrivals:
+        if _comes_next(part, kind, one):
+            end = part.received.setdefault(kind, {})[one.path] = one.offset + len(one.content)
+            piece = Piece(part=part, kind=kind, path=one.path, end=end, sha256=one.sha256)
+            if len(one.content) <= SMALL_PIECE_BYTES:
+                piece.content = one.content
+            pieces.append(piece)
+    Piece.objects.bulk_create(pieces)
 
 
 def _show(part: Part, cards: Sequence[Any]) -> None:

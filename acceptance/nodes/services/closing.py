@@ -2,40 +2,43 @@
 
 import io
 import uuid
-from functools import partial
+from collections.abc import Iterable, Iterator
 
-from django.core.files.storage import default_storage
 from django.db import transaction
 
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.common import blobs, clock
 from acceptance.common.errors import DamagedInTransit, Refused
-from acceptance.nodes.models import Part, Piece
-from acceptance.nodes.services.arrivals import forget_from
+from acceptance.nodes.models import Original, Part, Piece
+from acceptance.nodes.services.arrivals import delete_stored_pieces, forget_from
 from acceptance.trials.services.trials import lock
 from acceptance.trials.storing import files, runs
+from evidence.formats.limits import FILE_BYTES
 from evidence.runs import recording
 
+_PIECES_AT_ONCE = 200
 
-class _Joined:
-    """A file's pieces, read one after another."""
 
-    def __init__(self, part: Part, kind: str, path: str) -> None:
-        self._pieces = part.pieces.filter(kind=kind, path=path).order_by("end")
-        self._waiting: list[Piece] = []
-        self._length = 0
+def _join(part: Part, kind: str, listed: Iterable[str] = ()) -> dict[str, blobs.Blob]:
+    """Stores each file that has arrived, and each that is listed. Call with no lock held."""
+    paths = dict.fromkeys([*listed, *part.received.get(kind, {})])
+    return {
+        path: blobs.store_chunks(_contents(part, kind, path), most=FILE_BYTES) for path in paths
+    }
 
-    def read(self, _: int, /) -> bytes:
-        self._waiting = self._waiting or list(self._pieces.filter(end__gt=self._length)[:200])
-        if not self._waiting:
-            return b""
-        piece = self._waiting.pop(0)
-        if (content := piece.read()) is None or self._length + len(content) != piece.end:
-            forget_from(piece, self._length)
-            raise DamagedInTransit(f"A stored piece of {piece.path} is damaged. Send it again.")
-        self._length = piece.end
-        return content
+
+def _contents(part: Part, kind: str, path: str) -> Iterator[bytes]:
+    pieces, length = part.pieces.filter(kind=kind, path=path).order_by("end"), 0
+    while length < part.length_of(kind, path):
+        if not (batch := pieces.filter(end__gt=length)[:_PIECES_AT_ONCE]):
+            return
+        for piece in batch:
+            if (content := piece.read()) is None or length + len(content) != piece.end:
+                forget_from(piece, length)
+                raise DamagedInTransit(f"A stored piece of {path} is damaged. Send it again.")
+            length = piece.end
+            yield content
 
 
 def close_part(actor: Actor, part: Part, text: str) -> None:
@@ -47,35 +50,33 @@ def close_part(actor: Actor, part: Part, text: str) -> None:
         return
     closing = recording.parse(recording.Closing, text)
     # A file that has been sent cannot be taken back by leaving it off the list.
-    paths = dict.fromkeys([*closing.files, *part.received.get(Piece.Kind.FILES, {})])
-    joined = {path: blobs.store(_Joined(part, Piece.Kind.FILES, path)) for path in paths}
+    joined = _join(part, Piece.Kind.FILES, closing.files)
     for path, listed in closing.files.items():
         if joined[path].sha256 != listed.sha256:
             raise Refused(
                 f"{path} is not the file that the run was closed with: {joined[path].size:,} of "
                 f"{listed.size:,} bytes are here, with another hash."
             )
-    originals = {
-        path: blobs.store(_Joined(part, Piece.Kind.ORIGINALS, path)).sha256
-        for path in part.received.get(Piece.Kind.ORIGINALS, {})
-    }
+    originals = _join(part, Piece.Kind.ORIGINALS)
     joined[recording.CLOSING] = blobs.store(io.BytesIO(text.encode()))
     uploads = _uploads(actor, part, joined)
     with transaction.atomic():
         lock(actor)
-        part = Part.objects.select_for_update(no_key=True).get(id=part.id)
-        if part.closing_text:
+        now = Part.objects.select_for_update(no_key=True).get(id=part.id)
+        if now.closing_text:
             return
+        if now.received != part.received:
+            raise DamagedInTransit("More arrived while the part was being closed. Close it again.")
         files.add_files(actor, part.run, uploads, keep_both=True)
-        for path, sha256 in originals.items():
-            part.originals.create(path=path, sha256=sha256)
+        Original.objects.bulk_create(
+            Original(part=part, path=path, sha256=blob.sha256) for path, blob in originals.items()
+        )
         part.closing_text, part.received, part.last_seen = text, {}, clock.now()
-        part.save()
-        _close_if_whole(actor, part)
-        stored = {piece.stored_as for piece in part.pieces.filter(content=None)}
+        part.save(update_fields=["closing_text", "received", "last_seen"])
+        _close_if_whole(actor, now)
         part.pieces.all().delete()
         part.readings.all().delete()
-        transaction.on_commit(partial(_delete, stored))
+    delete_stored_pieces(part)
 
 
 def _uploads(actor: Actor, part: Part, joined: dict[str, blobs.Blob]) -> list[files.Upload]:
@@ -92,17 +93,11 @@ def _close_if_whole(actor: Actor, part: Part) -> None:
         runs.close_run(actor, part.run, ending, by_agents=True)
 
 
-def _delete(names: set[str]) -> None:
-    for name in names:
-        default_storage.delete(name)
-
-
 def salvage_parts(trial_id: uuid.UUID) -> None:
     """When a person closes a run whose agent has gone, what that agent sent becomes evidence."""
     cut_short = Part.objects.filter(run__trial=trial_id, closing_text="", salvaged=False)
     for part in cut_short.exclude(run__manifest=None):
-        paths = part.received.get(Piece.Kind.FILES, {})
-        joined = {path: blobs.store(_Joined(part, Piece.Kind.FILES, path)) for path in paths}
+        joined = _join(part, Piece.Kind.FILES)
         token = part.agent.token
         actor = Actor(
             token.user, token.organisation, Role.ENGINEER, trial_id, part.agent.party, token

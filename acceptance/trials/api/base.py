@@ -17,8 +17,10 @@ from acceptance.trials.services.rounds import runs_with_rounds
 
 
 def caller(request: Request) -> tuple[User, Token | None]:
+    if isinstance(request.auth, Token):
+        return request.auth.user, request.auth
     assert isinstance(request.user, User)
-    return request.user, request.auth if isinstance(request.auth, Token) else None
+    return request.user, None
 
 
 class TrialEndpoint(generics.GenericAPIView[Any]):

@@ -1,19 +1,21 @@
 from datetime import timedelta
 
 import pytest
+from django.core.files.storage import default_storage
+from django.db import connection
 
-from acceptance.accounts.models import Role
+from acceptance.accounts.models import Role, Token, User
 from acceptance.audit import services as audit
-from acceptance.common import clock
+from acceptance.common import clock, storage
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.nodes.models import Original, Piece
-from acceptance.nodes.services import enrolment
+from acceptance.nodes.services import arrivals, closing, enrolment
 from acceptance.trials.storing import runs
 from evidence.runs import recording
 from rackproof_agent.part import joint_ending
 from tests.acceptance.nodes.agent import Agent, enrol
-from tests.acceptance.parties import PLAN, browser_of, rates
+from tests.acceptance.parties import PLAN, Parties, browser_of, rates
 
 GOOD, BAD = (rates(*values)["rates.csv"].encode() for values in ((110, 120), (110, 20)))
 
@@ -56,6 +58,69 @@ def test_pieces_may_be_repeated_but_not_skipped_or_damaged(agreed, agent):
     assert agent.close({"rates.csv": GOOD}).status_code == 200
     assert agreed.result.verdict == "pass"
     assert not Piece.objects.exists()
+
+
+def test_no_lock_is_held_while_an_agents_files_are_stored_or_read(transactional_db, monkeypatch):
+    (parties := Parties()).agree()
+    closed, abandoned = Agent(parties), Agent(parties, run="r2", spool="other")
+    large, locked = b"." * (arrivals.SMALL_PIECE_BYTES + 1), []
+
+    def noting(use):
+        return lambda *given: locked.append(connection.in_atomic_block) or use(*given)
+
+    for name in ("save", "open", "delete"):
+        monkeypatch.setattr(
+            storage.DurableStorage, name, noting(getattr(storage.DurableStorage, name))
+        )
+    for agent in (closed, abandoned):
+        agent.open()
+        assert agent.send(large, path="long.log").json() == {"received": len(large)}
+    assert closed.close({"long.log": large}).status_code == 200
+    ending = {"status": "aborted", "ended": clock.iso(clock.now())}
+    runs.close_run(parties.supplier, parties.trial.runs.get(name="r2"), ending)
+    closing.salvage_parts(parties.id)
+
+    assert parties.trial.runs.filter(files__size=len(large)).count() == 2
+    assert set(locked) == {False}
+
+
+def test_a_large_piece_that_is_passed_over_or_comes_too_late_is_not_kept(own_files, agent):
+    large = b"." * (arrivals.SMALL_PIECE_BYTES + 1)
+
+    assert agent.send(large, 1).json() == {"received": 0}
+    assert list(storage.names_in("pieces")) == []
+    agent.send(large)
+    assert default_storage.exists(Piece.objects.get().stored_as)
+    agent.close({"rates.csv": large})
+    assert agent.send(large, len(large)).status_code == 409
+    assert list(storage.names_in("pieces")) == []
+
+
+def test_a_piece_that_arrives_during_the_closing_is_not_lost(agreed, agent, monkeypatch):
+    agent.send(GOOD)
+    uploads = closing._uploads
+    with monkeypatch.context() as patch:
+        late = lambda *given: agent.send(BAD, path="late.csv") and uploads(*given)  # noqa: E731
+        patch.setattr(closing, "_uploads", late)
+        assert agent.close({"rates.csv": GOOD}).status_code == 422
+
+    assert agent.close({"rates.csv": GOOD}).status_code == 200
+    assert agreed.result.verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (lambda actor: Token.objects.update(revoked_at=clock.now()), 401),
+        (lambda actor: User.objects.filter(id=actor.id).update(is_active=False), 401),
+        (lambda actor: actor.user.memberships.all().delete(), 401),
+        (lambda actor: actor.user.memberships.update(role=Role.VIEWER), 403),
+    ],
+)
+def test_an_agent_can_send_only_while_its_person_could(agreed, agent, change, status):
+    change(agreed.supplier)
+
+    assert agent.send(GOOD).status_code == status
 
 
 def test_what_was_sent_cannot_be_taken_back(agreed, agent):
