@@ -230,6 +230,7 @@ SPECTACULAR_SETTINGS = {
 #: Jobs are enqueued by name, so a lower app can ask for a higher one's work.
 JOBS = {
     "evaluate": "acceptance.trials.verdicts.evaluation.evaluate",
+    "announce_identities": "acceptance.trials.verdicts.identities.announce_identities",
     "read_runs": "acceptance.trials.reading.batches.read_runs",
     "join_transfer": "acceptance.trials.storing.transfers.join_transfer",
     "release_files": "acceptance.trials.storing.files.release_due_files",
@@ -257,7 +258,7 @@ QUEUES = {
     "reports": (
         *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
         *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
-        *("send_news", "join_transfer"),
+        *("send_news", "join_transfer", "announce_identities"),
     ),
 }
 CELERY_BROKER_URL = REDIS_URL or "localhost"

@@ -1,13 +1,22 @@
 """Append-only tables, and the one way past their guard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 from django.db import connection, migrations, transaction
 
 #: It has a row only inside a transaction that removes a whole trial.
 _REMOVING = "rackproof_removing"
+T = TypeVar("T")
+
+
+def in_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """A query takes only so many values."""
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
 
 
 def append_only(*tables: str) -> migrations.RunPython:

@@ -14,6 +14,7 @@ from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.hosts import name_some
 from evidence.judging import evaluation as results
 from evidence.judging.tranches import nodes_after
+from evidence.runs.record import Record
 
 
 class Evaluation(models.Model):
@@ -53,6 +54,16 @@ class Evaluation(models.Model):
     @cached_property
     def brief(self) -> results.Evaluation:
         return results.Evaluation.model_validate_json(self.outline)
+
+    @cached_property
+    def joint_record(self) -> Record:
+        return Record.model_validate(json.loads(self.record))
+
+    @cached_property
+    def manifests(self) -> dict[str, str]:
+        """The digest of each run's manifest, by run id."""
+        manifests: dict[str, str] = json.loads(self.evidence)["runs"]
+        return manifests
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
@@ -117,7 +128,12 @@ class CachedSummary(models.Model):
     trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
     key = models.CharField(max_length=64)
     of_baseline = models.BooleanField(default=False)
-    summary = models.TextField()
+    #: The digest of the UUIDs and serial numbers that it names, if it names any.
+    identities = models.CharField(max_length=64, blank=True)
+    #: Compressed. `reading/packing.py` says what each holds.
+    judged = models.BinaryField()
+    described = models.BinaryField()
+    shown = models.BinaryField()
 
     class Meta:
         constraints = [

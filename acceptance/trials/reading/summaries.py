@@ -1,44 +1,63 @@
 """Each run's figures under a plan, kept for as long as they hold."""
 
-from collections.abc import Collection, Iterable
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
-from pydantic import TypeAdapter
 
+from acceptance.common.compression import compressed, decompressed
+from acceptance.common.database import in_batches
 from acceptance.trials.models import CachedSummary, PlanVersion, Trial
 from acceptance.trials.reading.activity import reporting_files
-from acceptance.trials.verdicts.snapshot import FrozenRun
-from evidence.documents.canonical import digest
-from evidence.runs.record import DerivedSignal, FormatCorrected, Record
+from acceptance.trials.reading.packing import Packed, Unpacker, pack
+from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
+from evidence.documents.canonical import digest, sha256_text
+from evidence.measuring.measured import MeasuredRun
+from evidence.runs.record import DerivedSignal, FormatCorrected, Record, Refiled, Withheld
 from evidence.views.summary import RunSummary, summarise
 
-_SUMMARY = TypeAdapter(RunSummary)
+#: How much of a summary is loaded. `Packed` says what each part holds.
+JUDGED, DESCRIBED, WHOLE = (Packed._fields[:count] for count in (1, 2, 3))
+
+
+def reading_keys(
+    version: PlanVersion, manifests: Mapping[str, str], record: Record
+) -> dict[str, str]:
+    """By run id, the digest of everything that decides how its files are read."""
+    decided: dict[str, list[Any]] = defaultdict(list)
+    for hidden in sorted(record.all(Withheld), key=lambda one: one.file):
+        decided[hidden.run].append(["withheld", hidden.file])
+    for correction in record.all(FormatCorrected):
+        decided[correction.run].append(["format", correction.file, correction.format])
+    for signal in record.all(DerivedSignal):
+        decided[signal.run].append(["signal", signal.file, signal.signal])
+    for one in record.all(Refiled):
+        decided[one.run].append(["refiled", one.stage, one.nodes, sorted(one.ends.items())])
+    common = f"{settings.VERSION} {version.digest}"
+    return {
+        name: sha256_text(f"{common} {manifest} {json.dumps(decided.get(name))}")
+        for name, manifest in manifests.items()
+    }
 
 
 def reading_key(version: PlanVersion, run: FrozenRun, record: Record) -> str:
-    """The digest of everything that decides how a run's files are read."""
-    corrections = (one for one in record.all(FormatCorrected) if one.run == run.fields["id"])
-    signals = (one for one in record.all(DerivedSignal) if one.run == run.fields["id"])
-    return digest(
-        {
-            "manifest": run.digest,
-            "plan": version.digest,
-            "withheld": sorted(run.withheld),
-            "formats": [[one.file, one.format] for one in corrections],
-            "signals": [[one.file, one.signal] for one in signals],
-            "refiled": [
-                [one.stage, list(one.nodes), one.ends]
-                for one in record.refilings_of(run.fields["id"])
-            ],
-            "product_version": settings.VERSION,
-        }
-    )
+    name = run.fields["id"]
+    return reading_keys(version, {name: run.digest}, record)[name]
 
 
 def by_node(run: FrozenRun) -> tuple[str, str]:
     """A node's runs share files, which are parsed once if those runs follow each other."""
     return run.description.hosts[0], run.fields["id"]
+
+
+def identities_of(run: MeasuredRun) -> dict[str, Any]:
+    """The UUIDs and serial numbers that it names. Empty if there are none."""
+    uuids = sorted({card.uuid for cards in run.cards.values() for card in cards if card.uuid})
+    serials = sorted({fact.text for fact in run.facts if fact.metric.endswith(".serial")})
+    return {"uuids": uuids, "serials": serials} if uuids or serials else {}
 
 
 class Summaries:
@@ -50,35 +69,61 @@ class Summaries:
         self._used: set[str] = set()
 
     def of(self, runs: Iterable[FrozenRun], record: Record) -> list[RunSummary]:
-        keyed = {reading_key(self._version, run, record): run for run in runs}
-        self._used |= keyed.keys()
-        found = {
-            key: _SUMMARY.validate_json(text)
-            for key, text in self._rows(keyed).values_list("key", "summary").iterator(50)
-            if key in keyed
-        }
-        for key in sorted(keyed.keys() - found.keys(), key=lambda key: by_node(keyed[key])):
-            found[key] = self._read(key, keyed[key], record)
-        return [found[key] for key in keyed]
+        """Whole, so for a few runs only."""
+        manifests = {run.fields["id"]: run.digest for run in runs}
+        found = {one.run.id: one for one in self.each(Snapshot(self._version, record, manifests))}
+        return [found[name] for name in manifests]
 
-    def unread(self, runs: Iterable[FrozenRun], record: Record) -> list[FrozenRun]:
-        keyed = {reading_key(self._version, run, record): run for run in runs}
-        cached = set(self._rows(keyed).values_list("key", flat=True))
-        return [run for key, run in keyed.items() if key not in cached]
+    def each(self, snapshot: Snapshot, parts: Sequence[str] = WHOLE) -> Iterator[RunSummary]:
+        """One at a time, in no certain order. Those that are not kept yet are read now."""
+        names = {key: name for name, key in self.keys(snapshot).items()}
+        unpacker = Unpacker()
+        # Rows were written node by node.
+        for ids in in_batches(sorted(self._kept(names, "id").values()), 100):
+            rows = CachedSummary.objects.filter(id__in=ids).order_by("id")
+            for key, *packed in list(rows.values_list("key", *parts)):
+                if names.pop(key, None) is not None:
+                    yield unpacker.unpack(*map(decompressed, packed))
+        for run in sorted(snapshot.runs(set(names.values())), key=by_node):
+            yield unpacker.unpack(*self._read(run, snapshot.record)[: len(parts)])
 
-    def _rows(self, keys: Collection[str]) -> QuerySet[CachedSummary]:
-        """At least those of these keys."""
-        rows = CachedSummary.objects.filter(**self._place)
-        return rows.filter(key__in=keys) if len(keys) < 500 else rows
+    def keys(self, snapshot: Snapshot) -> dict[str, str]:
+        keys = reading_keys(self._version, snapshot.manifests, snapshot.record)
+        self._used.update(keys.values())
+        return keys
+
+    def unread(self, snapshot: Snapshot) -> list[FrozenRun]:
+        keys = self.keys(snapshot)
+        kept = self._kept(set(keys.values()), "id")
+        return list(snapshot.runs({name for name, key in keys.items() if key not in kept}))
+
+    def identities(self, snapshot: Snapshot) -> dict[str, str]:
+        """The digest of `identities_of` each run that is read and names any."""
+        keys = self.keys(snapshot)
+        kept = self._kept(set(keys.values()), "identities")
+        return {name: kept[key] for name, key in keys.items() if kept.get(key)}
 
     def forget_the_rest(self) -> None:
-        rows = CachedSummary.objects.filter(**self._place)
-        rows.filter(key__in=set(rows.values_list("key", flat=True)) - self._used).delete()
+        rest = [id for key, id in self._rows().values_list("key", "id") if key not in self._used]
+        for ids in in_batches(rest, 100):
+            CachedSummary.objects.filter(id__in=ids).delete()
 
-    def _read(self, key: str, run: FrozenRun, record: Record) -> RunSummary:
+    def _rows(self) -> QuerySet[CachedSummary]:
+        return CachedSummary.objects.filter(**self._place)
+
+    def _kept(self, keys: Collection[str], column: str) -> dict[str, Any]:
+        rows = self._rows().filter(key__in=keys) if len(keys) < 500 else self._rows()
+        return {key: value for key, value in rows.values_list("key", column) if key in keys}
+
+    def _read(self, run: FrozenRun, record: Record) -> Packed:
         with reporting_files(run, record):
             summary = summarise(self._version.plan, run.to_read(), record)
-        text = _SUMMARY.dump_json(summary, exclude_defaults=True).decode()
-        row = CachedSummary(**self._place, key=key, summary=text)
+        packed, identities = pack(summary), identities_of(summary)
+        row = CachedSummary(
+            **self._place,
+            key=reading_key(self._version, run, record),
+            identities=digest(identities) if identities else "",
+            **{name: compressed(text) for name, text in packed._asdict().items()},
+        )
         CachedSummary.objects.bulk_create([row], ignore_conflicts=True)
-        return summary
+        return packed

@@ -1,12 +1,11 @@
 """The job that turns a trial's evidence into a verdict, through the same code as `check`."""
 
 import uuid
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import F
-from django.template.defaultfilters import pluralize
 
 from acceptance.audit import services as audit
 from acceptance.jobs import services as jobs
@@ -14,12 +13,12 @@ from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
 from acceptance.trials.models import Evaluation, PlanVersion, Trial
 from acceptance.trials.reading import batches
-from acceptance.trials.reading.summaries import Summaries
+from acceptance.trials.reading.summaries import DESCRIBED, JUDGED, WHOLE, Summaries
 from acceptance.trials.services.trials import evidence_changed, locked_trial
 from acceptance.trials.verdicts.grids import keep_grid
 from acceptance.trials.verdicts.owed import still_owed
 from acceptance.trials.verdicts.snapshot import Snapshot, baselines_of, rebaselines_of
-from evidence.documents.canonical import canonical_json, digest, sha256_text
+from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.judging import evaluation as results
 from evidence.judging.baseline import Layer, accepted
 from evidence.judging.counted_runs import CountedRun, as_evaluated
@@ -37,18 +36,17 @@ def evaluate(trial_id: uuid.UUID) -> None:
             return
         snapshot = Snapshot.take(trial, trial.plan)
     plan, summaries = trial.plan.plan, Summaries(trial, trial.plan)
-    frozen = list(snapshot.runs())
-    if batches.hand_out(trial, summaries.unread(frozen, snapshot.record)):
+    if batches.hand_out(trial, summaries.unread(snapshot)):
         return
-    runs = summaries.of(frozen, snapshot.record)
-    baseline = baseline_runs(trial, trial.plan, baselines_of(trial))
+    runs = list(summaries.each(snapshot, JUDGED))
+    baseline = baseline_runs(trial, trial.plan, baselines_of(trial), JUDGED)
     result = judge(plan, runs, snapshot.record, baseline)
-    _save(trial, snapshot, result, grid_of(plan, result), runs)
+    _save(trial, snapshot, result, grid_of(plan, result))
     summaries.forget_the_rest()
 
 
 def baseline_runs(
-    trial: Trial, version: PlanVersion, layers: Sequence[Snapshot]
+    trial: Trial, version: PlanVersion, layers: Sequence[Snapshot], parts: Sequence[str] = DESCRIBED
 ) -> list[CountedRun]:
     """Rounds share what was read of the baseline."""
     summaries, stages = (
@@ -57,30 +55,39 @@ def baseline_runs(
     )
 
     def read(layer: Snapshot) -> Layer:
-        known = (run for run in layer.runs() if layer.record.filed(run.description).stage in stages)
-        return summaries.of(known, layer.record), layer.record
+        # A run that was read under this plan is of one of its stages.
+        unread = map(layer.record.filed, (run.description for run in summaries.unread(layer)))
+        known = layer.manifests.keys() - {run.id for run in unread if run.stage not in stages}
+        return list(summaries.each(layer.of_runs(known), parts)), layer.record
 
     return accepted(version.plan, map(read, layers))
 
 
-def counted_runs_of(evaluation: Evaluation) -> list[CountedRun]:
-    summaries = summaries_of(evaluation).values()
+def counted_runs_of(evaluation: Evaluation, parts: Sequence[str] = DESCRIBED) -> list[CountedRun]:
+    """Without their traces, and the rest that only a run's own pages show."""
+    summaries = each_summary(evaluation, parts=parts)
     return as_evaluated(evaluation.plan_version.plan, summaries, evaluation.result)
 
 
 def workload_review(evaluation: Evaluation) -> workload.WorkloadReview:
     plan, record = evaluation.plan_version.plan, Snapshot.of(evaluation).record
-    return workload.review(plan, counted_runs_of(evaluation), record)
+    return workload.review(plan, counted_runs_of(evaluation, JUDGED), record)
+
+
+def each_summary(
+    evaluation: Evaluation, only: Container[str] | None = None, parts: Sequence[str] = WHOLE
+) -> Iterator[RunSummary]:
+    """In no certain order. A large order's fit in memory together unless they are whole."""
+    summaries = Summaries(evaluation.trial, evaluation.plan_version)
+    return summaries.each(Snapshot.of(evaluation).of_runs(only), parts)
 
 
 def summaries_of(
-    evaluation: Evaluation, only: Container[str] | None = None
+    evaluation: Evaluation, only: Container[str] | None = None, parts: Sequence[str] = WHOLE
 ) -> dict[str, RunSummary]:
-    """What its runs hold, by their id."""
-    snapshot = Snapshot.of(evaluation)
-    runs = snapshot.runs(only)
-    found = Summaries(evaluation.trial, evaluation.plan_version).of(runs, snapshot.record)
-    return {summary.run.id: summary for summary in found}
+    """What its runs hold, in the order of their ids."""
+    found = sorted(each_summary(evaluation, only, parts), key=lambda one: one.run.id)
+    return {one.run.id: one for one in found}
 
 
 def reevaluate_after_upgrade() -> None:
@@ -99,7 +106,6 @@ def _save(
     snapshot: Snapshot,
     result: results.Evaluation,
     grid: Grid,
-    runs: Sequence[RunSummary],
 ) -> None:
     trial = locked_trial(judged.id)
     earlier = trial.evaluation
@@ -145,7 +151,7 @@ def _save(
     # A round has notices of its own.
     if trial.parent_id is None and _failures(result) - known:
         gather(trial.id, News.Kind.VERDICT)
-    _announce_identities(trial, runs)
+    jobs.enqueue("announce_identities", trial.id)
     jobs.enqueue("keep_inventory", trial.id)
     jobs.enqueue("update_findings", trial.id)
     jobs.enqueue("judge_retests", trial.id)
@@ -160,28 +166,3 @@ def _failures(result: results.Evaluation) -> set[str]:
         return set()
     nodes = {f"node {node}" for node, own in result.nodes.items() if own is failed}
     return nodes | {f"requirement {one.id}" for one in result.having(failed)}
-
-
-def _announce_identities(trial: Trial, runs: Sequence[RunSummary]) -> None:
-    """So that a search of the trail for a UUID or a serial number finds its runs."""
-    told = dict(trial.runs.values_list("name", "identified"))
-    for run in runs:
-        uuids = sorted({card.uuid for cards in run.cards.values() for card in cards if card.uuid})
-        serials = sorted({fact.text for fact in run.facts if fact.metric.endswith(".serial")})
-        found = {"uuids": uuids, "serials": serials}
-        if (uuids or serials) and told[run.run.id] != digest(found):
-            trial.runs.filter(name=run.run.id).update(identified=digest(found))
-            words = (
-                f"Run {run.run.id} names {len(uuids)} card{pluralize(uuids)} and "
-                f"{len(serials)} serial number{pluralize(serials)}."
-            )
-            audit.append(
-                trial.id,
-                "run.identified",
-                None,
-                words,
-                run=run.run.id,
-                uuids=uuids,
-                serials=serials,
-                nodes=list(run.nodes),
-            )

@@ -1,13 +1,15 @@
 """Everything that a verdict depends on, fixed at one moment. Judging and export both read this."""
 
 import json
-from collections.abc import Container, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import evidence.runs.folder
 from acceptance.common import blobs, clock
+from acceptance.common.database import in_batches
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import (
     Evaluation,
@@ -69,21 +71,26 @@ class Snapshot:
 
     @classmethod
     def of(cls, evaluation: Evaluation) -> "Snapshot":
-        record = Record.model_validate(json.loads(evaluation.record))
-        manifests = json.loads(evaluation.evidence)["runs"]
-        return cls(evaluation.plan_version, record, manifests)
+        return cls(evaluation.plan_version, evaluation.joint_record, evaluation.manifests)
+
+    def of_runs(self, only: Container[str] | None) -> "Snapshot":
+        if only is None:
+            return self
+        wanted = set(only) if isinstance(only, Iterable) else only
+        return replace(self, manifests={k: v for k, v in self.manifests.items() if k in wanted})
 
     def evidence(self) -> dict[str, Any]:
         return {"type": "evidence_manifest", "version": 1, "runs": self.manifests}
 
     def runs(self, only: Container[str] | None = None) -> Iterator[FrozenRun]:
-        wanted = {name: one for name, one in self.manifests.items() if only is None or name in only}
-        stored = Manifest.objects.in_bulk(wanted.values())
-        withheld = self.record.all(Withheld)
-        for name, digest in sorted(wanted.items()):
-            manifest = json.loads(stored[digest].document)
-            paths = frozenset(entry.file for entry in withheld if entry.run == name)
-            yield FrozenRun(digest, manifest["folder"], manifest["run"], manifest["files"], paths)
+        withheld: dict[str, set[str]] = defaultdict(set)
+        for entry in self.record.all(Withheld):
+            withheld[entry.run].add(entry.file)
+        for wanted in in_batches(sorted(self.of_runs(only).manifests.items()), 200):
+            stored = Manifest.objects.in_bulk([digest for _, digest in wanted])
+            for name, digest in wanted:
+                own, paths = json.loads(stored[digest].document), frozenset(withheld[name])
+                yield FrozenRun(digest, own["folder"], own["run"], own["files"], paths)
 
 
 def rebaselines_of(trial: Trial) -> list[Rebaseline]:

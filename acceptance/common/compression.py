@@ -1,0 +1,16 @@
+"""Text as it is kept in a binary column."""
+
+import sys
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+def compressed(text: str) -> bytes:
+    return zstd.compress(text.encode())
+
+
+def decompressed(content: bytes | memoryview) -> str:
+    return zstd.decompress(content).decode()
