@@ -3,8 +3,8 @@
 import json
 import secrets
 import uuid
-from collections.abc import Iterator
-from typing import Any, Protocol
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
 
 from django.db import transaction
 
@@ -24,7 +24,13 @@ class Author(Protocol):
     def party(self) -> str: ...
 
 
-@transaction.atomic
+class Entry(NamedTuple):
+    action: str
+    summary: str
+    data: Mapping[str, Any]
+    about: str = ""
+
+
 def append(
     chain_id: uuid.UUID,
     action: str,
@@ -39,30 +45,41 @@ def append(
     In `data`, `nodes`, `run`, `finding`, `topic` and `proposal` say what it concerns, and
     `before` and `after` are shown as a change.
     """
+    return append_all(chain_id, by, [Entry(action, summary, data, about)])[0]
+
+
+@transaction.atomic
+def append_all(chain_id: uuid.UUID, by: Author | None, entries: Iterable[Entry]) -> list[Event]:
+    """As `append`, in a few queries for all. None of them inherits another's nodes."""
     chain, _ = Chain.objects.select_for_update().get_or_create(id=chain_id)
     name = by.name if by else ""
-    detail = Detail(salt=secrets.token_hex(16), actor_name=name, summary=summary, data=data)
-    event = Event(
-        chain=chain,
-        sequence=chain.length + 1,
-        at=clock.now().replace(microsecond=0),
-        action=action,
-        actor=by.id if by else None,
-        party=by.party if by else "",
-        about=about,
-        detail_digest=digest(detail.document()),
-        previous=chain.head,
-    )
-    mentioned = topics.mentioned(chain_id, action, data)
-    event.hash = digest(event.document())
-    event.save()
-    words = (action, name, summary, json.dumps(data, ensure_ascii=False), event.hash)
-    detail.event, detail.search = event, "\n".join((*words, *sorted(mentioned))).casefold()
-    detail.save(force_insert=True)
-    Mention.objects.bulk_create(Mention(event=event, name=one) for one in mentioned)
-    chain.length, chain.head = event.sequence, event.hash
+    events, details, mentions = [], [], []
+    for action, summary, data, about in entries:
+        detail = Detail(salt=secrets.token_hex(16), actor_name=name, summary=summary, data=data)
+        event = Event(
+            chain=chain,
+            sequence=chain.length + 1,
+            at=clock.now().replace(microsecond=0),
+            action=action,
+            actor=by.id if by else None,
+            party=by.party if by else "",
+            about=about,
+            detail_digest=digest(detail.document()),
+            previous=chain.head,
+        )
+        mentioned = topics.mentioned(chain_id, action, data)
+        event.hash = digest(event.document())
+        words = (action, name, summary, json.dumps(data, ensure_ascii=False), event.hash)
+        detail.event, detail.search = event, "\n".join((*words, *sorted(mentioned))).casefold()
+        events.append(event)
+        details.append(detail)
+        mentions += (Mention(event=event, name=one) for one in mentioned)
+        chain.length, chain.head = event.sequence, event.hash
+    Event.objects.bulk_create(events, 500)
+    Detail.objects.bulk_create(details, 500)
+    Mention.objects.bulk_create(mentions, 2000)
     chain.save()
-    return event
+    return events
 
 
 def chain_of(chain_id: uuid.UUID) -> Chain:

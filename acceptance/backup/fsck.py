@@ -13,6 +13,7 @@ from acceptance.audit.models import Chain, Event
 from acceptance.backup.references import named_files
 from acceptance.common import blobs, storage
 from acceptance.common.database import one_moment
+from acceptance.common.errors import Refused
 from acceptance.nodes.models import Piece
 from acceptance.signing.models import Proposal, Receipt, Statement
 from acceptance.trials.models import Evaluation, Manifest, PlanVersion, Run, RunFile, Trial
@@ -89,11 +90,15 @@ def _chains(counts: Counter[str]) -> Iterator[str]:
 
 
 def _documents(counts: Counter[str]) -> Iterator[str]:
-    for model in (PlanVersion, Manifest, Evaluation, Proposal, Statement):
+    for model in (PlanVersion, Evaluation, Proposal, Statement):
         for digest, text in model._default_manager.values_list("digest", "document").iterator(100):
             counts["documents"] += 1
             if sha256_text(text) != digest:
                 yield f"The {model._meta.verbose_name} {digest} is altered."
+    for manifest in Manifest.objects.iterator(100):
+        counts["documents"] += 1
+        if not _is_whole(manifest):
+            yield f"The manifest {manifest} is altered, or the files that it lists are."
     for one in Evaluation.objects.iterator(10):
         for part in ("evidence", "record", "outcome") if _is_whole(one) else ():
             if sha256_text(getattr(one, part)) != one.inputs[part]:
@@ -101,14 +106,20 @@ def _documents(counts: Counter[str]) -> Iterator[str]:
 
 
 def _is_whole(stored: Evaluation | Manifest) -> bool:
-    return sha256_text(stored.document) == stored.digest
+    try:
+        return sha256_text(stored.document) == stored.digest
+    except (Refused, ValueError, KeyError):
+        return False
 
 
 def _runs(_: Counter[str]) -> Iterator[str]:
     for run in Run.objects.exclude(manifest=None).select_related("manifest").iterator(100):
-        if run.manifest and _is_whole(run.manifest):
-            fixed = json.loads(run.manifest.document)
-            files = dict(RunFile.objects.filter(run=run).values_list("path", "sha256"))
-            listed = {path: file["sha256"] for path, file in fixed["files"].items()}
-            if (files, run.fields) != (listed, fixed["run"]):
-                yield f"Run {run}, in trial {run.trial_id}, differs from its manifest."
+        if run.manifest and not (_is_whole(run.manifest) and _agree(run, run.manifest)):
+            yield f"Run {run}, in trial {run.trial_id}, differs from its manifest."
+
+
+def _agree(run: Run, manifest: Manifest) -> bool:
+    fixed = json.loads(manifest.document)
+    files = dict(RunFile.objects.filter(run=run).values_list("path", "sha256"))
+    listed = {path: file["sha256"] for path, file in fixed["files"].items()}
+    return (files, run.fields) == (listed, fixed["run"])

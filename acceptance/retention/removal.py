@@ -83,7 +83,7 @@ def remove(trial: Trial, retention: str) -> None:
     # Keys are sorted, so a manifest's own trial stands last, and never in a run's labels.
     endings = (f'"trial":"{trial.id}","type":"{kind}","version":1}}' for kind in _MANIFESTS)
     with removing():
-        for rows in (*(Manifest.objects.filter(document__endswith=e) for e in endings), *tables):
+        for rows in (*(Manifest.objects.filter(stored__endswith=e) for e in endings), *tables):
             # Django's own delete would stop at each protected key.
             rows._raw_delete(connection.alias)
     Comparison.objects.filter(offers=None).delete()

@@ -1,29 +1,48 @@
 """Runs and their files."""
 
+import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from django.conf import settings
 from django.db import models
 
 from acceptance.common import clock
+from acceptance.common.errors import Refused
 from acceptance.trials.models.trials import Side, Trial
-from evidence.documents.canonical import canonical_json, sha256_text
+from evidence.documents.canonical import canonical_json, digest, sha256_text
 from evidence.runs.description import RunDescription
 
 #: A restricted file is withheld until then.
 FOR_GOOD = datetime(9000, 1, 1, tzinfo=UTC)
+MANIFEST_COLUMNS = ("path", "sha256", "size", "party")
 
 
 class Manifest(models.Model):
     """A document under its digest: a run's files, or a trial's findings, at one moment."""
 
     digest = models.CharField(primary_key=True, max_length=64)
-    document = models.TextField()
+    #: Read it through `document`.
+    stored = models.TextField()
+    #: If set, `stored` leaves out the files, which are the first so many that the run was given.
+    file_count = models.PositiveIntegerField(null=True)
 
     def __str__(self) -> str:
         return self.digest
+
+    @cached_property
+    def document(self) -> str:
+        if self.file_count is None:
+            return self.stored
+        rest = json.loads(self.stored)
+        files = RunFile.objects.filter(run__trial=rest["trial"], run__folder=rest["folder"])
+        first = files.order_by("id").values_list(*MANIFEST_COLUMNS)[: self.file_count]
+        text = canonical_json(rest | {"files": manifest_files(first)})
+        if sha256_text(text) != self.digest:
+            raise Refused(f"The files of run {rest['run']['id']} differ from manifest {self}.")
+        return text
 
     @staticmethod
     def keep(document: Mapping[str, Any]) -> str:
@@ -31,9 +50,27 @@ class Manifest(models.Model):
 
     @staticmethod
     def keep_all(documents: Iterable[Mapping[str, Any]]) -> list[str]:
-        rows = [Manifest(sha256_text(text), text) for text in map(canonical_json, documents)]
-        Manifest.objects.bulk_create(rows, 400, ignore_conflicts=True)
-        return [row.digest for row in rows]
+        return _kept([Manifest(sha256_text(text), text) for text in map(canonical_json, documents)])
+
+    @staticmethod
+    def keep_briefly(of_runs: Iterable[Mapping[str, Any]]) -> list[str]:
+        """For runs as they now stand. One that grows file by file then lists no file twice."""
+        rows = []
+        for document in of_runs:
+            count = len(document["files"])
+            rest = {key: value for key, value in document.items() if key != "files" or not count}
+            rows.append(Manifest(digest(document), canonical_json(rest), count or None))
+        return _kept(rows)
+
+
+def _kept(rows: list[Manifest]) -> list[str]:
+    Manifest.objects.bulk_create(rows, 300, ignore_conflicts=True)
+    return [row.digest for row in rows]
+
+
+def manifest_files(rows: Iterable[tuple[str, str, int, str]]) -> dict[str, dict[str, Any]]:
+    """From each file's `MANIFEST_COLUMNS`."""
+    return {path: {"sha256": sha, "size": size, "party": party} for path, sha, size, party in rows}
 
 
 class Run(models.Model):
@@ -71,6 +108,11 @@ class Run(models.Model):
     @property
     def is_running(self) -> bool:
         return bool(self.fields.get("status") == "running")
+
+    def manifest_with(self, files: Iterable["RunFile"]) -> dict[str, Any]:
+        listed = manifest_files((file.path, file.sha256, file.size, file.party) for file in files)
+        content = {"trial": str(self.trial_id), "folder": self.folder, "run": self.fields}
+        return {"type": "run_manifest", "version": 1, **content, "files": listed}
 
 
 class RunFile(models.Model):

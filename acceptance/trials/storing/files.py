@@ -18,11 +18,10 @@ from acceptance.common import blobs, clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
+from acceptance.trials.models import FOR_GOOD, Manifest, Run, RunFile, Trial
 from acceptance.trials.services.trials import evidence_changed, lock, locked_trial
 from acceptance.trials.storing.contents import Content, contents_of
 from acceptance.trials.storing.embargoes import Embargoes, is_named_by, plan_for_runs, withholds_any
-from acceptance.trials.storing.runs import fix_manifest
 from acceptance.trials.verdicts.snapshot import refilings
 from evidence import read_file
 from evidence.errors import EvidenceError
@@ -124,7 +123,8 @@ def _add_files(
     if added := [file for file, is_new in files if is_new]:
         RunFile.objects.bulk_create(added)
         if not run.is_running:
-            fix_manifest(run)
+            [run.manifest_id] = Manifest.keep_briefly([run.manifest_with(held.values())])
+            run.save(update_fields=["manifest"])
         summary = f"Added {name_some([file.path for file in added])} to run {run}."
         hashes = {file.path: file.sha256 for file in added}
         audit.append(

@@ -13,11 +13,10 @@ from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import Run, Trial
+from acceptance.trials.models import Manifest, Run, Trial
 from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.storing.embargoes import plan_for_runs
-from acceptance.trials.verdicts.snapshot import store_manifest
 from evidence.documents.model import document_from, nearest
 from evidence.hosts import name_some
 from evidence.plan.wording import stage_title
@@ -110,7 +109,7 @@ def close_run(actor: Actor, run: Run, ending: Mapping[str, Any], *, by_agents: b
 
 
 def fix_manifest(run: Run) -> None:
-    run.manifest_id = store_manifest(run)
+    run.manifest_id = Manifest.keep(run.manifest_with(run.files.all()))
     run.save(update_fields=["fields", "manifest"])
 
 

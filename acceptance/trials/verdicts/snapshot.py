@@ -65,7 +65,7 @@ class Snapshot:
         runs = trial.runs.filter(name__in=only) if only else trial.runs.all()
         manifests = dict(runs.values_list("name", "manifest"))
         running = list(runs.filter(manifest=None).prefetch_related("files"))
-        digests = Manifest.keep_all(map(_manifest_of, running))
+        digests = Manifest.keep_briefly(run.manifest_with(run.files.all()) for run in running)
         manifests.update(zip((run.name for run in running), digests, strict=True))
         return cls(plan_version, joint_record(trial), manifests)
 
@@ -115,15 +115,7 @@ def baselines_of(trial: Trial) -> list[Snapshot]:
 
 def store_manifest(run: Run) -> str:
     """Keeps the run as it now stands, and returns that manifest's digest."""
-    return Manifest.keep(_manifest_of(run))
-
-
-def _manifest_of(run: Run) -> dict[str, Any]:
-    files = {
-        f.path: {"sha256": f.sha256, "size": f.size, "party": f.party} for f in run.files.all()
-    }
-    content = {"trial": str(run.trial_id), "folder": run.folder, "run": run.fields, "files": files}
-    return {"type": "run_manifest", "version": 1, **content}
+    return Manifest.keep_briefly([run.manifest_with(run.files.all())])[0]
 
 
 def refilings(trial: Trial) -> Record:

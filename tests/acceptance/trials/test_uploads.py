@@ -1,5 +1,6 @@
 import hashlib
 import io
+import json
 import re
 import tarfile
 import zipfile
@@ -10,11 +11,14 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from acceptance.audit.services import chain_of
+from acceptance.backup.fsck import fsck
 from acceptance.common import blobs, clock
+from acceptance.common.errors import Refused
 from acceptance.common.tags import in_unit
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import RunFile
+from acceptance.trials.models import Manifest, RunFile
 from acceptance.trials.storing import files
+from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.documents.tree import dump_tree
 from evidence.formats import limits
 from tests.acceptance.parties import PLAN, Parties, browser_of, rates, stored
@@ -66,6 +70,26 @@ def test_nothing_is_overwritten(agreed):
     assert (refused.status_code, "Nothing is overwritten" in refused.text) == (409, True)
     assert {file.path for file in run.files.all()} == {"rates.csv", "rates (2).csv"}
     assert agreed.result.verdict == "fail"
+
+
+@pytest.mark.parametrize("ending", [{}, {"status": "running", "ended": None}])
+def test_a_run_that_grows_lists_no_file_twice_and_each_manifest_stays_provable(agreed, ending):
+    run = agreed.run({}, **ending)
+    judged = []
+    for name in ("z.txt", "b.txt", "m.txt"):
+        files.add_files(agreed.supplier, run, stored({name: name}))
+        jobs.run_due()
+        judged += Snapshot.of(agreed.trial.evaluation).manifests.values()
+
+    documents = [Manifest.objects.get(digest=one).document for one in judged]
+
+    assert [hashlib.sha256(text.encode()).hexdigest() for text in documents] == judged
+    assert list(json.loads(documents[1])["files"]) == ["b.txt", "z.txt"]
+    assert not Manifest.objects.filter(stored__contains="z.txt").exists()
+    run.files.filter(path="b.txt").update(sha256="0" * 64)
+    with pytest.raises(Refused, match="differ from manifest"):
+        _ = Manifest.objects.get(digest=judged[1]).document
+    assert sum(problem.startswith("The manifest") for problem in fsck().problems) == 2
 
 
 def test_the_same_file_sent_at_once_is_kept_once(at_once):
