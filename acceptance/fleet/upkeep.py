@@ -15,8 +15,10 @@ from acceptance.fleet.forms import CorrectionForm, MaintenanceForm, RebaselineFo
 from acceptance.fleet.services import baselines, maintenance
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.matrix import matrix, schedule_rows
+from acceptance.trials.matrix import row_of, schedule_rows
 from acceptance.trials.models import Trial
+
+_MOST_VALUES = 200
 
 
 def _nodes(trial: Trial) -> list[str]:
@@ -116,13 +118,17 @@ def rebaseline(visit: Visit, proposal_id: str) -> HttpResponse:
         messages.success(visit.request, "Your answer is on record.")
         return visit.redirect("rebaseline", proposal_id)
     nodes, evaluation = set(own.nodes), own.evaluation
-    values = [
-        (row, value)
-        for row in matrix(evaluation.plan_version.plan, evaluation.result)
-        if row.result and row.requirement.relative_to == "baseline"
-        for value in row.result.values
-        if not nodes.isdisjoint(value.nodes)
-    ]
+    values, unlisted = [], []
+    for item in evaluation.plan_version.plan.requirements:
+        row = row_of(evaluation, item.id) if item.relative_to == "baseline" else None
+        if row is None or row.result is None:
+            continue
+        listed = [value for value in row.result.values if not nodes.isdisjoint(value.nodes)]
+        values += ((row, value) for value in listed)
+        others = nodes.difference(*(value.nodes for value in listed))
+        worst = row.result.worst_passing.items()
+        unlisted += ((row, node, *shown) for node, shown in worst if node in others)
     values.sort(key=lambda pair: pair[1].within is not False)
-    context = {"rebaseline": own, "proposal": own.proposal, "form": form, "values": values[:200]}
+    context = {"rebaseline": own, "proposal": own.proposal, "form": form}
+    context |= {"values": values[:_MOST_VALUES], "unlisted": unlisted[:_MOST_VALUES]}
     return visit.render("fleet/rebaseline.html", "rounds", **context)

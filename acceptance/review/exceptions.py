@@ -5,6 +5,7 @@ from typing import Any
 
 from acceptance.review.models import Condition, Decision
 from acceptance.trials.models import Evaluation
+from acceptance.trials.verdicts.parts import requirement_result
 from evidence.judging.evaluation import RequirementResult, Verdict
 
 
@@ -30,16 +31,15 @@ def closed_exceptions(evaluation: Evaluation, *, so_far: bool = False) -> dict[s
             continue
         if not _asks_the_same(decision, evaluation, name):
             continue
-        then, now = (
-            next(one for one in own.result.requirements if one.id == name)
-            for own in (decision.evaluation, evaluation)
-        )
+        then, now = (requirement_result(one, name) for one in (decision.evaluation, evaluation))
+        assert then
+        assert now
         if not decision.tranche:
             excused[name].clear()
         excused[name] |= _faults(then)
         if so_far and decision.tranche and now.failed:
             now = now.model_copy(update={"missing": ()})
-        elif evaluation.result.undelivered:
+        elif evaluation.brief.undelivered:
             continue
         if now.verdict in (Verdict.FAIL, Verdict.INSUFFICIENT) and _faults(now) <= excused[name]:
             met[name] = condition

@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from acceptance.common import clock
 from acceptance.signing.models import Proposal
-from acceptance.trials.matrix import MatrixRow, matrix
+from acceptance.trials.matrix import MatrixRow, row_of
 from acceptance.trials.models import Evaluation, Trial
 from evidence.judging import evaluation as results
 from evidence.plan.retelling import with_names
@@ -78,10 +78,7 @@ class Finding(models.Model):
 
     @cached_property
     def row(self) -> MatrixRow | None:
-        if self.evaluation is None:
-            return None
-        rows = matrix(self.evaluation.plan_version.plan, self.evaluation.result)
-        return next(row for row in rows if row.requirement.id == self.requirement_id)
+        return self.evaluation and row_of(self.evaluation, self.requirement_id)
 
 
 class PackingList(models.Model):

@@ -3,7 +3,9 @@
 from datetime import datetime
 
 from acceptance.trials.models import Evaluation, Round
-from acceptance.trials.verdicts.snapshot import filed_runs
+from acceptance.trials.run_places import runs_in
+from acceptance.trials.verdicts.parts import requirement_result
+from acceptance.trials.verdicts.snapshot import refilings
 from evidence.judging.evaluation import Verdict
 
 
@@ -36,7 +38,8 @@ def is_made_good(own: Round) -> bool:
 
 
 def _starts(own: Round, stage: str) -> list[datetime]:
-    return [run.start for run in filed_runs(own.trial) if run.stage == stage]
+    runs = runs_in(own.trial, stage, refilings(own.trial))
+    return list(runs.values_list("started_at", flat=True))
 
 
 def _last_start(own: Round, stage: str) -> datetime:
@@ -64,7 +67,8 @@ def _is_rebaselined(own: Round, requirement: str, stage: str) -> bool:
     }
     if not nodes:
         return False
-    (result,) = (one for one in evaluation.result.requirements if one.id == requirement)
+    result = requirement_result(evaluation, requirement)
+    assert result
     short = {node for node, verdict in result.nodes.items() if not verdict.passes}
     return bool(short) and short <= nodes and all(lack.nodes for lack in result.missing)
 

@@ -5,6 +5,7 @@ import json
 from acceptance.review.models import Decision
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation
+from acceptance.trials.verdicts.parts import problems_of
 from evidence.signoff.order import Decided, Setback, accepted_by, setbacks
 
 
@@ -24,14 +25,17 @@ def signed_decisions(now: Evaluation) -> list[Decided]:
     ]
 
 
-def _unchanged_runs(then: Evaluation, now: Evaluation) -> set[str]:
+def _unchanged_runs(then: Evaluation, now: Evaluation) -> set[str] | None:
+    """None if that is all of them."""
+    if then.inputs["evidence"] == now.inputs["evidence"]:
+        return None
     before, after = (json.loads(one.evidence)["runs"] for one in (then, now))
     return {name for name, manifest in after.items() if before.get(name) == manifest}
 
 
 def setbacks_of(now: Evaluation) -> list[Setback]:
-    """The whole verdict is read only if its brief shows an accepted server that does not pass."""
+    """The problems are read only if the brief shows an accepted server that does not pass."""
     parts = [one.nodes for one in now.brief.tranches] or [now.brief.nodes]
     unproved = [node for nodes in parts for node, own in nodes.items() if not own.passes]
     accepted = accepted_by(signed_decisions(now)) if unproved else {}
-    return setbacks(now.result, accepted) if any(node in accepted for node in unproved) else []
+    return setbacks(problems_of(now), accepted) if accepted.keys() & unproved else []

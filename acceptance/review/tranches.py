@@ -11,6 +11,7 @@ from django.urls import reverse
 from acceptance.review.models import Decision, Outcome
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation, Trial
+from acceptance.trials.run_places import registered_nodes
 from acceptance.trials.services.tranches import DELIVERED
 from evidence.hosts import expand_hosts
 from evidence.judging.evaluation import TrancheResult, Verdict
@@ -199,10 +200,8 @@ def _nodes_of_changes(then: Evaluation, now: Evaluation) -> Iterator[set[str]]:
             changed.add(entry.get("run"))
             if hosts := entry.get("node") or entry.get("nodes"):
                 yield set(map(spelt, expand_hosts(hosts)))
-    runs = now.trial.runs.values_list("name", "fields__node", "fields__nodes") if changed else ()
-    for name, node, nodes in runs:
-        if name in changed:
-            yield set(map(spelt, expand_hosts(nodes) if nodes else [str(node)]))
+    places = registered_nodes(now.trial, now.plan_version.plan) if changed else {}
+    yield from map(set, {nodes for name, nodes in places.items() if name in changed})
 
 
 def accepted_baseline(decision: Decision) -> Evaluation | None:

@@ -9,12 +9,13 @@ from django.template.defaultfilters import pluralize
 
 from acceptance.common.errors import Refused
 from acceptance.trials.models import Evaluation, Trial
+from acceptance.trials.verdicts.parts import admissible_runs, problems_of
 from acceptance.trials.verdicts.snapshot import Snapshot, joint_record
 from evidence.documents.canonical import digest
 from evidence.hosts import HostNames, name_some
 from evidence.judging.earlier_runs import linked_nodes
 from evidence.judging.evaluation import RunIfAdmitted, State, UncountedFault
-from evidence.runs.record import Withheld
+from evidence.runs.record import Record, Withheld
 
 #: The nodes of each stage. None stands for all.
 Choice = Mapping[str, Sequence[str]]
@@ -33,23 +34,25 @@ class EarlierRun:
         return self.standing.state is State.VALID and not (self.faults or self.withholds)
 
 
+def earlier_runs_of(evaluation: Evaluation) -> list[EarlierRun]:
+    faults = defaultdict(list)
+    for fault in problems_of(evaluation).uncounted_faults:
+        for name in fault.runs:
+            faults[name].append(fault)
+    withholding = Record.model_validate_json(evaluation.record).runs(Withheld)
+    return [
+        EarlierRun(run.id, run.stage, run.if_admitted, faults[run.id], run.id in withholding)
+        for run in admissible_runs(evaluation)
+        if run.if_admitted
+    ]
+
+
 @dataclass(frozen=True)
 class Admission:
     evaluation: Evaluation
+    #: All that the evaluation has, chosen or not.
+    earlier: Sequence[EarlierRun]
     choice: Choice
-
-    @cached_property
-    def _all(self) -> list[EarlierRun]:
-        result, faults = self.evaluation.result, defaultdict(list)
-        for fault in result.uncounted_faults:
-            for name in fault.runs:
-                faults[name].append(fault)
-        withholding = Snapshot.of(self.evaluation).record.runs(Withheld)
-        return [
-            EarlierRun(run.id, run.stage, run.if_admitted, faults[run.id], run.id in withholding)
-            for run in result.runs
-            if run.if_admitted
-        ]
 
     @cached_property
     def runs(self) -> list[EarlierRun]:
@@ -61,14 +64,16 @@ class Admission:
             own = (node.lower() for node in run.standing.nodes)
             return nodes is not None and (not nodes or nodes.issuperset(own))
 
-        return sorted(filter(is_chosen, self._all), key=lambda run: (not run.faults, run.is_plain))
+        return sorted(
+            filter(is_chosen, self.earlier), key=lambda run: (not run.faults, run.is_plain)
+        )
 
     @cached_property
     def left_out(self) -> list[EarlierRun]:
         chosen = {run.id for run in self.runs}
-        return [run for run in self._all if run.id not in chosen]
+        return [run for run in self.earlier if run.id not in chosen]
 
-    @property
+    @cached_property
     def sentences(self) -> list[str]:
         """What the parties sign."""
         stages_on: dict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -111,28 +116,29 @@ def _count(runs: Sequence[EarlierRun]) -> str:
     return f"{len(runs):,} run{pluralize(runs)}"
 
 
-def stages_with_earlier_runs(evaluation: Evaluation) -> list[str]:
-    having = {run.stage for run in evaluation.result.runs if run.if_admitted}
+def stages_with(evaluation: Evaluation, earlier: Sequence[EarlierRun]) -> list[str]:
+    having = {run.stage for run in earlier}
     return [stage for stage in evaluation.plan_version.plan.stages if stage in having]
 
 
-def choose(evaluation: Evaluation, stages: Sequence[str], nodes: Sequence[str] = ()) -> Admission:
+def choose(
+    earlier: Sequence[EarlierRun], stages: Sequence[str], nodes: Sequence[str] = ()
+) -> Choice:
     """A run on several nodes brings in all of them, and so their other earlier runs."""
     if not nodes:
-        return Admission(evaluation, {stage: [] for stage in stages})
+        return {stage: [] for stage in stages}
     reach = defaultdict(list)
-    for run in evaluation.result.runs:
-        if run.if_admitted and run.stage in stages:
-            reach[run.stage].append(run.if_admitted.nodes)
+    for run in earlier:
+        if run.stage in stages:
+            reach[run.stage].append(run.standing.nodes)
     names = {node.lower(): node for runs in reach.values() for own in runs for node in own}
     known = HostNames(names.values())
     if unknown := [node for node in nodes if not known.find(node)]:
         raise Refused(f"These stages have no earlier run on {name_some(unknown)}.")
-    choice = {
+    return {
         stage: sorted(names[node] for node in linked_nodes(map(known.spelt, nodes), runs))
         for stage, runs in reach.items()
     }
-    return Admission(evaluation, choice)
 
 
 def evaluation_of_earlier_runs(trial: Trial) -> Evaluation:

@@ -1,14 +1,16 @@
 """A later check's plan starts from the accepted one, and says where it departs from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from acceptance.trials.models import Evaluation, Trial
-from acceptance.trials.verdicts.snapshot import Snapshot
+from acceptance.trials.run_places import runs_in
+from acceptance.trials.verdicts.parts import run_results
 from evidence.hosts import name_some
 from evidence.plan.schema import Plan, Stage
 from evidence.plan.wording import stage_title
 from evidence.runs.description import RunDescription
+from evidence.runs.record import Record
 
 #: These say what was accepted and how its files are read, whichever starter is chosen.
 _KEPT = ("system", "room", "signing", "retention", "patterns")
@@ -59,12 +61,23 @@ def departures(trial: Trial, plan: Plan) -> Iterator[str]:
 
 
 def _why_no_baseline(accepted: Evaluation, name: str, stage: Stage) -> str:
-    counted = {run.id for run in accepted.result.runs if run.counted and run.stage == name}
-    runs = [run.description for run in Snapshot.of(accepted).runs() if run.fields["id"] in counted]
-    if not runs:
+    runs = runs_in(accepted.trial, name, Record.model_validate_json(accepted.record))
+    if not _first_counted(accepted, list(runs.values_list("name", flat=True))):
         stages = name_some(list(accepted.plan_version.plan.stages))
         return f"the accepted trial has no run of that name (its stages are {stages})"
-    return next(filter(None, (_misfit(run, stage) for run in runs)), "")
+    if not (stage.frozen or stage.duration):
+        return ""
+    misfits = {run.name: why for run in runs if (why := _misfit(run.description, stage))}
+    return misfits.get(_first_counted(accepted, list(misfits)), "")
+
+
+def _first_counted(evaluation: Evaluation, names: Sequence[str]) -> str:
+    """Looks at a few at a time, since nearly every run counts. Empty if none does."""
+    for at in range(0, len(names), 10):
+        results = run_results(evaluation, names[at : at + 10])
+        if counted := [name for name, result in results.items() if result.counted]:
+            return min(counted)
+    return ""
 
 
 def _misfit(run: RunDescription, stage: Stage) -> str:

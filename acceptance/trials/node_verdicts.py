@@ -61,19 +61,39 @@ def bases_of(trial: Trial) -> list[Basis]:
 
 def standings_of(bases: Sequence[Basis]) -> dict[str, Standing]:
     """Of the nodes that something has judged."""
-    titles: dict[str, dict[Verdict, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for basis in bases:
-        grid = stored_grid(basis.evaluation)
-        for row in basis.rows():
-            title, marks = row.title, grid.columns[row.requirement.id].marks
-            for node, mark in zip(grid.nodes, marks, strict=True):
-                if mark != NOT_ASKED:
-                    titles[node][VERDICT_MARKED[mark]].append(title)
-    if bases and bases[0].round is None:
-        verdicts = bases[0].evaluation.brief.nodes
-    else:
-        verdicts = {node: worst(own) for node, own in titles.items()}
-    return {
-        node: Standing(own, list(dict.fromkeys(titles[node][own])) if own in _TO_EXPLAIN else [])
-        for node, own in verdicts.items()
-    }
+    is_of_rounds = bool(bases and bases[0].round)
+    verdicts = bases[0].evaluation.brief.nodes if bases and not is_of_rounds else {}
+    tables = [_Marks.of(basis) for basis in bases]
+    if is_of_rounds:
+        seen: dict[str, set[str]] = defaultdict(set)
+        for node, marks in (pair for table in tables for pair in table.by_node.items()):
+            seen[node].update(marks)
+        verdicts = {
+            node: worst(VERDICT_MARKED[mark] for mark in asked)
+            for node, marks in seen.items()
+            if (asked := marks - {NOT_ASKED})
+        }
+
+    def reasons(node: str, verdict: Verdict) -> list[str]:
+        titles = (title for table in tables for title in table.having(node, verdict))
+        return list(dict.fromkeys(titles)) if verdict in _TO_EXPLAIN else []
+
+    return {node: Standing(verdict, reasons(node, verdict)) for node, verdict in verdicts.items()}
+
+
+@dataclass(frozen=True)
+class _Marks:
+    """The grid by node, for the requirements on which a basis has the last word."""
+
+    titles: list[str]
+    by_node: dict[str, tuple[str, ...]]
+
+    @classmethod
+    def of(cls, basis: Basis) -> "_Marks":
+        grid, rows = stored_grid(basis.evaluation), basis.rows()
+        across = zip(*(grid.columns[row.requirement.id].marks for row in rows), strict=True)
+        return cls([row.title for row in rows], dict(zip(grid.nodes, across, strict=False)))
+
+    def having(self, node: str, verdict: Verdict) -> list[str]:
+        marks, symbol = self.by_node.get(node, ()), verdict.symbol
+        return [title for title, mark in zip(self.titles, marks, strict=False) if mark == symbol]

@@ -4,10 +4,12 @@ import uuid
 from typing import NamedTuple
 
 from acceptance.common.errors import Refused
-from acceptance.trials.models import Run, Trial
+from acceptance.trials.models import Evaluation, Run, Trial
+from acceptance.trials.verdicts.parts import problems_of, run_results
 from acceptance.trials.verdicts.snapshot import Snapshot, joint_record, refilings
 from evidence.hosts import name_some
-from evidence.judging.evaluation import Evaluation, Row, State, UncountedFault
+from evidence.judging import evaluation as results
+from evidence.judging.evaluation import Row, State, UncountedFault
 from evidence.runs.record import place_in_words
 
 
@@ -32,14 +34,14 @@ def failures_of(trial: Trial, name: str, file: str | None = None) -> list[str]:
     def is_own(place: Row | UncountedFault) -> bool:
         return name in place.runs and file in (None, place.file)
 
-    judged = trial.evaluation.result.requirements if trial.evaluation else ()
-    results = [(one.id, one) for one in judged]
+    problems = trial.evaluation and problems_of(trial.evaluation)
+    judged = [(one.id, one) for one in problems.requirements] if problems else []
     for retest in (one for one in _open_retests(trial) if one.outcome):
-        (result,) = Evaluation.model_validate_json(retest.outcome).requirements
-        results.append((f"condition {retest.decision}.{retest.condition}", result))
-    failed = [what for what, one in results if any(map(is_own, one.failed))]
+        (result,) = results.Evaluation.model_validate_json(retest.outcome).requirements
+        judged.append((f"condition {retest.decision}.{retest.condition}", result))
+    failed = [what for what, one in judged if any(map(is_own, one.failed))]
     # Otherwise a bad earlier run could be moved away unseen, before the rest are admitted.
-    uncounted = trial.evaluation.result.uncounted_faults if trial.evaluation else ()
+    uncounted = problems.uncounted_faults if problems else ()
     return list(dict.fromkeys([*failed, *(one.requirement for one in uncounted if is_own(one))]))
 
 
@@ -56,6 +58,12 @@ def what_is_lost(trial: Trial, run: Run) -> str:
     return words
 
 
+def state_of(evaluation: Evaluation, run: Run) -> State | None:
+    """None if it came later."""
+    result = run_results(evaluation, [run.name]).get(run.name)
+    return result.state if result else None
+
+
 def check_movable(trial: Trial, run: Run) -> None:
     """Until a run is judged as it now stands, nobody can know which failures would go with it."""
     if run.is_running:
@@ -70,7 +78,5 @@ def check_movable(trial: Trial, run: Run) -> None:
         or any(one.evaluation_id != trial.evaluation_id for one in _open_retests(trial))
     ):
         raise Refused(f"Run {run} is still being judged. Try again in a moment.")
-    if any(
-        one.id == run.name and one.state is State.REPLACED for one in trial.evaluation.result.runs
-    ):
+    if state_of(trial.evaluation, run) is State.REPLACED:
         raise Refused(f"Run {run} has been replaced. Refiling it would give its rerun back.")

@@ -1,13 +1,16 @@
 """Which runs a repair takes out of the verdict, and what the inventories say of it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from acceptance.signing.models import Proposal
 from acceptance.trials.inventories import inventory_of
-from acceptance.trials.models import Trial
-from acceptance.trials.verdicts.snapshot import filed_runs
+from acceptance.trials.models import Evaluation, Trial
+from acceptance.trials.run_places import runs_on
+from acceptance.trials.verdicts.parts import problems_of, run_results
 from evidence.documents.canonical import digest
+from evidence.judging.evaluation import Row, UncountedFault
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Repair
@@ -31,21 +34,39 @@ def repaired_nodes(plan: Plan, run: RunDescription, repairs: Iterable[Repair]) -
     return nodes and nodes & set(map(plan.host_names.spelt, run.hosts))
 
 
-def superseded_by(trial: Trial, repair: Repair) -> list[Superseded]:
-    """The runs that count now or may be admitted, and would not once the repair is agreed."""
+def superseded_by(trial: Trial, repairs: Sequence[Repair]) -> list[list[Superseded]]:
+    """For each, the runs that count now or may be admitted, and would not once it is agreed."""
     assert trial.plan
-    plan, result = trial.plan.plan, trial.evaluation and trial.evaluation.result
-    counted = {r.id: bool(r.counted or r.if_admitted) for r in result.runs} if result else {}
-    rows = [row for own in result.requirements for row in own.failed] if result else []
-    faults = result.uncounted_faults if result else ()
-    node = plan.host_names.spelt(repair.node)
-    failed = {name for row in rows if node in row.nodes for name in row.runs}
-    failed |= {name for fault in faults if node in fault.nodes for name in fault.runs}
-    return [
-        Superseded(run, run.id in failed if run.id in counted else None)
-        for run in filed_runs(trial)
-        if counted.get(run.id, True) and repaired_nodes(plan, run, [repair])
+    plan, evaluation = trial.plan.plan, trial.evaluation
+    on_node: dict[str, list[RunDescription]] = defaultdict(list)
+    for run in runs_on(trial, plan, [repair.node for repair in repairs]):
+        for node in set(map(plan.host_names.spelt, run.hosts)):
+            on_node[node].append(run)
+    nodes = [plan.host_names.spelt(repair.node) for repair in repairs]
+    earlier = [
+        [run for run in on_node[node] if repaired_nodes(plan, run, [repair])]
+        for node, repair in zip(nodes, repairs, strict=True)
     ]
+    names = {run.id for runs in earlier for run in runs}
+    results = run_results(evaluation, names) if evaluation else {}
+    counted = {name: bool(one.counted or one.if_admitted) for name, one in results.items()}
+    failed = _failed_runs(evaluation) if evaluation else set()
+    return [
+        [
+            Superseded(run, (node, run.id) in failed if run.id in counted else None)
+            for run in runs
+            if counted.get(run.id, True)
+        ]
+        for node, runs in zip(nodes, earlier, strict=True)
+    ]
+
+
+def _failed_runs(evaluation: Evaluation) -> set[tuple[str, str]]:
+    """Each node with each run in which it broke a bound, whether that counts or not."""
+    problems = problems_of(evaluation)
+    rows = [row for result in problems.requirements for row in result.failed]
+    places: list[Row | UncountedFault] = [*rows, *problems.uncounted_faults]
+    return {(node, run) for place in places for node in place.nodes for run in place.runs}
 
 
 def repair_in(proposal: Proposal) -> Repair:
@@ -72,6 +93,8 @@ class Consequences:
 
 
 def consequences_of(trial: Trial, repairs: Sequence[Repair]) -> list[Consequences]:
+    if not repairs:
+        return []
     doubts: list[list[str]] = [[] for _ in repairs]
     if trial.evaluation and any(repair.parts for repair in repairs):
         inventory = inventory_of(trial.evaluation)
@@ -80,7 +103,4 @@ def consequences_of(trial: Trial, repairs: Sequence[Repair]) -> list[Consequence
             [*never_seen(inventory, one), *contradictions(inventory, one, agreed)]
             for one in repairs
         ]
-    return [
-        Consequences(superseded_by(trial, repair), own)
-        for repair, own in zip(repairs, doubts, strict=True)
-    ]
+    return list(map(Consequences, superseded_by(trial, repairs), doubts))

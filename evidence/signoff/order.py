@@ -64,7 +64,7 @@ class Decided:
     digest: str
     content: Mapping[str, Any]
     nodes: Collection[str]
-    #: The runs that it saw as they still are. None if that is not known.
+    #: The runs that it saw as they still are. None if all are, or if that is not known.
     runs: Collection[str] | None = None
 
     @property

@@ -66,6 +66,6 @@ def place_of(trial: Trial, node: str) -> str:
     places = {
         "rack": plan.system.rack_of.get(node),
         "partition": plan.system.partition_of.get(node),
-        "tranche": next((one.name for one in plan.tranches if node in one.nodes.names), None),
+        "tranche": plan.tranche_of.get(node),
     }
     return capital(", ".join(f"{kind} {name}" for kind, name in places.items() if name))

@@ -147,7 +147,7 @@ def positions(finding: Finding) -> list[dict[str, Any]]:
     """Each party's latest, and whether that was on the finding as it now reads."""
     statements = Statement.objects.filter(proposal__in=finding.proposals.all())
     latest = {one.party: one for one in statements.select_related("proposal").order_by("at")}
-    now = wording_digest(finding)
+    now = latest and wording_digest(finding)
     return [
         {
             **{name: one.terms[name] for name in ("party", "name", "stance", "reason", "at")},

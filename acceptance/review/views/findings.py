@@ -24,10 +24,11 @@ class _Place(Located):
 @trial_page
 def findings(visit: Visit) -> HttpResponse:
     in_rounds = Finding.objects.filter(trial__parent=visit.trial).select_related("trial__round")
+    in_rounds = in_rounds.defer("particulars")
     page = page_of(visit.request, in_rounds.order_by("-trial__round__opens_at", "number"))
     unmet = {own: outstanding(own) for own in {finding.trial.round for finding in page}}
     standing, made_good, resolved = [], [], []
-    for finding in (*visit.trial.findings.all(), *page):
+    for finding in (*visit.trial.findings.defer("particulars"), *page):
         row, name = (finding, positions.positions(finding)), finding.requirement_id
         if finding.resolved_at:
             resolved.append(row)

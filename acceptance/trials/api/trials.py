@@ -1,9 +1,10 @@
 """Reading a trial: its plan, its verdict and its audit trail."""
 
+import json
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import Http404
+from django.http import Http404, HttpResponse
 from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -53,12 +54,14 @@ class Verdict(TrialEndpoint):
     """The latest verdict as `rackproof check --json` prints it, with `digest` and `evaluating`."""
 
     @extend_schema(responses=OpenApiTypes.OBJECT)
-    def get(self, request: Request, **_: Any) -> Response:
+    def get(self, request: Request, **_: Any) -> HttpResponse:
         evaluation = self.trial.evaluation
         if evaluation is None:
             raise Http404("There is no verdict until the plan is agreed and evaluated.")
         state = {"digest": evaluation.digest, "evaluating": self.trial.is_evaluating}
-        return Response(evaluation.result.as_json() | state)
+        # It goes out as it is stored. Parsed, a large order's would take ten times its size.
+        text = f"{json.dumps(state).removesuffix('}')},{evaluation.outcome.removeprefix('{')}"
+        return HttpResponse(text, content_type="application/json")
 
 
 class _Newest(pagination.CursorPagination):

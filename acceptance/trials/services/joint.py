@@ -13,11 +13,17 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
-from acceptance.trials.earlier_runs import Admission, Choice, evaluation_of_earlier_runs
+from acceptance.trials.earlier_runs import (
+    Admission,
+    Choice,
+    earlier_runs_of,
+    evaluation_of_earlier_runs,
+)
 from acceptance.trials.models import Run, RunFile, Trial
-from acceptance.trials.refiling import check_movable, failures_of, what_is_lost
+from acceptance.trials.refiling import check_movable, failures_of, state_of, what_is_lost
 from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import evidence_changed, lock
+from acceptance.trials.verdicts.parts import problems_of
 from acceptance.trials.verdicts.snapshot import refilings, store_manifest
 from evidence.admission.misfiling import unknown_nodes
 from evidence.documents.model import document_from, nearest
@@ -47,12 +53,12 @@ def confirm_fault(actor: Actor, run: Run, why: str) -> Proposal:
 def void_run(actor: Actor, run: Run, why: str) -> Proposal:
     trial = Trial.objects.get(id=actor.scope)
     if trial.evaluation and not trial.is_evaluating:
-        result = trial.evaluation.result
-        if any(own.id == run.name and own.state is State.VALID for own in result.runs):
+        if state_of(trial.evaluation, run) is State.VALID:
             raise Refused(
                 f"Run {run} is complete, so it cannot be voided. Every complete run counts."
             )
-        if any(run.name in row.runs for own in result.requirements for row in own.failed):
+        results = problems_of(trial.evaluation).requirements
+        if any(run.name in row.runs for result in results for row in result.failed):
             raise Refused(
                 f"Run {run} broke a bound, so it cannot be voided. Confirm a fault or "
                 "record a repair."
@@ -138,7 +144,8 @@ def admit_runs(actor: Actor, choice: Choice, shown: str) -> Proposal:
 
 
 def _as_shown(trial: Trial, choice: Choice, shown: str) -> Admission:
-    admission = Admission(evaluation_of_earlier_runs(trial), choice)
+    evaluation = evaluation_of_earlier_runs(trial)
+    admission = Admission(evaluation, earlier_runs_of(evaluation), choice)
     if admission.digest != shown or not admission.runs:
         raise Refused(
             "The earlier runs have changed since they were shown. Look at them again, and "

@@ -14,8 +14,8 @@ from acceptance.accounts.actors import Actor
 from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.trials.models import Party, Round, Run, Trial
+from acceptance.trials.run_places import runs_on
 from acceptance.trials.services.trials import evidence_changed, lock
-from acceptance.trials.verdicts.snapshot import filed_runs
 from evidence.documents.canonical import canonical_json, sha256_text
 from evidence.documents.tree import dump_tree
 from evidence.plan.rounds import plan_of_round, runs_of_a_node
@@ -55,12 +55,8 @@ def _is_retest(description: RunDescription, periodic: Round, after_change: Round
     """The periodic round has had this run already: before the change, or as often as it needs."""
     assert periodic.trial.plan
     plan, stage = periodic.trial.plan.plan, description.stage
-    nodes = set(map(plan.host_names.spelt, description.hosts))
-    starts = [
-        run.start
-        for run in filed_runs(periodic.trial)
-        if run.stage == stage and nodes & set(map(plan.host_names.spelt, run.hosts))
-    ]
+    on_its_nodes = runs_on(periodic.trial, plan, description.hosts)
+    starts = [run.start for run in on_its_nodes if run.stage == stage]
     is_full = len(starts) >= runs_of_a_node(plan, stage)
     return is_full or any(start < after_change.opens_at for start in starts)
 

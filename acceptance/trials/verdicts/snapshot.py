@@ -125,11 +125,6 @@ def refilings(trial: Trial) -> Record:
     return Record.model_validate({"entries": entries})
 
 
-def filed_runs(trial: Trial) -> list[RunDescription]:
-    record = refilings(trial)
-    return [record.filed(run.description) for run in trial.runs.all()]
-
-
 def joint_record(trial: Trial) -> Record:
     """What both parties have signed, and which files are still withheld."""
     agreed = Proposal.objects.filter(

@@ -11,6 +11,7 @@ from acceptance.trials import earlier_runs
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import EarlierRunsForm
 from acceptance.trials.services import joint
+from acceptance.trials.verdicts.parts import problems_of
 
 _PAGE = "trials/admit.html"
 
@@ -25,21 +26,23 @@ def admit(visit: Visit) -> HttpResponse:
         evaluation = earlier_runs.evaluation_of_earlier_runs(visit.trial)
     except Refused as refusal:
         return visit.render(_PAGE, "runs", obstacle=str(refusal))
-    if not (stages := earlier_runs.stages_with_earlier_runs(evaluation)):
+    earlier = earlier_runs.earlier_runs_of(evaluation)
+    if not (stages := earlier_runs.stages_with(evaluation, earlier)):
         return visit.render(_PAGE, "runs", obstacle="No earlier run is left to admit.")
     is_choosing = "nodes" in request.GET
     proposal = None if is_choosing else joint.open_admission(visit.trial)
     form = EarlierRunsForm(stages, data=request.GET if is_choosing else {"stages": stages})
     admission = None
     if proposal:
-        admission = earlier_runs.Admission(evaluation, proposal.content["stages"])
+        admission = earlier_runs.Admission(evaluation, earlier, proposal.content["stages"])
         if admission.digest != proposal.content["shown"]:
             messages.error(request, "The earlier runs have changed since it was proposed.")
             proposal = None
     if form.is_valid() and not proposal:
         admission = None
         with refusals_shown_on(form, "nodes"):
-            admission = earlier_runs.choose(evaluation, **form.cleaned_data)
+            choice = earlier_runs.choose(earlier, **form.cleaned_data)
+            admission = earlier_runs.Admission(evaluation, earlier, choice)
     if is_post and admission:
         try:
             own = joint.admit_runs(visit.actor, admission.choice, request.POST.get("shown", ""))
@@ -66,5 +69,5 @@ def admit(visit: Visit) -> HttpResponse:
 @trial_page
 def uncounted_faults(visit: Visit) -> HttpResponse:
     evaluation = visit.trial.evaluation
-    page = page_of(visit.request, evaluation.result.uncounted_faults if evaluation else ())
+    page = page_of(visit.request, problems_of(evaluation).uncounted_faults if evaluation else ())
     return visit.render("trials/uncounted_faults.html", "runs", page=page)

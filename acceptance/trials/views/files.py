@@ -10,7 +10,7 @@ from acceptance.trials.access import Visit, as_download, trial_page
 from acceptance.trials.models import RunFile
 from acceptance.trials.storing import files
 from acceptance.trials.views.lines import lines_asked
-from acceptance.trials.views.runs import results_by_run, run_named
+from acceptance.trials.views.runs import result_of, run_named
 
 
 def file_named(visit: Visit, name: str, path: str) -> RunFile:
@@ -20,7 +20,7 @@ def file_named(visit: Visit, name: str, path: str) -> RunFile:
 @trial_page
 def file(visit: Visit, name: str, path: str) -> HttpResponse:
     file = file_named(visit, name, path)
-    result = results_by_run(visit).get(name)
+    result = result_of(visit, name)
     read = next((own for own in result.files if own.path == path), None) if result else None
     member = visit.request.GET.get("member") or (read.members[0] if read and read.members else None)
     readable = file.is_readable_by(visit.actor.party)

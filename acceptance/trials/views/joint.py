@@ -21,6 +21,7 @@ from acceptance.trials.forms import (
     WhyForm,
 )
 from acceptance.trials.refiling import what_is_lost
+from acceptance.trials.run_places import field_text
 from acceptance.trials.services import joint
 from acceptance.trials.verdicts.snapshot import refilings
 from acceptance.trials.views.files import file_named
@@ -72,14 +73,9 @@ def about_run(visit: Visit, name: str, kind: str) -> HttpResponse:
     if kind not in _ABOUT_A_RUN:
         raise Http404
     (propose, heading, lead), run = _ABOUT_A_RUN[kind], run_named(visit, name)
-    claims = (
-        other.fields.get("fault")
-        for other in visit.trial.runs.all()
-        if other.fields.get("replaces") == name
-    )
-    form = WhyForm(
-        initial={"why": next(claims, "") if kind == "fault" else ""}, **posted(visit.request)
-    )
+    reruns = visit.trial.runs.alias(replaces=field_text("replaces")).filter(replaces=name)
+    rerun = reruns.first() if kind == "fault" else None
+    form = WhyForm(initial={"why": rerun and rerun.description.fault}, **posted(visit.request))
     return short_form(
         visit, form, partial(propose, visit.actor, run), heading=heading.format(run), lead=lead
     )

@@ -14,6 +14,7 @@ from acceptance.trials.inventories import inventory_of
 from acceptance.trials.repair_form import RepairForm, with_swaps
 from acceptance.trials.repairs import consequences_of, recorded_repairs, repair_in
 from acceptance.trials.services import joint
+from acceptance.trials.verdicts.parts import problems_of
 from acceptance.trials.views.joint import proposed
 from evidence.serials.repairs import contradictions, likely_swaps, new_part
 
@@ -56,7 +57,7 @@ def record(visit: Visit) -> HttpResponse:
         swaps, is_filled = [], node in nodes and answers.get("again") != "part"
         if is_filled:
             recorded = recorded_repairs(trial, *_STANDING)
-            swaps = likely_swaps(inventory_of(evaluation), evaluation.result, node, recorded)
+            swaps = likely_swaps(inventory_of(evaluation), problems_of(evaluation), node, recorded)
         form = RepairForm(nodes, stages, initial=with_swaps(answers, swaps))
         return visit.render(
             "trials/repair.html", "repairs", form=form, swaps=swaps, is_filled=is_filled

@@ -1,4 +1,4 @@
-"""One requirement: every value that was judged, each a link to its raw line."""
+"""One requirement: the values that were judged, each a link to its raw line."""
 
 import re
 from collections.abc import Container
@@ -9,7 +9,7 @@ from django.utils.html import format_html, format_html_join
 
 from acceptance.common.views import page_of
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.matrix import matrix
+from acceptance.trials.matrix import row_of
 from acceptance.trials.verdicts.grids import stored_grid
 from evidence.judging.evaluation import Row
 from evidence.plan.retelling import with_names
@@ -19,8 +19,7 @@ from evidence.views.pictures.gauge import in_words
 @trial_page
 def requirement(visit: Visit, requirement_id: str) -> HttpResponse:
     evaluation = visit.trial.evaluation
-    rows = matrix(evaluation.plan_version.plan, evaluation.result) if evaluation else []
-    row = next((row for row in rows if row.requirement.id == requirement_id), None)
+    row = evaluation and row_of(evaluation, requirement_id)
     if evaluation is None or row is None or row.result is None:
         raise Http404
     values = sorted(
@@ -28,7 +27,7 @@ def requirement(visit: Visit, requirement_id: str) -> HttpResponse:
         key=lambda value: (value.within is not False, not value.warned, value.kind == "value"),
     )
     grid = stored_grid(evaluation)
-    page, known = page_of(visit.request, values, 200), set(grid.nodes)
+    page, known = page_of(visit.request, values), set(grid.nodes)
     column = grid.columns[requirement_id]
     return visit.render(
         "trials/requirement.html",

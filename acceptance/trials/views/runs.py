@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Count, prefetch_related_objects
 from django.db.models.functions import Length
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -11,62 +12,80 @@ from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
+from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
-from acceptance.trials.models import Run, Trial
+from acceptance.trials.models import Run, RunFile, Trial
 from acceptance.trials.repairs import consequences_of, repair_in
+from acceptance.trials.run_places import runs_in, stages_with_runs
 from acceptance.trials.services import joint, plans
 from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.storing import files, runs, uploads
 from acceptance.trials.storing.embargoes import plan_for_runs
 from acceptance.trials.storing.misfiling import questions_about, questions_about_all
 from acceptance.trials.storing.upload_forms import FilesForm, RunForm
+from acceptance.trials.verdicts.parts import problems_of, run_results
 from acceptance.trials.verdicts.snapshot import refilings
 from evidence.documents.canonical import digest
 from evidence.formats.limits import DELIVERY_BYTES
 from evidence.hosts import name_some
 from evidence.judging.evaluation import RunResult
-from evidence.runs.record import Refiled
+
+#: A run with more files lists them only on its own page.
+_MOST_FILES = 10
+_LATEST_DECISIONS = 20
 
 
 def run_named(visit: Visit, name: str) -> Run:
     return get_object_or_404(visit.trial.runs, name=name)
 
 
-def results_by_run(visit: Visit) -> dict[str, RunResult]:
+def result_of(visit: Visit, name: str) -> RunResult | None:
     evaluation = visit.trial.evaluation
-    return {run.id: run for run in evaluation.result.runs} if evaluation else {}
+    return run_results(evaluation, [name]).get(name) if evaluation else None
 
 
 @trial_page
 def index(visit: Visit) -> HttpResponse:
+    trial, query, record = visit.trial, visit.request.GET, refilings(visit.trial)
+    stage = query.get("stage", "")
+    listed = runs_in(trial, stage, record) if stage else trial.runs.all()
     # Of runs that began together, r2 comes before r10.
-    listed = visit.trial.runs.order_by("started_at", Length("name"), "name")
-    listed, record = listed.prefetch_related("files"), refilings(visit.trial)
-    stage_of = dict(visit.trial.runs.values_list("name", "fields__stage"))
-    stage_of |= {entry.run: entry.stage for entry in record.all(Refiled)}
-    stage = visit.request.GET.get("stage", "")
-    page = page_of(
-        visit.request,
-        [run for run in listed if stage_of.get(run.name) == stage] if stage else listed,
-    )
-    results = results_by_run(visit)
-    proposals = list(joint.proposals_of(visit.trial))
-    waiting = [p for p in proposals if visit.actor.party in p.awaited and p.kind != joint.ADMITTED]
+    page = page_of(visit.request, listed.order_by("started_at", Length("name"), "name"), 50)
+    names = [run.name for run in page]
+    results = run_results(trial.evaluation, names) if trial.evaluation else {}
+    counts = _count_files(list(page))
+    proposals = joint.proposals_of(trial)
+    unanswered = proposals.filter(state=Proposal.State.OPEN).exclude(kind=joint.ADMITTED)
+    waiting = [proposal for proposal in unanswered if visit.actor.party in proposal.awaited]
     repairs = [proposal for proposal in waiting if proposal.kind == "repair"]
-    foreseen = consequences_of(visit.trial, [repair_in(proposal) for proposal in repairs])
+    foreseen = consequences_of(trial, [repair_in(proposal) for proposal in repairs])
     consequences = dict(zip(repairs, foreseen, strict=True))
+    older = 0 if "all_decisions" in query else max(proposals.count() - _LATEST_DECISIONS, 0)
     return visit.render(
         "trials/runs.html",
         "runs",
         page=page,
-        rows=[(run, record.filed(run.description), results.get(run.name)) for run in page],
-        stages=sorted(set(stage_of.values())),
+        rows=[
+            (run, record.filed(run.description), results.get(run.name), counts.get(run.id, 0))
+            for run in page
+        ],
+        most_files=_MOST_FILES,
+        stages=stages_with_runs(trial, record),
         stage=stage,
-        proposals=proposals,
+        proposals=proposals[older:],
+        older=older,
         waiting=[(proposal, consequences.get(proposal)) for proposal in waiting],
     )
+
+
+def _count_files(shown: list[Run]) -> dict[int, int]:
+    """Also fetches the files of the runs that have few enough to list."""
+    held = RunFile.objects.filter(run__in=shown).order_by()
+    counts = dict(held.values_list("run").annotate(Count("id")))
+    prefetch_related_objects([r for r in shown if 0 < counts.get(r.id, 0) <= _MOST_FILES], "files")
+    return counts
 
 
 def _asking(questions: list[str]) -> dict[str, Any]:
@@ -150,7 +169,7 @@ def run(visit: Visit, name: str) -> HttpResponse:
                 if paths := [file.path for file, new in added if new is is_new]:
                     messages.success(visit.request, f"{words}: {name_some(paths)}.")
             return visit.redirect("run", name)
-    result = results_by_run(visit).get(name)
+    result = result_of(visit, name)
     read = {file.path: file for file in result.files} if result else {}
     evaluation = visit.trial.evaluation
     rows = (
@@ -168,8 +187,8 @@ def run(visit: Visit, name: str) -> HttpResponse:
         previews=[(rows[preview.requirement], preview.row) for preview in result.preview]
         if result
         else [],
-        faults=[one for one in evaluation.result.uncounted_faults if name in one.runs]
-        if evaluation
+        faults=[one for one in problems_of(evaluation).uncounted_faults if name in one.runs]
+        if evaluation and evaluation.brief.uncounted_faults
         else [],
         proposals=[p for p in joint.proposals_of(visit.trial) if p.content.get("run") == name],
         form=form,

@@ -12,7 +12,7 @@ from acceptance.jobs import services as jobs
 from acceptance.nodes.progress import done_runs
 from acceptance.review.reports.report import render_pdf
 from acceptance.review.situation import situation_of
-from acceptance.trials.earlier_runs import choose
+from acceptance.trials.earlier_runs import Admission, choose, earlier_runs_of
 from acceptance.trials.refiling import what_is_lost
 from acceptance.trials.repairs import superseded_by
 from acceptance.trials.services import joint
@@ -34,7 +34,9 @@ def deliver(parties, *results, plan=PLAN):
 
 def propose(parties, nodes=()):
     jobs.run_due()
-    admission = choose(parties.trial.evaluation, ["load"], nodes)
+    evaluation = parties.trial.evaluation
+    earlier = earlier_runs_of(evaluation)
+    admission = Admission(evaluation, earlier, choose(earlier, ["load"], nodes))
     with parties.later():
         return joint.admit_runs(parties.supplier, admission.choice, admission.digest)
 
@@ -189,6 +191,6 @@ def test_a_bad_earlier_run_is_not_repaired_or_refiled_away_unseen(parties):
     (run,) = deliver(parties, ("gpu-01", 101, 50))
     repair = Repair(kind="repair", node="gpu-01", at=clock.now())
 
-    assert [one.has_failed for one in superseded_by(parties.trial, repair)] == [True]
+    assert [one.has_failed for one in superseded_by(parties.trial, [repair])[0]] == [True]
     assert "Its failure of C-1" in what_is_lost(parties.trial, run)
     assert "Faults that change" in browser_of(parties.customer).get(parties.url("run", "r1")).text

@@ -60,7 +60,7 @@ def test_both_parties_refile_a_run_and_every_way_of_judging_agrees(two, mistake,
     assert "Run r1: Load on gpu-01" in " ".join(strip_tags(shown).split())
     assert "First filed as" in shown
     listed = page.get(two.url("runs"), {"stage": "load"}).context["rows"]
-    assert [(run.name, filed.hosts) for run, filed, _ in listed] == [("r1", ("gpu-01",))]
+    assert [(run.name, filed.hosts) for run, filed, *_ in listed] == [("r1", ("gpu-01",))]
     assert [one["stage"] for one in done_runs(two.trial, "gpu-01")] == ["load", "disk"]
     exported = b"".join(page.get(two.url("export")).streaming_content)
     zipfile.ZipFile(io.BytesIO(exported)).extractall(tmp_path / "export")
