@@ -1,6 +1,7 @@
 """A part's files as they grow, and its live readings. Every agent comes here all the time."""
 
 import hashlib
+import json
 import uuid
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,17 +13,22 @@ from django.http import Http404
 
 from acceptance.common import blobs, clock, storage
 from acceptance.common.errors import DamagedInTransit, Refused
-from acceptance.nodes.models import Part, Piece, Reading
+from acceptance.nodes.models import Part, Piece
 from acceptance.trials.storing.files import clean_path
 
 SMALL_PIECE_BYTES = 64 * 2**10
 _LIVE_READINGS = 90
-# The ORM takes longer to build this than to run it.
+# Every report runs these, and the ORM takes longer to build them than to run them.
 _PART = """
     SELECT part.* FROM nodes_part part
     JOIN nodes_agent agent ON agent.id = part.agent_id
     JOIN trials_run run ON run.id = part.run_id
     WHERE agent.token_id = %s AND run.name = %s AND part.node = %s
+"""
+_SAVE_PART = "UPDATE nodes_part SET received = %s, reports = %s, last_seen = %s WHERE id = %s"
+_SAVE_READING = """
+    INSERT INTO nodes_reading (part_id, slot, at, cards) VALUES (%s, %s, %s, %s)
+    ON CONFLICT (part_id, slot) DO UPDATE SET at = excluded.at, cards = excluded.cards
 """
 
 
@@ -64,10 +70,7 @@ def receive(
         if not part.closing_text:
             ready = [one for one in arrivals if one in stored or one not in large]
             _append(part, kind, ready)
-            if cards:
-                _show(part, cards)
-            part.last_seen = clock.now()
-            part.save(update_fields=["received", "reports", "last_seen"])
+            _save(part, cards)
     if part.closing_text and arrivals:
         if stored:
             delete_stored_pieces(part)
@@ -119,11 +122,11 @@ def _append(part: Part, kind: str, arrivals: Sequence[Arrival]) -> None:
     Piece.objects.bulk_create(pieces)
 
 
-def _show(part: Part, cards: Sequence[Any]) -> None:
-    part.reports += 1
-    Reading.objects.bulk_create(
-        [Reading(part=part, slot=part.reports % _LIVE_READINGS, at=clock.now(), cards=cards)],
-        update_conflicts=True,
-        unique_fields=["part", "slot"],
-        update_fields=["at", "cards"],
-    )
+def _save(part: Part, cards: Sequence[Any]) -> None:
+    now = connection.ops.adapt_datetimefield_value(clock.now())
+    with connection.cursor() as cursor:
+        if cards:
+            part.reports += 1
+            slot = part.reports % _LIVE_READINGS
+            cursor.execute(_SAVE_READING, [part.id.hex, slot, now, json.dumps(cards)])
+        cursor.execute(_SAVE_PART, [json.dumps(part.received), part.reports, now, part.id.hex])
