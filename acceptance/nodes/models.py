@@ -54,6 +54,11 @@ class Part(models.Model):
     #: As the agent wrote them. The closing is empty until every file is here.
     opening_text = models.TextField()
     closing_text = models.TextField(blank=True)
+    #: Its place in the chain of runs that its agent numbers, as the opening says.
+    spool = models.CharField(max_length=200)
+    number = models.PositiveIntegerField()
+    #: For people: why it does not follow on from the part before it in that chain.
+    chain_break = models.TextField(blank=True)
     last_seen = models.DateTimeField(default=clock.now)
     #: The length so far of each file that is arriving, by kind and path.
     received = models.JSONField(default=dict)
@@ -64,6 +69,14 @@ class Part(models.Model):
     class Meta:
         ordering = ["node"]
         constraints = [models.UniqueConstraint(fields=["run", "node"], name="one_part_per_node")]
+        # The last two let a page find the few that need a look among all of a trial's parts.
+        indexes = [
+            models.Index(fields=["spool", "number"], name="chain_of_parts"),
+            models.Index(fields=["agent"], condition=models.Q(closing_text=""), name="open_parts"),
+            models.Index(
+                fields=["agent"], condition=~models.Q(chain_break=""), name="chain_breaks"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.run} on {self.node}"

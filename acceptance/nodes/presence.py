@@ -1,17 +1,17 @@
 """What people are shown of each agent, and of a part while it runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, Q
+from django.db.models import Count, F, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from acceptance.nodes.models import Agent, Part
 from acceptance.trials.models import Trial
-from evidence.runs.recording import Link, breaks_in, not_here
+from evidence.runs.recording import not_here
 
 LIVE = {"temperature": "°C", "power": "W", "sm_clock": "MHz", "utilization": "%"}
 _WIDTH, _HEIGHT = 90, 20
@@ -33,49 +33,100 @@ class Presence:
         return any(self.recording.values())
 
 
-@lru_cache(maxsize=10_000)
-def _link(opening: str) -> Link:
-    return Link.of(opening.encode())
+def silent_nodes(trial: Trial) -> set[str]:
+    """Those that have fallen silent in the middle of a run, as their agents spell them."""
+    silent = _open_parts(trial).filter(last_seen__lt=Part.silent_before())
+    return set(silent.values_list("agent__node", flat=True))
+
+
+def nodes_missing_runs(trial: Trial) -> set[str]:
+    behind = _agents(trial).filter(opened__gt=0).filter(opened__gt=F("highest"))
+    nodes = set(behind.values_list("node", flat=True))
+    if spools := set(_breaks(trial).values_list("spool", flat=True)):
+        nodes.update(trial.agents.filter(spool__in=spools).values_list("node", flat=True))
+        nodes.update(_parts(trial).filter(spool__in=spools).values_list("agent__node", flat=True))
+    return nodes
 
 
 def presences(trial: Trial, is_wanted: Callable[[str], bool] | None = None) -> list[Presence]:
-    """Those that need attention come first. An open page asks for this every few seconds."""
-    parts = Part.objects.filter(agent__trial=trial).annotate(
-        is_open=Q(closing_text="", run__manifest__isnull=True)
-    )
-    agents = trial.agents.annotate(revoked_at=F("token__revoked_at"))
+    """Those that need attention come first. Of a large fleet, ask for one page's nodes."""
+    own = Q()
     if is_wanted:
-        names = [name for name in trial.agents.values_list("node", flat=True) if is_wanted(name)]
-        agents = agents.filter(node__in=names)
-        parts = parts.filter(Q(agent__node__in=names) | Q(node__in=names))
-    sent: dict[Any, list[Any]] = defaultdict(list)
-    chains: dict[str, list[Link]] = defaultdict(list)
-    for part in parts.values_list(
-        "agent_id", "run__name", "run__trial", "opening_text", "last_seen", "is_open", named=True
-    ):
-        sent[part.agent_id].append(part)
-        chains[_link(part.opening_text).spool].append(_link(part.opening_text))
+        known = trial.agents.values_list("node", flat=True)
+        own = Q(node__in=[name for name in known if is_wanted(name)])
+    agents = _agents(trial).filter(own).annotate(revoked_at=F("token__revoked_at"))
     # A node that was set up afresh is enrolled anew, and is still one node.
-    enrolments: dict[tuple[str, str], list[Agent]] = defaultdict(list)
+    enrolments: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for enrolled in agents.order_by("node", "token__created_at"):
         enrolments[enrolled.party, enrolled.node].append(enrolled)
-    found, silent_before = [], Part.silent_before()
-    for same in enrolments.values():
-        latest, own = same[-1], [part for agent in same for part in sent[agent.id]]
-        latest.last_seen = max(one.last_seen for one in (*same, *own))
-        opened = dict.fromkeys((_link(part.opening_text).spool for part in own), 0)
-        for agent in same:
-            opened[agent.spool] = max(agent.opened, opened.get(agent.spool, 0))
-        missing: list[str] = []
-        for spool, count in opened.items():
-            missing += (what for _, what in breaks_in(chains[spool]))
-            last = max((link.number for link in chains[spool]), default=0)
-            if last < count:
-                missing.append(not_here(latest.node, last + 1, count))
-        recording = {one.run__name: one.last_seen < silent_before for one in own if one.is_open}
-        trials = {one.run__name: one.run__trial for one in own if one.is_open}
-        found.append(Presence(latest, recording, len(own), missing, trials))
+    if not enrolments:
+        return []
+    of_these = Q(agent__in=trial.agents.filter(own))
+    sent = _by_node(
+        Part.objects.filter(of_these)
+        .values("agent__party", "agent__node", "spool")
+        .annotate(runs=Count("id"), heard=Max("last_seen"))
+        .order_by("spool")
+    )
+    running = _by_node(
+        _open_parts(trial)
+        .filter(of_these)
+        .values("agent__party", "agent__node", "run__name", "run__trial", "last_seen")
+    )
+    breaks = defaultdict(list)
+    for spool, words in _breaks(trial).order_by("number").values_list("spool", "chain_break"):
+        breaks[spool].append(words)
+    found = [
+        _presence(same, sent[node], running[node], breaks) for node, same in enrolments.items()
+    ]
     return sorted(found, key=lambda one: not (one.is_silent or one.missing))
+
+
+def _presence(
+    enrolments: list[Any], sent: list[Any], running: list[Any], breaks: dict[str, list[str]]
+) -> Presence:
+    latest, silent_before = enrolments[-1], Part.silent_before()
+    heard = [*(one.last_seen for one in enrolments), *(one["heard"] for one in sent)]
+    latest.last_seen = max(heard)
+    spools = dict.fromkeys([*(one["spool"] for one in sent), *(one.spool for one in enrolments)])
+    missing = [words for spool in spools for words in breaks.get(spool, ())]
+    by_count = sorted(enrolments, key=lambda one: one.opened)
+    for one in {one.spool: one for one in by_count}.values():
+        if one.highest < one.opened:
+            missing.append(not_here(one.node, one.highest + 1, one.opened))
+    return Presence(
+        agent=latest,
+        recording={one["run__name"]: one["last_seen"] < silent_before for one in running},
+        runs=sum(one["runs"] for one in sent),
+        missing=missing,
+        trials={one["run__name"]: one["run__trial"] for one in running},
+    )
+
+
+def _by_node(rows: Iterable[Any]) -> dict[tuple[str, str], list[Any]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row["agent__party"], row["agent__node"]].append(row)
+    return grouped
+
+
+def _agents(trial: Trial) -> QuerySet[Any]:
+    """Each with the `highest` number of its chain that is here, whichever agent sent it."""
+    numbers = _parts(trial).filter(spool=OuterRef("spool")).order_by("-number").values("number")
+    return trial.agents.annotate(highest=Coalesce(Subquery(numbers[:1]), 0))
+
+
+def _parts(trial: Trial) -> QuerySet[Part]:
+    """Those in its rounds too."""
+    return Part.objects.filter(agent__trial=trial).order_by()
+
+
+def _open_parts(trial: Trial) -> QuerySet[Part]:
+    return _parts(trial).filter(closing_text="", run__manifest=None)
+
+
+def _breaks(trial: Trial) -> QuerySet[Part]:
+    return _parts(trial).exclude(chain_break="")
 
 
 @dataclass(frozen=True)

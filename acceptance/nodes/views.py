@@ -13,7 +13,7 @@ from acceptance.nodes.services import enrolment
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.storing.embargoes import Embargoes
 
-_PARTS_SHOWN_LIVE = 16
+_PARTS_SHOWN_LIVE, _NODES_ON_A_PAGE = 16, 25
 _GPU_TELEMETRY = "telemetry/gpu-001.csv.gz"
 
 
@@ -31,18 +31,21 @@ def agent_checksum(request: HttpRequest) -> HttpResponse:
 def agents(visit: Visit) -> HttpResponse:
     request, plan = visit.request, visit.trial.plan
     code = enrolment.issue_code(visit.actor) if request.method == "POST" else None
-    found = presence.presences(visit.trial)
-    names = plan.plan.host_names if plan else None
-    enrolled = {names.find(one.agent.node) for one in found} if names else set()
+    silent = presence.silent_nodes(visit.trial)
+    troubled = silent | presence.nodes_missing_runs(visit.trial)
+    nodes = set(visit.trial.agents.values_list("node", flat=True))
+    ordered = sorted(nodes, key=lambda node: (node not in troubled, node))
+    page = page_of(request, ordered, _NODES_ON_A_PAGE)
+    enrolled = set(map(plan.plan.host_names.find, nodes)) if plan else set()
     return visit.render(
         "nodes/agents.html",
         "agents",
         line=code and _line(request, code, bool(plan)),
         checksum=download.checksum(),
         has_codes=enrolment.open_codes(visit.actor).exists(),
-        rows=page_of(request, found),
-        total=len(found),
-        silent=[one.agent.node for one in found if one.is_silent],
+        page=page,
+        rows=presence.presences(visit.trial, set(page).__contains__),
+        silent=sorted(silent),
         absent=[n for n in plan.plan.system.nodes.names if n not in enrolled] if plan else [],
     )
 

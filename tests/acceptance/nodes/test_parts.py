@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -9,12 +10,13 @@ from acceptance.audit import services as audit
 from acceptance.common import clock, storage
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
+from acceptance.nodes import presence
 from acceptance.nodes.models import Original, Piece
 from acceptance.nodes.services import arrivals, closing, enrolment
 from acceptance.trials.storing import runs
 from evidence.runs import recording
 from rackproof_agent.part import joint_ending
-from tests.acceptance.nodes.agent import Agent, enrol
+from tests.acceptance.nodes.agent import Agent, enrol, sha256
 from tests.acceptance.parties import PLAN, Parties, browser_of, rates
 
 GOOD, BAD = (rates(*values)["rates.csv"].encode() for values in ((110, 120), (110, 20)))
@@ -245,6 +247,35 @@ def test_a_node_that_was_set_up_afresh_is_listed_once(agreed, agent):
     [row] = browser_of(agreed.customer).get(agreed.url("agents")).context["rows"]
 
     assert (row.runs, row.missing) == (2, [])
+
+
+def test_a_gap_in_an_agents_numbering_shows_until_the_very_run_arrives(agreed):
+    first, second, third, fourth = (Agent(agreed, run=f"r{number}") for number in range(1, 5))
+    second.opening |= {"number": 2, "previous": sha256(json.dumps(first.opening).encode())}
+
+    def missing():
+        [row] = presence.presences(agreed.trial)
+        assert presence.nodes_missing_runs(agreed.trial) == ({"gpu-01"} if row.missing else set())
+        return row.missing
+
+    second.open()
+    assert missing() == ["the agent on gpu-01 numbers its runs, and number 1 is not here"]
+    first.open()
+    assert missing() == []
+    fourth.open(number=4, previous="0" * 64)
+    assert missing() == ["the agent on gpu-01 numbers its runs, and number 3 is not here"]
+    third.open(number=3, previous=sha256(json.dumps(second.opening).encode()))
+    assert missing() == ["run number 3 of gpu-01 is not the one that the agent recorded"]
+
+
+def test_the_first_page_of_agents_has_those_that_need_a_look(agreed):
+    code = enrolment.issue_code(agreed.supplier)
+    agents = [enrolment.enrol(code, f"n{number:02}")[0] for number in range(30)]
+    enrolment.check_in(agents[-1], version="1", spool="s", runs=1, node_clock=0)
+
+    page = browser_of(agreed.customer).get(agreed.url("agents")).context
+
+    assert [row.agent.node for row in page["rows"]] == ["n29", *(one.node for one in agents[:24])]
 
 
 def test_a_node_is_told_which_of_its_runs_count_even_before_they_are_judged(agreed):
