@@ -245,6 +245,7 @@ JOBS = {
     "send_news": "acceptance.review.services.news.send_news",
     "deliver_notice": "acceptance.notices.delivery.deliver",
     "keep_results": "acceptance.fleet.services.surveys.keep_results",
+    "keep_workload": "acceptance.trials.workloads.keep_workload",
     "survey_fleet": "acceptance.fleet.services.surveys.survey_fleet",
     "keep_schedules": "acceptance.fleet.services.schedules.keep_schedules",
     "inspect_delivery": "acceptance.inspections.inspecting.inspect_delivery",
@@ -258,6 +259,7 @@ QUEUES = {
     "reports": (
         *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
         *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
+        "keep_workload",
         *("send_news", "join_transfer", "announce_identities"),
     ),
 }

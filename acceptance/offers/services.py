@@ -9,6 +9,7 @@ from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Organisation
 from acceptance.audit import services as audit
 from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
 from acceptance.offers.models import Comparison
 from acceptance.trials import rivals
 from acceptance.trials.models import Side, Trial
@@ -94,4 +95,5 @@ def _comparison_of(source: Trial, actor: Actor) -> Comparison:
     if (found := actor.organisation.comparisons.filter(offers__trial=source).first()) is None:
         found = actor.organisation.comparisons.create(title=source.title)
         found.offers.create(trial=source)
+        jobs.enqueue("keep_workload", source.id)
     return found

@@ -13,11 +13,11 @@ from acceptance.accounts.models import Organisation, Role
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.offers import services
 from acceptance.offers.models import Comparison
-from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.access import Visit, trial_page, visible_trials
 from acceptance.trials.forms import alone_field
 from acceptance.trials.models import Side, Trial
 from acceptance.trials.services.trials import known_partners
-from acceptance.trials.verdicts.evaluation import counted_runs_of
+from acceptance.trials.workloads import kept_workload
 from evidence.views.pictures.drawing import Section
 from evidence.views.pictures.workload import side_by_side
 from evidence.views.studies.offers import Offer, gates, measures
@@ -90,19 +90,23 @@ def _headings(trials: Sequence[Trial]) -> dict[Trial, str]:
 def comparison(request: HttpRequest, comparison_id: uuid.UUID) -> HttpResponse:
     own = Comparison.objects.filter(organisation__memberships__user=signed_in(request))
     found = get_object_or_404(own, id=comparison_id)
-    trials = [offer.trial for offer in found.offers.select_related("trial__evaluation")]
-    judged = [(t, t.evaluation) for t in trials if t.evaluation and not t.is_evaluating]
-    headings = _headings(trials)
-    offers = [
-        Offer(headings[t], e.plan_version.plan, e.result, counted_runs_of(e)) for t, e in judged
-    ]
+    visible = visible_trials(signed_in(request)).filter(offer__comparison=found)
+    trials = list(visible.order_by("offer__id"))
+    headings, columns = _headings(trials), {}
+    for trial in trials:
+        if (evaluation := trial.evaluation) and not trial.is_evaluating:
+            workload, is_current = kept_workload(evaluation)
+            if workload and is_current:
+                plan, brief = evaluation.plan_version.plan, evaluation.brief
+                columns[trial] = Offer(headings[trial], plan, brief, workload.cells)
+    offers = list(columns.values())
     names, compared = [offer.name for offer in offers], measures(offers)
     pictures = (side_by_side(line, names) for _, lines in compared for line in lines)
     traits = dict.fromkeys(name for offer in offers for name in offer.result.configuration)
     context = {
         "comparison": found,
-        "columns": [(trial, offer) for (trial, _), offer in zip(judged, offers, strict=True)],
-        "waiting": [trial for trial in trials if not trial.evaluation or trial.is_evaluating],
+        "columns": list(columns.items()),
+        "waiting": [trial for trial in trials if trial not in columns],
         "passing": [offer.name for offer in offers if offer.result.verdict.passes],
         "is_simulated": any(trial.simulated for trial in trials),
         "gates": gates(offers),

@@ -37,6 +37,7 @@ HOLDERS = (
     ("review.Finding_proposals", "finding__trial"),
     *((f"review.{name}", "trial") for name in ("Decision", "Finding", "PackingList")),
     ("trials.CachedInventory", "trial"),
+    ("trials.CachedWorkload", "trial"),
     ("trials.RunFile", "run__trial"),
     *((f"trials.{name}", "trial") for name in ("Run", "Wrapping", "Comment", "Draft", "Party")),
     *(

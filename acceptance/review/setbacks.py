@@ -1,7 +1,5 @@
 """What has gone wrong with servers since they were accepted."""
 
-import json
-
 from acceptance.review.models import Decision
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation
@@ -29,7 +27,7 @@ def _unchanged_runs(then: Evaluation, now: Evaluation) -> set[str] | None:
     """None if that is all of them."""
     if then.inputs["evidence"] == now.inputs["evidence"]:
         return None
-    before, after = (json.loads(one.evidence)["runs"] for one in (then, now))
+    before, after = then.manifests, now.manifests
     return {name for name, manifest in after.items() if before.get(name) == manifest}
 
 

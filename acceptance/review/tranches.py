@@ -189,7 +189,7 @@ def _nodes_of_changes(then: Evaluation, now: Evaluation) -> Iterator[set[str]]:
     if then.revision == now.revision:
         return
     spelt = now.plan_version.plan.host_names.spelt
-    before, after = (json.loads(one.evidence)["runs"] for one in (then, now))
+    before, after = then.manifests, now.manifests
     changed = {name for name, manifest in after.items() if before.get(name) != manifest}
     old, new = (
         {json.dumps(entry): entry for entry in json.loads(one.record)["entries"]}

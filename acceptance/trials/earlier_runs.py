@@ -15,7 +15,7 @@ from evidence.documents.canonical import digest
 from evidence.hosts import HostNames, name_some
 from evidence.judging.earlier_runs import linked_nodes
 from evidence.judging.evaluation import RunIfAdmitted, State, UncountedFault
-from evidence.runs.record import Record, Withheld
+from evidence.runs.record import Withheld
 
 #: The nodes of each stage. None stands for all.
 Choice = Mapping[str, Sequence[str]]
@@ -39,7 +39,7 @@ def earlier_runs_of(evaluation: Evaluation) -> list[EarlierRun]:
     for fault in problems_of(evaluation).uncounted_faults:
         for name in fault.runs:
             faults[name].append(fault)
-    withholding = Record.model_validate_json(evaluation.record).runs(Withheld)
+    withholding = evaluation.joint_record.runs(Withheld)
     return [
         EarlierRun(run.id, run.stage, run.if_admitted, faults[run.id], run.id in withholding)
         for run in admissible_runs(evaluation)
@@ -104,7 +104,7 @@ class Admission:
     @cached_property
     def digest(self) -> str:
         """Of what the parties are shown. It changes with a run, its standing or the plan."""
-        manifests = Snapshot.of(self.evaluation).manifests
+        manifests = self.evaluation.manifests
         runs = {
             run.id: [manifests[run.id], run.standing.state, len(run.faults)] for run in self.runs
         }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from acceptance.common.database import in_batches
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.run_places import runs_in
 from acceptance.trials.verdicts.parts import run_results
@@ -10,7 +11,6 @@ from evidence.hosts import name_some
 from evidence.plan.schema import Plan, Stage
 from evidence.plan.wording import stage_title
 from evidence.runs.description import RunDescription
-from evidence.runs.record import Record
 
 #: These say what was accepted and how its files are read, whichever starter is chosen.
 _KEPT = ("system", "room", "signing", "retention", "patterns")
@@ -61,7 +61,7 @@ def departures(trial: Trial, plan: Plan) -> Iterator[str]:
 
 
 def _why_no_baseline(accepted: Evaluation, name: str, stage: Stage) -> str:
-    runs = runs_in(accepted.trial, name, Record.model_validate_json(accepted.record))
+    runs = runs_in(accepted.trial, name, accepted.joint_record)
     if not _first_counted(accepted, list(runs.values_list("name", flat=True))):
         stages = name_some(list(accepted.plan_version.plan.stages))
         return f"the accepted trial has no run of that name (its stages are {stages})"
@@ -73,8 +73,8 @@ def _why_no_baseline(accepted: Evaluation, name: str, stage: Stage) -> str:
 
 def _first_counted(evaluation: Evaluation, names: Sequence[str]) -> str:
     """Looks at a few at a time, since nearly every run counts. Empty if none does."""
-    for at in range(0, len(names), 10):
-        results = run_results(evaluation, names[at : at + 10])
+    for some in in_batches(names, 10):
+        results = run_results(evaluation, some)
         if counted := [name for name, result in results.items() if result.counted]:
             return min(counted)
     return ""

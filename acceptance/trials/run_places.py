@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
+from acceptance.common.database import in_batches
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.verdicts.snapshot import refilings
 from evidence.hosts import expand_hosts
@@ -59,7 +60,6 @@ def runs_on(trial: Trial, plan: Plan, nodes: Collection[str]) -> list[RunDescrip
     for name, entry in _last_refilings(record).items():
         places[name] = frozenset(map(spelt, entry.nodes))
     names = [name for name, filed in places.items() if not wanted.isdisjoint(filed)]
-    # In batches, since SQLite limits a query's variables.
-    batches = (trial.runs.filter(name__in=names[at : at + 500]) for at in range(0, len(names), 500))
+    batches = (trial.runs.filter(name__in=some) for some in in_batches(names, 500))
     runs = [record.filed(run.description) for batch in batches for run in batch]
     return sorted(runs, key=lambda run: (run.start, run.id))

@@ -20,7 +20,7 @@ from evidence.judging.by_node import NodeResult, results_by_node
 from evidence.judging.evaluation import Evaluation, StatedDoubt, Verdict, worst
 from evidence.plan.retelling import with_names
 from evidence.plan.wording import stage_title
-from evidence.runs.record import Record, Repair
+from evidence.runs.record import Repair
 from evidence.views.distribution import Distribution
 from evidence.views.grid import Column
 from evidence.views.pictures.drawing import Section
@@ -159,7 +159,7 @@ class Examined:
         runs = runs_for(evaluation, result)
         self.results.append((basis, result))
         columns = cache(lambda: stored_grid(evaluation).columns)
-        recorded = Record.model_validate_json(evaluation.record).all(Repair)
+        recorded = evaluation.joint_record.all(Repair)
         repairs = [one for one in recorded if plan.host_names.spelt(one.node) == node]
         self.repairs += repairs
         self.reviews.append((basis, of_node(plan, result, node, runs)))

@@ -10,6 +10,7 @@ from acceptance.trials.models.plans import Draft, PlanVersion
 from acceptance.trials.models.rounds import Rebaseline, Round
 from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, Wrapping
 from acceptance.trials.models.trials import Comment, Party, Side, Tombstone, Trial
+from acceptance.trials.models.workloads import CachedWorkload
 
 __all__ = [
     "FOR_GOOD",
@@ -17,6 +18,7 @@ __all__ = [
     "CachedInventory",
     "CachedStudy",
     "CachedSummary",
+    "CachedWorkload",
     "Comment",
     "Draft",
     "Evaluation",

@@ -6,13 +6,14 @@ from typing import Any
 from django import forms
 from django.http import Http404, HttpResponse
 
+from acceptance.common.errors import Refused
 from acceptance.common.forms import long_text, posted
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.matrix import matrix
 from acceptance.trials.services import workload as services
-from acceptance.trials.verdicts.evaluation import workload_review
 from acceptance.trials.verdicts.snapshot import joint_record
 from acceptance.trials.views.joint import short_form
+from acceptance.trials.workloads import kept_workload
 from evidence.plan.analyses import SHAPE
 from evidence.plan.wording import describe_criterion, stage_title
 from evidence.runs.record import Approval
@@ -56,13 +57,15 @@ class PlacementForm(forms.Form):
 def workload(visit: Visit) -> HttpResponse:
     plan, evaluation = services.plan_of(visit.trial), visit.trial.evaluation
     approvals = {entry.stage: entry for entry in joint_record(visit.trial).all(Approval)[::-1]}
-    rows = matrix(plan, evaluation.result if evaluation else None)
+    rows = matrix(plan, evaluation.brief if evaluation else None)
+    kept, is_current = kept_workload(evaluation) if evaluation else (None, True)
     return visit.render(
         "workload/index.html",
         "workload",
         plan=plan,
-        result=evaluation and evaluation.result,
-        workload=evaluation and workload_review(evaluation),
+        result=kept,
+        workload=kept and kept.review,
+        is_behind=not is_current,
         questions=[row for row in rows if row.requirement.is_attested],
         disruptive=[(name, approvals.get(name)) for name, s in plan.stages.items() if s.disruptive],
     )
@@ -98,7 +101,10 @@ def attest(visit: Visit, requirement_id: str) -> HttpResponse:
 @trial_page
 def place_evaluation(visit: Visit, stage: str) -> HttpResponse:
     evaluation = visit.trial.evaluation
-    studies = workload_review(evaluation).studies if evaluation else ()
+    kept, is_current = kept_workload(evaluation) if evaluation else (None, True)
+    if not is_current:
+        raise Refused("The latest runs' figures are still being worked out. Try again in a moment.")
+    studies = kept.review.studies if kept else ()
     if (study := next((one for one, _ in studies if one.analysis.stage == stage), None)) is None:
         raise Http404
     return short_form(

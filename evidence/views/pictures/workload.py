@@ -1,7 +1,7 @@
 """All that there is to show of a workload: what was frozen, each figure, and their charts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
 from evidence.judging.counted_runs import CountedRun
@@ -20,7 +20,7 @@ from evidence.views.studies.nights import NightStudy, night_studies
 from evidence.views.studies.offers import Line
 
 Points = Sequence[tuple[float, float]]
-_MOST_RUNS = 8
+_MOST_RUNS, _MOST_VALUES = 8, 12
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,17 @@ class WorkloadReview:
     #: Each stage's frozen values, with their permitted substitutes.
     frozen: dict[str, list[tuple[str, str]]]
     least_hours: float
+    #: Each with its latest values only.
     figures: list[FigureRow]
     sections: list[Section]
     studies: list[tuple[NightStudy, Section]]
 
 
 def review(plan: Plan, runs: Sequence[CountedRun], record: Record) -> WorkloadReview:
-    figures = figures_of(plan, runs)
+    figures = [
+        replace(row, values=row.values[-_MOST_VALUES:], lacks=row.lacks[:_MOST_VALUES])
+        for row in figures_of(plan, runs)
+    ]
     over_time = [one for stage in plan.stages for one in _over_time(plan, stage, runs)]
     special = [one for analysis in plan.analyses for one in _of_analysis(plan, analysis, runs)]
     each = [_by_run(plan, row) for row in figures if row.values and row.title != "Throughput"]
@@ -47,7 +51,7 @@ def review(plan: Plan, runs: Sequence[CountedRun], record: Record) -> WorkloadRe
         least_time(plan) / 3600,
         figures,
         [
-            Section("The workload in detail", [*over_time, *special, *_scaling(plan, runs)]),
+            Section("The workload in detail", [*over_time, *special, *_scaling(plan, figures)]),
             Section("Each figure, run by run", each, "Dashes are a limit. A cross cannot pass."),
         ],
         [(one, _nights(one, runs)) for one in night_studies(plan, runs, record)],
@@ -145,9 +149,9 @@ def _of_analysis(plan: Plan, analysis: Analysis, runs: Sequence[CountedRun]) -> 
             yield _lines(scaled, unit).picture(f"{metric_title(metric)} in {place}", f"In {base}.")
 
 
-def _scaling(plan: Plan, runs: Sequence[CountedRun]) -> Iterator[Picture]:
+def _scaling(plan: Plan, figures: Sequence[FigureRow]) -> Iterator[Picture]:
     ladders: dict[tuple[str, str], dict[float, float]] = {}
-    for row in (row for row in figures_of(plan, runs) if row.metric == "scaling.efficiency"):
+    for row in (row for row in figures if row.metric == "scaling.efficiency"):
         analysis = plan.analysis_of(row.metric, row.stage)
         if analysis and analysis.base and row.median is not None:
             base, own = (
@@ -167,7 +171,7 @@ def _by_run(plan: Plan, row: FigureRow) -> Picture:
         r for r in plan.requirements_in(row.stage) if r.metric == row.metric and not r.relative_to
     ]
     bounds = [float(b.amount / unit_of(row.unit).factor) for r in rules for b in r.bounds.values()]
-    values = row.values[-12:]
+    values = row.values
     known = [*(one.value for one in values), *bounds]
     plot = Plot(min(known), max(known), height=110)
     for place, one in enumerate(values):

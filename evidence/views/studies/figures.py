@@ -31,14 +31,17 @@ class FigureRow:
     unit: str
     values: list[Value]
     lacks: list[str]
+    #: Of all the sound values, also where only the latest are kept.
+    median: float | None
 
     @property
     def sound(self) -> list[float]:
         return [one.value for one in self.values if not one.doubts]
 
-    @property
-    def median(self) -> float | None:
-        return median(self.sound) if self.sound else None
+
+def _median(values: Sequence[Value]) -> float | None:
+    sound = [one.value for one in values if not one.doubts]
+    return median(sound) if sound else None
 
 
 def valid_in(runs: Sequence[CountedRun], stage: str | None = None) -> list[CountedRun]:
@@ -52,6 +55,7 @@ def case_of(plan: Plan, analysis: Analysis, run: CountedRun, runs: Sequence[Coun
 def figures_of(plan: Plan, runs: Sequence[CountedRun]) -> list[FigureRow]:
     """One that no run has the inputs for is left out, unless a requirement asks for it."""
     rows = [row for stage in plan.stages for row in _throughputs(stage, runs)]
+    references = references_among(runs)
     for analysis in plan.analyses:
         asked = {item.metric for item in plan.requirements_in(analysis.stage)}
         for metric, title in YIELDS[analysis.kind].items():
@@ -60,7 +64,7 @@ def figures_of(plan: Plan, runs: Sequence[CountedRun]) -> list[FigureRow]:
                 if not run.is_reference and metric in asked:
                     lacks.append(f"Run {run.id}: {_why_not(run)}")
             for run in valid_in(runs, analysis.stage):
-                worked = work_out(case := case_of(plan, analysis, run, runs), metric)
+                worked = work_out(case := Case(plan, analysis, run.measured, references), metric)
                 doubts = tuple(doubt.what for doubt in case.doubts)
                 if worked:
                     place, unit = (
@@ -74,7 +78,9 @@ def figures_of(plan: Plan, runs: Sequence[CountedRun]) -> list[FigureRow]:
                 ):
                     lacks.append(f"Run {run.id}: {doubts[-1]}.")
             if values or lacks:
-                rows.append(FigureRow(metric, title, analysis.stage, unit, values, lacks))
+                rows.append(
+                    FigureRow(metric, title, analysis.stage, unit, values, lacks, _median(values))
+                )
     return rows
 
 
@@ -96,4 +102,6 @@ def _throughputs(stage: str, runs: Sequence[CountedRun]) -> Iterator[FigureRow]:
             if (basis := run.measured.workload.bases.get(rate)) and basis.median is not None
         ]
         if values:
-            yield FigureRow(f"throughput.{rate}", "Throughput", stage, rate, values, [])
+            yield FigureRow(
+                f"throughput.{rate}", "Throughput", stage, rate, values, [], _median(values)
+            )

@@ -38,14 +38,6 @@ _ONE_WAY = ({True}, {False})
 
 
 @dataclass(frozen=True)
-class Offer:
-    name: str
-    plan: Plan
-    result: Evaluation
-    runs: Sequence[CountedRun]
-
-
-@dataclass(frozen=True)
 class Cell:
     #: One for each run, or for a requirement each judged value.
     values: list[float]
@@ -66,6 +58,19 @@ class Cell:
     @property
     def span(self) -> tuple[float, float]:
         return min(self.values), max(self.values)
+
+
+#: With its metric and its title.
+TitledCell = tuple[str, str, Cell]
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    plan: Plan
+    #: Its brief is enough.
+    result: Evaluation
+    cells: Sequence[TitledCell]
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ def gates(offers: Sequence[Offer]) -> list[Gate]:
 def measures(offers: Sequence[Offer]) -> list[tuple[str, list[Line]]]:
     lines: dict[tuple[str, str], list[Cell | None]] = {}
     for place, offer in enumerate(offers):
-        for metric, title, cell in _cells(offer):
+        for metric, title, cell in offer.cells:
             lines.setdefault((metric, title), [None] * len(offers))[place] = cell
     passing = [offer.result.verdict.passes for offer in offers]
     return [
@@ -116,15 +121,30 @@ def measures(offers: Sequence[Offer]) -> list[tuple[str, list[Line]]]:
             [
                 Line(metric, title, ranked(metric, cells, passing))
                 for (metric, title), cells in lines.items()
-                if metric in own or family(metric) in own
+                if _belongs(metric, own)
             ],
         )
         for name, own in MEASURES.items()
     ]
 
 
-def _workload(offer: Offer, stage: str) -> tuple[tuple[str, str], ...]:
-    plan, runs = offer.plan, valid_in(offer.runs, stage)
+def _belongs(metric: str, measure: Sequence[str]) -> bool:
+    return metric in measure or family(metric) in measure
+
+
+def compared_requirements(plan: Plan) -> list[Requirement]:
+    """Those whose judged values are set beside other offers'."""
+    return [
+        item
+        for item in plan.requirements
+        if any(_belongs(item.metric, measure) for measure in MEASURES.values())
+        if not item.relative_to
+        if not any(plan.analysis_of(item.metric, stage) for stage in plan.stages_of(item))
+    ]
+
+
+def _workload(plan: Plan, counted: Sequence[CountedRun], stage: str) -> tuple[tuple[str, str], ...]:
+    runs = valid_in(counted, stage)
     used = {
         key: ", ".join(sorted({run.measured.run.used(key) or "" for run in runs}))
         for key in plan.stages[stage].frozen
@@ -133,9 +153,11 @@ def _workload(offer: Offer, stage: str) -> tuple[tuple[str, str], ...]:
     return tuple(sorted((used | {"number of GPUs": str(gpus)}).items()))
 
 
-def _cells(offer: Offer) -> Iterator[tuple[str, str, Cell]]:
-    plan = offer.plan
-    for row in (row for row in figures_of(plan, offer.runs) if row.sound):
+def cells_of(
+    plan: Plan, runs: Sequence[CountedRun], results: Sequence[RequirementResult]
+) -> Iterator[TitledCell]:
+    """`results` are those of the `compared_requirements`."""
+    for row in (row for row in figures_of(plan, runs) if row.sound):
         analysis = plan.analysis_of(row.metric, row.stage)
         question = (
             analysis.model_dump(
@@ -146,34 +168,28 @@ def _cells(offer: Offer) -> Iterator[tuple[str, str, Cell]]:
             if analysis
             else {}
         )
-        workload = (*_workload(offer, row.stage), *question.items())
+        workload = (*_workload(plan, runs, row.stage), *((k, str(v)) for k, v in question.items()))
         yield (
             row.metric,
             f"{row.title}, stage {row.stage}",
             Cell(row.sound, row.unit, workload, runs=len(row.sound)),
         )
-    for item, result in zip(plan.requirements, offer.result.requirements, strict=True):
-        stages = plan.stages_of(item)
+    for item, result in zip(compared_requirements(plan), results, strict=True):
         rows = [one for one in result.values if one.kind == "value" and one.unit == result.unit]
-        values = [one.value for one in rows if isinstance(one.value, int | float)]
-        is_derived = any(plan.analysis_of(item.metric, stage) for stage in stages)
-        if values and not (is_derived or item.relative_to or result.missing):
-            workload = (
-                *(p for s in stages for p in _workload(offer, s)),
-                ("rule", describe_quantity(item)),
-            )
-            runs = len({one.run for one in rows})
-            yield (
-                item.metric,
-                item.title or item.metric,
-                Cell(
-                    [*values],
-                    result.unit or "",
-                    workload,
-                    runs=runs,
-                    more_is_better=_wants_more(item),
-                ),
-            )
+        found, rule = [one.value for one in rows], describe_quantity(item)
+        count = len({one.run for one in rows})
+        if result.worst_passing:
+            # The listed values of a large order are its worst, and would drag its median down.
+            found = [value for value, unit in result.worst_passing.values() if unit == result.unit]
+            found += (one.value for one in rows if one.within is False)
+            rule += ", each server's worst"
+        values = [float(value) for value in found if isinstance(value, int | float)]
+        if values and not result.missing:
+            stages = plan.stages_of(item)
+            workload = (*(p for s in stages for p in _workload(plan, runs, s)), ("rule", rule))
+            unit, more = result.unit or "", _wants_more(item)
+            cell = Cell(values, unit, workload, runs=count, more_is_better=more)
+            yield item.metric, item.title or item.metric, cell
 
 
 def _wants_more(item: Requirement) -> bool | None:
