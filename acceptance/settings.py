@@ -79,6 +79,7 @@ MIDDLEWARE = [
     "acceptance.accounts.second_factor.Required",
     "acceptance.accounts.time_zone.in_readers_zone",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "acceptance.trials.reading.waiting.WaitForReading",
 ]
 ROOT_URLCONF = "acceptance.urls"
 TEMPLATES = [
@@ -235,7 +236,8 @@ JOBS = {
     "join_transfer": "acceptance.trials.storing.transfers.join_transfer",
     "release_files": "acceptance.trials.storing.files.release_due_files",
     "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
-    "study_long_runs": "acceptance.trials.reading.studies.study_long_runs",
+    "read_wanted_runs": "acceptance.trials.reading.studies.read_wanted_runs",
+    "try_draft": "acceptance.editor.dry_runs.try_draft",
     "keep_inventory": "acceptance.trials.inventories.keep_inventory",
     "update_findings": "acceptance.review.services.findings.update_findings",
     "judge_retests": "acceptance.review.services.conditions.judge_retests",
@@ -255,9 +257,9 @@ JOBS = {
 }
 #: Jobs that no verdict may wait behind. All others go to `verdicts`.
 QUEUES = {
-    "reading": ("read_runs",),
+    "reading": ("read_runs", "read_wanted_runs", "try_draft"),
     "reports": (
-        *("issue_report", "check_packing", "study_long_runs", "keep_results", "survey_fleet"),
+        *("issue_report", "check_packing", "keep_results", "survey_fleet"),
         *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
         "keep_workload",
         *("send_news", "join_transfer", "announce_identities"),

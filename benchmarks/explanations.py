@@ -17,18 +17,19 @@ from evidence.documents.model import document_from
 from evidence.plan.schema import Plan
 from evidence.runs.folder import read_runs
 from evidence.views.explanations import KINDS
-from evidence.views.summary import summarise
+from evidence.views.summary import studies_in_memory
 
 
-def summary_of(node: Node):
+def study_of(node: Node):
     with tempfile.TemporaryDirectory() as folder:
         node.write(Path(folder, "r1"))
-        return summarise(document_from(Plan, PLAN), read_runs(Path(folder)).runs[0], None)
+        run = read_runs(Path(folder)).runs[0]
+        return studies_in_memory(document_from(Plan, PLAN), run, None)[run.description.hosts[0]]
 
 
 def is_right(seed: int, fault: str | None) -> bool:
     node = Node(seed, fault)
-    found = summary_of(node).observations
+    found = study_of(node).observations
     named = [one.kind for one in found if str(node.card) in one.cards]
     return [one.kind for one in found] == named == ([fault] if fault else [])
 

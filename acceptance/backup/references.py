@@ -11,7 +11,7 @@ from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.nodes.models import Original
 from acceptance.review.models import PackingList, Report
 from acceptance.signing.models import Proposal
-from acceptance.trials.models import Comment, Draft, RunFile, Wrapping
+from acceptance.trials.models import Comment, Draft, DryRun, RunFile, Wrapping
 from evidence.signoff.certificate import certificate_in
 
 
@@ -38,6 +38,8 @@ def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID
         yield from ((file["sha256"], owner, f"the attachment {file['name']}") for file in files)
     for owner, files in rows(Draft.objects.all(), "trial", "files"):
         yield from ((file["sha256"], owner, f"{name} of a draft") for name, file in files.items())
+    for owner, files in rows(DryRun.objects.all(), "draft__trial", "samples"):
+        yield from ((file["sha256"], owner, f"the sample {name}") for name, file in files.items())
     for owner, document in rows(Proposal.objects.filter(kind="plan"), "scope", "document"):
         files = Proposal(document=document).content["specification"]
         yield from ((sha256, owner, f"{name} of the plan") for name, sha256 in files.items())

@@ -19,8 +19,8 @@ from evidence.runs.folder import read_runs
 from evidence.runs.record import Record
 from evidence.views.explanations import describe
 from evidence.views.pictures import fleet, review, telemetry, workload
-from evidence.views.study import Study, study
-from evidence.views.summary import RunSummary, summarise
+from evidence.views.study import Study
+from evidence.views.summary import studies_in_memory, summarise
 from evidence.workers import Step, Workers
 
 #: The worst nodes are shown in detail, each with its latest runs.
@@ -41,14 +41,14 @@ def write_page(
     workers.progress(Step("Drawing the page"))
     by_id = {run.description.id: run for run in folder.runs}
     nodes = sorted(result.nodes, key=lambda node: result.nodes[node].rank)
-    read: dict[str, tuple[RunSummary, Study]] = {}
+    read: dict[str, dict[str, Study]] = {}
     shown = []
     for node in nodes[:MOST_NODES]:
         names = [run.id for run in result.runs if node in run.nodes][-MOST_RUNS:]
         for name in set(names) - read.keys():
-            read[name] = summaries[name], study(plan, by_id[name], folder.record)
-        own = [read[name] for name in names]
-        drawn = [run for pair in own if (run := _run(*pair, node))["section"].pictures]
+            read[name] = studies_in_memory(plan, by_id[name], folder.record)
+        own = [(summaries[name], read[name][node]) for name in names]
+        drawn = [run for _, study in own if (run := _run(study, node))["section"].pictures]
         shown.append((review.of_node(plan, result, node, own), drawn))
     counted = as_evaluated(plan, summaries.values(), result)
     context = {
@@ -76,10 +76,10 @@ def _fleet(
     return [fleet.shown(one) for one in worst]
 
 
-def _run(summary: RunSummary, studied: Study, node: str) -> dict[str, Any]:
+def _run(study: Study, node: str) -> dict[str, Any]:
     return {
-        "section": telemetry.section(studied, node),
-        "outliers": [one for one in summary.outliers if one.node == node],
-        "events": [(event, describe(event)) for event in studied.events.get(node, ())],
-        "validity": list(review.validity_rows(summary.validity, node)),
+        "section": telemetry.section(study, node),
+        "outliers": study.outliers,
+        "events": [(event, describe(event)) for event in study.events],
+        "validity": list(review.validity_rows(study.validity, node)),
     }

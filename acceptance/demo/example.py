@@ -68,7 +68,7 @@ class Example:
             result = service(*args, **kwargs)
             if settle:
                 # Reports are slow, and the portal's worker makes them once it is up.
-                jobs.run_due(leaving=("issue_report", "study_long_runs"))
+                jobs.run_due(leaving=("issue_report",))
         self.trial.refresh_from_db()
         return result
 

@@ -1,11 +1,14 @@
 from django.urls import include, path
 
 from acceptance.fleet import api, upkeep, views
+from acceptance.fleet.nodes import hardware
 from acceptance.fleet.nodes import views as nodes
 
 pages = [
     path("nodes/", nodes.nodes, name="nodes"),
     path("nodes/<path:name>/", nodes.node, name="node"),
+    path("hardware/changes/<slug:address>/", hardware.equivalence, name="equivalence"),
+    path("hardware/cards/<path:uuid>/", hardware.card, name="card"),
     path("fleet/", views.fleet, name="fleet"),
     path("fleet/measures/<slug:key>/", views.measure, name="measure"),
     path("fleet/devices/<path:key>/", views.device, name="device"),

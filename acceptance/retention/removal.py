@@ -39,6 +39,9 @@ HOLDERS = (
     ("trials.CachedInventory", "trial"),
     ("trials.CachedWorkload", "trial"),
     ("trials.RunFile", "run__trial"),
+    ("trials.CachedTile", "study__trial"),
+    ("trials.WantedRun", "trial"),
+    ("trials.DryRun", "draft__trial"),
     *((f"trials.{name}", "trial") for name in ("Run", "Wrapping", "Comment", "Draft", "Party")),
     *(
         (f"trials.{name}", "trial")

@@ -28,14 +28,13 @@ def needs_a_study(rule: Requirement) -> bool:
 def _over_time(rule: Requirement, node: str, study: Study) -> Section | None:
     """An event is marked on the temperature."""
     titles = [title for title, metrics, _ in telemetry.PANELS if rule.metric in metrics]
-    is_marked = any(
-        one.metric == rule.metric and one.seconds is not None for one in study.events.get(node, ())
-    )
+    is_marked = any(one.metric == rule.metric and one.seconds is not None for one in study.events)
     if not (titles or is_marked):
         return None
     if titles:
-        study = replace(study, traces=tuple(t for t in study.traces if t.metric == rule.metric))
-    unit = next((trace.unit for trace in study.traces), None)
+        channels = tuple(one for one in study.channels if one.metric == rule.metric)
+        study = replace(study, channels=channels)
+    unit = next((channel.unit for channel in study.channels), None)
     amounts = (
         in_unit(bound.amount, unit)
         for bound in rule.bounds.values()

@@ -35,12 +35,12 @@ def _lines(
 ) -> list[tuple[int, str]]:
     with containers.unwrapped(file, allowance) as (content, kind):
         if kind is None and not member:
-            return _pick(Source(content).blocks(), wanted)
+            return picked(Source(content).blocks(), wanted)
         if kind == "xlsx":
             with closing(Spool()) as spool:
                 for title, sheet in xlsx.sheets(content, allowance, spool):
                     if not member or title == member:
-                        return _pick(sheet.blocks(), wanted)
+                        return picked(sheet.blocks(), wanted)
         elif kind and depth < limits.ARCHIVE_DEPTH:
             if not member:
                 raise UnreadableOutput("It is an archive. Name one of its members.")
@@ -50,7 +50,7 @@ def _lines(
     raise UnreadableOutput(f"It holds no member {member!r}.")
 
 
-def _pick(blocks: Iterable[Block], wanted: range) -> list[tuple[int, str]]:
+def picked(blocks: Iterable[Block], wanted: range) -> list[tuple[int, str]]:
     lines: list[tuple[int, str]] = []
     for block in blocks:
         if block.numbers[-1] >= wanted.start:

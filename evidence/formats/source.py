@@ -21,6 +21,7 @@ class Source:
     def __init__(self, file: io.BufferedReader) -> None:
         self._file = file
         self.terminated = True
+        self.encoding: str | None = None
         #: Set if compressed data stopped early. The unfinished line is then left out.
         self.cut: str | None = None
 
@@ -51,6 +52,7 @@ class Source:
             # A full chunk may end in the middle of a character.
             is_full = len(first) >= limits.MIB
             encoding = encoding_of(first[: limits.MIB].rstrip(_NOT_ASCII) if is_full else first)
+            self.encoding = encoding
             texts = codecs.iterdecode(chain([first], chunks), encoding, "replace")
             start = next(texts, "").removeprefix("\ufeff")
             file_types.require_text(first[: file_types.START_BYTES], start)

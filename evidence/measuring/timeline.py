@@ -25,6 +25,11 @@ class Line:
     #: Its times were printed, rather than inferred from the tool's progress.
     timed: bool = True
 
+    @property
+    def hold(self) -> float:
+        """For how many seconds a reading stands, if no other follows."""
+        return min(max(3 * self.interval, 3), LONGEST_HOLD)
+
     @cached_property
     def interval(self) -> float:
         steps = np.diff(self.seconds)

@@ -1,52 +1,38 @@
-"""A run in the detail that its pictures need. Made when someone looks, not for the verdict."""
+"""A run in the detail that its pictures need, node by node. No verdict rests on it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
-from evidence.admission.admit import admit
 from evidence.admission.admitted import AdmittedRun
 from evidence.cards import Card
 from evidence.measuring import facts
 from evidence.measuring.counted import Counted, counted_readings
+from evidence.measuring.derived import derived_figures
 from evidence.measuring.facts import Fact
 from evidence.measuring.measure import Measurer
-from evidence.measuring.timeline import KernelEvent
+from evidence.measuring.timeline import KernelEvent, Line, Timeline
 from evidence.measuring.timelines import Timelines
+from evidence.measuring.validity import Derived
 from evidence.metrics import Kind, metric_named
-from evidence.observations import plain
 from evidence.plan.requirement import Requirement
-from evidence.plan.schema import Plan, Stage
-from evidence.runs.folder import Run
-from evidence.runs.record import Record
-from evidence.units import quantity_or_none
-from evidence.views.traces import Trace, traces, zoomed
+from evidence.plan.schema import Plan
+from evidence.views import link_results
+from evidence.views.explanations import Observation, Outlier
+from evidence.views.link_results import Curve, Matrix
+from evidence.views.tiles import Channel, Columns, Tile, TileSource, columns_of, tiles_of
 
-STRETCHES = 1800
-_PAIRED = ("topology.path", "topology.p2p", "p2p.access", "p2p.bandwidth", "p2p.latency")
-_NVBANDWIDTH = ("nvbandwidth.bandwidth", "nvbandwidth.latency")
+#: In place of a node's name, for the study of what a run's nodes share.
+WHOLE_RUN = ""
 _MOST_ITERATIONS = _MOST_EVENTS = 2000
-
-
-@dataclass(frozen=True)
-class Matrix:
-    metric: str
-    node: str
-    labels: dict[str, str]
-    unit: str | None
-    #: From, to, and the value. A host transfer's ends are `host` and a card.
-    cells: tuple[tuple[str, str, float | str | None], ...]
-
-
-@dataclass(frozen=True)
-class Curve:
-    """Bus bandwidth by message size."""
-
-    labels: dict[str, str]
-    points: tuple[tuple[float, float], ...]
+_INVENTORY = (*facts.FACTS, *facts.VERSIONS, *facts.PARTS, *facts.COUNTERS)
+#: These are followed for the sake of other figures, and have no chart.
+_UNDRAWN = ("pcie.", "gpu.memory_used", "gpu.thermal_")
 
 
 @dataclass(frozen=True)
@@ -65,104 +51,150 @@ class Study:
     run: str
     stage: str
     length: float
-    warm_up: float
-    traces: tuple[Trace, ...]
-    #: By node: what the kernel logged, and each card's own slowdown temperature.
-    events: dict[str, tuple[KernelEvent, ...]]
-    limits: dict[str, tuple[float, ...]]
-    inventory: tuple[Fact, ...]
-    matrices: tuple[Matrix, ...]
-    curves: tuple[Curve, ...]
-    iterations: tuple[Iterations, ...]
-    active_links: tuple[tuple[str, Card, int], ...]
+    warm_up: float = 0
+    #: The run's nodes that have telemetry, or else all of them.
+    nodes: tuple[str, ...] = ()
+    #: The keys of the node's cards.
+    cards: tuple[str, ...] = ()
+    channels: tuple[Channel, ...] = ()
+    events: tuple[KernelEvent, ...] = ()
+    #: The slowdown temperatures that the cards report.
+    limits: tuple[float, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    outliers: tuple[Outlier, ...] = ()
+    validity: tuple[Derived, ...] = ()
+    inventory: tuple[Fact, ...] = ()
+    matrices: tuple[Matrix, ...] = ()
+    curves: tuple[Curve, ...] = ()
+    iterations: tuple[Iterations, ...] = ()
+    active_links: tuple[tuple[str, Card, int], ...] = ()
     #: By a requirement's id, the events that it counted.
     counted: dict[str, tuple[Counted, ...]] = field(default_factory=dict)
+    tiles: Annotated[TileSource | None, Field(exclude=True)] = None
+
+    def joined(self, whole_run: "Study", tiles: TileSource) -> "Study":
+        """A node's study, made ready to draw."""
+        counted = {
+            rule: (*self.counted.get(rule, ()), *whole_run.counted.get(rule, ()))
+            for rule in self.counted | whole_run.counted
+        }
+        shared: dict[str, Any] = {"nodes": whole_run.nodes, "curves": whole_run.curves}
+        return replace(self, **shared, counted=counted, tiles=tiles)
+
+    def columns(self, window: tuple[float, float], count: int) -> Columns:
+        assert self.tiles
+        return columns_of(self.tiles, self.channels, self.length, window, count)
+
+
+class Studied(NamedTuple):
+    """What one reading of a run leaves for its pictures."""
+
+    #: By node, and under WHOLE_RUN.
+    studies: dict[str, Study]
+    #: Each with its node. They are made as they are taken.
+    tiles: Iterator[tuple[str, Tile]]
+
+    def in_memory(self) -> dict[str, Study]:
+        """Each node's study, ready to draw, for when there is no database to keep them."""
+        kept: dict[tuple[str, int], dict[int, bytes]] = defaultdict(dict)
+        for node, tile in self.tiles:
+            kept[node, tile.level][tile.place] = tile.data
+
+        def source(node: str) -> TileSource:
+            return lambda level, places: {
+                place: data for place, data in kept[node, level].items() if place in places
+            }
+
+        whole_run = self.studies[WHOLE_RUN]
+        return {node: one.joined(whole_run, source(node)) for node, one in self.studies.items()}
 
 
 def study(
-    plan: Plan, run: Run, record: Record | None, window: tuple[float, float] | None = None
-) -> Study:
-    """With `window`, its traces cover only those seconds of the run."""
-    admitted = admit(plan, run, record)
-    timelines = Timelines(admitted, plan.stages.get(admitted.description.stage, Stage()))
-    lines = timelines.by_node
-    drawn = zoomed(timelines, STRETCHES, *window) if window else traces(timelines, STRETCHES)
-    inventory = (*facts.FACTS, *facts.VERSIONS, *facts.PARTS, *facts.COUNTERS)
-    active: dict[tuple[str, Card], set[str]] = defaultdict(set)
-    for one in admitted.series("nvlink.active", snapshots=True):
-        if one.node and one.card and one.origin.output.snapshot != "after":
-            is_up = "link" in one.labels and one.readings.in_unit(None)[-1] == 1
-            active[one.node, one.card] |= {one.labels["link"]} if is_up else set()
-    return Study(
-        run=run.description.id,
-        stage=admitted.description.stage,
-        length=run.description.seconds or 0,
-        warm_up=next((line.warm_up for line in lines.values()), 0),
-        traces=tuple(drawn),
-        events={node: tuple(line.events) for node, line in lines.items()},
-        limits={
-            node: tuple(
-                {v for card in line.cards if (v := line.constant(card, "gpu.slowdown_temperature"))}
-            )
-            for node, line in lines.items()
-        },
-        inventory=tuple(facts.facts(admitted, inventory)),
-        matrices=tuple(_matrices(admitted)),
-        curves=tuple(_curves(admitted)),
-        iterations=tuple(
-            one for item in compared(plan) for one in _iterations(plan, admitted, item)
-        ),
-        active_links=tuple((node, card, len(links)) for (node, card), links in active.items()),
-        counted=dict(_counted_events(plan, admitted)),
+    plan: Plan,
+    run: AdmittedRun,
+    timelines: Timelines,
+    known: Sequence[Fact],
+    observations: Sequence[Observation],
+    outliers: Sequence[Outlier],
+) -> Studied:
+    """`known` are the facts that the run's summary has."""
+    bare = Study(run.description.id, run.description.stage, run.description.seconds or 0)
+    parts: dict[str, dict[str, list[Any]]] = {node: defaultdict(list) for node in run.nodes}
+
+    def share(name: str, items: Iterable[Any], node_of: Callable[[Any], str] | None = None) -> None:
+        for item in items:
+            parts[node_of(item) if node_of else item.node][name].append(item)
+
+    share("observations", observations)
+    share("outliers", outliers)
+    share("validity", derived_figures(plan, run, timelines, known))
+    share("inventory", _inventory(run, known))
+    share("matrices", link_results.matrices(run))
+    share("active_links", link_results.active_links(run), lambda links: links[0])
+    share("iterations", (one for item in compared(plan) for one in _iterations(plan, run, item)))
+    counted: dict[str, dict[str, list[Counted]]] = defaultdict(lambda: defaultdict(list))
+    for rule, event in _counted_events(plan, run):
+        is_one_nodes = len(event.nodes) == 1 and event.nodes[0] in parts
+        counted[event.nodes[0] if is_one_nodes else WHOLE_RUN][rule].append(event)
+
+    lines = {node: _lines(timelines, node) for node in timelines.by_node if bare.length >= 2}
+    parts[WHOLE_RUN] = {
+        "nodes": [node for node in lines if lines[node]] or list(run.nodes),
+        "curves": list(link_results.curves(run)),
+    }
+    studies = {}
+    for node, lists in parts.items():
+        fields: dict[str, Any] = {name: tuple(items) for name, items in lists.items()}
+        fields["counted"] = {rule: tuple(events) for rule, events in counted[node].items()}
+        fields["cards"] = tuple(card.key for card in run.cards.get(node, ()))
+        if timeline := timelines.by_node.get(node):
+            fields |= _of_timeline(timeline) | {"channels": tuple(lines.get(node, ()))}
+        studies[node] = replace(bare, **fields)
+    tiles = (
+        (node, tile)
+        for node, own in lines.items()
+        for tile in tiles_of(list(own.values()), bare.length)
     )
+    return Studied(studies, tiles)
 
 
-def _counted_events(plan: Plan, run: AdmittedRun) -> Iterator[tuple[str, tuple[Counted, ...]]]:
+def _lines(timelines: Timelines, node: str) -> dict[Channel, Line]:
+    timeline = timelines.by_node[node]
+    owners = [(timelines.cards[node, key], lines) for key, lines in timeline.cards.items()]
+    drawn = (
+        (card, metric, line)
+        for card, lines in (*owners, (None, timeline.host))
+        for metric, line in lines.items()
+        if not metric.startswith(_UNDRAWN)
+    )
+    return {
+        Channel(row, metric, card, line.unit, line.hold): line
+        for row, (card, metric, line) in enumerate(drawn)
+    }
+
+
+def _of_timeline(timeline: Timeline) -> dict[str, Any]:
+    limits = (timeline.constant(card, "gpu.slowdown_temperature") for card in timeline.cards)
+    return {
+        "warm_up": timeline.warm_up,
+        "events": tuple(timeline.events),
+        "limits": tuple(sorted(set(filter(None, limits)))),
+    }
+
+
+def _inventory(run: AdmittedRun, known: Sequence[Fact]) -> list[Fact]:
+    summarised = (fact for fact in known if fact.metric in _INVENTORY)
+    found = [*summarised, *facts.facts(run, (*facts.PARTS, *facts.COUNTERS))]
+    order = {metric: place for place, metric in enumerate(_INVENTORY)}
+    return sorted(found, key=lambda fact: order[fact.metric])
+
+
+def _counted_events(plan: Plan, run: AdmittedRun) -> Iterator[tuple[str, Counted]]:
     stage = run.description.stage
     for rule in plan.requirements_in(stage) if stage in plan.stages else ():
         if rule.statistic == "count" and metric_named(rule.metric).kind is Kind.EVENT:
-            yield rule.id, tuple(islice(counted_readings(plan, rule, run), _MOST_EVENTS))
-
-
-def _matrices(run: AdmittedRun) -> Iterator[Matrix]:
-    for metric in (*_PAIRED, *_NVBANDWIDTH):
-        groups: dict[
-            tuple[str, str | None, tuple[tuple[str, str], ...]],
-            dict[tuple[str, str], float | str | None],
-        ] = {}
-        for one in run.series(metric, snapshots=True):
-            if not one.node or one.origin.output.snapshot == "after":
-                continue
-            ends = [one.readings.places[0].src, one.readings.places[0].dst]
-            if ends[0] and ends[1]:
-                src, dst = (end.index or end.key for end in ends if end)
-            elif one.card and metric in _NVBANDWIDTH:
-                src, dst = "host", one.card.index or one.card.key
-            else:
-                continue
-            labels = tuple(sorted((k, v) for k, v in one.labels.items() if k not in ("src", "dst")))
-            values = [plain(one.readings.value(row)) for row in np.flatnonzero(one.readings.known)]
-            numeric = [value for value in values if isinstance(value, int | float)]
-            worst = (max if metric.endswith("latency") else min)(numeric, default=None)
-            cell = float(worst) if worst is not None else str(values[-1]) if values else None
-            if src != dst:
-                groups.setdefault((one.node, one.origin.unit, labels), {})[src, dst] = cell
-        for (node, unit, labels), cells in groups.items():
-            yield Matrix(
-                metric, node, dict(labels), unit, tuple((*ends, v) for ends, v in cells.items())
-            )
-
-
-def _curves(run: AdmittedRun) -> Iterator[Curve]:
-    curves: dict[tuple[tuple[str, str], ...], list[tuple[float, float]]] = defaultdict(list)
-    for one in run.series("nccl.busbw"):
-        size, rates = quantity_or_none(one.labels.get("size", "")), one.readings.in_unit("GB/s")
-        if size and size.amount > 0 and not np.isnan(rates).all():
-            labels = tuple(
-                (k, one.labels[k]) for k in ("collective", "test", "placement") if k in one.labels
-            )
-            curves[labels].append((float(size.amount), float(np.nanmin(rates))))
-    yield from (Curve(dict(labels), tuple(sorted(points))) for labels, points in curves.items())
+            for event in islice(counted_readings(plan, rule, run), _MOST_EVENTS):
+                yield rule.id, event
 
 
 def compared(plan: Plan) -> list[Requirement]:
@@ -197,6 +229,6 @@ def _iterations(plan: Plan, run: AdmittedRun, item: Requirement) -> Iterator[Ite
                 # At the size of a chart the rest lie under these, and both extremes are among them.
                 places = np.linspace(0, len(values) - 1, _MOST_ITERATIONS).astype(int)
                 values = np.sort(values)[places]
-            if len(values):
+            if len(values) and subject.nodes[0] in run.nodes:
                 node, card = subject.nodes[0], subject.cards[0]
                 yield Iterations(item.id, node, card, unit, tuple(values.tolist()))

@@ -17,6 +17,7 @@ from acceptance.offers.services import add_offer
 from acceptance.review.models import Condition
 from acceptance.review.services import conditions, decisions, packing_lists
 from acceptance.trials.access import actor_in
+from acceptance.trials.models import CachedStudy, CachedTile
 from acceptance.trials.services import joint
 from acceptance.trials.services.comments import comment
 from tests.acceptance.inspections.delivery import inspected
@@ -80,10 +81,18 @@ class Everything(Parties):
         self._record()
         self._inspect()
         jobs.run_due()
+        self._cache_and_wait()
         self.offer.reading_batches.create(lane=1, runs=["r1"], work=1)
         self.webhook = Webhook.objects.create(
             organisation=self.supplier.organisation, url="http://127.0.0.1:9/", secret="whsec_AA=="
         )
+
+    def _cache_and_wait(self):
+        trial, samples = self.trial, {"rates.csv": vars(stored({"": "A sample."})[0].blob)}
+        study = CachedStudy.objects.filter(trial=trial).first()
+        CachedTile.objects.create(study=study, level=0, place=0, data=b"\0\xff")
+        trial.wanted_runs.create(plan_version=trial.plan, run="r1", entries=[])
+        trial.drafts.get().dry_runs.create(user=self.customer.user, stage="load", samples=samples)
 
     def _accept(self):
         deadline = (clock.now() + timedelta(days=30)).date()

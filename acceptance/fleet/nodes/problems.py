@@ -156,7 +156,7 @@ class Examined:
     def _examine(self, basis: Basis) -> None:
         node, evaluation = self.node, basis.evaluation
         plan, result = evaluation.plan_version.plan, result_for(evaluation, node)
-        runs = runs_for(evaluation, result)
+        runs = runs_for(evaluation, result, node)
         self.results.append((basis, result))
         columns = cache(lambda: stored_grid(evaluation).columns)
         recorded = evaluation.joint_record.all(Repair)

@@ -12,7 +12,9 @@ from evidence.views.summary import RunSummary
 _MOST_NODES = 16
 
 
-def runs_for(evaluation: Evaluation, own: results.Evaluation) -> list[tuple[RunSummary, Study]]:
+def runs_for(
+    evaluation: Evaluation, own: results.Evaluation, node: str
+) -> list[tuple[RunSummary, Study]]:
     """`own` is the node's share. A whole cluster's run is read only as far as it is needed."""
     rules = {rule.id: rule for rule in evaluation.plan_version.plan.requirements}
     faults = [
@@ -27,7 +29,8 @@ def runs_for(evaluation: Evaluation, own: results.Evaluation) -> list[tuple[RunS
     if not any(run.counted and any(run.cards.values()) for run in small):
         # Then only a cluster's run can say which cards it has.
         summarised.update([run.id for run in own.runs if any(run.cards.values())][-3:])
-    summaries, studies = summaries_of(evaluation, summarised), studies_of(evaluation, studied)
+    studies = studies_of(evaluation, studied, node)
+    summaries = summaries_of(evaluation, summarised)
     return [
         (summary, studies.get(run.id) or _of_the_inventory(summary))
         for run in own.runs
@@ -40,13 +43,5 @@ def _of_the_inventory(summary: RunSummary) -> Study:
         run=summary.run.id,
         stage=summary.run.stage,
         length=summary.run.seconds or 0,
-        warm_up=0,
-        traces=(),
-        events={},
-        limits={},
         inventory=tuple(fact for fact in summary.facts if fact.metric != "kernel.xid"),
-        matrices=(),
-        curves=(),
-        iterations=(),
-        active_links=(),
     )

@@ -4,6 +4,7 @@ from django.http import Http404, HttpResponse
 
 from acceptance.common.views import page_of
 from acceptance.fleet.devices import device_history
+from acceptance.fleet.nodes.hardware import address_of, compared
 from acceptance.fleet.nodes.history import decision_on, history_of
 from acceptance.fleet.nodes.listing import lines_of, place_of
 from acceptance.fleet.nodes.problems import Examined
@@ -12,7 +13,6 @@ from acceptance.fleet.nodes.steps import steps_for
 from acceptance.nodes.presence import presences
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.node_verdicts import bases_of
-from acceptance.trials.views.hardware import address_of, compared
 
 
 @trial_page

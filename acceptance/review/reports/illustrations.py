@@ -26,7 +26,8 @@ def of_finding(finding: Finding) -> Section | None:
     failed = row.result.failed[0]
     if not (failed.run and failed.nodes):
         return None
-    study, node = studies_of(evaluation, [failed.run])[failed.run], failed.nodes[0]
+    node = failed.nodes[0]
+    study = studies_of(evaluation, [failed.run], node)[failed.run]
     if row.requirement.metric.startswith(_LINK_FAMILIES):
         return links.section(evaluation.plan_version.plan, [study], node)
     return telemetry.section(study, node, only=(*telemetry.ESSENTIAL, "Workload rate"))
@@ -45,13 +46,14 @@ def of_report(
     nodes = sorted(result.nodes, key=lambda node: (result.nodes[node].rank, node not in repaired))
     for node in nodes[:_MOST_NODES]:
         chosen = _runs_to_draw(result, summaries, node)
-        studies, only = studies_of(evaluation, chosen), (*telemetry.ESSENTIAL, "Power, averaged")
+        studies = studies_of(evaluation, chosen, node)
+        only = (*telemetry.ESSENTIAL, "Power, averaged")
         for name, lead in chosen.items():
             section = telemetry.section(studies[name], node, only=only, columns=200)
             sections.append(replace(section, lead=lead))
         sections += [
             replace(one, pictures=one.pictures[:6])
-            for one in node_review(evaluation, node).sections
+            for one in node_review(evaluation, result, node).sections
         ]
     return [section for section in sections if section.pictures]
 
@@ -69,7 +71,7 @@ def _runs_to_draw(
         """Of equally long ones, the latest."""
         return sorted(runs, key=lambda run: summaries[run.id].run.seconds or 0)[-1:]
 
-    drawn = [run for run in result.runs if any(t.node == node for t in summaries[run.id].traces)]
+    drawn = [run for run in result.runs if node in summaries[run.id].charted_nodes]
     counted, others = ([run for run in drawn if run.counted is own] for own in (True, False))
     # A run that was repaired since still shows what was wrong, but only beside its retest.
     earlier = [run for run in others if is_telling(run)][:1] or longest([] if counted else others)

@@ -1,14 +1,14 @@
 from acceptance.trials.models.evaluations import (
     CachedGrid,
     CachedInventory,
-    CachedStudy,
     CachedSummary,
     Evaluation,
     ReadingBatch,
 )
-from acceptance.trials.models.plans import Draft, PlanVersion
+from acceptance.trials.models.plans import Draft, DryRun, PlanVersion
 from acceptance.trials.models.rounds import Rebaseline, Round
 from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, Wrapping
+from acceptance.trials.models.studies import CachedStudy, CachedTile, WantedRun
 from acceptance.trials.models.trials import Comment, Party, Side, Tombstone, Trial
 from acceptance.trials.models.workloads import CachedWorkload
 
@@ -18,9 +18,11 @@ __all__ = [
     "CachedInventory",
     "CachedStudy",
     "CachedSummary",
+    "CachedTile",
     "CachedWorkload",
     "Comment",
     "Draft",
+    "DryRun",
     "Evaluation",
     "Manifest",
     "Party",
@@ -33,5 +35,6 @@ __all__ = [
     "Side",
     "Tombstone",
     "Trial",
+    "WantedRun",
     "Wrapping",
 ]

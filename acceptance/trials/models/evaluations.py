@@ -171,21 +171,6 @@ class CachedInventory(models.Model):
         return f"revision {self.revision}"
 
 
-class CachedStudy(models.Model):
-    """What a run's pictures are drawn from. It too can always be made again."""
-
-    trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
-    run = models.CharField(max_length=200)
-    key = models.CharField(max_length=64)
-    study = models.TextField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["trial", "run"], name="one_study")]
-
-    def __str__(self) -> str:
-        return self.key
-
-
 class CachedGrid(models.Model):
     """Each node's result on each requirement. It can always be made again from the evaluation."""
 

@@ -1,6 +1,7 @@
 """A plan's versions and drafts."""
 
 import json
+import uuid
 from functools import lru_cache
 from typing import Any
 
@@ -62,3 +63,21 @@ class Draft(models.Model):
     def document(self) -> dict[str, Any]:
         document: dict[str, Any] = json.loads(self.text)
         return document
+
+
+class DryRun(models.Model):
+    """One person's latest try of a draft on sample files."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    draft = models.ForeignKey(Draft, models.CASCADE, related_name="dry_runs")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    stage = models.TextField()
+    #: Each one's `sha256` and `size`, by name.
+    samples = models.JSONField()
+    #: In per cent. Empty if no thresholds are to be proposed.
+    margin = models.TextField(blank=True)
+    #: JSON. Empty until its job is done.
+    answer = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"A dry run of {self.stage}"

@@ -1,65 +1,123 @@
-"""Runs in the detail that their pictures need, kept until the run or the plan changes."""
+"""Runs in the detail that their pictures need, as their one reading left them."""
 
+import json
+import time
 import uuid
-from collections.abc import Container
+from collections.abc import Collection, Mapping
+from functools import partial
 
-from pydantic import TypeAdapter
-
-from acceptance.trials.models import CachedStudy, Evaluation, Trial
-from acceptance.trials.reading.summaries import reading_key
+from acceptance.common.compression import decompressed
+from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
+from acceptance.trials.models import CachedStudy, CachedTile, Evaluation, Trial, WantedRun
+from acceptance.trials.reading.kept_studies import STUDY
+from acceptance.trials.reading.summaries import Summaries, reading_keys
+from acceptance.trials.reading.waiting import leave_to_a_job
 from acceptance.trials.verdicts.evaluation import summaries_of
-from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
+from acceptance.trials.verdicts.snapshot import Snapshot
+from evidence.errors import EvidenceError
+from evidence.judging import evaluation as results
 from evidence.runs.record import Record
 from evidence.views.pictures.review import NodeReview, of_node
-from evidence.views.study import Study, study
+from evidence.views.study import WHOLE_RUN, Study
 
-_STUDY = TypeAdapter(Study)
-#: A longer run is studied ahead, so that nobody waits for its files to be read.
-_LONG_SECONDS = 3600
 #: Of a node's runs, only the latest are drawn together.
 MOST_RUNS = 60
+#: After so long, other trials' jobs have their turn.
+_TURN_SECONDS = 1
 
 
-def studies_of(evaluation: Evaluation, only: Container[str]) -> dict[str, Study]:
-    snapshot = Snapshot.of(evaluation)
-    runs = snapshot.runs(only)
-    return {run.fields["id"]: _study(evaluation, run, snapshot.record) for run in runs}
-
-
-def _study(evaluation: Evaluation, run: FrozenRun, record: Record) -> Study:
-    key, place = (
-        reading_key(evaluation.plan_version, run, record),
-        {"trial": evaluation.trial, "run": run.fields["id"]},
+def studies_of(evaluation: Evaluation, names: Collection[str], node: str) -> dict[str, Study]:
+    """The node's part in each of these runs. For WHOLE_RUN, only what their nodes share."""
+    snapshot = Snapshot.of(evaluation).of_runs(names)
+    keys = _keys(snapshot)
+    rows = CachedStudy.objects.filter(
+        trial=evaluation.trial_id, key__in=keys, node__in=(node, WHOLE_RUN)
     )
-    if cached := CachedStudy.objects.filter(**place, key=key).first():
-        return _STUDY.validate_json(cached.study)
-    made = study(evaluation.plan_version.plan, run.to_read(), record)
-    row = CachedStudy(**place, key=key, study=_STUDY.dump_json(made).decode())
-    CachedStudy.objects.bulk_create(
-        [row], update_conflicts=True, unique_fields=["trial", "run"], update_fields=["key", "study"]
-    )
-    return made
+
+    def kept() -> dict[tuple[str, str], CachedStudy]:
+        return {(row.key, row.node): row for row in rows.all()}
+
+    found = kept()
+    if missing := {key: name for key, name in keys.items() if (key, WHOLE_RUN) not in found}:
+        _read_again(evaluation.trial, snapshot, missing)
+        found = kept()
+    return {
+        name: _study(found[key, WHOLE_RUN], found.get((key, node))) for key, name in keys.items()
+    }
 
 
-def close_up(evaluation: Evaluation, name: str, window: tuple[float, float]) -> Study:
-    """Reads the raw files again, for a stretch that is finer than the kept study."""
-    snapshot = Snapshot.of(evaluation)
-    run = next(snapshot.runs([name]))
-    return study(evaluation.plan_version.plan, run.to_read(), snapshot.record, window)
+def sightings_of(evaluation: Evaluation, card: str) -> set[tuple[str, str]]:
+    """Each run that shows this card, with the node that held it."""
+    snapshot, rows = Snapshot.of(evaluation), CachedStudy.objects.filter(trial=evaluation.trial_id)
+
+    def kept() -> set[tuple[str, str]]:
+        showing = rows.filter(cards__contains=json.dumps(card)).values_list("key", "run", "node")
+        found = list(showing)
+        keys = _keys(snapshot.of_runs({run for _, run, _ in found}))
+        return {(run, node) for key, run, node in found if key in keys}
+
+    if found := kept():
+        return found
+    studied = set(rows.filter(node=WHOLE_RUN).values_list("key", flat=True))
+    missing = {key: name for key, name in _keys(snapshot).items() if key not in studied}
+    _read_again(evaluation.trial, snapshot, missing)
+    return kept()
 
 
-def node_review(evaluation: Evaluation, node: str) -> NodeReview:
-    names = [run.id for run in evaluation.result.runs if node in run.nodes][-MOST_RUNS:]
-    summaries, studies = summaries_of(evaluation, names), studies_of(evaluation, names)
+def node_review(evaluation: Evaluation, result: results.Evaluation, node: str) -> NodeReview:
+    """`result` need hold only the node's share of the evaluation."""
+    names = [run.id for run in result.runs if node in run.nodes][-MOST_RUNS:]
+    summaries, studies = summaries_of(evaluation, names), studies_of(evaluation, names, node)
     runs = [(summaries[name], studies[name]) for name in names]
-    return of_node(evaluation.plan_version.plan, evaluation.result, node, runs)
+    return of_node(evaluation.plan_version.plan, result, node, runs)
 
 
-def study_long_runs(trial_id: uuid.UUID) -> None:
-    if evaluation := Trial.objects.get(id=trial_id).evaluation:
-        snapshot = Snapshot.of(evaluation)
-        kept = set(CachedStudy.objects.filter(trial=trial_id).values_list("key", flat=True))
-        for run in snapshot.runs():
-            is_long = (run.description.seconds or 0) > _LONG_SECONDS
-            if is_long and reading_key(evaluation.plan_version, run, snapshot.record) not in kept:
-                _study(evaluation, run, snapshot.record)
+def read_wanted_runs(trial_id: uuid.UUID) -> None:
+    """The latest first, since whoever asked for that is most likely still there."""
+    waiting = WantedRun.objects.filter(trial=trial_id, error="").order_by("-id")
+    until = time.monotonic() + _TURN_SECONDS
+    while wanted := waiting.first():
+        if time.monotonic() > until:
+            jobs.enqueue("read_wanted_runs", trial_id)
+            return
+        try:
+            _read_wanted(wanted)
+        except (Refused, EvidenceError) as error:
+            waiting.filter(id=wanted.id).update(error=str(error))
+        else:
+            wanted.delete()
+
+
+def _read_wanted(wanted: WantedRun) -> None:
+    """A verdict may have had it read meanwhile."""
+    record = Record.model_validate({"entries": wanted.entries})
+    snapshot = Snapshot(wanted.plan_version, record, {wanted.run: wanted.manifest})
+    summaries = Summaries(wanted.trial, wanted.plan_version, of_baseline=wanted.of_baseline)
+    studies = CachedStudy.objects.filter(trial=wanted.trial, key__in=_keys(snapshot))
+    if summaries.unread(snapshot) or not (wanted.of_baseline or studies.exists()):
+        summaries.read(next(snapshot.runs()), record)
+
+
+def _read_again(trial: Trial, snapshot: Snapshot, names: Mapping[str, str]) -> None:
+    leave_to_a_job(trial, snapshot, names)
+    for run in snapshot.runs(set(names.values())):
+        Summaries(trial, snapshot.plan_version).read(run, snapshot.record)
+
+
+def _keys(snapshot: Snapshot) -> dict[str, str]:
+    """Its runs' ids, by their reading key."""
+    keys = reading_keys(snapshot.plan_version, snapshot.manifests, snapshot.record)
+    return {key: name for name, key in keys.items()}
+
+
+def _study(whole_run: CachedStudy, own: CachedStudy | None) -> Study:
+    shared = STUDY.validate_json(decompressed(whole_run.study))
+    if own is None or own is whole_run:
+        return shared
+    return STUDY.validate_json(decompressed(own.study)).joined(shared, partial(_tiles, own.id))
+
+
+def _tiles(study_id: int, level: int, places: range) -> dict[int, bytes]:
+    rows = CachedTile.objects.filter(study=study_id, level=level, place__in=places)
+    return {place: bytes(data) for place, data in rows.values_list("place", "data")}

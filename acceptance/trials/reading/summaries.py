@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -12,7 +13,9 @@ from acceptance.common.compression import compressed, decompressed
 from acceptance.common.database import in_batches
 from acceptance.trials.models import CachedSummary, PlanVersion, Trial
 from acceptance.trials.reading.activity import reporting_files
+from acceptance.trials.reading.kept_studies import forget_studies, keep_study
 from acceptance.trials.reading.packing import Packed, Unpacker, pack
+from acceptance.trials.reading.waiting import leave_to_a_job
 from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
 from evidence.documents.canonical import digest, sha256_text
 from evidence.measuring.measured import MeasuredRun
@@ -65,7 +68,7 @@ class Summaries:
 
     def __init__(self, trial: Trial, version: PlanVersion, *, of_baseline: bool = False) -> None:
         self._place = {"trial": trial, "of_baseline": of_baseline}
-        self._version = version
+        self._trial, self._version, self._of_baseline = trial, version, of_baseline
         self._used: set[str] = set()
 
     def of(self, runs: Iterable[FrozenRun], record: Record) -> list[RunSummary]:
@@ -84,8 +87,9 @@ class Summaries:
             for key, *packed in list(rows.values_list("key", *parts)):
                 if names.pop(key, None) is not None:
                     yield unpacker.unpack(*map(decompressed, packed))
+        leave_to_a_job(self._trial, snapshot, names, of_baseline=self._of_baseline)
         for run in sorted(snapshot.runs(set(names.values())), key=by_node):
-            yield unpacker.unpack(*self._read(run, snapshot.record)[: len(parts)])
+            yield unpacker.unpack(*self.read(run, snapshot.record)[: len(parts)])
 
     def keys(self, snapshot: Snapshot) -> dict[str, str]:
         keys = reading_keys(self._version, snapshot.manifests, snapshot.record)
@@ -107,6 +111,7 @@ class Summaries:
         rest = [id for key, id in self._rows().values_list("key", "id") if key not in self._used]
         for ids in in_batches(rest, 100):
             CachedSummary.objects.filter(id__in=ids).delete()
+        forget_studies(self._trial)
 
     def _rows(self) -> QuerySet[CachedSummary]:
         return CachedSummary.objects.filter(**self._place)
@@ -115,13 +120,16 @@ class Summaries:
         rows = self._rows().filter(key__in=keys) if len(keys) < 500 else self._rows()
         return {key: value for key, value in rows.values_list("key", column) if key in keys}
 
-    def _read(self, run: FrozenRun, record: Record) -> Packed:
+    def read(self, run: FrozenRun, record: Record) -> Packed:
+        """Keeps its summary and, unless it is the baseline's, what its pictures need."""
+        key = reading_key(self._version, run, record)
+        keep = None if self._of_baseline else partial(keep_study, self._trial, key)
         with reporting_files(run, record):
-            summary = summarise(self._version.plan, run.to_read(), record)
+            summary = summarise(self._version.plan, run.to_read(), record, keep)
         packed, identities = pack(summary), identities_of(summary)
         row = CachedSummary(
             **self._place,
-            key=reading_key(self._version, run, record),
+            key=key,
             identities=digest(identities) if identities else "",
             **{name: compressed(text) for name, text in packed._asdict().items()},
         )

@@ -155,7 +155,6 @@ def _save(
     jobs.enqueue("keep_inventory", trial.id)
     jobs.enqueue("update_findings", trial.id)
     jobs.enqueue("judge_retests", trial.id)
-    jobs.enqueue("study_long_runs", trial.id)
     jobs.enqueue("keep_results", trial.id)
     if snapshot.plan_version.plan.has_workload or hasattr(trial, "offer"):
         jobs.enqueue("keep_workload", trial.id)

@@ -9,8 +9,8 @@ from django.http import HttpRequest
 
 from acceptance.common import blobs
 from acceptance.trials.models import RunFile, Trial
+from acceptance.trials.reading.stored_lines import stored_lines
 from evidence.errors import EvidenceError
-from evidence.formats import raw_lines
 from evidence.judging.evaluation import Located
 
 LINES_PER_PAGE = 200
@@ -54,8 +54,7 @@ def lines_asked(
     lines, unshown = [], ""
     if sha256:
         try:
-            path = blobs.verified_path(sha256)
-            lines = raw_lines(path, first=first, count=LINES_PER_PAGE + 1, member=member)
+            lines = stored_lines(sha256, first, LINES_PER_PAGE + 1, member)
         except (EvidenceError, blobs.CorruptBlob) as error:
             unshown = str(error)
     return {
@@ -81,8 +80,7 @@ def quoted(trial: Trial, place: Located) -> list[str]:
     is_a_table = re.search(r"\.(csv|tsv)(\.\w+)?$", place.path, re.IGNORECASE)
     numbers = dict.fromkeys((1, place.line) if is_a_table else (place.line,))
     try:
-        path = blobs.verified_path(file.sha256)
-        found = [raw_lines(path, first=n, count=1, member=place.member) for n in numbers]
+        found = [stored_lines(file.sha256, number, 1, place.member) for number in numbers]
     except (EvidenceError, blobs.CorruptBlob):
         return []
     value = str(getattr(place, "value", ""))

@@ -8,6 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
 
+import numpy as np
+
+from evidence.columns import Floats
+
 COLOURS = ("#1f5fa8", "#b8560f", "#1b7a4b", "#8b3fa8", "#0b7f8c", "#8a6d00", "#b03a70", "#55616e")
 INK, FAULT = "#16324f", "#b0211a"
 _LEFT, _TOP, _BELOW = 52, 10, 24
@@ -79,6 +83,15 @@ class Plot:
     def y(self, value: float) -> float:
         share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
         return self.height - _BELOW - share * (self.height - _BELOW - _TOP)
+
+    def xs(self, across: Floats) -> Floats:
+        """`x` of many, to a tenth."""
+        return np.round(self.x(0) + across * (self.x(1) - self.x(0)), 1)
+
+    def ys(self, values: Floats) -> Floats:
+        """`y` of many, to a tenth. NaN stays NaN."""
+        edges = self.low, self.high
+        return np.round(np.interp(values, edges, [self.y(edge) for edge in edges]), 1)
 
     def at(self, across: float, value: float) -> str:
         return f"{self.x(across):.1f} {self.y(value):.1f}"

@@ -9,8 +9,9 @@ from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.plan.wording import describe_stages
 from evidence.units import quantity_or_none, unit_of
+from evidence.views.link_results import Matrix
 from evidence.views.pictures.drawing import COLOURS, Picture, Plot, Section, heat_map
-from evidence.views.study import Matrix, Study
+from evidence.views.study import Study
 
 _TITLES = {
     "topology.path": "Found path",

@@ -1,10 +1,13 @@
 """A node's telemetry, panel under panel on one time axis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from evidence.cards import Card, in_order
-from evidence.measuring.timeline import REASON, KernelEvent
+import numpy as np
+
+from evidence.cards import in_order
+from evidence.measuring.timeline import REASON, KernelEvent, Values, stretches
 from evidence.plan.label_words import chosen_by
 from evidence.plan.wording import capital
 from evidence.views.pictures.drawing import (
@@ -18,7 +21,7 @@ from evidence.views.pictures.drawing import (
     text,
 )
 from evidence.views.study import Study
-from evidence.views.traces import Trace
+from evidence.views.tiles import Channel
 
 WIDTH = 900
 #: Each panel's title, its metrics (the first that is there is drawn), and a note.
@@ -49,8 +52,8 @@ class _Axis:
     end: float
     warm_up: float
     events: Sequence[KernelEvent]
-    #: How many columns a line is thinned to.
-    columns: int
+    #: Where each column lies, from 0 to 1.
+    columns: Values
 
     def across(self, seconds: float) -> float:
         return min(max((seconds - self.start) / (self.end - self.start), 0), 1)
@@ -77,16 +80,13 @@ class _Axis:
         edges = f"{plot.x(0) / WIDTH:.4f} {plot.x(1) / WIDTH:.4f}"
         return f'data-zoom="{self.start:g} {self.end:g} {edges}"'
 
-    def extremes(self, trace: Trace) -> Iterator[tuple[float, float, float] | None]:
-        """Each column's place, lowest and highest reading; None for a hole."""
-        first = max(int((self.start - trace.start) / trace.step), 0)
-        last = min(int(-(-(self.end - trace.start) // trace.step)), len(trace.lows))
-        size = max(-(-(last - first) // self.columns), 1)
-        for at in range(first, last, size):
-            lows = [value for value in trace.lows[at : at + size] if value is not None]
-            highs = [value for value in trace.highs[at : at + size] if value is not None]
-            middle = self.across(trace.start + (at + size / 2) * trace.step)
-            yield (middle, min(lows), max(highs)) if lows else None
+
+class _Band(NamedTuple):
+    """A channel's lowest and highest reading in each column. NaN in a hole."""
+
+    channel: Channel
+    lows: Values
+    highs: Values
 
 
 def section(
@@ -99,106 +99,133 @@ def section(
     limits: Sequence[float] = (),
 ) -> Section:
     """`limits` are a requirement's, for a single panel."""
-    traces = [trace for trace in study.traces if trace.node == node and len(trace.lows) > 1]
-    cards = in_order(trace.card for trace in traces if trace.card)
+    heading = f"Telemetry of {node} in run {study.run}"
+    if not study.channels:
+        return Section(heading)
+    cards = in_order(channel.card for channel in study.channels if channel.card)
     colours = {card.key: COLOURS[n % len(COLOURS)] for n, card in enumerate(cards)}
-    start, end = window or (0, max(study.length, 1))
-    axis = _Axis(start, end, study.warm_up, study.events.get(node, ()), columns)
-    power_limits = [t for t in traces if t.metric == "gpu.power_limit"]
+    start, end = window or (0, study.length)
+    middles, lows, highs = study.columns((start, end), columns)
+    across = np.clip((middles - start) / (end - start), 0, 1)
+    axis = _Axis(start, end, study.warm_up, study.events, across)
+    bands: dict[str, list[_Band]] = {}
+    for channel in study.channels:
+        band = _Band(channel, lows[channel.row].astype(float), highs[channel.row].astype(float))
+        bands.setdefault(channel.metric, []).append(band)
+    power_limits = _distinct(bands.get("gpu.power_limit", []))
     pictures: list[Picture] = []
     for title, metrics, note in (panel for panel in PANELS if not only or panel[0] in only):
-        own = next(filter(None, ([t for t in traces if t.metric == m] for m in metrics)), [])
+        own = next((bands[metric] for metric in metrics if metric in bands), [])
         bounds: Sequence[float] = ()
         if limits:
             bounds, note = limits, "Dashes are the requirement's limit."
-        elif title == "Temperature" and (bounds := study.limits.get(node, ())):
+        elif title == "Temperature" and (bounds := study.limits):
             note = "Dashes are the slowdown temperature that the cards report."
         elif title.startswith("Power") and power_limits:
-            bounds = sorted({v for t in power_limits for v in (*t.lows, *t.highs) if v})[-8:]
+            bounds = power_limits[-8:]
             note += " Dashes are the power limit."
         if picture := _panel(title, note, own, bounds, axis, colours, is_first=not pictures):
             pictures.append(picture)
-    pictures += filter(None, [_reasons(traces, cards, axis, colours)])
+    pictures += filter(None, [_reasons(bands, axis, colours)])
     lead = (
         "Each line passes through the lowest and the highest reading at every point, so no dip "
         "is hidden."
     )
     lead += " Warm-up is shaded." * (study.warm_up > axis.start)
     legend = [(str(card).capitalize(), colours[card.key]) for card in cards]
-    return Section(f"Telemetry of {node} in run {study.run}", pictures, lead, legend)
+    return Section(heading, pictures, lead, legend)
+
+
+def _distinct(bands: Sequence[_Band]) -> list[float]:
+    """Their values above zero, in order."""
+    values = np.unique([(band.lows, band.highs) for band in bands])
+    return [float(value) for value in values[values > 0]]
 
 
 def _panel(
     title: str,
     note: str,
-    traces: Sequence[Trace],
+    bands: Sequence[_Band],
     bounds: Sequence[float],
     axis: _Axis,
     colours: dict[str, str],
     *,
     is_first: bool,
 ) -> Picture | None:
-    lines = [(trace, list(axis.extremes(trace))) for trace in traces]
-    known = [value for _, line in lines for column in line if column for value in column[1:]]
-    if not known:
+    shown = [band for band in bands if not np.isnan(band.lows).all()]
+    if not shown:
         return None
-    unit = in_words(traces[0].unit)
+    unit = in_words(bands[0].channel.unit)
+    lowest = min(float(np.nanmin(band.lows)) for band in shown)
+    highest = max(float(np.nanmax(band.highs)) for band in shown)
     # From zero, so that ordinary jitter does not look like a fault.
-    lowest = min([*known, *bounds]) if unit == "°C" else min(0, *known)
-    plot = Plot(lowest, max([*known, *bounds]), WIDTH, 130)
-    for trace, line in lines:
-        steps, pen = [], "M"
-        for column in line:
-            if column:
-                across, low, high = column
-                steps.append(
-                    f"{pen}{plot.at(across, high)}"
-                    + (f"V{plot.y(low):.1f}" if low < high or pen == "M" else "")
-                )
-            pen = "L" if column else "M"
-        plot.path("".join(steps), colours[trace.card.key] if trace.card else INK)
+    lowest = min([lowest, *bounds]) if unit == "°C" else min(0, lowest)
+    plot = Plot(lowest, max([highest, *bounds]), WIDTH, 130)
+    for band in shown:
+        card = band.channel.card
+        plot.path(_steps(plot, axis, band), colours[card.key] if card else INK)
     for value in bounds:
         plot.bound(value)
     zoom = axis.draw(plot, name_events=is_first)
-    if len(lines) > 1:
-        pick, side, word = (max, 2, "Highest") if unit == "°C" else (min, 1, "Lowest")
-        ends = [
-            (c[side], str(t.card), c[0])
-            for t, line in lines
-            for c in line[len(line) // 20 : -len(line) // 20]
-            if c
-        ]
-        if extreme := pick(ends, default=None):
-            value, card, across = extreme
-            note = f"{word}: {card}, at {value:,.6g} {unit}. {note}"
-            if all(other == card for reached, other, _ in ends if reached == value):
-                plot.name_line(across, value, card)
+    if len(bands) > 1:
+        note = f"{_name_the_extreme(plot, axis, shown, unit)} {note}"
     return plot.picture(f"{title} ({unit})" if unit else title, note.strip(), zoom)
 
 
-def _reasons(
-    traces: Sequence[Trace], cards: Sequence[Card], axis: _Axis, colours: dict[str, str]
-) -> Picture | None:
-    reported = [trace for trace in traces if trace.metric.startswith(REASON) and trace.card]
-    if not reported:
+def _steps(plot: Plot, axis: _Axis, band: _Band) -> str:
+    """A path through each column's highest and lowest reading, which breaks at a hole."""
+    xs, tops, bottoms = plot.xs(axis.columns), plot.ys(band.highs), plot.ys(band.lows)
+    pieces = []
+    for part in stretches(~np.isnan(band.lows)):
+        x, top, bottom = xs[part], tops[part], bottoms[part]
+        # Of a level stretch, only the ends are needed.
+        is_level = (top[1:] == top[:-1]) & (bottom[1:] == top[1:]) & (bottom[:-1] == top[:-1])
+        kept = np.ones(len(x), bool)
+        kept[1:-1] = ~(is_level[1:] & is_level[:-1])
+        points = zip(x[kept].tolist(), top[kept].tolist(), bottom[kept].tolist(), strict=True)
+        pieces.append("M{:g} {:g}V{:g}".format(*next(points)))
+        pieces += [
+            f"L{at:g} {high:g}" if high == low else f"L{at:g} {high:g}V{low:g}"
+            for at, high, low in points
+        ]
+    return "".join(pieces)
+
+
+def _name_the_extreme(plot: Plot, axis: _Axis, bands: Sequence[_Band], unit: str) -> str:
+    """The warmest card, or else the lowest, away from the run's ends. Returns words for it."""
+    count, is_heat = len(axis.columns), unit == "°C"
+    inner = slice(count // 20, count + -count // 20)
+    values = np.array([(band.highs if is_heat else band.lows)[inner] for band in bands])
+    if np.isnan(values).all():
+        return ""
+    value = float(np.nanmax(values) if is_heat else np.nanmin(values))
+    rows, columns = np.nonzero(values == value)
+    cards = [str(bands[row].channel.card or "the host") for row in np.unique(rows)]
+    if len(cards) == 1:
+        plot.name_line(axis.columns[inner][columns[-1 if is_heat else 0]], value, cards[0])
+    word, card = ("Highest", max(cards)) if is_heat else ("Lowest", min(cards))
+    return f"{word}: {card}, at {value:,.6g} {unit}."
+
+
+def _reasons(bands: dict[str, list[_Band]], axis: _Axis, colours: dict[str, str]) -> Picture | None:
+    reported = {
+        metric: [(band.channel.card, band.highs > 0) for band in own if band.channel.card]
+        for metric, own in bands.items()
+        if metric.startswith(REASON)
+    }
+    if not any(reported.values()):
         return None
     plot, parts, top = Plot(0, 1, WIDTH), [], 2.0
-    for metric in dict.fromkeys(trace.metric for trace in reported):
-        held = [
-            (trace.card, places)
-            for trace in reported
-            if trace.metric == metric and trace.card
-            if (
-                places := [column[0] for column in axis.extremes(trace) if column and column[2] > 0]
-            )
-        ]
+    xs = plot.xs(axis.columns)
+    for metric, marks in reported.items():
+        held = [(card, xs[is_held].tolist()) for card, is_held in marks if is_held.any()]
         if held:
             who = ", ".join(card.index or card.key[-4:] for card, _ in held)
             [reason] = chosen_by(metric, {"reason": [metric.removeprefix(REASON)]}, "or")
             parts.append(text(plot.x(0), top + 10, f"{capital(reason)} (card {who})", "start"))
             top += 13
         for card, places in held:
-            steps = "".join(f"M{plot.x(across):.1f} {top:.0f}v3" for across in places)
+            steps = "".join(f"M{x:g} {top:g}v3" for x in places)
             parts.append(f'<path d="{steps}" stroke="{colours[card.key]}" stroke-width="2"/>')
             top += 4
     parts = parts or [

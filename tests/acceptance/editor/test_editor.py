@@ -1,10 +1,14 @@
 import re
+from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from acceptance.common import clock
 from acceptance.demo.server import Server
-from acceptance.editor import drafts
+from acceptance.editor import drafts, dry_runs
+from acceptance.jobs import services as jobs
 from evidence.documents.tree import load_tree
 from evidence.plan import cells, sheet_columns, starters
 from tests.acceptance.parties import browser_of
@@ -99,15 +103,55 @@ def test_a_dry_run_proposes_thresholds_from_a_reference(parties, page):
     drafts.start(parties.customer, starter("nvidia-server"))
     sample = SimpleUploadedFile("burn.log", Server("reference").burn_log().encode())
 
-    shown = page.post(parties.url("try-draft"), {"stage": "load", "samples": sample, "margin": "5"})
+    sent = page.post(parties.url("try-draft"), {"stage": "load", "samples": sample, "margin": "5"})
+    assert "The files are being read" in page.get(sent.url).text
+    jobs.run_due()
 
-    tried = {one.result.id: one.result for one in shown.context["tried"]}
+    shown = page.get(sent.url)
+    assert "Proposed thresholds for C-2" in shown.text
+    tried = {one.result.id: one.result for one in shown.context["answer"].tried}
     assert (tried["C-1"].verdict, tried["X-1"].verdict) == ("pass", "insufficient")
     rules = {item["id"]: item for item in draft(parties)["requirements"]}
     floor = float(re.fullmatch(r"(\d+) Gflop/s", rules["C-2"]["at_least"])[1])
     assert floor == pytest.approx(0.95 * min(row.value for row in tried["C-2"].values), rel=1e-3)
     assert (rules["C-2"]["source"], rules["V-3"]["at_least"]) == ("reference_server", None)
     assert list(parties.trial.drafts.get().files) == ["burn.log"]
+
+
+def try_on_a_burn_log(parties, page):
+    drafts.start(parties.customer, starter("nvidia-server"))
+    sample = SimpleUploadedFile("burn.log", Server("reference").burn_log().encode())
+    answers = {"stage": "load", "samples": sample, "margin": "5"}
+    return page.post(parties.url("try-draft"), answers).url
+
+
+def test_a_dry_run_overwrites_no_threshold_that_was_typed_while_it_read(parties, page, monkeypatch):
+    address, dry_run = try_on_a_burn_log(parties, page), dry_runs.dry_run
+
+    def overtaken(*arguments):
+        with drafts.changing(parties.customer) as document:
+            next(one for one in document["requirements"] if one["id"] == "C-2")["at_least"] = "1"
+        return dry_run(*arguments)
+
+    monkeypatch.setattr(dry_runs, "dry_run", overtaken)
+    jobs.run_due()
+
+    assert "A colleague has changed those requirements" in page.get(address).text
+    assert {item["id"]: item.get("at_least") for item in draft(parties)["requirements"]}[
+        "C-2"
+    ] == "1"
+
+
+def test_a_dry_run_that_broke_its_worker_says_so_and_is_not_repeated(parties, page, monkeypatch):
+    address = try_on_a_burn_log(parties, page)
+    monkeypatch.setattr(dry_runs, "dry_run", Mock(side_effect=MemoryError))
+
+    jobs.run_due()
+    with clock.set_to(clock.now() + timedelta(minutes=1)):
+        jobs.run_due()
+
+    assert "ran out of memory" in page.get(address).text
+    assert dry_runs.dry_run.call_count == 1
 
 
 def import_sheet(parties, page, text):

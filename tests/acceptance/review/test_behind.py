@@ -25,11 +25,11 @@ def dying(agreed, monkeypatch):
         if path.read_bytes() == b"Too much.":
             raise SystemExit
 
-    def summarise_or_die(plan, run, record):
+    def summarise_or_die(plan, run, record, *rest):
         for name, path in run.files.items():
             if not record.format_of(run.description.id, name):
                 read(path)
-        return summarise(plan, run, record)
+        return summarise(plan, run, record, *rest)
 
     monkeypatch.setattr(activity, "read_file", read)
     monkeypatch.setattr(summaries, "summarise", summarise_or_die)

@@ -1,8 +1,6 @@
 import re
-from datetime import timedelta
 
 from acceptance.cli import main
-from acceptance.common import clock
 from acceptance.demo.server import Server
 from acceptance.trials.services import joint
 from benchmarks import simulated_node
@@ -32,21 +30,6 @@ def test_a_change_lapses_a_pass_until_both_agree_that_it_is_equivalent(parties):
 
     assert parties.result.verdict == "pass"
     assert parties.decide().proposal.is_agreed
-
-
-def test_zooming_into_a_long_run_reads_its_seconds_again(agreed):
-    start = agreed.time + timedelta(minutes=1)
-    agreed.time += timedelta(hours=3)
-    times = [clock.iso(start + timedelta(seconds=second)) for second in range(7200)]
-    clocks = [900 if second == 5000 else 1980 for second in range(7200)]
-    files = {"clock.csv": table("gpu.sm_clock", clocks, "MHz", gpu="0", time=times)}
-    agreed.run(files, started=times[0], ended=times[-1])
-    assert agreed.result
-    page, url = browser_of(agreed.customer), agreed.url("run-telemetry", "r1")
-
-    assert "1:00:00" in page.get(url).text
-    close = page.get(url, {"start": 4995, "end": 5005}).context["section"].pictures[0].svg
-    assert "1:23:20" in close
 
 
 def test_check_writes_one_page_with_every_kind_of_picture(tmp_path):

@@ -37,9 +37,9 @@ def test_no_verdict_comes_before_every_batch_is_read(handed_out):
 def test_each_run_is_read_once_and_a_late_one_is_judged_too(handed_out, monkeypatch):
     read, summarise = [], summaries.summarise
 
-    def counting(plan, run, record):
+    def counting(plan, run, *rest):
         read.append(run.description.id)
-        return summarise(plan, run, record)
+        return summarise(plan, run, *rest)
 
     monkeypatch.setattr(summaries, "summarise", counting)
     jobs.run("read_runs", handed_out.trial.id, 1)
