@@ -1,7 +1,9 @@
 """Celery's processes: `python -m acceptance.celery [verdicts] [reports] [beat]`."""
 
+from acceptance.common.tuning import tune
 from acceptance.environment import configure
 
+tune()
 configure()
 
 from acceptance.jobs.app import app  # noqa: E402

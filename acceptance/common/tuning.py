@@ -1,4 +1,4 @@
-"""Settings of the interpreter, for the `rackproof` command."""
+"""Settings of the interpreter, for the `rackproof` command and the workers."""
 
 import atexit
 import gc

@@ -1,5 +1,6 @@
 """Runs a worker for some queues, beat, or both. Each keeps a sign of life for health checks."""
 
+import gc
 import logging
 import signal
 import sys
@@ -36,6 +37,7 @@ def run(roles: Sequence[str]) -> None:
     if "beat" in roles:
         # A thread rather than a child, which could outlive a killed worker.
         threading.Thread(target=beat.start, daemon=True).start()
+    gc.freeze()  # no collection then walks over the code that has been loaded
     signals.heartbeat_sent.connect(_show_life)
     options = ["--pool=threads", "--concurrency=2", "--without-mingle", "--without-gossip"]
     app.worker_main(["--quiet", "worker", f"--queues={','.join(queues)}", *options])

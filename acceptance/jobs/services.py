@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,6 +29,8 @@ RUN_JOB = "rackproof.run_job"
 LEASE = timedelta(seconds=45)
 LONGEST_RETRY_SECONDS = 600
 _SHORT_SECONDS, _LONGEST_REST_SECONDS = 1, 20
+#: Each message for a lane leads to the next, so a sweep of all would swell the queue without end.
+_LANES_IN_A_SWEEP = 4
 
 
 @dataclass
@@ -76,31 +79,59 @@ def due() -> list[tuple[str, uuid.UUID, int]]:
     return list(dict.fromkeys(jobs.values_list("name", "subject", "lane")))
 
 
+def sweep() -> None:
+    """Sends again whatever a lost message or a dead worker left undone."""
+    sent: Counter[tuple[str, uuid.UUID]] = Counter()
+    for name, subject, lane in due():
+        sent[name, subject] += 1
+        if sent[name, subject] <= _LANES_IN_A_SWEEP:
+            wake(name, subject, lane)
+
+
 def take_turn(name: str, subject: uuid.UUID, lane: int = 0) -> None:
     """For workers. A burst of uploads must not have each of them judge the same trial.
 
     While more keeps coming, a long job rests for as long as it took, which leaves time for uploads.
     """
-    own, start = Job.objects.filter(name=name, subject=subject, lane=lane), time.monotonic()
+    if lane:
+        _take_next_lane(name)
+        return
+    own, start = Job.objects.filter(name=name, subject=subject, lane=0), time.monotonic()
     if own.filter(available_at__gt=clock.now()).exclude(lease=None).exists():
         return
-    run(name, subject, lane)
+    run(name, subject)
     waiting, took = own.filter(available_at__lte=clock.now()), time.monotonic() - start
-    rest = min(took, _LONGEST_REST_SECONDS) if took > _SHORT_SECONDS and not lane else 0
+    rest = min(took, _LONGEST_REST_SECONDS) if took > _SHORT_SECONDS else 0
     until = clock.now() + timedelta(seconds=rest)
     if waiting.update(lease=uuid.uuid4(), available_at=until) if rest else waiting.exists():
-        wake(name, subject, lane, rest)
+        wake(name, subject, after_seconds=rest)
 
 
-def run(name: str, subject: uuid.UUID, lane: int = 0) -> None:
-    """Takes every due job of this name and subject, so a burst of uploads shares one run."""
+def _take_next_lane(name: str) -> None:
+    """Whichever lane the message was for, the subject that has the fewest workers goes first."""
+    now, lanes = clock.now(), Job.objects.filter(name=name).values_list("subject", "lane")
+    running = set(lanes.filter(is_running=True, available_at__gt=now))
+    workers = Counter(subject for subject, _ in running)
+    waiting = dict.fromkeys(lanes.filter(available_at__lte=now).order_by("available_at"))
+    for subject, lane in sorted(waiting, key=lambda one: workers[one[0]]):
+        if (subject, lane) not in running and run(name, subject, lane):
+            if lanes.filter(subject=subject, lane=lane, available_at__lte=clock.now()).exists():
+                wake(name, subject, lane)
+            return
+
+
+def run(name: str, subject: uuid.UUID, lane: int = 0) -> bool:
+    """Takes every due job of this name and subject, so a burst of uploads shares one run.
+
+    Returns whether there was one.
+    """
     own = Job.objects.filter(name=name, subject=subject, lane=lane)
     _record_deaths(own)
     lease, now = uuid.uuid4(), clock.now()
     if not own.filter(available_at__lte=now).update(
         lease=lease, available_at=now + LEASE, attempts=F("attempts") + 1, is_running=True
     ):
-        return
+        return False
     taken, start = own.filter(lease=lease), time.monotonic()
     attempt = _Attempt(taken, is_retry=own.exclude(error="").exists())
     outer = _attempt.set(attempt)
@@ -119,6 +150,7 @@ def run(name: str, subject: uuid.UUID, lane: int = 0) -> None:
         own.filter(lease=None).exclude(error="").update(available_at=clock.now(), error="")
     finally:
         _attempt.reset(outer)
+    return True
 
 
 def try_again_now(name: str, subject: uuid.UUID) -> None:

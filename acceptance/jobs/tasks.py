@@ -13,9 +13,7 @@ def run_job(name: str, subject: str, lane: int = 0) -> None:
 
 @app.task(name="rackproof.sweep")
 def sweep() -> None:
-    """Sends again whatever a lost message or a dead worker left undone."""
-    for job in services.due():
-        services.wake(*job)
+    services.sweep()
 
 
 @app.task(name="rackproof.enqueue")

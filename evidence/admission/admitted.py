@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -153,15 +154,11 @@ class Readings(Table):
 
     def in_unit(self, unit: str | None) -> Floats:
         """True is 1, and what is no number in such a unit is NaN."""
-        wanted, flags = unit_of(unit), {"true": 1.0, "false": 0.0}
-
-        def factor(origin: Origin) -> float:
-            given = unit_of(origin.unit)
-            fits = given.dimension == wanted.dimension
-            return float(given.factor / wanted.factor) if fits else np.nan
-
-        truths = self.texts.floats(lambda text: flags.get(plain_word(text), np.nan))
-        return np.where(np.isnan(self.numbers), truths, self.numbers) * self.origins.floats(factor)
+        numbers, flags = self.numbers, {"true": 1.0, "false": 0.0}
+        if self.texts.values != (None,):
+            truths = self.texts.floats(lambda text: flags.get(plain_word(text), np.nan))
+            numbers = np.where(np.isnan(numbers), truths, numbers)
+        return numbers * self.origins.floats(lambda origin: _factor(origin.unit, unit))
 
     def identities(self) -> Groups:
         """Rows that follow the same thing."""
@@ -175,6 +172,12 @@ class Readings(Table):
             place, origin = readings.places[0], readings.origins[0]
             labels = {name: text for name, one in readings.labels.items() if (text := one[0])}
             yield Series(place.node, place.card, labels, origin, readings)
+
+
+@lru_cache(maxsize=1024)
+def _factor(unit: str | None, to_unit: str | None) -> float:
+    given, wanted = unit_of(unit), unit_of(to_unit)
+    return float(given.factor / wanted.factor) if given.dimension == wanted.dimension else np.nan
 
 
 def _in_words(settings: tuple[tuple[str, str], ...]) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -21,8 +21,8 @@ from evidence.runs import recording
 from evidence.runs.folder import Run
 from evidence.runs.record import ATTACHMENT, DerivedSignal, FormatCorrected, Record, Withheld
 
-#: An agent's runs repeat much of their inventory. Files up to this size are read only once.
-_MOST_CACHED_BYTES = 2**20
+#: An agent's runs repeat much of their inventory, so what the last few files gave is kept.
+_KEPT_FILES, _FEW_OBSERVATIONS, _SMALL_FILE_BYTES, _LARGE_FILE_BYTES = 96, 20_000, 2**20, 2**24
 _MOST_NAMED = 5
 _OF_ONE_NODE = (OutputKind.REPORT, OutputKind.MONITOR, OutputKind.LOG)
 
@@ -63,25 +63,37 @@ def snapshot_of(path: str) -> str | None:
     return next((one for one in path.lower().split("/")[:-1] if one in ("before", "after")), None)
 
 
-@dataclass(frozen=True)
-class _Content:
-    digest: str
-    path: Path = field(compare=False)
+@lru_cache(maxsize=_KEPT_FILES)
+def _kept(*digest_and_options: object) -> list[Reading | UnreadableOutput]:
+    """A place for a file's reading, which stays empty if that is too large to keep."""
+    return []
 
 
-def _read(
-    content: _Content,
+def _read_once(
+    path: Path,
+    digest: str,
     format: str | None,
     patterns: tuple[LinePattern, ...],
     errors_of: tuple[str, ...],
 ) -> Reading | UnreadableOutput:
+    if kept := _kept(digest, format, patterns, errors_of) if digest else []:
+        return kept[0]
+    reading: Reading | UnreadableOutput
     try:
-        return read_file(content.path, format=format, patterns=patterns, errors_of=errors_of)
+        reading = read_file(path, format=format, patterns=patterns, errors_of=errors_of)
     except UnreadableOutput as error:
-        return error.with_traceback(None)
+        reading = error.with_traceback(None)
+    if digest and _is_worth_keeping(reading, path.stat().st_size):
+        kept.append(reading)
+    return reading
 
 
-_read_once = lru_cache(maxsize=96)(_read)
+def _is_worth_keeping(reading: Reading | UnreadableOutput, size: int) -> bool:
+    """Packed telemetry is small on disk, large in memory, and never repeats."""
+    outputs = reading.outputs if isinstance(reading, Reading) else ()
+    count = sum(len(batch) for output in outputs for batch in output.batches)
+    is_brief = count <= _FEW_OBSERVATIONS and size <= _LARGE_FILE_BYTES
+    return is_brief or count <= size <= _SMALL_FILE_BYTES
 
 
 class RunFiles:
@@ -98,7 +110,9 @@ class RunFiles:
         self._id = run.description.id
         withheld = {entry.file for entry in record.all(Withheld) if entry.run == self._id}
         names = sorted(run.files.keys() - withheld)
-        self._digests = {name: _digest(run.files[name]) for name in names}
+        self._digests = {
+            name: run.digests.get(run.files[name]) or _digest(run.files[name]) for name in names
+        }
         readings = {name: self._reading(name) for name in names}
         # A command's standard error is known by what its tool prints on failing, not by its name.
         if tools := tuple(sorted(set(_benchmarks_among(list(readings.values()))))):
@@ -127,10 +141,8 @@ class RunFiles:
         is_plain = not (format or self._patterns or errors_of)
         if is_plain and (known := self._run.readings.get(self._digests[name])) is not None:
             return known
-        is_small = self._digests[name] and path.stat().st_size <= _MOST_CACHED_BYTES
-        read = _read_once if is_small else _read
         patterns = tuple(pattern.in_file(name) for pattern in self._patterns)
-        return read(_Content(self._digests[name], path), format, patterns, errors_of)
+        return _read_once(path, self._digests[name], format, patterns, errors_of)
 
     def _take(self, name: str, reading: Reading | UnreadableOutput | None) -> None:
         if reading is None:

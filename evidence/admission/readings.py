@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -53,7 +52,7 @@ class ReadingsOfRun:
         self._pieces: dict[tuple[str, frozenset[str]], list[Readings]] = {}
         # A table's columns share their times and labels, so these are worked out once.
         self._seconds: dict[int, Floats] = {}
-        self._place = cache(self._find_place)
+        self._place_of: dict[tuple[Any, ...], Place] = {}
         self._places: dict[tuple[Any, ...], Coded[Place]] = {}
 
     def pieces(self, metric: str, named: frozenset[str]) -> list[Readings]:
@@ -114,7 +113,7 @@ class ReadingsOfRun:
         seconds = self._seconds[id(batch.times)]
         origins = untimed.origins.map(lambda o: o._replace(timed=True, zoneless=not batch.zoned))
         timed, has_none = replace(untimed, seconds=seconds, origins=origins), np.isnan(seconds)
-        yield from filter(len, (timed.take(~has_none), untimed.take(has_none)))
+        yield from (timed.take(~has_none), untimed.take(has_none)) if has_none.any() else (timed,)
 
     def _stated_span(self, log: Sequence[PlacedOutput]) -> tuple[float, float]:
         """The start and length of the time over which untimed readings are spread."""
@@ -146,6 +145,12 @@ class ReadingsOfRun:
             cells = combined(*(self._label(batch, name) for name in names))
             self._places[key] = cells.map(lambda texts: self._place(output, texts, is_a_cards))
         return self._places[key]
+
+    def _place(self, *key: Any) -> Place:
+        # functools.cache would make a cycle, and a long run's readings would outlive their use.
+        if (place := self._place_of.get(key)) is None:
+            place = self._place_of[key] = self._find_place(*key)
+        return place
 
     def _find_place(self, output: PlacedOutput, texts: tuple[Any, ...], is_a_cards: bool) -> Place:
         host, gpu, uuid, bus_id, gpu_id, src, dst = texts

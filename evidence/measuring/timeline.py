@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ LOADED = 80
 #: A reading stands for the time until the next, but for no longer than this.
 LONGEST_HOLD = 60
 REASON = "gpu.clock_event "
+_MOST_SAMPLINGS = 16
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,29 @@ class Line:
     @cached_property
     def interval(self) -> float:
         steps = np.diff(self.seconds)
-        return float(np.median(steps[steps > 0])) if (steps > 0).any() else 1.0
+        steps = steps[steps > 0]
+        return quantile(steps) if len(steps) else 1.0
 
     def at(self, grid: Values) -> Values:
         """NaN where there is no recent reading."""
+        latest, fresh = self.latest_at(grid)
+        return np.where(fresh, self.values[latest], np.nan)
+
+    def latest_at(self, grid: Values) -> tuple[NDArray[np.intp], Mask]:
+        """For each time, the last reading up to then, and whether that is recent."""
         latest = np.searchsorted(self.seconds, grid, side="right") - 1
         fresh = grid - self.seconds[latest] <= min(max(3 * self.interval, 3), LONGEST_HOLD)
-        return np.where((latest >= 0) & fresh, self.values[latest], np.nan)
+        return latest, (latest >= 0) & fresh
+
+
+class _Sampling(NamedTuple):
+    """What follows from a line's times alone."""
+
+    #: Held here so that their id stays theirs.
+    seconds: Values
+    latest: NDArray[np.intp]
+    fresh: Mask
+    has_no_hole: bool
 
 
 @dataclass(frozen=True)
@@ -78,18 +96,32 @@ class Timeline:
 
     def values(self, card: str | None, *metrics: str) -> Values:
         """Of the first of these that there is."""
-        line = self.line(card, *metrics)
-        return line.at(self.grid) if line else np.full(len(self.grid), np.nan)
+        if (line := self.line(card, *metrics)) is None:
+            return np.full(len(self.grid), np.nan)
+        sampling = self._sampling(line)
+        return np.where(sampling.fresh, line.values[sampling.latest], np.nan)
 
     def constant(self, card: str, metric: str) -> float | None:
         return self.constants.get(card, {}).get(metric)
 
     def covers(self, line: Line | None) -> bool:
         """Whether it has no long hole between the warm-up and the end."""
-        if line is None or not line.timed:
-            return False
-        edges = np.hstack([self.warm_up, line.seconds[line.seconds > self.warm_up], self.length])
-        return len(edges) > 2 and round(np.diff(edges).max()) <= LONGEST_HOLD
+        return line is not None and line.timed and self._sampling(line).has_no_hole
+
+    @cached_property
+    def _samplings(self) -> dict[int, _Sampling]:
+        return {}
+
+    def _sampling(self, line: Line) -> _Sampling:
+        """The lines of one table share their times."""
+        seconds = line.seconds
+        if id(seconds) not in self._samplings:
+            if len(self._samplings) >= _MOST_SAMPLINGS:
+                self._samplings.clear()
+            edges = np.hstack([self.warm_up, seconds[seconds > self.warm_up], self.length])
+            is_whole = len(edges) > 2 and round(np.diff(edges).max()) <= LONGEST_HOLD
+            self._samplings[id(seconds)] = _Sampling(seconds, *line.latest_at(self.grid), is_whole)
+        return self._samplings[id(seconds)]
 
 
 def stretches(mask: Mask, *, bridge: int = 0, shortest: int = 1) -> list[slice]:
@@ -114,3 +146,13 @@ def quantile(values: Values, share: float = 0.5) -> float:
     place = share * (len(known) - 1)
     low, high = known[int(place)], known[min(int(place) + 1, len(known) - 1)]
     return float(low + (high - low) * (place - int(place)))
+
+
+def row_quantiles(table: Values, share: float = 0.5) -> Values:
+    """The `quantile` of each row."""
+    ordered, rows = np.sort(table, axis=1), np.arange(len(table))
+    last = np.maximum(np.count_nonzero(~np.isnan(table), axis=1) - 1, 0)
+    below = (share * last).astype(np.intp)
+    low, high = ordered[rows, below], ordered[rows, np.minimum(below + 1, last)]
+    found: Values = low + (high - low) * (share * last - below)
+    return found

@@ -1,13 +1,16 @@
 """Puts a run's series, node by node, on one time axis."""
 
+import math
 from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
 
-from evidence.admission.admitted import AdmittedRun, Series
+from evidence.admission.admitted import AdmittedRun
 from evidence.cards import Card
+from evidence.columns import repeated
 from evidence.doubts import Source
+from evidence.measuring.courses import Course, Courses
 from evidence.measuring.timeline import REASON, KernelEvent, Line, Timeline
 from evidence.observations import plain
 from evidence.plan.schema import Stage
@@ -39,76 +42,76 @@ _MOST_EVENTS = 200
 class Timelines:
     def __init__(self, run: AdmittedRun, stage: Stage, metrics: Container[str] = LINES) -> None:
         """Only `metrics` get a line."""
-        self._run, self._stage = run, stage
+        self._run, self._length, warm_up = run, run.description.seconds or 0, stage.warm_up
+        self._warm_up = float(warm_up.amount) if warm_up and warm_up.dimension == "time" else 0
+        self._declared = {card.key for card in run.declared_cards}
         self.by_node: dict[str, Timeline] = {}
         self.cards: dict[tuple[str, str], Card] = {}
         #: A file that each node's lines came from.
         self.sources: dict[str, Source] = {}
+        courses = Courses(run)
         for metric, unit in LINES.items():
-            for series in run.series(metric) if metric in metrics else ():
-                self._add_line(metric, unit, series)
+            for course in courses.of(metric) if metric in metrics else ():
+                self._add_line(metric, unit, course)
+        for node, source in self.sources.items():
+            self.sources[node] = replace(source, line=None, seconds=None)
         for metric, unit in CONSTANTS.items() if self.by_node else ():
             self._add_constants(metric, unit)
         for metric in _EVENTS if self.by_node else ():
             self._add_events(metric)
 
     def _timeline(self, node: str) -> Timeline:
-        warm_up = self._stage.warm_up
-        seconds = float(warm_up.amount) if warm_up and warm_up.dimension == "time" else 0
-        return self.by_node.setdefault(
-            node, Timeline(node, self._run.description.seconds or 0, seconds)
-        )
+        if node not in self.by_node:
+            self.by_node[node] = Timeline(node, self._length, self._warm_up)
+        return self.by_node[node]
 
-    def _add_line(self, metric: str, unit: str | None, series: Series) -> None:
-        assert series.node
-        declared = {card.key for card in self._run.declared_cards}
-        if series.card and series.card.uuid and declared and series.card.key not in declared:
-            return
+    def _add_line(self, metric: str, unit: str | None, course: Course) -> None:
         if metric == "gpu.clock_event":
-            if series.labels.get("reason", "idle") in _ORDINARY_REASONS:
+            if course.labels.get("reason", "idle") in _ORDINARY_REASONS:
                 return
-            metric = REASON + series.labels["reason"]
-        if series.labels.get("sensor") == "edge" or "mig" in series.labels:
+            metric = REASON + course.labels["reason"]
+        if course.labels.get("sensor") == "edge" or "mig" in course.labels:
             return
-        unit = unit or (series.origin.unit if metric.endswith(("rate", "throughput")) else None)
-        seconds, values = series.readings.seconds, series.readings.in_unit(unit)
-        inside = (seconds >= 0) & (seconds <= (self._run.description.seconds or 0))
-        kept = np.flatnonzero(inside & ~np.isnan(values))
-        if not len(kept):
-            if len(summary := values[np.isnan(seconds) & ~np.isnan(values)]) and series.card:
-                self._constants(series.node, series.card)[metric] = float(summary.max())
+        (node, card, *_), origin = course.start
+        assert node
+        if card and card.uuid and self._declared and card.key not in self._declared:
             return
-        timeline, line = (
-            self._timeline(series.node),
-            Line(seconds[kept], values[kept], unit, series.origin.timed),
-        )
-        lines = (
-            timeline.cards.setdefault(self._key(series.node, series.card), {})
-            if series.card
-            else timeline.host
-        )
+        unit = unit or (origin.unit if metric.endswith(("rate", "throughput")) else None)
+        seconds, values, untimed = course.in_unit(unit)
+        if len(values) and (values == values[0]).all():
+            values = repeated(values[0], len(values))  # half of a long soak's lines never move
+        elif (unknown := np.isnan(values)).any():
+            seconds, values = seconds[~unknown], values[~unknown]
+        if not len(values):
+            if len(summary := untimed[~np.isnan(untimed)]) and card:
+                self._constants(node, card)[metric] = float(summary.max())
+            return
+        timeline = self._timeline(node)
+        lines = timeline.cards.setdefault(self._key(node, card), {}) if card else timeline.host
         # Where two tools followed the same thing, the one with more readings.
-        if metric not in lines or len(lines[metric].seconds) < len(kept):
-            lines[metric] = line
-        if metric.startswith("gpu.") or series.node not in self.sources:
-            self.sources[series.node] = replace(series.readings.source(0), line=None, seconds=None)
+        if metric not in lines or len(lines[metric].seconds) < len(values):
+            lines[metric] = Line(seconds, values, unit, origin.timed)
+        if metric.startswith("gpu.") or node not in self.sources:
+            self.sources[node] = origin.output.source
 
     def _key(self, node: str, card: Card) -> str:
-        self.cards[node, card.key] = card
-        self._timeline(node).names[card.key] = str(card)
-        return card.key
+        key = card.key
+        self.cards[node, key] = card
+        self._timeline(node).names[key] = str(card)
+        return key
 
     def _constants(self, node: str, card: Card | None) -> dict[str, float]:
         return self._timeline(node).constants.setdefault(self._key(node, card) if card else "", {})
 
     def _add_constants(self, metric: str, unit: str) -> None:
         for piece in self._run.pieces(metric, frozenset()):
+            if piece.origins[0].output.objection:
+                continue
             usable = piece.label("sensor").test(lambda sensor: sensor != "edge")
             highest = np.full(len(piece.places.values), np.nan)
             np.fmax.at(highest, piece.places.codes[usable], piece.in_unit(unit)[usable])
             for place, value in zip(piece.places.values, highest.tolist(), strict=True):
-                is_own = piece.origins[0].output.objection is None
-                if is_own and place.node and place.node in self.by_node and not np.isnan(value):
+                if place.node and place.node in self.by_node and not math.isnan(value):
                     self._constants(place.node, place.card)[metric] = value
 
     def _add_events(self, metric: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evidence.measuring.timeline import LOADED, Timeline, quantile
+from evidence.measuring.timeline import LOADED, Timeline, quantile, row_quantiles
 
 _WINDOW_SECONDS = 60
 #: A plateau's minutes lie within these ranges.
@@ -38,19 +38,25 @@ def figures(timeline: Timeline, gpus: int, wanted: Container[str]) -> Iterator[D
     if "validity.concurrent_load" in wanted:
         yield Derived("validity.concurrent_load", node, None, _concurrent_load(timeline, gpus), "%")
     for card in timeline.cards:
-        start, (minutes, settled) = _start_temperature(timeline, card), _plateau(timeline, card)
+        for name, value, unit in _of_card(timeline, card, wanted):
+            if name in wanted:
+                yield Derived(name, node, card, value, unit)
+
+
+def _of_card(
+    timeline: Timeline, card: str, wanted: Container[str]
+) -> Iterator[tuple[str, float | None, str | None]]:
+    start = _start_temperature(timeline, card)
+    yield "validity.start_temperature", start, "degC"
+    if "validity.temperature_rise" in wanted or "validity.plateau" in wanted:
+        minutes, settled = _plateau(timeline, card)
         rise = None if start is None or settled is None else settled - start
-        found = (
-            ("start_temperature", start, "degC"),
-            ("temperature_rise", rise, "degC"),
-            ("plateau", minutes, "min"),
-            ("pcie_width", _lowest_under_load(timeline, card, "pcie.width"), None),
-            ("pcie_generation", _lowest_under_load(timeline, card, "pcie.generation"), None),
-            ("memory_tested", _memory_share(timeline, card), "%"),
-        )
-        for name, value, unit in found:
-            if f"validity.{name}" in wanted:
-                yield Derived(f"validity.{name}", node, card, value, unit)
+        yield "validity.temperature_rise", rise, "degC"
+        yield "validity.plateau", minutes, "min"
+    for name in ("width", "generation"):
+        if f"validity.pcie_{name}" in wanted:
+            yield f"validity.pcie_{name}", _lowest_under_load(timeline, card, f"pcie.{name}"), None
+    yield "validity.memory_tested", _memory_share(timeline, card), "%"
 
 
 def _concurrent_load(timeline: Timeline, gpus: int) -> float | None:
@@ -79,18 +85,20 @@ def _plateau(timeline: Timeline, card: str) -> tuple[float | None, float | None]
     size, loaded = max(round(_WINDOW_SECONDS / timeline.step), 1), np.flatnonzero(use >= LOADED)
     if not len(loaded):
         return 0.0, None
-    heats: list[float] = []
-    clocks: list[float] = []
-    for end in range(loaded[-1] + 1, size - 1, -size):
-        window = slice(end - size, end)
-        # Both ends of the clock's range count, or a sawtooth would have a level median.
-        more = [*clocks, quantile(clock[window], 0.25), quantile(clock[window], 0.75)]
-        warm = [*heats, quantile(heat[window])]
-        is_level = np.ptp(warm) <= _DEGREES and np.ptp(more) <= _CLOCK_SHARE * max(more)
-        if not (is_level and quantile(use[window]) >= LOADED):
-            break
-        heats, clocks = warm, [min(more), max(more)]
-    return len(heats) * size * timeline.step / 60, heats[0] if heats else None
+    end = loaded[-1] + 1
+    # A row for each minute, from the last one backwards.
+    heat, clock, use = (one[end % size : end].reshape(-1, size)[::-1] for one in (heat, clock, use))
+    heats = row_quantiles(heat)
+    # Both ends of the clock's range count, or a sawtooth would have a level median.
+    highest = np.maximum.accumulate(row_quantiles(clock, 0.75))
+    lowest = np.minimum.accumulate(row_quantiles(clock, 0.25))
+    is_level = (
+        (np.maximum.accumulate(heats) - np.minimum.accumulate(heats) <= _DEGREES)
+        & (highest - lowest <= _CLOCK_SHARE * highest)
+        & (row_quantiles(use) >= LOADED)
+    )
+    count = int(np.logical_and.accumulate(is_level).sum())
+    return count * size * timeline.step / 60, float(heats[0]) if count else None
 
 
 def _lowest_under_load(timeline: Timeline, card: str, metric: str) -> float | None:

@@ -27,6 +27,8 @@ class Run:
     folder: str
     #: What its files gave when they were read before, with no options, by their SHA-256.
     readings: Mapping[str, Reading | UnreadableOutput] = field(default_factory=dict, compare=False)
+    #: The SHA-256 of those of its files that the caller has just hashed, by where they lie.
+    digests: Mapping[Path, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ class Reader:
             return
         windows = np.array_split(places, 16)
         clocks, heats = (
-            np.array([np.median(v[w]) for w in windows]) for v in (card.clock, card.heat)
+            np.array([quantile(v[w]) for w in windows]) for v in (card.clock, card.heat)
         )
         first, last = clocks[:2].max(), clocks[-3:].mean()
         fall = first - last
@@ -172,6 +172,8 @@ class Reader:
         depth, teeth = (1 - _DIP) * self._usual, []
         peak, trough, fell_at = -np.inf, np.inf, None
         sampled = places[:: self._sample]
+        if np.ptp(card.clock[sampled]) < depth:
+            return []
         for place, value in zip(sampled.tolist(), card.clock[sampled].tolist(), strict=True):
             if fell_at is None:
                 peak = max(peak, value)

@@ -148,7 +148,7 @@ class ReadingBatch(models.Model):
     """Runs that one job reads. A trial's batches go together, once all have been read."""
 
     trial = models.ForeignKey(Trial, models.CASCADE, related_name="reading_batches")
-    #: The batches of a lane are read one after another.
+    #: Of the job that has taken it. 0 until one has.
     lane = models.PositiveSmallIntegerField()
     runs = models.JSONField()
     #: About how long it takes, as a number of bytes.

@@ -41,8 +41,10 @@ class FrozenRun:
         return RunDescription.model_validate(self.fields)
 
     def to_read(self) -> evidence.runs.folder.Run:
-        files = {path: blobs.verified_path(sha256) for path, sha256 in self.readable.items()}
-        return evidence.runs.folder.Run(self.description, files, self.folder)
+        stored = {one: blobs.verified_path(one) for one in dict.fromkeys(self.readable.values())}
+        files = {path: stored[sha256] for path, sha256 in self.readable.items()}
+        digests = {path: sha256 for sha256, path in stored.items()}
+        return evidence.runs.folder.Run(self.description, files, self.folder, digests=digests)
 
     @property
     def readable(self) -> dict[str, str]:
@@ -61,13 +63,13 @@ class Snapshot:
 
     @classmethod
     def take(cls, trial: Trial, plan_version: PlanVersion, only: Sequence[str] = ()) -> "Snapshot":
-        """Call under the trial's lock."""
+        """Call under the trial's lock, unless it is only to read some runs."""
         runs = trial.runs.filter(name__in=only) if only else trial.runs.all()
         manifests = dict(runs.values_list("name", "manifest"))
         running = list(runs.filter(manifest=None).prefetch_related("files"))
         digests = Manifest.keep_briefly(run.manifest_with(run.files.all()) for run in running)
         manifests.update(zip((run.name for run in running), digests, strict=True))
-        return cls(plan_version, joint_record(trial), manifests)
+        return cls(plan_version, joint_record(trial, only), manifests)
 
     @classmethod
     def of(cls, evaluation: Evaluation) -> "Snapshot":
@@ -125,8 +127,8 @@ def refilings(trial: Trial) -> Record:
     return Record.model_validate({"entries": entries})
 
 
-def joint_record(trial: Trial) -> Record:
-    """What both parties have signed, and which files are still withheld."""
+def joint_record(trial: Trial, only: Sequence[str] = ()) -> Record:
+    """What both parties have signed, and which files are still withheld, of all runs or some."""
     agreed = Proposal.objects.filter(
         scope=trial.id, kind__in=("plan", *ENTRY_KINDS), state=Proposal.State.AGREED
     )
@@ -143,6 +145,8 @@ def joint_record(trial: Trial) -> Record:
     withheld = (
         RunFile.objects.filter(run__trial=trial).exclude(withheld_until=None).select_related("run")
     )
+    if only:
+        withheld = withheld.filter(run__name__in=only)
     entries += (
         {"kind": "withheld", "run": file.run.name, "file": file.path, "sha256": file.sha256}
         for file in withheld.order_by("id")

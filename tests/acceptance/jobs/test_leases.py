@@ -128,3 +128,33 @@ def test_a_job_that_keeps_killing_its_worker_is_failing_and_pauses(db, work):
     with clock.set_to(clock.now() + 3 * jobs.LEASE):
         jobs.run_due()
     assert (work, Job.objects.count()) == ([SUBJECT], 0)
+
+
+def test_a_small_subject_does_not_wait_behind_the_lanes_of_a_large_one(db, work, monkeypatch):
+    small = uuid.uuid4()
+
+    def job(subject, lane):
+        work.append((subject, lane))
+        if len(work) == 1:
+            jobs.enqueue("work", small, lane=1)
+            jobs.take_turn("work", SUBJECT, 2)
+
+    monkeypatch.setattr(jobs, "work", job)
+    for lane in range(1, 4):
+        jobs.enqueue("work", SUBJECT, lane=lane)
+
+    jobs.take_turn("work", SUBJECT, 1)
+
+    assert work == [(SUBJECT, 1), (small, 1)]
+
+
+def test_a_sweep_sends_every_subject_but_only_a_few_of_its_lanes(db, work, monkeypatch):
+    sent, other = [], uuid.uuid4()
+    monkeypatch.setattr(jobs, "wake", lambda name, subject, lane: sent.append(subject))
+    for lane in range(1, 33):
+        jobs.enqueue("work", SUBJECT, lane=lane, not_before=clock.now())
+    jobs.enqueue("work", other, not_before=clock.now())
+
+    jobs.sweep()
+
+    assert sent == [SUBJECT] * 4 + [other]

@@ -1,6 +1,8 @@
+import sys
+
 import pytest
 
-from acceptance.common import blobs
+from acceptance.common import blobs, clock
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedSummary, ReadingBatch
 from acceptance.trials.reading import batches, summaries
@@ -64,3 +66,30 @@ def test_a_batch_that_cannot_be_read_holds_the_verdict_until_it_can(handed_out):
 
     assert handed_out.result.verdict == "fail"
     assert jobs.trouble_with(handed_out.trial.id) == ""
+
+
+def test_one_lane_reads_what_the_others_never_come_for_and_locks_only_at_the_end(
+    handed_out, monkeypatch
+):
+    locks = []
+    monkeypatch.setattr(batches, "locked_trial", locks.append)
+
+    while jobs.run("read_runs", handed_out.trial.id, 2):
+        pass
+
+    assert not ReadingBatch.objects.exists()
+    assert locks == [handed_out.trial.id]
+    assert handed_out.result.verdict == "fail"
+
+
+def test_the_batch_of_a_killed_worker_is_read_again(handed_out, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(batches, "_read", lambda batch: sys.exit())
+        with pytest.raises(SystemExit):
+            jobs.run("read_runs", handed_out.trial.id, 1)
+    jobs.run_due()
+    assert handed_out.trial.is_evaluating
+    assert ReadingBatch.objects.filter(is_read=False).count() == 1
+
+    with clock.set_to(clock.now() + jobs.LEASE):
+        assert [run.id for run in handed_out.result.runs] == ["r1", "r2", "r3"]
