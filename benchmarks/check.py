@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -48,13 +48,19 @@ class Cost(NamedTuple):
     flagged: set[str]
 
 
-def timed(*arguments: str | Path) -> Cost:
-    """What a `rackproof` command costs, and the nodes that it did not pass."""
+def watched(*arguments: str | Path) -> tuple[list[float], Any]:
+    """The first four figures of a `rackproof` command's `Cost`, and the JSON that it prints."""
     # A child's peak starts at its parent's, so the command is started from a small process.
     command = [sys.executable, Path(__file__).with_name("watch.py"), RACKPROOF, *arguments]
     done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=True)
-    figures = map(float, done.stderr.splitlines()[-1].split())
-    nodes = json.loads(done.stdout)["nodes"]
+    assert done.stdout, done.stderr
+    return list(map(float, done.stderr.splitlines()[-1].split())), json.loads(done.stdout)
+
+
+def timed(*arguments: str | Path) -> Cost:
+    """What a `rackproof` command costs, and the nodes that it did not pass."""
+    figures, result = watched(*arguments)
+    nodes = result["nodes"]
     return Cost(*figures, {node for node, status in nodes.items() if status not in ("ok", "pass")})
 
 
