@@ -67,6 +67,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "acceptance.monitoring.middleware.watch",
     "acceptance.common.middleware.content_security",
+    "acceptance.common.middleware.note_serving",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -234,6 +235,9 @@ JOBS = {
     "announce_identities": "acceptance.trials.verdicts.identities.announce_identities",
     "read_runs": "acceptance.trials.reading.batches.read_runs",
     "join_transfer": "acceptance.trials.storing.transfers.join_transfer",
+    "examine_files": "acceptance.trials.storing.examining.examine_files",
+    "import_runs": "acceptance.trials.storing.imports.job.import_runs",
+    "import_many_runs": "acceptance.trials.storing.imports.job.import_runs",
     "release_files": "acceptance.trials.storing.files.release_due_files",
     "salvage_parts": "acceptance.nodes.services.closing.salvage_parts",
     "read_wanted_runs": "acceptance.trials.reading.studies.read_wanted_runs",
@@ -259,6 +263,7 @@ JOBS = {
 QUEUES = {
     "reading": ("read_runs", "read_wanted_runs", "try_draft"),
     "reports": (
+        "import_many_runs",
         *("issue_report", "check_packing", "keep_results", "survey_fleet"),
         *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
         "keep_workload",

@@ -7,7 +7,10 @@ from django.db import connection
 from django.db.backends.base.operations import BaseDatabaseOperations
 from playwright.sync_api import sync_playwright
 
+from acceptance.common.middleware import serving
 from acceptance.common.tuning import tune
+from acceptance.jobs import services as jobs
+from acceptance.jobs import waiting
 from tests.agents.fixtures import driver, new_node, node  # noqa: F401
 from tests.template_variables import undefined_variables  # noqa: F401
 from tests.writes import EveryWrite, _report_writes  # noqa: F401
@@ -46,6 +49,19 @@ def _flush_past_the_append_only_triggers():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(BaseDatabaseOperations, "execute_sql_flush", flush_around)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _a_worker_for_requests_that_wait(monkeypatch):
+    """Django's test client has no worker beside it, so the job is done while the request waits."""
+
+    def work(name, subjects, seconds):
+        before = serving.set(False)
+        for subject in subjects:
+            jobs.run(name, subject)
+        serving.reset(before)
+
+    monkeypatch.setattr(waiting, "wait_for", work)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.nodes.models import Original
 from acceptance.review.models import PackingList, Report
 from acceptance.signing.models import Proposal
-from acceptance.trials.models import Comment, Draft, DryRun, RunFile, Wrapping
+from acceptance.trials.models import Comment, Draft, DryRun, Import, RunFile, Wrapping
 from evidence.signoff.certificate import certificate_in
 
 
@@ -34,6 +34,9 @@ def named_files(trial: uuid.UUID | None = None) -> Iterator[tuple[str, uuid.UUID
         yield sha256, owner, f"the packing list {name}"
     for owner, sha256 in rows(Wrapping.objects.all(), "trial", "sha256"):
         yield sha256, owner, "an import"
+    for owner, sent, listing in rows(Import.objects.all(), "trial", "uploads", "listing"):
+        hashes = [*(sha256 for _, sha256, _ in sent), listing]
+        yield from ((sha256, owner, "an import") for sha256 in hashes if sha256)
     for owner, files in rows(Comment.objects.all(), "trial", "attachments"):
         yield from ((file["sha256"], owner, f"the attachment {file['name']}") for file in files)
     for owner, files in rows(Draft.objects.all(), "trial", "files"):

@@ -5,11 +5,13 @@ from typing import Any
 from rest_framework import exceptions, views
 from rest_framework.response import Response
 
-from acceptance.common.errors import DamagedInTransit, Refused, Removed, TooLarge
+from acceptance.common.errors import DamagedInTransit, NotYet, Refused, Removed, TooLarge
 from evidence.errors import EvidenceError
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, NotYet):
+        return Response({"detail": str(error)}, status=503, headers={"Retry-After": "2"})
     for kind, status in (
         (TooLarge, 413),
         (DamagedInTransit, 422),

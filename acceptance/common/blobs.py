@@ -4,15 +4,19 @@ import hashlib
 import os
 import tempfile
 import time
-from collections.abc import Container, Iterable
+from collections import deque
+from collections.abc import Container, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain, islice
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, Self
 
 from django.conf import settings
 from django.core.files import File
+from django.core.files.base import ContentFile
 from django.core.files.storage import Storage, default_storage
 
 from acceptance.common import storage
@@ -21,6 +25,7 @@ from evidence.formats.limits import FILE_BYTES, in_words
 
 #: A local copy of a file in S3 goes once nobody has read it for this long.
 _COPY_SECONDS, _PRUNE_SECONDS = 24 * 3600, 3600
+_WRITERS = 8
 #: How long a form that is shown again may refer to the files that were sent with it.
 FORM_AGE = timedelta(days=7)
 
@@ -44,20 +49,21 @@ def check_size(size: int, name: str = "A file", most: int = FILE_BYTES) -> None:
         raise TooLarge(f"{name} may be at most {in_words(most)}. Split it, or gzip it.")
 
 
-def store(stream: Readable, *, most: int = FILE_BYTES, just_stored: Container[Blob] = ()) -> Blob:
+def store(stream: Readable, *, most: int = FILE_BYTES) -> Blob:
     """Keeps the bytes. Storing them again is harmless, and mends a damaged copy."""
-    chunks = iter(lambda: stream.read(storage.CHUNK_BYTES), b"")
-    return store_chunks(chunks, most=most, just_stored=just_stored)
+    return store_chunks(_chunks_of(stream), most=most)
 
 
-def store_chunks(chunks: Iterable[bytes], *, most: int, just_stored: Container[Blob] = ()) -> Blob:
+def store_chunks(
+    chunks: Iterable[bytes], *, most: int, name: str = "A file", just_stored: Container[Blob] = ()
+) -> Blob:
     digest, size = hashlib.sha256(), 0
     with tempfile.SpooledTemporaryFile(
         storage.CHUNK_BYTES, dir=str(settings.FILE_UPLOAD_TEMP_DIR)
     ) as spool:
         for chunk in chunks:
             size += len(chunk)
-            check_size(size, most=most)
+            check_size(size, name, most)
             digest.update(chunk)
             spool.write(chunk)
         blob = Blob(digest.hexdigest(), size)
@@ -65,6 +71,49 @@ def store_chunks(chunks: Iterable[bytes], *, most: int, just_stored: Container[B
             spool.seek(0)
             default_storage.save(name_of(blob.sha256), File(spool))
     return blob
+
+
+def _chunks_of(stream: Readable) -> Iterator[bytes]:
+    return iter(lambda: stream.read(storage.CHUNK_BYTES), b"")
+
+
+class Storing:
+    """Stores many files, each once. All of them are kept when its block ends.
+
+    Small ones are written several at a time, since each mostly waits for the disk or for S3.
+    """
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(_WRITERS)
+        self._writes: deque[Future[str]] = deque()
+        self._stored: dict[Blob, Blob] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._pool.shutdown()
+        for write in () if failure else self._writes:
+            write.result()
+
+    def add(self, stream: Readable, name: str) -> Blob:
+        chunks = _chunks_of(stream)
+        start = list(islice(chunks, 2))
+        if len(start) > 1:
+            whole = chain(start, chunks)
+            blob = store_chunks(whole, most=FILE_BYTES, name=name, just_stored=self._stored)
+        else:
+            content = b"".join(start)
+            blob = Blob(hashlib.sha256(content).hexdigest(), len(content))
+            if blob not in self._stored:
+                self._write(blob, content)
+        return self._stored.setdefault(blob, blob)
+
+    def _write(self, blob: Blob, content: bytes) -> None:
+        if len(self._writes) >= 4 * _WRITERS:
+            self._writes.popleft().result()
+        name = name_of(blob.sha256)
+        self._writes.append(self._pool.submit(default_storage.save, name, ContentFile(content)))
 
 
 def store_file(path: Path) -> Blob:

@@ -10,6 +10,10 @@ class DamagedInTransit(Refused):
     """The bytes that arrived are not those that were sent. Sending them again may help."""
 
 
+class NotYet(Refused):
+    """A worker has yet to look at something. The same request will soon succeed."""
+
+
 class Removed(Refused):
     """What was asked for has gone, as its plan agreed."""
 

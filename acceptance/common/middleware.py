@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from django.conf import settings
@@ -14,6 +15,25 @@ _POLICY = (
 )
 #: Their forms lead on to the identity provider, wherever that sends the browser.
 _LEAVING = ("account_login", "openid_connect_login", "socialaccount_connections")
+
+
+serving: ContextVar[bool] = ContextVar("serving", default=False)
+
+
+def is_serving() -> bool:
+    """Whether this is a web request, which leaves the reading of evidence to workers."""
+    return serving.get()
+
+
+def note_serving(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        before = serving.set(True)
+        try:
+            return get_response(request)
+        finally:
+            serving.reset(before)
+
+    return middleware
 
 
 def content_security(get_response: Handler) -> Handler:

@@ -8,12 +8,14 @@ from typing import Any
 from django.db import transaction
 
 from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
 from acceptance.common.blobs import Blob, size_of
 from acceptance.common.errors import Refused
 from acceptance.trials import later_checks
 from acceptance.trials.models import Draft, PlanVersion, Trial
 from acceptance.trials.services import plans
 from acceptance.trials.services.trials import lock, require_own_plan
+from acceptance.trials.storing.embargoes import refuse_withheld
 from evidence.documents.canonical import sha256_text
 from evidence.documents.model import document_from
 from evidence.documents.tree import MAX_BYTES, dump_tree
@@ -109,11 +111,11 @@ def rename_stage(document: Document, old: str, new: str) -> None:
                 )
 
 
-@transaction.atomic
 def put_forward(
     actor: Actor, *, carry_over: bool, after: int, despite_names: bool = False
 ) -> PlanVersion:
-    trial = lock(actor)
+    actor.require(Role.ENGINEER)
+    trial = Trial.objects.get(id=actor.scope)
     if (draft := draft_of(trial, actor)) is None:
         raise Refused("The draft has already been saved or discarded.")
     if unclear := [one["id"] for one in draft.document["requirements"] if UNSETTLED in one]:
@@ -123,13 +125,11 @@ def put_forward(
     if files and (latest := plans.latest_version(trial)):
         earlier = latest.proposal.content["specification"].items()
         files = {name: Blob(sha256, size_of(sha256)) for name, sha256 in earlier} | files
-    version = plans.propose_plan(
-        actor,
-        dump_tree(document),
-        after=after,
-        carry_over=carry_over,
-        specification=files,
-        despite_names=despite_names,
-    )
-    draft.delete()
-    return version
+    refuse_withheld(actor, files)
+    with transaction.atomic():
+        now = draft_of(lock(actor), actor)
+        if now is None or (now.text, now.files) != (draft.text, draft.files):
+            raise Refused("The draft has just been changed, saved or discarded. Look at it again.")
+        now.delete()
+        source = dump_tree(document)
+        return plans.save_version(actor, source, after, carry_over, files, despite_names)

@@ -1,7 +1,9 @@
-"""The job that makes an inspection a trial: all of it or none, so that no verdict sees a part."""
+"""The job that makes an inspection a trial. Its runs are checked first, and then imported."""
 
 import uuid
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
@@ -13,11 +15,12 @@ from acceptance.common.errors import Refused
 from acceptance.inspections.models import Inspection
 from acceptance.inspections.services import record
 from acceptance.inspections.workplace import Overtaken, Progress, inspected
-from acceptance.trials.models import Side
+from acceptance.trials.models import Import, Side
 from acceptance.trials.services import plans, trials
 from acceptance.trials.services.comments import comment
-from acceptance.trials.storing import uploads
 from acceptance.trials.storing.files import Upload
+from acceptance.trials.storing.imports import checking
+from acceptance.trials.storing.imports import services as imports
 from evidence.documents.tree import dump_tree
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some
@@ -36,9 +39,8 @@ def make_trial(inspection_id: uuid.UUID) -> None:
     progress = Progress(inspection)
     try:
         with suppress(Overtaken), inspected(inspection, progress) as result:
-            runs = _stored_runs(inspection, result.delivery, progress)
-            progress.now("Registering the runs")
-            _start_trial(progress, result, runs)
+            runs = _stored_runs(inspection, result, progress)
+            _start_trial(progress, result, checking.registering(runs))
     except (Refused, EvidenceError, PermissionDenied) as refusal:
         with transaction.atomic():
             asked = progress.unchanged.filter(trial=None)
@@ -47,20 +49,31 @@ def make_trial(inspection_id: uuid.UUID) -> None:
                 record(inspection, "trial_refused", None, words)
 
 
-def _stored_runs(inspection: Inspection, delivery: Delivery, progress: Progress) -> Runs:
+def _stored_runs(inspection: Inspection, result: Inspected, progress: Progress) -> Runs:
+    """Raises Refused for a run that a trial would not take."""
     runs = []
-    for number, run in enumerate(delivery.runs):
-        progress(f"Storing the runs: {number:,} of {len(delivery.runs):,}")
-        files = [Upload(path, blobs.store_file(file)) for path, file in run.files.items()]
-        description = run.description
-        if any(delivery.origins[description.id, path] in inspection.uploads for path in run.files):
-            description = description.model_copy(update={"note": f"{description.note} {_LOOSE}"})
-        runs.append((description, files))
+    with blobs.Storing() as storing:
+        # Equal files of an archive lie on disk once.
+        @cache
+        def stored(file: Path) -> blobs.Blob:
+            with file.open("rb") as content:
+                return storing.add(content, file.name)
+
+        for number, run in enumerate(result.delivery.runs):
+            progress(f"Storing the runs: {number:,} of {len(result.delivery.runs):,}")
+            files = [Upload(path, stored(file)) for path, file in run.files.items()]
+            description = run.description
+            origins = (result.delivery.origins[description.id, path] for path in run.files)
+            if any(origin in inspection.uploads for origin in origins):
+                note = f"{description.note} {_LOOSE}"
+                description = description.model_copy(update={"note": note})
+            checking.check_new_run(result.plan, description, files)
+            runs.append((description, files))
     return runs
 
 
 @transaction.atomic
-def _start_trial(progress: Progress, result: Inspected, runs: Runs) -> None:
+def _start_trial(progress: Progress, result: Inspected, to_import: dict[str, object]) -> None:
     inspection = progress.unchanged.select_for_update(no_key=True).first()
     if inspection is None or (asked := inspection.trial_request) is None:
         return
@@ -75,8 +88,7 @@ def _start_trial(progress: Progress, result: Inspected, runs: Runs) -> None:
     description_of_plan = _with_what_is_left_out(result, inspection.organisation)
     document = result.plan.as_written() | {"title": trial.title, "description": description_of_plan}
     plans.propose_plan(actor, dump_tree(document), after=0)
-    for description, files in runs:
-        uploads.report_run(actor, description, files)
+    imports.begin(trial, actor, state=Import.State.REGISTERING, **to_import)
     if caveats := _caveats(result.delivery):
         comment(actor, "plan", "\n".join(["This trial was made from an inspection.", *caveats]))
     inspection.trial, inspection.trial_request, inspection.progress = trial, None, ""

@@ -38,6 +38,7 @@ HOLDERS = (
     *((f"review.{name}", "trial") for name in ("Decision", "Finding", "PackingList")),
     ("trials.CachedInventory", "trial"),
     ("trials.CachedWorkload", "trial"),
+    ("trials.Import", "trial"),
     ("trials.RunFile", "run__trial"),
     ("trials.CachedTile", "study__trial"),
     ("trials.WantedRun", "trial"),

@@ -8,12 +8,13 @@ from acceptance.backup.references import named_files
 from acceptance.common import blobs, clock, storage
 from acceptance.retention.removal import GRACE
 from acceptance.trials.models import Tombstone
-from acceptance.trials.storing import transfers
+from acceptance.trials.storing import examining, transfers
 
 
 def remove_strays() -> None:
     """Each is set aside first, in case a trial was being given the same bytes."""
     transfers.remove_abandoned()
+    examining.forget_old_examinations()
     # Older files are another database's, to which this storage once belonged.
     if (founded := Event.objects.aggregate(at=Min("at"))["at"]) is None:
         return

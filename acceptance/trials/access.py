@@ -21,8 +21,9 @@ from acceptance.common.progress import Progress
 from acceptance.common.tags import local_time
 from acceptance.common.views import ask_first, error_page, stored_attachment
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import Party, RunFile, Tombstone, Trial
+from acceptance.trials.models import Import, Party, RunFile, Tombstone, Trial
 from acceptance.trials.reading.batches import progress_of
+from acceptance.trials.storing.imports.services import to_tell_of
 from acceptance.trials.tabs import navigation
 
 
@@ -90,11 +91,13 @@ class Visit:
     stamp: str
     trouble: str
     reading: Progress | None
+    imports: list[Import]
 
     def render(self, template: str, tab: str, **context: Any) -> HttpResponse:
         shared = {
             name: getattr(self, name) for name in ("trial", "actor", "stamp", "trouble", "reading")
         }
+        shared["imports"] = self.imports
         shared["navigation"] = navigation(self.trial, tab)
         return render(self.request, template, shared | context)
 
@@ -121,14 +124,16 @@ def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespo
         except Removed as removal:
             return error_page(request, 410, "This trial is no longer kept", str(removal))
         behind = trial.rounds.behind().values_list("trial", flat=True) if trial.is_scheduled else ()
-        trouble = jobs.trouble_with(trial_id, *behind)
+        imports = to_tell_of(trial, actor)
+        trouble = jobs.trouble_with(trial_id, *behind, *(one.id for one in imports))
         reading = progress_of(trial)
         stamp = f"{events}-{trial.revision}-{trial.evaluation_id}-{len(trouble)}"
         stamp += f"-{reading.percent}" if reading else ""
+        stamp += "".join(f"-{one.state}{len(one.step)}.{one.progress.percent}" for one in imports)
         if request.headers.get("X-Seen") == stamp:
             return HttpResponse(status=204)
         try:
-            return view(Visit(request, trial, actor, stamp, trouble, reading), **arguments)
+            return view(Visit(request, trial, actor, stamp, trouble, reading, imports), **arguments)
         except Refused as refusal:
             return error_page(request, 409, "That cannot be done now", str(refusal))
 

@@ -38,6 +38,8 @@ class Entry(NamedTuple):
     modified: datetime | None
     #: For a tar's hard link, the earlier entry whose bytes it has too.
     same_as: str | None = None
+    #: About how far into the archive's file it lies, in bytes.
+    position: int = 0
 
 
 def is_container(path: Path) -> bool:
@@ -77,7 +79,7 @@ def entries(path: Path, *, is_delivery: bool = False) -> Iterator[Entry]:
         for entry in entries_of(content, kind, allowance, refuse):
             if kind == "tar":
                 allowance.check_pace(file.tell())
-            yield entry
+            yield entry._replace(position=file.tell())
 
 
 @contextmanager
@@ -224,6 +226,8 @@ def _tar_entries(content: IO[bytes], allowance: Allowance) -> Iterator[_Listed]:
     try:
         with tarfile.open(fileobj=content, mode="r|", tarinfo=_TarEntry) as archive:
             for entry in archive:
+                # tarfile would keep every header, which is most of a large delivery's memory.
+                vars(archive)["members"].clear()
                 allowance.count_member()
                 modified = None
                 with suppress(ValueError, OverflowError, OSError):

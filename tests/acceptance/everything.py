@@ -20,6 +20,7 @@ from acceptance.trials.access import actor_in
 from acceptance.trials.models import CachedStudy, CachedTile
 from acceptance.trials.services import joint
 from acceptance.trials.services.comments import comment
+from acceptance.trials.storing.imports.services import start_import
 from tests.acceptance.inspections.delivery import inspected
 from tests.acceptance.nodes.agent import Agent
 from tests.acceptance.parties import AGREE, PASSWORD, Parties, stored
@@ -80,6 +81,8 @@ class Everything(Parties):
             accounts.invite_colleague(self.supplier, "new@example.org", Role.VIEWER)
         self._record()
         self._inspect()
+        with self.later():
+            self.refused_import = start_import(self.supplier, stored({"run.yaml": "id: r9"}))
         jobs.run_due()
         self._cache_and_wait()
         self.offer.reading_batches.create(lane=1, runs=["r1"], work=1)

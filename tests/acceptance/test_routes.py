@@ -106,6 +106,7 @@ def samples(world):
         "colleague": own.memberships.get(role="viewer").user_id,
         "comment": world.trial.comments.get().id,
         "comparison_id": world.offer.offer.comparison_id,
+        "import_id": world.refused_import.id,
         "inspection": world.inspection.id,
         "inspector": Token.objects.get(name="an inspector").id,
         "invitation_id": own.invitations.get().id,

@@ -30,6 +30,8 @@ def keep_schedules(_: uuid.UUID) -> None:
 def _close(due: Round) -> None:
     parent = locked_trial(due.parent_id)
     due.refresh_from_db()
+    if parent.is_importing:
+        return
     if due.closed_at or due.trial.is_evaluating or due.trial.evaluation is None:
         return
     result = due.trial.evaluation.result

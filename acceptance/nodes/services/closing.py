@@ -81,7 +81,7 @@ def close_part(actor: Actor, part: Part, text: str) -> None:
 
 def _uploads(actor: Actor, part: Part, joined: dict[str, blobs.Blob]) -> list[files.Upload]:
     uploads = [files.Upload(part.opening.folder + path, blob) for path, blob in joined.items()]
-    files.unpack_ahead(actor, uploads)
+    files.examine_ahead(actor, uploads, part.run)
     return uploads
 
 

@@ -18,7 +18,7 @@ from acceptance.review.reports.report import render_pdf
 from acceptance.review.services.decisions import latest_decision
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.services.plans import latest_version
-from acceptance.trials.services.trials import locked_trial
+from acceptance.trials.services.trials import locked_trial, require_no_import
 from acceptance.trials.verdicts.snapshot import Snapshot, baselines_of
 from evidence.documents.tree import dump_tree
 
@@ -70,6 +70,7 @@ def export_to_zip(trial: Trial, decision: Decision | None = None) -> IO[bytes]:
 def _current(trial: Trial) -> tuple[Snapshot, Evaluation | None]:
     """The evidence, and its evaluation unless that lags behind."""
     trial = locked_trial(trial.id)
+    require_no_import(trial)
     version = trial.plan or latest_version(trial)
     if version is None:
         raise Refused("There is nothing to export until the trial has a plan.")

@@ -15,6 +15,7 @@ from rest_framework.response import Response
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.common import blobs
+from acceptance.common.errors import NotYet
 from acceptance.trials.access import as_download
 from acceptance.trials.api.base import TrialEndpoint
 from acceptance.trials.api.serializers import (
@@ -26,8 +27,8 @@ from acceptance.trials.api.serializers import (
 from acceptance.trials.models import Run
 from acceptance.trials.services import rounds
 from acceptance.trials.storing import files, runs
-from acceptance.trials.storing.embargoes import plan_for_runs
-from acceptance.trials.storing.misfiling import questions_about
+from acceptance.trials.storing.embargoes import version_for_runs
+from acceptance.trials.storing.misfiling import questions_on_nodes, questions_on_stage
 from acceptance.trials.verdicts.snapshot import refilings
 from evidence.documents.model import parse_document
 from evidence.formats.decoding import decode
@@ -43,11 +44,16 @@ _EXAMPLE = {
 
 
 def _with_warnings(run: Run, actor: Actor) -> dict[str, Any]:
-    plan, filed = plan_for_runs(run.trial), refilings(run.trial).filed(run.description)
+    version, filed = version_for_runs(run.trial), refilings(run.trial).filed(run.description)
+    assert version
     readable = (file for file in run.files.all() if file.is_readable_by(actor.party))
     uploads = [files.Upload(file.path, blobs.Blob(file.sha256, file.size)) for file in readable]
-    warnings = questions_about(plan, filed, uploads) if plan else []
-    return {**RunSerializer(run).data, "warnings": warnings}
+    try:
+        warnings, is_examining = questions_on_stage(version, filed, uploads), False
+    except NotYet:
+        warnings, is_examining = [], True
+    warnings += questions_on_nodes(version.plan, filed)
+    return {**RunSerializer(run).data, "warnings": warnings, "examining": is_examining}
 
 
 class Runs(TrialEndpoint, generics.ListAPIView[Run]):

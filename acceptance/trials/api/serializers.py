@@ -79,10 +79,17 @@ class RunSerializer(serializers.ModelSerializer[Run]):
         required=False,
         help_text="Signs that it is filed under the wrong stage or node. Lists leave it out.",
     )
+    examining = serializers.BooleanField(
+        required=False,
+        help_text="True while `warnings` says nothing of its files yet. Read the run again.",
+    )
 
     class Meta:
         model = Run
-        fields = ["id", "description", "party", "registered_at", "manifest", "files", "warnings"]
+        fields = [
+            *("id", "description", "party", "registered_at", "manifest", "files"),
+            *("warnings", "examining"),
+        ]
 
 
 class EndingSerializer(serializers.Serializer[Any]):

@@ -5,6 +5,7 @@ from acceptance.trials.models.evaluations import (
     Evaluation,
     ReadingBatch,
 )
+from acceptance.trials.models.imports import Examination, Import
 from acceptance.trials.models.plans import Draft, DryRun, PlanVersion
 from acceptance.trials.models.rounds import Rebaseline, Round
 from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, Wrapping
@@ -24,6 +25,8 @@ __all__ = [
     "Draft",
     "DryRun",
     "Evaluation",
+    "Examination",
+    "Import",
     "Manifest",
     "Party",
     "PlanVersion",

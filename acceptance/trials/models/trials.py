@@ -40,6 +40,8 @@ class Trial(models.Model):
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     #: Rises with every change to what a verdict depends on.
     revision = models.PositiveBigIntegerField(default=0)
+    #: An import is under way, so the trial may hold only a part of a delivery.
+    is_importing = models.BooleanField(default=False)
     evaluation = models.ForeignKey("Evaluation", models.PROTECT, null=True, related_name="+")
 
     def __str__(self) -> str:
@@ -48,7 +50,12 @@ class Trial(models.Model):
     @property
     def is_evaluating(self) -> bool:
         evaluated = self.evaluation.revision if self.evaluation else -1
-        return self.plan_id is not None and evaluated < self.revision
+        return self.plan_id is not None and (self.is_importing or evaluated < self.revision)
+
+    @property
+    def awaits_an_import(self) -> bool:
+        """Its own or, for a round, one that may bring it more runs."""
+        return self.is_importing or (self.parent is not None and self.parent.is_importing)
 
     @property
     def schedules(self) -> tuple[Schedule, ...]:

@@ -15,7 +15,6 @@ from acceptance.trials.services.trials import lock
 from acceptance.trials.storing.embargoes import refuse_withheld
 
 
-@transaction.atomic
 def comment(
     actor: Actor,
     topic: str,
@@ -24,8 +23,15 @@ def comment(
     reply_to: int | None = None,
     attachments: Mapping[str, Blob] = {},
 ) -> None:
+    refuse_withheld(actor, attachments)
+    _add(actor, topic, text, reply_to, attachments)
+
+
+@transaction.atomic
+def _add(
+    actor: Actor, topic: str, text: str, reply_to: int | None, attachments: Mapping[str, Blob]
+) -> None:
     trial = lock(actor)
-    refuse_withheld(actor, trial, attachments)
     comments = trial.comments.filter(topic=topic)
     parent = comments.filter(id=reply_to).first() if reply_to else None
     if reply_to and parent is None:

@@ -22,7 +22,7 @@ from acceptance.trials.earlier_runs import (
 from acceptance.trials.models import Run, RunFile, Trial
 from acceptance.trials.refiling import check_movable, failures_of, state_of, what_is_lost
 from acceptance.trials.services.signatures import ask_to_sign
-from acceptance.trials.services.trials import evidence_changed, lock
+from acceptance.trials.services.trials import evidence_changed, lock, require_no_import
 from acceptance.trials.verdicts.parts import problems_of
 from acceptance.trials.verdicts.snapshot import refilings, store_manifest
 from evidence.admission.misfiling import unknown_nodes
@@ -222,6 +222,7 @@ def answer(
 ) -> None:
     """Agrees to several proposals at once, or declines them."""
     trial = lock(actor)
+    require_no_import(trial)
     proposals = list(proposals_of(trial).filter(id__in=ids))
     # All are checked first, because the first signature changes the record.
     for proposal in proposals if stance == Statement.Stance.AGREE else ():
@@ -237,6 +238,7 @@ def answer(
 def propose(actor: Actor, kind: str, summary: str, run: Run | None, **content: Any) -> Proposal:
     """`content` becomes an entry of the record, and the proposer's party signs at once."""
     trial = lock(actor)
+    require_no_import(trial)
     content = {"run": run.name, **content} if run else content
     # An entry that the record would refuse must never be signed.
     agreed = Agreement("", {"kind": kind, "content": content}, clock.iso(clock.now()))

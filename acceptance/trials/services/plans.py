@@ -19,7 +19,13 @@ from acceptance.trials.services.joint import ADMITTED
 from acceptance.trials.services.rounds import open_due_rounds
 from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.tranches import DELIVERED, check_tranches_kept
-from acceptance.trials.services.trials import DECISION, evidence_changed, lock, require_own_plan
+from acceptance.trials.services.trials import (
+    DECISION,
+    evidence_changed,
+    lock,
+    require_no_import,
+    require_own_plan,
+)
 from acceptance.trials.storing.embargoes import refuse_withheld
 from acceptance.trials.verdicts.snapshot import joint_record
 from evidence.documents.canonical import canonical_json, sha256_text
@@ -39,7 +45,6 @@ def latest_version(trial: Trial) -> PlanVersion | None:
     return trial.plan_versions.select_related("proposal").order_by("number").last()
 
 
-@transaction.atomic
 def propose_plan(
     actor: Actor,
     source: str,
@@ -54,11 +59,26 @@ def propose_plan(
     With `carry_over`, signing it also keeps the runs of stages whose rules did not change.
     `despite_names` lets words through that only look like the name of another supplier.
     """
+    refuse_withheld(actor, specification)
+    return save_version(actor, source, after, carry_over, specification, despite_names)
+
+
+@transaction.atomic
+def save_version(
+    actor: Actor,
+    source: str,
+    after: int,
+    carry_over: bool,
+    specification: Mapping[str, Blob],
+    despite_names: bool,
+) -> PlanVersion:
+    """`propose_plan`, once `refuse_withheld` has passed the specification."""
     trial = lock(actor)
     require_own_plan(trial)
+    # Until a plan is agreed, the latest version says which of an import's files are withheld.
+    require_no_import(trial)
     plan, latest = parse_plan(source), latest_version(trial)
     check_fits(trial, plan)
-    refuse_withheld(actor, trial, specification)
     document = canonical_json(plan.as_json())
     kept = unchanged_stages(trial.plan.plan, plan) if trial.plan and carry_over else []
     carried = _carry_overs(trial, kept)

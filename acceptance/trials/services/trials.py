@@ -29,7 +29,16 @@ def locked_trial(trial_id: uuid.UUID) -> Trial:
 def lock(actor: Actor, role: Role = Role.ENGINEER) -> Trial:
     """The actor's trial, locked."""
     actor.require(role)
-    return locked_trial(actor.scope)
+    trial = locked_trial(actor.scope)
+    if role is Role.SIGNATORY:
+        require_no_import(trial)
+    return trial
+
+
+def require_no_import(trial: Trial) -> None:
+    """For whatever proposes, signs or exports. None of it may rest on a part of a delivery."""
+    if trial.awaits_an_import:
+        raise Refused("Runs are being imported. Do this once they are all here.")
 
 
 def evidence_changed(trial: Trial, why: str, by: Actor | None) -> None:

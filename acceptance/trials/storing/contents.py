@@ -1,5 +1,6 @@
 """What a stored file holds under every layer of packing, by name and hash."""
 
+import gzip
 import hashlib
 import zipfile
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ _NOT_OPENED = (
     b"\x1f\x9d",
 )
 _MOST_LAYERS, _MOST_RATIO, _HARMLESS_BYTES, _MOST_BYTES = 6, 250, 2**25, 2**32
+_PLAIN_BYTES = 4 * 2**20
 
 
 class Content(NamedTuple):
@@ -45,6 +47,33 @@ def contents_of(blob: blobs.Blob) -> list[Content]:
     room = min(max(blob.size * _MOST_RATIO, _HARMLESS_BYTES), _MOST_BYTES)
     inner = _Unpacking(room).inside(blobs.verified_path(blob.sha256), (), 0)
     return [Content((), blob.sha256, blob.size), *inner]
+
+
+def plain_contents_of(blob: blobs.Blob) -> list[Content]:
+    """As `contents_of`, for a file that is not packed, or is one small gzip of such a file.
+
+    Those are all that an agent sends, and cost no more than storing them. Empty for any other.
+    """
+    own, path = Content((), blob.sha256, blob.size), blobs.verified_path(blob.sha256)
+    with path.open("rb") as file:
+        head = file.read(START_BYTES)
+    if not _is_packed(head):
+        return [own]
+    if type_of(head) != "gz":
+        return []
+    try:
+        with gzip.open(path) as stream:
+            inner = stream.read(_PLAIN_BYTES)
+    except streams.DAMAGE:
+        return []
+    if len(inner) == _PLAIN_BYTES or _is_packed(inner[:START_BYTES]):
+        return []
+    return [own, Content(tuple(_gzip_name(head)), hashlib.sha256(inner).hexdigest(), len(inner))]
+
+
+def _is_packed(head: bytes) -> bool:
+    is_archive = head.startswith((b"PK", *_NOT_OPENED)) or head[257:262] == b"ustar"
+    return is_archive or type_of(head) in streams.OPENERS
 
 
 class _Unpacking:

@@ -8,12 +8,14 @@ from functools import cached_property
 from django.db.models import QuerySet
 
 from acceptance.accounts.actors import Actor
+from acceptance.accounts.models import Role
 from acceptance.common import clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
-from acceptance.trials.models import FOR_GOOD, Run, RunFile, Trial
+from acceptance.trials.models import FOR_GOOD, PlanVersion, Run, RunFile, Trial
 from acceptance.trials.services.rounds import runs_with_rounds
-from acceptance.trials.storing.contents import Content, contents_of
+from acceptance.trials.storing.contents import Content
+from acceptance.trials.storing.examining import contents_in
 from acceptance.trials.verdicts.snapshot import refilings
 from evidence.plan.schema import Artifact, Plan
 
@@ -26,8 +28,12 @@ _ADDED = re.compile(
 _MOST_ADDITIONS = 8
 
 
+def version_for_runs(trial: Trial) -> PlanVersion | None:
+    return trial.plan or trial.plan_versions.order_by("number").last()
+
+
 def plan_for_runs(trial: Trial) -> Plan | None:
-    version = trial.plan or trial.plan_versions.order_by("number").last()
+    version = version_for_runs(trial)
     return version.plan if version else None
 
 
@@ -65,7 +71,7 @@ def _withheld_files(trial: Trial, party: str) -> QuerySet[RunFile]:
     return RunFile.objects.filter(run__in=runs, party=party, withheld_until__gt=clock.now())
 
 
-def _kept_back(trial: Trial, party: str) -> dict[str, datetime]:
+def kept_back(trial: Trial, party: str) -> dict[str, datetime]:
     """Until when the bytes with each hash are withheld."""
     files = _withheld_files(trial, party).exclude(size=0).order_by("withheld_until")
     rows = files.values_list("sha256", "restricted_contents", "withheld_until")
@@ -75,7 +81,10 @@ def _kept_back(trial: Trial, party: str) -> dict[str, datetime]:
 class Embargoes:
     """For the files that one party adds to one run. Use it under the trial's lock."""
 
-    def __init__(self, trial: Trial, run: Run, party: str) -> None:
+    def __init__(
+        self, trial: Trial, run: Run, party: str, by_hash: dict[str, datetime] | None = None
+    ) -> None:
+        """Several runs may share one `by_hash`, from `kept_back`."""
         restrictions = _restrictions(trial, party)
         # A refiled run keeps the restrictions of each stage that it has been under.
         refiled = refilings(trial).refilings_of(run.name) if restrictions else []
@@ -85,11 +94,11 @@ class Embargoes:
             for artifact, stages, until in restrictions
             if run_stages & set(stages)
         ]
-        self._trial, self._party = trial, party
+        self._trial, self._party, self._shared = trial, party, by_hash
 
     @cached_property
     def _by_hash(self) -> dict[str, datetime]:
-        return _kept_back(self._trial, self._party)
+        return kept_back(self._trial, self._party) if self._shared is None else self._shared
 
     def on_names(self, *names: str) -> datetime | None:
         fitting = (
@@ -119,11 +128,13 @@ class Embargoes:
         return max(filter(None, times), default=None)
 
 
-def refuse_withheld(actor: Actor, trial: Trial, attachments: Mapping[str, Blob]) -> None:
-    """For files that both parties would read at once, such as those of a comment."""
-    kept_back = _kept_back(trial, actor.party) if attachments else {}
-    for name, blob in attachments.items() if kept_back else ():
-        if any(content.sha256 in kept_back for content in contents_of(blob)):
+def refuse_withheld(actor: Actor, attachments: Mapping[str, Blob]) -> None:
+    """For files that both parties would read at once, such as a comment's. Call before locking."""
+    actor.require(Role.ENGINEER)
+    withheld = kept_back(Trial.objects.get(id=actor.scope), actor.party) if attachments else {}
+    contents = contents_in(attachments.values()) if withheld else {}
+    for name, blob in attachments.items() if withheld else ():
+        if any(content.sha256 in withheld for content in contents[blob]):
             raise Refused(
                 f"{name} holds a file that your party withholds in a run. Leave it out, or "
                 "release that file first."

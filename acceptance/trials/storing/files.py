@@ -4,28 +4,29 @@ import itertools
 import re
 import unicodedata
 import uuid
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from django.db import transaction
 
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.audit import services as audit
-from acceptance.common import blobs, clock
+from acceptance.common import clock
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import FOR_GOOD, Manifest, Run, RunFile, Trial
 from acceptance.trials.services.trials import evidence_changed, lock, locked_trial
-from acceptance.trials.storing.contents import Content, contents_of
 from acceptance.trials.storing.embargoes import Embargoes, is_named_by, plan_for_runs, withholds_any
+from acceptance.trials.storing.examining import contents_in, formats_in
 from acceptance.trials.verdicts.snapshot import refilings
-from evidence import read_file
 from evidence.errors import EvidenceError
 from evidence.hosts import name_some
+from evidence.runs.description import RunDescription
 from evidence.runs.folder import DESCRIPTION_NAMES, is_litter
 
 MAX_PATH_BYTES = 400
@@ -38,18 +39,23 @@ class BadPath(EvidenceError):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Upload:
     """Stored bytes, with the path that they are to have in a run."""
 
     path: str
     blob: Blob
-
-    @cached_property
-    def contents(self) -> list[Content]:
-        return contents_of(self.blob)
+    #: Its `contents` and `formats`, once something has needed them.
+    found: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
 
+class Placed(NamedTuple):
+    upload: Upload
+    file: RunFile
+    is_new: bool
+
+
+@lru_cache(maxsize=1024)  # the runs of a delivery repeat their paths
 def clean_path(given: str) -> str:
     """A relative path that stays inside its run's folder, on any system."""
     plain = "".join(_PLAINER.get(unicodedata.category(letter), letter) for letter in given)
@@ -75,12 +81,27 @@ def clean_path(given: str) -> str:
     return path
 
 
-def unpack_ahead(actor: Actor, uploads: Sequence[Upload]) -> None:
-    """Call before taking the trial's lock, so that nobody waits while archives are searched."""
+def examine_ahead(actor: Actor, uploads: Sequence[Upload], run: Run | None = None) -> None:
+    """Call before taking the trial's lock, so that nobody waits while files are looked into.
+
+    `run` is the one that they are for, if it is on record.
+    """
     actor.require(Role.ENGINEER)
-    if withholds_any(Trial.objects.get(id=actor.scope), actor.party):
-        for upload in uploads:
-            _ = upload.contents
+    trial = Trial.objects.get(id=actor.scope)
+    if withholds_any(trial, actor.party):
+        _find("contents", contents_in, uploads)
+    if run and run.party != actor.party:
+        formats, unnamed = _owed(run.trial, run, actor.party, uploads)
+        _find("formats", formats_in, unnamed if formats else ())
+
+
+def _find(
+    what: str, look: Callable[[Iterable[Blob]], dict[Blob, Any]], uploads: Sequence[Upload]
+) -> None:
+    unknown = [upload for upload in uploads if what not in upload.found]
+    found = look(upload.blob for upload in unknown)
+    for upload in unknown:
+        upload.found[what] = found[upload.blob]
 
 
 def add_files(
@@ -90,57 +111,69 @@ def add_files(
 
     Other bytes under a path that is taken are refused or, with `keep_both`, get a numbered name.
     """
-    unpack_ahead(actor, uploads)
-    return _add_files(actor, run, uploads, keep_both)
+    examine_ahead(actor, uploads, run)
+    with transaction.atomic():
+        trial = lock(actor)
+        run = trial.runs.get(id=run.id)
+        held = list(run.files.all())
+        placed = place(actor, run, held, uploads, keep_both=keep_both)
+        check_may_add(trial, run, actor.party, [one.upload for one in placed if one.is_new])
+        if withholds_any(trial, actor.party):
+            withhold(trial, run, actor.party, placed)
+        if added := [one.file for one in placed if one.is_new]:
+            RunFile.objects.bulk_create(added, 1000)
+            if not run.is_running:
+                [run.manifest_id] = Manifest.keep_briefly([run.manifest_with([*held, *added])])
+                run.save(update_fields=["manifest"])
+            audit.append_all(trial.id, actor, [addition_of(run, run.description, added)])
+            evidence_changed(trial, f"Files were added to run {run}.", actor)
+            schedule_release(trial, added)
+    return [(one.file, one.is_new) for one in placed]
 
 
-@transaction.atomic
-def _add_files(
-    actor: Actor, run: Run, uploads: Sequence[Upload], keep_both: bool
-) -> list[tuple[RunFile, bool]]:
-    trial = lock(actor)
-    run = trial.runs.get(id=run.id)
-    held = {file.path.casefold(): file for file in run.files.all()}
-    folders = {folder for path in held for folder in _folders_of(path)}
-    files = []
-    withheld = _withheld(trial, run, actor.party, uploads)
+def place(
+    actor: Actor, run: Run, held: Iterable[RunFile], uploads: Sequence[Upload], *, keep_both: bool
+) -> list[Placed]:
+    """Each upload's file among those that the run holds. The new ones are not saved."""
+    files = {file.path.casefold(): file for file in held}
+    paths = _Paths(run.name, {key: file.sha256 for key, file in files.items()})
+    placed = []
     for upload in uploads:
-        path = _place(run, clean_path(upload.path), upload.blob, held, folders, keep_both)
-        is_new = path.casefold() not in held
-        if is_new:
-            _check_may_add(trial, run, actor, upload)
-            folders.update(_folders_of(path.casefold()))
-            held[path.casefold()] = RunFile(
+        path = paths.take(upload, keep_both)
+        if is_new := path.casefold() not in files:
+            files[path.casefold()] = RunFile(
                 run=run,
                 path=path,
                 sha256=upload.blob.sha256,
                 size=upload.blob.size,
                 party=actor.party,
-                uploaded_by=actor.user,
-                **withheld.get(upload, {}),
+                uploaded_by_id=actor.id,
             )
-        files.append((held[path.casefold()], is_new))
-    if added := [file for file, is_new in files if is_new]:
-        RunFile.objects.bulk_create(added)
-        if not run.is_running:
-            [run.manifest_id] = Manifest.keep_briefly([run.manifest_with(held.values())])
-            run.save(update_fields=["manifest"])
-        summary = f"Added {name_some([file.path for file in added])} to run {run}."
-        hashes = {file.path: file.sha256 for file in added}
-        audit.append(
-            trial.id,
-            "run.files_added",
-            actor,
-            summary,
-            run=run.name,
-            files=hashes,
-            manifest=run.manifest_id,
-            nodes=list(run.description.hosts),
-        )
-        evidence_changed(trial, f"Files were added to run {run}.", actor)
-        for time in {file.withheld_until for file in added} - {None, FOR_GOOD}:
-            jobs.enqueue("release_files", trial.id, not_before=time)
-    return files
+        placed.append(Placed(upload, files[path.casefold()], is_new))
+    return placed
+
+
+def check_paths(run_name: str, uploads: Sequence[Upload]) -> None:
+    """That a new run could take these files."""
+    paths = _Paths(run_name, {})
+    for upload in uploads:
+        paths.take(upload, keep_both=True)
+
+
+def addition_of(run: Run, description: RunDescription, added: Sequence[RunFile]) -> audit.Entry:
+    summary = f"Added {name_some([file.path for file in added])} to run {run}."
+    data = {
+        "run": run.name,
+        "files": {file.path: file.sha256 for file in added},
+        "manifest": run.manifest_id,
+        "nodes": list(description.hosts),
+    }
+    return audit.Entry("run.files_added", summary, data)
+
+
+def schedule_release(trial: Trial, added: Iterable[RunFile]) -> None:
+    for time in {file.withheld_until for file in added} - {None, FOR_GOOD}:
+        jobs.enqueue("release_files", trial.id, not_before=time)
 
 
 @transaction.atomic
@@ -173,72 +206,95 @@ def _release(trial: Trial, files: list[RunFile], by: Actor | None) -> None:
         evidence_changed(trial, "A withheld file was released.", by)
 
 
-def _folders_of(path: str) -> Iterator[str]:
-    return itertools.accumulate(path.split("/")[:-1], "{}/{}".format)
-
-
-def _place(
-    run: Run, path: str, blob: Blob, held: dict[str, RunFile], folders: set[str], keep_both: bool
-) -> str:
-    key = path.casefold()
-    if key in folders or any(folder in held for folder in _folders_of(key)):
-        raise Refused(f"In run {run}, {path} would be both a file and a folder. Rename it.")
-    folder, slash, name = path.rpartition("/")
-    stem, dot, suffix = name.partition(".")
-    numbered = (f"{folder}{slash}{stem} ({n}){dot}{suffix}" for n in itertools.count(2))
-    for candidate in itertools.chain([path], numbered if keep_both else ()):
-        taken = held.get(candidate.casefold())
-        if taken is None or taken.sha256 == blob.sha256:
-            return candidate
-    raise Refused(
-        f"Run {run} already holds a different file named {path}. Nothing is overwritten: "
-        "send this file under another name."
-    )
-
-
-def _check_may_add(trial: Trial, run: Run, actor: Actor, upload: Upload) -> None:
+def check_may_add(trial: Trial, run: Run, party: str, uploads: Sequence[Upload]) -> None:
     """Every file is judged, so one party must not put readings into the other's run."""
-    if actor.party == run.party:
+    if party == run.party:
         return
+    formats, unnamed = _owed(trial, run, party, uploads)
+    _find("formats", formats_in, unnamed if formats else ())
+    for upload in unnamed:
+        found = upload.found["formats"] if formats else ()
+        if not found or not formats.issuperset(found):
+            raise Refused(
+                f"Run {run} is the {run.party}'s, and the plan does not ask you for "
+                f"{upload.path} in its stage. Let the {run.party} add it, attach it to a comment, "
+                "or add a run of your own."
+            )
+
+
+def _owed(
+    trial: Trial, run: Run, party: str, uploads: Sequence[Upload]
+) -> tuple[set[str], list[Upload]]:
+    """The formats that the party owes in the run's stage, and the uploads not owed by name."""
     plan = plan_for_runs(trial)
     assert plan
     stage = refilings(trial).filed(run.description).stage
-    owed = [
-        artifact
-        for artifact in plan.artifacts
-        if artifact.owner == actor.party and stage in plan.stages_of(artifact)
-    ]
-    if any(is_named_by(artifact, clean_path(upload.path)) for artifact in owed):
-        return
-    if not _is_only_of({artifact.format for artifact in owed if artifact.format}, upload.blob):
+    owed = [one for one in plan.artifacts if one.owner == party and stage in plan.stages_of(one)]
+    unnamed = [u for u in uploads if not any(is_named_by(one, clean_path(u.path)) for one in owed)]
+    return {artifact.format for artifact in owed if artifact.format}, unnamed
+
+
+def withhold(
+    trial: Trial,
+    run: Run,
+    party: str,
+    placed: Sequence[Placed],
+    by_hash: dict[str, datetime] | None = None,
+) -> None:
+    """Says of each new file until when it is withheld."""
+    _find("contents", contents_in, [one.upload for one in placed])
+    embargoes = Embargoes(trial, run, party, by_hash)
+    named = [(clean_path(one.upload.path), one.upload.found["contents"]) for one in placed]
+    # All are restricted first, since a copy may come before its original.
+    restricted = [embargoes.restrict(path, contents) for path, contents in named]
+    for one, (path, contents), hashes in zip(placed, named, restricted, strict=True):
+        if one.is_new:
+            one.file.withheld_until = embargoes.on_file(path, contents)
+            one.file.restricted_contents = hashes
+
+
+def restricted_first(
+    actor: Actor, description: RunDescription, uploads: Sequence[Upload]
+) -> Sequence[Upload]:
+    """For a run that is added in parts, so that no copy is shared ahead of its original."""
+    trial = Trial.objects.get(id=actor.scope)
+    if not withholds_any(trial, actor.party):
+        return uploads
+    _find("contents", contents_in, uploads)
+    run = Run(name=description.id, fields=description.as_json())
+    restrict = Embargoes(trial, run, actor.party).restrict
+    return sorted(
+        uploads, key=lambda one: not restrict(clean_path(one.path), one.found["contents"])
+    )
+
+
+class _Paths:
+    """The paths that a run's files take, on a file system that ignores letter case."""
+
+    def __init__(self, run_name: str, hashes: dict[str, str]) -> None:
+        self._run_name, self._hashes = run_name, hashes
+        self._folders = {folder for path in hashes for folder in _folders_of(path)}
+
+    def take(self, upload: Upload, keep_both: bool) -> str:
+        path = clean_path(upload.path)
+        above = list(_folders_of(path.casefold()))
+        if path.casefold() in self._folders or any(one in self._hashes for one in above):
+            raise Refused(
+                f"In run {self._run_name}, {path} would be both a file and a folder. Rename it."
+            )
+        self._folders.update(above)
+        folder, slash, name = path.rpartition("/")
+        stem, dot, suffix = name.partition(".")
+        numbered = (f"{folder}{slash}{stem} ({n}){dot}{suffix}" for n in itertools.count(2))
+        for candidate in itertools.chain([path], numbered if keep_both else ()):
+            key, sha256 = candidate.casefold(), upload.blob.sha256
+            if key not in self._folders and self._hashes.setdefault(key, sha256) == sha256:
+                return candidate
         raise Refused(
-            f"Run {run} is the {run.party}'s, and the plan does not ask you for {upload.path} in "
-            f"its stage. Let the {run.party} add it, attach it to a comment, or add a run of "
-            "your own."
+            f"Run {self._run_name} already holds a different file named {path}. Nothing is "
+            "overwritten: send this file under another name."
         )
 
 
-def _is_only_of(formats: set[str], blob: Blob) -> bool:
-    try:
-        outputs = read_file(blobs.verified_path(blob.sha256)).outputs if formats else ()
-    except EvidenceError:
-        return False
-    return bool(outputs) and all(output.format in formats for output in outputs)
-
-
-def _withheld(
-    trial: Trial, run: Run, party: str, uploads: Sequence[Upload]
-) -> dict[Upload, dict[str, Any]]:
-    """The columns that say how each file is withheld."""
-    if not withholds_any(trial, party):
-        return {}
-    embargoes = Embargoes(trial, run, party)
-    # All are restricted first, since a copy may come before its original.
-    restricted = {one: embargoes.restrict(clean_path(one.path), one.contents) for one in uploads}
-    return {
-        one: {
-            "withheld_until": embargoes.on_file(clean_path(one.path), one.contents),
-            "restricted_contents": hashes,
-        }
-        for one, hashes in restricted.items()
-    }
+def _folders_of(path: str) -> Iterator[str]:
+    return itertools.accumulate(path.split("/")[:-1], "{}/{}".format)

@@ -1,8 +1,9 @@
 """Registering and closing runs. A run that is registered can never be taken out of the index."""
 
 import re
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import chain, count
 from typing import Any
 
 from django.db import transaction
@@ -19,12 +20,14 @@ from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.storing.embargoes import plan_for_runs
 from evidence.documents.model import document_from, nearest
 from evidence.hosts import name_some
+from evidence.plan.schema import Plan
 from evidence.plan.wording import stage_title
 from evidence.runs.description import RunDescription
 
 #: How far a node's clock, or a person typing, may be off.
 CLOCK_TOLERANCE = timedelta(minutes=2)
 ENDING = ("status", "ended", "exit_code")
+NO_PLAN = "The trial has no plan yet, so a run has no stage. Write the plan first."
 
 
 @transaction.atomic
@@ -34,35 +37,41 @@ def register_run(
     """The run, and whether it is new. Registering the same run again changes nothing."""
     trial = lock(actor)
     if existing := trial.runs.filter(name=description.id).first():
-        _check_same(existing, description)
+        check_same(existing.description, description)
         return existing, False
-    _check_new(trial, description)
-    _check_not_ahead(description)
-    on_time = description.status == "running" and description.start >= clock.now() - CLOCK_TOLERANCE
-    run = trial.runs.create(
+    check_new(plan_for_runs(trial), description)
+    [folder] = free_folders(trial, [description.id])
+    run = new_run(trial, actor, description, folder, clock.now())
+    run.by_agents = by_agents
+    if not run.is_running:
+        run.manifest_id = Manifest.keep(run.manifest_with(()))
+    run.save()
+    audit.append_all(trial.id, actor, [registration_of(run, description)])
+    evidence_changed(trial, f"Run {run} was registered.", actor)
+    return run, True
+
+
+def new_run(
+    trial: Trial, actor: Actor, description: RunDescription, folder: str, sent_at: datetime
+) -> Run:
+    """Not saved yet."""
+    on_time = description.status == "running" and description.start >= sent_at - CLOCK_TOLERANCE
+    return Run(
+        trial=trial,
         name=description.id,
-        folder=_free_folder(trial, description.id),
+        folder=folder,
         fields={**description.as_json(), "reported_afterwards": not on_time},
         started_at=description.start,
         party=actor.party,
         registered_by=actor.user,
-        by_agents=by_agents,
     )
-    if not run.is_running:
-        fix_manifest(run)
+
+
+def registration_of(run: Run, description: RunDescription) -> audit.Entry:
     stage = stage_title(description.stage)
     summary = f"Registered run {run} of stage “{stage}” on {name_some(description.hosts)}."
-    audit.append(
-        trial.id,
-        "run.registered",
-        actor,
-        summary,
-        run=run.fields,
-        manifest=run.manifest_id,
-        nodes=list(description.hosts),
-    )
-    evidence_changed(trial, f"Run {run} was registered.", actor)
-    return run, True
+    data = {"run": run.fields, "manifest": run.manifest_id, "nodes": list(description.hosts)}
+    return audit.Entry("run.registered", summary, data)
 
 
 @transaction.atomic
@@ -70,28 +79,14 @@ def close_run(actor: Actor, run: Run, ending: Mapping[str, Any], *, by_agents: b
     """Gives a running run its `status`, `ended` and `exit_code`, and fixes its manifest."""
     trial = lock(actor)
     run = trial.runs.get(id=run.id)
-    if actor.party != run.party:
-        raise Refused(f"Only the {run.party}, who registered run {run}, can close it.")
-    given = {key: ending[key] for key in ENDING if ending.get(key) is not None}
-    kept = {key: value for key, value in run.fields.items() if key not in ENDING}
-    if by_agents and ending.get("note"):
-        given["note"] = ending["note"]
-    closed = document_from(RunDescription, kept | given)
-    if closed.status == "running":
-        raise Refused("A run closes as completed, failed or aborted.")
+    closed = as_closed(actor, run, ending, by_agents=by_agents)
     if not run.is_running:
-        _check_same(run, closed)
         return run
-    _check_not_ahead(closed)
     if run.by_agents and not by_agents:
-        if closed.status == "completed":
-            raise Refused(
-                f"Only the agents that record run {run} can complete it. Send its folder with "
-                "“rackproof-agent upload” from any enrolled machine, or close it as aborted."
-            )
         jobs.enqueue("salvage_parts", trial.id)
     run.fields = closed.as_json()
-    fix_manifest(run)
+    run.manifest_id = Manifest.keep(run.manifest_with(run.files.all()))
+    run.save(update_fields=["fields", "manifest"])
     summary = f"Closed run {run} as {closed.status}."
     audit.append(
         trial.id,
@@ -108,9 +103,29 @@ def close_run(actor: Actor, run: Run, ending: Mapping[str, Any], *, by_agents: b
     return run
 
 
-def fix_manifest(run: Run) -> None:
-    run.manifest_id = Manifest.keep(run.manifest_with(run.files.all()))
-    run.save(update_fields=["fields", "manifest"])
+def as_closed(
+    actor: Actor, run: Run, ending: Mapping[str, Any], *, by_agents: bool = False
+) -> RunDescription:
+    """Raises Refused unless the actor may close it in this way, or already has."""
+    if actor.party != run.party:
+        raise Refused(f"Only the {run.party}, who registered run {run}, can close it.")
+    given = {key: ending[key] for key in ENDING if ending.get(key) is not None}
+    kept = {key: value for key, value in run.fields.items() if key not in ENDING}
+    if by_agents and ending.get("note"):
+        given["note"] = ending["note"]
+    closed = document_from(RunDescription, kept | given)
+    if closed.status == "running":
+        raise Refused("A run closes as completed, failed or aborted.")
+    if not run.is_running:
+        check_same(run.description, closed)
+        return closed
+    _check_not_ahead(closed)
+    if run.by_agents and not by_agents and closed.status == "completed":
+        raise Refused(
+            f"Only the agents that record run {run} can complete it. Send its folder with "
+            "“rackproof-agent upload” from any enrolled machine, or close it as aborted."
+        )
+    return closed
 
 
 def next_run_name(trial: Trial) -> str:
@@ -119,17 +134,18 @@ def next_run_name(trial: Trial) -> str:
     return next(f"r{n}" for n in range(len(taken) + 1, 2 * len(taken) + 2) if f"r{n}" not in taken)
 
 
-def _check_new(trial: Trial, description: RunDescription) -> None:
+def check_new(plan: Plan | None, description: RunDescription) -> None:
     if not re.fullmatch(r"[^/\\.][^/\\]*", description.id) or not description.id.isprintable():
         raise Refused("A run's id cannot begin with a dot or hold a slash.")
-    if (plan := plan_for_runs(trial)) is None:
-        raise Refused("The trial has no plan yet, so a run has no stage. Write the plan first.")
+    if plan is None:
+        raise Refused(NO_PLAN)
     stages = plan.stages
     if description.stage not in stages:
         raise Refused(
             f"The plan has no stage “{description.stage}”; it has {name_some(list(stages), 20)}."
             + nearest(description.stage, stages)
         )
+    _check_not_ahead(description)
 
 
 def _check_not_ahead(description: RunDescription) -> None:
@@ -142,8 +158,7 @@ def _check_not_ahead(description: RunDescription) -> None:
         )
 
 
-def _check_same(run: Run, again: RunDescription) -> None:
-    first = run.description
+def check_same(first: RunDescription, again: RunDescription, where: str = "on record") -> None:
     ignored = {"reported_afterwards", "started", "ended", "node", "nodes"}
     derived = ["start", "hosts", "end"]
     if "running" in (first.status, again.status):
@@ -151,13 +166,21 @@ def _check_same(run: Run, again: RunDescription) -> None:
     keys = [key for key in (*RunDescription.model_fields, *derived) if key not in ignored]
     if differing := [key for key in keys if getattr(first, key) != getattr(again, key)]:
         raise Refused(
-            f"Run {run} is already on record with another {name_some(differing)}. "
+            f"Run {first.id} is already {where} with another {name_some(differing)}. "
             "Nothing is overwritten: give this run a new id."
         )
 
 
-def _free_folder(trial: Trial, name: str) -> str:
-    stem = slugify(name.replace(".", "-"))[:100] or "run"
-    taken = set(trial.runs.filter(folder__startswith=stem).values_list("folder", flat=True))
-    candidates = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
-    return next(folder for folder in candidates if folder not in taken)
+def free_folders(trial: Trial, names: Sequence[str]) -> list[str]:
+    stems = [slugify(name.replace(".", "-"))[:100] or "run" for name in names]
+    folders = trial.runs.order_by().values_list("folder", flat=True)
+    taken, searched, free = set(folders.filter(folder__in=stems)), set(), []
+    for stem in stems:
+        # Only then, since no index serves this search.
+        if stem in taken and stem not in searched:
+            searched.add(stem)
+            taken.update(folders.filter(folder__startswith=stem))
+        candidates = chain([stem], (f"{stem}-{number}" for number in count(2)))
+        free.append(next(folder for folder in candidates if folder not in taken))
+        taken.add(free[-1])
+    return free

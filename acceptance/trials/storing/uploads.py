@@ -1,119 +1,89 @@
-"""Whole uploads from a browser: a run with its files, or folders of runs."""
+"""Runs that come together with their files."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from datetime import datetime
 
 from django.db import transaction
 
 from acceptance.accounts.actors import Actor
-from acceptance.accounts.models import Role
-from acceptance.common import blobs
-from acceptance.common.errors import Refused
-from acceptance.trials.models import Run, Wrapping
-from acceptance.trials.services.rounds import routed
-from acceptance.trials.storing.files import Upload, add_files, unpack_ahead
-from acceptance.trials.storing.runs import close_run, register_run
-from evidence.documents.model import read_document
-from evidence.errors import EvidenceError, InvalidDocument
-from evidence.formats import containers
+from acceptance.audit import services as audit
+from acceptance.common import clock
+from acceptance.trials.models import Manifest, Run, RunFile, Trial
+from acceptance.trials.services.rounds import routed, runs_with_rounds
+from acceptance.trials.services.trials import evidence_changed, lock
+from acceptance.trials.storing import files, runs
+from acceptance.trials.storing.embargoes import kept_back, plan_for_runs, withholds_any
+from acceptance.trials.storing.files import Upload
+from acceptance.trials.storing.misfiling import RunWithFiles
+from evidence.hosts import name_some
 from evidence.runs.description import RunDescription
-from evidence.runs.folder import DESCRIPTION_NAMES, group_by_run
 
 
-def report_run(actor: Actor, description: RunDescription, uploads: Sequence[Upload]) -> Run:
+def report_run(
+    actor: Actor,
+    description: RunDescription,
+    uploads: Sequence[Upload],
+    sent_at: datetime | None = None,
+) -> Run:
     """All of it or none of it, so that no verdict sees half a run."""
-    unpack_ahead(actor, uploads)
+    files.examine_ahead(actor, uploads, _twin_of(actor, description))
     with transaction.atomic():
         actor = routed(actor, description)
-        run, _ = register_run(actor, description)
-        add_files(actor, run, uploads, keep_both=True)
+        trial = lock(actor)
+        if (run := trial.runs.filter(name=description.id).first()) is None:
+            runs.check_new(plan_for_runs(trial), description)
+            return add_new_runs(trial, actor, [(description, uploads)], sent_at or clock.now())[0]
+        runs.check_same(run.description, description)
+        files.add_files(actor, run, uploads, keep_both=True)
         if run.is_running and description.status != "running":
-            run = close_run(actor, run, description.as_json())
-    return run
+            return runs.close_run(actor, run, description.as_json())
+    return trial.runs.get(id=run.id)
 
 
-@dataclass(frozen=True)
-class Folders:
-    """An upload, sorted into the folders that have a `run.yaml`."""
-
-    runs: list[tuple[RunDescription, list[Upload]]]
-    #: The paths that belong to no run.
-    strays: list[str]
-    #: The hashes of what was sent and becomes no run's file.
-    wrappings: set[str]
-
-
-def read_folders(uploads: Sequence[Upload]) -> Folders:
-    unpacked = list(uploads if _describes_a_run(uploads) else _unpacked(uploads))
-    for upload in unpacked:
-        blobs.check_size(upload.blob.size, upload.path)
-    by_path = {upload.path: upload for upload in unpacked}
-    if len(by_path) < len(set(unpacked)):
-        raise Refused("Two files have the same path. Drag in the folders, or zip them.")
-    groups, strays = group_by_run(sorted(by_path))
-    if not groups:
-        raise Refused(
-            "None of these files is a run.yaml. Use “Add a run” to describe the run by hand."
-        )
-    files_of = {
-        path: [
-            Upload(member.removeprefix(path[: path.rfind("/") + 1]), by_path[member].blob)
-            for member in members
-        ]
-        for path, members in groups.items()
-    }
-    runs = [(_description(by_path[path]), files) for path, files in files_of.items()]
-    wrappings = {upload.blob.sha256 for upload in uploads} - {u.blob.sha256 for u in unpacked}
-    wrappings |= {by_path[path].blob.sha256 for path in (*groups, *strays)}
-    return Folders(runs, strays, wrappings)
+def check_report(
+    actor: Actor, run: Run, description: RunDescription, uploads: Sequence[Upload]
+) -> None:
+    """Raises what `report_run` would raise about a run that is on record, and changes nothing."""
+    runs.check_same(run.description, description)
+    placed = files.place(actor, run, run.files.all(), uploads, keep_both=True)
+    new = [one.upload for one in placed if one.is_new]
+    files.check_may_add(run.trial, run, actor.party, new)
+    if run.is_running and description.status != "running":
+        runs.as_closed(actor, run, description.as_json())
 
 
-def import_runs(actor: Actor, folders: Folders) -> list[Run]:
-    actor.require(Role.ENGINEER)
-    unpack_ahead(actor, [upload for _, files in folders.runs for upload in files])
-    with transaction.atomic():
-        runs = [report_run(actor, description, files) for description, files in folders.runs]
-        Wrapping.objects.bulk_create(
-            (Wrapping(trial_id=actor.scope, sha256=sha256) for sha256 in folders.wrappings),
-            ignore_conflicts=True,
-        )
-    return runs
+def add_new_runs(
+    trial: Trial, actor: Actor, reported: Sequence[RunWithFiles], sent_at: datetime
+) -> list[Run]:
+    """In a few queries for all. Call under the lock, once they are checked and examined."""
+    folders = runs.free_folders(trial, [description.id for description, _ in reported])
+    withheld = kept_back(trial, actor.party) if withholds_any(trial, actor.party) else None
+    made = []
+    for (description, uploads), folder in zip(reported, folders, strict=True):
+        run = runs.new_run(trial, actor, description, folder, sent_at)
+        placed = files.place(actor, run, (), uploads, keep_both=True)
+        if withheld is not None:
+            files.withhold(trial, run, actor.party, placed, withheld)
+        made.append((run, description, [one.file for one in placed if one.is_new]))
+    closed = [(run, own) for run, _, own in made if not run.is_running]
+    digests = Manifest.keep_all(run.manifest_with(own) for run, own in closed)
+    for (run, _), digest in zip(closed, digests, strict=True):
+        run.manifest_id = digest
+    added = Run.objects.bulk_create(run for run, _, _ in made)
+    rows = [file for _, _, own in made for file in own]
+    RunFile.objects.bulk_create(rows, 1000)
+    entries = []
+    for run, description, own in made:
+        entries.append(runs.registration_of(run, description))
+        if own:
+            entries.append(files.addition_of(run, description, own))
+    audit.append_all(trial.id, actor, entries)
+    names = name_some([run.name for run in added])
+    why = f"Run {names} was registered." if len(added) == 1 else f"Runs {names} were registered."
+    evidence_changed(trial, why, actor)
+    files.schedule_release(trial, rows)
+    return added
 
 
-def _describes_a_run(uploads: Sequence[Upload]) -> bool:
-    return any(upload.path.rpartition("/")[2].lower() in DESCRIPTION_NAMES for upload in uploads)
-
-
-def _unpacked(uploads: Sequence[Upload]) -> Iterator[Upload]:
-    for upload in uploads:
-        stored = blobs.verified_path(upload.blob.sha256)
-        if not containers.is_container(stored):
-            yield upload
-            continue
-        try:
-            for name, blob in _stored_members(stored).items():
-                yield Upload(f"{upload.path}/{name}", blob)
-        except EvidenceError as error:
-            raise Refused(f"{upload.path}: {error}") from None
-
-
-def _stored_members(archive: Path) -> dict[str, blobs.Blob]:
-    """Most of an agent's files repeat, and a tar may hold each repeat as a hard link."""
-    members: dict[str, blobs.Blob] = {}
-    stored: set[blobs.Blob] = set()
-    for entry in containers.entries(archive, is_delivery=True):
-        if entry.content:
-            members[entry.name] = blobs.store(entry.content, just_stored=stored)
-            stored.add(members[entry.name])
-        elif entry.same_as in members:
-            members[entry.name] = members[entry.same_as]
-    return members
-
-
-def _description(upload: Upload) -> RunDescription:
-    stored = blobs.verified_path(upload.blob.sha256)
-    try:
-        return read_document(RunDescription, stored)
-    except InvalidDocument as error:
-        raise Refused(str(error).replace(str(stored), upload.path)) from None
+def _twin_of(actor: Actor, description: RunDescription) -> Run | None:
+    return runs_with_rounds(Trial(id=actor.scope)).filter(name=description.id).last()

@@ -32,6 +32,8 @@ def evaluate(trial_id: uuid.UUID) -> None:
     """Holds the lock only to fix the inputs and to save, so uploads go on while files are read."""
     with transaction.atomic():
         trial = locked_trial(trial_id)
+        if trial.awaits_an_import:
+            return
         if trial.plan is None or not trial.is_evaluating or batches.are_being_read(trial):
             return
         snapshot = Snapshot.take(trial, trial.plan)

@@ -1,7 +1,5 @@
 """The shared run index, and adding to it."""
 
-from typing import Any
-
 from django.contrib import messages
 from django.db.models import Count, prefetch_related_objects
 from django.db.models.functions import Length
@@ -10,27 +8,25 @@ from django.shortcuts import get_object_or_404, redirect
 
 from acceptance.accounts.models import Role
 from acceptance.common import clock
+from acceptance.common.errors import NotYet
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
-from acceptance.trials.models import Run, RunFile, Trial
+from acceptance.trials.models import PlanVersion, Run, RunFile
 from acceptance.trials.repairs import consequences_of, repair_in
 from acceptance.trials.run_places import runs_in, stages_with_runs
 from acceptance.trials.services import joint, plans
-from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.storing import files, runs, uploads
-from acceptance.trials.storing.embargoes import plan_for_runs
-from acceptance.trials.storing.misfiling import questions_about, questions_about_all
+from acceptance.trials.storing.misfiling import digest_of, questions_on_nodes, questions_on_stage
 from acceptance.trials.storing.upload_forms import FilesForm, RunForm
 from acceptance.trials.verdicts.parts import problems_of, run_results
 from acceptance.trials.verdicts.snapshot import refilings
-from evidence.documents.canonical import digest
-from evidence.formats.limits import DELIVERY_BYTES
 from evidence.hosts import name_some
 from evidence.judging.evaluation import RunResult
+from evidence.runs.description import RunDescription
 
 #: A run with more files lists them only on its own page.
 _MOST_FILES = 10
@@ -88,19 +84,17 @@ def _count_files(shown: list[Run]) -> dict[int, int]:
     return counts
 
 
-def _asking(questions: list[str]) -> dict[str, Any]:
-    return {"questions": questions, "asked": digest({"questions": questions})}
-
-
-def _are_answered(visit: Visit, questions: list[str]) -> bool:
-    """A tick answers only the questions that it stood under."""
-    return not questions or visit.request.POST.get("as_it_is") == _asking(questions)["asked"]
-
-
-def _questions_about_new_runs(trial: Trial, folders: uploads.Folders) -> list[str]:
-    plan, known = plan_for_runs(trial), set(runs_with_rounds(trial).values_list("name", flat=True))
-    new = [(run, own) for run, own in folders.runs if run.id not in known]
-    return questions_about_all(plan, new) if plan else []
+def _questions_about(
+    version: PlanVersion, description: RunDescription, sent: list[files.Upload]
+) -> list[str]:
+    try:
+        questions = questions_on_stage(version, description, sent)
+    except NotYet:
+        questions = [
+            "The portal is busy, and has not yet checked that the files fit this stage. "
+            "Press the button again in a moment."
+        ]
+    return [*questions, *questions_on_nodes(version.plan, description)]
 
 
 @trial_page
@@ -125,35 +119,18 @@ def new_run(visit: Visit) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form):
             description = form.description()
-            questions = questions_about(version.plan, description, form.uploads)
-            if _are_answered(visit, questions):
+            questions = _questions_about(version, description, form.uploads)
+            if not questions or visit.request.POST.get("as_it_is") == digest_of(questions):
                 run = uploads.report_run(visit.actor, description, form.uploads)
                 return redirect("run", run.trial_id, run.name)
     return visit.render(
-        "trials/run_new.html", "runs", form=form, now=clock.now(), **_asking(questions)
+        "trials/run_new.html",
+        "runs",
+        form=form,
+        now=clock.now(),
+        questions=questions,
+        asked=digest_of(questions),
     )
-
-
-@trial_page
-def import_runs(visit: Visit) -> HttpResponse:
-    visit.actor.require(Role.ENGINEER)
-    form = FilesForm(visit.actor, DELIVERY_BYTES, **posted(visit.request))
-    questions = []
-    if form.is_valid():
-        with refusals_shown_on(form):
-            folders = uploads.read_folders(form.uploads)
-            questions = _questions_about_new_runs(visit.trial, folders)
-            if _are_answered(visit, questions):
-                imported = uploads.import_runs(visit.actor, folders)
-                names = [run.name for run in imported]
-                messages.success(visit.request, f"Imported: {name_some(names)}.")
-                if strays := name_some(folders.strays):
-                    words = f"Not imported, as they lie in no run's folder: {strays}."
-                    messages.error(visit.request, words)
-                # A scheduled trial's runs are listed in their rounds.
-                first, *others = {run.trial_id for run in imported}
-                return visit.redirect("rounds") if others else redirect("runs", first)
-    return visit.render("trials/run_import.html", "runs", form=form, **_asking(questions))
 
 
 @trial_page

@@ -264,7 +264,9 @@ def test_an_import_asks_before_it_saves_any_run(two, mistake, words):
     page, url = browser_of(two.supplier), two.url("import-runs")
 
     def send(**more):
-        return page.post(url, {"files": SimpleUploadedFile("runs.zip", packed.getvalue()), **more})
+        return page.post(
+            url, {"files": SimpleUploadedFile("runs.zip", packed.getvalue()), **more}, follow=True
+        )
 
     asked = send(as_it_is="stale")
 
@@ -272,7 +274,7 @@ def test_an_import_asks_before_it_saves_any_run(two, mistake, words):
     assert not two.trial.runs.exists()
     page.post(url, {"kept": asked.context["form"].kept, "as_it_is": asked.context["asked"]})
     assert two.trial.runs.count() == 3
-    assert send().status_code == 302
+    assert "Imported: r1, r2 and r3." in send().text
 
 
 def test_the_api_takes_a_misfiled_run_and_says_so(two):

@@ -2,7 +2,6 @@ import hashlib
 import io
 import json
 import re
-import tarfile
 import zipfile
 from datetime import timedelta
 from functools import partial
@@ -19,10 +18,7 @@ from acceptance.jobs import services as jobs
 from acceptance.trials.models import Manifest, RunFile
 from acceptance.trials.storing import files
 from acceptance.trials.verdicts.snapshot import Snapshot
-from evidence.documents.tree import dump_tree
-from evidence.formats import limits
 from tests.acceptance.parties import PLAN, Parties, browser_of, rates, stored
-from tests.evidence.formats.saving import tarred
 
 GOOD = rates(101, 102)["rates.csv"]
 
@@ -153,40 +149,6 @@ def test_unknown_empty_and_cut_files_are_kept_and_named(agreed):
     assert "is empty" in page
     assert verdict.verdict != "pass" or verdict.requirements[0].warnings
     assert "cut" in page
-
-
-def test_a_zip_of_run_folders_is_imported_whole_or_not_at_all(agreed):
-    def upload(**descriptions):
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-            for name, text in descriptions.items():
-                archive.writestr(f"results/{name}/run.yaml", text)
-                archive.writestr(f"results/{name}/rates.csv", GOOD)
-        sent = {"files": file("results.zip", packed.getvalue())}
-        return browser_of(agreed.supplier).post(agreed.url("import-runs"), sent)
-
-    first = dump_tree(agreed.description().as_json())
-
-    assert "results/b/run.yaml" in upload(a=first, b="id: r2").text
-    assert not agreed.trial.runs.exists()
-    assert upload(a=first).status_code == upload(a=first).status_code == 302
-    assert (agreed.trial.runs.count(), agreed.result.verdict) == (1, "pass")
-
-
-def test_an_import_has_a_deliverys_limits_and_keeps_a_tars_hard_links(agreed, monkeypatch):
-    monkeypatch.setattr(limits, "MEMBERS", 1)
-    monkeypatch.setattr(limits, "FILE_BYTES", 4096)
-    description = dump_tree(agreed.description().as_json())
-    packed = io.BytesIO(tarred({"r/run.yaml": description, "r/rates.csv": GOOD}))
-    with tarfile.open(fileobj=packed, mode="a") as archive:
-        link = tarfile.TarInfo("r/after/rates.csv")
-        link.type, link.linkname = tarfile.LNKTYPE, "r/rates.csv"
-        archive.addfile(link)
-
-    sent = {"files": file("results.tar", packed.getvalue())}
-    browser_of(agreed.supplier).post(agreed.url("import-runs"), sent)
-
-    assert {one.path for one in RunFile.objects.all()} == {"rates.csv", "after/rates.csv"}
 
 
 def test_a_withheld_file_is_neither_shown_nor_judged_until_its_time(parties):

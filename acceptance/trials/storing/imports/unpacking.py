@@ -1,0 +1,73 @@
+"""Stores what an upload's archives hold, and sorts the files into the folders of runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from sys import intern
+
+from acceptance.common import blobs
+from acceptance.common.blobs import Blob
+from acceptance.common.errors import Refused
+from acceptance.trials.storing.files import Upload
+from evidence.errors import EvidenceError
+from evidence.formats import containers
+from evidence.runs.folder import DESCRIPTION_NAMES, group_by_run
+
+#: Told how many of the bytes that were sent have been dealt with.
+Reach = Callable[[int], None]
+
+
+@dataclass(frozen=True)
+class Folders:
+    #: Each `run.yaml`, with the files of its run.
+    runs: list[tuple[Upload, list[Upload]]]
+    #: The paths that belong to no run.
+    strays: list[str]
+    #: The hashes of what was sent and becomes no run's file.
+    wrappings: set[str]
+
+
+def read_folders(uploads: Sequence[Upload], reach: Reach) -> Folders:
+    by_path: dict[str, Blob] = {}
+    for path, blob in _unpacked(uploads, reach):
+        blobs.check_size(blob.size, path)
+        if by_path.setdefault(path, blob) != blob:
+            raise Refused("Two files have the same path. Drag in the folders, or zip them.")
+    groups, strays = group_by_run(sorted(by_path))
+    if not groups:
+        raise Refused(
+            "None of these files is a run.yaml. Use “Add a run” to describe the run by hand."
+        )
+    runs = []
+    for path, members in groups.items():
+        start = path.rfind("/") + 1
+        files = [Upload(intern(member[start:]), by_path[member]) for member in members]
+        runs.append((Upload(path, by_path[path]), files))
+    wrappings = {upload.blob.sha256 for upload in uploads if upload.path not in by_path}
+    wrappings |= {by_path[path].sha256 for path in (*groups, *strays)}
+    return Folders(runs, strays, wrappings)
+
+
+def _unpacked(uploads: Sequence[Upload], reach: Reach) -> Iterator[tuple[str, Blob]]:
+    """Beside a `run.yaml`, an archive is one of the run's files."""
+    if any(one.path.rpartition("/")[2].lower() in DESCRIPTION_NAMES for one in uploads):
+        yield from ((one.path, one.blob) for one in uploads)
+        return
+    before = 0
+    for upload in uploads:
+        if not containers.is_container(stored := blobs.verified_path(upload.blob.sha256)):
+            yield upload.path, upload.blob
+            continue
+        # Most of an agent's files repeat, and a tar may hold each repeat as a hard link.
+        members: dict[str, Blob] = {}
+        try:
+            with blobs.Storing() as storing:
+                for entry in containers.entries(stored, is_delivery=True):
+                    if entry.content:
+                        members[entry.name] = storing.add(entry.content, entry.name)
+                    elif entry.same_as in members:
+                        members[entry.name] = members[entry.same_as]
+                    reach(before + entry.position)
+        except EvidenceError as error:
+            raise Refused(f"{upload.path}: {error}") from None
+        yield from ((f"{upload.path}/{name}", blob) for name, blob in members.items())
+        before += upload.blob.size
