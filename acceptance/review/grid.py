@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property, partial
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from django import forms
 
@@ -94,6 +95,10 @@ class GridColumn:
     def id(self) -> str:
         return self.row.requirement.id
 
+    @cached_property
+    def shortened(self) -> Callable[[NodeResult], NodeResult]:
+        return shortener(self.row.requirement)
+
     @property
     def verdict_of_no_server(self) -> Verdict | None:
         """Its own verdict, where that is a problem which none of its cells shows."""
@@ -103,8 +108,7 @@ class GridColumn:
         return None
 
 
-@dataclass(frozen=True)
-class GridRow:
+class GridRow(NamedTuple):
     node: str
     rack: str
     #: On the whole plan, whichever requirements are shown.
@@ -139,16 +143,23 @@ class Selection:
         is_whole = len(marks) == len(self.requirements)
         is_named = _name_test(self.chosen.get("node"), self.grid.nodes)
         rack, status = self.chosen.get("rack"), self.chosen.get("status")
+        rack_of, verdicts = self.plan.system.rack_of, self.brief.nodes
+
+        # Most servers of a large order have the same marks.
+        @cache
+        def urgency(verdict: Verdict, own: str) -> tuple[int, list[int]] | None:
+            shown = verdict if is_whole else VERDICT_MARKED.get(_worst_mark(own))
+            if shown is None or status not in (None, shown):
+                return None
+            return shown.rank, _fewest_problems(own)
+
         kept = []
         for place, own in enumerate(map("".join, zip(*marks, strict=True))):
             node = self.grid.nodes[place]
-            row = GridRow(
-                node, self.plan.system.rack_of.get(node, ""), self.brief.nodes[node], place
-            )
-            shown = row.verdict if is_whole else VERDICT_MARKED.get(_worst_mark(own))
-            if shown and status in (None, shown) and rack in (None, row.rack) and is_named(node):
-                kept.append((shown.rank, _fewest_problems(own), place, row))
-        return [row for *_, row in sorted(kept)]
+            row = GridRow(node, rack_of.get(node, ""), verdicts[node], place)
+            if (key := urgency(row.verdict, own)) and rack in (None, row.rack) and is_named(node):
+                kept.append((key, row))
+        return [row for _, row in sorted(kept, key=itemgetter(0))]
 
     @cached_property
     def columns(self) -> list[GridColumn]:
@@ -157,7 +168,9 @@ class Selection:
         has_every_row = len(self.rows) == len(self.grid.nodes)
         for number, row in enumerate(self._kept_requirements):
             cells = self.grid.columns[row.requirement.id]
-            own = "".join([cells.marks[one.place] for one in self.rows])
+            own = cells.marks
+            if not has_every_row:
+                own = "".join([own[one.place] for one in self.rows])
             # A requirement can fail or lack evidence with no server to answer for it.
             overall = row.result.verdict.symbol if row.result and has_every_row else ""
             mark = _worst_mark(own + overall)
@@ -167,7 +180,9 @@ class Selection:
 
 
 def _worst_mark(marks: str) -> str:
-    return min(set(marks), key=_RANKS.__getitem__, default=NOT_ASKED)
+    return min(
+        (mark for mark in _RANKS if mark in marks), key=_RANKS.__getitem__, default=NOT_ASKED
+    )
 
 
 def _fewest_problems(marks: str) -> list[int]:
@@ -207,25 +222,36 @@ def value_in_words(result: NodeResult) -> str:
     return f"{words}, shared" if result.is_shared else words
 
 
-def shortened(result: NodeResult, rule: Requirement) -> NodeResult:
-    """To four digits, or as many more as keep it on its own side of every limit."""
-    value, unit = result.value, unit_of(result.unit)
+def shortener(rule: Requirement) -> Callable[[NodeResult], NodeResult]:
+    """Cuts a value to four digits, or as many more as keep it on its own side of every limit."""
+    edges_in = cache(partial(_edges, rule))
+
+    def shortened(result: NodeResult) -> NodeResult:
+        value, edges = result.value, edges_in(result.unit, result.kind)
+        if not isinstance(value, float) or edges is None:
+            return result
+        for digits in range(4, 7):
+            short = float(round(value) if abs(value) >= 10**digits else f"{value:.{digits}g}")
+            if not any(min(short, value) <= edge <= max(short, value) for edge in edges):
+                return replace(result, value=short)
+        return result
+
+    return shortened
+
+
+def _edges(rule: Requirement, unit: str | None, kind: str) -> list[float] | None:
+    """Its limits in this unit. None if such a value must be shown whole."""
+    known = unit_of(unit)
     limits = [limit for level in rule.levels for limit in level.bounds.values()]
-    if result.kind == "spread":
+    if kind == "spread":
         limits = [level.spread.at_most for level in rule.levels if level.spread]
     if (
-        not isinstance(value, float)
-        or result.unit in ("h", "min")  # they are shown as a clock would
+        unit in ("h", "min")  # they are shown as a clock would
         or any(level.same or level.one_of or level.none_of for level in rule.levels)
-        or any(limit.amount and limit.dimension != unit.dimension for limit in limits)
+        or any(limit.amount and limit.dimension != known.dimension for limit in limits)
     ):
-        return result
-    edges = [float(limit.amount / unit.factor) for limit in limits]
-    for digits in range(4, 7):
-        short = float(round(value) if abs(value) >= 10**digits else f"{value:.{digits}g}")
-        if not any(min(short, value) <= edge <= max(short, value) for edge in edges):
-            return replace(result, value=short)
-    return result
+        return None
+    return [float(limit.amount / known.factor) for limit in limits]
 
 
 def racks_in_order(plan: Plan) -> list[str]:

@@ -16,7 +16,6 @@ from acceptance.review.grid import (
     GridRow,
     Selection,
     racks_in_order,
-    shortened,
     tally,
     value_in_words,
     verdict_in_words,
@@ -32,6 +31,7 @@ _FEW_COLUMNS = 6
 _MOST_WIDE = 4
 #: Up to so many servers, the picture has room for their names.
 _MOST_NAMED = 64
+_LOOKS = {verdict: (verdict.value, verdict.words, verdict.symbol) for verdict in Verdict}
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,13 @@ class _Markup:
         return self._pattern.replace("NAME", quote(node, safe=""))
 
     def servers(self, verdicts: Mapping[str, Verdict], *, with_names: bool) -> SafeString:
-        links = (
-            f'<a class="{verdict}" href="{self.address(node)}" '
-            f"{_named(f'{node}: {verdict.words}')}>"
-            f"{verdict.symbol}{f' {escape(node)}' if with_names else ''}</a>"
-            for node, verdict in verdicts.items()
-        )
+        links = []
+        for node, verdict in verdicts.items():
+            name, (tone, words, symbol) = escape(node), _LOOKS[verdict]
+            links.append(
+                f'<a class="{tone}" href="{self.address(node)}" aria-label="{name}: {words}">'
+                f"{symbol}{f' {name}' if with_names else ''}</a>"
+            )
         return mark_safe("".join(links))
 
     def cells(self, row: GridRow, columns: Sequence[GridColumn], wide: int) -> SafeString:
@@ -72,7 +73,7 @@ class _Markup:
                 yield f'<td title="Does not apply">{NOT_ASKED}</td>'
                 continue
             verdict = result.verdict
-            value = value_in_words(shortened(result, column.row.requirement))[:120]
+            value = value_in_words(column.shortened(result))[:120]
             status = verdict_in_words(verdict, row.verdict)
             words = f"{status}: {value}" if value else status
             shown = f" {escape(value or status)}" if number < wide else ""

@@ -11,7 +11,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from acceptance.jobs import services as jobs
-from acceptance.review.grid import shortened, value_in_words
+from acceptance.review.grid import shortener, value_in_words
 from acceptance.trials.models import CachedGrid
 from evidence.judging.by_node import NodeResult
 from evidence.judging.evaluation import Verdict
@@ -213,7 +213,7 @@ def test_servers_that_are_not_delivered_are_neither_passed_nor_lacking(parties):
 def test_a_cell_is_rounded_but_never_onto_or_across_its_limit(value, limit, shown):
     rule = parse_plan(PLAN.replace("100 GB/s", limit)).requirements[1]
 
-    assert value_in_words(shortened(NodeResult(Verdict.PASS, value, "TFLOP/s"), rule)) == shown
+    assert value_in_words(shortener(rule)(NodeResult(Verdict.PASS, value, "TFLOP/s"))) == shown
 
 
 def test_a_requirement_that_lacks_evidence_gets_a_wide_column_beside_many_failures(parties):
