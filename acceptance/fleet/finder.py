@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from django.db.models import Q
+
 from acceptance.fleet.models import StoredRow, View
 from acceptance.fleet.services.surveys import SURVEY
 from acceptance.trials.models import Trial
@@ -13,16 +15,21 @@ from evidence.hosts import HostNames
 def devices(trial: Trial, typed: str) -> tuple[dict[str, str], bool]:
     """Names by their keys, and whether they fit. If none does, the nearest nodes are given."""
     rows = StoredRow.objects.filter(sheet__trial=trial, sheet__kind__in=("node", "gpu"))
-    seen = rows.values_list("device", "name", "nodes").distinct().order_by("name", "device")
-    nodes = sorted({node for _, _, own in seen for node in own.split()})
-    known = {node: node for node in nodes} | {device: name for device, name, _ in seen}
+    nodes = trial.node_names
+    if not (trial.plan and trial.plan.plan.system.nodes.names):
+        seen = rows.order_by().values_list("nodes", flat=True).distinct()
+        nodes = tuple(sorted({node for own in seen for node in own.split()}))
     if node := HostNames(nodes).find(typed):
         return {node: node}, True
-    part = typed.casefold()
-    if same := {key: name for key, name in known.items() if key.casefold() == part}:
-        return same, True
-    if fitting := {key: name for key, name in known.items() if part in f"{key} {name}".casefold()}:
-        return fitting, True
+    if same := rows.filter(device=typed).values_list("device", "name").last():
+        return dict([same]), True
+    part, cards = typed.casefold(), rows.filter(sheet__kind="gpu")
+    cards = cards.filter(Q(device__icontains=typed) | Q(name__icontains=typed))
+    fitting = {node: node for node in sorted(nodes) if part in node.casefold()}
+    fitting.update(cards.values_list("device", "name").distinct().order_by("name", "device"))
+    if fitting:
+        exact = {key: name for key, name in fitting.items() if key.casefold() == part}
+        return exact or fitting, True
     folded = {node.casefold(): node for node in nodes}
     return {folded[one]: folded[one] for one in get_close_matches(part, folded, 5, 0.5)}, False
 
