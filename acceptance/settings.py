@@ -248,6 +248,8 @@ JOBS = {
     "index_cards": "acceptance.review.services.cards.index_cards",
     "send_reminders": "acceptance.review.services.reminders.send_reminders",
     "check_packing": "acceptance.review.archives.packing.check_packing",
+    "make_draft": "acceptance.review.reports.drafts.make_draft",
+    "propose_requested": "acceptance.review.services.proposal_requests.propose_requested",
     "send_news": "acceptance.review.services.news.send_news",
     "deliver_notice": "acceptance.notices.delivery.deliver",
     "keep_results": "acceptance.fleet.services.surveys.keep_results",
@@ -263,6 +265,7 @@ JOBS = {
 QUEUES = {
     "reading": ("read_runs", "read_wanted_runs", "try_draft"),
     "reports": (
+        *("make_draft", "propose_requested"),
         "import_many_runs",
         *("issue_report", "check_packing", "keep_results", "survey_fleet"),
         *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),

@@ -30,6 +30,9 @@ class Job(models.Model):
     #: What the latest attempt was last doing, such as `reading burn.log of run r1`.
     activity = models.TextField(blank=True)
     error = models.TextField(blank=True)
+    #: How far the latest attempt has come, if the job says so.
+    percent = models.PositiveSmallIntegerField(null=True)
+    started_at = models.DateTimeField(null=True)
 
     objects = Jobs.as_manager()
 

@@ -5,12 +5,13 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from typing import TypeVar
 
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection, transaction
@@ -19,15 +20,18 @@ from django.utils.module_loading import import_string
 
 from acceptance.common import clock
 from acceptance.common.errors import Refused
+from acceptance.common.progress import Progress
 from acceptance.jobs.app import app
 from acceptance.jobs.models import Job, Jobs
 from evidence.errors import EvidenceError
 
 logger = logging.getLogger(__name__)
 
+Item = TypeVar("Item")
 RUN_JOB = "rackproof.run_job"
 LEASE = timedelta(seconds=45)
 LONGEST_RETRY_SECONDS = 600
+_QUICK = timedelta(seconds=1)
 _SHORT_SECONDS, _LONGEST_REST_SECONDS = 1, 20
 #: Each message for a lane leads to the next, so a sweep of all would swell the queue without end.
 _LANES_IN_A_SWEEP = 4
@@ -37,7 +41,9 @@ _LANES_IN_A_SWEEP = 4
 class _Attempt:
     jobs: Jobs
     is_retry: bool
+    started_at: datetime
     activity: str = ""
+    percent: int = 0
 
 
 _attempt: ContextVar[_Attempt | None] = ContextVar("attempt", default=None)
@@ -133,7 +139,7 @@ def run(name: str, subject: uuid.UUID, lane: int = 0) -> bool:
     ):
         return False
     taken, start = own.filter(lease=lease), time.monotonic()
-    attempt = _Attempt(taken, is_retry=own.exclude(error="").exists())
+    attempt = _Attempt(taken, is_retry=own.exclude(error="").exists(), started_at=now)
     outer = _attempt.set(attempt)
     try:
         with _renewing(subject, lease):
@@ -176,6 +182,28 @@ def report_activity(activity: str) -> None:
             attempt.jobs.update(activity=activity)
 
 
+def report_progress(done: int, total: int) -> None:
+    """It never goes back, and is stored only once the job has run for a moment."""
+    attempt, percent = _attempt.get(), 100 * done // max(total, 1)
+    if attempt and percent > attempt.percent:
+        attempt.percent = percent
+        if clock.now() - attempt.started_at >= _QUICK:
+            attempt.jobs.update(percent=percent, started_at=attempt.started_at)
+
+
+def counted(items: Iterable[Item], total: int, percent: int) -> Iterator[Item]:
+    """Reports going through them as the first `percent` of the job."""
+    for done, item in enumerate(items, 1):
+        yield item
+        report_progress(percent * done, 100 * total)
+
+
+def progress_of(name: str, subject: uuid.UUID) -> Progress | None:
+    running = Job.objects.filter(name=name, subject=subject, is_running=True)
+    job = running.exclude(percent=None).first()
+    return Progress(job.percent or 0, 100, job.started_at) if job and job.started_at else None
+
+
 def _record_deaths(own: Jobs) -> None:
     """One death may be a restart. After more, the job pauses, since it stops others with it."""
     for job in own.abandoned():
@@ -190,7 +218,8 @@ def _pause_after(attempts: int) -> timedelta:
 
 def _put_off(jobs: Jobs, error: str, pause: timedelta) -> None:
     again = clock.now() + pause
-    jobs.update(lease=None, is_running=False, activity="", available_at=again, error=error[:1000])
+    stopped = {"lease": None, "is_running": False, "activity": "", "percent": None}
+    jobs.update(**stopped, available_at=again, error=error[:1000])
 
 
 def _explain(error: Exception, activity: str) -> str:

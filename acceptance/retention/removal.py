@@ -33,6 +33,7 @@ HOLDERS = (
     ("nodes.Part", "run__trial"),
     *((f"nodes.{name}", "trial") for name in ("Agent", "EnrolmentCode")),
     *((f"review.{name}", "proposal__scope") for name in ("Report", "Packing", "Amendment")),
+    *((f"review.{name}", "trial") for name in ("DraftReport", "ProposalRequest")),
     ("review.Condition", "decision__trial"),
     ("review.Finding_proposals", "finding__trial"),
     *((f"review.{name}", "trial") for name in ("Decision", "Finding", "PackingList")),

@@ -1,9 +1,11 @@
 """Findings, decisions and the export, by REST. Signing is for people, in the portal."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import FileResponse, StreamingHttpResponse
+from django.http import StreamingHttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -12,10 +14,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from acceptance.review.archives import archive
-from acceptance.review.archives.export import export_to_zip
+from acceptance.review.archives.export import export_response
 from acceptance.review.models import Condition, Decision, Finding
+from acceptance.review.reports import drafts
 from acceptance.review.tranches import Standing, standings_of
 from acceptance.trials.api.base import TrialEndpoint
+
+#: How long an export waits for a worker to make its draft report.
+_PATIENCE_SECONDS = 50
 
 
 class FindingSerializer(serializers.ModelSerializer[Finding]):
@@ -119,6 +125,13 @@ class Archive(TrialEndpoint):
 
 class Export(TrialEndpoint):
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
-    def get(self, request: Request, **_: Any) -> FileResponse:
-        """A zip of `report.pdf`, `plan.yaml` and `runs/`."""
-        return FileResponse(export_to_zip(self.trial), as_attachment=True, filename="trial.zip")
+    def get(self, request: Request, **_: Any) -> HttpResponseBase:
+        """A zip of `report.pdf`, `plan.yaml` and `runs/`. After a 503, ask again."""
+        try:
+            return export_response(self.trial, None, "trial.zip", was_awaited=False)
+        except drafts.DraftAwaited as awaited:
+            draft, words = awaited.draft, str(awaited)
+        with suppress(drafts.DraftAwaited):
+            if drafts.wait_for(draft, _PATIENCE_SECONDS):
+                return export_response(self.trial, None, "trial.zip", was_awaited=True)
+        return Response({"detail": words}, status=503, headers={"Retry-After": "10"})

@@ -12,6 +12,7 @@ from acceptance.review.models import Decision, Finding, Outcome
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import Terms
 from acceptance.trials.models import Evaluation
+from acceptance.trials.verdicts.parts import problems_of
 from evidence.hosts import expand_hosts, name_some
 from evidence.judging.evaluation import Verdict
 
@@ -39,14 +40,18 @@ class DecisionForm(forms.Form):
     needless: Sequence[str] = ()
 
     def __init__(self, whole: Evaluation, evaluation: Evaluation, **arguments: Any) -> None:
-        """`evaluation` is the `whole`, or its part about one tranche."""
+        """`evaluation` is the `whole`, or the outline of its part about one tranche."""
         initial = {
             "evaluation": whole.id,
-            "outcome": Outcome.ACCEPTED if evaluation.result.verdict.passes else None,
+            "outcome": Outcome.ACCEPTED if evaluation.brief.verdict.passes else None,
         }
         super().__init__(initial=initial, **arguments)
         self._whole, self._evaluation = whole, evaluation
-        unproved = evaluation.result.having(Verdict.FAIL, Verdict.INSUFFICIENT)
+        unproved = evaluation.brief.having(Verdict.FAIL, Verdict.INSUFFICIENT)
+        if unproved:  # the brief does not say on which nodes
+            problems = problems_of(whole)
+            own = problems.of_tranche(evaluation.tranche) if evaluation.tranche else problems
+            unproved = own.having(Verdict.FAIL, Verdict.INSUFFICIENT)
         self.conditions = ConditionFields(
             self, evaluation.plan_version.plan, unproved, evaluation.later_nodes
         )
@@ -58,7 +63,7 @@ class DecisionForm(forms.Form):
                 widget=forms.CheckboxSelectMultiple,
             )
         for verdict, words in _SET_APART.items():
-            if 0 < len(nodes := self._having(verdict)) < len(evaluation.result.nodes):
+            if 0 < len(nodes := self._having(verdict)) < len(evaluation.brief.nodes):
                 servers = "the server" if len(nodes) == 1 else f"the {len(nodes):,} servers"
                 self.fields[f"apart_{verdict}"] = forms.ChoiceField(
                     label=f"But for {servers} {words}",
@@ -66,7 +71,7 @@ class DecisionForm(forms.Form):
                     required=False,
                     choices=[("", "The same as the others"), *Outcome.choices[1:]],
                 )
-        for outcome in Outcome if len(evaluation.result.nodes) > 1 else ():
+        for outcome in Outcome if len(evaluation.brief.nodes) > 1 else ():
             self.fields[f"nodes_{outcome}"] = forms.CharField(
                 label=outcome.label, required=False, max_length=100_000
             )
@@ -79,17 +84,17 @@ class DecisionForm(forms.Form):
         for outcome in Outcome:
             named = (node for node, own in content["nodes"].items() if own == outcome)
             self.initial[f"nodes_{outcome}"] = ", ".join(
-                node for node in named if node in self._evaluation.result.nodes
+                node for node in named if node in self._evaluation.brief.nodes
             )
 
     def _having(self, verdict: Verdict) -> list[str]:
-        return [node for node, own in self._evaluation.result.nodes.items() if own is verdict]
+        return [node for node, own in self._evaluation.brief.nodes.items() if own is verdict]
 
     def outcome_choices(self) -> list[tuple[BoundWidget, str]]:
         return list(zip(self["outcome"], _MEANINGS.values(), strict=True))
 
     def tally(self) -> list[tuple[Verdict, int]]:
-        counts = Counter(self._evaluation.result.nodes.values())
+        counts = Counter(self._evaluation.brief.nodes.values())
         return [(verdict, counts[verdict]) for verdict in Verdict if counts[verdict]]
 
     def apart_fields(self) -> list[forms.BoundField]:

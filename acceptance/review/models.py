@@ -2,6 +2,7 @@ import uuid
 from functools import cached_property
 from typing import Any
 
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
@@ -127,6 +128,8 @@ class Decision(models.Model):
     number = models.PositiveIntegerField()
     evaluation = models.ForeignKey(Evaluation, models.PROTECT, related_name="+")
     proposal = models.OneToOneField(Proposal, models.PROTECT, related_name="+")
+    #: For its page, the first things that the evidence does not show. Version 0.1.0 kept none.
+    unobserved = models.JSONField(null=True)
 
     class Meta:
         ordering = ["number"]
@@ -294,7 +297,7 @@ class Amendment(models.Model):
 
 
 class Packing(models.Model):
-    """The evidence for this proposal was packed and passed `verify`, so it may be signed."""
+    """The evidence for this proposal was packed and found whole, so it may be signed."""
 
     proposal = models.OneToOneField(
         Proposal, models.PROTECT, primary_key=True, related_name="packing"
@@ -317,3 +320,45 @@ class Report(models.Model):
 
     def __str__(self) -> str:
         return self.sha256
+
+
+class DraftReport(models.Model):
+    """The latest unsigned PDF of a trial or of one decision. Both parties get the same."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="draft_reports")
+    #: The decision's number, or 0 for the trial as it stands.
+    decision = models.PositiveIntegerField()
+    #: The digests of its verdict, and of all else that it shows.
+    evaluation = models.CharField(max_length=64, blank=True)
+    key = models.CharField(max_length=64, blank=True)
+    made_at = models.DateTimeField(null=True)
+    pdf = models.BinaryField(default=b"")
+    refusal = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["trial", "decision"], name="one_draft_report")
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class ProposalRequest(models.Model):
+    """A decision that a job is to propose for a signatory, and how that ended."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="proposal_requests")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    made_at = models.DateTimeField(default=clock.now)
+    #: The verdict that the person was looking at.
+    evaluation = models.UUIDField()
+    terms = models.TextField()
+    #: The form as it was sent, to be shown again after a refusal.
+    answers = models.TextField()
+    decision = models.PositiveIntegerField(null=True)
+    refusal = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.id)

@@ -1,15 +1,14 @@
 """An archive under examination, and what has been found of it."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from evidence.archive.layout import PAYLOAD
+from evidence.archive.layout import PAYLOAD, sha256_of
 from evidence.errors import BrokenProof, InvalidDocument
 from evidence.signoff.certificate import Count
 from evidence.workers import ALONE, Workers
@@ -65,10 +64,11 @@ class Verification(BaseModel):
 
 
 class Audit:
-    def __init__(self, files: Mapping[str, Path], workers: Workers = ALONE) -> None:
+    def __init__(self, files: dict[str, Path], workers: Workers = ALONE) -> None:
         self.files, self.workers = files, workers
         self.result = Verification()
-        self._hashes: dict[Path, str] = {}
+        #: Of the files that have been hashed.
+        self.hashes: dict[Path, str] = {}
         self._check = ""
 
     @contextmanager
@@ -92,9 +92,9 @@ class Audit:
         if problem not in self.result.problems[-100:]:
             self.result.problems.append(problem)
 
-    def payload(self, folder: str = "") -> list[str]:
+    def payload(self, folder: str = "") -> Iterator[str]:
         start = PAYLOAD + folder
-        return [name.removeprefix(PAYLOAD) for name in self.files if name.startswith(start)]
+        return (name.removeprefix(PAYLOAD) for name in self.files if name.startswith(start))
 
     def path(self, name: str) -> Path:
         if PAYLOAD + name not in self.files:
@@ -102,15 +102,20 @@ class Audit:
         return self.files[PAYLOAD + name]
 
     def sha256(self, name: str) -> str:
-        if (path := self.path(name)) not in self._hashes:
-            self._hashes[path] = _sha256(path)
-        return self._hashes[path]
+        path = self.path(name)
+        return self.hashes.get(path) or self.hashes.setdefault(path, sha256_of(path))
 
-    def hash_all(self, names: Iterable[str]) -> None:
-        """Ahead of `sha256`, and side by side."""
-        paths = [path for name in names if (path := self.files.get(PAYLOAD + name))]
-        with self.workers.map("Checking the files", _sha256, paths, lambda one: [one]) as hashes:
-            self._hashes.update(zip(paths, hashes, strict=True))
+    def hash_all(self) -> None:
+        """Ahead of `sha256`, and side by side. Equal files then share one path, to save memory."""
+        paths = list(dict.fromkeys(self.files.values()))
+        first: dict[str, Path] = {}
+        with self.workers.map("Checking the files", sha256_of, paths, lambda one: [one]) as hashes:
+            same = {
+                path: first.setdefault(own, path) for path, own in zip(paths, hashes, strict=True)
+            }
+        for name, path in self.files.items():
+            self.files[name] = same[path]
+        self.hashes = {path: own for own, path in first.items()}
 
     def expect(self, name: str, sha256: str, what: str) -> bool:
         """`what` completes "It is not …"."""
@@ -130,10 +135,8 @@ class Audit:
     def document(self, name: str) -> Any:
         return json.loads(self.content(name))
 
-    def lines(self, name: str) -> list[str]:
-        return [line.decode() for line in self.content(name).split(b"\n") if line]
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    def lines(self, name: str) -> Iterator[str]:
+        with self.path(name).open("rb") as file:
+            while line := file.readline(_LARGEST_DOCUMENT):
+                if text := line.removesuffix(b"\n").decode():
+                    yield text

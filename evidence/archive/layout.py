@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
@@ -21,7 +22,24 @@ EVALUATION = "evaluation/{}.json"
 FINDINGS = "findings/findings.json"
 CERTIFICATE = "certificate/"
 SERIALS = "packing-lists/comparison.json"
+BASELINE = "baseline/"
 RESTRICTED = "restricted/"
+
+
+class Listed(NamedTuple):
+    #: Under `data/`.
+    name: str
+    sha256: str
+    size: int
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def listed_file(name: str, path: Path) -> Listed:
+    return Listed(name, sha256_of(path), path.stat().st_size)
 
 
 def plan_path(number: int, suffix: str = "json") -> str:
@@ -40,28 +58,31 @@ def run_folder(plan: Plan, run: RunDescription, own_folder: str) -> str:
     return f"{checks}_{run.start.astimezone(UTC):%Y%m%dT%H%M%SZ}_{own_folder}"
 
 
-def tag_files(contents: Mapping[str, Any], sealed: bytes) -> dict[str, bytes]:
-    """They follow from the sealed contents, so the seal covers them too."""
-    files = {
-        **contents["files"],
-        CONTENTS: {"sha256": hashlib.sha256(sealed).hexdigest(), "size": len(sealed)},
-    }
-    # Version 1.0 escapes `%` in names, which common tools do not undo.
-    version = "0.97" if any("%" in path for path in files) else "1.0"
-    texts = {
-        "bagit.txt": f"BagIt-Version: {version}\nTag-File-Character-Encoding: UTF-8\n",
-        "bag-info.txt": (
-            f"Bagging-Date: {contents['packed'][:10]}\n"
-            f"External-Identifier: urn:uuid:{contents['trial']}\n"
-            f"Payload-Oxum: {sum(file['size'] for file in files.values())}.{len(files)}\n"
-        ),
-        "manifest-sha256.txt": "".join(
-            f"{files[path]['sha256']}  {PAYLOAD}{path}\n" for path in sorted(files)
-        ),
-    }
-    tags = {name: text.encode() for name, text in texts.items()}
-    listed = (f"{hashlib.sha256(tags[name]).hexdigest()}  {name}\n" for name in sorted(tags))
-    return tags | {"tagmanifest-sha256.txt": "".join(listed).encode()}
+def write_tag_files(
+    folder: Path, contents: Mapping[str, Any], files: Iterable[Listed]
+) -> dict[str, Path]:
+    """They follow from the sealed contents, so the seal covers them too.
+
+    `files` are in the order of their names, and the sealed contents are one of them.
+    """
+    names = ("bag-info.txt", "bagit.txt", "manifest-sha256.txt")
+    info, bagit, manifest = (folder / name for name in names)
+    count, total, version = 0, 0, "1.0"
+    with manifest.open("wb") as lines:
+        for name, sha256, size in files:
+            lines.write(f"{sha256}  {PAYLOAD}{name}\n".encode())
+            count, total = count + 1, total + size
+            if "%" in name:  # version 1.0 escapes that, which common tools do not undo
+                version = "0.97"
+    bagit.write_bytes(f"BagIt-Version: {version}\nTag-File-Character-Encoding: UTF-8\n".encode())
+    info.write_bytes(
+        f"Bagging-Date: {contents['packed'][:10]}\n"
+        f"External-Identifier: urn:uuid:{contents['trial']}\n"
+        f"Payload-Oxum: {total}.{count}\n".encode()
+    )
+    of_tags = folder / "tagmanifest-sha256.txt"
+    of_tags.write_bytes("".join(f"{sha256_of(folder / one)}  {one}\n" for one in names).encode())
+    return {path.name: path for path in (bagit, info, manifest, of_tags)}
 
 
 def attachment_path(file: Mapping[str, Any]) -> str:

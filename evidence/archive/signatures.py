@@ -36,7 +36,11 @@ class Signature:
 
 @dataclass
 class History:
+    length: int = 0
+    #: Only the events about a proposal or a signature. A large order has many others.
     entries: list[dict[str, Any]] = field(default_factory=list)
+    #: Each run's id, with the number of the event that registered it.
+    registered: list[tuple[int, str]] = field(default_factory=list)
     proposals: dict[str, dict[str, Any]] = field(default_factory=dict)
     signatures: dict[str, list[Signature]] = field(default_factory=lambda: defaultdict(list))
     #: Each with the number of the event that closed it.
@@ -69,12 +73,11 @@ class History:
 def read_history(audit: Audit, contents: Mapping[str, Any], portal_key: str | None) -> History:
     history, trial = History(), contents["trial"]
     with audit.checking("chain", "The audit trail is unbroken."):
-        history.entries = [json.loads(line) for line in audit.lines(layout.EVENTS)]
-        history.places |= {entry["hash"]: n for n, entry in enumerate(history.entries, 1)}
-        chain = contents["chain"]
-        if fault := first_break(trial, history.entries, chain["length"], chain["head"]):
+        erased = _read_events(audit, history)
+        chain, entries = contents["chain"], map(json.loads, audit.lines(layout.EVENTS))
+        if fault := first_break(trial, entries, chain["length"], chain["head"]):
             audit.fault(fault)
-        if erased := sum(entry["detail"] is None for entry in history.entries):
+        if erased:
             audit.result.notes.append(f"The words of {erased} audit events have been erased.")
     with audit.checking("signatures", "Each joint decision has the signatures that it needed."):
         history.proposals = {sha256_text(t): json.loads(t) for t in audit.lines(layout.PROPOSALS)}
@@ -96,6 +99,22 @@ def read_history(audit: Audit, contents: Mapping[str, Any], portal_key: str | No
             with audit.checking("signatures"):
                 _check_committee(audit, history, proposal)
     return history
+
+
+def _read_events(audit: Audit, history: History) -> int:
+    """Returns how many have lost their details."""
+    erased = 0
+    for entry in map(json.loads, audit.lines(layout.EVENTS)):
+        event, detail = entry["event"], entry["detail"]
+        history.length += 1
+        history.places[entry["hash"]] = history.length
+        if event["about"]:
+            history.entries.append(entry)
+        if detail is None:
+            erased += 1
+        elif event["action"] == "run.registered":
+            history.registered.append((event["sequence"], detail["data"]["run"]["id"]))
+    return erased
 
 
 def _match_the_chain(audit: Audit, history: History) -> None:

@@ -1,23 +1,19 @@
 """From a signed proposal down to the raw files, and from those up to the verdict again."""
 
-import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from evidence.archive import layout
 from evidence.archive.audit import Audit
 from evidence.archive.certificates import check_certificate
+from evidence.archive.evaluated import SIGNED, Evaluated
 from evidence.archive.layout import attachment_path
 from evidence.archive.order import check_order
 from evidence.archive.signatures import History, signed_plan
 from evidence.archive.tranches import part_decided
-from evidence.checking import layer_of, measure, measure_all
-from evidence.documents.canonical import canonical_json, sha256_text
-from evidence.documents.model import parse_document
+from evidence.checking import measure, measure_all
+from evidence.documents.canonical import canonical_json
 from evidence.errors import BrokenProof
 from evidence.hosts import name_some
 from evidence.judging.baseline import accepted
@@ -25,7 +21,6 @@ from evidence.judging.evaluation import Evaluation
 from evidence.judging.judge import judge
 from evidence.measuring.measured import MeasuredRun
 from evidence.plan.schema import Plan
-from evidence.runs.description import RunDescription
 from evidence.runs.folder import Run
 from evidence.runs.record import Record, Withheld
 from evidence.signoff import record as joint
@@ -33,85 +28,22 @@ from evidence.signoff.certificate import Outcomes
 from evidence.signoff.retest import retest_record, retest_runs
 from evidence.signoff.tally import CONFIRMATION
 from evidence.units import show_value
+from evidence.workers import Step
 
-_SIGNED = "what was signed"
-
-
-@dataclass(frozen=True)
-class Manifested:
-    digest: str
-    manifest: dict[str, Any]
-
-    @cached_property
-    def description(self) -> RunDescription:
-        return RunDescription.model_validate(self.manifest["run"])
-
-
-class Evaluated:
-    """One evaluation's documents and runs, under `root`."""
-
-    def __init__(self, audit: Audit, root: str, digest: str, folders: Mapping[str, str]) -> None:
-        self._audit, self._root, self._folders = audit, root, folders
-        audit.expect(root + layout.EVALUATION.format("manifest"), digest, _SIGNED)
-        self.inputs = self.part("manifest")
-        for name in ("evidence", "record", "outcome"):
-            audit.expect(root + layout.EVALUATION.format(name), self.inputs[name], _SIGNED)
-        self.record = Record.model_validate(self.part("record"))
-        stored = {sha256_text(text): text for text in audit.lines(root + layout.MANIFESTS)}
-        self.manifested = []
-        for name, own in self.part("evidence")["runs"].items():
-            if own in stored:
-                self.manifested.append(Manifested(own, json.loads(stored[own])))
-            else:
-                audit.fault(f"Run {name} was signed, but its manifest is missing or altered.")
-
-    def part(self, name: str) -> Any:
-        return self._audit.document(self._root + layout.EVALUATION.format(name))
-
-    def runs(self, chosen: list[Manifested], record: Record) -> list[Run]:
-        """Holds the folder `runs/` to the manifests, as `rackproof check` would find it."""
-        audit, root = self._audit, f"{self._root}runs/"
-        expected, runs = {f"{root}record.yaml"}, []
-        typed = parse_document(Record, audit.content(f"{root}record.yaml").decode())
-        if typed.entries != record.entries:
-            audit.fault(f"{root}record.yaml is not the record that was signed.")
-        for one in chosen:
-            name, folder = one.description.id, f"{root}{self._folders.get(one.digest)}/"
-            withheld = {entry.file for entry in record.all(Withheld) if entry.run == name}
-            listed = {p: f["sha256"] for p, f in one.manifest["files"].items() if p not in withheld}
-            expected |= {folder + path for path in (*listed, "run.yaml")}
-            if f"{layout.PAYLOAD}{folder}run.yaml" not in audit.files:
-                audit.fault(f"Run {name} was signed, but it is missing.")
-                continue
-            described = parse_document(RunDescription, audit.content(f"{folder}run.yaml").decode())
-            if described.as_json() != one.description.as_json():
-                audit.fault(
-                    f"{folder}run.yaml is not the description of run {name} that was signed."
-                )
-            for path, sha256 in listed.items():
-                audit.expect(folder + path, sha256, f"the file of run {name} that was signed")
-            present = {p: audit.files.get(layout.PAYLOAD + folder + p) for p in listed}
-            files: dict[str, Path] = {path: file for path, file in present.items() if file}
-            runs.append(Run(one.description, files, one.manifest["folder"]))
-        for name in sorted(set(audit.payload(root)) - expected):
-            audit.fault(f"{name} is in no run that was signed.")
-        return runs
-
-    def hashes_kept_back(self) -> set[str]:
-        """Of withheld files, and of the originals of redacted ones."""
-        hashes = {entry.sha256 for entry in self.record.all(Withheld)}
-        for name in self._audit.payload(f"{self._root}runs/"):
-            if name.endswith("/agent/closing.json"):
-                redacted = self._audit.document(name).get("redacted", {})
-                hashes |= {one["original_sha256"] for one in redacted.values()}
-        return hashes
+#: Gives the figures of the runs under a root of the archive, or None to have their files read.
+KeptFigures = Callable[[str, Plan, Sequence[Run]], Sequence[MeasuredRun] | None]
 
 
 class Rederivation:
     def __init__(
-        self, audit: Audit, history: History, contents: Mapping[str, Any], version: str
+        self,
+        audit: Audit,
+        history: History,
+        contents: Mapping[str, Any],
+        version: str,
+        kept: KeptFigures | None = None,
     ) -> None:
-        self._audit, self._history, self._version = audit, history, version
+        self._audit, self._history, self._version, self._kept = audit, history, version, kept
         self._folders = contents["folders"]
         self._baseline: tuple[list[Run], Record] | None = None
         self.kept_back: set[str] = set()
@@ -121,23 +53,23 @@ class Rederivation:
         runs = None
         with audit.checking("evidence", "The raw files are those that the decision names."):
             evaluated = self._evaluated("", proposal)
-            runs = evaluated.runs(evaluated.manifested, evaluated.record)
+            runs = evaluated.runs(evaluated.manifested(), evaluated.record)
             self.kept_back |= evaluated.hashes_kept_back()
             self._check_findings(proposal)
             _check_packing_lists(audit, proposal)
             if digest := evaluated.inputs["baseline"]:
-                earlier = Evaluated(audit, "baseline/", digest, self._folders)
-                self._baseline = earlier.runs(earlier.manifested, earlier.record), earlier.record
+                earlier = Evaluated(audit, layout.BASELINE, digest, self._folders)
+                self._baseline = earlier.runs(earlier.manifested(), earlier.record), earlier.record
         if runs is None:
             return
         with audit.checking("verdict"):
             plans = [p for p in self._history.proposals.values() if p["kind"] == "plan"]
             agreed = [p for p in plans if p["inputs"]["plan"] == evaluated.inputs["plan"]]
-            signed = Evaluation.model_validate(evaluated.part("outcome"))
+            signed = evaluated.result("outcome")
             audit.result.verdict = proposal["content"]["verdict"]
             _check_terms(audit, proposal["content"], signed)
             plan, version = signed_plan(audit, agreed[0]), evaluated.inputs["product_version"]
-            measured = measure_all(plan, runs, evaluated.record, audit.workers, measure)
+            measured = self._measure("", plan, runs, evaluated.record)
             whole = self._judge(plan, measured, evaluated.record)
             derived = part_decided(audit, proposal["content"], plan, signed, whole)
             audit.result.derived_verdict = derived.verdict
@@ -169,18 +101,18 @@ class Rederivation:
                 self._evaluated(root, proposal),
             )
             since = datetime.fromisoformat(agreement.at)
-            chosen = retest_runs(plan, evaluated.manifested, evaluated.record, since)
+            chosen = retest_runs(plan, evaluated.manifested(), evaluated.record, since)
             record = retest_record(evaluated.record, {one.description.id for one in chosen})
             runs = evaluated.runs(chosen, record)
             self.kept_back |= evaluated.hashes_kept_back()
             with audit.checking("verdict"):
                 name = root + layout.EVALUATION.format("retest")
-                audit.expect(name, proposal["inputs"]["retest"], _SIGNED)
-                signed = Evaluation.model_validate(evaluated.part("retest"))
+                audit.expect(name, proposal["inputs"]["retest"], SIGNED)
+                signed = evaluated.result("retest")
                 if not signed.verdict.passes:
                     audit.fault(f"Condition {content['condition']} is closed on a failed retest.")
                 what = f"The retest of condition {content['condition']}"
-                measured = measure_all(plan, runs, record, audit.workers, measure)
+                measured = self._measure(root, plan, runs, record)
                 derived = self._judge(plan, measured, record, is_excerpt=True)
                 self._compare(what, signed, derived, content["product_version"])
 
@@ -190,9 +122,8 @@ class Rederivation:
         if evaluated.inputs["trial"] != proposal["trial"]:
             audit.fault("The evaluation belongs to another trial.")
         listed, place = evaluated.part("evidence")["runs"], history.place_of(proposal)
-        for entry in history.events("run.registered"):
-            name = entry["detail"] and entry["detail"]["data"]["run"]["id"]
-            if name and entry["event"]["sequence"] <= place and name not in listed:
+        for sequence, name in history.registered:
+            if sequence <= place and name not in listed:
                 audit.fault(f"Run {name} is in the audit trail, but was left out of the evidence.")
         proves = "" if root else "The record of joint decisions follows from the signatures."
         with audit.checking("record", proves):
@@ -208,18 +139,31 @@ class Rederivation:
 
     def _check_findings(self, proposal: Mapping[str, Any]) -> None:
         audit = self._audit
-        if audit.expect(layout.FINDINGS, proposal["inputs"]["findings"], _SIGNED):
+        if audit.expect(layout.FINDINGS, proposal["inputs"]["findings"], SIGNED):
             for finding in audit.document(layout.FINDINGS)["findings"]:
                 for file in (f for one in finding["comments"] for f in one["attachments"]):
                     audit.expect(
                         attachment_path(file), file["sha256"], "the file that was attached"
                     )
 
+    def _measure(
+        self, root: str, plan: Plan, runs: Sequence[Run], record: Record
+    ) -> Sequence[MeasuredRun]:
+        if self._kept and (kept := self._kept(root, plan, runs)) is not None:
+            if [one.run.id for one in kept] != [run.description.id for run in runs]:
+                raise BrokenProof("The figures that were kept are not those of these runs.")
+            return kept
+        return measure_all(plan, runs, record, self._audit.workers, measure)
+
     def _judge(
-        self, plan: Plan, runs: list[MeasuredRun], record: Record, *, is_excerpt: bool = False
+        self, plan: Plan, runs: Sequence[MeasuredRun], record: Record, *, is_excerpt: bool = False
     ) -> Evaluation:
-        workers = self._audit.workers
-        layers = [layer_of(plan, *self._baseline, workers=workers)] if self._baseline else []
+        layers = []
+        if self._baseline:
+            earlier, then = self._baseline
+            known = [run for run in earlier if then.filed(run.description).stage in plan.stages]
+            layers.append((self._measure(layout.BASELINE, plan, known, then), then))
+        self._audit.workers.progress(Step("Judging"))
         baseline = accepted(plan, layers)
         return judge(
             plan,
@@ -249,7 +193,7 @@ class Rederivation:
 
 def _check_packing_lists(audit: Audit, proposal: Mapping[str, Any]) -> None:
     signed = proposal["inputs"].get("serials")
-    if signed and audit.expect(layout.SERIALS, signed, _SIGNED):
+    if signed and audit.expect(layout.SERIALS, signed, SIGNED):
         comparison = audit.document(layout.SERIALS)
         for file in comparison["lists"]:
             audit.expect(layout.packing_list_path(file), file["sha256"], "the list that was signed")

@@ -1,17 +1,20 @@
 """Checks an archive with no portal, and says what that proves."""
 
+import filecmp
 import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from evidence.archive import layout, zipped
 from evidence.archive.audit import Audit, Verification
+from evidence.archive.layout import Listed
 from evidence.archive.order import note_later_decisions
 from evidence.archive.signatures import History, describe, read_history
-from evidence.archive.verdicts import Rederivation
+from evidence.archive.verdicts import KeptFigures, Rederivation
 from evidence.errors import BrokenProof, UnreadableArchive
 from evidence.formats.decoding import decode
 from evidence.signoff.pdf_seal import check_pdf_seal
@@ -36,12 +39,17 @@ def verify(
         with audit.checking("checksums"):
             for fault in faults:
                 audit.fault(fault)
+        audit.hash_all()
         return examine(audit, held, keys)
 
 
 def examine(
-    audit: Audit, receipts: Sequence[Mapping[str, Any]] = (), keys: Sequence[str] = ()
+    audit: Audit,
+    receipts: Sequence[Mapping[str, Any]] = (),
+    keys: Sequence[str] = (),
+    kept: KeptFigures | None = None,
 ) -> Verification:
+    """Only the portal gives `kept`, for its own check of what it has packed."""
     result, contents, portal_key = audit.result, None, None
     with audit.checking("seal"):
         sealed = audit.document(layout.CONTENTS)
@@ -51,13 +59,15 @@ def examine(
             sealed_by(sealed)
             raise UnreadableArchive("A later version of Rackproof wrote this archive. Upgrade.")
         portal_key = sealed_by(sealed)
+    sealed = None
     if contents is None or result.trial is None:
         return result
     with audit.checking("checksums", "Every file is as the portal sealed it, and none was added."):
-        _check_files(audit, contents)
+        # Taken out, since a large order's list is a third of the memory that a process may have.
+        _check_files(audit, contents, contents.pop("files"))
     history = read_history(audit, contents, portal_key)
     with audit.checking("signatures"):
-        _check_decision(audit, history, contents)
+        _check_decision(audit, history, contents, kept)
     for receipt in receipts:
         with audit.checking("receipt"):
             _check_receipt(audit, history, receipt, portal_key)
@@ -79,22 +89,26 @@ def examine(
     return result
 
 
-def _check_files(audit: Audit, contents: Mapping[str, Any]) -> None:
-    listed = contents["files"]
-    tags = layout.tag_files(contents, audit.content(layout.CONTENTS))
-    audit.hash_all(listed)
+def _check_files(audit: Audit, contents: Mapping[str, Any], listed: dict[str, Any]) -> None:
     for name, file in listed.items():
         audit.expect(name, file["sha256"], "the file that was sealed")
-    known = {*tags, *(layout.PAYLOAD + name for name in (*listed, layout.CONTENTS))}
-    for name in sorted(audit.files.keys() - known):
-        audit.fault(f"{name.removeprefix(layout.PAYLOAD)} was added: the seal does not list it.")
-    for name, content in tags.items():
-        path = audit.files.get(name)
-        if not path or path.stat().st_size != len(content) or path.read_bytes() != content:
-            audit.fault(f"The bag's {name} is not the one that follows from the seal.")
+    size = audit.path(layout.CONTENTS).stat().st_size
+    listed[layout.CONTENTS] = {"sha256": audit.sha256(layout.CONTENTS), "size": size}
+    files = (Listed(name, listed[name]["sha256"], listed[name]["size"]) for name in sorted(listed))
+    with TemporaryDirectory(prefix="rackproof-") as folder:
+        tags = layout.write_tag_files(Path(folder), contents, files)
+        added = [name for name in audit.payload() if name not in listed]
+        added += (n for n in audit.files if not n.startswith(layout.PAYLOAD) and n not in tags)
+        for name in sorted(added):
+            audit.fault(f"{name} was added: the seal does not list it.")
+        for name, derived in tags.items():
+            if name not in audit.files or not filecmp.cmp(audit.files[name], derived, False):
+                audit.fault(f"The bag's {name} is not the one that follows from the seal.")
 
 
-def _check_decision(audit: Audit, history: History, contents: Mapping[str, Any]) -> None:
+def _check_decision(
+    audit: Audit, history: History, contents: Mapping[str, Any], kept: KeptFigures | None
+) -> None:
     result, digest = audit.result, contents["decision"]
     decision = history.proposal(digest)
     if decision["kind"] != "decision":
@@ -104,7 +118,7 @@ def _check_decision(audit: Audit, history: History, contents: Mapping[str, Any])
     if len(result.parties) == 1:
         result.not_proved.append("That the supplier agreed to anything: only one party signed.")
     note_later_decisions(audit, history, digest)
-    again = Rederivation(audit, history, contents, metadata.version("rackproof"))
+    again = Rederivation(audit, history, contents, metadata.version("rackproof"), kept)
     again.decision(decision)
     if result.signed:
         _check_report(audit, history, "report.pdf", digest)
@@ -171,9 +185,9 @@ def _check_receipt(
         audit.fault(f"This is another trial than {whose} is for.")
     elif key != portal_key:
         audit.fault(f"The archive is sealed with another key than {whose}.")
-    elif length > len(history.entries):
+    elif length > history.length:
         audit.fault(
-            f"The audit trail ends at event {len(history.entries)}, before event {length} of "
+            f"The audit trail ends at event {history.length}, before event {length} of "
             f"{whose}. It was cut short, or you need a later archive."
         )
     elif history.places.get(receipt["chain"]["head"]) != length:
@@ -185,7 +199,7 @@ def _check_receipt(
         audit.result.proved.append(
             f"The history up to event {length} is as in {whose} for “{receipt['summary']}”"
         )
-        if later := len(history.entries) - length:
+        if later := history.length - length:
             audit.result.not_proved.append(f"The {later} events after {whose}, by that receipt.")
 
 

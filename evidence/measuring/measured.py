@@ -38,6 +38,8 @@ class MeasuredRun:
     configuration: dict[str, dict[str, str]] = field(default_factory=dict)
     #: For fleet surveys. Only a run that was summarised for people has them.
     conditions: tuple[Conditions, ...] = ()
+    #: For the report, and likewise: the lowest and highest temperature of the inlet air.
+    inlet: tuple[float, ...] = ()
 
     def file_with(self, metric: str) -> Source | None:
         return next((Source(one.path) for one in self.files if metric in dict(one.metrics)), None)

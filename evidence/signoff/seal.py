@@ -11,7 +11,7 @@ from typing import Any
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from evidence.documents.canonical import canonical_json
 from evidence.errors import BrokenProof
@@ -59,15 +59,19 @@ class SealKey:
         return fingerprint(self._key.public_key())
 
     def seal(self, document: Mapping[str, Any]) -> str:
-        signature = self._key.sign(canonical_json(document).encode(), ec.ECDSA(hashes.SHA256()))
-        sealed = {
+        digest = hashlib.sha256(canonical_json(document).encode()).digest()
+        return json.dumps(self.envelope(document, digest), indent=1, ensure_ascii=False) + "\n"
+
+    def envelope(self, document: Mapping[str, Any], digest: bytes) -> dict[str, Any]:
+        """`digest` is the SHA-256 of the document's RFC 8785 form."""
+        signature = self._key.sign(digest, ec.ECDSA(utils.Prehashed(hashes.SHA256())))
+        return {
             "type": "sealed",
             "version": 1,
             "document": document,
             "key": self._key.public_key().public_bytes(_PEM, _PUBLIC).decode(),
             "signature": base64.b64encode(signature).decode(),
         }
-        return json.dumps(sealed, indent=1, ensure_ascii=False) + "\n"
 
 
 def sealed_by(sealed: Mapping[str, Any]) -> str:

@@ -53,9 +53,10 @@ def summarise(
     if keep:
         outliers = [one for reader in readers for one in reader.outliers()]
         keep(study(plan, admitted, timelines, measured.facts, observations, outliers))
+    traced = tuple(traces(timelines))
     return RunSummary(
-        **vars(measured),
-        traces=tuple(traces(timelines)),
+        **vars(replace(measured, inlet=_inlet_range(traced))),
+        traces=traced,
         observations=observations,
         charted_nodes=tuple(
             node
@@ -63,6 +64,12 @@ def summarise(
             if any(timeline.line(card, *_CHARTED) for card in (None, *timeline.cards))
         ),
     )
+
+
+def _inlet_range(traced: tuple[Trace, ...]) -> tuple[float, ...]:
+    own = (trace for trace in traced if trace.metric == facts.INLET)
+    values = [value for one in own for value in (*one.lows, *one.highs) if value is not None]
+    return (min(values), max(values)) if values else ()
 
 
 def studies_in_memory(plan: Plan, run: Run, record: Record | None) -> dict[str, Study]:

@@ -85,6 +85,10 @@ class Everything(Parties):
             self.refused_import = start_import(self.supplier, stored({"run.yaml": "id: r9"}))
         jobs.run_due()
         self._cache_and_wait()
+        self.trial.draft_reports.create(decision=0, pdf=b"%PDF-\xff")
+        self.trial.proposal_requests.create(
+            user=self.customer.user, evaluation=self.trial.evaluation_id, refusal="Too late."
+        )
         self.offer.reading_batches.create(lane=1, runs=["r1"], work=1)
         self.webhook = Webhook.objects.create(
             organisation=self.supplier.organisation, url="http://127.0.0.1:9/", secret="whsec_AA=="

@@ -3,6 +3,7 @@
 import io
 from datetime import timedelta
 
+from django.conf import settings
 from django.test import Client
 from django.urls import reverse
 from PIL import Image
@@ -155,6 +156,14 @@ class Parties:
         with path.open("wb") as file:
             file.writelines(archive.stream(self.trial.decisions.last(), owner))
         return path
+
+    def download(self, name, *arguments, client=None):
+        """A draft report or an export, once the worker has made it."""
+        client, url = client or browser_of(self.customer), self.url(name, *arguments)
+        if not (answer := client.get(url)).streaming:
+            jobs.run_due(leaving=settings.JOBS.keys() - {"make_draft"})
+            answer = client.get(url, {"awaited": ""})
+        return answer.getvalue()
 
     def api(self, actor=None):
         secret = accounts.issue_token(actor or self.supplier, "test")

@@ -93,6 +93,7 @@ def samples(world):
     runs.register_run(world.supplier, running)
     drafts.start(world.supplier, None)
     proposed = world.propose_decision("rejected")
+    world.download("draft-report")  # or the API's export would wait for a worker
     own = world.supplier.organisation
     return {
         **{"trial": world.id, "watch": world.watch.id, "own": own.id, "password": PASSWORD},

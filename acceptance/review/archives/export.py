@@ -1,19 +1,22 @@
 """A trial as files: `report.pdf`, `plan.yaml` and `runs/`, which `rackproof check` reads."""
 
-import io
 import shutil
-import tempfile
-import zipfile
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import IO
 
-from django.conf import settings
 from django.db import transaction
+from django.http import StreamingHttpResponse
 
-from acceptance.common import blobs, clock
+from acceptance.common import blobs
+from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
-from acceptance.review.models import Decision, Report
+from acceptance.review.archives import run_folders
+from acceptance.review.archives.bag import issued_report
+from acceptance.review.archives.downloads import zip_response, zipped
+from acceptance.review.models import Decision
+from acceptance.review.reports.drafts import draft_of
 from acceptance.review.reports.report import render_pdf
 from acceptance.review.services.decisions import latest_decision
 from acceptance.trials.models import Evaluation, Trial
@@ -22,10 +25,29 @@ from acceptance.trials.services.trials import locked_trial, require_no_import
 from acceptance.trials.verdicts.snapshot import Snapshot, baselines_of
 from evidence.documents.tree import dump_tree
 
-Content = bytes | Path
+Files = Iterator[tuple[str, bytes | Blob]]
 
 
-def exported_files(trial: Trial, decision: Decision | None = None) -> Iterator[tuple[str, Content]]:
+def export_to_folder(trial: Trial, folder: Path) -> None:
+    for name, content in _exported_files(trial, None, render_pdf):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, Blob):
+            shutil.copyfile(blobs.verified_path(content.sha256), folder / name)
+        else:
+            (folder / name).write_bytes(content)
+
+
+def export_response(
+    trial: Trial, decision: Decision | None, name: str, *, was_awaited: bool
+) -> StreamingHttpResponse:
+    """Raises DraftAwaited while a job has yet to make its report."""
+    files = _exported_files(trial, decision, partial(draft_of, was_awaited=was_awaited))
+    return zip_response(zipped(files), name)
+
+
+def _exported_files(
+    trial: Trial, decision: Decision | None, draft: Callable[[Evaluation, Decision | None], bytes]
+) -> Files:
     """The trial as it stands, or as it stood for a decision. Withheld files appear by hash only."""
     evaluation: Evaluation | None
     if decision:
@@ -33,37 +55,17 @@ def exported_files(trial: Trial, decision: Decision | None = None) -> Iterator[t
     else:
         snapshot, evaluation = _current(trial)
         signed = latest_decision(trial, "agreed")
-        decision = signed if signed and signed.evaluation == evaluation else None
-    if evaluation:
-        report = Report.objects.filter(proposal=decision.proposal).first() if decision else None
-        yield (
-            "report.pdf",
-            blobs.verified_path(report.sha256) if report else _unissued(evaluation, decision),
-        )
+        is_signed = signed and evaluation and signed.evaluation_id == evaluation.id
+        decision = signed if is_signed else None
+    if decision and decision.proposal.is_agreed:
+        yield "report.pdf", issued_report(decision.proposal)
+    elif evaluation:
+        yield "report.pdf", draft(evaluation, decision)
     yield "plan.yaml", snapshot.plan_version.source.encode()
-    yield from _runs("runs", snapshot)
+    yield from _runs("runs", trial.id, snapshot)
+    of_baseline = trial.baseline.trial_id if trial.baseline else trial.id
     for number, layer in enumerate(baselines_of(trial), 1):
-        yield from _runs(f"baseline-{number}" if number > 1 else "baseline", layer)
-
-
-def export_to_folder(trial: Trial, folder: Path) -> None:
-    for name, content in exported_files(trial):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with _opened(content) as source, (folder / name).open("wb") as target:
-            shutil.copyfileobj(source, target)
-
-
-def export_to_zip(trial: Trial, decision: Decision | None = None) -> IO[bytes]:
-    """A temporary file, which goes when it is closed."""
-    spool = tempfile.TemporaryFile(dir=str(settings.FILE_UPLOAD_TEMP_DIR))  # noqa: SIM115
-    with zipfile.ZipFile(spool, "w") as archive:
-        for name, content in exported_files(trial, decision):
-            entry = zipfile.ZipInfo(name, clock.now().timetuple()[:6])
-            entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
-            with _opened(content) as source, archive.open(entry, "w", force_zip64=True) as target:
-                shutil.copyfileobj(source, target)
-    spool.seek(0)
-    return spool
+        yield from _runs(f"baseline-{number}" if number > 1 else "baseline", of_baseline, layer)
 
 
 @transaction.atomic
@@ -77,19 +79,7 @@ def _current(trial: Trial) -> tuple[Snapshot, Evaluation | None]:
     return Snapshot.take(trial, version), None if trial.is_evaluating else trial.evaluation
 
 
-def _unissued(evaluation: Evaluation, decision: Decision | None) -> bytes:
-    if decision and decision.proposal.is_agreed:
-        raise Refused("The signed report is still being prepared. Try again in a moment.")
-    return render_pdf(evaluation, decision)
-
-
-def _runs(root: str, snapshot: Snapshot) -> Iterator[tuple[str, Content]]:
+def _runs(root: str, trial_id: uuid.UUID, snapshot: Snapshot) -> Files:
     yield f"{root}/record.yaml", dump_tree(snapshot.record.as_json()).encode()
-    for run in snapshot.runs():
-        yield f"{root}/{run.folder}/run.yaml", dump_tree(run.description.as_json()).encode()
-        for path, sha256 in run.readable.items():
-            yield f"{root}/{run.folder}/{path}", blobs.verified_path(sha256)
-
-
-def _opened(content: Content) -> IO[bytes]:
-    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+    for run in run_folders.runs_by_node(trial_id, snapshot):
+        yield from run_folders.files_of(f"{root}/{run.folder}/", run)

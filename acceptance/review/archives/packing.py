@@ -1,23 +1,17 @@
-"""Before anyone signs, the portal packs the evidence and runs `verify` on it."""
+"""Signing opens once the portal has packed the evidence and found it whole."""
 
-import tempfile
 import uuid
-from pathlib import Path
 
-from django.conf import settings
 from django.db import transaction
 from django.urls import reverse
 
 from acceptance.audit import services as audit
-from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.notices import services as notices
-from acceptance.review.archives import archive
+from acceptance.review.archives.self_check import examine_packed
 from acceptance.review.models import Amendment, Decision, Packing
 from acceptance.signing.models import Proposal
 from acceptance.trials.services.trials import locked_trial
-from evidence.archive.audit import Audit
-from evidence.archive.verify import examine
 
 
 def check_packing(trial_id: uuid.UUID) -> None:
@@ -30,15 +24,7 @@ def check_packing(trial_id: uuid.UUID) -> None:
 
 
 def _check(decision: Decision, proposal: Proposal, page: str) -> None:
-    with tempfile.TemporaryDirectory(dir=str(settings.FILE_UPLOAD_TEMP_DIR)) as scratch:
-        files = {}
-        for number, (name, content) in enumerate(archive.bag(decision).items()):
-            if isinstance(content, bytes):
-                files[name] = Path(scratch, str(number))
-                files[name].write_bytes(content)
-            else:
-                files[name] = blobs.verified_path(content.sha256)
-        result = examine(Audit(files))
+    result = examine_packed(decision)
     if not result.intact:
         raise Refused(f"The packed evidence failed its check. {result.problems[0].message}")
     with transaction.atomic():

@@ -18,6 +18,7 @@ from acceptance.review.services.packing_lists import serials_shown
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.matrix import matrix
 from acceptance.trials.models import Evaluation, Side
+from acceptance.trials.verdicts.parts import problems_of
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation as Result
 from evidence.judging.evaluation import Verdict, summary_of
@@ -177,7 +178,9 @@ class CertificatePage:
     @cached_property
     def uncounted(self) -> dict[str, str]:
         """Faults in evidence that does not count. One that a repair has mended is no warning."""
-        faults = self.evaluation.result.uncounted_faults if self.result.uncounted_faults else ()
+        faults = (
+            problems_of(self.evaluation).uncounted_faults if self.result.uncounted_faults else ()
+        )
         passing = {node for node, verdict in self.result.nodes.items() if verdict.passes}
         if self.order and self.tranche:
             set_back = (node for one in self.order.setbacks for node in one.nodes)

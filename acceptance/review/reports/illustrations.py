@@ -7,6 +7,7 @@ from acceptance.review.models import Finding
 from acceptance.trials.matrix import MatrixRow, problems_first
 from acceptance.trials.models import Evaluation
 from acceptance.trials.reading.studies import node_review, studies_of
+from acceptance.trials.verdicts.evaluation import summaries_of
 from evidence.judging import evaluation as results
 from evidence.plan.retelling import with_names
 from evidence.views.pictures import links, telemetry
@@ -33,9 +34,7 @@ def of_finding(finding: Finding) -> Section | None:
     return telemetry.section(study, node, only=(*telemetry.ESSENTIAL, "Workload rate"))
 
 
-def of_report(
-    evaluation: Evaluation, rows: Sequence[MatrixRow], summaries: Mapping[str, RunSummary]
-) -> list[Section]:
+def of_report(evaluation: Evaluation, rows: Sequence[MatrixRow]) -> list[Section]:
     """Each requirement's values, then the worst nodes in detail."""
     judged = (row for row in problems_first(list(rows)) if not row.requirement.informational)
     values = [
@@ -45,7 +44,8 @@ def of_report(
     repaired = {node for run in result.runs if not run.counted for node in run.nodes}
     nodes = sorted(result.nodes, key=lambda node: (result.nodes[node].rank, node not in repaired))
     for node in nodes[:_MOST_NODES]:
-        chosen = _runs_to_draw(result, summaries, node)
+        own = summaries_of(evaluation, {run.id for run in result.runs if node in run.nodes})
+        chosen = _runs_to_draw(result, own, node)
         studies = studies_of(evaluation, chosen, node)
         only = (*telemetry.ESSENTIAL, "Power, averaged")
         for name, lead in chosen.items():
@@ -71,7 +71,8 @@ def _runs_to_draw(
         """Of equally long ones, the latest."""
         return sorted(runs, key=lambda run: summaries[run.id].run.seconds or 0)[-1:]
 
-    drawn = [run for run in result.runs if node in summaries[run.id].charted_nodes]
+    own_runs = (run for run in result.runs if run.id in summaries)
+    drawn = [run for run in own_runs if node in summaries[run.id].charted_nodes]
     counted, others = ([run for run in drawn if run.counted is own] for own in (True, False))
     # A run that was repaired since still shows what was wrong, but only beside its retest.
     earlier = [run for run in others if is_telling(run)][:1] or longest([] if counted else others)

@@ -10,6 +10,7 @@ from acceptance.audit import services as audit
 from acceptance.common import blobs, clock
 from acceptance.common.errors import Refused
 from acceptance.review.models import CLOSING_KINDS, Amendment, Decision, Report
+from acceptance.review.reports.drafts import forget_drafts
 from acceptance.review.reports.report import render_addendum, render_pdf
 from acceptance.signing.keys import portal_key
 from acceptance.signing.models import Proposal
@@ -25,6 +26,7 @@ def issue_report(trial_id: uuid.UUID) -> None:
     closures = Amendment.objects.filter(condition__decision__trial=trial_id, **unissued)
     for closure in closures.filter(proposal__kind__in=CLOSING_KINDS):
         _issue(closure.proposal, closure.report_id, render_addendum(closure))
+    forget_drafts(trial_id)
 
 
 def _issue(proposal: Proposal, name: str, pdf: bytes) -> None:

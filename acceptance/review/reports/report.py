@@ -8,13 +8,12 @@ from django.template.loader import render_to_string
 
 from acceptance.common import blobs, zones
 from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
 from acceptance.review.models import Amendment, Decision
 from acceptance.review.reports import report_content
 from acceptance.review.reports.certificate_page import ROOMS, CertificatePage
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation
-from acceptance.trials.verdicts.snapshot import Snapshot
-from evidence.documents.canonical import canonical_json
 
 MISSING_LIBRARIES = (
     "PDF reports need the Pango library. On Debian or Ubuntu run: sudo apt-get install -y "
@@ -27,19 +26,8 @@ def render_pdf(evaluation: Evaluation, decision: Decision | None) -> bytes:
     """Without a signed decision, every page says that it is a draft."""
     context = report_content.report(evaluation, decision)
     context["sheet"] = sheet = _fitted(context)
-    attached: dict[str, str | bytes] = {
-        "plan.json": evaluation.plan_version.document,
-        "evaluation.json": evaluation.outcome,
-        "record.json": evaluation.record,
-        "findings.json": canonical_json(context["all_findings"]),
-        "devices.json": canonical_json({"nodes": context["devices"]}),
-        "SHA256SUMS": "".join(
-            f"{sha256}  runs/{run.folder}/{path}\n"
-            for run in Snapshot.of(evaluation).runs()
-            for path, sha256 in run.readable.items()
-        ),
-        **(_signed(decision.proposal) if decision else {}),
-    }
+    jobs.report_progress(1, 2)  # laying it out is the other half
+    attached = context["attachments"].attached | (_signed(decision.proposal) if decision else {})
     if sheet.content.annex:
         attached["annex.csv"] = blobs.verified_path(sheet.content.annex).read_bytes()
     return _pdf("report/report.html", context, attached)

@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django.conf import settings
 
 from acceptance.common import blobs, clock
+from acceptance.jobs import services as jobs
 from acceptance.review.models import Amendment, Condition, Decision
-from acceptance.review.reports import illustrations
+from acceptance.review.reports import illustrations, inventory
+from acceptance.review.reports.attachments import attachments_of
 from acceptance.review.reports.certificate_page import CertificatePage
 from acceptance.review.reports.unobserved import unobserved
 from acceptance.review.services.conditions import DEADLINE, open_conditions, retest_evidence
@@ -21,20 +22,19 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
-from acceptance.trials.verdicts.evaluation import summaries_of, workload_review
+from acceptance.trials.reading.summaries import DESCRIBED
+from acceptance.trials.verdicts.evaluation import each_summary
 from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
+from acceptance.trials.workloads import workload_review
 from evidence.judging.evaluation import Evaluation as Result
 from evidence.judging.evaluation import RunResult, Verdict
-from evidence.measuring.facts import FACTS, INLET, VERSIONS
 from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record
-from evidence.serials.spelling import is_placeholder
 from evidence.signoff import annex
-from evidence.views.summary import RunSummary
 
-#: Layout time grows with rows. What is left out of a table is attached in full.
-MOST_ROWS, MOST_ANNEX_ROWS = 300, 500
+#: Layout time grows with rows. What is left out of a table is attached, or in the archive.
+MOST_ROWS, MOST_DEVICES, MOST_ANNEX_ROWS = 300, 64, 500
 #: The report's numbered sections, by their anchor.
 _CHAPTERS = {
     "register": "Requirements and results",
@@ -92,7 +92,7 @@ def heading(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]
         "marks": [words for words, applies in marks.items() if applies],
         "trial": evaluation.trial,
         "evaluation": evaluation,
-        "result": evaluation.result,
+        "result": evaluation.brief,
         "decision": decision,
         "proposal": proposal,
         "signed": signed,
@@ -100,7 +100,7 @@ def heading(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]
         "as_of": proposal.closed_at if proposal and signed else clock.now(),
         "version": evaluation.plan_version,
         "plan": plan,
-        "rows": matrix(plan, evaluation.result),
+        "rows": matrix(plan, evaluation.brief),
         "exceptions": decision.exceptions if decision else {},
         "conditions": condition_rows(decision) if decision else [],
         "most": MOST_ROWS,
@@ -111,26 +111,24 @@ def heading(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]
 def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     context, snapshot = heading(evaluation, decision), Snapshot.of(evaluation)
     result, plan = evaluation.result, evaluation.plan_version.plan
-    summaries = summaries_of(evaluation)
+    context |= {"result": result, "rows": matrix(plan, result)}
+    loaded = jobs.counted(each_summary(evaluation, parts=DESCRIBED), len(snapshot.manifests), 30)
+    summaries = {one.run.id: one for one in loaded}
     counted = [summaries[run.id] for run in result.runs if run.counted]
     findings = (
         frozen_findings(decision) if decision else findings_document(evaluation.trial, result)
     )
     sheet: CertificatePage = context["sheet"]
     outcomes = sheet.outcomes.by_node if sheet.outcomes else {}
-    serials = _serials(summaries.values()) if result.changes else {}
+    serials = inventory.card_serials(summaries.values()) if result.changes else {}
     unproved = (Verdict.FAIL, Verdict.INSUFFICIENT)
     chapters = _CHAPTERS | ({"charts": "The workload, and charts"} if plan.has_workload else {})
-    inlet = [
-        v
-        for run in counted
-        for t in run.traces
-        if t.metric == INLET
-        for v in (*t.lows, *t.highs)
-        if v is not None
-    ]
+    devices = inventory.devices(result, counted)
+    if len(devices) > MOST_DEVICES:
+        devices.sort(key=lambda one: Verdict(one["verdict"]).rank)
+    printed = snapshot.runs({run.id for run in result.runs[:MOST_ROWS]})
     return context | {
-        **_runs(list(snapshot.runs()), result, snapshot.record, plan, serials),
+        **_runs(list(printed), result, snapshot.record, plan, serials),
         **_annex(sheet),
         "chapters": list(chapters.items()),
         "charts_title": chapters["charts"],
@@ -140,21 +138,22 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         "unmet": unmet_nodes(context["rows"], result, outcomes),
         "earlier_conditions": sheet.earlier_conditions,
         "changes": [(one, _by_serial(one.words, serials)) for one in result.changes[:50]],
-        "devices": _devices(result, counted),
-        "inlet": inlet and (min(inlet), max(inlet)),
+        "devices": devices,
+        "most_devices": MOST_DEVICES,
+        "inlet": inventory.inlet_range(counted),
         "stages": [
             {
                 "row": row,
-                **_stage([run for run in counted if run.run.stage == row.name]),
+                **inventory.stage([run for run in counted if run.run.stage == row.name]),
                 "checks": [one for one in context["rows"] if row.name in one.stages],
             }
             for row in stage_rows(plan)
         ],
-        "sections": illustrations.of_report(evaluation, context["rows"], summaries),
+        "sections": illustrations.of_report(evaluation, context["rows"]),
         "workload": plan.has_workload and workload_review(evaluation),
         "plan_changes": list(_plan_changes(evaluation)),
         "serials": serials_shown(evaluation, decision),
-        "all_findings": findings,
+        "attachments": attachments_of(evaluation, findings, devices),
         "findings": listed_findings(findings),
         "unobserved": unobserved(evaluation),
     }
@@ -239,72 +238,25 @@ def _retold(run: RunResult, plan: Plan, serials: Mapping[str, str]) -> RunResult
 
 
 def _runs(
-    runs: Sequence[FrozenRun],
+    runs: list[FrozenRun],
     result: Result,
     record: Record,
     plan: Plan,
     serials: Mapping[str, str],
 ) -> dict[str, Any]:
-    frozen = {run.fields["id"]: run for run in runs}
+    """`runs` are at least those that are printed."""
+    frozen, printed = {run.fields["id"]: run for run in runs}, result.runs[:MOST_ROWS]
+    files = [
+        {"run": own.id, "path": path, "withheld": path in frozen[own.id].withheld, **file}
+        for own in printed
+        for path, file in frozen[own.id].files.items()
+    ]
     joint = Proposal.objects.filter(digest__in=[entry.proposal for entry in record.entries])
     return {
-        "runs": [(frozen[own.id].description, _retold(own, plan, serials)) for own in result.runs],
-        "files": [
-            {"run": own.id, "path": path, "withheld": path in frozen[own.id].withheld, **file}
-            for own in result.runs
-            for path, file in frozen[own.id].files.items()
-        ],
+        "runs": [(frozen[own.id].description, _retold(own, plan, serials)) for own in printed],
+        "files": files[:MOST_ROWS],
+        "has_more_files": len(files) > MOST_ROWS or len(printed) < len(result.runs),
         "joint": joint.exclude(kind="plan").order_by("closed_in").prefetch_related("statements"),
-    }
-
-
-def _joined(texts: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(texts))
-
-
-def _devices(result: Result, counted: Sequence[RunSummary]) -> list[dict[str, Any]]:
-    told: dict[str, dict[str, dict[str, list[str]]]] = defaultdict(
-        lambda: defaultdict(lambda: defaultdict(list))
-    )
-    for run in counted:
-        for node, cards in run.cards.items():
-            for card in (card for card in cards if card.uuid):
-                told[node][card.key]["Index"] += filter(None, [card.index])
-        for fact in (fact for fact in run.facts if fact.metric in FACTS):
-            is_a_cards = fact.metric.startswith("gpu.")
-            if not is_a_cards or (fact.card and fact.card.uuid):
-                owner = fact.card.key if is_a_cards and fact.card else ""
-                told[fact.node][owner][FACTS[fact.metric]].append(fact.text)
-    devices = []
-    for node, verdict in result.nodes.items():
-        own, cards_told = told[node].pop("", {}), told[node]
-        shared = {
-            n: _joined(t for card in cards_told.values() for t in card.get(n, ()))
-            for n in ("Model", "VBIOS", "Power limit")
-        }
-        facts = {**{name: _joined(texts) for name, texts in own.items()}, **shared}
-        devices.append(
-            {
-                "node": node,
-                "verdict": verdict.value,
-                "facts": [f"{name}: {text}" for name, text in facts.items() if text],
-                "cards": [
-                    " ".join(filter(None, (_joined(card["Index"]), uuid, _joined(card["Serial"]))))
-                    for uuid, card in cards_told.items()
-                ],
-            }
-        )
-    return devices
-
-
-def _serials(runs: Iterable[RunSummary]) -> dict[str, str]:
-    """Each card's, by its UUID."""
-    return {
-        fact.card.uuid: fact.text
-        for run in runs
-        for fact in run.facts
-        if fact.metric == "gpu.serial" and fact.card and fact.card.uuid
-        if not is_placeholder(fact.text)
     }
 
 
@@ -315,19 +267,6 @@ def _by_serial(words: str, serials: Mapping[str, str]) -> str:
         lambda one: f"serial {serials[one[0]]}" if one[0] in serials else one[0],
         words,
     )
-
-
-def _stage(runs: Sequence[RunSummary]) -> dict[str, Any]:
-    facts = [fact for run in runs for fact in run.facts]
-    versions = {
-        name: _joined(f.text for f in facts if f.metric == m) for m, name in VERSIONS.items()
-    }
-    return {
-        "count": len(runs),
-        "start": min((run.run.start for run in runs), default=None),
-        "end": max((run.run.end for run in runs if run.run.end), default=None),
-        "versions": [f"{name} {text}" for name, text in versions.items() if text],
-    }
 
 
 def _plan_changes(evaluation: Evaluation) -> Iterator[tuple[Any, list[str]]]:

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from acceptance.common import blobs, clock
+from acceptance.jobs import services as jobs
 from acceptance.review.models import Decision
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.setbacks import signed_decisions
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation, Party, Trial
-from acceptance.trials.verdicts.evaluation import summaries_of
-from acceptance.trials.verdicts.snapshot import Snapshot
+from acceptance.trials.reading.summaries import JUDGED
+from acceptance.trials.verdicts.evaluation import each_summary
+from acceptance.trials.verdicts.parts import problems_of
 from evidence.signoff import annex
 from evidence.signoff import certificate as signed
 from evidence.signoff.certificate import Certificate, Outcomes
@@ -24,10 +26,21 @@ _OF_NO_ACCEPTANCE = {
 }
 
 
-def draw_up(evaluation: Evaluation, content: Mapping[str, Any]) -> dict[str, Any]:
+def store_annex(evaluation: Evaluation, content: Mapping[str, Any]) -> str:
+    """Its SHA-256, if the decision accepts any server. It takes every run, so hold no lock."""
+    outcomes = Outcomes(content, evaluation.plan_version.plan, evaluation.result)
+    if not outcomes.accepted:
+        return ""
+    runs = jobs.counted(each_summary(evaluation, parts=JUDGED), len(evaluation.manifests), 90)
+    record = evaluation.joint_record
+    rows = annex.rows_of(outcomes.annex_notes, outcomes.plan, runs, outcomes.result, record)
+    return blobs.store(io.BytesIO(annex.as_csv(rows))).sha256
+
+
+def draw_up(evaluation: Evaluation, content: Mapping[str, Any], annex: str) -> dict[str, Any]:
     """For a decision's `content`. Call under the trial's lock."""
     trial, plan = evaluation.trial, evaluation.plan_version.plan
-    outcomes = Outcomes(content, plan, evaluation.result)
+    outcomes = Outcomes(content, plan, evaluation.brief)
     terms = outcomes.agreed_terms
     certificate = Certificate(
         title=trial.title,
@@ -38,7 +51,7 @@ def draw_up(evaluation: Evaluation, content: Mapping[str, Any]) -> dict[str, Any
         words=terms["words"] or _usual_words(outcomes),
         warranty_start=terms["warranty_start"],
         payment_milestone=terms["payment_milestone"],
-        annex=_store_annex(evaluation, outcomes) if outcomes.accepted else "",
+        annex=annex,
         earlier=_earlier(trial, outcomes),
         order=_order(evaluation, outcomes),
     )
@@ -84,18 +97,13 @@ def _usual_words(outcomes: Outcomes) -> str:
     return f"{words}. {they_have} met the requirements of the agreed plan."
 
 
-def _store_annex(evaluation: Evaluation, outcomes: Outcomes) -> str:
-    runs, record = summaries_of(evaluation).values(), Snapshot.of(evaluation).record
-    rows = annex.rows_of(outcomes.annex_notes, outcomes.plan, runs, outcomes.result, record)
-    return blobs.store(io.BytesIO(annex.as_csv(rows))).sha256
-
-
 def _order(evaluation: Evaluation, outcomes: Outcomes) -> Order:
-    whole = evaluation
+    whole, now = evaluation, evaluation.brief
     if evaluation.tranche:
         whole = evaluation.trial.evaluations.get(revision=evaluation.revision, tranche="")
+        now = problems_of(whole)  # only the servers of other tranches can be set back
     own = Decided("", outcomes.content, list(outcomes.by_node))
-    return order_with(own, signed_decisions(whole), outcomes.plan, whole.result)
+    return order_with(own, signed_decisions(whole), outcomes.plan, now)
 
 
 def _earlier(trial: Trial, outcomes: Outcomes) -> signed.Earlier:

@@ -1,5 +1,6 @@
 """The decision on a delivery. People choose it, but the verdict limits what they may choose."""
 
+import copy
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from acceptance.accounts.models import Role
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Decision, Outcome
+from acceptance.review.reports.unobserved import unobserved
 from acceptance.review.services import certificates, conditions, positions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.review.services.findings import update_findings
@@ -27,6 +29,9 @@ from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation, RequirementResult, Verdict
 from evidence.signoff.order import replaces
 from evidence.signoff.tranche import tranche_terms
+
+#: Of what remained unobserved, the decision's page shows so many lines, and the report more.
+MOST_UNOBSERVED = 100
 
 
 @dataclass(frozen=True)
@@ -63,28 +68,52 @@ def fallen_through(trial: Trial, tranche: str) -> Decision | None:
     return last if last and not (last.proposal.is_open or last.proposal.is_agreed) else None
 
 
-@transaction.atomic
 def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> Decision:
-    """`evaluation_id` is the verdict that the proposer was looking at."""
-    trial = lock(actor, Role.SIGNATORY)
+    """`evaluation_id` is the verdict that the proposer was looking at.
+
+    What takes every run is worked out before the trial is locked.
+    """
+    actor.require(Role.SIGNATORY)
+    trial = Trial.objects.get(id=actor.scope)
+    whole = _current_evaluation(trial, evaluation_id)
+    require_decidable(whole, terms.tranche)
+    evaluation = whole.of_tranche(terms.tranche) if terms.tranche else whole
+    check_terms(terms, evaluation.result)
+    content = _content_of(evaluation, terms)
+    annex, lists = certificates.store_annex(evaluation, content), trial.packing_lists.count()
+    serials, unseen = serials_document(evaluation), unobserved(evaluation)[:MOST_UNOBSERVED]
+    update_findings(trial.id, every_gap=any(one.missing for one in evaluation.brief.requirements))
+    with transaction.atomic():
+        trial = lock(actor, Role.SIGNATORY)
+        _current_evaluation(trial, evaluation_id)
+        if trial.packing_lists.count() != lists:
+            raise Refused("The packing list changed while you were writing. Propose again.")
+        require_decidable(whole, terms.tranche)
+        if unknown := set(terms.ends) - set(map(str, conditions.open_conditions(trial))):
+            raise Refused(f"Condition {min(unknown)} is no longer open.")
+        if not trial.evaluations.filter(id=evaluation.id).exists():
+            evaluation.save(force_insert=True)
+        content["certificate"] = certificates.draw_up(evaluation, content, annex)
+        shown = {"findings": Manifest.keep(positions.findings_document(trial, evaluation.result))}
+        if serials:
+            shown["serials"] = Manifest.keep(serials)
+        return _propose(actor, trial, evaluation, terms, content, shown, unseen)
+
+
+def _current_evaluation(trial: Trial, seen: uuid.UUID) -> models.Evaluation:
     if trial.is_scheduled or trial.parent_id:
         raise Refused("A plan with schedules is judged round by round, and takes no decision.")
-    evaluation = trial.evaluation
-    if evaluation is None or trial.is_evaluating or evaluation.id != evaluation_id:
+    if trial.evaluation is None or trial.is_evaluating or trial.evaluation_id != seen:
         raise Refused(
             "The evidence changed while you were writing. Check the verdict above, then "
             "propose again."
         )
-    evaluation = part_to_decide(evaluation, terms.tranche)
-    check_terms(terms, evaluation.result)
-    update_findings(trial.id, every_gap=any(one.missing for one in evaluation.brief.requirements))
-    plan = evaluation.plan_version.plan
-    if unknown := set(terms.ends) - set(map(str, conditions.open_conditions(trial))):
-        raise Refused(f"Condition {min(unknown)} is no longer open.")
-    shown = {"findings": Manifest.keep(positions.findings_document(trial, evaluation.result))}
-    if serials := serials_document(evaluation):
-        shown["serials"] = Manifest.keep(serials)
-    refused = {n for n in evaluation.result.nodes if not terms.nodes.get(n, terms.outcome).accepts}
+    return trial.evaluation
+
+
+def _content_of(evaluation: models.Evaluation, terms: Terms) -> dict[str, Any]:
+    plan, result = evaluation.plan_version.plan, evaluation.result
+    refused = {node for node in result.nodes if not terms.nodes.get(node, terms.outcome).accepts}
     content: dict[str, Any] = {
         "outcome": terms.outcome.value,
         "nodes": {node: own.value for node, own in terms.nodes.items() if own != terms.outcome},
@@ -96,13 +125,21 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         "remarks": terms.remarks,
         "verdict": evaluation.verdict,
     }
-    about = ""
-    if tranche := evaluation.result.tranche:
-        content["tranche"] = tranche_terms(plan, tranche)
-        about = f", on tranche {tranche.number} of {tranche.of} only, “{tranche.name}”"
-        if not trial.evaluations.filter(id=evaluation.id).exists():
-            evaluation.save(force_insert=True)
-    content["certificate"] = certificates.draw_up(evaluation, content)
+    if result.tranche:
+        content["tranche"] = tranche_terms(plan, result.tranche)
+    return content
+
+
+def _propose(
+    actor: Actor,
+    trial: Trial,
+    evaluation: models.Evaluation,
+    terms: Terms,
+    content: dict[str, Any],
+    shown: dict[str, str],
+    unseen: list[str],
+) -> Decision:
+    """Call under the lock. The same again is the decision that was proposed before."""
     earlier = trial.decisions.filter(evaluation__tranche=terms.tranche).select_related("proposal")
     last = earlier.last()
     in_force = last and (last.proposal.is_open or last.proposal.is_agreed)
@@ -118,6 +155,9 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
     for one in earlier.filter(proposal__state="open"):
         signing.lapse_one(one.proposal, f"Decision {number} was proposed instead.", actor)
     inputs = {key: evaluation.inputs[key] for key in ("plan", "evidence", "record")}
+    about = ""
+    if tranche := evaluation.result.tranche:
+        about = f", on tranche {tranche.number} of {tranche.of} only, “{tranche.name}”"
     exceptions = ", but for the nodes that it names" if content["nodes"] else ""
     proposal = signing.propose(
         actor,
@@ -129,21 +169,32 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
         nodes=evaluation.result.nodes,
     )
     jobs.enqueue("check_packing", trial.id)
-    return trial.decisions.create(number=number, evaluation=evaluation, proposal=proposal)
+    return trial.decisions.create(
+        number=number, evaluation=evaluation, proposal=proposal, unobserved=unseen
+    )
 
 
-def part_to_decide(evaluation: models.Evaluation, tranche: str) -> models.Evaluation:
-    """The whole of it, or its part about this tranche."""
+def require_decidable(evaluation: models.Evaluation, tranche: str) -> None:
     tranches = {one.name: one for one in evaluation.brief.tranches}
     if not (tranches or tranche):
-        return evaluation
+        return
     if tranche not in tranches:
         raise Refused("Choose one of the agreed plan's tranches. Each gets its own decision.")
     if not tranches[tranche].delivered:
         raise Refused(f"“{tranche}” is not delivered yet. Mark it as delivered first.")
     if undecided := awaited_by_the_last(standings_of(evaluation.trial), tranche):
         raise Refused(f"The last tranche closes the order. Decide {name_some(undecided)} first.")
-    return evaluation.of_tranche(tranche)
+
+
+def outline_to_decide(whole: models.Evaluation, tranche: str) -> models.Evaluation:
+    """For the form, which must not read the whole: only its brief is about this tranche."""
+    require_decidable(whole, tranche)
+    if not tranche:
+        return whole
+    part, brief = copy.copy(whole), whole.brief.of_tranche(tranche)
+    part.tranche, part.brief, part.digest = tranche, brief, f"{whole.digest} {tranche}"
+    part.verdict, part.sentence = brief.verdict, brief.sentence
+    return part
 
 
 @transaction.atomic

@@ -1,40 +1,39 @@
-"""Proposing and signing the decision, and taking the report and the evidence away."""
+"""Proposing and signing the decision."""
 
-import io
 from functools import partial
 
 from django.contrib import messages
-from django.http import FileResponse, Http404, HttpResponse
-from django.http.response import HttpResponseBase
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
+from django.utils.http import urlencode
 
 from acceptance.accounts.models import Role
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted, refusals_shown_on
-from acceptance.common.views import error_page, stored_attachment
-from acceptance.review.archives import archive
-from acceptance.review.archives.export import export_to_zip
+from acceptance.jobs import services as jobs
+from acceptance.review.archives.restricted import has_kept_back
 from acceptance.review.forms import DecisionForm, FollowUpForm
-from acceptance.review.models import Decision, Report
+from acceptance.review.models import Decision, ProposalRequest
 from acceptance.review.reports.certificate_page import ON_SCREEN, CertificatePage, omissions
-from acceptance.review.reports.report import render_pdf
 from acceptance.review.reports.report_content import (
     condition_rows,
     frozen_findings,
     listed_findings,
 )
 from acceptance.review.reports.unobserved import unobserved
-from acceptance.review.services import decisions
+from acceptance.review.services import decisions, proposal_requests
 from acceptance.review.services.packing_lists import serials_shown
 from acceptance.review.tranches import accepted_baseline, standings_of
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.matrix import matrix, problems_first
-from evidence.signoff.certificate import certificate_in
+from acceptance.trials.models import Evaluation
 
 
-def _decision(visit: Visit, number: int) -> Decision:
-    return get_object_or_404(visit.trial.decisions.select_related("proposal"), number=number)
+def decision_numbered(visit: Visit, number: int) -> Decision:
+    heavy = ("evaluation__outcome", "evaluation__evidence", "evaluation__record")
+    own = visit.trial.decisions.select_related("proposal", "evaluation").defer(*heavy)
+    return get_object_or_404(own, number=number)
 
 
 @trial_page
@@ -55,19 +54,22 @@ def latest(visit: Visit) -> HttpResponse:
 @trial_page
 def propose(visit: Visit) -> HttpResponse:
     visit.actor.require(Role.SIGNATORY)
+    requested = _requested(visit)
+    if requested and (answer := _while_requested(visit, requested)):
+        return answer
     whole, tranche = visit.trial.evaluation, visit.request.GET.get("tranche", "")
     if whole is None or (whole.brief.tranches and not tranche and not visit.request.POST):
         return visit.redirect("decisions")
-    evaluation = decisions.part_to_decide(whole, tranche)
-    form = DecisionForm(whole, evaluation, **posted(visit.request))
+    evaluation = decisions.outline_to_decide(whole, tranche)
+    sent = {"data": QueryDict(requested.answers)} if requested else posted(visit.request)
+    form = DecisionForm(whole, evaluation, **sent)
     if not form.is_bound and (earlier := decisions.fallen_through(visit.trial, tranche)):
         form.start_from(earlier)
     if form.is_valid():
         with refusals_shown_on(form):
-            proposed = decisions.propose_decision(
-                visit.actor, form.cleaned_data["evaluation"], form.terms()
-            )
-            return visit.redirect("decision", proposed.number)
+            if requested:
+                raise Refused(requested.refusal)
+            return _submit(visit, whole, form)
         form.catch_up()
     return visit.render(
         "review/propose.html",
@@ -82,9 +84,37 @@ def propose(visit: Visit) -> HttpResponse:
     )
 
 
+def _submit(visit: Visit, whole: Evaluation, form: DecisionForm) -> HttpResponse:
+    seen, terms = form.cleaned_data["evaluation"], form.terms()
+    if not proposal_requests.is_large(visit.trial, whole):
+        proposed = decisions.propose_decision(visit.actor, seen, terms)
+        return visit.redirect("decision", proposed.number)
+    answers = visit.request.POST.copy()
+    answers.pop("csrfmiddlewaretoken", None)
+    proposal_requests.request_proposal(visit.actor, seen, terms, answers.urlencode())
+    query = urlencode({"tranche": terms.tranche, "requested": ""})
+    return redirect(f"{visit.request.path}?{query}")
+
+
+def _requested(visit: Visit) -> ProposalRequest | None:
+    if visit.request.method == "POST" or "requested" not in visit.request.GET:
+        return None
+    return visit.trial.proposal_requests.filter(user=visit.actor.user).first()
+
+
+def _while_requested(visit: Visit, requested: ProposalRequest) -> HttpResponse | None:
+    """None once it is refused, and the form is to be shown again."""
+    if not (requested.decision or requested.refusal):
+        progress = jobs.progress_of(proposal_requests.JOB, visit.trial.id)
+        return visit.render("review/proposing.html", "decision", progress=progress)
+    if "HX-Request" in visit.request.headers:
+        return HttpResponse(headers={"HX-Refresh": "true"})
+    return visit.redirect("decision", requested.decision) if requested.decision else None
+
+
 @trial_page
 def decision(visit: Visit, number: int) -> HttpResponse:
-    decision = _decision(visit, number)
+    decision = decision_numbered(visit, number)
     form = SignForm(decision.proposal, visit.actor, **posted(visit.request))
     if form.submit(partial(decisions.sign_decision, visit.actor, decision)):
         messages.success(visit.request, "Your answer is on record.")
@@ -98,18 +128,19 @@ def decision(visit: Visit, number: int) -> HttpResponse:
         decision=decision,
         proposal=decision.proposal,
         evaluation=evaluation,
-        rows=problems_first(matrix(evaluation.plan_version.plan, evaluation.result)),
+        rows=problems_first(matrix(evaluation.plan_version.plan, evaluation.brief)),
         exceptions=decision.exceptions,
         sheet=sheet,
         tone=tone if decision.proposal.is_agreed and not replaced_by else "neutral",
         serials=serials_shown(evaluation, decision),
-        unobserved=unobserved(evaluation),
+        unobserved=unobserved(evaluation) if decision.unobserved is None else decision.unobserved,
         is_a_baseline=accepted_baseline(decision) is not None,
         report=getattr(decision.proposal, "report", None),
         is_packed=hasattr(decision.proposal, "packing"),
+        packing=jobs.progress_of("check_packing", visit.trial.id),
         conditions=condition_rows(decision),
         findings=listed_findings(frozen_findings(decision)),
-        has_own_files=bool(archive.kept_back(decision, visit.actor.party)),
+        has_own_files=has_kept_back(decision, visit.actor.party),
         replaced_by=replaced_by,
         others=visit.trial.decisions.exclude(id=decision.id).select_related("proposal"),
         form=form,
@@ -117,51 +148,9 @@ def decision(visit: Visit, number: int) -> HttpResponse:
 
 
 @trial_page
-def report(visit: Visit, number: int | None = None) -> HttpResponseBase:
-    """The issued report of a signed decision; otherwise a draft, made on the spot."""
-    decision = _decision(visit, number) if number else None
-    if decision and (issued := Report.objects.filter(proposal=decision.proposal).first()):
-        return stored_attachment(issued.sha256, f"report-{decision.report_id}.pdf")
-    evaluation = decision.evaluation if decision else visit.trial.evaluation
-    try:
-        if evaluation is None or (decision and decision.proposal.is_agreed):
-            raise Refused("It follows the verdict and the signatures. Try again in a moment.")
-        draft = io.BytesIO(render_pdf(evaluation, decision))
-    except Refused as refusal:
-        return error_page(visit.request, 409, "The report is not ready", str(refusal))
-    return FileResponse(draft, as_attachment=True, filename="report-draft.pdf")
-
-
-@trial_page
-def annex(visit: Visit, number: int) -> HttpResponseBase:
-    decision = _decision(visit, number)
-    certificate = certificate_in(decision.proposal.content)
-    if not (certificate and certificate.annex):
-        raise Http404
-    return stored_attachment(certificate.annex, f"annex-{decision.report_id}.csv")
-
-
-@trial_page
-def export(visit: Visit, number: int | None = None) -> HttpResponseBase:
-    try:
-        archive = export_to_zip(visit.trial, _decision(visit, number) if number else None)
-    except Refused as refusal:
-        return error_page(visit.request, 409, "The export is not ready", str(refusal))
-    return FileResponse(
-        archive, as_attachment=True, filename=f"trial-{str(visit.trial.id)[:8]}.zip"
-    )
-
-
-@trial_page
-def download_archive(visit: Visit, number: int) -> HttpResponseBase:
-    owner = visit.actor.party if "restricted" in visit.request.GET else None
-    return archive.as_response(_decision(visit, number), owner)
-
-
-@trial_page
 def follow_up(visit: Visit, number: int) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
-    decision = _decision(visit, number)
+    decision = decision_numbered(visit, number)
     form = FollowUpForm(
         initial={"title": f"{visit.trial.title[:180]}: later check"}, **posted(visit.request)
     )

@@ -42,7 +42,7 @@ def test_the_report_and_the_api_stay_in_utc(agreed, monkeypatch):
     page = in_tokyo(agreed.customer)
     monkeypatch.setattr(report, "_pdf", lambda *parts: report.render_to_string(*parts[:2]).encode())
 
-    draft = page.get(agreed.url("draft-report")).getvalue().decode()
+    draft = agreed.download("draft-report", client=page).decode()
 
     assert ("UTC" in draft, "JST" in draft) == (True, False)
     assert page.get(agreed.url("api-plan")).json()["agreed_at"].endswith("Z")

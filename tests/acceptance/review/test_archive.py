@@ -13,13 +13,15 @@ from acceptance.cli import main
 from acceptance.common import blobs
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
+from acceptance.review.models import Outcome
 from acceptance.review.services import decisions
 from acceptance.signing import keys
 from acceptance.signing.models import Receipt
 from acceptance.trials.access import actor_in
+from acceptance.trials.models import CachedSummary
 from acceptance.trials.services import joint, plans
 from acceptance.trials.services.comments import comment
-from evidence import workers
+from evidence import checking, workers
 from evidence.archive import layout, verdicts
 from evidence.judging.judge import judge as evidence_judge
 from evidence.signoff.seal import SealKey
@@ -117,8 +119,8 @@ def mend(bag, key=None):
     }
     if key:
         sealed.write_text(key.seal(contents))
-    for name, content in layout.tag_files(contents, sealed.read_bytes()).items():
-        (bag / name).write_bytes(content)
+    names = sorted([*contents["files"], layout.CONTENTS])
+    layout.write_tag_files(bag, contents, (layout.listed_file(n, bag / "data" / n) for n in names))
     bagit.Bag(str(bag)).validate()
 
 
@@ -267,6 +269,46 @@ def test_signing_opens_only_once_the_evidence_is_packed_and_whole(agreed, tmp_pa
     result = evidence.verify(agreed.archive(tmp_path / "evidence.zip"))
     assert (result.intact, result.signed) == (True, False)
     decisions.sign_decision(agreed.customer, decision, AGREE, password=PASSWORD)
+
+
+def test_signing_opens_without_parsing_and_verify_parses_all_the_same(
+    agreed, tmp_path, monkeypatch
+):
+    for rate in (120, 121):
+        agreed.run({**rates(110, rate), "notes.txt": "The same"})
+    jobs.run_due()
+    hashed, parsed, verified_path, admit = [], [], blobs.verified_path, checking.admit
+    monkeypatch.setattr(
+        blobs, "verified_path", lambda one: hashed.append(one) or verified_path(one)
+    )
+    monkeypatch.setattr(checking, "admit", lambda *given: parsed.append(given) or admit(*given))
+    decision = decisions.propose_decision(
+        agreed.customer, agreed.trial.evaluation_id, decisions.Terms(Outcome.ACCEPTED)
+    )
+    hashed.clear()
+
+    jobs.run_due()
+
+    assert (hasattr(decision.proposal, "packing"), parsed) == (True, [])
+    assert len(hashed) == len(set(hashed)) == 4  # two tables, the notes and the annex
+    assert evidence.verify(agreed.archive(tmp_path / "archive.zip")).intact
+    assert len(parsed) == 2
+
+
+def test_signing_stays_closed_if_the_kept_figures_give_another_verdict(agreed):
+    with transaction.atomic():
+        agreed.run(rates(110, 20))
+        jobs.run_due()
+        failing = CachedSummary.objects.get().judged
+        transaction.set_rollback(True)
+    agreed.run(rates(110, 120))
+    jobs.run_due()
+    CachedSummary.objects.update(judged=failing)
+
+    decision = agreed.propose_decision()
+
+    assert not hasattr(decision.proposal, "packing")
+    assert "was signed as pass, and is derived as fail" in jobs.trouble_with(agreed.id)
 
 
 def test_a_restricted_log_appears_by_hash_unless_its_owner_exports_it(parties, tmp_path):

@@ -54,9 +54,9 @@ def test_pages_say_that_it_is_behind_and_name_the_file(dying):
 
 
 def test_every_page_of_the_draft_report_says_so(dying):
-    answer = browser_of(dying.customer).get(dying.url("draft-report"))
+    pdf = dying.download("draft-report")
 
-    pages = PdfReader(io.BytesIO(answer.getvalue())).pages
+    pages = PdfReader(io.BytesIO(pdf)).pages
     assert all("OUT OF DATE" in page.extract_text() for page in pages)
 
 

@@ -9,7 +9,7 @@ from acceptance.review.services import decisions
 from acceptance.trials.access import actor_in
 from acceptance.trials.services import joint
 from evidence import check, read_plan
-from tests.acceptance.parties import AGREE, PLAN, browser_of, rates
+from tests.acceptance.parties import AGREE, PLAN, rates
 
 
 def checked(folder):
@@ -34,7 +34,7 @@ def test_check_gives_the_portals_verdict_row_for_row(parties, tmp_path):
     parties.run({**rates(101.5, 99.25), "after/Заметки.txt": "x"}, id="R2")
     parties.agree(PLAN.replace("One small", "A small"))
 
-    packed = browser_of(parties.supplier).get(parties.url("export")).getvalue()
+    packed = parties.download("export")
     zipfile.ZipFile(io.BytesIO(packed)).extractall(tmp_path)
 
     assert checked(tmp_path) == parties.result

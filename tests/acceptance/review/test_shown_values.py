@@ -14,7 +14,7 @@ CARDS = f"index, uuid, pci.bus_id\n0, {uuid(1)}, 00000000:18:00.0\n1, {uuid(2)},
 
 
 def report_of(parties):
-    pdf = browser_of(parties.customer).get(parties.url("draft-report")).getvalue()
+    pdf = parties.download("draft-report")
     return " ".join(
         " ".join(page.extract_text().split()) for page in PdfReader(io.BytesIO(pdf)).pages
     )

@@ -99,8 +99,7 @@ def test_the_report_and_the_archive_tell_of_the_admission_and_of_what_was_left_o
 def test_check_opens_with_the_admission_on_an_export(parties, tmp_path, capsys):
     deliver(parties, ("gpu-01", 101, 102), ("gpu-02", 103, 50), plan=TWO_NODES)
     answer(parties, propose(parties, ["gpu-01"]))
-    export = browser_of(parties.customer).get(parties.url("export"))
-    zipfile.ZipFile(io.BytesIO(export.getvalue())).extractall(tmp_path)
+    zipfile.ZipFile(io.BytesIO(parties.download("export"))).extractall(tmp_path)
     plan, page = next(tmp_path.rglob("plan.yaml")), tmp_path / "review.html"
 
     assert main(["check", str(plan), str(plan.parent / "runs"), "--html", str(page)]) == 3

@@ -62,7 +62,7 @@ def test_both_parties_refile_a_run_and_every_way_of_judging_agrees(two, mistake,
     listed = page.get(two.url("runs"), {"stage": "load"}).context["rows"]
     assert [(run.name, filed.hosts) for run, filed, *_ in listed] == [("r1", ("gpu-01",))]
     assert [one["stage"] for one in done_runs(two.trial, "gpu-01")] == ["load", "disk"]
-    exported = b"".join(page.get(two.url("export")).streaming_content)
+    exported = two.download("export", client=page)
     zipfile.ZipFile(io.BytesIO(exported)).extractall(tmp_path / "export")
     (plan,) = (tmp_path / "export").rglob("plan.yaml")
     assert evidence.check(evidence.read_plan(plan), plan.parent / "runs").runs == two.result.runs

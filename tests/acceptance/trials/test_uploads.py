@@ -164,7 +164,7 @@ def test_a_withheld_file_is_neither_shown_nor_judged_until_its_time(parties):
         == 403
     )
     assert "77.125" not in customer.get(parties.url("file", "r1", "rates.csv")).text
-    exported = zipfile.ZipFile(io.BytesIO(customer.get(parties.url("export")).getvalue()))
+    exported = zipfile.ZipFile(io.BytesIO(parties.download("export")))
     assert not any(b"77.125" in exported.read(name) for name in exported.namelist())
     assert (
         browser_of(parties.supplier).get(parties.url("download", "r1", "rates.csv")).status_code
