@@ -50,10 +50,18 @@ def mentioned(chain_id: uuid.UUID, action: str, data: Mapping[str, Any]) -> set[
     return topics | set(inherited.values_list("name", flat=True))
 
 
-def identify(chain_id: uuid.UUID, found: Mapping[str, Iterable[str]]) -> None:
-    """Adds UUIDs and serial numbers to topics. Call under the trial's lock."""
+def with_new_names(chain_id: uuid.UUID, found: Mapping[str, set[str]]) -> list[str]:
+    """The topics to which `identify` would add something. Give it names in lower case."""
     known = dict(Identifiers.objects.filter(chain=chain_id).values_list("topic", "search"))
-    rows = []
+    return [
+        topic for topic, names in found.items() if names - set(known.get(topic, "").splitlines())
+    ]
+
+
+def identify(chain_id: uuid.UUID, found: Mapping[str, Iterable[str]]) -> None:
+    """Adds UUIDs and serial numbers to a few topics. Call under the trial's lock."""
+    stored = Identifiers.objects.filter(chain=chain_id, topic__in=found)
+    known, rows = dict(stored.values_list("topic", "search")), []
     for topic, names in found.items():
         lines = {*known.get(topic, "").splitlines(), *(name.casefold() for name in names)}
         if (search := "\n".join(sorted(lines))) != known.get(topic, ""):

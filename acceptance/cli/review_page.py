@@ -8,7 +8,6 @@ from acceptance.common.standalone import render_alone
 from acceptance.trials.matrix import matrix, problems_first
 from evidence.checking import measure_all, read_baseline
 from evidence.fleet.history import histories
-from evidence.fleet.inventory import inventories
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
 from evidence.judging.counted_runs import CountedRun, as_evaluated
@@ -69,7 +68,6 @@ def _fleet(
     if len(result.nodes) < FEWEST_PEERS:
         return []
     sheets = sheets_of(plan, runs, result)
-    sheets += list(inventories(runs, sheets))
     accepted = sheets_of(plan, read_baseline(plan, baseline, summarise))
     surveys = [survey(plan, history) for history in histories(plan, sheets, accepted)]
     worst = sorted(surveys, key=lambda one: -one.outlier_count)[:MOST_MEASURES]

@@ -12,7 +12,7 @@ class StoredSheet(models.Model):
     trial = models.ForeignKey(Trial, models.CASCADE, related_name="sheets")
     #: The round or the trial whose runs it holds. None for the baseline.
     source = models.ForeignKey(Trial, models.CASCADE, null=True, related_name="+")
-    #: The digest of the evaluations that it was made from.
+    #: The digest of the runs and failures that it was made from.
     made_from = models.CharField(max_length=64)
     stage = models.CharField(max_length=200)
     kind = models.CharField(max_length=20)
@@ -64,9 +64,12 @@ class View(models.Model):
     #: JSON, without and with what only the charts need.
     brief = models.TextField()
     whole = models.TextField()
+    digest = models.CharField(max_length=64, default="")
+    #: In the order of the survey.
+    place = models.PositiveIntegerField(default=0)
 
     class Meta:
-        ordering = ["-outliers", "id"]
+        ordering = ["-outliers", "place", "id"]
 
     def __str__(self) -> str:
         return self.key

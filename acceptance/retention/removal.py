@@ -37,7 +37,7 @@ HOLDERS = (
     ("review.Condition", "decision__trial"),
     ("review.Finding_proposals", "finding__trial"),
     *((f"review.{name}", "trial") for name in ("Decision", "Finding", "PackingList")),
-    ("trials.CachedInventory", "trial"),
+    *((f"trials.{name}", "trial") for name in ("CachedNote", "CachedParts")),
     ("trials.CachedWorkload", "trial"),
     ("trials.Import", "trial"),
     ("trials.RunFile", "run__trial"),

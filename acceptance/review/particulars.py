@@ -1,9 +1,15 @@
 """Each value that broke a bound, in the words that a dispute needs."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from acceptance.trials.matrix import MatrixRow
+from acceptance.trials.models import Evaluation
+from acceptance.trials.reading.notes import Notes, key_of, run_keys
+from acceptance.trials.verdicts.evaluation import each_summary
+from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.judging.evaluation import Row
 from evidence.measuring.facts import TEMPERATURES
 from evidence.plan.demands import describe_spread
@@ -19,9 +25,46 @@ MOST = 1000
 Particular = dict[str, Any]
 
 
-def particulars(row: MatrixRow, runs: Mapping[str, RunSummary]) -> list[Particular]:
-    failed = row.result.failed[:MOST] if row.result else ()
-    return [_particular(row, one, runs.get(one.run or "")) for one in failed]
+@dataclass(frozen=True)
+class _Circumstances:
+    """What only the run's summary tells of a value."""
+
+    task: str
+    temperature: str
+    causes: list[str]
+
+
+_CIRCUMSTANCES = Notes[_Circumstances]("circumstances", _Circumstances)
+
+
+def particulars(evaluation: Evaluation, rows: Sequence[MatrixRow]) -> dict[str, list[Particular]]:
+    """By requirement. A run's summary is opened only for a value that has not failed before."""
+    runs = run_keys(Snapshot.of(evaluation))
+    failures, keys = {}, {}
+    for row in rows:
+        for place, failed in enumerate(row.result.failed[:MOST] if row.result else ()):
+            name = f"{row.requirement.id} {place}"
+            failures[name] = row, failed
+            keys[name] = key_of(
+                (evaluation.plan_version.digest, row.requirement.id, runs.get(failed.run or "")),
+                (failed.nodes, failed.gpu, failed.src, failed.dst, failed.labels, failed.seconds),
+            )
+
+    def look_up(names: list[str]) -> Iterator[tuple[str, _Circumstances]]:
+        by_run = defaultdict(list)
+        for name in names:
+            by_run[failures[name][1].run or ""].append(name)
+        for run in each_summary(evaluation, set(by_run)):
+            yield from ((n, _circumstances(*failures[n], run)) for n in by_run.pop(run.run.id))
+        for without_a_run in by_run.values():
+            yield from ((name, _circumstances(*failures[name], None)) for name in without_a_run)
+
+    found: dict[str, list[Particular]] = {row.requirement.id: [] for row in rows}
+    for name, seen in _CIRCUMSTANCES.of(evaluation.trial_id, keys, look_up).items():
+        row, failed = failures[name]
+        found[row.requirement.id].append(_particular(row, failed, seen))
+    _CIRCUMSTANCES.forget_all_but(evaluation.trial_id, keys.values())
+    return found
 
 
 def merged(earlier: list[Particular], found: list[Particular]) -> list[Particular]:
@@ -42,23 +85,28 @@ def not_moved(
     return [one for one in earlier if raw_value(one) not in again]
 
 
-def _particular(row: MatrixRow, failed: Row, run: RunSummary | None) -> Particular:
-    requirement, is_spread = row.requirement, failed.kind == "spread"
-    size = {name: ", ".join(values) for name, values in requirement.where.items()} | failed.labels
-    size = {**(run.run.context if run else {}), **size}
+def _circumstances(row: MatrixRow, failed: Row, run: RunSummary | None) -> _Circumstances:
+    chosen = {name: ", ".join(values) for name, values in row.requirement.where.items()}
+    size = {**(run.run.context if run else {}), **chosen, **failed.labels}
     settings = (f"{label_name(name)} {value}" for name, value in size.items())
     words = [*settings, run.run.command if run else ""]
+    task = "; ".join(filter(None, words)) or "The task was not recorded"
+    return _Circumstances(task, _temperature(failed, run), _causes(row, failed, run))
+
+
+def _particular(row: MatrixRow, failed: Row, seen: _Circumstances) -> Particular:
+    requirement, is_spread = row.requirement, failed.kind == "spread"
     test = requirement.method.rstrip(".") or metric_title(requirement.metric)
     value = show_value(failed.value, failed.unit)
     return {
         "subject": failed.subject,
         "card": failed.gpu,
         "test": f"{test}, {describe_stages(failed.stage)}",
-        "task": "; ".join(filter(None, words)) or "The task was not recorded",
+        "task": seen.task,
         "expected": describe_spread(requirement) if is_spread else row.criterion,
         "actual": f"spread {value}" if is_spread else value,
-        "temperature": _temperature(failed, run),
-        "causes": _causes(row, failed, run),
+        "temperature": seen.temperature,
+        "causes": seen.causes,
         **({"event_cards": list(failed.event_cards)} if failed.event_cards else {}),
         **failed.model_dump(include={"run", "file", "member", "line", "detail"}),
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from acceptance.signing.models import Proposal
-from acceptance.trials.inventories import inventory_of
+from acceptance.trials.inventories import inventory_around
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.run_places import runs_on
 from acceptance.trials.verdicts.parts import problems_of, run_results
@@ -97,7 +97,7 @@ def consequences_of(trial: Trial, repairs: Sequence[Repair]) -> list[Consequence
         return []
     doubts: list[list[str]] = [[] for _ in repairs]
     if trial.evaluation and any(repair.parts for repair in repairs):
-        inventory = inventory_of(trial.evaluation)
+        inventory = inventory_around(trial.evaluation, repairs)
         agreed = recorded_repairs(trial, Proposal.State.AGREED)
         doubts = [
             [*never_seen(inventory, one), *contradictions(inventory, one, agreed)]

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evidence.fleet.context import MODEL
-from evidence.fleet.sheets import Device, Floats, Measure, Sheet
+from evidence.fleet.results import Device
+from evidence.fleet.sheets import Floats, Measure, Sheet
 from evidence.plan.schema import Plan
 
 

@@ -2,31 +2,30 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evidence.columns import combined
 from evidence.documents.canonical import digest
-from evidence.fleet.context import context_of
+from evidence.fleet.results import Device, RunResults, results_of, tables_of
 from evidence.judging.bounds import LOWER_BOUNDS, UPPER_BOUNDS
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import Evaluation, State
-from evidence.measuring.figures import Figures, Flag, Split, Subject
-from evidence.metrics import Kind, family, metric_named
+from evidence.measuring.figures import Split
+from evidence.metrics import family, metric_named
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
 
 Floats = NDArray[np.float64]
+INVENTORY = "inventory"
 LAYERS = ("component", "platform", "workload")
 _WORKLOAD = ("train", "serve", "mlperf", "cost", "scaling", "interference", "correctness", "start")
 _PLATFORM = ("nccl", "ior", "mdtest", "checkpoint", "mark", "recovery")
-_NO_RESULT = ("validity", "idle", "host", "attested", "pcie")
 
 
 @dataclass(frozen=True)
@@ -45,13 +44,6 @@ class Measure:
 
     def shown(self, amount: Any) -> Any:
         return amount / float(unit_of(self.unit).factor)
-
-
-class Device(NamedTuple):
-    #: A card's UUID, so that its history follows it; else its place.
-    key: str
-    name: str
-    nodes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,42 +67,53 @@ def sheets_of(
     plan: Plan, runs: Sequence[CountedRun], evaluation: Evaluation | None = None
 ) -> list[Sheet]:
     """Of the valid runs. Without an evaluation, nothing is marked as failed."""
-    valid = [run for run in runs if run.state is State.VALID]
-    groups: dict[tuple[str, str], list[Requirement]] = defaultdict(list)
-    for item in filter(_is_a_result, plan.requirements):
-        for stage in plan.stages_of(item):
-            groups[stage, item.subjects].append(item)
+    tables = tables_of(plan)
+    valid = [results_of(run, tables) for run in runs if run.state is State.VALID]
+    return sheets_from(plan, valid, evaluation)
+
+
+def sheets_from(
+    plan: Plan, runs: Sequence[RunResults], evaluation: Evaluation | None = None
+) -> list[Sheet]:
+    """`runs` are in order of time. No stage's sheets depend on another stage's runs."""
+    stages: dict[str, list[RunResults]] = defaultdict(list)
+    for run in runs:
+        stages[run.stage].append(run)
     tables = (
-        _Table(plan, stage, kind, [run for run in valid if run.stage == stage], items)
-        for (stage, kind), items in groups.items()
+        _Table(plan, stage, kind, stages[stage], items)
+        for (stage, kind), items in tables_of(plan).items()
+        if stage in stages
     )
-    return [sheet for table in tables if (sheet := table.sheet(evaluation))]
+    measured = [sheet for table in tables if (sheet := table.sheet(evaluation))]
+    covered = {sheet.stage for sheet in measured}
+    inventories = (_inventory(stage, own) for stage, own in stages.items() if stage not in covered)
+    return [*measured, *filter(None, inventories)]
 
 
-def _is_a_result(item: Requirement) -> bool:
-    return not (
-        item.is_about_identity
-        or item.subjects == "gpu_pair"
-        or item.statistic in ("count", "increase", "share")
-        or metric_named(item.metric).kind is not Kind.GAUGE
-        or family(item.metric) in _NO_RESULT
+def _inventory(stage: str, runs: Sequence[RunResults]) -> Sheet | None:
+    """A sheet without measures. Often only such a stage names the driver and the GPU model."""
+    latest = {
+        node: (run.id, context)
+        for run in runs
+        for node, context in run.contexts.items()
+        if context and node not in run.left_out
+    }
+    if not latest:
+        return None
+    nothing = np.empty((len(latest), 0))
+    return Sheet(
+        stage=stage,
+        kind=INVENTORY,
+        at=max(run.start for run in runs),
+        measures=[],
+        devices=[Device(node, node, (node,)) for node in latest],
+        values=nothing,
+        spreads=nothing,
+        failed=nothing.astype(bool),
+        conditions=np.full((len(latest), 3), np.nan),
+        runs=[name for name, _ in latest.values()],
+        contexts=[context for _, context in latest.values()],
     )
-
-
-def _current(run: CountedRun, item: Requirement) -> Figures:
-    """Without the nodes that have changed since."""
-    figures = run.figures(item.id)
-    return figures.take(figures.subjects.test(lambda s: s.tied and not run.lapsed.keys() & s.nodes))
-
-
-def _device(subject: Subject) -> Device:
-    nodes = subject.nodes
-    if subject.gpu and subject.cards:
-        card = subject.cards[0]
-        return Device(card.uuid or f"{nodes[0]}/{card.key}", f"{nodes[0]}, {card}", nodes)
-    if subject.src:
-        return Device(f"{subject.src}>{subject.dst}", f"{subject.src} → {subject.dst}", nodes)
-    return Device(subject.node or "all", subject.node or "All nodes together", nodes)
 
 
 def _measure(
@@ -151,54 +154,46 @@ def _question(item: Requirement) -> tuple[str, ...]:
 
 class _Table:
     def __init__(
-        self, plan: Plan, stage: str, kind: str, runs: list[CountedRun], items: list[Requirement]
+        self, plan: Plan, stage: str, kind: str, runs: list[RunResults], items: list[Requirement]
     ) -> None:
         self._plan, self._stage, self._kind, self._runs = plan, stage, kind, runs
-        self._alike: dict[tuple[str, ...], list[Requirement]] = defaultdict(list)
-        for item in items:
-            self._alike[_question(item)].append(item)
-        self._items = items
+        self._items = {item.id: item for item in items}
+        self._questions = {item.id: _question(item) for item in items}
         self._measures: list[Measure] = []
         self._columns: dict[tuple[Any, ...], int] = {}
         self._rows: dict[str, int] = {}
-        self._latest: dict[int, tuple[Device, CountedRun]] = {}
+        self._latest: dict[int, tuple[Device, RunResults]] = {}
 
-    def _column(self, item: Requirement, split: Split, unit: str | None) -> int:
-        key = (_question(item), tuple(pair for pair in split if pair[1]), unit_of(unit).dimension)
+    def _column(self, name: str, split: Split, unit: str | None) -> int:
+        question = self._questions[name]
+        key = (question, tuple(pair for pair in split if pair[1]), unit_of(unit).dimension)
         if key not in self._columns:
             self._columns[key] = len(self._measures)
-            like = [item, *(one for one in self._alike[key[0]] if one is not item)]
+            alike = (other for other, own in self._questions.items() if own == question)
+            like = [self._items[one] for one in dict.fromkeys((name, *alike))]
             self._measures.append(_measure(self._plan, self._stage, like, split, unit))
         return self._columns[key]
 
-    def _row(self, device: Device, run: CountedRun) -> int:
+    def _row(self, device: Device, run: RunResults) -> int:
         row = self._rows.setdefault(device.key, len(self._rows))
         self._latest[row] = device, run
         return row
 
-    def _cells(self, run: CountedRun) -> Iterator[tuple[Any, Any, Any]]:
-        """Each requirement's rows, columns and values."""
-        for item in self._items:
-            figures = _current(run, item)
-            figures = figures.take(figures.has(Flag.TYPICAL) & ~figures.has(Flag.DOUBTED))
-            subjects = combined(figures.subjects)
-            measures = combined(figures.splits, figures.citations.map(lambda cited: cited.unit))
-            rows = [self._row(_device(subject), run) for (subject,) in subjects.values]
-            columns = [self._column(item, split, unit) for split, unit in measures.values]
-            yield (
-                subjects.spread(rows, np.int32),
-                measures.spread(columns, np.int32),
-                figures.floats(),
-            )
+    def _cells(self, run: RunResults) -> tuple[Any, Any, Floats]:
+        """Its rows, columns and values."""
+        cells = run.cells[self._kind]
+        rows = np.array([self._row(device, run) for device in cells.devices], np.intp)
+        columns = np.array([self._column(*measure) for measure in cells.measures], np.intp)
+        return rows[cells.rows], columns[cells.columns], np.array(cells.values, np.float64)
 
     def sheet(self, evaluation: Evaluation | None) -> Sheet | None:
-        cells = [list(self._cells(run)) for run in self._runs]
+        cells = [self._cells(run) for run in self._runs]
         failures = list(self._failures(evaluation))
         shape = (len(self._rows), len(self._measures))
         if not all(shape):
             return None
         # A device's n-th run goes into the n-th plane.
-        planes: list[Floats] = []
+        planes = [np.full(shape, np.nan)]
         turns = np.zeros(shape, np.int16)
         for own in cells:
             self._place(own, planes, turns)
@@ -213,26 +208,25 @@ class _Table:
         for row, column in failures:
             failed[row, column] = True
         latest = [self._latest[row] for row in range(shape[0])]
-        circumstances = {id(run): _Circumstances(run) for run in self._runs}
         return Sheet(
             self._stage,
             self._kind,
-            max(run.measured.run.start for _, run in latest),
+            max(run.start for _, run in latest),
             self._measures,
             [device for device, _ in latest],
             values,
             spreads,
             failed,
-            np.array([circumstances[id(run)].conditions(one) for one, run in latest], np.float64),
+            np.array([_conditions(run, one) for one, run in latest], np.float64),
             [run.id for _, run in latest],
-            [circumstances[id(run)].context(one) for one, run in latest],
+            [run.contexts.get(one.nodes[0], {}) for one, run in latest],
         )
 
     @staticmethod
     def _place(
-        cells: Iterable[tuple[Any, Any, Any]], planes: list[Floats], turns: NDArray[np.int16]
+        cells: tuple[Any, Any, Floats], planes: list[Floats], turns: NDArray[np.int16]
     ) -> None:
-        rows, columns, values = (np.concatenate(parts) for parts in zip(*cells, strict=True))
+        rows, columns, values = cells
         known = ~np.isnan(values)
         rows, columns, values = rows[known], columns[known], values[known]
         turn = turns[rows, columns]
@@ -245,37 +239,24 @@ class _Table:
         """Values that broke a bound, and tests that ran but gave no sound result."""
         columns = {key[:2]: column for key, column in self._columns.items()}
         results = {one.id: one for one in evaluation.requirements} if evaluation else {}
-        for item in (item for item in self._items if item.id in results):
+        for item in (item for item in self._items.values() if item.id in results):
+            question = self._questions[item.id]
             broken = [row for row in results[item.id].failed if row.kind == "value"]
             for row in (row for row in broken if row.stage == self._stage):
                 keys = (row.gpu, f"{row.node}/{row.gpu}", f"{row.src}>{row.dst}", row.node or "all")
                 labels = tuple((name, row.labels[name]) for name in item.by if row.labels.get(name))
                 place = next((self._rows[key] for key in keys if key in self._rows), None)
-                if place is not None and (_question(item), labels) in columns:
-                    yield place, columns[_question(item), labels]
+                if place is not None and (question, labels) in columns:
+                    yield place, columns[question, labels]
             for run in self._runs:
-                figures = _current(run, item)
-                figures = figures.take(figures.has(Flag.DOUBTED))
-                for subject, split in combined(figures.subjects, figures.splits).values:
-                    key = _question(item), tuple(pair for pair in split if pair[1])
+                for device, split in run.cells[self._kind].doubted.get(item.id, ()):
+                    key = question, tuple(pair for pair in split if pair[1])
                     if key in columns:
-                        yield self._row(_device(subject), run), columns[key]
+                        yield self._row(device, run), columns[key]
 
 
-class _Circumstances:
-    def __init__(self, run: CountedRun) -> None:
-        self._contexts = context_of(run.measured)
-        self._cards: dict[str, list[tuple[str, list[float]]]] = defaultdict(list)
-        for one in run.measured.conditions:
-            key = one.card and (one.card.uuid or f"{one.node}/{one.card.key}")
-            three = [np.nan if v is None else v for v in (one.temperature, one.power, one.clock)]
-            self._cards[one.node].append((key or "", three))
-
-    def context(self, device: Device) -> dict[str, str]:
-        return self._contexts.get(device.nodes[0], {})
-
-    def conditions(self, device: Device) -> list[float]:
-        """A card's own; for a node, its hottest card's."""
-        own = self._cards.get(device.nodes[0], []) if len(device.nodes) == 1 else []
-        fitting = [three for key, three in own if device.key in (key, device.nodes[0])]
-        return max(fitting, key=lambda three: np.nan_to_num(three[0]), default=[np.nan] * 3)
+def _conditions(run: RunResults, device: Device) -> Sequence[float | None]:
+    """A card's own; for a node, its hottest card's."""
+    own = run.conditions.get(device.nodes[0], []) if len(device.nodes) == 1 else []
+    fitting = [one[1:] for one in own if device.key in (one[0], device.nodes[0])]
+    return max(fitting, key=lambda three: three[0] or 0, default=[None] * 3)

@@ -192,7 +192,7 @@ def _work_out_cabling(
     plan: Plan, stage: str, runs: Sequence[CountedRun], absent: Collection[str]
 ) -> None:
     rules = [rule for rule in plan.requirements_in(stage) if rule.metric == CABLE_STATUS]
-    if not rules:
+    if not (rules and runs):
         return
     valid = (run for run in runs if run.state is State.VALID)
     counted = [Counted(r.measured, tuple(n for n in r.nodes if n not in absent)) for r in valid]

@@ -1,7 +1,7 @@
 """What only all runs together show: a result that counts twice, and a run or entry astray."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from evidence.admission.admitted import Result
@@ -13,7 +13,7 @@ from evidence.judging.earlier_runs import EarlierRuns
 from evidence.metrics import family
 from evidence.plan.schema import Plan
 from evidence.runs.record import Admitted, Record, Repair, RunEntry
-from evidence.runs.recording import breaks_in
+from evidence.runs.recording import Link, breaks_in
 
 
 def doubt_shared_results(
@@ -115,16 +115,19 @@ def unmatched_entries(plan: Plan, runs: Sequence[CountedRun], record: Record) ->
     return []
 
 
+def starts_of(runs: Sequence[CountedRun]) -> dict[Link, datetime]:
+    return {link: run.measured.run.start for run in runs for link in run.measured.links}
+
+
 def missing_runs(
     plan: Plan,
-    runs: Sequence[CountedRun],
+    starts: Mapping[Link, datetime],
     record: Record,
     stage: str,
     since: datetime | None = None,
     earlier: EarlierRuns | None = None,
 ) -> Iterator[Doubt]:
     """Runs that an agent numbered and that are not here. Any of them may have failed this stage."""
-    starts = {link: run.measured.run.start for run in runs for link in run.measured.links}
     counts_from = since or record.counts_from(stage)
     repairs = [one for one in record.all(Repair) if {"all", stage} & set(one.stages)]
     remedy = (

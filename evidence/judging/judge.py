@@ -168,7 +168,9 @@ def _doubts_on_stages(
         stage: [
             *unmatched,
             *earlier.doubts(stage),
-            *cross_checks.missing_runs(plan, numbered, record, stage, earlier=earlier),
+            *cross_checks.missing_runs(
+                plan, cross_checks.starts_of(numbered), record, stage, earlier=earlier
+            ),
         ]
         for stage in plan.stages
     }

@@ -1,6 +1,6 @@
 """How each serial number of a packing list compares with what was found."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -67,24 +67,27 @@ class Line:
 
 @dataclass(frozen=True)
 class Comparison:
-    lines: list[Line]
+    #: In the order of their standings.
+    lines: Sequence[Line]
+    counts: dict[Standing, int]
     #: What the tools found, of which the list names none: "disks".
     not_compared: list[str]
     #: It is about one tranche's servers, or some are not delivered yet.
     is_of_a_part: bool = False
 
-    @property
-    def counts(self) -> dict[Standing, int]:
-        return dict(Counter(line.standing for line in self.lines))
+    def having(self, standing: Standing) -> Sequence[Line]:
+        before = list(Standing)[: list(Standing).index(standing)]
+        first = sum(self.counts.get(one, 0) for one in before)
+        return self.lines[first : first + self.counts.get(standing, 0)]
 
     @property
-    def differences(self) -> list[Line]:
-        return [line for line in self.lines if line.standing.is_difference]
+    def differences(self) -> Sequence[Line]:
+        return self.lines[: sum(count for one, count in self.counts.items() if one.is_difference)]
 
     @property
     def tone(self) -> str:
         """That of its worst line."""
-        worst = self.lines[0].standing if self.lines else Standing.UNTOLD
+        worst = next(iter(self.counts), Standing.UNTOLD)
         return "pass" if worst is Standing.REPLACED else worst.tone
 
     @property

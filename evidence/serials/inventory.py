@@ -1,13 +1,12 @@
 """Which serial numbers each node has shown, and which it holds now."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
 from evidence.cards import Card
-from evidence.judging.evaluation import Evaluation, State
 from evidence.measuring.facts import DISK_SERIAL, Fact
 from evidence.measuring.measured import MeasuredRun
 from evidence.plan.schema import Plan
@@ -73,24 +72,54 @@ class Inventory:
         return self.complete.get(node, {}).get(kind)
 
 
-def take_inventory(plan: Plan, runs: Iterable[MeasuredRun], result: Evaluation) -> Inventory:
-    """A run shows what was in a node whether or not it counts, unless it was voided as botched."""
-    voided = {run.id for run in result.runs if run.state is State.VOIDED}
-    shelves: dict[tuple[str, Kind], _Shelf] = {}
-    for run in sorted(runs, key=lambda one: (one.run.start, one.run.id)):
-        told: dict[tuple[str, Kind], list[Fact]] = {(node, Kind.CARD): [] for node in run.cards}
-        for fact in run.facts:
-            if fact.metric in _KINDS and not is_placeholder(fact.text):
-                told.setdefault((fact.node, _KINDS[fact.metric]), []).append(fact)
+@dataclass(frozen=True)
+class Look:
+    """The parts that one run shows."""
+
+    run: str
+    stage: str
+    start: datetime
+    cards: dict[str, tuple[Card, ...]]
+    serials: tuple[Fact, ...]
+
+
+def look_at(run: MeasuredRun) -> Look:
+    serials = (
+        Fact(fact.metric, fact.node, fact.card, fact.text, fact.part)
+        for fact in run.facts
+        if fact.metric in _KINDS
+    )
+    return Look(run.run.id, run.run.stage, run.run.start, run.cards, (*dict.fromkeys(serials),))
+
+
+def take_inventories(
+    plan: Plan, looks: Iterable[Look], nodes: Iterable[str]
+) -> dict[str, Inventory]:
+    """Each node's own. It depends on no look at another node."""
+    shelves: dict[str, dict[Kind, _Shelf]] = {node: {} for node in nodes}
+    for look in sorted(looks, key=lambda one: (one.start, one.run)):
+        told: dict[tuple[str, Kind], list[Fact]] = {(node, Kind.CARD): [] for node in look.cards}
+        for fact in (fact for fact in look.serials if not is_placeholder(fact.text)):
+            told.setdefault((fact.node, _KINDS[fact.metric]), []).append(fact)
         for (node, kind), facts in told.items():
-            if node in result.nodes and run.run.id not in voided:
-                shelves.setdefault((node, kind), _Shelf(plan, node, kind)).look(run, facts)
-    complete: dict[str, dict[Kind, datetime]] = {}
-    for (node, kind), shelf in shelves.items():
-        if shelf.complete_at:
-            complete.setdefault(node, {})[kind] = shelf.complete_at
-    sightings = [one for shelf in shelves.values() for one in shelf.seen.values()]
-    return Inventory(tuple(result.nodes), sightings, complete)
+            if node in shelves:
+                shelves[node].setdefault(kind, _Shelf(plan, node, kind)).look(look, facts)
+    return {
+        node: Inventory(
+            (node,),
+            [one for shelf in own.values() for one in shelf.seen.values()],
+            {node: {kind: shelf.complete_at for kind, shelf in own.items() if shelf.complete_at}},
+        )
+        for node, own in shelves.items()
+    }
+
+
+def joined(inventories: Collection[Inventory]) -> Inventory:
+    return Inventory(
+        tuple(node for one in inventories for node in one.nodes),
+        [sighting for one in inventories for sighting in one.sightings],
+        {node: kinds for one in inventories for node, kinds in one.complete.items()},
+    )
 
 
 class _Shelf:
@@ -101,9 +130,9 @@ class _Shelf:
         self.seen: dict[str, Sighting] = {}
         self.complete_at: datetime | None = None
 
-    def look(self, run: MeasuredRun, facts: Sequence[Fact]) -> None:
+    def look(self, run: Look, facts: Sequence[Fact]) -> None:
         shown = {serial_key(fact.text): fact for fact in facts}
-        start, is_cards = run.run.start, self._kind is Kind.CARD
+        start, is_cards = run.start, self._kind is Kind.CARD
         cards = run.cards.get(self._node, ()) if is_cards else ()
         wanted = self._plan.system.gpus_per_node
         is_whole = bool(shown) and (not is_cards or len(shown) >= wanted or self._sees_all(run))
@@ -113,7 +142,7 @@ class _Shelf:
         for key, fact in shown.items():
             earlier = self.seen.get(key)
             if earlier and earlier.is_present and earlier.card == fact.card:
-                earlier.last_seen, earlier.last_run = start, run.run.id
+                earlier.last_seen, earlier.last_run = start, run.run
                 continue
             card = fact.card if is_cards else None
             if earlier and not (card and card.uuid):
@@ -124,7 +153,7 @@ class _Shelf:
                 earlier and earlier.first_seen,
             )
             self.seen[key] = Sighting(
-                self._node, self._kind, fact.text, part, card, since or start, start, run.run.id
+                self._node, self._kind, fact.text, part, card, since or start, start, run.run
             )
         present = sum(one.is_present for one in self.seen.values())
         if is_whole and present >= len(cards):
@@ -135,8 +164,8 @@ class _Shelf:
             # Card by card: it holds as of the oldest reading.
             self.complete_at = min(one.last_seen for one in self.seen.values() if one.is_present)
 
-    def _sees_all(self, run: MeasuredRun) -> bool:
-        plan, name = self._plan, run.run.stage
+    def _sees_all(self, run: Look) -> bool:
+        plan, name = self._plan, run.stage
         if name not in plan.stages or plan.stages[name].per == "gpu":
             return False
         return plan.gpus_in(name) >= plan.system.gpus_per_node

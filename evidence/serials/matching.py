@@ -48,7 +48,8 @@ def compare(
     lines.sort(key=lambda line: (ranks[line.standing], order.get(line.node, len(order))))
     found = {one.kind for one in inventory.sightings} - matcher.listed_kinds
     not_compared = [words for kind, words in _PLURALS.items() if kind in found]
-    return Comparison(lines, not_compared, is_of_a_part=bool(undelivered or left_out))
+    counts = dict(Counter(line.standing for line in lines))
+    return Comparison(lines, counts, not_compared, is_of_a_part=bool(undelivered or left_out))
 
 
 def _paired(

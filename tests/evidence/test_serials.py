@@ -15,7 +15,7 @@ from evidence.measuring.measured import MeasuredRun
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Repair
-from evidence.serials.inventory import take_inventory
+from evidence.serials.inventory import joined, look_at, take_inventories
 from evidence.serials.matching import compare
 from evidence.serials.packing_list import read_packing_list
 from evidence.serials.repairs import contradictions, likely_swaps, never_seen
@@ -58,7 +58,7 @@ FIRST, SECOND = look("gpu-01", A, B, server=S1), look("gpu-02", C, D, server=S2)
 
 
 def inventory(*runs):
-    return take_inventory(PLAN, runs or (FIRST, SECOND), RESULT)
+    return joined(take_inventories(PLAN, map(look_at, runs or (FIRST, SECOND)), NODES).values())
 
 
 def held(content, *runs, repairs=()):

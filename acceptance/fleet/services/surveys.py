@@ -1,24 +1,23 @@
-"""After each verdict: its results join the history, and the fleet is surveyed again."""
+"""Surveys the fleet again, once a verdict's results have joined its history."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from django.conf import settings
 from django.db import transaction
 from pydantic import TypeAdapter
 
+from acceptance.common.database import in_batches
 from acceptance.fleet import store
 from acceptance.fleet.models import View
-from acceptance.fleet.nodes.shares import keep_shares
-from acceptance.fleet.services import drift, maintenance, schedules
-from acceptance.jobs import services as jobs
+from acceptance.fleet.services import drift, maintenance
 from acceptance.trials.models import Trial
 from acceptance.trials.services.trials import locked_trial
-from acceptance.trials.verdicts.evaluation import baseline_runs, counted_runs_of
+from acceptance.trials.verdicts.evaluation import baseline_runs
 from acceptance.trials.verdicts.snapshot import baselines_of
-from evidence.documents.canonical import digest
+from evidence.documents.canonical import digest, sha256_text
 from evidence.fleet.history import histories
-from evidence.fleet.inventory import inventories
 from evidence.fleet.rollouts import effects
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import Survey, survey
@@ -28,50 +27,49 @@ SURVEY = TypeAdapter(Survey)
 _LATEST_EVENTS = 20
 
 
-def keep_results(trial_id: uuid.UUID) -> None:
-    source = Trial.objects.get(id=trial_id)
-    trial, evaluation = source.parent or source, source.evaluation
-    if evaluation is None or not trial.has_fleet:
-        return
-    if not trial.is_scheduled:
-        keep_shares(evaluation)
-    runs = counted_runs_of(evaluation)
-    sheets = sheets_of(evaluation.plan_version.plan, runs, evaluation.result)
-    sheets += list(inventories(runs, sheets))
-    with transaction.atomic():
-        locked_trial(trial.id)
-        is_latest = Trial.objects.filter(id=trial_id, evaluation=evaluation).exists()
-        if is_latest and (sheets or not source.parent or trial.sheets.filter(source=source)):
-            store.keep(trial, source, evaluation.digest, sheets)
-            jobs.enqueue("survey_fleet", trial.id)
-        if is_latest and source.parent:
-            schedules.tell_of_failure(source.round, evaluation)
-
-
 def survey_fleet(trial_id: uuid.UUID) -> None:
     trial = Trial.objects.get(id=trial_id)
     assert trial.plan
     _keep_baseline(trial)
-    state = set(trial.sheets.values_list("id", flat=True))
+    state = _state_of_sheets(trial)
+    if any(made_from.startswith(store.UNFINISHED) for _, made_from in state):
+        return  # the job that is writing them asks for a survey when it has done
     sheets, baseline = store.recent(trial)
     # A baseline that was signed anew mixes nodes of different dates.
     maintenance.detect(trial, sheets if trial.rebaselines.agreed() else [*baseline, *sheets])
     events = list(trial.maintenance.reverse()[:_LATEST_EVENTS])
     for event in events:
         event.effects = []
-    watch, views = drift.Watch(trial), []
+    watch, views = drift.Watch(trial), list[View]()
     for history in histories(trial.plan.plan, sheets, baseline):
-        views.append(_view(trial, survey(trial.plan.plan, history)))
+        views.append(_view(trial, survey(trial.plan.plan, history), len(views)))
         watch.look_at(history)
         for event in events:
             event.effects += map(asdict, effects(history, event.at, event.nodes))
     with transaction.atomic():
         locked_trial(trial.id)
-        if state == set(trial.sheets.values_list("id", flat=True)):
-            trial.fleet_views.all().delete()
-            View.objects.bulk_create(views, 100)
+        if state == _state_of_sheets(trial):
+            _keep_views(trial, views)
             trial.maintenance.bulk_update(events, ["effects"])
             watch.report()
+
+
+def _state_of_sheets(trial: Trial) -> set[tuple[int, str]]:
+    return set(trial.sheets.values_list("id", "made_from"))
+
+
+def _keep_views(trial: Trial, views: Sequence[View]) -> None:
+    """Call under the trial's lock. Most verdicts change the views of one stage."""
+    kept = {view.digest: view for view in trial.fleet_views.only("trial", "digest", "place")}
+    moved = []
+    for view in views:
+        if (same := kept.get(view.digest)) and same.place != view.place:
+            same.place = view.place
+            moved.append(same)
+    for some in in_batches(kept.keys() - {view.digest for view in views}, 500):
+        trial.fleet_views.filter(digest__in=some).delete()
+    View.objects.bulk_update(moved, ["place"], 300)
+    View.objects.bulk_create([view for view in views if view.digest not in kept], 100)
 
 
 def _keep_baseline(trial: Trial) -> None:
@@ -80,25 +78,31 @@ def _keep_baseline(trial: Trial) -> None:
     made_from = digest(
         {"plan": trial.plan.digest, "of": [one.manifests for one in layers], "by": settings.VERSION}
     )
-    if layers and not trial.sheets.filter(source=None, made_from=made_from).exists():
-        runs = baseline_runs(trial, trial.plan, layers)
-        sheets = sheets_of(trial.plan.plan, runs)
-        sheets += list(inventories(runs, sheets))
-        with transaction.atomic():
-            store.keep(locked_trial(trial.id), None, made_from, sheets)
+    kept = store.made_from(trial, None)
+    if layers and set().union(*kept.values()) != {made_from}:
+        sheets = sheets_of(trial.plan.plan, baseline_runs(trial, trial.plan, layers))
+        stages = list(dict.fromkeys([*kept, *(sheet.stage for sheet in sheets)]))
+        for stage in stages:
+            own = [sheet for sheet in sheets if sheet.stage == stage]
+            store.keep(trial, None, stage, store.UNFINISHED, own)
+        # Only now, so that a worker that is killed between two stages leaves none out.
+        trial.sheets.filter(source=None, made_from=store.UNFINISHED).update(made_from=made_from)
 
 
-def _view(trial: Trial, whole: Survey) -> View:
+def _view(trial: Trial, whole: Survey, place: int) -> View:
     partitions = [
         replace(one, outliers=[], ranked=[], by_temperature=[], rounds=[])
         for one in whole.partitions
     ]
     pairs = whole.pairs and replace(whole.pairs, lines=[], cells=[])
+    text = SURVEY.dump_json(whole).decode()
     return View(
         trial=trial,
         key=whole.measure.key,
         layer=whole.measure.layer,
         outliers=whole.outlier_count,
         brief=SURVEY.dump_json(replace(whole, partitions=partitions, pairs=pairs)).decode(),
-        whole=SURVEY.dump_json(whole).decode(),
+        whole=text,
+        digest=sha256_text(text),
+        place=place,
     )

@@ -1,7 +1,6 @@
 """The conditions of an acceptance: their retests, their deadlines and their closure."""
 
-import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
@@ -22,19 +21,12 @@ from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Side, Trial
 from acceptance.trials.services import committees
 from acceptance.trials.services.signatures import ask_to_sign
-from acceptance.trials.services.trials import CLOSURE, lock, locked_trial
-from acceptance.trials.verdicts.evaluation import counted_runs_of
-from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot, baselines_of
-from evidence.checking import layer_of, measure
-from evidence.documents.canonical import canonical_json, digest, sha256_text
+from acceptance.trials.services.trials import CLOSURE, lock
+from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
+from evidence.documents.canonical import sha256_text
 from evidence.documents.model import document_from
-from evidence.doubts import Doubt
 from evidence.errors import InvalidDocument
 from evidence.hosts import name_some
-from evidence.judging.baseline import accepted
-from evidence.judging.counted_runs import CountedRun
-from evidence.judging.cross_checks import missing_runs
-from evidence.judging.judge import judge
 from evidence.plan import wording
 from evidence.plan.obstacles import known_metrics, obstacles
 from evidence.plan.schema import Plan
@@ -196,72 +188,19 @@ def _close(condition: Condition, words: str) -> None:
     audit.append(condition.decision.trial_id, "condition.closed", None, words)
 
 
-def retest_evidence(condition: Condition, evaluation: Evaluation) -> tuple[list[FrozenRun], Record]:
+def retest_evidence(
+    condition: Condition, evaluation: Evaluation, among: Container[str] | None = None
+) -> tuple[list[FrozenRun], Record]:
+    """`among` spares it the manifests of runs that are known to be earlier."""
     snapshot, signed_at = Snapshot.of(evaluation), condition.decision.proposal.closed_at
     assert signed_at
     runs = retest_runs(
         condition.plan,
-        snapshot.runs(),
+        snapshot.runs(among),
         snapshot.record,
         datetime.fromisoformat(clock.iso(signed_at)),
     )
     return runs, retest_record(snapshot.record, {run.fields["id"] for run in runs})
-
-
-def judge_retests(trial_id: uuid.UUID) -> None:
-    trial = Trial.objects.get(id=trial_id)
-    if (evaluation := trial.evaluation) is None:
-        return
-    still_open = [one for one in open_conditions(trial) if one.needs_retest]
-    every_run = counted_runs_of(evaluation) if still_open else []
-    for condition in still_open:
-        runs, record = retest_evidence(condition, evaluation)
-        gaps = _gaps(condition, every_run, Snapshot.of(evaluation).record)
-        on = digest(
-            {
-                "gaps": [[doubt.what for doubt in own] for own in gaps.values()],
-                "runs": [run.digest for run in runs],
-                "record": record.as_json(),
-                "by": settings.VERSION,
-            }
-        )
-        is_same = on == condition.judged_on
-        outcome = (
-            condition.outcome if is_same else _judge(condition.plan, runs, record, gaps, evaluation)
-        )
-        with transaction.atomic():
-            if locked_trial(trial_id).evaluation != evaluation:
-                return  # the later evaluation has a job of its own
-            condition.refresh_from_db()
-            before, is_news = condition.retest, condition.evaluation != evaluation
-            condition.evaluation, condition.outcome, condition.judged_on = evaluation, outcome, on
-            if condition.closed_at is None and is_news and (after := condition.retest):
-                condition.save()
-                words = f"The retest of condition {condition}: {after.verdict.words.lower()}."
-                change: dict[str, Any] = {
-                    "before": before and before.verdict,
-                    "after": after.verdict,
-                }
-                audit.append(trial_id, "condition.judged", None, words, **change)
-
-
-def _gaps(condition: Condition, runs: list[CountedRun], record: Record) -> dict[str, list[Doubt]]:
-    """A run that an agent made since the decision, and that is not here, may be a failed retest."""
-    plan, since = condition.plan, condition.decision.proposal.closed_at
-    return {stage: list(missing_runs(plan, runs, record, stage, since)) for stage in plan.stages}
-
-
-def _judge(
-    plan: Plan,
-    runs: list[FrozenRun],
-    record: Record,
-    gaps: dict[str, list[Doubt]],
-    evaluation: Evaluation,
-) -> str:
-    old = baselines_of(evaluation.trial) if plan.requirements[0].relative_to == "baseline" else []
-    layers = (layer_of(plan, (run.to_read() for run in one.runs()), one.record) for one in old)
-    own = [measure(plan, run.to_read(), record) for run in runs]
-    return canonical_json(judge(plan, own, record, accepted(plan, layers), gaps=gaps).as_json())
 
 
 def _locked(actor: Actor, condition: Condition) -> Trial:

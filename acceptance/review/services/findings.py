@@ -1,12 +1,10 @@
 """Failures and gaps become findings. Only the evidence resolves one."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
 
-from django.db import transaction
-
-from acceptance.audit import services as audit
-from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
@@ -14,120 +12,121 @@ from acceptance.review.exceptions import closed_exceptions
 from acceptance.review.models import Finding
 from acceptance.review.particulars import Particular, merged, not_moved, particulars
 from acceptance.review.services.contradicted_repairs import follow_repairs
+from acceptance.review.services.finding_changes import Change, Changes, add, resolve, state_of, tell
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
-from acceptance.trials.services.trials import locked_trial
-from acceptance.trials.verdicts.evaluation import summaries_of
+from acceptance.trials.verdicts.parts import problems_of, run_results
 from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.doubts import Reason
-from evidence.judging.evaluation import RequirementResult, Row, StatedDoubt, Verdict
+from evidence.judging.evaluation import RequirementResult, Row, State, StatedDoubt, Verdict
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.retelling import with_names
-from evidence.runs.record import Refiled
+from evidence.runs.record import Refiled, Repair
 from evidence.units import show_value
 
 _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
 
 
-@transaction.atomic
-def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
-    """A run that is still to be made or to end is no finding, unless `every_gap` is asked."""
-    trial = locked_trial(trial_id)
-    evaluation = trial.evaluation
-    if evaluation is None:
-        return
+def update_findings(
+    trial_id: uuid.UUID, *, every_gap: bool = False, prepared: Changes | None = None
+) -> None:
+    """A run that is still to be made or to end is no finding, unless `every_gap` is asked.
+
+    A caller that holds the lock passes what it `prepared` before it took that.
+    """
+    changes = prepared or prepare_findings(trial_id, every_gap=every_gap)
+    while not changes.write():
+        changes = prepare_findings(trial_id, every_gap=every_gap)
+    if changes.changes or (changes.trial.evaluation_id and not prepared):
+        jobs.enqueue("index_cards", trial_id)
+
+
+def prepare_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> Changes:
+    """It needs no lock, and changes no finding."""
+    trial = Trial.objects.get(id=trial_id)
+    state, changes = state_of(trial), []
+    if evaluation := trial.evaluation:
+        record = evaluation.joint_record
+        changes = [
+            *_follow_requirements(trial, evaluation, record.runs(Refiled), every_gap),
+            *follow_repairs(trial, evaluation, record.all(Repair)),
+        ]
+    return Changes(trial, state, changes)
+
+
+def _follow_requirements(
+    trial: Trial, evaluation: Evaluation, refiled: Collection[str], every_gap: bool
+) -> Iterator[Change]:
     standing = {
         (f.requirement_id, f.kind): f
         for f in trial.findings.filter(resolved_at=None).filter(kind__in=_KINDS.values())
     }
-    failing = {row.run or "" for one in evaluation.result.requirements for row in one.failed}
-    runs = summaries_of(evaluation, failing) if failing else {}
-    progress, met = _Progress(trial, evaluation), closed_exceptions(evaluation, so_far=True)
-    refiled = Snapshot.of(evaluation).record.runs(Refiled)
-    results = {result.id: result for result in evaluation.result.requirements}
-    for row in matrix(evaluation.plan_version.plan, evaluation.result):
+    problems, met = problems_of(evaluation), closed_exceptions(evaluation, so_far=True)
+    unmet = [
+        row
+        for row in matrix(evaluation.plan_version.plan, problems)
+        if row.result and row.result.verdict in _KINDS and row.requirement.id not in met
+    ]
+    found = particulars(evaluation, unmet)
+    progress = cache(lambda: _Progress(trial, evaluation))
+    for row in unmet:
         assert row.result
-        if (kind := _KINDS.get(row.result.verdict)) is None or row.requirement.id in met:
-            continue
-        lacks = row.result.missing if every_gap else progress.real_lacks(row)
+        name, kind = row.requirement.id, _KINDS[row.result.verdict]
+        finding, lacks = standing.pop((name, kind), None), list(row.result.missing)
+        if not (every_gap or row.result.failed):
+            lacks = progress().real_lacks(row)
         if kind is Finding.Kind.GAP and not lacks:
-            standing.pop((row.requirement.id, kind), None)
             continue
         summary = _summary(row, row.result, lacks)
-        nodes = [node for node, own in row.result.nodes.items() if own is row.result.verdict]
-        found = particulars(row, runs)
-        if finding := standing.pop((row.requirement.id, kind), None):
-            if finding.summary != summary:
-                words = f"Finding {finding.number} now reads: {with_names(summary, row.plan)}"
-                audit.append(
-                    trial.id,
-                    "finding.updated",
-                    None,
-                    words,
-                    before=finding.summary,
-                    after=summary,
-                    nodes=nodes,
-                    finding=finding.number,
-                )
-            finding.summary, finding.title, finding.evaluation = summary, row.title, evaluation
-            _follow_refilings(finding, not_moved(finding.particulars, found, refiled), evaluation)
-            # A repair takes a value out of the verdict, but not off the record.
-            earlier = finding.nodes if kind is Finding.Kind.FAILURE else []
-            finding.nodes = list(dict.fromkeys([*earlier, *nodes]))
-            finding.particulars = merged(finding.particulars, found)
-            finding.save()
-        else:
-            finding = trial.findings.create(
-                number=trial.findings.count() + 1,
-                requirement_id=row.requirement.id,
-                kind=kind,
-                title=row.title,
-                summary=summary,
-                nodes=nodes,
-                particulars=merged([], found),
-                evaluation=evaluation,
-            )
-            if trial.parent_id is None:  # a round has notices of its own
-                gather(trial.id, News.Kind.FINDING, finding.id)
-            words = f"Raised {finding} on {row.requirement.id}: {with_names(summary, row.plan)}"
-            audit.append(
-                trial.id,
-                "finding.raised",
-                None,
-                words,
-                evaluation=evaluation.digest,
-                nodes=nodes,
-                finding=finding.number,
-            )
+        words = with_names(summary, row.plan)
+        now: dict[str, Any] = {
+            "title": row.title,
+            "summary": summary,
+            "evaluation_id": evaluation.id,
+        }
+        if finding is None:
+            values = {"nodes": row.result.unmet_on, "particulars": merged([], found[name])}
+            new = Finding(trial=trial, requirement_id=name, kind=kind, **now, **values)
+            yield partial(_raise, new, words, evaluation.digest)
+            continue
+        nodes, earlier = _still_held(finding, found[name], refiled, evaluation)
+        now["nodes"] = list(dict.fromkeys([*nodes, *row.result.unmet_on]))
+        now["particulars"] = merged(earlier, found[name])
+        if changed := {key: value for key, value in now.items() if getattr(finding, key) != value}:
+            yield partial(_update, finding, changed, words, row.result.unmet_on)
+    results = {result.id: result for result in problems.requirements}
     for finding in standing.values():
         result = results.get(finding.requirement_id)
         if condition := met.get(finding.requirement_id):
-            finding.resolution = f"The retest of condition {condition} passed, and closed it."
+            resolution = f"The retest of condition {condition} passed, and closed it."
         elif result and finding.kind == Finding.Kind.FAILURE and _awaits_retest(finding, result):
             # A repair takes the failure out of the verdict; only a retest shows it mended.
             continue
         elif result and result.verdict is Verdict.NOT_DELIVERED:
-            finding.resolution = "No server that is delivered fails it or lacks evidence now."
+            resolution = "No server that is delivered fails it or lacks evidence now."
         elif result:
-            finding.resolution = (
+            resolution = (
                 f"Under plan {evaluation.plan_version} the requirement now stands as "
                 f"“{result.verdict.words}”."
             )
         else:
-            finding.resolution = f"Plan {evaluation.plan_version} no longer has this requirement."
-        finding.resolved_at = clock.now()
-        finding.save()
-        words = f"Closed {finding}. {finding.resolution}"
-        audit.append(
-            trial.id,
-            "finding.resolved",
-            None,
-            words,
-            evaluation=evaluation.digest,
-            finding=finding.number,
-        )
-    follow_repairs(trial, evaluation)
-    jobs.enqueue("index_cards", trial.id)
+            resolution = f"Plan {evaluation.plan_version} no longer has this requirement."
+        yield partial(resolve, finding, resolution, evaluation=evaluation.digest)
+
+
+def _raise(finding: Finding, words: str, evaluation: str) -> None:
+    add(finding)
+    if finding.trial.parent_id is None:  # a round has notices of its own
+        gather(finding.trial_id, News.Kind.FINDING, finding.id)
+    words = f"Raised {finding} on {finding.requirement_id}: {words}"
+    tell(finding, "raised", words, evaluation=evaluation, nodes=finding.nodes)
+
+
+def _update(finding: Finding, changed: dict[str, Any], words: str, nodes: list[str]) -> None:
+    Finding.objects.filter(id=finding.id).update(**changed)
+    if summary := changed.get("summary"):
+        words = f"Finding {finding.number} now reads: {words}"
+        tell(finding, "updated", words, before=finding.summary, after=summary, nodes=nodes)
 
 
 def _awaits_retest(finding: Finding, result: RequirementResult) -> bool:
@@ -136,20 +135,29 @@ def _awaits_retest(finding: Finding, result: RequirementResult) -> bool:
     return is_put_off or result.verdict is Verdict.INSUFFICIENT
 
 
-def _follow_refilings(finding: Finding, kept: list[Particular], evaluation: Evaluation) -> None:
-    """A value that was refiled is no longer held against the node where it was filed first."""
+def _still_held(
+    finding: Finding, found: list[Particular], refiled: Collection[str], evaluation: Evaluation
+) -> tuple[list[str], list[Particular]]:
+    """Its earlier nodes and values. A repair takes a value out of the verdict, not off the record.
+
+    One that was refiled is no longer held against the node where it was filed first.
+    """
+    nodes = finding.nodes if finding.kind == Finding.Kind.FAILURE else []
+    kept = not_moved(finding.particulars, found, refiled)
     if len(kept) < len(finding.particulars):
-        named = {one["run"] for one in kept}
-        blamed = {node for run in evaluation.result.runs if run.id in named for node in run.nodes}
-        finding.particulars = kept
-        finding.nodes = [node for node in finding.nodes if node in blamed]
+        runs = run_results(evaluation, {one["run"] for one in kept if one["run"]})
+        blamed = {node for run in runs.values() for node in run.nodes}
+        nodes = [node for node in nodes if node in blamed]
+    return nodes, kept
 
 
 class _Progress:
     """Tells evidence that is lacking from evidence that is still to come."""
 
     def __init__(self, trial: Trial, evaluation: Evaluation) -> None:
-        frozen, runs = Snapshot.of(evaluation).runs(), evaluation.result.runs
+        runs = evaluation.result.runs
+        # A valid run has ended, and nearly all are valid.
+        frozen = Snapshot.of(evaluation).runs({r.id for r in runs if r.state is not State.VALID})
         self._running = {
             run.fields["id"] for run in frozen if run.fields.get("status") == "running"
         }

@@ -2,33 +2,27 @@
 
 import io
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
-from pydantic import TypeAdapter
 
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
 from acceptance.audit import services as audit
 from acceptance.common import blobs, clock
 from acceptance.common.errors import Refused
+from acceptance.jobs import services as jobs
 from acceptance.review.models import Decision, Finding, PackingList
 from acceptance.review.services import positions
+from acceptance.review.services.comparisons import READING, comparison_of, in_force
 from acceptance.signing import services as signing
-from acceptance.trials.inventories import inventory_of
 from acceptance.trials.models import Evaluation, Manifest, Trial
 from acceptance.trials.services.trials import DECISION, lock
-from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.archive.layout import safe_name
-from evidence.runs.record import Repair
-from evidence.serials.comparison import Comparison, Standing
-from evidence.serials.inventory import Inventory
-from evidence.serials.matching import compare
-from evidence.serials.packing_list import Reading, read_packing_list
+from evidence.serials.comparison import Standing
+from evidence.serials.packing_list import read_packing_list
 
-_READING = TypeAdapter(Reading)
 _MOST_IN_A_FINDING = 30
 
 
@@ -38,6 +32,7 @@ def add_list(actor: Actor, name: str, content: bytes, *, is_addition: bool = Fal
     agreed = Trial.objects.get(id=actor.scope).plan
     reading = read_packing_list(content, agreed.plan.system.nodes.names if agreed else ())
     blob = blobs.store(io.BytesIO(content))
+    text = READING.dump_json(reading, exclude_defaults=True).decode()
     with transaction.atomic():
         trial = lock(actor)
         if trial.is_scheduled or trial.parent_id:
@@ -52,7 +47,7 @@ def add_list(actor: Actor, name: str, content: bytes, *, is_addition: bool = Fal
             is_addition=is_addition and bool(standing),
             uploaded_by=actor.user.name,
             party=actor.party,
-            reading=_READING.dump_json(reading, exclude_defaults=True).decode(),
+            reading=text,
             **vars(blob),
         )
         words = f"Added {added}, {added.name}, with {len(reading.items):,} serial numbers."
@@ -60,35 +55,8 @@ def add_list(actor: Actor, name: str, content: bytes, *, is_addition: bool = Fal
             words += " It replaces the earlier lists."
         audit.append(trial.id, "packing_list.added", actor, words, sha256=blob.sha256)
         signing.lapse(trial.id, DECISION, "The packing list changed.", actor)
+        jobs.enqueue("compare_packing_lists", trial.id)
         return added
-
-
-def in_force(lists: Sequence[PackingList]) -> list[PackingList]:
-    """The last one that replaced those before it, and its additions."""
-    first = max((at for at, one in enumerate(lists) if not one.is_addition), default=0)
-    return list(lists[first:])
-
-
-def reading_of(packing_list: PackingList) -> Reading:
-    return _READING.validate_json(packing_list.reading)
-
-
-def comparison_of(lists: Sequence[PackingList], evaluation: Evaluation | None) -> Comparison:
-    items = []
-    for one in lists:
-        own = reading_of(one).items
-        if len(lists) > 1:
-            own = [replace(i, sheet=f"list {one.number}, {i.sheet}".rstrip(", ")) for i in own]
-        items += own
-    if evaluation is None:
-        return compare(items, Inventory((), []), ())
-    repairs, brief = Snapshot.of(evaluation).record.all(Repair), evaluation.brief
-    if brief.tranche is None:
-        return compare(items, inventory_of(evaluation), repairs, undelivered={*brief.undelivered})
-    # The other tranches' rows can be told from strays only beside the whole order's inventory.
-    whole = evaluation.trial.evaluations.get(revision=evaluation.revision, tranche="")
-    others = whole.brief.nodes.keys() - brief.nodes.keys()
-    return compare(items, inventory_of(whole), repairs, left_out=others)
 
 
 def serials_document(evaluation: Evaluation) -> dict[str, Any] | None:
@@ -137,7 +105,9 @@ def raise_finding(actor: Actor) -> Finding:
     """Of the differences as they stand."""
     actor.require(Role.ENGINEER)
     trial = Trial.objects.get(id=actor.scope)
-    comparison = comparison_of(in_force(list(trial.packing_lists.all())), trial.evaluation)
+    comparison = comparison_of(
+        in_force(list(trial.packing_lists.defer("reading"))), trial.evaluation
+    )
     if not (trial.evaluation and (differences := comparison.differences)):
         raise Refused("The packing list shows no difference from what was found.")
     lines = [comparison.sentence, *map(str, differences[:_MOST_IN_A_FINDING])]

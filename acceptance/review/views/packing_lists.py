@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of, stored_attachment
-from acceptance.review.services import packing_lists
+from acceptance.review.services import comparisons, packing_lists
 from acceptance.trials.access import Visit, trial_page
 from evidence.serials.comparison import Standing
 from evidence.serials.packing_list import MOST_BYTES
@@ -46,12 +46,12 @@ def page(visit: Visit) -> HttpResponse:
             return visit.redirect("packing-list")
     if not lists:
         return visit.render("review/packing_list.html", "packing-list", form=form)
-    standing = packing_lists.in_force(lists)
-    comparison = packing_lists.comparison_of(standing, trial.evaluation)
+    standing = comparisons.in_force(lists)
+    comparison = comparisons.comparison_of(standing, trial.evaluation)
     counts, lines = comparison.counts, comparison.lines
     shown, search = request.GET.get("show", ""), request.GET.get("q", "").strip()[:200]
     if shown in counts:
-        lines = [line for line in lines if line.standing == shown]
+        lines = comparison.having(Standing(shown))
     if search:
         key, word = serial_key(search), search.casefold()
         lines = [
@@ -72,7 +72,7 @@ def page(visit: Visit) -> HttpResponse:
         page=page_of(request, lines, 50),
         nodes=trial.evaluation.brief.nodes if trial.evaluation else {},
         lists=[
-            (one, one in standing, packing_lists.reading_of(one).notes if one in standing else [])
+            (one, one in standing, comparisons.notes_on(one) if one in standing else [])
             for one in reversed(lists)
         ],
     )

@@ -1,11 +1,11 @@
 from acceptance.trials.models.evaluations import (
     CachedGrid,
-    CachedInventory,
     CachedSummary,
     Evaluation,
     ReadingBatch,
 )
 from acceptance.trials.models.imports import Examination, Import
+from acceptance.trials.models.notes import CachedNote, CachedParts
 from acceptance.trials.models.plans import Draft, DryRun, PlanVersion
 from acceptance.trials.models.rounds import Rebaseline, Round
 from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, Wrapping
@@ -16,7 +16,8 @@ from acceptance.trials.models.workloads import CachedWorkload
 __all__ = [
     "FOR_GOOD",
     "CachedGrid",
-    "CachedInventory",
+    "CachedNote",
+    "CachedParts",
     "CachedStudy",
     "CachedSummary",
     "CachedTile",

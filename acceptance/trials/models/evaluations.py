@@ -160,17 +160,6 @@ class ReadingBatch(models.Model):
         return name_some(self.runs)
 
 
-class CachedInventory(models.Model):
-    """The serial numbers that a trial's runs show, as of one evaluation."""
-
-    trial = models.OneToOneField(Trial, models.CASCADE, primary_key=True, related_name="+")
-    revision = models.PositiveBigIntegerField()
-    inventory = models.TextField()
-
-    def __str__(self) -> str:
-        return f"revision {self.revision}"
-
-
 class CachedGrid(models.Model):
     """Each node's result on each requirement. It can always be made again from the evaluation."""
 

@@ -10,7 +10,7 @@ from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import page_of
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.inventories import inventory_of
+from acceptance.trials.inventories import inventory_around
 from acceptance.trials.repair_form import RepairForm, with_swaps
 from acceptance.trials.repairs import consequences_of, recorded_repairs, repair_in
 from acceptance.trials.services import joint
@@ -26,7 +26,7 @@ def index(visit: Visit) -> HttpResponse:
     trial, rows = visit.trial, []
     proposals = joint.proposals_of(trial).filter(kind="repair", state__in=_STANDING)
     if trial.evaluation and proposals:
-        inventory = inventory_of(trial.evaluation)
+        inventory = inventory_around(trial.evaluation, [repair_in(one) for one in proposals])
         agreed = [repair_in(one) for one in proposals if one.is_agreed]
         for proposal in reversed(proposals):
             repair = repair_in(proposal)
@@ -57,7 +57,8 @@ def record(visit: Visit) -> HttpResponse:
         swaps, is_filled = [], node in nodes and answers.get("again") != "part"
         if is_filled:
             recorded = recorded_repairs(trial, *_STANDING)
-            swaps = likely_swaps(inventory_of(evaluation), problems_of(evaluation), node, recorded)
+            inventory = inventory_around(evaluation, nodes=[node])
+            swaps = likely_swaps(inventory, problems_of(evaluation), node, recorded)
         form = RepairForm(nodes, stages, initial=with_swaps(answers, swaps))
         return visit.render(
             "trials/repair.html", "repairs", form=form, swaps=swaps, is_filled=is_filled
