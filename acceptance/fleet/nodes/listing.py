@@ -1,11 +1,10 @@
 """A line for each node: how it stands, why, what it holds, and its agent."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from acceptance.fleet.nodes.shares import outline_of
-from acceptance.nodes.presence import Presence, presences
+from acceptance.nodes.presence import Presence, nodes_missing_runs, presences, silent_nodes
 from acceptance.trials.models import Trial
 from acceptance.trials.node_verdicts import Basis, standings_of
 from evidence.judging.evaluation import Verdict
@@ -23,13 +22,13 @@ class Line:
     #: Its rack, partition and tranche.
     place: str
     has_changed: bool
-    agents: list[Presence]
+    #: Its agent has fallen silent, or numbered runs that are not here.
+    needs_a_look: bool
 
     @property
     def urgency(self) -> tuple[int, bool, bool, int]:
-        needs_a_look = any(one.is_silent or one.missing for one in self.agents)
         verdict = self.verdict or Verdict.INSUFFICIENT
-        return verdict.rank, not needs_a_look, not self.has_runs, -len(self.reasons)
+        return verdict.rank, not self.needs_a_look, not self.has_runs, -len(self.reasons)
 
     def fits(self, words: str) -> bool:
         shown = " ".join((self.name, self.place, *self.reasons)).casefold()
@@ -41,9 +40,8 @@ def lines_of(trial: Trial, bases: Sequence[Basis]) -> list[Line]:
     standings, outlines = standings_of(bases), [outline_of(one.evaluation) for one in bases]
     changes = (change for one in outlines for change in one.changes if not change.equivalent)
     changed = {node for change in changes for node in change.first_runs}
-    agents: dict[str | None, list[Presence]] = defaultdict(list)
-    for presence in presences(trial.parent or trial):
-        agents[trial.node_named(presence.agent.node)].append(presence)
+    family = trial.parent or trial
+    troubled = set(map(trial.node_named, silent_nodes(family) | nodes_missing_runs(family)))
     lines = (
         Line(
             name=node,
@@ -53,11 +51,19 @@ def lines_of(trial: Trial, bases: Sequence[Basis]) -> list[Line]:
             cards=max((one.cards.get(node, 0) for one in outlines), default=0),
             place=place_of(trial, node),
             has_changed=node in changed,
-            agents=agents[node],
+            needs_a_look=node in troubled,
         )
         for node in trial.node_names
     )
     return sorted(lines, key=lambda line: line.urgency)
+
+
+def with_agents(trial: Trial, lines: Iterable[Line]) -> list[tuple[Line, list[Presence]]]:
+    """For the lines of one page."""
+    rows: dict[str | None, tuple[Line, list[Presence]]] = {line.name: (line, []) for line in lines}
+    for one in presences(trial.parent or trial, lambda name: trial.node_named(name) in rows):
+        rows[trial.node_named(one.agent.node)][1].append(one)
+    return list(rows.values())
 
 
 def place_of(trial: Trial, node: str) -> str:

@@ -6,7 +6,7 @@ from acceptance.common.views import page_of
 from acceptance.fleet.devices import device_history
 from acceptance.fleet.nodes.hardware import address_of, compared
 from acceptance.fleet.nodes.history import decision_on, history_of
-from acceptance.fleet.nodes.listing import lines_of, place_of
+from acceptance.fleet.nodes.listing import lines_of, place_of, with_agents
 from acceptance.fleet.nodes.problems import Examined
 from acceptance.fleet.nodes.shares import outline_of
 from acceptance.fleet.nodes.steps import steps_for
@@ -22,6 +22,7 @@ def nodes(visit: Visit) -> HttpResponse:
     lines = lines_of(trial, bases)
     words, chosen = query.get("q", "").strip(), query.get("verdict", "")
     fitting = [line for line in lines if line.fits(words) and chosen in ("", line.verdict)]
+    page = page_of(visit.request, fitting, 50)
     changes = [
         (basis.trial, change, address_of(change))
         for basis in bases
@@ -30,12 +31,13 @@ def nodes(visit: Visit) -> HttpResponse:
     return visit.render(
         "nodes/nodes.html",
         "nodes",
-        page=page_of(visit.request, fitting),
+        page=page,
+        rows=with_agents(trial, page),
         total=len(lines),
         counts=list(Counter(line.verdict for line in lines if line.verdict).items()),
         words=words,
         chosen=chosen,
-        has_agents=any(line.agents for line in lines),
+        has_agents=(trial.parent or trial).agents.exists(),
         changes=changes,
         configuration=bases[0].evaluation.brief.configuration if bases else {},
     )
