@@ -23,6 +23,7 @@ from acceptance.nodes.models import Piece
 from acceptance.trials.storing import transfers
 
 CONTENTS, VERSION = "backup.json", 1
+_MOST_ROWS_AT_ONCE = 200
 
 
 def back_up(target: Path) -> tuple[int, list[str]]:
@@ -52,7 +53,7 @@ def back_up(target: Path) -> tuple[int, list[str]]:
         Path(partial.name).touch()
     storage.sync_folder(target.parent)
     faults = [f"{name} is altered." for name, found in files.items() if not name.endswith(found)]
-    absent = named - {name.rpartition("/")[2] for name in files}
+    absent = named.difference(name.rpartition("/")[2] for name in files)
     return len(files), faults + [f"The file {sha256} is missing." for sha256 in sorted(absent)]
 
 
@@ -65,8 +66,11 @@ def _write_tables(zip_file: ZipFile, steps: list[schema.Step]) -> dict[str, Any]
     tables = {}
     for label, model in schema.tables_at(steps).items():
         columns, count = [field.attname for field in model._meta.fields], 0
+        rows = model._base_manager.order_by("pk").values_list(*columns)
+        # A thousandth of a table at a time: a short one may have rows of tens of megabytes.
+        at_once = min(1 + rows.count() // 1000, _MOST_ROWS_AT_ONCE)
         with zip_file.open(f"tables/{label}.jsonl", "w", force_zip64=True) as file:
-            for row in model._base_manager.order_by("pk").values_list(*columns).iterator(200):
+            for row in rows.iterator(at_once):
                 file.write(json.dumps(row, default=_as_text).encode() + b"\n")
                 count += 1
         tables[label] = {"columns": columns, "rows": count}

@@ -99,7 +99,7 @@ def _documents(counts: Counter[str]) -> Iterator[str]:
         counts["documents"] += 1
         if not _is_whole(manifest):
             yield f"The manifest {manifest} is altered, or the files that it lists are."
-    for one in Evaluation.objects.iterator(10):
+    for one in Evaluation.objects.iterator(1):
         for part in ("evidence", "record", "outcome") if _is_whole(one) else ():
             if sha256_text(getattr(one, part)) != one.inputs[part]:
                 yield f"The {part} of evaluation {one.digest} is altered."

@@ -4,8 +4,7 @@ import hashlib
 import json
 import re
 import zlib
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile, ZipFile
@@ -24,6 +23,7 @@ from acceptance.backup.backup import CONTENTS, VERSION
 from acceptance.common.errors import Refused
 
 _STORED_NAME = re.compile(r"(?:[0-9a-f]{2}|removed|pieces/[0-9a-f-]{36})/[0-9a-f]{64}")
+_BATCH_BYTES = 2**18
 
 
 class _Table(BaseModel):
@@ -93,9 +93,9 @@ def _load_tables(zip_file: ZipFile, contents: _Contents) -> None:
     """Foreign keys are checked at the commit, so the order does not matter."""
     models = schema.tables_at(contents.migrations)
     for label, model in models.items():
-        rows = _rows(zip_file, label, model, contents.tables[label].columns)
-        while batch := list(islice(rows, 200)):
-            model._base_manager.bulk_create(batch)
+        with zip_file.open(f"tables/{label}.jsonl") as file:
+            for lines in _batches(file):
+                model._base_manager.bulk_create(_rows(lines, model, contents.tables[label].columns))
         if model._base_manager.count() != contents.tables[label].rows:
             raise ValueError(f"rows of {label} are missing.")
     with connection.cursor() as cursor:
@@ -103,17 +103,26 @@ def _load_tables(zip_file: ZipFile, contents: _Contents) -> None:
             cursor.execute(statement)
 
 
-def _rows(zip_file: ZipFile, label: str, model: type[Model], columns: list[str]) -> Iterator[Model]:
+def _batches(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """By size, since one row may have a hundred bytes or tens of megabytes."""
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _rows(lines: list[bytes], model: type[Model], columns: list[str]) -> Iterator[Model]:
     fields: dict[str, Any] = {field.attname: field for field in model._meta.fields}
     for field in fields.values():
         field.auto_now = field.auto_now_add = False
-    with zip_file.open(f"tables/{label}.jsonl") as file:
-        for line in file:
-            yield model(
-                **{
-                    name: one
-                    if isinstance(fields[name], JSONField)
-                    else fields[name].to_python(one)
-                    for name, one in zip(columns, json.loads(line), strict=True)
-                }
-            )
+    for line in lines:
+        yield model(
+            **{
+                name: one if isinstance(fields[name], JSONField) else fields[name].to_python(one)
+                for name, one in zip(columns, json.loads(line), strict=True)
+            }
+        )

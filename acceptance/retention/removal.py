@@ -1,16 +1,17 @@
 """Takes a trial out of the database and the storage, and leaves a tombstone."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.apps import apps
 from django.core.files.storage import default_storage
 from django.db import connection
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 
 from acceptance.audit import services as audit
 from acceptance.backup.references import named_files
 from acceptance.common import blobs, clock, storage
-from acceptance.common.database import removing
+from acceptance.common.database import in_batches, removing
 from acceptance.fleet.models import Context, StoredRow
 from acceptance.jobs import services as jobs
 from acceptance.nodes.models import Part
@@ -67,14 +68,40 @@ HOLDERS = (
 )
 
 
-def remove(trial: Trial, retention: str) -> None:
-    """Call under its lock. If any other row still names one of these, the commit fails."""
+@dataclass(frozen=True)
+class Holdings:
+    """What of a trial is slow to find, so that it is found before the trial is locked."""
+
+    #: The length of its audit trail before the search.
+    events: int
+    #: Their names in the storage.
+    files: list[str]
+    manifests: list[str]
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Holdings":
+        events = audit.chain_of(trial.id).length
+        files = {blobs.name_of(sha256) for sha256, *_ in named_files(trial.id)}
+        parts = Part.objects.filter(run__trial=trial, closing_text="").values_list("id", flat=True)
+        files.update(name for part in parts for name in storage.names_in(f"pieces/{part}"))
+        own = Q()
+        for kind in _MANIFESTS:
+            # Keys are sorted, so a manifest's own trial stands last, and never in a run's labels.
+            own |= Q(stored__endswith=f'"trial":"{trial.id}","type":"{kind}","version":1}}')
+        manifests = Manifest.objects.filter(own).values_list("digest", flat=True)
+        return cls(events, sorted(files), list(manifests))
+
+
+def remove(trial: Trial, retention: str, holdings: Holdings) -> None:
+    """Call under its lock. If any other row still names one of these, the commit fails.
+
+    A trial in which anything has happened since `holdings` stays.
+    """
     chain = audit.chain_of(trial.id)
-    parts = Part.objects.filter(run__trial=trial, closing_text="").values_list("id", flat=True)
-    files = [blobs.name_of(sha256) for sha256, *_ in named_files(trial.id)]
-    files += [name for part in parts for name in storage.names_in(f"pieces/{part}")]
+    if chain.length != holdings.events:
+        return
     tombstone = Tombstone.objects.create(
-        id=trial.id, retention=retention, length=chain.length, head=chain.head, files=[*{*files}]
+        id=trial.id, retention=retention, length=chain.length, head=chain.head, files=holdings.files
     )
     parties = [party.organisation for party in trial.parties.all() if party.organisation]
     tombstone.organisations.set(parties)
@@ -86,10 +113,11 @@ def remove(trial: Trial, retention: str) -> None:
     tables = [
         apps.get_model(name)._base_manager.filter(**{way: str(trial.id)}) for name, way in HOLDERS
     ]
-    # Keys are sorted, so a manifest's own trial stands last, and never in a run's labels.
-    endings = (f'"trial":"{trial.id}","type":"{kind}","version":1}}' for kind in _MANIFESTS)
+    tables += (
+        Manifest.objects.filter(digest__in=some) for some in in_batches(holdings.manifests, 500)
+    )
     with removing():
-        for rows in (*(Manifest.objects.filter(stored__endswith=e) for e in endings), *tables):
+        for rows in tables:
             # Django's own delete would stop at each protected key.
             rows._raw_delete(connection.alias)
     Comparison.objects.filter(offers=None).delete()

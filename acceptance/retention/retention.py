@@ -2,6 +2,7 @@
 
 import uuid
 from datetime import datetime
+from typing import Literal
 
 from django.db import DatabaseError, transaction
 from django.db.models import Max
@@ -11,7 +12,7 @@ from acceptance.audit import services as audit
 from acceptance.audit.models import Event
 from acceptance.common import blobs, clock
 from acceptance.inspections.workplace import clear_abandoned
-from acceptance.retention.removal import finish_removals, remove
+from acceptance.retention.removal import Holdings, finish_removals, remove
 from acceptance.retention.strays import remove_strays
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.tranches import is_decided
@@ -27,8 +28,7 @@ def apply_retention(_: uuid.UUID) -> None:
     faults = []
     for trial_id in limited.values_list("id", flat=True):
         try:
-            with transaction.atomic():
-                _apply(trial_id)
+            _apply(trial_id)
         except DatabaseError as error:
             faults.append(error)
     finish_removals()
@@ -40,22 +40,35 @@ def apply_retention(_: uuid.UUID) -> None:
 
 
 def _apply(trial_id: uuid.UUID) -> None:
-    held, now = Trial.objects.select_for_update(no_key=True), clock.now()
-    if (trial := held.filter(id=trial_id).first()) is None or trial.plan is None:
+    """Takes the lock only when something is due, and then asks again."""
+    found = Trial.objects.filter(id=trial_id)
+    if (trial := found.first()) is None or (step := _due_step(trial)) is None:
         return
-    if not (retention := trial.plan.plan.retention):
-        return
-    events = Event.objects.filter(chain=trial.id)
+    holdings = Holdings.of(trial) if step == "removal" else None
+    with transaction.atomic():
+        trial = found.select_for_update(no_key=True).first()
+        if trial is None or _due_step(trial) != step:
+            return
+        assert trial.plan
+        assert trial.plan.plan.retention
+        if holdings:
+            remove(trial, trial.plan.plan.retention, holdings)
+        else:
+            _announce(trial, trial.plan.plan.retention, clock.now() + WARNING)
+
+
+def _due_step(trial: Trial) -> Literal["warning", "removal"] | None:
+    if not (retention := trial.plan and trial.plan.plan.retention):
+        return None
+    events, now = Event.objects.filter(chain=trial.id), clock.now()
     acted = events.exclude(actor=None).aggregate(at=Max("at"))["at"] or trial.created_at
     if now < acted + length_of(retention) - WARNING or _is_needed(trial):
-        return
+        return None
     if trial.parent_id:
-        if _is_round_due(trial, acted):
-            remove(trial, retention)
-    elif not (told := removal_announced(trial)):
-        _announce(trial, retention, now + WARNING)
-    elif now >= told + WARNING:
-        remove(trial, retention)
+        return "removal" if _is_round_due(trial, acted) else None
+    if not (told := removal_announced(trial)):
+        return "warning"
+    return "removal" if now >= told + WARNING else None
 
 
 def _is_needed(trial: Trial) -> bool:

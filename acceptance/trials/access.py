@@ -76,7 +76,8 @@ def enter(trial_id: uuid.UUID, user: User, token: Token | None = None) -> tuple[
     trial = visible_trials(user, token).filter(id=trial_id).first()
     if trial is None:
         own = user.memberships.values("organisation")
-        if not token and (gone := Tombstone.objects.filter(id=trial_id, organisations__in=own)):
+        gone = Tombstone.objects.filter(id=trial_id, organisations__in=own).defer("files")
+        if not token and gone:
             raise Removed(str(gone[0]))
         raise Http404("There is no such trial, or you are not a party to it.")
     return trial, actor_in(trial, user, token)

@@ -88,6 +88,16 @@ def test_a_comment_starts_the_time_again(parties):
     assert on_days(172) == 0
 
 
+def test_a_trial_stays_if_someone_acts_while_its_files_are_listed(parties):
+    accept(parties)
+    holdings = removal.Holdings.of(parties.trial)
+    comment(parties.supplier, "plan", "We dispute this.")
+
+    removal.remove(parties.trial, "90 days", holdings)
+
+    assert Trial.objects.filter(id=parties.id).exists()
+
+
 @pytest.mark.parametrize("why", ["no limit", "undecided", "condition", "unanswered", "baseline"])
 def test_doubt_keeps_a_trial(parties, why):
     if why in ("undecided", "condition"):
@@ -152,7 +162,7 @@ def test_removal_leaves_no_row_of_a_trial_in_any_table(transactional_db):
     with transaction.atomic():
         rounds = [one.trial for one in world.watch.rounds.all()]
         for trial in (*rounds, world.watch, world.offer, world.trial):
-            removal.remove(trial, "1 year")
+            removal.remove(trial, "1 year", removal.Holdings.of(trial))
     removal.finish_removals()
 
     own = (one for one in apps.get_models() if one.__module__.startswith("acceptance."))
