@@ -4,12 +4,15 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 import uuid
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -42,16 +45,33 @@ def run_python(code, environment):
     return json.loads(done.stdout or "null")
 
 
-class Portal:
-    """`with Portal(folder) as portal:` starts it, and ends every process that it started."""
+@cache
+def _migrated_data():
+    """A data folder on SQLite, made once, since migrating takes seconds."""
+    folder = tempfile.TemporaryDirectory(prefix="rackproof-migrated-")
+    environment = {**os.environ, "DJANGO_SETTINGS_MODULE": "acceptance.settings"}
+    command = [RACKPROOF, "migrate", "--data", folder.name]
+    subprocess.run(command, env=environment, check=True, capture_output=True)
+    return folder
 
-    def __init__(self, folder, command="serve", host_name="127.0.0.1"):
+
+class Portal:
+    """`with Portal(folder) as portal:` starts it, and ends every process that it started.
+
+    With `from_nothing`, it has to make its own database, as at a user's first start.
+    """
+
+    def __init__(self, folder, command="serve", host_name="127.0.0.1", from_nothing=False):
         folder.mkdir(parents=True, exist_ok=True)
         self.data, self.log, self.command = folder / "data", folder / "portal.log", command
         self.environment = {**os.environ, "RACKPROOF_DATA": str(self.data)}
         self.environment.pop("DJANGO_SETTINGS_MODULE", None)
         self.process, self.port, self._host_name = None, 0, host_name
         self._server, self._database = os.environ.get("DATABASE_URL"), f"t{uuid.uuid4().hex}"
+        if not (from_nothing or self._server):
+            self.data.mkdir(mode=0o700, exist_ok=True)
+            for file in Path(_migrated_data().name).glob("rackproof.sqlite3*"):
+                shutil.copy(file, self.data)
 
     def __enter__(self):
         if self._server:

@@ -15,7 +15,7 @@ from django.urls import get_resolver
 
 #: An SQL statement that changes more than a session or a count of attempts.
 CHANGE = re.compile(
-    r'(INSERT (OR \w+ )?INTO|UPDATE|DELETE FROM) "(?!django_session|rackproof_attempts)'
+    r'\s*(INSERT (OR \w+ )?INTO|UPDATE|DELETE FROM) (?!"django_session|"rackproof_attempts)'
 )
 #: These only lead on to another form, and so change nothing.
 FIRST_STEPS = {"acceptance.editor.forms.SheetForm"}

@@ -1,5 +1,7 @@
 """Writes a simulated server's answers to disk, where its tools only have to print them."""
 
+import shlex
+
 from tests.cluster import card_reports, host_reports, port_reports
 from tests.cluster.machine import HIP_ORDER
 
@@ -19,8 +21,10 @@ def install(machine):
     answers |= port_reports.reports(machine)
     for number, (command, text) in enumerate(answers.items()):
         tool, _, arguments = command.partition(" ")
-        _write(answer := machine.folder / f"answers/{number}", text)
-        cases.setdefault(tool, []).append(f'"{arguments}"*) exec cat {answer};;')
+        # The shell prints it itself: a run asks 140 times, and `cat` would be a second process.
+        whole = shlex.quote(str(text).removesuffix("\n"))
+        _write(answer := machine.folder / f"answers/{number}", f"printf '%s\\n' {whole}")
+        cases.setdefault(tool, []).append(f'"{arguments}"*) . {answer};;')
     for tool, own in cases.items():
         if not machine.struck:
             program = machine.folder / "bin" / tool

@@ -5,10 +5,10 @@ import subprocess
 import pytest
 
 from tests.frozen.samples import SAMPLES
-from tests.portal import ROOT
+from tests.portal import RACKPROOF, ROOT
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def run():
     """Runs a command on SQLite, whatever the tests run on."""
     unset = ("DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE", "RACKPROOF_DATA")
@@ -18,12 +18,21 @@ def run():
     )
 
 
-@pytest.fixture(params=SAMPLES, ids=lambda sample: sample.name)
+@pytest.fixture(scope="session", params=SAMPLES, ids=lambda sample: sample.name)
 def sample(request):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def _upgraded(run, sample, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("upgraded")
+    shutil.unpack_archive(sample / "data.zip", folder)
+    done = run(RACKPROOF, "migrate", "--data", folder)
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
 @pytest.fixture
-def data(sample, tmp_path):
-    shutil.unpack_archive(sample / "data.zip", tmp_path / "data")
-    return tmp_path / "data"
+def data(_upgraded, tmp_path):
+    """The sample's data folder after `rackproof migrate`."""
+    return shutil.copytree(_upgraded, tmp_path / "data")

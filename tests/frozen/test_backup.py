@@ -18,15 +18,23 @@ def rewritten(source, target, change):
     return target
 
 
-def test_a_restored_portal_equals_the_one_that_was_backed_up(run, data, tmp_path):
+def lost_rows(old, new):
+    """By table, the keys that an upgrade dropped. It may drop what can be made again."""
+    kept = {name: {row[0] for row in rows} for name, rows in new.items()}
+    lost = {name: {row[0] for row in rows} - kept.get(name, set()) for name, rows in old.items()}
+    return {name: keys for name, keys in lost.items() if keys and ".cached" not in name}
+
+
+def test_a_restored_portal_equals_the_one_that_was_backed_up(run, sample, data, tmp_path):
     first, second, restored = tmp_path / "first.zip", tmp_path / "second.zip", tmp_path / "restored"
-    assert run(RACKPROOF, "migrate", "--data", data).returncode == 0
 
     assert run(RACKPROOF, "backup", first, "--data", data).returncode == 0
     assert "Intact" in run(RACKPROOF, "restore", first, "--data", restored).stdout
     assert run(RACKPROOF, "backup", second, "--data", restored).returncode == 0
 
     assert rows_of(first) == rows_of(second)
+    (old_rows, old_files), (rows, files) = rows_of(sample / "backup.zip"), rows_of(first)
+    assert (lost_rows(old_rows, rows), files) == ({}, old_files)
     assert first.stat().st_mode & 0o077 == 0
     assert "exists" in run(RACKPROOF, "backup", first, "--data", data).stderr
     assert "in use" in run(RACKPROOF, "restore", first, "--data", data).stderr
@@ -58,7 +66,6 @@ def test_a_damaged_backup_is_refused_and_a_sound_one_can_follow(run, sample, tmp
 
 
 def test_a_lost_file_fails_both_fsck_and_backup(run, data, tmp_path):
-    assert run(RACKPROOF, "migrate", "--data", data).returncode == 0
     (lost := next(data.glob("files/??/*"))).unlink()
 
     checked = run(RACKPROOF, "fsck", "--data", data)
@@ -80,8 +87,6 @@ def test_a_mistyped_folder_is_no_empty_portal(run, words, tmp_path):
 def test_the_operator_can_disable_an_account_and_make_a_link(run, data):
     def account(email, action):
         return run(RACKPROOF, "account", email, action, "--data", data)
-
-    assert run(RACKPROOF, "migrate", "--data", data).returncode == 0
 
     assert "/password/reset/key/" in account("Buyer@example.org", "password-link").stdout
     assert "is disabled" in account("buyer@example.org", "disable").stdout

@@ -17,7 +17,7 @@ def test_the_manual_leads_to_a_verified_archive(chromium, tmp_path):
         subprocess.run(command, shell=True, cwd=tmp_path, check=True)
 
     run(EXPORT)
-    with Portal(tmp_path / "portal") as portal:
+    with Portal(tmp_path / "portal", from_nothing=True) as portal:
         customer = drop(chromium, portal, tmp_path / "example/delivery.zip")
         customer.sees(SENTENCE)
         customer.download("Download the punch list", tmp_path / "punch-list.xlsx")

@@ -39,7 +39,7 @@ print(json.dumps([
 
 
 def test_the_demo_tells_its_stories_and_draws_no_warning(chromium, tmp_path):
-    with Portal(tmp_path, "demo") as portal:
+    with Portal(tmp_path, "demo", from_nothing=True) as portal:
         email, password = re.search(r"customer: +(\S+) +password (\S+)", portal.output).groups()
         person = Person(chromium, "customer")
         person.page.goto(portal.url)

@@ -11,7 +11,7 @@ from tests.portal import RACKPROOF, Portal, eventually
 
 
 def test_the_portal_outlives_its_worker_and_a_power_cut(tmp_path):
-    with Portal(tmp_path) as portal:
+    with Portal(tmp_path, from_nothing=True) as portal:
         assert portal.url.startswith("http://127.0.0.1:")
         first_link = portal.set_up_link
         [worker] = portal.children("verdicts")
