@@ -234,6 +234,8 @@ class AdmittedRun:
     links: tuple[Link, ...]
     #: A metric's readings, in pieces of one origin each. The labels named keep their own column.
     pieces: Callable[[str, frozenset[str]], Sequence[Readings]]
+    #: The same outside of `before/` and `after/`, and without derived figures.
+    pieces_during: Callable[[str], Sequence[Readings]]
     #: The events that happened in the run, or that are in `after/` and not in `before/`.
     events: Callable[[str], Readings | None]
     #: For each metric, a command whose output has it.
@@ -246,11 +248,11 @@ class AdmittedRun:
 
     def readings(self, metric: str, *, snapshots: bool = False) -> Readings | None:
         """Those that are this run's own, and are tied to one of its nodes."""
+        found = self.pieces(metric, frozenset()) if snapshots else self.pieces_during(metric)
         pieces = [
             piece.take(piece.places.test(lambda place: place.node))
-            for piece in self.pieces(metric, frozenset())
-            if (output := piece.origins[0].output).objection is None
-            if snapshots or output.snapshot is None
+            for piece in found
+            if piece.origins[0].output.objection is None
         ]
         return Readings.join(pieces) if any(map(len, pieces)) else None
 

@@ -94,16 +94,16 @@ class Identities:
             for node, ranks in ranked.items()
         }
         self._completed: dict[tuple[str, Card], Card] = {}
-        self._resolved: dict[tuple[FoundOutput, str, Card], Card] = {}
+        self._resolved: dict[tuple[str, _Listing, str, Card], Card] = {}
         cards = [named_card(text) or Card(uuid=text) for text in declared]
         #: The cards that the tool could see, if the run says so.
         self.declared = [self._complete(nodes[0], c) for c in cards] if len(nodes) == 1 else []
 
     def card(self, found: FoundOutput, node: str, printed: Card) -> Card:
-        key = (found, node, printed)
-        if key not in self._resolved:
-            self._resolved[key] = self._resolve(found, node, _unmasked(printed))
-        return self._resolved[key]
+        tool, listing = found.output.format, self._in_output.get((found, node)) or _listing(())
+        if (card := self._resolved.get(key := (tool, listing, node, printed))) is None:
+            card = self._resolved[key] = self._resolve(tool, listing, node, _unmasked(printed))
+        return card
 
     def visible(self, node: str) -> list[Card]:
         """The cards that the run declares, else those in its inventory."""
@@ -111,8 +111,8 @@ class Identities:
         listed = next(filter(None, listings), [])
         return self.declared or in_order(self._complete(node, card) for card in listed)
 
-    def _resolve(self, found: FoundOutput, node: str, printed: Card) -> Card:
-        tool = found.output.format
+    def _resolve(self, tool: str, listing: _Listing, node: str, printed: Card) -> Card:
+        """`listing` has the cards that the same output names."""
         position = int(printed.index) if printed.index and printed.index.isdecimal() else -1
         declared = self.declared[position] if 0 <= position < len(self.declared) else None
         if printed in self._driver_ids[node]:
@@ -121,7 +121,6 @@ class Identities:
         if not declared and 0 <= position < len(hip_order):
             return self._complete(node, hip_order[position])
         # gpu-burn's header is `nvidia-smi -L`, but its columns follow CUDA_VISIBLE_DEVICES.
-        listing = self._in_output.get((found, node), _listing(()))
         by_columns = tool == "gpu-burn" and 1 < listing.size == len(self.declared)
         bare = by_columns or not (printed.uuid or printed.bus_id)
         if declared and bare and not tool.startswith(_HOST_ORDER):

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -24,6 +25,7 @@ from evidence.runs.description import RunDescription
 from evidence.units import unit_of
 
 _ENDS = ("src", "dst")
+_PLACING = frozenset((*clock.POSITIONS, *clock.PASSES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,8 @@ class ReadingsOfRun:
         for output in outputs:
             for metric in output.admitted.metrics:
                 self._holding[metric].append(output)
-        self._pieces: dict[tuple[str, frozenset[str]], list[Readings]] = {}
+        self._pieces: dict[tuple[str, frozenset[str], int], list[Readings]] = {}
+        self._found_logs: dict[str, list[list[PlacedOutput]]] = {}
         # A table's columns share their times and labels, so these are worked out once.
         self._seconds: dict[int, Floats] = {}
         self._place_of: dict[tuple[Any, ...], Place] = {}
@@ -57,11 +60,27 @@ class ReadingsOfRun:
 
     def pieces(self, metric: str, named: frozenset[str]) -> list[Readings]:
         """A label of position in `named` tells series apart, like any other."""
-        key = metric, named & {*clock.POSITIONS, *clock.PASSES}
-        if key not in self._pieces:
-            logs = self._logs(metric)
-            self._pieces[key] = [piece for log in logs for piece in self._of_log(log, *key)]
-        return self._pieces[key]
+        return self._of_logs(self._logs_of(metric), metric, named)
+
+    def pieces_during(self, metric: str) -> list[Readings]:
+        """Without those of the snapshots, which are many, and then need not be worked out."""
+        logs = (log for log in self._logs_of(metric) if not log[0].admitted.snapshot)
+        return self._of_logs(logs, metric, frozenset())
+
+    def _of_logs(
+        self, logs: Iterable[list[PlacedOutput]], metric: str, named: frozenset[str]
+    ) -> list[Readings]:
+        named, pieces = named & _PLACING, []
+        for log in logs:
+            if (key := (metric, named, log[0].admitted.number)) not in self._pieces:
+                self._pieces[key] = list(self._of_log(log, metric, named))
+            pieces += self._pieces[key]
+        return pieces
+
+    def _logs_of(self, metric: str) -> list[list[PlacedOutput]]:
+        if metric not in self._found_logs:
+            self._found_logs[metric] = list(self._logs(metric))
+        return self._found_logs[metric]
 
     def _logs(self, metric: str) -> Iterator[list[PlacedOutput]]:
         """Each output alone, except that those whose steps follow on are one log."""
@@ -86,10 +105,12 @@ class ReadingsOfRun:
     ) -> Iterator[Readings]:
         held = [(output, batch) for output in log for batch in _batches(output, metric)]
         batches = [batch for _, batch in held]
-        steps = clock.steps_of(batches)
-        inferred = clock.inferred_seconds(batches, steps, *self._stated_span(log))
+        steps = inferred = [repeated(np.nan, len(batch)) for batch in batches]
+        if any(name in batch.labels for batch in batches for name in clock.POSITIONS):
+            steps = clock.steps_of(batches)
+            inferred = clock.inferred_seconds(batches, steps, *self._stated_span(log))
         for (output, batch), step, untimed in zip(held, steps, inferred, strict=True):
-            numbers, texts = _values(batch, metric_named(metric))
+            numbers, texts = _values(batch)
             claimed = frozenset(self._run.labels.keys() - batch.labels.keys())
             first = log[0].admitted.number
             origin = Origin(output.admitted, batch.unit, False, first, claimed_labels=claimed)
@@ -126,7 +147,7 @@ class ReadingsOfRun:
     def _labels(
         self, output: PlacedOutput, batch: Batch, named: frozenset[str]
     ) -> dict[str, Coded[str | None]]:
-        left_out = {"node", output.home.label, *CARD_LABELS, *clock.POSITIONS, *clock.PASSES}
+        left_out = {"node", output.home.label, *CARD_LABELS, *_PLACING}
         names = [n for n in {**self._run.labels, **batch.labels} if n in named or n not in left_out]
         return {name: self._label(batch, name) for name in names}
 
@@ -140,7 +161,9 @@ class ReadingsOfRun:
         names = (output.home.label or "node", *CARD_LABELS, "gpu_id", *_ENDS)
         is_a_cards = _is_a_cards_result(metric_named(batch.metric), output.admitted)
         columns = [batch.labels.get(name) for name in names]
-        key = (output, is_a_cards, len(batch), *(c if type(c) is str else id(c) for c in columns))
+        # A file that is the same before and after the run is one reading, and is placed once.
+        where = (id(output.found.output), output.home, is_a_cards, len(batch))
+        key = (*where, *[column if type(column) is str else id(column) for column in columns])
         if key not in self._places:
             cells = combined(*(self._label(batch, name) for name in names))
             self._places[key] = cells.map(lambda texts: self._place(output, texts, is_a_cards))
@@ -204,7 +227,7 @@ def _coded(column: LabelColumn | None, count: int) -> Coded[str | None]:
     return Coded(codes, tuple(map(str, texts)))
 
 
-def _values(batch: Batch, metric: Metric) -> tuple[Floats, Coded[str | None]]:
+def _values(batch: Batch) -> tuple[Floats, Coded[str | None]]:
     """Its numbers and its texts. An impossible number is no reading."""
     if batch.values.dtype == bool:
         return repeated(np.nan, len(batch)), Coded(batch.values.view(np.uint8), ("false", "true"))
@@ -214,18 +237,25 @@ def _values(batch: Batch, metric: Metric) -> tuple[Floats, Coded[str | None]]:
         cells = Coded.of(numbers.tolist())
         numbers = cells.floats(_number)
         texts = cells.map(_text)
-    if (metric.lowest, metric.highest) == (-np.inf, np.inf):
+    lowest, highest = _possible(batch.metric, batch.unit)
+    if (lowest, highest) == (-np.inf, np.inf):
         return numbers, texts
-    given, usual = unit_of(batch.unit), unit_of(metric.unit)
-    lowest, highest = metric.lowest, metric.highest
-    if given.dimension != usual.dimension:
-        lowest, highest = (lowest if 0 <= lowest < 1 else -np.inf), np.inf
-    elif highest < np.inf:
-        scale = float(usual.factor / given.factor)
-        lowest, highest = lowest * scale, highest * scale
     if (impossible := (numbers < lowest) | (numbers > highest)).any():
         numbers = np.where(impossible, np.nan, numbers)
     return numbers, texts
+
+
+@lru_cache(maxsize=1024)
+def _possible(name: str, unit: str | None) -> tuple[float, float]:
+    """The lowest and the highest value of a metric, in this unit."""
+    metric = metric_named(name)
+    if (metric.lowest, metric.highest) == (-np.inf, np.inf):
+        return -np.inf, np.inf
+    given, usual = unit_of(unit), unit_of(metric.unit)
+    if given.dimension != usual.dimension:
+        return (metric.lowest if 0 <= metric.lowest < 1 else -np.inf), np.inf
+    scale = float(usual.factor / given.factor) if metric.highest < np.inf else 1
+    return metric.lowest * scale, metric.highest * scale
 
 
 def _number(cell: Any) -> float:

@@ -69,9 +69,9 @@ class Courses:
     def of(self, metric: str) -> Iterator[Course]:
         """Those that are the run's own, outside its snapshots, and tied to one of its nodes."""
         found: dict[tuple[Any, ...], list[_Part]] = defaultdict(list)
-        for piece in self._run.pieces(metric, frozenset()):
+        for piece in self._run.pieces_during(metric):
             origin = piece.origins[0]
-            if origin.output.objection or origin.output.snapshot:
+            if origin.output.objection:
                 continue
             for row, place, rows in self._split(piece):
                 labels = frozenset(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evidence.admission.admitted import AdmittedRun, Origin, Place
+from evidence.admission.admitted import AdmittedRun, Origin, Place, Readings
 from evidence.cards import Card
 from evidence.columns import Coded, Groups
 from evidence.measuring.timeline import quantile
@@ -148,12 +148,24 @@ def _told(run: AdmittedRun, metric: str) -> Iterator[tuple[Origin, Place, str, V
             codes, numbers = pd.factorize(piece.numbers, use_na_sentinel=False)
             values = Coded(codes, tuple(numbers.tolist()))
             piece = piece.take(Groups.by(piece.identities(), piece.texts, values).firsts)
-        names = sorted(piece.labels)
-        columns = (piece.places, piece.numbers.tolist(), piece.texts, *map(piece.label, names))
-        for place, number, text, *labels in zip(*columns, strict=True):
-            if place.node and (value := plain(number) if text is None else text) is not None:
-                named = zip(names, labels, strict=True)
-                yield origin, place, ", ".join(f"{n} {one}" for n, one in named if one), value
+        columns = piece.places, piece.numbers.tolist(), piece.texts, _parts_in_words(piece)
+        for place, number, text, part in zip(*columns, strict=True):
+            if place.node and (value := _plain(number) if text is None else text) is not None:
+                yield origin, place, part, value
+
+
+_plain = lru_cache(maxsize=1024)(plain)
+
+
+def _parts_in_words(piece: Readings) -> list[str]:
+    names = tuple(sorted(piece.labels))
+    rows = zip(*map(piece.label, names), strict=True)
+    return [_part(names, row) for row in rows] if names else [""] * len(piece)
+
+
+@lru_cache(maxsize=1024)
+def _part(names: tuple[str, ...], labels: tuple[str | None, ...]) -> str:
+    return ", ".join(f"{name} {text}" for name, text in zip(names, labels, strict=True) if text)
 
 
 def facts(run: AdmittedRun, metrics: Iterable[str]) -> Iterator[Fact]:
@@ -163,15 +175,16 @@ def facts(run: AdmittedRun, metrics: Iterable[str]) -> Iterator[Fact]:
             # Within a run, the server may lower the limit in force and raise it again.
             told.sort(key=lambda one: one[3] if isinstance(one[3], int | float) else 0)
         found: dict[tuple[Any, ...], Fact] = {}
+        keeps_one = metric in COUNTERS or metric == "gpu.power_limit"
         for origin, place, part, value in told:
             card, output = None if metric in VERSIONS else place.card, origin.output
             text = _in_words(metric, value, origin.unit)
             fact = Fact(metric, place.node or "", card, text, part, output.snapshot, output.format)
-            keeps_one = metric in COUNTERS or metric == "gpu.power_limit"
             found[place.node, card, part, fact.snapshot, fact.tool, keeps_one or text] = fact
         yield from found.values()
 
 
+@lru_cache(maxsize=1024, typed=True)
 def _in_words(metric: str, value: Value, unit: str | None) -> str:
     if isinstance(value, str):
         return {"true": "on", "false": "off"}.get(value, value[:200])

@@ -83,8 +83,9 @@ def _read(batch: ReadingBatch) -> None:
     """What is read is kept under the digest of its inputs, so a change meanwhile does no harm."""
     trial = Trial.objects.select_related("plan").get(id=batch.trial_id)
     assert trial.plan
-    snapshot = Snapshot.take(trial, trial.plan, batch.runs)
-    Summaries(trial, trial.plan).of(snapshot.runs(), snapshot.record)
+    snapshot, summaries = Snapshot.take(trial, trial.plan, batch.runs), Summaries(trial, trial.plan)
+    for run in sorted(summaries.unread(snapshot), key=by_node):
+        summaries.read(run, snapshot.record)
 
 
 def progress_of(trial: Trial) -> Progress | None:
