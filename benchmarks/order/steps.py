@@ -16,7 +16,7 @@ from acceptance.common import clock
 from acceptance.jobs.models import Job
 from acceptance.review.models import Packing, Report
 from acceptance.trials.access import actor_in
-from acceptance.trials.models import ReadingBatch, RunFile, Trial
+from acceptance.trials.models import Import, ReadingBatch, RunFile, Trial
 from benchmarks.check import hot_nodes, timed, watched
 from benchmarks.order.browser import Browser
 from benchmarks.order.delivery import Delivery
@@ -50,7 +50,8 @@ class Order:
         self.resume(workers)
         watch = Stopwatch(self._portal)
         self._supplier.upload(self._url("import-runs"), archive)
-        self._wait(lambda: self._trial.runs.count() == len(runs))
+        self._wait(_is_imported)
+        assert self._trial.runs.count() == len(runs)
         imported = watch.read()
         size = f"{archive.name}, {archive.stat().st_size / 1e6:,.0f} MB"
         self._tables.step("Upload, until its runs are listed", imported, size)
@@ -85,7 +86,8 @@ class Order:
         rows, files = self._portal.stored_rows(), self._portal.stored_files()
         watch = Stopwatch(self._portal)
         self._supplier.upload(self._url("import-runs"), archive)
-        self._wait(lambda: late[0] not in self._late_runs() and _is_idle())
+        self._wait(lambda: _is_imported() and _is_idle())
+        assert late[0] not in self._late_runs()
         spent = watch.read()
         self._require_verdicts()
         in_rows = sum(self._portal.stored_rows().values()) - sum(rows.values())
@@ -220,6 +222,12 @@ class Order:
 
     def _share(self, spent: Spent) -> str:
         return self._against("verdict", spent, "{:.1%} of the first verdict")
+
+
+def _is_imported() -> bool:
+    latest = Import.objects.only("state", "remarks").last()
+    assert latest.is_under_way or latest.state == Import.State.DONE, latest.remarks
+    return not latest.is_under_way
 
 
 def _is_idle() -> bool:
