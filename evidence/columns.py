@@ -3,7 +3,8 @@
 import base64
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -96,11 +97,18 @@ class Coded(Generic[T]):
         if all(part.values is parts[0].values for part in parts):
             return Coded(_join([part.codes for part in parts]), parts[0].values)
         places: dict[Other, int] = {}
-        numbers = [[places.setdefault(one, len(places)) for one in part.values] for part in parts]
+        numbers: list[int] = []
+        # Parts often share their values. This is where each one's new codes begin in `numbers`.
+        starts: dict[int, int] = {}
+        for part in parts:
+            if id(part.values) not in starts:
+                starts[id(part.values)] = len(numbers)
+                numbers += [places.setdefault(one, len(places)) for one in part.values]
+        sizes = [len(part.codes) for part in parts]
         if len(places) == 1:
-            return Coded.constant(next(iter(places)), sum(map(len, parts)))
-        pairs = zip(numbers, parts, strict=True)
-        codes = [_codes(new, len(places))[part.codes] for new, part in pairs]
+            return Coded.constant(next(iter(places)), sum(sizes))
+        new = _codes(numbers, len(places))
+        codes = [new[starts[id(part.values)] :][part.codes] for part in parts]
         return Coded(np.concatenate(codes), tuple(places))
 
     def __len__(self) -> int:
@@ -140,7 +148,8 @@ class Coded(Generic[T]):
         """The values that some row has, in the order of the rows."""
         if len(self.values) == 1:
             return list(self.values[: len(self)])
-        return [self.values[code] for code in pd.unique(self.codes).tolist()]
+        codes = self.codes if len(self) <= _FEW_ROWS else pd.unique(self.codes)
+        return [self.values[code] for code in dict.fromkeys(codes.tolist())]
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,4 +257,9 @@ class Table:
         return cls(*map(joined, zip(*(part._columns() for part in parts), strict=True)))
 
     def _columns(self) -> list[Any]:
-        return [getattr(self, column.name) for column in fields(self)]  # type: ignore[arg-type]
+        return list(_columns_of(type(self))(self))
+
+
+@cache
+def _columns_of(table: Any) -> Callable[[Table], Sequence[Any]]:
+    return attrgetter(*(column.name for column in fields(table)))

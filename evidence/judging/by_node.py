@@ -49,7 +49,9 @@ def results_by_node(
     """For each node that the requirement asks something of."""
     measured = _measured(result, only)
     if result.verdict is Verdict.INFO:
-        return {node: _middle(own).result(Verdict.INFO) for node, own in measured.items()}
+        middles = {node: _middle(own) for node, own in measured.items()}
+        middles |= {n: _Value(*own) for n, own in result.typical.items() if only in (None, n)}
+        return {node: own.result(Verdict.INFO) for node, own in middles.items()}
     badness, results = _badness(rule), {}
     for node, verdict in result.nodes.items():
         if only not in (None, node):
@@ -59,6 +61,16 @@ def results_by_node(
         elif verdict is not Verdict.PASS or _is_asked(rule, node):
             results[node] = NodeResult(verdict)
     return results
+
+
+def with_typical_values(rule: Requirement, result: RequirementResult) -> RequirementResult:
+    """An informational requirement's values give way to their extremes and each node's middle."""
+    kept = {id(row) for row in (result.actual_row, *result.extremes)}
+    rows = tuple(row for row in result.values if row.kind != "value" or id(row) in kept)
+    by_node = results_by_node(rule, result).items()
+    typical = {node: (one.value, one.unit) for node, one in by_node if one.kind == "value"}
+    unlisted = result.unlisted + len(result.values) - len(rows)
+    return result.model_copy(update={"values": rows, "typical": typical, "unlisted": unlisted})
 
 
 @dataclass(slots=True)

@@ -18,17 +18,33 @@ _Key = tuple[str, str, str]
 _ORDER = ("before", None, "after")
 
 
-def _seen(plan: Plan, run: CountedRun, node: str) -> dict[_Key, list[str]]:
-    seen: dict[_Key, list[str]] = defaultdict(list)
-    own = [fact for fact in run.measured.facts if fact.node == node and fact.metric in WATCHED]
+_Seen = dict[_Key, list[str]]
+
+
+def _seen_in(plan: Plan, run: CountedRun) -> dict[str, _Seen]:
+    """By node."""
+    seen: dict[str, _Seen] = defaultdict(lambda: defaultdict(list))
+    own = [fact for fact in run.measured.facts if fact.metric in WATCHED]
     for fact in sorted(own, key=lambda fact: _ORDER.index(fact.snapshot)):
         if fact.card is None or fact.card.uuid:
             family = "rocm-smi" if fact.tool == "rocm-smi" else ""
-            seen[fact.metric, fact.card.key if fact.card else "", family].append(fact.text)
-    uuids = sorted(card.uuid for card in run.measured.cards.get(node, ()) if card.uuid)
-    if uuids and len(uuids) >= plan.system.gpus_per_node:
-        seen[CARDS, "", ""].append(" ".join(uuids))
+            key = fact.metric, fact.card.key if fact.card else "", family
+            seen[fact.node][key].append(fact.text)
+    for node, cards in run.measured.cards.items():
+        uuids = sorted(card.uuid for card in cards if card.uuid)
+        if uuids and len(uuids) >= plan.system.gpus_per_node:
+            seen[node][CARDS, "", ""].append(" ".join(uuids))
     return seen
+
+
+def _is_steady(seen: Sequence[_Seen]) -> bool:
+    """Every run says the same, letter for letter."""
+    firsts: dict[_Key, str] = {}
+    return all(
+        texts.count(firsts.setdefault(key, texts[0])) == len(texts)
+        for one in {id(one): one for one in seen}.values()
+        for key, texts in one.items()
+    )
 
 
 def apply_changes(plan: Plan, runs: Sequence[CountedRun], record: Record) -> list[Change]:
@@ -40,6 +56,14 @@ def apply_changes(plan: Plan, runs: Sequence[CountedRun], record: Record) -> lis
             if node in by_node or run.state is not State.BEFORE_AGREEMENT:
                 by_node[node].append(run)
     changes: dict[tuple[str, str, str, bool], dict[str, str]] = defaultdict(dict)
+    # Most of a node's runs share their facts and cards, which are then looked at once.
+    seen_in: dict[tuple[int, int], dict[str, _Seen]] = {}
+
+    def seen_by(run: CountedRun) -> dict[str, _Seen]:
+        if (same := (id(run.measured.facts), id(run.measured.cards))) not in seen_in:
+            seen_in[same] = _seen_in(plan, run)
+        return seen_in[same]
+
     for node, own in by_node.items():
         for name, wanted, found in _unlike(
             plan.system.tested, [r.measured.configuration.get(node, {}) for r in own]
@@ -53,7 +77,8 @@ def apply_changes(plan: Plan, runs: Sequence[CountedRun], record: Record) -> lis
                 run.lapsed.setdefault(node, describe(what, wanted, found))
         if len(own) == 1 and not own[0].measured.facts:
             continue
-        seen = [_seen(plan, run, node) for run in own]
+        if _is_steady(seen := [seen_by(run)[node] for run in own]):
+            continue
         for key in dict.fromkeys(key for one in seen for key in one):
             values = [one.get(key, []) for one in seen]
             final = next(texts[-1] for texts in reversed(values) if texts)

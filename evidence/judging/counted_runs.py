@@ -1,9 +1,10 @@
 """Which runs count. Every run does, until one of a few agreed things takes it out."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC
+from datetime import UTC, datetime
+from functools import cached_property
 
 from evidence.documents.model import nearest
 from evidence.doubts import Doubt, Reason
@@ -27,6 +28,9 @@ from evidence.runs.record import (
     Void,
 )
 from evidence.units import elapsed
+
+_JUDGED = (State.VALID, State.INCOMPLETE)
+RepairsByNode = Mapping[str, Sequence[Repair]]
 
 
 @dataclass
@@ -53,17 +57,17 @@ class CountedRun:
     #: Its stage has a rerun left for each of its nodes.
     has_rerun_left: bool = False
 
-    @property
+    @cached_property
     def id(self) -> str:
         return self.measured.run.id
 
-    @property
+    @cached_property
     def stage(self) -> str:
         return self.measured.run.stage
 
     @property
     def judged(self) -> bool:
-        return self.state in (State.VALID, State.INCOMPLETE)
+        return self.state in _JUDGED
 
     @property
     def counts_against_its_stage(self) -> bool:
@@ -72,6 +76,8 @@ class CountedRun:
     @property
     def nodes(self) -> tuple[str, ...]:
         """The nodes for which it still counts."""
+        if not self.repaired:
+            return self.measured.nodes
         return tuple(node for node in self.measured.nodes if node not in self.repaired)
 
     def stands_for(self, nodes: Sequence[str]) -> bool:
@@ -94,6 +100,8 @@ class CountedRun:
         figures = self.measured.measurements[requirement].figures
         if self.repaired or self.only:
             figures = figures.take(figures.subjects.test(lambda one: self.stands_for(one.nodes)))
+        if not self.doubts:
+            return figures
         if doubted := {node for doubt in self.doubts_on(requirement) for node in doubt.nodes}:
             touched = figures.subjects.test(lambda one: not doubted.isdisjoint(one.nodes))
             figures = figures.flagged(Flag.DOUBTED, touched)
@@ -146,7 +154,10 @@ def counted_runs(
             run.notes.append(f"The record voids it, but {cause}, so it still counts.")
     for run in (run for run in runs if run.state is State.BEFORE_AGREEMENT and run.id in voided):
         run.why = f"Voided by agreement: {reasons[run.id]}"
-    repairs = record.all(Repair) if record else []
+    repairs: dict[str, list[Repair]] = defaultdict(list)
+    for repair in record.all(Repair) if record else ():
+        for node in repaired_nodes(plan, repair):
+            repairs[node].append(repair)
     _replace(plan, runs, record, repairs)
     for run in (run for run in runs if run.counts_against_its_stage):
         _supersede(plan, run, repairs)
@@ -172,20 +183,25 @@ def references_among(runs: Sequence[CountedRun]) -> list[MeasuredRun]:
 def work_out_analyses(plan: Plan, runs: Sequence[CountedRun], absent: Collection[str] = ()) -> None:
     """Nothing is held against the `absent` nodes, which are not delivered yet."""
     absent = frozenset(absent)
-    present = [run for run in runs if absent.isdisjoint(run.nodes)]
-    references = references_among(present) if plan.analyses else []
-    with_the_absent = references_among(runs) if plan.analyses else []
-    for run in runs if plan.analyses else ():
-        # A run that has lapsed is held against those that lapsed with it, so its failure stands.
-        with_it = [
-            one.measured
-            for one in runs
-            if run.lapsed and one.lapsed == run.lapsed and one.state is State.VALID
-        ]
-        usual = references if absent.isdisjoint(run.nodes) else with_the_absent
-        run.measured = with_analyses(plan, run.measured, with_it or usual)
+    if plan.analyses:
+        _work_out_workloads(plan, runs, absent)
     for stage in plan.stages:
         _work_out_cabling(plan, stage, [run for run in runs if run.stage == stage], absent)
+
+
+def _work_out_workloads(plan: Plan, runs: Sequence[CountedRun], absent: frozenset[str]) -> None:
+    stages = {one.reference for one in plan.analyses}
+    candidates = [run for run in runs if run.stage in stages]
+    references = references_among([run for run in candidates if absent.isdisjoint(run.nodes)])
+    with_the_absent = references_among(candidates)
+    # A run that has lapsed is held against those that lapsed with it, so its failure stands.
+    lapsed: dict[frozenset[tuple[str, str]], list[MeasuredRun]] = defaultdict(list)
+    for run in (run for run in runs if run.lapsed and run.state is State.VALID):
+        lapsed[frozenset(run.lapsed.items())].append(run.measured)
+    for run in runs:
+        usual = references if absent.isdisjoint(run.nodes) else with_the_absent
+        with_it = lapsed.get(frozenset(run.lapsed.items()))
+        run.measured = with_analyses(plan, run.measured, with_it or usual)
 
 
 def _work_out_cabling(
@@ -274,7 +290,10 @@ def _own_state(plan: Plan, measured: MeasuredRun, record: Record | None) -> tupl
         return State.DIFFERENT_CONFIGURATION, "It was profiled, and reported only afterwards."
     if measured.other_configuration:
         return State.DIFFERENT_CONFIGURATION, measured.other_configuration
-    if any(r.each == "run" and not r.informational for r in plan.requirements_in(run.stage)):
+    if measured.rank_counts and any(
+        r.each == "run" and not r.informational and run.stage in plan.stages_of(r)
+        for r in plan.requirements
+    ):
         ranks = plan.nodes_in(run.stage).count * plan.gpus_in(run.stage)
         if ranks and (other := set(measured.rank_counts) - {ranks}):
             return (
@@ -291,14 +310,14 @@ def _own_state(plan: Plan, measured: MeasuredRun, record: Record | None) -> tupl
             State.INCOMPLETE,
             f"It lasted {elapsed(run.seconds or 0)}; the stage needs {stage.duration}.",
         )
-    approvals = (record or Record()).all(Approval)
+    approvals = record.all(Approval) if record and stage.disruptive else []
     if stage.disruptive and not any(e.stage == run.stage and e.at <= run.start for e in approvals):
         return State.INCOMPLETE, "It is disruptive, and began before both parties had approved it."
     return State.VALID, ""
 
 
 def _replace(
-    plan: Plan, runs: Sequence[CountedRun], record: Record | None, repairs: Sequence[Repair]
+    plan: Plan, runs: Sequence[CountedRun], record: Record | None, repairs: RepairsByNode
 ) -> None:
     by_id = {run.id: run for run in runs}
     eligible = {
@@ -317,8 +336,7 @@ def _replace(
         target = by_id.get(claim.replaces or "")
         if target and not target.counts_against_its_stage:
             continue
-        earlier_repairs = [repair for repair in repairs if repair.at <= claim.start]
-        if target and _repaired_since(plan, target, earlier_repairs) == set(target.measured.nodes):
+        if target and _repaired_since(target, repairs, claim.start) == set(target.measured.nodes):
             continue
         obstacle = _obstacle(rerun, target, record)
         if not obstacle and not has_rerun_left(rerun):
@@ -353,18 +371,20 @@ def repaired_nodes(plan: Plan, repair: Repair) -> list[str]:
         return [repair.node]
 
 
-def _repaired_since(plan: Plan, run: CountedRun, repairs: Sequence[Repair]) -> set[str]:
+def _repaired_since(
+    run: CountedRun, repairs: RepairsByNode, until: datetime | None = None
+) -> set[str]:
     return {
         node
-        for repair in repairs
+        for node in run.measured.nodes
+        for repair in repairs.get(node, ())
         if repair.at > run.measured.run.start and {"all", run.stage} & set(repair.stages)
-        for node in repaired_nodes(plan, repair)
-        if node in run.measured.nodes
+        if until is None or repair.at <= until
     }
 
 
-def _supersede(plan: Plan, run: CountedRun, repairs: Sequence[Repair]) -> None:
-    repaired = _repaired_since(plan, run, repairs)
+def _supersede(plan: Plan, run: CountedRun, repairs: RepairsByNode) -> None:
+    repaired = _repaired_since(run, repairs)
     if not repaired:
         return
     run.mended = frozenset(repaired)

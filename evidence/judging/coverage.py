@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -51,7 +51,8 @@ def delivered_nodes(
 
 
 def count_repeats(runs: Iterable[CountedRun]) -> int:
-    return repeats_among(run.measured.run for run in runs)
+    described = [run.measured.run for run in runs]
+    return repeats_among(described) if len(described) > 1 else len(described)
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,8 @@ class Coverage:
     @cached_property
     def _subjects(self) -> dict[str, list[Subject]]:
         """Those that each valid run shows."""
-        shown = ((run.id, self.figures[run.id].subjects.used()) for run in self._valid)
-        return {name: [one for one in subjects if one.tied] for name, subjects in shown}
+        shown = cache(lambda subjects: [one for one in subjects.used() if one.tied])
+        return {run.id: shown(self.figures[run.id].subjects) for run in self._valid}
 
     @cached_property
     def _showing(self) -> dict[tuple[str | None, ...], dict[Split, list[CountedRun]]]:
@@ -168,7 +169,8 @@ class Coverage:
     def _node_repeats(self, nodes: Sequence[str]) -> Iterator[Doubt]:
         short: dict[int, list[str]] = defaultdict(list)
         for node in nodes:
-            if (done := count_repeats(self._valid_on[node])) < self._repeats:
+            runs = self._valid_on[node]
+            if (done := count_repeats(runs if self._repeats > 1 else runs[:1])) < self._repeats:
                 short[done].append(node)
         for done, names in sorted(short.items()):
             verb = "has" if len(names) == 1 else "have"
@@ -287,7 +289,10 @@ class Coverage:
     def _swapped_cards(self, node: str) -> Iterator[Doubt]:
         """Repeats follow the UUID: a card that came in later has had fewer."""
         runs = self._valid_on[node]
-        if self.requirement.subjects == "node" or count_repeats(runs) < self._repeats:
+        if self.requirement.subjects == "node":
+            return
+        first, *others = (self._subjects[run.id] for run in runs)
+        if all(one == first for one in others) or count_repeats(runs) < self._repeats:
             return
         known = {run.id: {c.uuid: c for c in self._cards_in(run, node) if c.uuid} for run in runs}
         latest = next((known[run.id] for run in reversed(runs) if known[run.id]), {})
@@ -330,8 +335,23 @@ class Coverage:
             else:
                 yield Doubt(Reason.MISSING_SUBJECT, f"no run covers {names}", nodes)
 
+    def _has_shared_cards(self) -> bool:
+        """A node's runs share their lists of cards and subjects, so each list is taken once."""
+        listed = {
+            (node, id(cards)): cards
+            for run in self._valid
+            for node, cards in run.measured.cards.items()
+        }
+        places = {(card.uuid, node) for (node, _), cards in listed.items() for card in cards}
+        for subjects in {id(one): one for one in self._subjects.values()}.values():
+            places.update((c.uuid, n) for one in subjects for c in one.cards for n in one.nodes)
+        uuids = [uuid for uuid, _ in places if uuid]
+        return len(set(uuids)) < len(uuids)
+
     def _shared_cards(self) -> Iterator[Doubt]:
         """One UUID cannot stand for two nodes."""
+        if not self._has_shared_cards():
+            return
         # For each card and each node that shows it, the runs that do.
         seen: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
         for run in self._valid:

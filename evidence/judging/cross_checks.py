@@ -119,6 +119,11 @@ def starts_of(runs: Sequence[CountedRun]) -> dict[Link, datetime]:
     return {link: run.measured.run.start for run in runs for link in run.measured.links}
 
 
+def is_numbered_whole(runs: Sequence[CountedRun]) -> bool:
+    """Then `missing_runs` finds nothing in any stage."""
+    return not any(breaks_in(link for run in runs for link in run.measured.links))
+
+
 def missing_runs(
     plan: Plan,
     starts: Mapping[Link, datetime],

@@ -149,6 +149,10 @@ class RequirementResult(_Result):
     nodes: dict[str, Verdict]
     #: Where `values` leaves some out: each node's worst value within the bounds, with its unit.
     worst_passing: dict[str, tuple[Shown, str | None]] = {}
+    #: The same for an informational requirement: each node's middle value.
+    typical: dict[str, tuple[Shown, str | None]] = {}
+    #: How many values an abridged evaluation leaves out. None of them broke a bound or warned.
+    unlisted: int = 0
 
     @property
     def unmet_on(self) -> list[str]:
@@ -253,6 +257,8 @@ class RunResult(_Result):
     #: It began before the agreement, and both parties admitted it.
     admitted: bool = False
     if_admitted: RunIfAdmitted | None = None
+    #: How many files an abridged evaluation leaves out, by what became of them.
+    unlisted_files: dict[Disposition, int] = {}
 
 
 class Change(_Result):
@@ -336,6 +342,8 @@ class Evaluation(_Result):
     tranches: tuple[TrancheResult, ...] = ()
     #: Set where all of this is about one tranche only, as `of_tranche` gives it.
     tranche: TrancheResult | None = None
+    #: Of a large order, it lists only some of the passing values and of the files read as usual.
+    is_abridged: bool = False
 
     def of_tranche(self, name: str) -> "Evaluation":
         """What the decision on a delivered tranche rests on."""
@@ -378,7 +386,7 @@ class Evaluation(_Result):
             lacks = tuple(lack.model_copy(update={"nodes": ()}) for lack in one.missing[:100])
             values = (*widest, *one.extremes)
             parts = {"values": values, "missing": lacks, "warnings": one.warnings[:5]}
-            by_node: dict[str, Any] = {"nodes": {}, "worst_passing": {}}
+            by_node: dict[str, Any] = {"nodes": {}, "worst_passing": {}, "typical": {}}
             return one.model_copy(update=parts | by_node | {"failed": (), "warned": ()})
 
         requirements = tuple(map(cut, self.requirements))

@@ -1,19 +1,16 @@
 """The verdict of a trial. The command line and the portal both end here."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
-from evidence.admission.admitted import AdmittedFile, Disposition
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
-from evidence.judging import cross_checks
+from evidence.judging import cross_checks, listing
 from evidence.judging.changes import apply_changes
 from evidence.judging.counted_runs import CountedRun, counted_runs, earlier_runs, work_out_analyses
 from evidence.judging.coverage import delivered_nodes
 from evidence.judging.earlier_runs import nodes_reached, with_all_admitted
 from evidence.judging.evaluation import (
     Evaluation,
-    FileResult,
     Preview,
     RunIfAdmitted,
     RunResult,
@@ -23,6 +20,7 @@ from evidence.judging.evaluation import (
     summary_of,
     worst,
 )
+from evidence.judging.files import FileListing
 from evidence.judging.requirement import Trial, judge_requirement
 from evidence.judging.scope import Scope
 from evidence.judging.tranches import delivered_count, judge_tranches, node_verdicts, nodes_after
@@ -42,17 +40,21 @@ def judge(
     baseline: Sequence[CountedRun] = (),
     *,
     gaps: dict[str, list[Doubt]] | None = None,
+    in_full: bool = False,
 ) -> Evaluation:
     """The same plan, runs, record and baseline always give the same evaluation.
 
     With `gaps`, these are only some of a trial's runs, and it says by stage what the whole lacks.
+    A large order's is abridged, unless it is wanted `in_full`. That changes no verdict.
     """
-    trial, verdicts = _verdicts(plan, measured, record, baseline, gaps)
+    is_abridged = not in_full and len(measured) > listing.MOST_RUNS_IN_FULL
+    trial, verdicts = _verdicts(plan, measured, record, baseline, gaps, is_abridged=is_abridged)
+    files = FileListing(is_abridged=is_abridged)
     runs, uncounted = trial.runs, Uncounted(trial)
     standings, prospect = _if_admitted(trial, measured, verdicts)
     shown = {
         "runs": tuple(
-            _run_result(plan, run, uncounted.previews[run.id], standings.get(run.id))
+            _run_result(plan, run, files, uncounted.previews[run.id], standings.get(run.id))
             for run in runs
         ),
         "configuration": _shared_configuration(runs),
@@ -72,6 +74,8 @@ def _verdicts(
     record: Record | None,
     baseline: Sequence[CountedRun],
     gaps: dict[str, list[Doubt]] | None = None,
+    *,
+    is_abridged: bool,
 ) -> tuple[Trial, Evaluation]:
     runs = counted_runs(plan, measured, record, _effective_voids(plan, measured, record, baseline))
     decided = record or Record()
@@ -80,7 +84,7 @@ def _verdicts(
     doubts = _doubts_on_stages(plan, runs, decided) if gaps is None else gaps
     absent = nodes_after(plan, delivered_count(plan, record, runs))
     work_out_analyses(plan, runs, absent)
-    trial = Trial(plan, runs, decided, baseline, doubts, Scope(absent))
+    trial = Trial(plan, runs, decided, baseline, doubts, Scope(absent), is_abridged)
     results = tuple(judge_requirement(trial, rule) for rule in plan.requirements)
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
     by_node = node_verdicts(list(nodes), results, absent)
@@ -94,6 +98,7 @@ def _verdicts(
         changes=tuple(changes),
         runs=(),
         warnings=(),
+        is_abridged=is_abridged,
     )
 
 
@@ -112,7 +117,7 @@ def _if_admitted(
     record, prospect = with_all_admitted(plan, trial.record), None
     lacking = verdicts.having(Verdict.FAIL, Verdict.INSUFFICIENT)
     if any(Reason.BEFORE_AGREEMENT in one.reasons for one in lacking):
-        as_if, then = _verdicts(plan, measured, record, trial.baseline)
+        as_if, then = _verdicts(plan, measured, record, trial.baseline, is_abridged=True)
         runs, prospect = as_if.runs, VerdictIfAdmitted(verdict=then.verdict, sentence=then.sentence)
     else:
         voided = _effective_voids(plan, measured, record, trial.baseline)
@@ -163,7 +168,7 @@ def _doubts_on_stages(
     unmatched = cross_checks.unmatched_entries(plan, runs, record)
     earlier = earlier_runs(plan, runs, record)
     # A round's agents have their other runs in other rounds.
-    numbered = () if record.all(OneRound) else runs
+    numbered = () if record.all(OneRound) or cross_checks.is_numbered_whole(runs) else runs
     return {
         stage: [
             *unmatched,
@@ -192,7 +197,7 @@ def _effective_voids(
         if run.state is State.REPLACED:
             run.state = run.own_state
     work_out_analyses(plan, runs)
-    trial = Trial(plan, runs, record, baseline)
+    trial = Trial(plan, runs, record, baseline, is_abridged=True)
     stages = {run.stage for run in botched if run.judged}
     affected = (rule for rule in plan.requirements if stages & set(plan.stages_of(rule)))
     results = (judge_requirement(trial, rule) for rule in affected)
@@ -230,25 +235,31 @@ def _shared_configuration(runs: Sequence[CountedRun]) -> dict[str, str]:
 
 
 def _unlike_peers(plan: Plan, runs: Sequence[CountedRun]) -> Iterator[str]:
+    if all(item.relative_to != "peers" for item in plan.requirements):
+        return
     models: dict[str, set[str]] = {}
     for fact in (fact for run in runs if run.judged for fact in run.measured.facts):
         if fact.metric == "gpu.model":
             models.setdefault(plan.system.partition_of.get(fact.node, ""), set()).add(fact.text)
-    if any(item.relative_to == "peers" for item in plan.requirements):
-        for names in (names for names in models.values() if len(names) > 1):
-            yield (
-                f"{name_some(sorted(names))} are compared as peers. If they are unlike hardware, "
-                "give each its own entry in the plan's `partitions`."
-            )
+    for names in (names for names in models.values() if len(names) > 1):
+        yield (
+            f"{name_some(sorted(names))} are compared as peers. If they are unlike hardware, "
+            "give each its own entry in the plan's `partitions`."
+        )
 
 
 def _run_result(
-    plan: Plan, run: CountedRun, preview: Sequence[Preview], if_admitted: RunIfAdmitted | None
+    plan: Plan,
+    run: CountedRun,
+    files: FileListing,
+    preview: Sequence[Preview],
+    if_admitted: RunIfAdmitted | None,
 ) -> RunResult:
     lapses = (
         f"{how} since, on {node}, so it passes nothing there." for node, how in run.lapsed.items()
     )
-    stage = plan.stages.get(run.stage, Stage())
+    stage = plan.stages.get(run.stage) or Stage()
+    listed, unlisted = files.of(run)
     return RunResult(
         id=run.id,
         stage=run.stage,
@@ -257,7 +268,8 @@ def _run_result(
         state=run.state,
         why=run.why,
         notes=(*run.notes, *(lapses if run.judged else ())),
-        files=tuple(_file_result(file, run) for file in run.measured.files),
+        files=listed,
+        unlisted_files=unlisted,
         cards={
             node: tuple(card.uuid for card in cards if card.uuid)
             for node, cards in run.measured.cards.items()
@@ -274,25 +286,4 @@ def _run_result(
         has_rerun_left=run.has_rerun_left,
         admitted=run.admitted,
         if_admitted=if_admitted,
-    )
-
-
-def _file_result(file: AdmittedFile, run: CountedRun) -> FileResult:
-    shared = (one.sentence for one in run.doubts if one.source and one.source.file == file.path)
-    return _shown_file(file, tuple(shared))
-
-
-# Most of a large order's files are shown alike, and can share one result.
-@lru_cache(maxsize=1024)
-def _shown_file(file: AdmittedFile, shared: tuple[str, ...]) -> FileResult:
-    return FileResult(
-        path=file.path,
-        formats=file.formats,
-        metrics=dict(file.metrics),
-        warnings=file.warnings,
-        error=file.why if file.disposition is Disposition.UNREADABLE else None,
-        members=file.members,
-        disposition=file.disposition,
-        why=file.why,
-        doubts=(*file.doubts, *shared),
     )

@@ -1,20 +1,24 @@
 """One requirement's verdict over all the runs that count."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import TypeVar
 
 import numpy as np
 
+from evidence.columns import Coded, Mask
 from evidence.doubts import Doubt, Reason
 from evidence.judging import cross_checks, listing, references
 from evidence.judging.across import judge_across
 from evidence.judging.actual import actual_of
 from evidence.judging.attested import judge_attested
 from evidence.judging.bounds import Comparison, Judged, References, locate
+from evidence.judging.by_node import with_typical_values
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.coverage import Coverage, delivered_nodes
-from evidence.judging.evaluation import RequirementResult, Shown, State, StatedDoubt, Verdict
+from evidence.judging.evaluation import RequirementResult, State, StatedDoubt, Verdict
 from evidence.judging.same import agreement
 from evidence.judging.scope import Question, Scope
 from evidence.judging.spread import judge_spread
@@ -30,6 +34,7 @@ from evidence.units import unit_of
 
 #: About so many values are compared at once, which bounds the memory.
 _BLOCK_ROWS = 200_000
+Value = TypeVar("Value", Subject, Split)
 
 
 @dataclass(frozen=True)
@@ -43,10 +48,26 @@ class Trial:
     #: What keeps every requirement of a stage from passing.
     doubts: dict[str, list[Doubt]] = field(default_factory=dict)
     scope: Scope = field(default_factory=Scope)
+    #: Most passing values are counted, and not listed.
+    is_abridged: bool = False
+    #: These are only some of the runs, so no figure is held against its peers or the baseline.
+    is_excerpt: bool = False
 
     @cached_property
     def folders(self) -> dict[str, str]:
         return {run.id: run.measured.folder for run in self.runs}
+
+    @cached_property
+    def runs_in(self) -> dict[str, list[CountedRun]]:
+        """By stage."""
+        found: dict[str, list[CountedRun]] = defaultdict(list)
+        for run in self.runs:
+            found[run.stage].append(run)
+        return found
+
+    @cached_property
+    def nodes_in(self) -> dict[str, tuple[str, ...]]:
+        return {stage: delivered_nodes(self.plan, self.runs, stage) for stage in self.plan.stages}
 
 
 def verdict_of(*, failed: bool, doubted: bool, warned: bool) -> Verdict:
@@ -62,9 +83,12 @@ def judge_requirement(trial: Trial, rule: Requirement) -> RequirementResult:
     return _Judge(trial, rule).result()
 
 
-def judged_values(trial: Trial, rule: Requirement) -> list[Judged]:
-    """Each value against its bounds, whatever is lacking. It is no verdict."""
-    return _Judge(trial, rule).values()
+def judged_values(trial: Trial, rule: Requirement, runs: Collection[str] = ()) -> list[Judged]:
+    """Each value against its bounds, whatever is lacking. It is no verdict.
+
+    Of an abridged trial, only the failures and the worst value of each of `runs`.
+    """
+    return _Judge(trial, rule).values(runs)
 
 
 class _Judge:
@@ -77,7 +101,11 @@ class _Judge:
         self._notes: list[str] = []
         self._nodes: dict[str, None] = {}
         self._warned: set[str] = set()
-        self._worst_passing: dict[str, tuple[float, tuple[Shown, str | None]]] = {}
+        #: By node, a margin and the row that has it.
+        self._worst_passing: dict[str, tuple[float, Comparison, int]] = {}
+        self._unlisted = 0
+        #: Only these runs' values are wanted.
+        self._wanted: Collection[str] | None = None
         self._spellings: dict[object, Split] = {}
         #: That of the stage which is being judged.
         self._question = Question(trial.scope)
@@ -111,7 +139,9 @@ class _Judge:
         }
         verdict, nodes = self._with_what_waits(verdict, nodes)
         actual, unit, actual_row = actual_of(rule, self._judged)
-        return RequirementResult(
+        if self._is_abridged:
+            rows = listing.without_narrow_spreads(self._judged)
+        result = RequirementResult(
             id=rule.id,
             title=rule.title,
             verdict=Verdict.INFO if rule.informational else verdict,
@@ -125,8 +155,19 @@ class _Judge:
             values=rows,
             warnings=tuple(dict.fromkeys(self._notes)),
             nodes={} if rule.informational else nodes,
-            worst_passing={node: shown for node, (_, shown) in self._worst_passing.items()},
+            worst_passing={n: one.shown(row) for n, (_, one, row) in self._worst_passing.items()},
+            unlisted=self._unlisted + len(self._judged) - len(rows),
         )
+        return (
+            with_typical_values(rule, result)
+            if self._is_abridged and rule.informational
+            else result
+        )
+
+    @property
+    def _is_abridged(self) -> bool:
+        """Pairs of nodes and whole runs are few, and say which nodes were tested together."""
+        return self._trial.is_abridged and self._rule.subjects not in ("node_pair", "run")
 
     def _with_what_waits(
         self, verdict: Verdict, nodes: dict[str, Verdict]
@@ -162,7 +203,8 @@ class _Judge:
             if one.row.within is False:
                 self._failing |= dict.fromkeys(filter(question.can_fail, one.row.nodes))
 
-    def values(self) -> list[Judged]:
+    def values(self, runs: Collection[str]) -> list[Judged]:
+        self._wanted = runs
         for stage in self._trial.plan.stages_of(self._rule):
             self._compare(self._coverage(stage, is_whole=True), [])
         return self._judged
@@ -178,7 +220,7 @@ class _Judge:
             self._keep([Judged(answer)])
 
     def _judge_stage(self, stage: str) -> None:
-        nodes = delivered_nodes(self._trial.plan, self._trial.runs, stage)
+        nodes = self._trial.nodes_in[stage]
         question, planned = self._ask(stage, nodes), set(nodes)
         coverage = self._coverage(stage, is_whole=question.waits)
         for run in (run for run in coverage.runs if run.counts_against_its_stage):
@@ -217,57 +259,76 @@ class _Judge:
         for block in _in_blocks(figures):
             found = self._references(block, reference_runs, others, doubts)
             block_room = max(room * len(block) // len(figures), 1)
+            compared = [self._comparison(one, block, found, coverage.stage) for one in rule.levels]
+            chosen, own = self._chosen(compared), self._question.own(block)
             levels = [
-                self._held_against(criteria, block, found, coverage, large_runs, block_room, doubts)
-                for criteria in rule.levels
+                [
+                    *listing.listed(one, large_runs, block_room, own, chosen),
+                    *self._together(one, coverage, doubts),
+                ]
+                for one in compared
             ]
+            if (large_runs or chosen is not None) and self._wanted is None:
+                for one in compared[:1] if rule.judges_values else compared:
+                    self._note_worst_passing(one)
             self._keep(with_warnings(rule, *levels) if rule.warn else levels[0])
         return figures
 
-    def _held_against(
-        self,
-        criteria: Criteria,
-        block: Figures,
-        found: References | None,
-        coverage: Coverage,
-        large_runs: set[str],
-        room: int,
-        doubts: list[Doubt],
-    ) -> list[Judged]:
-        rule, stage, trial = self._rule, coverage.stage, self._trial
+    def _comparison(
+        self, criteria: Criteria, block: Figures, found: References | None, stage: str
+    ) -> Comparison:
+        trial = self._trial
         same = agreement(criteria.same, trial.plan, stage, block) if criteria.same else None
-        comparison = Comparison(rule, criteria, stage, block, trial.folders, found, same)
-        judged = listing.listed(comparison, large_runs, room, self._question.own(block))
-        if large_runs and (criteria is rule or not rule.judges_values):
-            for node, margin, shown in listing.worst_passing(comparison):
-                is_worse = node not in self._worst_passing or margin < self._worst_passing[node][0]
-                if is_worse and self._question.is_asked(node):
-                    self._worst_passing[node] = margin, shown
-        if rule.across:
-            judged += judge_across(comparison, coverage)
-        for one in judge_spread(criteria.spread, comparison, coverage) if criteria.spread else ():
+        return Comparison(self._rule, criteria, stage, block, trial.folders, found, same)
+
+    def _chosen(self, levels: Sequence[Comparison]) -> Mask | None:
+        """The figures to list, unless that is all of them."""
+        if self._is_abridged and self._wanted is not None:
+            return listing.worst_of_each_run(levels, self._wanted)
+        # The median of an informational requirement takes every value.
+        if not self._is_abridged or self._rule.informational:
+            return None
+        shown = self._question.shown(levels[0].figures)
+        chosen = listing.worth_listing(levels, shown)
+        self._unlisted += listing.count_left_out(levels[0], chosen | ~shown)
+        return chosen
+
+    def _note_worst_passing(self, comparison: Comparison) -> None:
+        worst = self._worst_passing
+        for node, margin, row in listing.worst_passing(comparison):
+            if (node not in worst or margin < worst[node][0]) and self._question.is_asked(node):
+                worst[node] = margin, comparison, row
+
+    def _together(
+        self, comparison: Comparison, coverage: Coverage, doubts: list[Doubt]
+    ) -> Iterator[Judged]:
+        """The values that several figures give together."""
+        if self._rule.across:
+            yield from judge_across(comparison, coverage)
+        spread = comparison.criteria.spread
+        for one in judge_spread(spread, comparison, coverage) if spread else ():
             if isinstance(one, Doubt):
                 doubts.append(one)
             else:
-                judged.append(one)
-        return judged
+                yield one
 
     def _coverage(self, stage: str, *, is_whole: bool = False) -> Coverage:
         """Of the nodes that are there, or with `is_whole` of all that the stage will have."""
         trial = self._trial
-        runs = [run for run in trial.runs if run.stage == stage]
-        nodes = delivered_nodes(trial.plan, trial.runs, stage)
+        runs, nodes = trial.runs_in[stage], trial.nodes_in[stage]
         planned = set(nodes)
-        figures = {run.id: self._figures_of(run, planned) for run in runs if run.judged}
+        figures = self._figures_of(runs, planned)
         absent = frozenset() if is_whole else trial.scope.absent & planned
         present = tuple(node for node in nodes if node not in absent)
         return Coverage(trial.plan, self._rule, stage, runs, present, figures, absent)
 
-    def _figures_of(self, run: CountedRun, planned: set[str] | None) -> Figures:
-        """Those of strangers to the plan can fail, but supply nothing."""
+    def _figures_of(
+        self, runs: Sequence[CountedRun], planned: set[str] | None
+    ) -> dict[str, Figures]:
+        """Of each run that is judged. Those of strangers to the plan can fail, but supply nothing."""
+        name, is_whole_run = self._rule.id, self._rule.each == "run"
 
         def as_planned(subject: Subject) -> Subject:
-            is_whole_run = self._rule.each == "run"
             fits = planned is None or (
                 planned.issubset(subject.nodes)
                 if is_whole_run
@@ -278,10 +339,14 @@ class _Judge:
         def one_spelling(split: Split) -> Split:
             return self._spellings.setdefault(tuple(label_key(text) for _, text in split), split)
 
-        figures = run.figures(self._rule.id)
-        subjects, splits = figures.subjects.map(as_planned), figures.splits.map(one_spelling)
-        figures = replace(figures, subjects=subjects, splits=splits)
-        return figures.flagged(Flag.DOUBTED, run.state is not State.VALID)
+        subjects_of, splits_of, found = _mapper(as_planned), _mapper(one_spelling), {}
+        for run in (run for run in runs if run.judged):
+            figures = run.figures(name)
+            subjects, splits = subjects_of(figures.subjects), splits_of(figures.splits)
+            if subjects is not figures.subjects or splits is not figures.splits:
+                figures = replace(figures, subjects=subjects, splits=splits)
+            found[run.id] = figures if run.state is State.VALID else figures.flagged(Flag.DOUBTED)
+        return found
 
     def _large_runs(self, coverage: Coverage) -> tuple[set[str], int]:
         """The runs whose values are too many to list, and how many there is room for."""
@@ -308,6 +373,8 @@ class _Judge:
             doubt = Doubt(reason, f"cannot pass. {run.why}", run.nodes, remedy=remedy)
             self._state(run.stage, doubt, f"Run {run.id} ", run)
         measurement = run.measured.measurements[self._rule.id]
+        if not (measurement.notes or measurement.doubts or run.doubts):
+            return
         if run.judged:
             self._notes += (f"Run {run.id}, {note}" for note in measurement.notes)
         for doubt in (*measurement.doubts, *run.doubts_on(self._rule.id)):
@@ -366,7 +433,7 @@ class _Judge:
         name, trial = self._rule.relative_to, self._trial
         if name == "baseline":
             runs = [run for run in trial.baseline if run.stage == coverage.stage]
-            parts = [self._figures_of(run, None) for run in runs if run.judged]
+            parts = [one for run in runs for one in self._figures_of([run], None).values()]
             doubts += cross_checks.own_baselines(coverage.runs, runs)
         elif name in trial.plan.stages:
             reference = self._coverage(name)
@@ -391,6 +458,8 @@ class _Judge:
         rule, plan = self._rule, self._trial.plan
         if not rule.relative_to or not (rule.limits or rule.informational):
             return None
+        if self._trial.is_excerpt and rule.relative_to in ("peers", "baseline"):
+            return None
         if rule.relative_to == "peers":
             found = references.among_peers(plan, block)
         elif table := plan.references.get(rule.relative_to):
@@ -401,6 +470,21 @@ class _Judge:
         kept = references.usable(found)
         doubts += references.unreferenced(rule, block, found, kept, runs)
         return kept
+
+
+def _mapper(change: Callable[[Value], Value]) -> Callable[[Coded[Value]], Coded[Value]]:
+    """As `Coded.map`. Runs share their columns, and hardly any changes."""
+
+    @cache
+    def mapped(column: Coded[Value]) -> Coded[Value]:
+        is_same = all(change(value) == value for value in column.values)
+        return (
+            column
+            if is_same and len(column.values) == len(set(column.values))
+            else column.map(change)
+        )
+
+    return mapped
 
 
 def _in_blocks(figures: Figures) -> Iterator[Figures]:

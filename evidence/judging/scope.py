@@ -87,6 +87,12 @@ class Question:
             return any(map(self.can_fail, row.nodes))
         return self._is_own(row.nodes)
 
+    def shown(self, figures: Figures) -> Mask:
+        """The figures that it `shows` if they pass."""
+        if not self.scope.is_tranche:
+            return np.ones(len(figures), bool)
+        return figures.subjects.test(lambda one: not one.nodes or self._is_own(one.nodes))
+
     def own(self, figures: Figures) -> Mask:
         """The figures that a pass may rest on."""
         if not (self.scope.absent or self.answered):

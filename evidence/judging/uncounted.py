@@ -34,7 +34,8 @@ class Uncounted:
             if own := stages.intersection(plan.stages_of(rule)):
                 is_compared = rule.relative_to or any(one.same == "nodes" for one in rule.levels)
                 others = [r for r in counted if is_compared and r.stage in (*own, rule.relative_to)]
-                self._note(rule, judged_values(replace(trial, runs=[*as_if, *others]), rule))
+                beside = replace(trial, runs=[*as_if, *others])
+                self._note(rule, judged_values(beside, rule, self._runs))
         for run in self._runs.values():
             self.faults += self._tool_failures(trial, run)
 

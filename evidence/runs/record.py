@@ -258,7 +258,14 @@ class Record(Document):
     entries: tuple[Annotated[SerializeAsAny[Entry], BeforeValidator(_entry)], ...] = ()
 
     def all(self, kind: builtins.type[Kind]) -> list[Kind]:
-        return [entry for entry in self.entries if isinstance(entry, kind)]
+        # Every run asks. A copy of the record with other entries must not take the answers along.
+        entries, known = vars(self).get("_by_kind", (None, {}))
+        if entries is not self.entries:
+            known = {}
+            vars(self)["_by_kind"] = self.entries, known
+        if kind not in known:
+            known[kind] = [entry for entry in self.entries if isinstance(entry, kind)]
+        return list(known[kind])
 
     def runs(self, kind: builtins.type[RunEntry]) -> set[str]:
         return {entry.run for entry in self.all(kind)}

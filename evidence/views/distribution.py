@@ -36,7 +36,7 @@ class Heap:
 @dataclass(frozen=True)
 class Distribution:
     is_of_spreads: bool
-    #: The run was too large to list, so each node stands by its worst value.
+    #: There were too many to list, so each node stands by its worst or its middle value.
     is_by_node: bool
     unit: str | None
     lowest: float
@@ -63,12 +63,16 @@ def _of_values(rule: Requirement, result: RequirementResult) -> Distribution | N
     judged = [(row.value, row.unit, _verdict(row)) for row in rows]
     if result.worst_passing:
         judged = list(_worst_of_each_node(rows, result))
+    elif result.typical:
+        judged = [(value, unit, Verdict.INFO) for value, unit in result.typical.values()]
+    elif result.unlisted and not any(row.within is not None for row in rows if row.kind == "value"):
+        return None  # the few that are listed do not show how the rest lie
     units = [unit for value, unit, _ in judged if isinstance(value, int | float)]
     if not units:
         return None
     unit = next((bound.unit for bound in rule.limits), units[0])
     limits = [limit for level in rule.levels for limit in _limits(level, unit, level is not rule)]
-    return _gathered(judged, unit, limits, is_by_node=bool(result.worst_passing))
+    return _gathered(judged, unit, limits, is_by_node=bool(result.worst_passing or result.typical))
 
 
 def _worst_of_each_node(

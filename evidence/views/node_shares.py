@@ -28,6 +28,7 @@ class Share(BaseModel):
     missing: dict[str, list[tuple[int, StatedDoubt]]] = {}
     verdicts: dict[str, Verdict] = {}
     worst_passing: dict[str, tuple[Shown, str | None]] = {}
+    typical: dict[str, tuple[Shown, str | None]] = {}
     runs: list[tuple[int, RunResult]] = []
     faults: list[tuple[int, UncountedFault]] = []
 
@@ -49,6 +50,8 @@ def shares_of(result: Evaluation) -> dict[str, Share]:
             shares[node].verdicts[one.id] = verdict
         for node, shown in one.worst_passing.items():
             shares[node].worst_passing[one.id] = shown
+        for node, shown in one.typical.items():
+            shares[node].typical[one.id] = shown
     for place, run in enumerate(result.runs):
         for share in holders(run.nodes):
             share.runs.append((place, run))
@@ -76,6 +79,7 @@ def of_one_node(brief: Evaluation, node: str, own: Share, common: Share) -> Eval
             "missing": joined(own.missing.get(name, []), common.missing.get(name, [])),
             "nodes": {node: own.verdicts[name]} if name in own.verdicts else {},
             "worst_passing": {node: own.worst_passing[name]} if name in own.worst_passing else {},
+            "typical": {node: own.typical[name]} if name in own.typical else {},
         }
         requirements.append(one.model_copy(update=parts))
     return brief.model_copy(
