@@ -32,10 +32,12 @@ def check(
     *,
     baseline: Path | Sequence[Path] | None = None,
     workers: Workers = ALONE,
+    in_full: bool = False,
 ) -> Evaluation:
     """Judges a folder of runs. Raises InvalidDocument for an unusable run or record.
 
-    Of several baseline folders, a later one takes the place of earlier ones for its nodes.
+    Of several baseline folders, a later one takes the place of earlier ones for its nodes. A large
+    order's evaluation is abridged, unless it is wanted `in_full`.
     """
     workers.progress(Step("Finding the runs"))
     folder = _runs_in(runs)
@@ -45,7 +47,7 @@ def check(
     folder = replace(folder, runs=())  # a large order's paths take a tenth of its memory
     earlier = read_baseline(plan, baseline, workers=workers)
     workers.progress(Step("Judging"))
-    evaluation = judge(plan, measured, folder.record, earlier)
+    evaluation = judge(plan, measured, folder.record, earlier, in_full=in_full)
     if not folder.strays:
         return evaluation
     strays = f"These files lie in no run's folder and are not judged: {name_some(folder.strays)}."

@@ -101,8 +101,15 @@ def _documents(counts: Counter[str]) -> Iterator[str]:
             yield f"The manifest {manifest} is altered, or the files that it lists are."
     for one in Evaluation.objects.iterator(1):
         for part in ("evidence", "record", "outcome") if _is_whole(one) else ():
-            if sha256_text(getattr(one, part)) != one.inputs[part]:
+            if not _has_its(one, part):
                 yield f"The {part} of evaluation {one.digest} is altered."
+
+
+def _has_its(evaluation: Evaluation, part: str) -> bool:
+    try:
+        return bool(sha256_text(getattr(evaluation, part)) == evaluation.inputs[part])
+    except Refused:
+        return False
 
 
 def _is_whole(stored: Evaluation | Manifest) -> bool:

@@ -32,6 +32,9 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
         help="the accepted runs; a later one overrides",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument(
+        "--in-full", action="store_true", help="list every value and file of a large order too"
+    )
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write a page with charts")
     add_jobs_option(parser)
     parser.set_defaults(run=run)
@@ -44,7 +47,9 @@ def run(options: argparse.Namespace) -> int:
 
     plan = read_plan(options.plan)
     with working(options.jobs) as workers:
-        evaluation = check(plan, options.runs, baseline=options.baseline, workers=workers)
+        evaluation = check(
+            plan, options.runs, baseline=options.baseline, workers=workers, in_full=options.in_full
+        )
         if options.html:
             from acceptance.cli.review_page import write_page
 

@@ -115,8 +115,10 @@ def _files(evaluation: Evaluation) -> list[str]:
     """What became of each. Of many, only those that were not simply read are named."""
     files = [(run, file) for run in evaluation.runs for file in run.files]
     tally = Counter(file.disposition for _, file in files)
+    for run in evaluation.runs:
+        tally.update(run.unlisted_files)
     lines = [", ".join(f"{count:,} {kind}" for kind, count in tally.most_common())]
-    if len(files) > MOST_FILES:
+    if tally.total() > MOST_FILES:
         files = [
             (run, file)
             for run, file in files

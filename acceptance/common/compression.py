@@ -7,6 +7,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+__all__ = ["compressed", "decompressed", "zstd"]
+
 
 def compressed(text: str) -> bytes:
     return zstd.compress(text.encode())

@@ -133,18 +133,3 @@ class Drift(models.Model):
             f"{self.name} {shape} by {self.after / self.before - 1:+.1%} since "
             f"{self.since:%Y-%m-%d}; its own noise is {self.noise:.1%}."
         )
-
-
-class CachedShare(models.Model):
-    """One node's share of a trial's latest evaluation."""
-
-    trial = models.ForeignKey(Trial, models.CASCADE, related_name="+")
-    node = models.TextField()
-    key = models.CharField(max_length=128)
-    share = models.TextField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["trial", "node"], name="one_share")]
-
-    def __str__(self) -> str:
-        return self.node

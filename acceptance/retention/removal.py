@@ -25,7 +25,6 @@ _MANIFESTS = ("run_manifest", "findings", "serials")
 HOLDERS = (
     *(("fleet.StoredRow", f"sheet__{own}") for own in ("trial", "source")),
     ("fleet.StoredSheet", "source"),
-    ("fleet.CachedShare", "trial"),
     *((f"fleet.{name}", "trial") for name in ("StoredSheet", "View", "Maintenance", "Drift")),
     ("offers.Offer", "trial"),
     ("inspections.InspectedFile", "inspection__trial"),
@@ -39,6 +38,7 @@ HOLDERS = (
     ("review.Finding_proposals", "finding__trial"),
     *((f"review.{name}", "trial") for name in ("Decision", "Finding", "PackingList")),
     *((f"trials.{name}", "trial") for name in ("CachedNote", "CachedParts")),
+    ("trials.EvaluationIndex", "evaluation__trial"),
     ("trials.CachedWorkload", "trial"),
     ("trials.Import", "trial"),
     ("trials.RunFile", "run__trial"),
@@ -48,7 +48,7 @@ HOLDERS = (
     *((f"trials.{name}", "trial") for name in ("Run", "Wrapping", "Comment", "Draft", "Party")),
     *(
         (f"trials.{name}", "trial")
-        for name in ("CachedGrid", "CachedSummary", "CachedStudy", "Evaluation")
+        for name in ("TextPiece", "CachedSummary", "CachedStudy", "Evaluation")
     ),
     *(
         (f"trials.{name}", "trial")

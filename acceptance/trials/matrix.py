@@ -98,7 +98,8 @@ class MatrixRow:
     @property
     def is_listed_in_part(self) -> bool:
         """Of a large order, most values within the limit are left out."""
-        return self.result is not None and len(self.cautions) < len(self.result.warnings)
+        result = self.result
+        return bool(result and (result.unlisted or len(self.cautions) < len(result.warnings)))
 
     @property
     def source(self) -> str:

@@ -70,7 +70,7 @@ class Rederivation:
             _check_terms(audit, proposal["content"], signed)
             plan, version = signed_plan(audit, agreed[0]), evaluated.inputs["product_version"]
             measured = self._measure("", plan, runs, evaluated.record)
-            whole = self._judge(plan, measured, evaluated.record)
+            whole = self._judge(plan, measured, evaluated.record, signed)
             derived = part_decided(audit, proposal["content"], plan, signed, whole)
             audit.result.derived_verdict = derived.verdict
             audit.result.hindsight = derived.hindsight
@@ -113,7 +113,7 @@ class Rederivation:
                     audit.fault(f"Condition {content['condition']} is closed on a failed retest.")
                 what = f"The retest of condition {content['condition']}"
                 measured = self._measure(root, plan, runs, record)
-                derived = self._judge(plan, measured, record, is_excerpt=True)
+                derived = self._judge(plan, measured, record, signed, is_excerpt=True)
                 self._compare(what, signed, derived, content["product_version"])
 
     def _evaluated(self, root: str, proposal: Mapping[str, Any]) -> Evaluated:
@@ -156,7 +156,13 @@ class Rederivation:
         return measure_all(plan, runs, record, self._audit.workers, measure)
 
     def _judge(
-        self, plan: Plan, runs: Sequence[MeasuredRun], record: Record, *, is_excerpt: bool = False
+        self,
+        plan: Plan,
+        runs: Sequence[MeasuredRun],
+        record: Record,
+        signed: Evaluation,
+        *,
+        is_excerpt: bool = False,
     ) -> Evaluation:
         layers = []
         if self._baseline:
@@ -172,6 +178,7 @@ class Rederivation:
             baseline,
             # An addendum holds only the retest's runs, so the numbering cannot be followed.
             gaps={} if is_excerpt else None,
+            in_full=not signed.is_abridged,
         )
 
     def _compare(self, what: str, signed: Evaluation, derived: Evaluation, version: str) -> None:
@@ -241,7 +248,9 @@ def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
         values = [
             sorted(canonical_json(_measured(row)) for row in r.values) for r in (first, second)
         ]
-        if then.get(first.id) == now.get(first.id) and values[0] != values[1]:
+        by_node = [(r.worst_passing, r.typical, r.unlisted) for r in (first, second)]
+        is_alike = values[0] == values[1] and (not signed.is_abridged or by_node[0] == by_node[1])
+        if then.get(first.id) == now.get(first.id) and not is_alike:
             yield f"some values of {first.id} differ"
 
 

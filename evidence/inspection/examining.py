@@ -92,7 +92,7 @@ def examine(
         measured = [planning.for_the_plan(run, chosen) for run in measured]
     else:
         measured = [measure_run(plan, admit(plan, run, None)) for run in runs]
-    evaluation = judge(plan, measured, None)
+    evaluation = judge(plan, measured, None, in_full=True)
     for result in evaluation.runs:
         doubts[result.id] += (d for d in result.doubts if d.reason is not Reason.COUNTED_TWICE)
     return Examination(plan, evaluation, groups, chosen, counted, doubts)

@@ -173,13 +173,15 @@ class Comparison:
         is_clear = (np.abs(margins) > _CLOSE * size + 1e-300) & np.isfinite(margins)
         is_text = figures.texts.test(lambda text: text is not None)
         close = np.flatnonzero(self.is_bounded & ~is_clear & ~is_text)
-        margins[close] = np.where(self._hold_exactly(close), 0, -1e-300)
+        if len(close):
+            margins[close] = np.where(self._hold_exactly(close), 0, -1e-300)
         return margins
 
     def _hold_exactly(self, rows: Any) -> Mask:
         """Rows with equal inputs, such as a fleet's error counts of 0, are decided once."""
         figures, alike = self.figures, np.zeros(len(rows), np.intp)
-        inputs = [figures.numbers, figures.partners, figures.amounts.codes, figures.citations.codes]
+        units = figures.citations.map(lambda cited: cited.unit)
+        inputs = [figures.numbers, figures.partners, figures.amounts.codes, units.codes]
         for column in (*inputs, *([self.references.numbers] if self.references else [])):
             codes, distinct = pd.factorize(column[rows], use_na_sentinel=False)
             alike = pd.factorize(alike * len(distinct) + codes)[0]

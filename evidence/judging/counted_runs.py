@@ -215,7 +215,7 @@ def _work_out_cabling(
     cabling = StageCabling(plan, stage, counted)
     for run in runs:
         derived = {rule.id: cabling.measurement(rule, run.measured) for rule in rules}
-        run.measured = replace(run.measured, measurements=run.measured.measurements | derived)
+        run.measured = replace(run.measured, measurements={**run.measured.measurements, **derived})
 
 
 def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> CountedRun:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from evidence.admission.admitted import Disposition
+from evidence.documents.canonical import made_canonical
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.units import unit_of
@@ -377,6 +378,10 @@ class Evaluation(_Result):
         """What `rackproof check --json` prints."""
         return self.model_dump(mode="json")
 
+    def canonical(self) -> str:
+        """The text that is signed."""
+        return made_canonical(self.model_dump_json())
+
     def in_brief(self) -> "Evaluation":
         """What a summary shows. Of a large fleet, the whole has a row for every card."""
 
@@ -397,6 +402,25 @@ class Evaluation(_Result):
         parts = {"runs": (), "changes": (), "warnings": self.warnings[:20], "tranches": tranches}
         cut_short = {"requirements": requirements, "uncounted_faults": self.uncounted_faults[:10]}
         return self.model_copy(update=parts | cut_short)
+
+    def with_problems_only(self) -> "Evaluation":
+        """The brief, with every failure, gap and uncounted fault, and the nodes that have them."""
+
+        def cut(one: RequirementResult) -> RequirementResult:
+            nodes = {node: own for node, own in one.nodes.items() if not own.passes}
+            lists = dict.fromkeys(("values", "warned", "warnings"), ())
+            return one.model_copy(
+                update={**lists, "worst_passing": {}, "typical": {}, "nodes": nodes}
+            )
+
+        tranches = tuple(
+            one.model_copy(update={"requirements": tuple(map(cut, one.requirements))})
+            for one in self.tranches
+        )
+        parts = {"requirements": tuple(map(cut, self.requirements)), "tranches": tranches}
+        return self.in_brief().model_copy(
+            update=parts | {"uncounted_faults": self.uncounted_faults}
+        )
 
     @property
     def substituted(self) -> list[RunResult]:

@@ -21,7 +21,8 @@ from evidence.judging.evaluation import (
     worst,
 )
 from evidence.judging.files import FileListing
-from evidence.judging.requirement import Trial, judge_requirement
+from evidence.judging.requirement import JudgeOne, Trial, judge_requirement
+from evidence.judging.reuse import EarlierResults
 from evidence.judging.scope import Scope
 from evidence.judging.tranches import delivered_count, judge_tranches, node_verdicts, nodes_after
 from evidence.judging.uncounted import Uncounted
@@ -41,6 +42,7 @@ def judge(
     *,
     gaps: dict[str, list[Doubt]] | None = None,
     in_full: bool = False,
+    earlier: EarlierResults | None = None,
 ) -> Evaluation:
     """The same plan, runs, record and baseline always give the same evaluation.
 
@@ -48,10 +50,13 @@ def judge(
     A large order's is abridged, unless it is wanted `in_full`. That changes no verdict.
     """
     is_abridged = not in_full and len(measured) > listing.MOST_RUNS_IN_FULL
-    trial, verdicts = _verdicts(plan, measured, record, baseline, gaps, is_abridged=is_abridged)
+    judge_one = earlier.judge if earlier else judge_requirement
+    trial, verdicts = _verdicts(
+        plan, measured, record, baseline, judge_one, gaps, is_abridged=is_abridged
+    )
     files = FileListing(is_abridged=is_abridged)
     runs, uncounted = trial.runs, Uncounted(trial)
-    standings, prospect = _if_admitted(trial, measured, verdicts)
+    standings, prospect = _if_admitted(trial, measured, verdicts, judge_one)
     shown = {
         "runs": tuple(
             _run_result(plan, run, files, uncounted.previews[run.id], standings.get(run.id))
@@ -73,19 +78,22 @@ def _verdicts(
     measured: Sequence[MeasuredRun],
     record: Record | None,
     baseline: Sequence[CountedRun],
+    judge_one: JudgeOne,
     gaps: dict[str, list[Doubt]] | None = None,
     *,
     is_abridged: bool,
 ) -> tuple[Trial, Evaluation]:
-    runs = counted_runs(plan, measured, record, _effective_voids(plan, measured, record, baseline))
+    runs = counted_runs(
+        plan, measured, record, _effective_voids(plan, measured, record, baseline, judge_one)
+    )
     decided = record or Record()
     changes = apply_changes(plan, runs, decided)
     cross_checks.doubt_shared_results(plan, runs, baseline)
     doubts = _doubts_on_stages(plan, runs, decided) if gaps is None else gaps
     absent = nodes_after(plan, delivered_count(plan, record, runs))
     work_out_analyses(plan, runs, absent)
-    trial = Trial(plan, runs, decided, baseline, doubts, Scope(absent), is_abridged)
-    results = tuple(judge_requirement(trial, rule) for rule in plan.requirements)
+    trial = Trial(plan, runs, decided, baseline, doubts, Scope(absent), absent, is_abridged)
+    results = tuple(judge_one(trial, rule) for rule in plan.requirements)
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
     by_node = node_verdicts(list(nodes), results, absent)
     # However well its first tranches did, an order is not proved until all of it is there.
@@ -93,7 +101,7 @@ def _verdicts(
     return trial, Evaluation(
         verdict=worst([*(result.verdict for result in results), *incomplete]),
         nodes=by_node,
-        tranches=tuple(judge_tranches(trial, by_node)),
+        tranches=tuple(judge_tranches(trial, by_node, judge_one)),
         requirements=results,
         changes=tuple(changes),
         runs=(),
@@ -103,7 +111,7 @@ def _verdicts(
 
 
 def _if_admitted(
-    trial: Trial, measured: Sequence[MeasuredRun], verdicts: Evaluation
+    trial: Trial, measured: Sequence[MeasuredRun], verdicts: Evaluation, judge_one: JudgeOne
 ) -> tuple[dict[str, RunIfAdmitted], VerdictIfAdmitted | None]:
     """What the parties see before they admit the earlier runs."""
     plan = trial.plan
@@ -117,10 +125,10 @@ def _if_admitted(
     record, prospect = with_all_admitted(plan, trial.record), None
     lacking = verdicts.having(Verdict.FAIL, Verdict.INSUFFICIENT)
     if any(Reason.BEFORE_AGREEMENT in one.reasons for one in lacking):
-        as_if, then = _verdicts(plan, measured, record, trial.baseline, is_abridged=True)
+        as_if, then = _verdicts(plan, measured, record, trial.baseline, judge_one, is_abridged=True)
         runs, prospect = as_if.runs, VerdictIfAdmitted(verdict=then.verdict, sentence=then.sentence)
     else:
-        voided = _effective_voids(plan, measured, record, trial.baseline)
+        voided = _effective_voids(plan, measured, record, trial.baseline, judge_one)
         runs = counted_runs(plan, measured, record, voided)
     standings = {
         run.id: RunIfAdmitted(
@@ -186,6 +194,7 @@ def _effective_voids(
     measured: Sequence[MeasuredRun],
     record: Record | None,
     baseline: Sequence[CountedRun],
+    judge_one: JudgeOne,
 ) -> set[str]:
     """The voided runs that were botched and broke no bound."""
     if record is None or not (wanted := record.runs(Void)):
@@ -200,7 +209,7 @@ def _effective_voids(
     trial = Trial(plan, runs, record, baseline, is_abridged=True)
     stages = {run.stage for run in botched if run.judged}
     affected = (rule for rule in plan.requirements if stages & set(plan.stages_of(rule)))
-    results = (judge_requirement(trial, rule) for rule in affected)
+    results = (judge_one(trial, rule) for rule in affected)
     broke_a_bound = {run for result in results for row in result.failed for run in row.runs}
     return {run.id for run in botched} - broke_a_bound
 

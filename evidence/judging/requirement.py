@@ -39,7 +39,7 @@ Value = TypeVar("Value", Subject, Split)
 
 @dataclass(frozen=True)
 class Trial:
-    """Everything that a verdict depends on."""
+    """Everything that a verdict depends on. `reuse.py` must know of all that a rule reads here."""
 
     plan: Plan
     runs: Sequence[CountedRun]
@@ -48,6 +48,8 @@ class Trial:
     #: What keeps every requirement of a stage from passing.
     doubts: dict[str, list[Doubt]] = field(default_factory=dict)
     scope: Scope = field(default_factory=Scope)
+    #: The nodes of the tranches that have not come, whatever the scope.
+    undelivered: frozenset[str] = frozenset()
     #: Most passing values are counted, and not listed.
     is_abridged: bool = False
     #: These are only some of the runs, so no figure is held against its peers or the baseline.
@@ -81,6 +83,10 @@ def verdict_of(*, failed: bool, doubted: bool, warned: bool) -> Verdict:
 
 def judge_requirement(trial: Trial, rule: Requirement) -> RequirementResult:
     return _Judge(trial, rule).result()
+
+
+#: `judge_requirement`, or one that may find the same result among earlier ones.
+JudgeOne = Callable[[Trial, Requirement], RequirementResult]
 
 
 def judged_values(trial: Trial, rule: Requirement, runs: Collection[str] = ()) -> list[Judged]:
@@ -325,7 +331,7 @@ class _Judge:
     def _figures_of(
         self, runs: Sequence[CountedRun], planned: set[str] | None
     ) -> dict[str, Figures]:
-        """Of each run that is judged. Those of strangers to the plan can fail, but supply nothing."""
+        """Of each judged run. Those of strangers to the plan can fail, but supply nothing."""
         name, is_whole_run = self._rule.id, self._rule.each == "run"
 
         def as_planned(subject: Subject) -> Subject:

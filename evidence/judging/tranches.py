@@ -7,7 +7,7 @@ from evidence.documents.model import nearest
 from evidence.errors import InvalidDocument
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import RequirementResult, TrancheResult, Verdict, worst
-from evidence.judging.requirement import Trial, judge_requirement
+from evidence.judging.requirement import JudgeOne, Trial
 from evidence.judging.scope import EarlierTranche, Scope
 from evidence.plan.schema import Plan
 from evidence.plan.tranches import must_wait
@@ -54,7 +54,11 @@ def node_verdicts(
     return {node: verdict(node) for node in nodes}
 
 
-def judge_tranches(trial: Trial, in_the_order: Mapping[str, Verdict]) -> Iterator[TrancheResult]:
+def judge_tranches(
+    trial: Trial,
+    in_the_order: Mapping[str, Verdict],
+    judge_one: JudgeOne,
+) -> Iterator[TrancheResult]:
     """Each is judged beside those before it, so what comes later does not move its verdict."""
     plan = trial.plan
     ran = {node for run in trial.runs for node in run.measured.nodes}
@@ -65,7 +69,7 @@ def judge_tranches(trial: Trial, in_the_order: Mapping[str, Verdict]) -> Iterato
         results: tuple[RequirementResult, ...] = ()
         if is_delivered:
             own = replace(trial, scope=Scope(absent, frozenset(names), tuple(earlier)))
-            results = tuple(judge_requirement(own, rule) for rule in plan.requirements)
+            results = tuple(judge_one(own, rule) for rule in plan.requirements)
             earlier.append(EarlierTranche(names, absent, {one.id: one for one in results}))
             nodes = node_verdicts(names, results, absent)
             asked = (one.verdict for one in results if one.verdict is not Verdict.NOT_DELIVERED)

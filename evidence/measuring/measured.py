@@ -1,5 +1,6 @@
 """What one run contributes to a verdict. Small enough to keep, so files are read only once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evidence.admission.admitted import AdmittedFile, Result
@@ -25,7 +26,7 @@ class MeasuredRun:
     #: How many ranks its jobs report working together.
     rank_counts: tuple[int, ...]
     #: By requirement.
-    measurements: dict[str, Measurement]
+    measurements: Mapping[str, Measurement]
     #: How it differs from what the plan froze, if it does.
     other_configuration: str = ""
     results: tuple[Result, ...] = ()

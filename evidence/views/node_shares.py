@@ -1,15 +1,17 @@
 """An evaluation taken apart by node, so that one node's page need not read a whole fleet's."""
 
 from collections import defaultdict
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from evidence.judging.evaluation import (
+    Change,
     Evaluation,
+    RequirementResult,
     Row,
     RunResult,
-    Shown,
     StatedDoubt,
     UncountedFault,
     Verdict,
@@ -21,71 +23,101 @@ T = TypeVar("T", Row, StatedDoubt, RunResult, UncountedFault)
 EVERYONE = ""
 
 
-class Share(BaseModel):
-    """By requirement id where it is a mapping. A number is a place in the whole's order."""
+class Outline(BaseModel):
+    """What the list of nodes needs beside their verdicts."""
 
-    values: dict[str, list[tuple[int, Row]]] = {}
-    missing: dict[str, list[tuple[int, StatedDoubt]]] = {}
-    verdicts: dict[str, Verdict] = {}
-    worst_passing: dict[str, tuple[Shown, str | None]] = {}
-    typical: dict[str, tuple[Shown, str | None]] = {}
-    runs: list[tuple[int, RunResult]] = []
-    faults: list[tuple[int, UncountedFault]] = []
+    #: For each node that has a run, the most cards that one which counts has identified.
+    cards: dict[str, int]
+    changes: tuple[Change, ...]
+
+
+class Share(BaseModel):
+    """By requirement id where it is a mapping.
+
+    A number is how many of `EVERYONE`'s came before. That keeps the whole's order, and another
+    node's run does not move it.
+    """
+
+    values: dict[str, list[tuple[int, Row]]] = Field(default_factory=dict)
+    missing: dict[str, list[tuple[int, StatedDoubt]]] = Field(default_factory=dict)
+    #: Their ids.
+    runs: list[tuple[int, str]] = Field(default_factory=list)
+    faults: list[tuple[int, UncountedFault]] = Field(default_factory=list)
+
+
+def outline_of(result: Evaluation) -> Outline:
+    cards: dict[str, int] = {}
+    for run in result.runs:
+        for node in run.nodes:
+            identified = len(run.cards.get(node, ())) if run.counted else 0
+            cards[node] = max(cards.get(node, 0), identified)
+    return Outline(cards=cards, changes=result.changes)
+
+
+def results_of(one: RequirementResult) -> Iterator[tuple[str, list[Any]]]:
+    """Each node's verdict, worst passing value and middle value, or None for each."""
+    for node in one.nodes | one.worst_passing | one.typical:
+        yield node, [one.nodes.get(node), one.worst_passing.get(node), one.typical.get(node)]
 
 
 def shares_of(result: Evaluation) -> dict[str, Share]:
     shares: dict[str, Share] = defaultdict(Share)
 
-    def holders(nodes: tuple[str, ...]) -> list[Share]:
-        return [shares[name] for name in (set(nodes) if len(nodes) <= 2 else {EVERYONE})]
+    def placed(items: Iterable[T]) -> Iterator[tuple[Share, int, T]]:
+        common = 0
+        for one in items:
+            for name in dict.fromkeys(one.nodes) if len(one.nodes) <= 2 else [EVERYONE]:
+                yield shares[name], common, one
+            common += len(one.nodes) > 2
 
     for one in result.requirements:
-        for place, row in enumerate(one.values):
-            for share in holders(row.nodes):
-                share.values.setdefault(one.id, []).append((place, row))
-        for place, doubt in enumerate(one.missing):
-            for share in holders(doubt.nodes):
-                share.missing.setdefault(one.id, []).append((place, doubt))
-        for node, verdict in one.nodes.items():
-            shares[node].verdicts[one.id] = verdict
-        for node, shown in one.worst_passing.items():
-            shares[node].worst_passing[one.id] = shown
-        for node, shown in one.typical.items():
-            shares[node].typical[one.id] = shown
-    for place, run in enumerate(result.runs):
-        for share in holders(run.nodes):
-            share.runs.append((place, run))
-    for place, fault in enumerate(result.uncounted_faults):
-        for share in holders(fault.nodes):
-            share.faults.append((place, fault))
+        for share, place, row in placed(one.values):
+            share.values.setdefault(one.id, []).append((place, row))
+        for share, place, doubt in placed(one.missing):
+            share.missing.setdefault(one.id, []).append((place, doubt))
+    for share, place, run in placed(result.runs):
+        share.runs.append((place, run.id))
+    for share, place, fault in placed(result.uncounted_faults):
+        share.faults.append((place, fault))
     return dict(shares)
 
 
-def of_one_node(brief: Evaluation, node: str, own: Share, common: Share) -> Evaluation:
-    """The brief, with every value, doubt and run that the node answers for, and no other."""
+def in_order(lists: Iterable[list[tuple[int, Any]]]) -> list[Any]:
+    """Joins a node's list and then `EVERYONE`'s."""
+    return [
+        one for _, one in sorted((one for some in lists for one in some), key=lambda one: one[0])
+    ]
 
-    def joined(*lists: list[tuple[int, T]]) -> tuple[T, ...]:
-        placed = sorted((one for some in lists for one in some), key=lambda one: one[0])
-        return tuple(one for _, one in placed if node in one.nodes)
+
+def of_one_node(
+    brief: Evaluation,
+    node: str,
+    shares: Sequence[Share],
+    answers: Mapping[str, list[Any]],
+    runs: Iterable[RunResult],
+) -> Evaluation:
+    """The brief, with every value, doubt and run that the node answers for, and no other.
+
+    `shares` are its own and then `EVERYONE`'s, and `answers` are its `results_of` by requirement.
+    """
+
+    def own(items: Iterable[T]) -> tuple[T, ...]:
+        return tuple(one for one in items if node in one.nodes)
 
     requirements = []
     for one in brief.requirements:
-        name = one.id
-        values = joined(own.values.get(name, []), common.values.get(name, []))
+        values: tuple[Row, ...] = own(in_order(share.values.get(one.id, []) for share in shares))
+        verdict, worst, typical = answers.get(one.id, [None] * 3)
         parts = {
             "values": values,
             "failed": tuple(row for row in values if row.within is False),
             "warned": tuple(row for row in values if row.warned),
-            "missing": joined(own.missing.get(name, []), common.missing.get(name, [])),
-            "nodes": {node: own.verdicts[name]} if name in own.verdicts else {},
-            "worst_passing": {node: own.worst_passing[name]} if name in own.worst_passing else {},
-            "typical": {node: own.typical[name]} if name in own.typical else {},
+            "missing": own(in_order(share.missing.get(one.id, []) for share in shares)),
+            "nodes": {node: Verdict(verdict)} if verdict else {},
+            "worst_passing": {node: tuple(worst)} if worst else {},
+            "typical": {node: tuple(typical)} if typical else {},
         }
         requirements.append(one.model_copy(update=parts))
-    return brief.model_copy(
-        update={
-            "requirements": tuple(requirements),
-            "runs": joined(own.runs, common.runs),
-            "uncounted_faults": joined(own.faults, common.faults),
-        }
-    )
+    faults: tuple[UncountedFault, ...] = own(in_order(share.faults for share in shares))
+    parts = {"requirements": tuple(requirements), "runs": own(runs), "uncounted_faults": faults}
+    return brief.model_copy(update=parts)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from acceptance.trials.models import Evaluation
-from acceptance.trials.verdicts.owed import deliveries
+from acceptance.trials.verdicts.parts import deliveries_of
+from evidence.admission.admitted import Disposition
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict
 
@@ -20,7 +21,7 @@ def _unobserved(evaluation: Evaluation) -> Iterator[str]:
             informational = " (informational)" * (requirement.verdict is Verdict.INFO)
             lacking.setdefault(message, []).append(requirement.id + informational)
     yield from (f"{name_some(ids)}: {message}" for message, ids in lacking.items())
-    for delivery in deliveries(evaluation):
+    for delivery in deliveries_of(evaluation):
         if delivery.lacking:
             artifact = delivery.artifact
             yield (
@@ -53,4 +54,8 @@ def _unobserved(evaluation: Evaluation) -> Iterator[str]:
     ]
     if unread:
         yield f"Kept as attachments, and not read: {name_some(unread)}."
+    if more := sum(
+        run.unlisted_files.get(Disposition.ATTACHMENT, 0) for run in result.runs if run.counted
+    ):
+        yield f"Other runs hold {more:,} more attachments, which were not read either."
     yield from result.warnings

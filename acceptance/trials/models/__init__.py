@@ -1,11 +1,12 @@
 from acceptance.trials.models.evaluations import (
-    CachedGrid,
     CachedSummary,
     Evaluation,
+    EvaluationIndex,
     ReadingBatch,
 )
 from acceptance.trials.models.imports import Examination, Import
 from acceptance.trials.models.notes import CachedNote, CachedParts
+from acceptance.trials.models.pieces import TextPiece
 from acceptance.trials.models.plans import Draft, DryRun, PlanVersion
 from acceptance.trials.models.rounds import Rebaseline, Round
 from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, Wrapping
@@ -15,7 +16,6 @@ from acceptance.trials.models.workloads import CachedWorkload
 
 __all__ = [
     "FOR_GOOD",
-    "CachedGrid",
     "CachedNote",
     "CachedParts",
     "CachedStudy",
@@ -28,6 +28,7 @@ __all__ = [
     "Evaluation",
     "Examination",
     "Import",
+    "EvaluationIndex",
     "Manifest",
     "Party",
     "PlanVersion",
@@ -37,6 +38,7 @@ __all__ = [
     "Run",
     "RunFile",
     "Side",
+    "TextPiece",
     "Tombstone",
     "Trial",
     "WantedRun",

@@ -2,12 +2,15 @@
 
 import json
 import uuid
+from collections.abc import Mapping
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 from django.db import models
 
 from acceptance.common import clock
+from acceptance.trials.models.pieces import LongText
 from acceptance.trials.models.plans import PlanVersion
 from acceptance.trials.models.trials import Trial
 from evidence.documents.canonical import canonical_json, sha256_text
@@ -30,14 +33,16 @@ class Evaluation(models.Model):
     verdict = models.CharField(max_length=20)
     sentence = models.CharField(max_length=200)
     #: Each of these is RFC 8785 JSON. `document` names the digests of the other three.
-    evidence = models.TextField()
-    record = models.TextField()
-    outcome = models.TextField()
+    evidence = LongText()
+    record = LongText()
+    outcome = LongText()
     document = models.TextField()
     digest = models.CharField(max_length=64)
     #: For pages that must stay quick: the outcome in brief, and what each party still owes.
-    outline = models.TextField()
+    outline = LongText()
     owed = models.JSONField()
+    #: Its index, once that has been read.
+    parts: Mapping[str, list[int]] = MappingProxyType({})
 
     class Meta:
         constraints = [
@@ -79,7 +84,7 @@ class Evaluation(models.Model):
     def of_tranche(self, name: str) -> "Evaluation":
         """The part about one delivered tranche. It is saved once a decision rests on it."""
         result = self.result.of_tranche(name)
-        outcome = canonical_json(result.as_json())
+        outcome = result.canonical()
         document = canonical_json(self.inputs | {"outcome": sha256_text(outcome), "tranche": name})
         same = ("trial", "revision", "plan_version", "created_at", "evidence", "record", "owed")
         return Evaluation(
@@ -160,12 +165,15 @@ class ReadingBatch(models.Model):
         return name_some(self.runs)
 
 
-class CachedGrid(models.Model):
-    """Each node's result on each requirement. It can always be made again from the evaluation."""
+class EvaluationIndex(models.Model):
+    """Where the parts lie that pages read. It can always be made again from the evaluation."""
 
-    trial = models.OneToOneField(Trial, models.CASCADE, related_name="+")
-    key = models.CharField(max_length=128)
-    grid = models.TextField()
+    evaluation = models.OneToOneField(
+        Evaluation, models.CASCADE, primary_key=True, related_name="+"
+    )
+    version = models.PositiveSmallIntegerField()
+    #: The ids of each part's pieces, by its name.
+    parts = models.JSONField()
 
     def __str__(self) -> str:
-        return self.key
+        return str(self.pk)

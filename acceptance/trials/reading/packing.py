@@ -4,17 +4,20 @@ A line is a field's name and its JSON, with tabs between the items. Most of what
 another has said, so an item is parsed once and then shared. That is what keeps an order small.
 """
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
+from datetime import datetime
 from functools import cache, lru_cache
 from operator import call
-from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, cast, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter
 
 from evidence.measuring.facts import JUDGED
 from evidence.measuring.figures import Figures, Measurement
 from evidence.measuring.measured import MeasuredRun
+from evidence.runs.description import RunDescription
 from evidence.views.summary import RunSummary
 
 _MEASURED = [one.name for one in fields(MeasuredRun) if one.name != "measurements"]
@@ -28,6 +31,7 @@ _TYPES = {"requirement": str} | {
 }
 #: These are kept item by item.
 _LISTS = {name for name in _MEASURED if get_origin(_TYPES[name]) is tuple}
+_ANY_RUN = RunDescription.model_construct(id="", stage="", started=None)
 
 
 class Packed(NamedTuple):
@@ -80,25 +84,61 @@ class Unpacker:
 
     def __init__(self) -> None:
         self._fields = {name: _reader(name) for name in (*_MEASURED, *_SHOWN)}
-        self._items = [_reader(name) for name in ("requirement", *_COLUMNS, *_BESIDE_FIGURES)]
+        self._items = [_reader(name) for name in (*_COLUMNS, *_BESIDE_FIGURES)]
+        self._requirement = _reader("requirement")
 
     def unpack(self, *texts: str) -> RunSummary:
         """From the first one, two or three of a run's texts."""
-        found: dict[str, Any] = {"measurements": {}}
-        for line in "\n".join(texts).split("\n"):
+        lines, measurements = {}, {}
+        for line in (line for text in texts for line in text.split("\n")):
             name, _, rest = line.partition("\t")
             if name == "measurements":
-                requirement, *items = map(call, self._items, rest.split("\t"))
-                figures = Figures(*items[: len(_COLUMNS)])
-                found[name][requirement] = Measurement(figures, *items[len(_COLUMNS) :])
+                requirement, _, rest = rest.partition("\t")
+                measurements[self._requirement(requirement)] = rest
             else:
-                found[name] = self._fields[name](rest)
-        return RunSummary(**found)
+                lines[name] = rest
+        found = {name: self._fields[name](line) for name, line in lines.items()}
+        return RunSummary(measurements=_Measurements(measurements, self._items), **found)
+
+
+class _Measurements(Mapping[str, Measurement]):
+    """Each is parsed when it is first asked for, and most are not."""
+
+    def __init__(self, lines: dict[str, Any], readers: list[Callable[[str], Any]]) -> None:
+        self._own, self._readers = lines, readers
+
+    def __getitem__(self, requirement: str) -> Measurement:
+        if isinstance(one := self._own[requirement], str):
+            items = list(map(call, self._readers, one.split("\t")))
+            one = Measurement(Figures(*items[: len(_COLUMNS)]), *items[len(_COLUMNS) :])
+            self._own[requirement] = one
+        return cast(Measurement, one)
+
+    def __contains__(self, requirement: object) -> bool:
+        return requirement in self._own
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._own)
+
+    def __len__(self) -> int:
+        return len(self._own)
+
+
+def _description(line: str) -> RunDescription:
+    """It was checked when the run was read. Doing so again would take a third of the loading."""
+    given = json.loads(line)
+    given |= {
+        key: datetime.fromisoformat(given[key]) for key in given.keys() & {"started", "ended"}
+    }
+    given |= {key: tuple(value) for key, value in given.items() if isinstance(value, list)}
+    return _ANY_RUN.model_copy(update=given)
 
 
 def _reader(name: str) -> Callable[[str], Any]:
     parse = _adapter(name).validator.validate_json
+    if name == "run":
+        return _description
     if name not in _LISTS:
-        return parse if name in _SHOWN else lru_cache(256)(parse)
+        return parse if name in _SHOWN else lru_cache(4096 if name == "subjects" else 256)(parse)
     item = lru_cache(4096)(parse)
     return lru_cache(64)(lambda line: tuple(map(item, line.split("\t"))) if line else ())

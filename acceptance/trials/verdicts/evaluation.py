@@ -1,7 +1,11 @@
 """The job that turns a trial's evidence into a verdict, through the same code as `check`."""
 
+import json
 import uuid
 from collections.abc import Container, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -12,18 +16,18 @@ from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
 from acceptance.trials.models import Evaluation, PlanVersion, Trial
+from acceptance.trials.models.pieces import as_stored, keep_texts, read_texts
 from acceptance.trials.reading import batches
 from acceptance.trials.reading.summaries import DESCRIBED, JUDGED, WHOLE, Summaries
 from acceptance.trials.services.trials import evidence_changed, locked_trial
-from acceptance.trials.verdicts.grids import keep_grid
-from acceptance.trials.verdicts.owed import still_owed
+from acceptance.trials.verdicts import index, owed
 from acceptance.trials.verdicts.snapshot import Snapshot, baselines_of, rebaselines_of
-from evidence.documents.canonical import canonical_json, sha256_text
+from evidence.documents.canonical import canonical_json, digest, made_canonical, sha256_text
 from evidence.judging import evaluation as results
 from evidence.judging.baseline import Layer, accepted
 from evidence.judging.counted_runs import CountedRun, as_evaluated
 from evidence.judging.judge import judge
-from evidence.views.grid import Grid, grid_of
+from evidence.judging.reuse import EarlierResults
 from evidence.views.pictures import workload
 from evidence.views.summary import RunSummary
 
@@ -37,13 +41,24 @@ def evaluate(trial_id: uuid.UUID) -> None:
         if trial.plan is None or not trial.is_evaluating or batches.are_being_read(trial):
             return
         snapshot = Snapshot.take(trial, trial.plan)
+        inputs = _inputs(trial, trial.plan)
+        layers = baselines_of(trial)
     plan, summaries = trial.plan.plan, Summaries(trial, trial.plan)
     if batches.hand_out(trial, summaries.unread(snapshot)):
         return
     runs = list(summaries.each(snapshot, JUDGED))
-    baseline = baseline_runs(trial, trial.plan, baselines_of(trial), JUDGED)
-    result = judge(plan, runs, snapshot.record, baseline)
-    _save(trial, snapshot, result, grid_of(plan, result))
+    baseline = baseline_runs(trial, trial.plan, layers, JUDGED)
+    earlier = EarlierResults(digest(inputs), summaries.keys(snapshot), partial(_earlier, trial))
+    result = judge(plan, runs, snapshot.record, baseline, earlier=earlier)
+    found = owed.deliveries(plan, result, snapshot.record, runs)
+    del runs, baseline
+    parts = chain(
+        index.parts_of(plan, result),
+        [("deliveries", owed.as_text(plan, found))],
+        ((f"result {key}", one.model_dump_json()) for key, one in earlier.results.items()),
+    )
+    evaluation = _drawn_up(trial, snapshot, inputs, result, owed.still_owed(plan, found))
+    _save(evaluation, result, keep_texts(trial.id, parts))
     summaries.forget_the_rest()
 
 
@@ -102,44 +117,63 @@ def reevaluate_after_upgrade() -> None:
                 evidence_changed(trial, f"Rackproof was upgraded to {settings.VERSION}.", None)
 
 
-@transaction.atomic
-def _save(
-    judged: Trial,
-    snapshot: Snapshot,
-    result: results.Evaluation,
-    grid: Grid,
-) -> None:
-    trial = locked_trial(judged.id)
-    earlier = trial.evaluation
-    if earlier and earlier.revision >= judged.revision:
-        return
-    parts = {
-        "evidence": canonical_json(snapshot.evidence()),
-        "record": canonical_json(snapshot.record.as_json()),
-        "outcome": canonical_json(result.as_json()),
-    }
-    inputs = {
+def _inputs(trial: Trial, version: PlanVersion) -> dict[str, Any]:
+    """All that a verdict depends on, but for the runs and the record."""
+    return {
         "trial": str(trial.id),
-        "plan": snapshot.plan_version.digest,
+        "plan": version.digest,
         "baseline": trial.baseline and trial.baseline.digest,
         "rebaselines": [one.proposal.digest for one in rebaselines_of(trial)],
         "product_version": settings.VERSION,
-        **{name: sha256_text(text) for name, text in parts.items()},
     }
-    document = canonical_json({"type": "evaluation_manifest", "version": 1, **inputs})
-    trial.evaluation = trial.evaluations.create(
-        revision=judged.revision,
+
+
+def _earlier(trial: Trial, key: str) -> results.RequirementResult | None:
+    ids = index.kept_parts(trial.evaluation).get(f"result {key}") if trial.evaluation else None
+    if ids is None:
+        return None
+    return results.RequirementResult.model_validate_json(read_texts(trial.id, {key: ids})[key])
+
+
+def _drawn_up(
+    trial: Trial,
+    snapshot: Snapshot,
+    inputs: dict[str, Any],
+    result: results.Evaluation,
+    still_owed: dict[str, list[str]],
+) -> Evaluation:
+    """Its long texts are stored now, so that only a short row waits for the lock."""
+    texts = {
+        "evidence": made_canonical(json.dumps(snapshot.evidence(), ensure_ascii=False)),
+        "record": canonical_json(snapshot.record.as_json()),
+        "outcome": result.canonical(),
+    }
+    digests = {name: sha256_text(text) for name, text in texts.items()}
+    document = canonical_json({"type": "evaluation_manifest", "version": 1, **inputs, **digests})
+    texts["outline"] = result.in_brief().model_dump_json()
+    return Evaluation(
+        trial=trial,
+        revision=trial.revision,
         plan_version=snapshot.plan_version,
         verdict=result.verdict,
         sentence=result.sentence,
         document=document,
         digest=sha256_text(document),
-        outline=result.in_brief().model_dump_json(),
-        owed=still_owed(snapshot.plan_version.plan, result, snapshot.record),
-        **parts,
+        owed=still_owed,
+        **{name: as_stored(trial.id, text) for name, text in texts.items()},
     )
+
+
+@transaction.atomic
+def _save(evaluation: Evaluation, result: results.Evaluation, parts: dict[str, list[int]]) -> None:
+    trial = locked_trial(evaluation.trial_id)
+    earlier = trial.evaluation
+    if earlier and earlier.revision >= evaluation.revision:
+        return
+    evaluation.save(force_insert=True)
+    trial.evaluation = evaluation
     trial.save(update_fields=["evaluation"])
-    keep_grid(trial.evaluation, grid)
+    index.keep_index(evaluation, parts)
     audit.append(
         trial.id,
         "verdict.computed",
@@ -158,7 +192,7 @@ def _save(
     jobs.enqueue("update_findings", trial.id)
     jobs.enqueue("judge_retests", trial.id)
     jobs.enqueue("keep_results", trial.id)
-    if snapshot.plan_version.plan.has_workload or hasattr(trial, "offer"):
+    if evaluation.plan_version.plan.has_workload or hasattr(trial, "offer"):
         jobs.enqueue("keep_workload", trial.id)
 
 

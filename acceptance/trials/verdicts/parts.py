@@ -3,47 +3,63 @@
 from collections.abc import Collection
 
 from acceptance.trials.models import Evaluation
+from acceptance.trials.reading.summaries import JUDGED, Summaries
 from acceptance.trials.verdicts import owed
+from acceptance.trials.verdicts.index import lines_of, read_lines, read_parts
+from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.judging import evaluation as results
 from evidence.judging.evaluation import RequirementResult, RunResult
+from evidence.judging.files import file_result
+from evidence.measuring.measured import MeasuredRun
 
 
 def run_results(evaluation: Evaluation, names: Collection[str]) -> dict[str, RunResult]:
-    """Those of these runs that it judged, each with all its files."""
-    return {run.id: run for run in evaluation.result.runs if run.id in names}
+    """Those of these runs that it judged, in the order given. `files` may leave some out."""
+    lines = read_lines(evaluation, "runs", names)
+    return {name: RunResult.model_validate_json(line) for name, line in lines.items()}
+
+
+def run_result(evaluation: Evaluation, name: str) -> RunResult | None:
+    """With all its files."""
+    result = run_results(evaluation, [name]).get(name)
+    if result is None or not result.unlisted_files:
+        return result
+    (run,) = measured_runs(evaluation, [name])
+    files = tuple(file_result(file, result.doubts) for file in run.files)
+    return result.model_copy(update={"files": files, "unlisted_files": {}})
+
+
+def measured_runs(evaluation: Evaluation, only: Collection[str] | None) -> list[MeasuredRun]:
+    summaries = Summaries(evaluation.trial, evaluation.plan_version)
+    return list(summaries.each(Snapshot.of(evaluation).of_runs(only), JUDGED))
 
 
 def requirement_result(evaluation: Evaluation, name: str) -> RequirementResult | None:
     """With every failure and gap. Of a large order, only some passing values are listed."""
-    return next((one for one in evaluation.result.requirements if one.id == name), None)
+    texts = read_parts(evaluation, f"requirement {name}").values()
+    return next(map(RequirementResult.model_validate_json, texts), None)
 
 
 def problems_of(evaluation: Evaluation) -> results.Evaluation:
     """The brief, with every failure, gap and uncounted fault, also of each tranche.
 
-    A requirement's `nodes` are only those that did not pass. Pages also ask this of evaluations
-    that were signed.
+    A requirement's `nodes` are only those that did not pass.
     """
-
-    def cut(one: RequirementResult) -> RequirementResult:
-        nodes = {node: own for node, own in one.nodes.items() if not own.passes}
-        passing = {"values": (), "warned": (), "warnings": (), "worst_passing": {}}
-        return one.model_copy(update=passing | {"nodes": nodes})
-
-    whole = evaluation.result
-    tranches = tuple(
-        one.model_copy(update={"requirements": tuple(map(cut, one.requirements))})
-        for one in whole.tranches
-    )
-    parts = {"requirements": tuple(map(cut, whole.requirements)), "tranches": tranches}
-    return evaluation.brief.model_copy(update=parts | {"uncounted_faults": whole.uncounted_faults})
+    return results.Evaluation.model_validate_json(read_parts(evaluation, "problems")["problems"])
 
 
 def admissible_runs(evaluation: Evaluation) -> list[RunResult]:
-    """Those that have `if_admitted`, in order. Only that, `id` and `stage` are needed of each."""
-    return [run for run in evaluation.result.runs if run.if_admitted]
+    """Those that have `if_admitted`, in order, without their files, cards and preview."""
+    lines = lines_of(read_parts(evaluation, "admissible")["admissible"])
+    return list(map(RunResult.model_validate_json, lines))
 
 
 def deliveries_of(evaluation: Evaluation) -> list[owed.Delivery]:
-    """For the page of artifacts, which shows five files of each and how many more there are."""
-    return owed.deliveries(evaluation)
+    plan = evaluation.plan_version.plan
+    if not plan.artifacts:
+        return []
+    if text := read_parts(evaluation, "deliveries").get("deliveries"):
+        return owed.from_text(plan, text)
+    result = evaluation.result
+    runs = measured_runs(evaluation, None) if result.is_abridged else ()
+    return owed.deliveries(plan, result, evaluation.joint_record, runs)

@@ -22,6 +22,7 @@ from acceptance.trials.services import joint, plans
 from acceptance.trials.storing import files, runs, uploads
 from acceptance.trials.storing.misfiling import digest_of, questions_on_nodes, questions_on_stage
 from acceptance.trials.storing.upload_forms import FilesForm, RunForm
+from acceptance.trials.verdicts import parts
 from acceptance.trials.verdicts.parts import problems_of, run_results
 from acceptance.trials.verdicts.snapshot import refilings
 from evidence.hosts import name_some
@@ -39,7 +40,7 @@ def run_named(visit: Visit, name: str) -> Run:
 
 def result_of(visit: Visit, name: str) -> RunResult | None:
     evaluation = visit.trial.evaluation
-    return run_results(evaluation, [name]).get(name) if evaluation else None
+    return parts.run_result(evaluation, name) if evaluation else None
 
 
 @trial_page

@@ -45,7 +45,7 @@ def with_analyses(plan: Plan, run: MeasuredRun, references: Sequence[MeasuredRun
         if rule.id in run.measurements
         and (analysis := plan.analysis_of(rule.metric, run.run.stage))
     }
-    return replace(run, measurements=run.measurements | derived) if derived else run
+    return replace(run, measurements={**run.measurements, **derived}) if derived else run
 
 
 def _measure(rule: Requirement, case: Case) -> Measurement:
