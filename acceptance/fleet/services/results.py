@@ -9,7 +9,6 @@ from django.db import transaction
 
 from acceptance.common.database import in_batches
 from acceptance.fleet import store
-from acceptance.fleet.nodes.shares import keep_shares
 from acceptance.fleet.services import schedules
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Evaluation, Trial
@@ -33,8 +32,6 @@ def keep_results(trial_id: uuid.UUID) -> None:
     trial, evaluation = source.parent or source, source.evaluation
     if evaluation is None or not trial.has_fleet:
         return
-    if not trial.is_scheduled:
-        keep_shares(evaluation)
     plan, result = evaluation.plan_version.plan, evaluation.result
     keys, kept = _keys_of_valid_runs(evaluation), store.made_from(trial, source)
     # A stage that has lost its last valid run loses its sheets.

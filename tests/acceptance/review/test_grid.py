@@ -12,7 +12,7 @@ from django.test.utils import CaptureQueriesContext
 
 from acceptance.jobs import services as jobs
 from acceptance.review.grid import shortener, value_in_words
-from acceptance.trials.models import CachedGrid
+from acceptance.trials.models import EvaluationIndex
 from evidence.judging.by_node import NodeResult
 from evidence.judging.evaluation import Verdict
 from evidence.plan import parse_plan
@@ -137,7 +137,7 @@ def test_the_whole_evaluation_is_read_only_where_no_grid_is_kept(fleet):
         return cells, any('"trials_evaluation"."outcome"' in one["sql"] for one in queries)
 
     cells, has_read_it = visit()
-    CachedGrid.objects.update(key="of an earlier version", grid="")
+    EvaluationIndex.objects.update(version=0, parts={})
 
     assert not has_read_it
     assert [visit(), visit()] == [(cells, True), (cells, False)]

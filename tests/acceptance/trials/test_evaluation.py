@@ -82,7 +82,7 @@ def test_the_page_says_when_an_upgrade_changed_the_verdict(
     jobs.run_due()
     assert agreed.trial.evaluation.verdict == "pass"
     settings.VERSION, judge = "99.0", evaluation.judge
-    monkeypatch.setattr(evaluation, "judge", lambda plan, runs, *rest: judge(plan, [], *rest))
+    monkeypatch.setattr(evaluation, "judge", lambda plan, runs, *rest, **_: judge(plan, [], *rest))
 
     evaluation.reevaluate_after_upgrade()
     jobs.run_due()
