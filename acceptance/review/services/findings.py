@@ -27,22 +27,18 @@ from evidence.units import show_value
 _KINDS = {Verdict.FAIL: Finding.Kind.FAILURE, Verdict.INSUFFICIENT: Finding.Kind.GAP}
 
 
-def update_findings(
-    trial_id: uuid.UUID, *, every_gap: bool = False, prepared: Changes | None = None
-) -> None:
+def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
     """A run that is still to be made or to end is no finding, unless `every_gap` is asked.
 
-    A caller that holds the lock passes what it `prepared` before it took that.
+    It takes the lock only to write, and returns once the findings are those of the latest verdict.
     """
-    changes = prepared or prepare_findings(trial_id, every_gap=every_gap)
-    while not changes.write():
-        changes = prepare_findings(trial_id, every_gap=every_gap)
-    if changes.changes or (changes.trial.evaluation_id and not prepared):
+    while not (changes := _work_out(trial_id, every_gap)).write():
+        pass
+    if changes.trial.evaluation_id:
         jobs.enqueue("index_cards", trial_id)
 
 
-def prepare_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> Changes:
-    """It needs no lock, and changes no finding."""
+def _work_out(trial_id: uuid.UUID, every_gap: bool) -> Changes:
     trial = Trial.objects.get(id=trial_id)
     state, changes = state_of(trial), []
     if evaluation := trial.evaluation:
