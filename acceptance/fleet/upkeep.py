@@ -15,8 +15,9 @@ from acceptance.fleet.forms import CorrectionForm, MaintenanceForm, RebaselineFo
 from acceptance.fleet.services import baselines, maintenance
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.matrix import row_of, schedule_rows
+from acceptance.trials.matrix import MatrixRow, row_of, schedule_rows
 from acceptance.trials.models import Trial
+from evidence.judging.evaluation import Row, Shown
 
 _MOST_VALUES = 200
 
@@ -118,7 +119,8 @@ def rebaseline(visit: Visit, proposal_id: str) -> HttpResponse:
         messages.success(visit.request, "Your answer is on record.")
         return visit.redirect("rebaseline", proposal_id)
     nodes, evaluation = set(own.nodes), own.evaluation
-    values, unlisted = [], []
+    values: list[tuple[MatrixRow, Row]] = []
+    unlisted: list[tuple[MatrixRow, str, Shown, str | None]] = []
     for item in evaluation.plan_version.plan.requirements:
         row = row_of(evaluation, item.id) if item.relative_to == "baseline" else None
         if row is None or row.result is None:

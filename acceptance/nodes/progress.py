@@ -1,14 +1,16 @@
 """The runs that a node need not make again."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
+from acceptance.common.database import in_batches
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.repairs import repaired_nodes
+from acceptance.trials.run_places import names_on
+from acceptance.trials.verdicts.parts import run_results
 from acceptance.trials.verdicts.snapshot import joint_record
-from evidence.judging.evaluation import State
+from evidence.judging.evaluation import RunResult, State
 from evidence.runs.record import Repair
 
 
@@ -20,20 +22,22 @@ def done_runs(trial: Trial, node: str = "") -> Iterator[dict[str, Any]]:
     if trial.plan is None:
         return
     plan, record, changed_at = trial.plan.plan, joint_record(trial), _last_changes(trial)
-    repairs, spoilt, asked = (
-        record.all(Repair),
-        _judged_as_no_repeat(trial),
-        plan.host_names.spelt(node),
+    repairs, evaluation = record.all(Repair), trial.evaluation
+    is_same_plan = evaluation is not None and evaluation.plan_version_id == trial.plan_id
+    names = (
+        names_on(trial, plan, [node], record) if node else trial.runs.values_list("name", flat=True)
     )
-    admitted = _admitted(trial)
-    for run in trial.runs.exclude(manifest=None):
+    for run, result in _closed_runs(trial, names):
         own = record.filed(run.description)
         nodes = [plan.host_names.spelt(host) for host in own.hosts]
-        if (node and asked not in nodes) or run.manifest_id in spoilt:
+        is_spoilt = result is not None and result.state not in (State.VALID, State.PROFILED)
+        # It may have been given more files since it was judged.
+        if is_spoilt and evaluation and evaluation.manifests[run.name] == run.manifest_id:
             continue
         if own.status != "completed" or own.rehearsal:
             continue
-        counts_from = None if run.name in admitted else record.counts_from(own.stage)
+        is_admitted = is_same_plan and result is not None and result.admitted
+        counts_from = None if is_admitted else record.counts_from(own.stage)
         if counts_from and record.added_since(own.stage, own.start).intersection(nodes):
             continue
         times = [counts_from, *map(changed_at.get, nodes)]
@@ -42,19 +46,12 @@ def done_runs(trial: Trial, node: str = "") -> Iterator[dict[str, Any]]:
         yield {"stage": own.stage, "nodes": _in_order(run, nodes), "gpus": list(own.gpus)}
 
 
-def _admitted(trial: Trial) -> set[str]:
-    if trial.evaluation is None or trial.evaluation.plan_version_id != trial.plan_id:
-        return set()
-    return {run.id for run in trial.evaluation.result.runs if run.admitted}
-
-
-def _judged_as_no_repeat(trial: Trial) -> set[str]:
-    """The digests of those runs' manifests."""
-    if trial.evaluation is None:
-        return set()
-    manifests = json.loads(trial.evaluation.evidence)["runs"]
-    good = (State.VALID, State.PROFILED)
-    return {manifests[run.id] for run in trial.evaluation.result.runs if run.state not in good}
+def _closed_runs(trial: Trial, names: Iterable[str]) -> Iterator[tuple[Run, RunResult | None]]:
+    """Each with how it was last judged."""
+    for some in in_batches(names, 500):
+        results = run_results(trial.evaluation, some) if trial.evaluation else {}
+        for run in trial.runs.filter(name__in=some).exclude(manifest=None):
+            yield run, results.get(run.name)
 
 
 def _last_changes(trial: Trial) -> dict[str, datetime]:

@@ -79,7 +79,7 @@ class Finding(models.Model):
 
     @cached_property
     def row(self) -> MatrixRow | None:
-        return self.evaluation and row_of(self.evaluation, self.requirement_id)
+        return row_of(self.evaluation, self.requirement_id) if self.evaluation else None
 
 
 class PackingList(models.Model):

@@ -147,7 +147,9 @@ def row_of(evaluation: models.Evaluation, name: str) -> MatrixRow | None:
     """One requirement with all that is listed for it."""
     plan = evaluation.plan_version.plan
     requirement = next((one for one in plan.requirements if one.id == name), None)
-    return requirement and MatrixRow(plan, requirement, requirement_result(evaluation, name))
+    if requirement is None:
+        return None
+    return MatrixRow(plan, requirement, requirement_result(evaluation, name))
 
 
 def problems_first(rows: list[MatrixRow]) -> list[MatrixRow]:

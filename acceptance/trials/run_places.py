@@ -53,13 +53,19 @@ def registered_nodes(trial: Trial, plan: Plan) -> dict[str, frozenset[str]]:
     return {name: spelt(node, nodes) for name, node, nodes in rows}
 
 
-def runs_on(trial: Trial, plan: Plan, nodes: Collection[str]) -> list[RunDescription]:
-    """As they are filed, in order of time."""
-    record, spelt = refilings(trial), plan.host_names.spelt
+def names_on(trial: Trial, plan: Plan, nodes: Collection[str], record: Record) -> list[str]:
+    """Of the runs that are judged on any of these nodes."""
+    spelt = plan.host_names.spelt
     wanted, places = set(map(spelt, nodes)), registered_nodes(trial, plan)
     for name, entry in _last_refilings(record).items():
         places[name] = frozenset(map(spelt, entry.nodes))
-    names = [name for name, filed in places.items() if not wanted.isdisjoint(filed)]
-    batches = (trial.runs.filter(name__in=some) for some in in_batches(names, 500))
-    runs = [record.filed(run.description) for batch in batches for run in batch]
+    return [name for name, filed in places.items() if not wanted.isdisjoint(filed)]
+
+
+def runs_on(trial: Trial, plan: Plan, nodes: Collection[str]) -> list[RunDescription]:
+    """As they are filed, in order of time."""
+    record = refilings(trial)
+    batches = in_batches(names_on(trial, plan, nodes, record), 500)
+    rows = (run for names in batches for run in trial.runs.filter(name__in=names))
+    runs = [record.filed(run.description) for run in rows]
     return sorted(runs, key=lambda run: (run.start, run.id))

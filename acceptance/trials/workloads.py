@@ -47,7 +47,7 @@ def kept_workload(evaluation: Evaluation) -> tuple[Workload | None, bool]:
     is_current = kept is not None and kept.revision >= evaluation.revision
     if not (is_current or jobs.is_owed("keep_workload", trial_id)):
         jobs.enqueue("keep_workload", trial_id)
-    return kept and _WORKLOAD.validate_json(kept.workload), is_current
+    return _WORKLOAD.validate_json(kept.workload) if kept else None, is_current
 
 
 def keep_workload(trial_id: uuid.UUID) -> None:

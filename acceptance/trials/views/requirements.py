@@ -19,7 +19,7 @@ from evidence.views.pictures.gauge import in_words
 @trial_page
 def requirement(visit: Visit, requirement_id: str) -> HttpResponse:
     evaluation = visit.trial.evaluation
-    row = evaluation and row_of(evaluation, requirement_id)
+    row = row_of(evaluation, requirement_id) if evaluation else None
     if evaluation is None or row is None or row.result is None:
         raise Http404
     values = sorted(
