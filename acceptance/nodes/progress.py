@@ -8,7 +8,7 @@ from acceptance.common.database import in_batches
 from acceptance.trials.models import Run, Trial
 from acceptance.trials.repairs import repaired_nodes
 from acceptance.trials.run_places import names_on
-from acceptance.trials.verdicts.parts import run_results
+from acceptance.trials.verdicts.parts import outline_of, run_results
 from acceptance.trials.verdicts.snapshot import joint_record
 from evidence.judging.evaluation import RunResult, State
 from evidence.runs.record import Repair
@@ -56,7 +56,7 @@ def _closed_runs(trial: Trial, names: Iterable[str]) -> Iterator[tuple[Run, RunR
 
 def _last_changes(trial: Trial) -> dict[str, datetime]:
     """When each node last showed other hardware or software, with no equivalence agreed."""
-    changes = trial.evaluation.result.changes if trial.evaluation else ()
+    changes = outline_of(trial.evaluation).changes if trial.evaluation else ()
     firsts = [pair for one in changes if not one.equivalent for pair in one.first_runs.items()]
     runs = trial.runs.filter(name__in=[name for _, name in firsts])
     starts = dict(runs.values_list("name", "started_at"))

@@ -6,11 +6,12 @@ from django.http import Http404, HttpResponse
 
 from acceptance.common.errors import Refused
 from acceptance.common.forms import posted
-from acceptance.fleet.nodes.shares import outline_of, result_for
+from acceptance.fleet.nodes.shares import result_for
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import WhyForm
 from acceptance.trials.reading.studies import MOST_RUNS, sightings_of, studies_of
 from acceptance.trials.services import joint
+from acceptance.trials.verdicts.parts import outline_of
 from acceptance.trials.views.joint import short_form
 from acceptance.trials.views.telemetry import evaluation_of
 from evidence.documents.canonical import digest

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from acceptance.fleet.nodes.shares import outline_of
 from acceptance.nodes.presence import Presence, nodes_missing_runs, presences, silent_nodes
 from acceptance.trials.models import Trial
 from acceptance.trials.node_verdicts import Basis, standings_of
+from acceptance.trials.verdicts.parts import outline_of
 from evidence.judging.evaluation import Verdict
 from evidence.plan.wording import capital
 

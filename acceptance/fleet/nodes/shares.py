@@ -4,14 +4,10 @@ import json
 
 from acceptance.trials.models import Evaluation
 from acceptance.trials.verdicts.index import line_in, read_lines, read_parts
-from acceptance.trials.verdicts.parts import measured_runs, run_results
+from acceptance.trials.verdicts.parts import measured_runs, outline_of, run_results
 from evidence.judging import evaluation as results
-from evidence.views.node_shares import EVERYONE, Outline, Share, in_order, of_one_node
+from evidence.views.node_shares import EVERYONE, Share, in_order, of_one_node
 from evidence.views.node_values import runs_to_list, with_own_values
-
-
-def outline_of(evaluation: Evaluation) -> Outline:
-    return Outline.model_validate_json(read_parts(evaluation, "outline")["outline"])
 
 
 def result_for(evaluation: Evaluation, node: str) -> results.Evaluation:

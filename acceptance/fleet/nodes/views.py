@@ -8,11 +8,11 @@ from acceptance.fleet.nodes.hardware import address_of, compared
 from acceptance.fleet.nodes.history import decision_on, history_of
 from acceptance.fleet.nodes.listing import lines_of, place_of, with_agents
 from acceptance.fleet.nodes.problems import Examined
-from acceptance.fleet.nodes.shares import outline_of
 from acceptance.fleet.nodes.steps import steps_for
 from acceptance.nodes.presence import presences
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.node_verdicts import bases_of
+from acceptance.trials.verdicts.parts import outline_of
 
 
 @trial_page

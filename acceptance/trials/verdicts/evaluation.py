@@ -28,7 +28,6 @@ from evidence.judging.baseline import Layer, accepted
 from evidence.judging.counted_runs import CountedRun, as_evaluated
 from evidence.judging.judge import judge
 from evidence.judging.reuse import EarlierResults
-from evidence.views.pictures import workload
 from evidence.views.summary import RunSummary
 
 
@@ -84,11 +83,6 @@ def counted_runs_of(evaluation: Evaluation, parts: Sequence[str] = DESCRIBED) ->
     """Without their traces, and the rest that only a run's own pages show."""
     summaries = each_summary(evaluation, parts=parts)
     return as_evaluated(evaluation.plan_version.plan, summaries, evaluation.result)
-
-
-def workload_review(evaluation: Evaluation) -> workload.WorkloadReview:
-    plan, record = evaluation.plan_version.plan, Snapshot.of(evaluation).record
-    return workload.review(plan, counted_runs_of(evaluation, JUDGED), record)
 
 
 def each_summary(

@@ -11,6 +11,7 @@ from evidence.judging import evaluation as results
 from evidence.judging.evaluation import RequirementResult, RunResult
 from evidence.judging.files import file_result
 from evidence.measuring.measured import MeasuredRun
+from evidence.views.node_shares import Outline
 
 
 def run_results(evaluation: Evaluation, names: Collection[str]) -> dict[str, RunResult]:
@@ -46,6 +47,10 @@ def problems_of(evaluation: Evaluation) -> results.Evaluation:
     A requirement's `nodes` are only those that did not pass.
     """
     return results.Evaluation.model_validate_json(read_parts(evaluation, "problems")["problems"])
+
+
+def outline_of(evaluation: Evaluation) -> Outline:
+    return Outline.model_validate_json(read_parts(evaluation, "outline")["outline"])
 
 
 def admissible_runs(evaluation: Evaluation) -> list[RunResult]:

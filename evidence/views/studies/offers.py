@@ -178,11 +178,11 @@ def cells_of(
         rows = [one for one in result.values if one.kind == "value" and one.unit == result.unit]
         found, rule = [one.value for one in rows], describe_quantity(item)
         count = len({one.run for one in rows})
-        if result.worst_passing:
-            # The listed values of a large order are its worst, and would drag its median down.
-            found = [value for value, unit in result.worst_passing.values() if unit == result.unit]
+        if by_node := result.worst_passing or result.typical:
+            # The listed values of a large order are its extremes, and would skew its median.
+            found = [value for value, unit in by_node.values() if unit == result.unit]
             found += (one.value for one in rows if one.within is False)
-            rule += ", each server's worst"
+            rule += ", by server"
         values = [float(value) for value in found if isinstance(value, int | float)]
         if values and not result.missing:
             stages = plan.stages_of(item)
