@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from acceptance.cli import portal
+from acceptance.common.tuning import tune
 from benchmarks.check import MAKE_DELIVERY, hot_nodes
 
 JOBS = (
@@ -48,8 +49,7 @@ def make_order(delivery: Path, count: int) -> None:
 
     parties, source = Parties(days_ago=10), (delivery / "plan.yaml").read_text()
     plan = parties.agree(source.replace(f"001-{RACK:03}", f"001-{count:03}")).plan
-    (hot,) = hot_nodes(RACK)
-    healthy = "gpu-002" if hot == "gpu-001" else "gpu-001"
+    healthy, (hot,) = "gpu-001", hot_nodes(RACK)
     runs = read_runs(delivery / "runs").runs
     models = {
         node: [summarise(plan, run, None) for run in runs if run.description.hosts == (node,)]
@@ -101,7 +101,7 @@ def add_copies(parties: Any, copies: list[tuple[Any, Any, dict[str, str], int]])
 
 
 def one_more_run() -> None:
-    """Of the stage with most rows. It is valid, and fails on one card."""
+    """Of the stage with most rows. It fails on one card, and lacks most evidence."""
     from datetime import timedelta
 
     from acceptance.accounts.models import User
@@ -192,6 +192,7 @@ if __name__ == "__main__":
             delivery = Path(scratch, "delivery")
             making = [sys.executable, MAKE_DELIVERY, delivery, "--nodes", str(RACK)]
             subprocess.run(making, check=True)
+        tune()
         portal.prepare(options.data or Path(scratch, "data"))
         apart(make_order, delivery, options.nodes)
         judge_and_measure()

@@ -16,8 +16,10 @@ from acceptance.trials.inventories import looks_of
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.reading.notes import Notes, run_keys
 from acceptance.trials.services.trials import locked_trial
+from acceptance.trials.verdicts.parts import outline_of, problems_of
 from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.documents.canonical import digest
+from evidence.judging.evaluation import RequirementResult
 from evidence.serials.inventory import Look
 
 #: Each part's node, UUID and serial number, the last two in lower case or empty.
@@ -59,12 +61,13 @@ def index_cards(trial_id: uuid.UUID) -> None:
     if (evaluation := trial.evaluation) is None:
         return
     index = _Index(_named_in_runs(evaluation))
-    found = index.of_runs
+    found, problems = index.of_runs, problems_of(evaluation)
     for finding in trial.findings.iterator(5):
-        found[topics.of_finding(finding.number)] = index.cards_in(_words_of(finding, evaluation))
+        own = problems.requirements if finding.evaluation_id == evaluation.id else ()
+        found[topics.of_finding(finding.number)] = index.cards_in(_words_of(finding, own))
     announced = Event.objects.filter(chain=trial_id, action="card.replaced")
     known = set(announced.values_list("about", flat=True))
-    for change in (one for one in evaluation.result.changes if one.what == "cards"):
+    for change in (one for one in outline_of(evaluation).changes if one.what == "cards"):
         for node, run in change.first_runs.items():
             found[topics.of_run(run)] |= index.cards_in([change.before])
             about = digest({"node": node, "before": change.before, "after": change.after})
@@ -102,12 +105,12 @@ def _identify(trial_id: uuid.UUID, found: Mapping[str, set[str]]) -> None:
             topics.identify(locked_trial(trial_id).id, {topic: found[topic] for topic in some})
 
 
-def _words_of(finding: Finding, evaluation: Evaluation) -> Iterator[str | None]:
+def _words_of(finding: Finding, results: Iterable[RequirementResult]) -> Iterator[str | None]:
     yield from (finding.title, finding.summary)
     for particular in finding.particulars:
         yield from (particular["card"], *particular.get("event_cards", ()))
-    if finding.kind == Finding.Kind.FAILURE and finding.evaluation_id == evaluation.id:
-        own = (one for one in evaluation.result.requirements if one.id == finding.requirement_id)
+    if finding.kind == Finding.Kind.FAILURE:
+        own = (one for one in results if one.id == finding.requirement_id)
         yield from (end for one in own for row in one.failed for end in (row.gpu, row.src, row.dst))
 
 
