@@ -43,6 +43,8 @@ class Drift:
 
 def drifts(values: Floats, better: int) -> Iterator[Drift]:
     """Rows are like devices and columns are rounds, with NaN where one was absent."""
+    if values.shape[1] < FEWEST_ROUNDS:
+        return
     usable = values > 0
     columns = np.argsort(usable, axis=1, kind="stable")[:, -MOST_ROUNDS - _SPARE :]
     with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -27,18 +27,10 @@ from evidence.judging.evaluation import Verdict
 _MOST_LISTED, _MOST_CHARACTERS = 5, 240
 
 
+@transaction.atomic
 def send_news(trial_id: uuid.UUID) -> None:
-    # A large order's verdict is read before the lock is taken.
-    evaluation = Trial.objects.get(id=trial_id).evaluation
-    with transaction.atomic():
-        trial = locked_trial(trial_id)
-        if evaluation and trial.evaluation_id == evaluation.id:
-            trial.evaluation = evaluation
-        _send(trial)
-
-
-def _send(trial: Trial) -> None:
-    if not (news := gathering.take(trial.id)):
+    trial = locked_trial(trial_id)
+    if not (news := gathering.take(trial_id)):
         return
     everything, occasion = _Bulletin.of(trial, news), f"news {news[0].id} {news[0].at} {trial.id}"
     for organisation in filter(None, (party.organisation for party in trial.parties.all())):
