@@ -67,7 +67,7 @@ def close_part(actor: Actor, part: Part, text: str) -> None:
             return
         if now.received != part.received:
             raise DamagedInTransit("More arrived while the part was being closed. Close it again.")
-        files.add_files(actor, part.run, uploads, keep_both=True)
+        _add(actor, part, uploads)
         Original.objects.bulk_create(
             Original(part=part, path=path, sha256=blob.sha256) for path, blob in originals.items()
         )
@@ -83,6 +83,11 @@ def _uploads(actor: Actor, part: Part, joined: dict[str, blobs.Blob]) -> list[fi
     uploads = [files.Upload(part.opening.folder + path, blob) for path, blob in joined.items()]
     files.examine_ahead(actor, uploads, part.run)
     return uploads
+
+
+def _add(actor: Actor, part: Part, uploads: list[files.Upload]) -> None:
+    node = part.opening.folder.removesuffix("/")
+    files.add_files(actor, part.run, uploads, keep_both=True, node=node)
 
 
 def _close_if_whole(actor: Actor, part: Part) -> None:
@@ -106,4 +111,4 @@ def salvage_parts(trial_id: uuid.UUID) -> None:
         with transaction.atomic():
             lock(actor)
             if cut_short.filter(id=part.id).update(salvaged=True):
-                files.add_files(actor, part.run, uploads, keep_both=True)
+                _add(actor, part, uploads)

@@ -105,17 +105,19 @@ def _find(
 
 
 def add_files(
-    actor: Actor, run: Run, uploads: Sequence[Upload], *, keep_both: bool = False
+    actor: Actor, run: Run, uploads: Sequence[Upload], *, keep_both: bool = False, node: str = ""
 ) -> list[tuple[RunFile, bool]]:
     """Each file, and whether it is new.
 
     Other bytes under a path that is taken are refused or, with `keep_both`, get a numbered name.
+    With `node`, all lie in that node's folder, and the rest of a running run is not looked at.
     """
     examine_ahead(actor, uploads, run)
     with transaction.atomic():
         trial = lock(actor)
         run = trial.runs.get(id=run.id)
-        held = list(run.files.all())
+        beside = {"path__istartswith": node} if node and run.is_running else {}
+        held = list(run.files.filter(**beside))
         placed = place(actor, run, held, uploads, keep_both=keep_both)
         check_may_add(trial, run, actor.party, [one.upload for one in placed if one.is_new])
         if withholds_any(trial, actor.party):
@@ -125,7 +127,8 @@ def add_files(
             if not run.is_running:
                 [run.manifest_id] = Manifest.keep_briefly([run.manifest_with([*held, *added])])
                 run.save(update_fields=["manifest"])
-            audit.append_all(trial.id, actor, [addition_of(run, run.description, added)])
+            hosts = [node] if node else run.description.hosts
+            audit.append_all(trial.id, actor, [addition_of(run, hosts, added)])
             evidence_changed(trial, f"Files were added to run {run}.", actor)
             schedule_release(trial, added)
     return [(one.file, one.is_new) for one in placed]
@@ -160,13 +163,13 @@ def check_paths(run_name: str, uploads: Sequence[Upload]) -> None:
         paths.take(upload, keep_both=True)
 
 
-def addition_of(run: Run, description: RunDescription, added: Sequence[RunFile]) -> audit.Entry:
+def addition_of(run: Run, nodes: Sequence[str], added: Sequence[RunFile]) -> audit.Entry:
     summary = f"Added {name_some([file.path for file in added])} to run {run}."
     data = {
         "run": run.name,
         "files": {file.path: file.sha256 for file in added},
         "manifest": run.manifest_id,
-        "nodes": list(description.hosts),
+        "nodes": list(nodes),
     }
     return audit.Entry("run.files_added", summary, data)
 

@@ -76,7 +76,7 @@ def add_new_runs(
     for run, description, own in made:
         entries.append(runs.registration_of(run, description))
         if own:
-            entries.append(files.addition_of(run, description, own))
+            entries.append(files.addition_of(run, description.hosts, own))
     audit.append_all(trial.id, actor, entries)
     names = name_some([run.name for run in added])
     why = f"Run {names} was registered." if len(added) == 1 else f"Runs {names} were registered."

@@ -135,6 +135,24 @@ def test_what_was_sent_cannot_be_taken_back(agreed, agent):
     assert agent.open(number=2).status_code == 409
 
 
+def test_a_run_of_two_nodes_closes_with_the_files_of_both(agreed):
+    nodes = ["gpu-01", "gpu-02"]
+    run = {"id": "r1", "stage": "load", "nodes": nodes}
+    for node in nodes:
+        agent = Agent(agreed, spool=node)
+        agent.url = agent.url.replace("gpu-01", node)
+        agent.open(node=node, parts=nodes, run=run | {"started": agent.opening["run"]["started"]})
+        agent.send(GOOD)
+        assert agent.close({"rates.csv": GOOD}).status_code == 200
+
+    listed = json.loads(agreed.trial.runs.get().manifest.document)["files"]
+    assert set(listed) == {
+        f"{n}/{path}" for n in nodes for path in ("rates.csv", recording.CLOSING)
+    }
+    additions = audit.chain_of(agreed.id).events.filter(action="run.files_added").order_by("id")
+    assert [one.detail.data["nodes"] for one in additions] == [["gpu-01"], ["gpu-02"]]
+
+
 def test_the_other_party_cannot_write_to_a_part(agreed, agent):
     other = Agent(agreed, agreed.customer)
 
