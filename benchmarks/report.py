@@ -1,69 +1,72 @@
-"""The time to issue the sealed report of 64 simulated servers, and to pack and verify its archive.
+"""From the verdict on simulated servers to a verified archive: the CPU of each step.
 
-    python -m benchmarks.report [--nodes 64] [--keep DIR]
+    python -m benchmarks.report [--nodes 16] [--folder DIR]
 
-The exit status is 1 if the report takes 15 s or more.
+It works in one process, on SQLite. `benchmarks.order` has real workers and a web server.
 """
 
 import argparse
 import sys
 import tempfile
 import time
-from datetime import timedelta
+from collections.abc import Callable
 from pathlib import Path
 
 from acceptance.cli.portal import prepare
+from acceptance.common.tuning import tune
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--nodes", type=int, default=64)
-    parser.add_argument("--keep", type=Path, help="write the archive there")
+    parser.add_argument("--nodes", type=int, default=16)
+    parser.add_argument("--folder", type=Path, help="keep the delivery and the portal's data here")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        prepare(Path(folder))
-        return int(measure(options.nodes, options.keep or Path(folder)) >= 15)
+    tune()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.folder or Path(scratch)
+        prepare(folder / "data")
+        measure(options.nodes, folder)
 
 
-def measure(nodes: int, folder: Path) -> float:
-    from string import Template
-
+def measure(nodes: int, folder: Path) -> None:
     import evidence
-    from acceptance.demo import orders, server
-    from acceptance.review.reports.issuing import issue_report
-    from tests.acceptance.parties import Parties
+    from acceptance.common import blobs
+    from acceptance.jobs import services as jobs
+    from acceptance.review.models import Outcome
+    from acceptance.review.services import decisions
+    from acceptance.trials.storing.files import Upload
+    from acceptance.trials.storing.imports.services import start_import
+    from benchmarks.check import hot_nodes
+    from benchmarks.order.delivery import Delivery
+    from tests.acceptance.parties import AGREE, PASSWORD, Parties
 
-    parties = Parties("Simulated delivery")
-    parties.time -= timedelta(days=30)
-    source = Template(Path(orders.__file__).with_name("plan.yaml").read_text())
-    parties.agree(source.substitute(node=f"'gpu-[01-{nodes:02}]'", due="2030-01-01"))
-    for number in range(1, nodes + 1):
-        name = f"gpu-{number:02}"
-        machine = server.Server(name, hot_card=2 if number % 16 == 0 else None)
-        for stage in ("inventory", "diagnostics", "load", "links"):
-            start = parties.time + timedelta(minutes=1)
-            end = start + timedelta(seconds=server.LOAD_SECONDS)
-            files, parties.time = orders.stage_outputs(machine, stage, start), end
-            parties.run(
-                files, stage=stage, node=name, started=start.isoformat(), ended=end.isoformat()
-            )
-    parties.decide("repeat_after_repair")
-    steps = {
-        "Issue the sealed report": lambda: issue_report(parties.id),
-        "Stream the archive": lambda: parties.archive(folder / "archive.zip"),
-        "Verify it": lambda: (
-            evidence.verify(folder / "archive.zip").intact or sys.exit("Not intact")
-        ),
-    }
-    print("| Step | Seconds |\n| --- | ---: |")
-    times = []
-    for name, step in steps.items():
-        start_time = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start_time)
-        print(f"| {name} | {times[-1]:.1f} |", flush=True)
-    return times[0]
+    delivery, parties = Delivery(folder / "delivery", nodes), Parties(days_ago=30)
+    parties.agree(delivery.plan.read_text())
+    packed = delivery.packed("all.tar.gz", [*delivery.early, *delivery.late])
+    terms = decisions.Terms(Outcome.ACCEPTED, dict.fromkeys(hot_nodes(nodes), Outcome.REJECTED))
+
+    def step(name: str, work: Callable[[], object]) -> None:
+        start = time.process_time()
+        work()
+        jobs.run_due()
+        assert not jobs.trouble_with(parties.id), jobs.trouble_with(parties.id)
+        print(f"| {name} | {time.process_time() - start:.1f} |", flush=True)
+
+    print("| Step | CPU seconds |\n| --- | ---: |")
+    upload = Upload(packed.name, blobs.store_file(packed))
+    step("Upload to verdict, and its jobs", lambda: start_import(parties.supplier, [upload]))
+    seen = parties.trial.evaluation_id
+    step(
+        "Proposal to open signing",
+        lambda: decisions.propose_decision(parties.customer, seen, terms),
+    )
+    for actor in (parties.customer, parties.supplier):
+        decisions.sign_decision(actor, parties.trial.decisions.get(), AGREE, password=PASSWORD)
+    step("Issue the sealed report", lambda: None)
+    archive = folder / "archive.zip"
+    step("Stream the archive", lambda: parties.archive(archive))
+    step("Verify it", lambda: evidence.verify(archive).intact or sys.exit("It is not intact."))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -13,6 +13,7 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from acceptance.jobs import waiting
 from acceptance.review.archives import archive
 from acceptance.review.archives.export import export_response
 from acceptance.review.models import Condition, Decision, Finding
@@ -131,7 +132,7 @@ class Export(TrialEndpoint):
             return export_response(self.trial, None, "trial.zip", was_awaited=False)
         except drafts.DraftAwaited as awaited:
             draft, words = awaited.draft, str(awaited)
+        waiting.wait_for(drafts.JOB, [draft.id], _PATIENCE_SECONDS)
         with suppress(drafts.DraftAwaited):
-            if drafts.wait_for(draft, _PATIENCE_SECONDS):
-                return export_response(self.trial, None, "trial.zip", was_awaited=True)
+            return export_response(self.trial, None, "trial.zip", was_awaited=True)
         return Response({"detail": words}, status=503, headers={"Retry-After": "10"})

@@ -110,7 +110,9 @@ class Order:
         answers |= {name: "rejected" for name in answers if name.startswith("apart_")}
         answers |= {"outcome": "accepted", "remarks": f"Measured at {clock.now()}."}
         watch = Stopwatch(self._portal)
+        earlier = self._trial.decisions.count()
         self._customer.submit(url, answers)
+        self._wait(lambda: self._is_proposed(earlier))
         proposal = self._trial.decisions.last().proposal_id
         self._wait(Packing.objects.filter(proposal=proposal).exists)
         spent = watch.read()
@@ -190,6 +192,12 @@ class Order:
         nodes = self._trial.evaluation.brief.nodes
         assert len(nodes) == self._delivery.nodes
         assert {node: own for node, own in nodes.items() if own != "pass"} == expected, nodes
+
+    def _is_proposed(self, earlier: int) -> bool:
+        """A job proposes the decision on a large order."""
+        if refused := self._trial.proposal_requests.exclude(refusal="").first():
+            raise SystemExit(f"The proposal was refused: {refused.refusal}")
+        return self._trial.decisions.count() > earlier
 
     def _is_mid_reading(self) -> bool:
         assert self._trial.is_evaluating, "The verdict came before a worker could be killed."

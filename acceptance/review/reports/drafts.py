@@ -1,6 +1,5 @@
 """Draft reports. A job makes one, and it is kept for as long as all that it shows stands."""
 
-import time
 import uuid
 from datetime import timedelta
 
@@ -21,7 +20,6 @@ from evidence.documents.canonical import digest
 JOB = "make_draft"
 #: While agents upload, a draft is out of date at once. Whoever waited for it still gets it.
 _COLLECTED_WITHIN = timedelta(minutes=15)
-_POLL_SECONDS = 0.25
 
 
 class DraftAwaited(Exception):
@@ -50,16 +48,6 @@ def draft_of(evaluation: Evaluation, decision: Decision | None, *, was_awaited: 
 
 def is_being_made(draft: DraftReport) -> bool:
     return jobs.is_owed(JOB, draft.id)
-
-
-def wait_for(draft: DraftReport, seconds: float) -> bool:
-    """Whether it was made in that time."""
-    end = time.monotonic() + seconds
-    while is_being_made(draft):
-        if time.monotonic() >= end:
-            return False
-        time.sleep(_POLL_SECONDS)
-    return True
 
 
 def make_draft(draft_id: uuid.UUID) -> None:

@@ -8,7 +8,7 @@ import pytest
 from acceptance.accounts import services as accounts
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
-from acceptance.review import api
+from acceptance.jobs import waiting
 from acceptance.review.models import DraftReport
 from acceptance.review.reports import drafts
 from acceptance.review.services import positions
@@ -92,10 +92,8 @@ def test_a_refusal_is_shown_and_not_tried_for_ever(agreed, made, monkeypatch):
 def test_the_api_waits_for_a_worker_and_otherwise_says_to_ask_again(agreed, made, monkeypatch):
     client, url = agreed.api(), agreed.url("api-export")
     with monkeypatch.context() as impatient:
-        impatient.setattr(api, "_PATIENCE_SECONDS", 0)
+        impatient.setattr(waiting, "wait_for", lambda *_: None)
         answer = client.get(url)
     assert (answer.status_code, answer["Retry-After"], made) == (503, "10", [])
-
-    monkeypatch.setattr(drafts.time, "sleep", lambda _: jobs.run_due())
 
     assert zipfile.ZipFile(io.BytesIO(client.get(url).getvalue())).read("report.pdf") == b"PDF 1"
