@@ -96,6 +96,11 @@ class Audit:
         start = PAYLOAD + folder
         return (name.removeprefix(PAYLOAD) for name in self.files if name.startswith(start))
 
+    def forget(self, folder: str) -> None:
+        """Once it has been checked. Reading a large order's runs needs the memory of their names."""
+        for name in list(self.payload(folder)):
+            self.hashes.pop(self.files.pop(PAYLOAD + name), None)
+
     def path(self, name: str) -> Path:
         if PAYLOAD + name not in self.files:
             raise BrokenProof(f"{name} is missing.")

@@ -99,7 +99,7 @@ class Evaluated:
             audit.expect(folder + path, sha256, f"the file of run {name} that was signed")
         present = {path: audit.files.get(layout.PAYLOAD + folder + path) for path in listed}
         files = {path: file for path, file in present.items() if file}
-        digests = {file: audit.hashes[file] for file in files.values()}
+        digests = {file: audit.sha256(folder + path) for path, file in files.items()}
         return Run(one.description, files, one.folder, digests=digests)
 
     def hashes_kept_back(self) -> set[str]:

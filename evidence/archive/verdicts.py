@@ -62,6 +62,8 @@ class Rederivation:
                 self._baseline = earlier.runs(earlier.manifested(), earlier.record), earlier.record
         if runs is None:
             return
+        audit.forget("runs/")
+        audit.forget(f"{layout.BASELINE}runs/")
         with audit.checking("verdict"):
             plans = [p for p in self._history.proposals.values() if p["kind"] == "plan"]
             agreed = [p for p in plans if p["inputs"]["plan"] == evaluated.inputs["plan"]]

@@ -6,18 +6,27 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from types import SimpleNamespace
+from typing import IO, Any, cast
 
+import rfc8785
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
-from evidence.documents.canonical import canonical_json
 from evidence.errors import BrokenProof
 
 _PEM, _DER = serialization.Encoding.PEM, serialization.Encoding.DER
 _PUBLIC = serialization.PublicFormat.SubjectPublicKeyInfo
+_ECDSA = ec.ECDSA(utils.Prehashed(hashes.SHA256()))
+
+
+def _digest_of(document: Mapping[str, Any]) -> bytes:
+    """Of its RFC 8785 form, which for a large archive's contents is too long to hold."""
+    digest = hashlib.sha256()
+    rfc8785.dump(document, cast(IO[bytes], SimpleNamespace(write=digest.update)))
+    return digest.digest()
 
 
 def fingerprint(key: ec.EllipticCurvePublicKey) -> str:
@@ -59,12 +68,14 @@ class SealKey:
         return fingerprint(self._key.public_key())
 
     def seal(self, document: Mapping[str, Any]) -> str:
-        digest = hashlib.sha256(canonical_json(document).encode()).digest()
-        return json.dumps(self.envelope(document, digest), indent=1, ensure_ascii=False) + "\n"
+        return (
+            json.dumps(self.envelope(document, _digest_of(document)), indent=1, ensure_ascii=False)
+            + "\n"
+        )
 
     def envelope(self, document: Mapping[str, Any], digest: bytes) -> dict[str, Any]:
         """`digest` is the SHA-256 of the document's RFC 8785 form."""
-        signature = self._key.sign(digest, ec.ECDSA(utils.Prehashed(hashes.SHA256())))
+        signature = self._key.sign(digest, _ECDSA)
         return {
             "type": "sealed",
             "version": 1,
@@ -81,8 +92,7 @@ def sealed_by(sealed: Mapping[str, Any]) -> str:
         is_ours = sealed.keys() == {"type", "version", "document", "key", "signature"}
         if not isinstance(key, ec.EllipticCurvePublicKey) or not is_ours:
             raise InvalidSignature
-        signed = canonical_json(sealed["document"]).encode()
-        key.verify(base64.b64decode(sealed["signature"]), signed, ec.ECDSA(hashes.SHA256()))
+        key.verify(base64.b64decode(sealed["signature"]), _digest_of(sealed["document"]), _ECDSA)
     except (
         InvalidSignature,
         UnsupportedAlgorithm,
