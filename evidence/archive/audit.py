@@ -97,7 +97,7 @@ class Audit:
         return (name.removeprefix(PAYLOAD) for name in self.files if name.startswith(start))
 
     def forget(self, folder: str) -> None:
-        """Once it has been checked. Reading a large order's runs needs the memory of their names."""
+        """Once it is checked. Reading a large order needs the memory that its names take."""
         for name in list(self.payload(folder)):
             self.hashes.pop(self.files.pop(PAYLOAD + name), None)
 
