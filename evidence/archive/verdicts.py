@@ -30,8 +30,8 @@ from evidence.signoff.tally import CONFIRMATION
 from evidence.units import show_value
 from evidence.workers import Step
 
-#: Gives the figures of the runs under a root of the archive, or None to have their files read.
-KeptFigures = Callable[[str, Plan, Sequence[Run]], Sequence[MeasuredRun] | None]
+#: Gives the figures of the runs under a root of the archive, in place of reading their files.
+KeptFigures = Callable[[str, Plan, Sequence[Run]], Sequence[MeasuredRun]]
 
 
 class Rederivation:
@@ -151,11 +151,12 @@ class Rederivation:
     def _measure(
         self, root: str, plan: Plan, runs: Sequence[Run], record: Record
     ) -> Sequence[MeasuredRun]:
-        if self._kept and (kept := self._kept(root, plan, runs)) is not None:
-            if [one.run.id for one in kept] != [run.description.id for run in runs]:
-                raise BrokenProof("The figures that were kept are not those of these runs.")
-            return kept
-        return measure_all(plan, runs, record, self._audit.workers, measure)
+        if self._kept is None:
+            return measure_all(plan, runs, record, self._audit.workers, measure)
+        kept = self._kept(root, plan, runs)
+        if [one.run.id for one in kept] != [run.description.id for run in runs]:
+            raise BrokenProof("The figures that were kept are not those of these runs.")
+        return kept
 
     def _judge(
         self,

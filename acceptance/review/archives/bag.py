@@ -64,7 +64,8 @@ class Bag:
                 proposal__kind__in=CLOSING_KINDS,
                 proposal__state__in=("open", "agreed"),
             ).select_related("proposal", "condition")
-            self._closures = {f"addenda/condition-{one.condition}/": one for one in amendments}
+            #: By their folder.
+            self.closures = {f"addenda/condition-{one.condition}/": one for one in amendments}
             self._reports = list(self._reports_now())
 
     def files(self, owner: str | None = None) -> Files:
@@ -86,7 +87,7 @@ class Bag:
         yield from self._whole("", decision.evaluation)
         if baseline := decision.trial.baseline:
             yield from self._whole(layout.BASELINE, baseline)
-        for root, closure in self._closures.items():
+        for root, closure in self.closures.items():
             yield from self._retest(root, closure)
         yield layout.EVENTS, self._lines(map(json.dumps, audit.entries(self._chain)))
         yield "redaction-filters.json", self._lines(self._all_filters())
@@ -103,7 +104,7 @@ class Bag:
             "title": decision.trial.title,
             "packed": clock.iso(clock.now()),
             "decision": decision.proposal.digest,
-            "addenda": {root: one.proposal.digest for root, one in self._closures.items()},
+            "addenda": {root: one.proposal.digest for root, one in self.closures.items()},
             "chain": {"length": self._chain.length, "head": self._chain.head},
             "folders": self._folders,
         }
@@ -119,7 +120,7 @@ class Bag:
         yield layout.STATEMENTS, self._lines(statements)
 
     def _reports_now(self) -> Files:
-        addenda = {f"{root}addendum.pdf": one.proposal for root, one in self._closures.items()}
+        addenda = {f"{root}addendum.pdf": one.proposal for root, one in self.closures.items()}
         for name, proposal in {"report.pdf": self._decision.proposal, **addenda}.items():
             if proposal.is_agreed:
                 yield name, issued_report(proposal)

@@ -1,7 +1,7 @@
 """Packs a decision's archive and examines it as `verify` would, but parses no raw file again."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +11,11 @@ from acceptance.common import blobs
 from acceptance.common.blobs import Blob
 from acceptance.jobs import services as jobs
 from acceptance.review.archives.bag import Bag
-from acceptance.review.models import Decision
+from acceptance.review.models import Amendment, Decision
+from acceptance.review.services.conditions import retest_evidence
+from acceptance.review.services.retests import measured_for
+from acceptance.trials.models import Evaluation
+from acceptance.trials.reading.notes import run_keys
 from acceptance.trials.reading.summaries import JUDGED, Summaries
 from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.archive import layout
@@ -29,12 +33,6 @@ _SHARES = {_PACKING: (0, 40), CHECKING_RUNS: (50, 65), _LOADING: (65, 80)}
 
 
 def examine_packed(decision: Decision) -> Verification:
-    with tempfile.TemporaryDirectory(dir=str(settings.FILE_UPLOAD_TEMP_DIR)) as scratch:
-        return examine(_packed(decision, Path(scratch)), kept=_KeptFigures(decision))
-
-
-def _packed(decision: Decision, scratch: Path) -> Audit:
-    """Stored files stay where they are, and each is hashed once."""
     audit, verified = Audit({}, Workers(progress=_report)), cache(blobs.verified_path)
     runs, done = len(decision.evaluation.manifests), 0
 
@@ -43,7 +41,16 @@ def _packed(decision: Decision, scratch: Path) -> Audit:
         done += 1
         _report(Step(_PACKING, done, runs))
 
-    for number, (name, content) in enumerate(Bag(decision, scratch, verified, count).files()):
+    with tempfile.TemporaryDirectory(dir=str(settings.FILE_UPLOAD_TEMP_DIR)) as scratch:
+        bag = Bag(decision, Path(scratch), verified, count)
+        _lay_out(bag, audit, Path(scratch), verified)
+        verified.cache_clear()
+        return examine(audit, kept=_KeptFigures(decision, bag.closures))
+
+
+def _lay_out(bag: Bag, audit: Audit, scratch: Path, verified: Callable[[str], Path]) -> None:
+    """Stored files stay where they are, and each is hashed once."""
+    for number, (name, content) in enumerate(bag.files()):
         if isinstance(content, Blob):
             audit.files[name] = path = verified(content.sha256)
             audit.hashes[path] = content.sha256
@@ -52,7 +59,6 @@ def _packed(decision: Decision, scratch: Path) -> Audit:
         else:
             audit.files[name] = scratch / str(number)
             audit.files[name].write_bytes(content)
-    return audit
 
 
 def _report(step: Step) -> None:
@@ -62,28 +68,43 @@ def _report(step: Step) -> None:
 
 
 class _KeptFigures:
-    """Those from which the verdict was judged. They are kept under their files' hashes."""
+    """Those from which the verdict and its retests were judged."""
 
-    def __init__(self, decision: Decision) -> None:
+    def __init__(self, decision: Decision, closures: Mapping[str, Amendment]) -> None:
         self._evaluation, self._trial = decision.evaluation, decision.trial
+        self._closures = closures
 
-    def __call__(self, root: str, plan: Plan, runs: Sequence[Run]) -> list[MeasuredRun] | None:
-        version, baseline = self._evaluation.plan_version, self._trial.baseline
-        if not root:
-            summaries, snapshot = Summaries(self._trial, version), Snapshot.of(self._evaluation)
-        elif root == layout.BASELINE and baseline and not _measures_anew(plan, version.plan):
-            summaries = Summaries(self._trial, version, of_baseline=True)
-            snapshot = Snapshot.of(baseline)
+    def __call__(self, root: str, plan: Plan, runs: Sequence[Run]) -> list[MeasuredRun]:
+        names = [run.description.id for run in runs]
+        if closure := self._closures.get(root):
+            assert closure.evaluation
+            own, record = retest_evidence(closure.condition, closure.evaluation, set(names))
+            keys = run_keys(Snapshot.of(closure.evaluation))
+            found = measured_for(closure.condition, own, record, keys)
+        elif root == layout.BASELINE:
+            found = self._of_baseline(plan, names)
         else:
-            return None  # a retest has a rule of its own, and few runs
-        names, found = [run.description.id for run in runs], {}
-        for done, one in enumerate(summaries.each(snapshot.of_runs(names), JUDGED), 1):
-            found[one.run.id] = one
-            _report(Step(_LOADING, done, len(names)))
-        return [found[name] for name in names]
+            found = self._summaries(self._evaluation, names, of_baseline=False)
+        by_name = {one.run.id: one for one in found}
+        return [by_name[name] for name in names]
 
+    def _of_baseline(self, plan: Plan, names: list[str]) -> list[MeasuredRun]:
+        """A retest may ask figures of it that the agreed plan did not."""
+        assert self._trial.baseline
+        retested = (one.condition for one in self._closures.values() if one.evaluation)
+        condition = next((one for one in retested if one.plan == plan), None)
+        if condition is None or plan.requirements[0].relative_to != "baseline":
+            return self._summaries(self._trial.baseline, names, of_baseline=True)
+        snapshot = Snapshot.of(self._trial.baseline)
+        runs = list(snapshot.runs(set(names)))
+        return measured_for(condition, runs, snapshot.record, run_keys(snapshot))
 
-def _measures_anew(plan: Plan, agreed: Plan) -> bool:
-    """Whether a retest asks figures of the baseline that the agreed plan did not."""
-    relative = (rule for rule in plan.requirements if rule.relative_to == "baseline")
-    return plan != agreed and any(relative)
+    def _summaries(
+        self, evaluation: Evaluation, names: list[str], *, of_baseline: bool
+    ) -> list[MeasuredRun]:
+        kept = Summaries(self._trial, self._evaluation.plan_version, of_baseline=of_baseline)
+        found: list[MeasuredRun] = []
+        for one in kept.each(Snapshot.of(evaluation).of_runs(names), JUDGED):
+            found.append(one)
+            _report(Step(_LOADING, len(found), len(names)))
+        return found

@@ -68,7 +68,7 @@ def judge_retests(trial_id: uuid.UUID) -> None:
         )
         outcome = condition.outcome
         if on != condition.judged_on:
-            measured = _measured(condition, runs, record, keys)
+            measured = measured_for(condition, runs, record, keys)
             baseline = accepted(condition.plan, _baseline_layers(condition, trial))
             result = judge(condition.plan, measured, record, baseline, gaps=gaps)
             outcome = canonical_json(result.as_json())
@@ -98,7 +98,7 @@ def _gaps(
     return {stage: list(missing_runs(plan, starts, record, stage, since)) for stage in plan.stages}
 
 
-def _measured(
+def measured_for(
     condition: Condition, runs: Sequence[FrozenRun], record: Record, keys: Mapping[str, str]
 ) -> list[MeasuredRun]:
     """Under the condition's own plan, which the trial's summaries are not."""
@@ -120,7 +120,7 @@ def _baseline_layers(condition: Condition, trial: Trial) -> Iterator[Layer]:
     for layer in baselines_of(trial) if plan.requirements[0].relative_to == "baseline" else ():
         filed = layer.record.filed
         known = [run for run in layer.runs() if filed(run.description).stage in plan.stages]
-        yield _measured(condition, known, layer.record, run_keys(layer)), layer.record
+        yield measured_for(condition, known, layer.record, run_keys(layer)), layer.record
 
 
 def _save(condition: Condition, evaluation: Evaluation, outcome: str, on: str) -> bool:

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
 from acceptance.common.views import stored_attachment
+from acceptance.jobs import services as jobs
 from acceptance.review.forms import ConfirmationForm, DeadlineForm
 from acceptance.review.models import Condition
 from acceptance.review.services import conditions
@@ -46,6 +47,7 @@ def condition(visit: Visit, **place: int) -> HttpResponse:
         amendments=amendments,
         proposal=chosen and chosen.proposal,
         is_packed=chosen and (not chosen.evaluation_id or hasattr(chosen.proposal, "packing")),
+        packing=jobs.progress_of("check_packing", visit.trial.id),
         form=form,
     )
 
