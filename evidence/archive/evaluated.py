@@ -92,8 +92,7 @@ class Evaluated:
 
     def _run(self, one: Manifested, folder: str, listed: Mapping[str, str]) -> Run:
         audit, name = self._audit, one.description.id
-        described = parse_document(RunDescription, audit.content(f"{folder}run.yaml").decode())
-        if described.as_json() != one.description.as_json():
+        if not _describes(audit.content(f"{folder}run.yaml"), one.description):
             audit.fault(f"{folder}run.yaml is not the description of run {name} that was signed.")
         for path, sha256 in listed.items():
             audit.expect(folder + path, sha256, f"the file of run {name} that was signed")
@@ -110,3 +109,9 @@ class Evaluated:
                 redacted = self._audit.document(name).get("redacted", {})
                 hashes |= {one["original_sha256"] for one in redacted.values()}
         return hashes
+
+
+def _describes(content: bytes, run: RunDescription) -> bool:
+    if content == layout.plain_yaml(run):
+        return True
+    return parse_document(RunDescription, content.decode()).as_json() == run.as_json()

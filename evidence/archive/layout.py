@@ -1,6 +1,7 @@
 """Where things lie in an archive, and the BagIt files around them."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC
@@ -56,6 +57,15 @@ def run_folder(plan: Plan, run: RunDescription, own_folder: str) -> str:
     ids = [safe_name(item.id)[:16] for item in plan.requirements_in(run.stage)]
     checks = "+".join([*ids[:3], *[f"{len(ids) - 3}more"] * (len(ids) > 3)]) or "no-check"
     return f"{checks}_{run.start.astimezone(UTC):%Y%m%dT%H%M%SZ}_{own_folder}"
+
+
+def plain_yaml(run: RunDescription) -> bytes | None:
+    """Its `run.yaml` with each value as JSON, if no letter needs an escape.
+
+    YAML's own writer and parser would take a fifth of the time of the check before signing.
+    """
+    text = "".join(f"{key}: {json.dumps(value)}\n" for key, value in run.as_json().items())
+    return None if "\\" in text or "\x7f" in text else text.encode()
 
 
 def write_tag_files(

@@ -65,12 +65,11 @@ def rows_of(
     unheeded = {run.id for run in result.runs if run.state in _NOT_HEEDED}
     servers: dict[str, list[_Part]] = defaultdict(list)
     cards: dict[str, list[list[_Part]]] = defaultdict(list)
-    # Only the parts are held, so the runs may come one at a time.
-    seen = {(one.run.start, one.run.id): _parts_in(one) for one in runs}
-    for (_, name), parts in sorted(seen.items(), key=lambda pair: pair[0], reverse=True):
-        for node, (server, own) in parts.items() if name not in unheeded else ():
-            servers[node] += [server] if server.serial else []
-            cards[node].append(own)
+    for run in sorted(runs, key=lambda one: (one.run.start, one.run.id), reverse=True):
+        if run.run.id not in unheeded:
+            for node, (server, own) in _parts_in(run).items():
+                servers[node] += [server] if server.serial else []
+                cards[node].append(own)
     repairs: dict[str, list[Repair]] = defaultdict(list)
     for repair in sorted(record.all(Repair), key=lambda one: one.at):
         repairs[plan.host_names.spelt(repair.node)].append(repair)

@@ -14,7 +14,9 @@ import pytest
 
 from evidence.archive import layout, zip_writing, zipped
 from evidence.archive.listing import Listing
+from evidence.documents.model import parse_document
 from evidence.errors import UnreadableArchive
+from evidence.runs.description import RunDescription
 from evidence.signoff.seal import SealKey, sealed_by
 
 TIME = datetime(2026, 3, 2, 10, 20, 30, tzinfo=UTC)
@@ -90,3 +92,17 @@ def test_the_list_is_sealed_in_its_canonical_form(tmp_path, names):
     assert sealed_by(sealed) == key.fingerprint
     files = {name: {"sha256": sha256, "size": 0} for name in names}
     assert sealed["document"] == contents | {"files": files}
+
+
+@pytest.mark.parametrize(
+    "text", ["12.10", "a: b # c", "null", "~", " 'x' ", "[{*&!|>%@`", "<<", "é\u00a0", 'a\n"b"']
+)
+def test_a_plain_run_yaml_reads_back_as_the_same_run(text):
+    fields = {"id": "007", "stage": "no", "nodes": ["1e3", "n2"], "started": "2026-03-02T10:00:00Z"}
+    given = {"status": "running", "command": text, "context": {"key": text, text: "x"}}
+    run = RunDescription.model_validate(fields | given | {"rehearsal": True, "exit_code": 0})
+
+    content = layout.plain_yaml(run)
+
+    assert (content is None) == (not text.isascii() or "\n" in text)
+    assert content is None or parse_document(RunDescription, content.decode()) == run

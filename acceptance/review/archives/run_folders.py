@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from acceptance.common.blobs import Blob
 from acceptance.trials.models import Run
 from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
+from evidence.archive.layout import plain_yaml
 from evidence.documents.tree import dump_tree
 
 _AT_ONCE = 200
@@ -21,6 +22,7 @@ def runs_by_node(trial_id: uuid.UUID, snapshot: Snapshot) -> Iterator[FrozenRun]
 
 def files_of(folder: str, run: FrozenRun) -> Iterator[tuple[str, bytes | Blob]]:
     """Withheld files are left out."""
-    yield f"{folder}run.yaml", dump_tree(run.description.as_json()).encode()
+    described = plain_yaml(run.description) or dump_tree(run.description.as_json()).encode()
+    yield f"{folder}run.yaml", described
     for path, sha256 in run.readable.items():
         yield folder + path, Blob(sha256, run.files[path]["size"])

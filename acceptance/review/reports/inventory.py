@@ -2,15 +2,75 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from evidence.judging.evaluation import Evaluation
+from acceptance.jobs import services as jobs
+from acceptance.trials.models import Evaluation
+from acceptance.trials.reading.notes import Notes, key_of
+from acceptance.trials.reading.summaries import DESCRIBED
+from acceptance.trials.verdicts.evaluation import each_summary
+from evidence.judging.evaluation import Evaluation as Result
 from evidence.measuring.facts import FACTS, VERSIONS, Fact
 from evidence.measuring.measured import MeasuredRun
 from evidence.serials.spelling import is_placeholder
 
 #: Texts by the name of what they tell, each once, in the order in which they were first seen.
 _Told = dict[str, dict[str, None]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    count: int
+    start: datetime | None
+    end: datetime | None
+    versions: list[str]
+
+
+@dataclass(frozen=True)
+class Inventory:
+    devices: list[dict[str, Any]]
+    stages: dict[str, Stage]
+    #: The lowest and highest temperature of the inlet air, if any was recorded.
+    inlet: tuple[float, float] | None
+    #: By UUID, where the tested hardware has changed.
+    card_serials: dict[str, str]
+
+
+_KEPT = Notes[Inventory]("report", Inventory)
+
+
+def described_runs(evaluation: Evaluation, percent: int) -> list[MeasuredRun]:
+    """Loading them is so many percent of the job at hand."""
+    runs = each_summary(evaluation, parts=DESCRIBED)
+    return list(jobs.counted(runs, len(evaluation.manifests), percent))
+
+
+def inventory_of(evaluation: Evaluation, runs: Sequence[MeasuredRun] = ()) -> Inventory:
+    """The latest is kept. Proposing has every run at hand, and so spares the report that work."""
+    key = key_of(evaluation.digest)
+
+    def make(_: list[str]) -> Iterator[tuple[str, Inventory]]:
+        _KEPT.forget_all_but(evaluation.trial_id, [key])
+        yield key, _take(evaluation, runs or described_runs(evaluation, 40))
+
+    return _KEPT.of(evaluation.trial_id, {key: key}, make)[key]
+
+
+def _take(evaluation: Evaluation, runs: Sequence[MeasuredRun]) -> Inventory:
+    result, by_id = evaluation.result, {one.run.id: one for one in runs}
+    counted = [by_id[run.id] for run in result.runs if run.counted]
+    inlet = [end for run in counted for end in run.inlet]
+    return Inventory(
+        _devices(result, counted),
+        {
+            name: _stage([one for one in counted if one.run.stage == name])
+            for name in evaluation.plan_version.plan.stages
+        },
+        (min(inlet), max(inlet)) if inlet else None,
+        _card_serials(by_id[name] for name in sorted(by_id)) if result.changes else {},
+    )
 
 
 def _told() -> _Told:
@@ -22,7 +82,7 @@ def _distinct_facts(runs: Iterable[MeasuredRun]) -> Iterator[Fact]:
     return iter({id(fact): fact for run in runs for fact in run.facts}.values())
 
 
-def devices(result: Evaluation, counted: Sequence[MeasuredRun]) -> list[dict[str, Any]]:
+def _devices(result: Result, counted: Sequence[MeasuredRun]) -> list[dict[str, Any]]:
     told: dict[str, dict[str, _Told]] = defaultdict(lambda: defaultdict(_told))
     for run in counted:
         for node, cards in run.cards.items():
@@ -51,8 +111,7 @@ def _device(node: str, verdict: str, told: dict[str, _Told]) -> dict[str, Any]:
     }
 
 
-def card_serials(runs: Iterable[MeasuredRun]) -> dict[str, str]:
-    """By UUID."""
+def _card_serials(runs: Iterable[MeasuredRun]) -> dict[str, str]:
     return {
         fact.card.uuid: fact.text
         for fact in _distinct_facts(runs)
@@ -61,18 +120,13 @@ def card_serials(runs: Iterable[MeasuredRun]) -> dict[str, str]:
     }
 
 
-def stage(runs: Sequence[MeasuredRun]) -> dict[str, Any]:
+def _stage(runs: Sequence[MeasuredRun]) -> Stage:
     told = _told()
     for fact in (fact for run in runs for fact in run.facts if fact.metric in VERSIONS):
         told[fact.metric][fact.text] = None
-    return {
-        "count": len(runs),
-        "start": min((run.run.start for run in runs), default=None),
-        "end": max((run.run.end for run in runs if run.run.end), default=None),
-        "versions": [f"{name} {', '.join(told[m])}" for m, name in VERSIONS.items() if told[m]],
-    }
-
-
-def inlet_range(runs: Iterable[MeasuredRun]) -> tuple[float, float] | None:
-    ends = [end for run in runs for end in run.inlet]
-    return (min(ends), max(ends)) if ends else None
+    return Stage(
+        count=len(runs),
+        start=min((run.run.start for run in runs), default=None),
+        end=max((run.run.end for run in runs if run.run.end), default=None),
+        versions=[f"{name} {', '.join(told[m])}" for m, name in VERSIONS.items() if told[m]],
+    )

@@ -8,11 +8,11 @@ from typing import Any
 from django.conf import settings
 
 from acceptance.common import blobs, clock
-from acceptance.jobs import services as jobs
 from acceptance.review.models import Amendment, Condition, Decision
-from acceptance.review.reports import illustrations, inventory
+from acceptance.review.reports import illustrations
 from acceptance.review.reports.attachments import attachments_of
 from acceptance.review.reports.certificate_page import CertificatePage
+from acceptance.review.reports.inventory import inventory_of
 from acceptance.review.reports.unobserved import unobserved
 from acceptance.review.services.conditions import DEADLINE, open_conditions, retest_evidence
 from acceptance.review.services.packing_lists import serials_shown
@@ -22,8 +22,6 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
-from acceptance.trials.reading.summaries import DESCRIBED
-from acceptance.trials.verdicts.evaluation import each_summary
 from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
 from acceptance.trials.workloads import workload_review
 from evidence.judging.evaluation import Evaluation as Result
@@ -112,18 +110,16 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     context, snapshot = heading(evaluation, decision), Snapshot.of(evaluation)
     result, plan = evaluation.result, evaluation.plan_version.plan
     context |= {"result": result, "rows": matrix(plan, result)}
-    loaded = jobs.counted(each_summary(evaluation, parts=DESCRIBED), len(snapshot.manifests), 30)
-    summaries = {one.run.id: one for one in loaded}
-    counted = [summaries[run.id] for run in result.runs if run.counted]
+    inventory = inventory_of(evaluation)
     findings = (
         frozen_findings(decision) if decision else findings_document(evaluation.trial, result)
     )
     sheet: CertificatePage = context["sheet"]
     outcomes = sheet.outcomes.by_node if sheet.outcomes else {}
-    serials = inventory.card_serials(summaries.values()) if result.changes else {}
+    serials = inventory.card_serials
     unproved = (Verdict.FAIL, Verdict.INSUFFICIENT)
     chapters = _CHAPTERS | ({"charts": "The workload, and charts"} if plan.has_workload else {})
-    devices = inventory.devices(result, counted)
+    devices = inventory.devices
     if len(devices) > MOST_DEVICES:
         devices.sort(key=lambda one: Verdict(one["verdict"]).rank)
     printed = snapshot.runs({run.id for run in result.runs[:MOST_ROWS]})
@@ -140,11 +136,11 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         "changes": [(one, _by_serial(one.words, serials)) for one in result.changes[:50]],
         "devices": devices,
         "most_devices": MOST_DEVICES,
-        "inlet": inventory.inlet_range(counted),
+        "inlet": inventory.inlet,
         "stages": [
             {
                 "row": row,
-                **inventory.stage([run for run in counted if run.run.stage == row.name]),
+                **vars(inventory.stages[row.name]),
                 "checks": [one for one in context["rows"] if row.name in one.stages],
             }
             for row in stage_rows(plan)

@@ -1,19 +1,17 @@
 """Draws up the certificate that the parties sign with a decision."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from acceptance.common import blobs, clock
-from acceptance.jobs import services as jobs
 from acceptance.review.models import Decision
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.setbacks import signed_decisions
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Evaluation, Party, Trial
-from acceptance.trials.reading.summaries import JUDGED
-from acceptance.trials.verdicts.evaluation import each_summary
 from acceptance.trials.verdicts.parts import problems_of
+from evidence.measuring.measured import MeasuredRun
 from evidence.signoff import annex
 from evidence.signoff import certificate as signed
 from evidence.signoff.certificate import Certificate, Outcomes
@@ -26,12 +24,13 @@ _OF_NO_ACCEPTANCE = {
 }
 
 
-def store_annex(evaluation: Evaluation, content: Mapping[str, Any]) -> str:
+def store_annex(
+    evaluation: Evaluation, content: Mapping[str, Any], runs: Iterable[MeasuredRun]
+) -> str:
     """Its SHA-256, if the decision accepts any server. It takes every run, so hold no lock."""
     outcomes = Outcomes(content, evaluation.plan_version.plan, evaluation.result)
     if not outcomes.accepted:
         return ""
-    runs = jobs.counted(each_summary(evaluation, parts=JUDGED), len(evaluation.manifests), 90)
     record = evaluation.joint_record
     rows = annex.rows_of(outcomes.annex_notes, outcomes.plan, runs, outcomes.result, record)
     return blobs.store(io.BytesIO(annex.as_csv(rows))).sha256

@@ -13,6 +13,7 @@ from acceptance.accounts.models import Role
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Decision, Outcome
+from acceptance.review.reports.inventory import described_runs, inventory_of
 from acceptance.review.reports.unobserved import unobserved
 from acceptance.review.services import certificates, conditions, positions
 from acceptance.review.services.conditions import Stipulation
@@ -80,7 +81,9 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
     evaluation = whole.of_tranche(terms.tranche) if terms.tranche else whole
     check_terms(terms, evaluation.result)
     content = _content_of(evaluation, terms)
-    annex, lists = certificates.store_annex(evaluation, content), trial.packing_lists.count()
+    runs = described_runs(evaluation, 70)
+    inventory_of(evaluation, runs)
+    annex, lists = certificates.store_annex(evaluation, content, runs), trial.packing_lists.count()
     serials, unseen = serials_document(evaluation), unobserved(evaluation)[:MOST_UNOBSERVED]
     update_findings(trial.id, every_gap=any(one.missing for one in evaluation.brief.requirements))
     with transaction.atomic():
