@@ -1,5 +1,6 @@
 """From a signed proposal down to the raw files, and from those up to the verdict again."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -13,11 +14,10 @@ from evidence.archive.order import check_order
 from evidence.archive.signatures import History, signed_plan
 from evidence.archive.tranches import part_decided
 from evidence.checking import measure, measure_all
-from evidence.documents.canonical import canonical_json
 from evidence.errors import BrokenProof
 from evidence.hosts import name_some
 from evidence.judging.baseline import accepted
-from evidence.judging.evaluation import Evaluation
+from evidence.judging.evaluation import Evaluation, Row
 from evidence.judging.judge import judge
 from evidence.measuring.measured import MeasuredRun
 from evidence.plan.schema import Plan
@@ -248,17 +248,15 @@ def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
     for first, second in zip(signed.requirements, derived.requirements, strict=False):
         if second.verdict.rank < first.verdict.rank and second.missing:
             yield f"of {first.id} it says “{second.missing[0].message}”"
-        values = [
-            sorted(canonical_json(_measured(row)) for row in r.values) for r in (first, second)
-        ]
+        values = [Counter(map(_measured, r.values)) for r in (first, second)]
         by_node = [(r.worst_passing, r.typical, r.unlisted) for r in (first, second)]
         is_alike = values[0] == values[1] and (not signed.is_abridged or by_node[0] == by_node[1])
         if then.get(first.id) == now.get(first.id) and not is_alike:
             yield f"some values of {first.id} differ"
 
 
-def _measured(row: Any) -> dict[str, Any]:
-    return {"run": row.run, "node": row.node, "gpu": row.gpu, "value": str(row.value)}
+def _measured(row: Row) -> tuple[str | None, ...]:
+    return row.run, row.node, row.gpu, str(row.value)
 
 
 def _check_terms(audit: Audit, content: Mapping[str, Any], signed: Evaluation) -> None:

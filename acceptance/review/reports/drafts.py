@@ -28,8 +28,17 @@ class DraftAwaited(Exception):
         self.draft = draft
 
 
-def draft_of(evaluation: Evaluation, decision: Decision | None, *, was_awaited: bool) -> bytes:
-    """Raises DraftAwaited if there is none to hand out, and then has one made."""
+def draft_of(
+    evaluation: Evaluation,
+    decision: Decision | None,
+    *,
+    was_awaited: bool,
+    may_be_earlier: bool = False,
+) -> bytes:
+    """Raises DraftAwaited if there is none to hand out, and then has one made.
+
+    With `may_be_earlier`, one that was awaited may show the verdict from when it was begun.
+    """
     trial = Trial.objects.get(id=evaluation.trial_id)
     draft, _ = DraftReport.objects.defer("pdf").get_or_create(
         trial=trial, decision=decision.number if decision else 0
@@ -38,8 +47,9 @@ def draft_of(evaluation: Evaluation, decision: Decision | None, *, was_awaited: 
     is_recent = bool(draft.made_at and draft.made_at > clock.now() - _COLLECTED_WITHIN)
     if was_awaited and is_recent and draft.refusal:
         raise Refused(draft.refusal)
-    if draft.evaluation == evaluation.digest and (is_fresh or (was_awaited and is_recent)):
-        own = DraftReport.objects.filter(id=draft.id, evaluation=evaluation.digest)
+    is_same = draft.evaluation == evaluation.digest
+    if (is_same and is_fresh) or (was_awaited and is_recent and (is_same or may_be_earlier)):
+        own = DraftReport.objects.filter(id=draft.id, evaluation=draft.evaluation)
         if pdf := own.values_list("pdf", flat=True).first():
             return bytes(pdf)
     jobs.enqueue(JOB, draft.id)

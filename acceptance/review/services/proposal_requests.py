@@ -20,7 +20,7 @@ from evidence.errors import EvidenceError
 
 JOB = "propose_requested"
 _TERMS = TypeAdapter(Terms)
-#: Up to so many servers and runs, proposing takes no longer than a page may.
+#: Up to so many servers and runs, proposing takes about a second.
 _FEW_NODES, _FEW_RUNS = 32, 200
 
 

@@ -29,7 +29,7 @@ def report(visit: Visit, number: int | None = None) -> HttpResponseBase:
         evaluation = decision.evaluation if decision else visit.trial.evaluation
         if evaluation is None or (decision and decision.proposal.is_agreed):
             raise Refused("It follows the verdict and the signatures. Try again in a moment.")
-        pdf = drafts.draft_of(evaluation, decision, was_awaited=was_awaited)
+        pdf = drafts.draft_of(evaluation, decision, was_awaited=was_awaited, may_be_earlier=True)
         return FileResponse(io.BytesIO(pdf), as_attachment=True, filename="report-draft.pdf")
 
     return _once_drafted(visit, decision, "draft report", draft)

@@ -63,9 +63,11 @@ def test_whoever_waited_gets_it_although_the_trial_has_moved_on(agreed, made):
     page, url = browser_of(agreed.customer), agreed.url("draft-report")
     page.get(url)
     jobs.run_due()
-    positions.raise_finding(agreed.customer, "A dent", "In the lid.")
+    agreed.run(rates(111, 121))
+    jobs.run_due()
 
     assert page.get(url, {"awaited": ""}).getvalue() == b"PDF 1"
+    assert "is being made" in page.get(agreed.url("export"), {"awaited": ""}).text
     assert "is being made" in page.get(url).text
 
 
