@@ -11,7 +11,7 @@ from django.core.handlers.base import BaseHandler
 
 #: The requests that still do, by their names in `urls.py`. Take one out when it is mended.
 STILL_WHOLE = {
-    "POST propose-decision",  # checks the terms, and draws up the certificate and its annex
+    "POST propose-decision",  # of a small order only; a job proposes on a large one
     "POST condition",  # the last signature on a closure brings the findings up to date
 }
 #: These make what a page needs where it is not kept: after an upgrade, or ahead of its job.
