@@ -337,16 +337,22 @@ class Coverage:
 
     def _has_shared_cards(self) -> bool:
         """A node's runs share their lists of cards and subjects, so each list is taken once."""
+        holders: dict[str, str] = {}
         listed = {
             (node, id(cards)): cards
             for run in self._valid
             for node, cards in run.measured.cards.items()
         }
-        places = {(card.uuid, node) for (node, _), cards in listed.items() for card in cards}
+        for (node, _), cards in listed.items():
+            for card in cards:
+                if card.uuid and holders.setdefault(card.uuid, node) != node:
+                    return True
         for subjects in {id(one): one for one in self._subjects.values()}.values():
-            places.update((c.uuid, n) for one in subjects for c in one.cards for n in one.nodes)
-        uuids = [uuid for uuid, _ in places if uuid]
-        return len(set(uuids)) < len(uuids)
+            for subject in subjects:
+                for card, node in product(subject.cards, subject.nodes):
+                    if card.uuid and holders.setdefault(card.uuid, node) != node:
+                        return True
+        return False
 
     def _shared_cards(self) -> Iterator[Doubt]:
         """One UUID cannot stand for two nodes."""

@@ -5,7 +5,7 @@ another has said, so an item is parsed once and then shared. That is what keeps 
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from datetime import datetime
 from functools import cache, lru_cache
@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, cast, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter
 
-from evidence.measuring.facts import JUDGED
+from evidence.columns import Coded
+from evidence.measuring.facts import JUDGED, Fact
 from evidence.measuring.figures import Figures, Measurement
 from evidence.measuring.measured import MeasuredRun
 from evidence.runs.description import RunDescription
@@ -31,6 +32,10 @@ _TYPES = {"requirement": str} | {
 }
 #: These are kept item by item.
 _LISTS = {name for name in _MEASURED if get_origin(_TYPES[name]) is tuple}
+_OF_A_FACT = get_type_hints(Fact)
+_FACTS: TypeAdapter[Any] = TypeAdapter(
+    tuple[*(tuple[tuple[hint, ...], list[int]] for hint in _OF_A_FACT.values())]  # type: ignore[valid-type,misc]
+)
 _ANY_RUN = RunDescription.model_construct(id="", stage="", started=None)
 
 
@@ -56,8 +61,23 @@ def pack(summary: RunSummary) -> Packed:
 def _lines(summary: RunSummary, names: list[str]) -> Iterator[str]:
     for name in names:
         value = getattr(summary, name)
+        if name == "facts":
+            yield f"facts\t{_facts_line(value)}"
+            continue
         items = value if name in _LISTS else [value]
         yield name + "\t" + "\t".join(_json(name, item) for item in items)
+
+
+def _facts_line(facts: Sequence[Fact]) -> str:
+    """They are the bulk of a run, and repeat a few cards and texts, so each column is coded."""
+    columns = (Coded.of([getattr(fact, name) for fact in facts]) for name in _OF_A_FACT)
+    coded = [(column.values, column.codes.tolist()) for column in columns]
+    return _FACTS.dump_json(tuple(coded), exclude_defaults=True).decode()
+
+
+def _facts(line: str) -> tuple[Fact, ...]:
+    columns = (map(values.__getitem__, codes) for values, codes in _FACTS.validate_json(line))
+    return tuple(map(Fact, *columns))
 
 
 def _measurement_lines(summary: RunSummary) -> Iterator[str]:
@@ -138,6 +158,8 @@ def _reader(name: str) -> Callable[[str], Any]:
     parse = _adapter(name).validator.validate_json
     if name == "run":
         return _description
+    if name == "facts":
+        return lru_cache(64)(_facts)
     if name not in _LISTS:
         return parse if name in _SHOWN else lru_cache(4096 if name == "subjects" else 256)(parse)
     item = lru_cache(4096)(parse)

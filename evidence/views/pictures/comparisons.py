@@ -145,6 +145,8 @@ def judged_values(item: Requirement, result: RequirementResult) -> Picture | Non
     for bound in warnings:
         plot.bound(bound, dashes="1 3")
     caption = f"{len(points)} values" + f" in {in_words(result.unit)}" * bool(result.unit)
+    if result.unlisted:
+        caption += f", of {len(points) + result.unlisted:,}; none of the others breaks a limit"
     caption += ". Dashes are a limit; a cross breaks one." if bounds else "."
     if warnings:
         caption += " A value beyond the dotted line gives a warning."

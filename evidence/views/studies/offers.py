@@ -175,6 +175,8 @@ def cells_of(
             Cell(row.sound, row.unit, workload, runs=len(row.sound)),
         )
     for item, result in zip(compared_requirements(plan), results, strict=True):
+        if result.unlisted:
+            continue  # only its worst values are listed, which would be unfair to it
         rows = [one for one in result.values if one.kind == "value" and one.unit == result.unit]
         found, rule = [one.value for one in rows], describe_quantity(item)
         count = len({one.run for one in rows})
