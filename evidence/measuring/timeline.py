@@ -46,7 +46,7 @@ class Line:
     def latest_at(self, grid: Values) -> tuple[NDArray[np.intp], Mask]:
         """For each time, the last reading up to then, and whether that is recent."""
         latest = np.searchsorted(self.seconds, grid, side="right") - 1
-        fresh = grid - self.seconds[latest] <= min(max(3 * self.interval, 3), LONGEST_HOLD)
+        fresh = grid - self.seconds[latest] <= self.hold
         return latest, (latest >= 0) & fresh
 
 

@@ -167,10 +167,13 @@ def _lines(timelines: Timelines, node: str) -> dict[Channel, Line]:
         for metric, line in lines.items()
         if not metric.startswith(_UNDRAWN)
     )
-    return {
-        Channel(row, metric, card, line.unit, line.hold): line
-        for row, (card, metric, line) in enumerate(drawn)
-    }
+    channels: dict[Channel, Line] = {}
+    timed_alike: dict[int, Line] = {}
+    for row, (card, metric, line) in enumerate(drawn):
+        # The lines of one table share their times.
+        hold = timed_alike.setdefault(id(line.seconds), line).hold
+        channels[Channel(row, metric, card, line.unit, hold)] = line
+    return channels
 
 
 def _of_timeline(timeline: Timeline) -> dict[str, Any]:
