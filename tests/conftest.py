@@ -12,6 +12,7 @@ from acceptance.common.tuning import tune
 from acceptance.jobs import services as jobs
 from acceptance.jobs import waiting
 from tests.agents.fixtures import driver, new_node, node  # noqa: F401
+from tests.heavy_work import _no_heavy_work_in_requests  # noqa: F401
 from tests.template_variables import undefined_variables  # noqa: F401
 from tests.whole_evaluations import whole_evaluations  # noqa: F401
 from tests.writes import EveryWrite, _report_writes  # noqa: F401

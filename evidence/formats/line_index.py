@@ -42,7 +42,8 @@ def index_of(path: Path) -> LineIndex | None:
         if source.encoding not in ("utf_8", "cp1252"):
             return None
         file.seek(0)
-        pieces, line, offset = [], 1, 0
+        pieces: list[Piece] = []
+        line, offset = 1, 0
         while data := file.read(limits.MIB):
             if not pieces and b"\n" not in data:
                 return None  # its lines may end in carriage returns

@@ -14,7 +14,7 @@ from evidence.runs.record import Record
 from evidence.views import curves
 from evidence.views.explanations import Observation
 from evidence.views.study import Studied, Study, study
-from evidence.views.traces import Trace, traces
+from evidence.views.traces import Trace, inlet_range, traces
 
 #: A report draws a run only if it followed one of these.
 _CHARTED = (*facts.TEMPERATURES, facts.INLET, "gpu.sm_clock", "gpu.power")
@@ -53,10 +53,9 @@ def summarise(
     if keep:
         outliers = [one for reader in readers for one in reader.outliers()]
         keep(study(plan, admitted, timelines, measured.facts, observations, outliers))
-    traced = tuple(traces(timelines))
     return RunSummary(
-        **vars(replace(measured, inlet=_inlet_range(traced))),
-        traces=traced,
+        **vars(replace(measured, inlet=inlet_range(timelines))),
+        traces=tuple(traces(timelines)),
         observations=observations,
         charted_nodes=tuple(
             node
@@ -64,12 +63,6 @@ def summarise(
             if any(timeline.line(card, *_CHARTED) for card in (None, *timeline.cards))
         ),
     )
-
-
-def _inlet_range(traced: tuple[Trace, ...]) -> tuple[float, ...]:
-    own = (trace for trace in traced if trace.metric == facts.INLET)
-    values = [value for one in own for value in (*one.lows, *one.highs) if value is not None]
-    return (min(values), max(values)) if values else ()
 
 
 def studies_in_memory(plan: Plan, run: Run, record: Record | None) -> dict[str, Study]:

@@ -5,6 +5,7 @@ therefore hides a dip. A tile has CELLS cells of one level, and a row for each c
 """
 
 import math
+import sys
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,8 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evidence.cards import Card
-from evidence.formats.streams import zstd
 from evidence.measuring.timeline import LONGEST_HOLD, Line
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 CELLS = 2048
 _FACTOR = 4
@@ -120,8 +125,7 @@ def _merged(extremes: Extremes, size: int) -> Extremes:
 def _packed(extremes: Extremes) -> bytes:
     """A high is kept as the bits in which it differs from its low. Mostly there are none."""
     lows, highs = extremes.view(np.uint32)
-    packed: bytes = zstd.compress(np.stack([lows, lows ^ highs]).astype("<u4", copy=False), level=1)
-    return packed
+    return zstd.compress(np.stack([lows, lows ^ highs]).astype("<u4", copy=False).data, level=1)
 
 
 def _unpacked(data: bytes, width: int) -> Extremes:

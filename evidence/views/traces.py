@@ -15,23 +15,22 @@ _STRETCHES = 120
 
 @dataclass(frozen=True)
 class Trace:
-    """A series in equal stretches of its run."""
+    """A temperature in equal stretches of its run."""
 
     metric: str
     node: str
     card: Card | None
     #: The length of a stretch in seconds.
     step: float
-    #: None for a stretch without a reading. Only the inlet has `lows`, and it has one stretch.
-    lows: tuple[float | None, ...] = ()
-    highs: tuple[float | None, ...] = ()
+    #: None for a stretch without a reading.
+    highs: tuple[float | None, ...]
 
     def high_at(self, seconds: float) -> float | None:
         return self.highs[min(max(int(seconds / self.step), 0), len(self.highs) - 1)]
 
 
 def traces(timelines: Timelines) -> Iterator[Trace]:
-    """Of each card, the first of its temperatures that there is. Of each node, its inlet."""
+    """Of each card, the first of its temperatures that there is."""
     for node, timeline in timelines.by_node.items():
         length = max(timeline.length, 1)
         count = min(_STRETCHES, int(length))
@@ -40,16 +39,24 @@ def traces(timelines: Timelines) -> Iterator[Trace]:
             for metric in TEMPERATURES:
                 if line := timeline.line(key, metric):
                     highs = _highs(line, length / count, count)
-                    yield Trace(metric, node, card, length / count, highs=highs)
+                    yield Trace(metric, node, card, length / count, highs)
                     break
                 # A reading with no place in time stands for the whole run.
                 if key and (value := timeline.constant(key, metric)) is not None:
-                    yield Trace(metric, node, card, length, highs=(value,))
+                    yield Trace(metric, node, card, length, (value,))
                     break
-        for key in (None, *timeline.cards):
-            if line := timeline.line(key, INLET):
-                low, high = float(line.values.min()), float(line.values.max())
-                yield Trace(INLET, node, None, length, (low,), (high,))
+
+
+def inlet_range(timelines: Timelines) -> tuple[float, ...]:
+    """The lowest and the highest reading on any node. Empty if there is none."""
+    ends = [
+        float(end)
+        for timeline in timelines.by_node.values()
+        for key in (None, *timeline.cards)
+        if (line := timeline.line(key, INLET))
+        for end in (line.values.min(), line.values.max())
+    ]
+    return (min(ends), max(ends)) if ends else ()
 
 
 def _highs(line: Line, step: float, count: int) -> tuple[float | None, ...]:
@@ -57,5 +64,5 @@ def _highs(line: Line, step: float, count: int) -> tuple[float | None, ...]:
     highs = np.full(count, np.nan)
     np.fmax.at(highs, np.minimum((line.seconds / step).astype(int), count - 1), line.values)
     if (is_empty := np.isnan(highs)).any():
-        highs[is_empty] = line.at(np.flatnonzero(is_empty) * step)
+        highs[is_empty] = line.at(np.arange(count, dtype=np.float64)[is_empty] * step)
     return tuple(None if value != value else value for value in highs.tolist())

@@ -2,22 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.deprecation import MiddlewareMixin
 
-from acceptance.common.middleware import Handler
+from acceptance.common.middleware import is_serving
 from acceptance.common.views import error_page
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Trial, WantedRun
 from acceptance.trials.verdicts.snapshot import Snapshot
 
 _REFRESH_SECONDS = 2
-_is_serving: ContextVar[bool] = ContextVar("is_serving", default=False)
 
 
 @dataclass
@@ -33,22 +32,12 @@ def leave_to_a_job(
     trial: Trial, snapshot: Snapshot, names: Mapping[str, str], *, of_baseline: bool = False
 ) -> None:
     """Call before reading these runs. In a web request it raises, and the request is answered."""
-    if names and _is_serving.get():
+    if names and is_serving():
         raise NotKept(trial, snapshot, names, of_baseline)
 
 
-class WaitForReading:
+class WaitForReading(MiddlewareMixin):
     """Middleware. It asks for the job only once the view's own transaction has been undone."""
-
-    def __init__(self, get_response: Handler) -> None:
-        self._get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        outer = _is_serving.set(True)
-        try:
-            return self._get_response(request)
-        finally:
-            _is_serving.reset(outer)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, NotKept):

@@ -5,7 +5,7 @@ import pytest
 from acceptance.common import blobs, clock
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedStudy, CachedSummary, CachedTile, WantedRun
-from acceptance.trials.reading import stored_lines, summaries
+from acceptance.trials.reading import stored_lines, studies, summaries
 from acceptance.trials.reading.studies import studies_of
 from acceptance.trials.storing import files
 from evidence.formats import line_index
@@ -158,3 +158,12 @@ def test_of_a_long_log_only_the_part_that_is_shown_is_read_and_checked(db, own_f
     assert 0 < sum(sizes) < 1.1 * 2**20
     with pytest.raises(blobs.CorruptBlob):
         line(30_000)
+
+
+def test_the_tests_fail_a_page_that_reads_a_run_itself(agreed, monkeypatch):
+    run_with_a_dip(agreed)
+    CachedStudy.objects.all().delete()
+    monkeypatch.setattr(studies, "leave_to_a_job", lambda *_: None)
+
+    with pytest.raises(pytest.fail.Exception, match="A web request admitted a run"):
+        browser_of(agreed.customer).get(agreed.url("run-telemetry", "r1"))
