@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import F
 
 from acceptance.audit import services as audit
+from acceptance.jobs import memory
 from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
@@ -30,6 +31,9 @@ from evidence.judging.judge import judge
 from evidence.judging.reuse import EarlierResults
 from evidence.views.summary import RunSummary
 
+#: Judging more runs than this takes memory that a long run being read beside it would need.
+_MANY_RUNS = 2000
+
 
 def evaluate(trial_id: uuid.UUID) -> None:
     """Holds the lock only to fix the inputs and to save, so uploads go on while files are read."""
@@ -43,21 +47,22 @@ def evaluate(trial_id: uuid.UUID) -> None:
         inputs = _inputs(trial, trial.plan)
         layers = baselines_of(trial)
     plan, summaries = trial.plan.plan, Summaries(trial, trial.plan)
-    if batches.hand_out(trial, summaries.unread(snapshot)):
-        return
-    runs = list(summaries.each(snapshot, JUDGED))
-    baseline = baseline_runs(trial, trial.plan, layers, JUDGED)
-    earlier = EarlierResults(digest(inputs), summaries.keys(snapshot), partial(_earlier, trial))
-    result = judge(plan, runs, snapshot.record, baseline, earlier=earlier)
-    found = owed.deliveries(plan, result, snapshot.record, runs)
-    del runs, baseline
-    parts = chain(
-        index.parts_of(plan, result),
-        [("deliveries", owed.as_text(plan, found))],
-        ((f"result {key}", one.model_dump_json()) for key, one in earlier.results.items()),
-    )
-    evaluation = _drawn_up(trial, snapshot, inputs, result, owed.still_owed(plan, found))
-    _save(evaluation, result, keep_texts(trial.id, parts))
+    with memory.alone_if(len(snapshot.manifests) > _MANY_RUNS):
+        if batches.hand_out(trial, summaries.unread(snapshot)):
+            return
+        runs = list(summaries.each(snapshot, JUDGED))
+        baseline = baseline_runs(trial, trial.plan, layers, JUDGED)
+        earlier = EarlierResults(digest(inputs), summaries.keys(snapshot), partial(_earlier, trial))
+        result = judge(plan, runs, snapshot.record, baseline, earlier=earlier)
+        found = owed.deliveries(plan, result, snapshot.record, runs)
+        del runs, baseline
+        parts = chain(
+            index.parts_of(plan, result),
+            [("deliveries", owed.as_text(plan, found))],
+            ((f"result {key}", one.model_dump_json()) for key, one in earlier.results.items()),
+        )
+        evaluation = _drawn_up(trial, snapshot, inputs, result, owed.still_owed(plan, found))
+        _save(evaluation, result, keep_texts(trial.id, parts))
     summaries.forget_the_rest()
 
 
