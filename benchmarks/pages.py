@@ -64,7 +64,7 @@ def make(data: Path, count: int) -> None:
 
 def measure(data: Path) -> tuple[dict[str, tuple[float, float]], float]:
     """Each page's milliseconds and kilobytes, and the megabytes of the process that served them."""
-    portal.prepare(data)
+    portal.start_django(data)
     from django.test import Client
 
     from acceptance.accounts.models import User

@@ -59,9 +59,11 @@ class Verdict(TrialEndpoint):
         if evaluation is None:
             raise Http404("There is no verdict until the plan is agreed and evaluated.")
         state = {"digest": evaluation.digest, "evaluating": self.trial.is_evaluating}
-        # It goes out as it is stored. Parsed, a large order's would take ten times its size.
-        text = f"{json.dumps(state).removesuffix('}')},{evaluation.outcome.removeprefix('{')}"
-        return HttpResponse(text, content_type="application/json")
+        # It goes out as it is stored, since parsed it would take ten times its size. A row of its
+        # own lets go of the text at once.
+        outcome = self.trial.evaluations.get(id=evaluation.id).outcome.encode()
+        opening = json.dumps(state).removesuffix("}") + ","
+        return HttpResponse(outcome.replace(b"{", opening.encode(), 1), "application/json")
 
 
 class _Newest(pagination.CursorPagination):
