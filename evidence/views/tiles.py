@@ -77,28 +77,30 @@ def _width(length: float, level: int, place: int) -> int:
 
 def tiles_of(lines: Sequence[Line], length: float) -> Iterator[Tile]:
     """A row for each line. Only a few tiles are in memory at once, and an empty one is left out."""
-    finest = _level_for(length, _MOST_CELLS)
+    yield from _made(lines, length, _level_for(length, CELLS), 0)
 
-    def made(level: int, place: int) -> Generator[Tile, None, Extremes | None]:
-        span = CELLS * _FACTOR**level
-        edges = [line.seconds.searchsorted((place * span, (place + 1) * span)) for line in lines]
-        if not any(first < stop for first, stop in edges):
-            return None
-        extremes = np.full((2, len(lines), _width(length, level, place)), np.nan, np.float32)
-        if level == finest:
-            for lows, highs, line, (first, stop) in zip(*extremes, lines, edges, strict=True):
-                cells = (line.seconds[first:stop] / _FACTOR**level).astype(np.intp) - place * CELLS
-                _spread(line.values[first:stop], cells, lows, highs)
-        else:
-            for part in range(_FACTOR):
-                finer = yield from made(level - 1, place * _FACTOR + part)
-                if finer is not None:
-                    merged, first = _merged(finer, _FACTOR), part * CELLS // _FACTOR
-                    extremes[:, :, first : first + merged.shape[2]] = merged
-        yield Tile(level, place, _packed(extremes))
-        return extremes
 
-    yield from made(_level_for(length, CELLS), 0)
+def _made(
+    lines: Sequence[Line], length: float, level: int, place: int
+) -> Generator[Tile, None, Extremes | None]:
+    """Not a closure, whose call of itself would keep the lines in memory until a collection."""
+    span = CELLS * _FACTOR**level
+    edges = [line.seconds.searchsorted((place * span, (place + 1) * span)) for line in lines]
+    if not any(first < stop for first, stop in edges):
+        return None
+    extremes = np.full((2, len(lines), _width(length, level, place)), np.nan, np.float32)
+    if level == _level_for(length, _MOST_CELLS):
+        for lows, highs, line, (first, stop) in zip(*extremes, lines, edges, strict=True):
+            cells = (line.seconds[first:stop] / _FACTOR**level).astype(np.intp) - place * CELLS
+            _spread(line.values[first:stop], cells, lows, highs)
+    else:
+        for part in range(_FACTOR):
+            finer = yield from _made(lines, length, level - 1, place * _FACTOR + part)
+            if finer is not None:
+                merged, first = _merged(finer, _FACTOR), part * CELLS // _FACTOR
+                extremes[:, :, first : first + merged.shape[2]] = merged
+    yield Tile(level, place, _packed(extremes))
+    return extremes
 
 
 def _spread(
