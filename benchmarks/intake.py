@@ -27,6 +27,7 @@ from acceptance.cli import portal
 from acceptance.common.tuning import tune
 
 _RUNS_OF_A_SERVER, _FILES_OF_A_RUN = 10, 37
+_FORKED = multiprocessing.get_context("fork")
 
 
 def write_archive(path: Path, description: dict[str, Any], runs: int, files: int) -> None:
@@ -42,7 +43,7 @@ def write_archive(path: Path, description: dict[str, Any], runs: int, files: int
 def keep_writing(stop: Any, longest: Any) -> None:
     from acceptance.accounts.models import Organisation
 
-    while not stop.wait(0.02):
+    while not stop.wait(0.1):
         start = time.monotonic()
         with transaction.atomic():
             Organisation.objects.create(name=uuid.uuid4().hex)
@@ -53,9 +54,8 @@ def keep_writing(stop: Any, longest: Any) -> None:
 def another_writer() -> Iterator[Any]:
     """Gives its longest wait, in seconds."""
     connections.close_all()
-    processes = multiprocessing.get_context("fork")
-    stop, longest = processes.Event(), processes.Value("d")
-    writer = processes.Process(target=keep_writing, args=(stop, longest))
+    stop, longest = _FORKED.Event(), _FORKED.Value("d")
+    writer = _FORKED.Process(target=keep_writing, args=(stop, longest))
     writer.start()
     try:
         yield longest
@@ -122,7 +122,11 @@ def main(scratch: Path, options: argparse.Namespace) -> None:
     if not (archive := options.archive):
         runs, files = options.servers * _RUNS_OF_A_SERVER or 1, _FILES_OF_A_RUN
         archive, description = scratch / "runs.zip", parties.description().as_json()
-        write_archive(archive, description, runs, files if options.servers else 9000)
+        # In another process, whose memory does not count.
+        arguments = (archive, description, runs, files if options.servers else 9000)
+        writing = _FORKED.Process(target=write_archive, args=arguments)
+        writing.start()
+        writing.join()
     measure_import(parties, archive)
     if not (options.servers or options.archive):
         measure_uploads(parties, 200)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain, islice
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from django.conf import settings
 from django.core.files import File
@@ -25,7 +25,7 @@ from evidence.formats.limits import FILE_BYTES, in_words
 
 #: A local copy of a file in S3 goes once nobody has read it for this long.
 _COPY_SECONDS, _PRUNE_SECONDS = 24 * 3600, 3600
-_WRITERS = 8
+_WRITERS = 4
 #: How long a form that is shown again may refer to the files that were sent with it.
 FORM_AGE = timedelta(days=7)
 
@@ -85,7 +85,8 @@ class Storing:
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_WRITERS)
-        self._writes: deque[Future[str]] = deque()
+        self._writes: deque[Future[Any]] = deque()
+        self._folders: set[Path] = set()
         self._stored: dict[Blob, Blob] = {}
 
     def __enter__(self) -> Self:
@@ -93,8 +94,12 @@ class Storing:
 
     def __exit__(self, failure: object, *_: object) -> None:
         self._pool.shutdown()
-        for write in () if failure else self._writes:
+        if failure:
+            return
+        for write in self._writes:
             write.result()
+        for folder in self._folders | {folder.parent for folder in self._folders}:
+            storage.sync_folder(folder)
 
     def add(self, stream: Readable, name: str) -> Blob:
         chunks = _chunks_of(stream)
@@ -112,8 +117,14 @@ class Storing:
     def _write(self, blob: Blob, content: bytes) -> None:
         if len(self._writes) >= 4 * _WRITERS:
             self._writes.popleft().result()
-        name = name_of(blob.sha256)
-        self._writes.append(self._pool.submit(default_storage.save, name, ContentFile(content)))
+        file = ContentFile(content)
+        if storage.is_local():
+            # Syncing a folder costs more than writing a file, so each is synced once, at the end.
+            target = path_of(blob.sha256)
+            self._folders.add(target.parent)
+            self._writes.append(self._pool.submit(storage.write_whole, target, file))
+        else:
+            self._writes.append(self._pool.submit(default_storage.save, name_of(blob.sha256), file))
 
 
 def store_file(path: Path) -> Blob:

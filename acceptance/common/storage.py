@@ -21,19 +21,25 @@ class DurableStorage(FileSystemStorage):
 
     def _save(self, name: str, content: "File[Any]") -> str:
         target = Path(self.path(name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = tempfile.NamedTemporaryFile(dir=target.parent, prefix=".", delete=False)  # noqa: SIM115
-        try:
-            with partial:
-                shutil.copyfileobj(content, partial, CHUNK_BYTES)
-                partial.flush()
-                os.fsync(partial.fileno())
-            Path(partial.name).replace(target)
-        finally:
-            Path(partial.name).unlink(missing_ok=True)
+        write_whole(target, content)
         for folder in target.parents[:2]:
             sync_folder(folder)
         return name
+
+
+def write_whole(target: Path, content: "File[Any]") -> None:
+    """Its name is on disk only once its folder is synced, and the folder above if that is new."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=".")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            shutil.copyfileobj(content, file, CHUNK_BYTES)
+            file.flush()
+            os.fsync(descriptor)
+        Path(partial).replace(target)
+    except BaseException:
+        Path(partial).unlink(missing_ok=True)
+        raise
 
 
 def sync_folder(folder: Path) -> None:

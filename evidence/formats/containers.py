@@ -1,11 +1,13 @@
 """The files inside a zip or tar. Nothing is written under a name that the archive chose."""
 
+import hashlib
 import io
 import re
 import stat
+import struct
 import tarfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -28,6 +30,8 @@ LEADS_OUT = "Its path leads out of the archive."
 _CLUTTER = re.compile(r"(?:^|/)(?:__MACOSX/|\._[^/]*$|\.DS_Store$|Thumbs\.db$)")
 _NAME_CHARACTERS = 1024
 _DIRECTORY_ENTRY = b"PK\x01\x02"
+#: Where a member's header gives the lengths of the two fields between it and the packed bytes.
+_LENGTHS_IN_HEADER = 26
 
 
 class Entry(NamedTuple):
@@ -40,6 +44,8 @@ class Entry(NamedTuple):
     same_as: str | None = None
     #: About how far into the archive's file it lies, in bytes.
     position: int = 0
+    #: For a zip's member, gives what is equal only for equal contents, without unpacking them.
+    fingerprint: Callable[[], Hashable] | None = None
 
 
 def is_container(path: Path) -> bool:
@@ -125,7 +131,8 @@ def entries_of(
             except UnreadableOutput as error:
                 refuse(name, str(error))
             else:
-                yield Entry(name, member, listed.modified, clean_name(listed.same_as) or None)
+                same_as = clean_name(listed.same_as) or None
+                yield Entry(name, member, listed.modified, same_as, 0, listed.fingerprint)
 
 
 def clean_name(written: str) -> str:
@@ -177,6 +184,7 @@ class _Listed(NamedTuple):
     open: Callable[[], io.BufferedReader] | None
     modified: datetime | None
     same_as: str = ""
+    fingerprint: Callable[[], Hashable] | None = None
 
 
 def _zip_entries(content: IO[bytes], allowance: Allowance) -> Iterator[_Listed]:
@@ -201,9 +209,18 @@ def _zip_entries(content: IO[bytes], allowance: Allowance) -> Iterator[_Listed]:
             with suppress(ValueError):
                 modified = datetime(*entry.date_time, tzinfo=UTC)
             is_link = stat.S_ISLNK(entry.external_attr >> 16)
-            yield _Listed(
-                entry.filename, None if is_link else partial(open_member, entry), modified
-            )
+            opener = None if is_link else partial(open_member, entry)
+            is_small = entry.compress_size <= min(entry.file_size + 1024, 4 * limits.MIB)
+            fingerprint = partial(_fingerprint, content, entry) if is_small else None
+            yield _Listed(entry.filename, opener, modified, fingerprint=fingerprint)
+
+
+def _fingerprint(archive: IO[bytes], entry: zipfile.ZipInfo) -> Hashable:
+    """Of a member that has been opened. Its checksum alone would repeat in a large delivery."""
+    archive.seek(entry.header_offset + _LENGTHS_IN_HEADER)
+    archive.seek(sum(struct.unpack("<HH", archive.read(4))), io.SEEK_CUR)
+    packed = hashlib.sha256(archive.read(entry.compress_size)).digest()
+    return entry.compress_type, entry.file_size, entry.CRC, packed
 
 
 class _TarEntry(tarfile.TarInfo):

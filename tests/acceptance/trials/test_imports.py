@@ -3,6 +3,7 @@ import json
 import tarfile
 import threading
 import uuid
+import zlib
 from datetime import timedelta
 
 import pytest
@@ -120,10 +121,31 @@ def test_an_import_has_a_deliverys_limits_and_keeps_a_tars_hard_links(agreed, mo
         link = tarfile.TarInfo("r/after/rates.csv")
         link.type, link.linkname = tarfile.LNKTYPE, "r/rates.csv"
         archive.addfile(link)
+        link.name, link.type = "r/latest.csv", tarfile.SYMTYPE
+        archive.addfile(link)
 
-    send(agreed, packed.getvalue(), "results.tar")
+    page = send(agreed, packed.getvalue(), "results.tar")
 
+    assert "only links: results.tar/r/latest.csv" in page.text
     assert {one.path for one in RunFile.objects.all()} == {"rates.csv", "after/rates.csv"}
+
+
+def test_equal_members_are_unpacked_once_and_equal_checksums_fool_nothing(agreed, monkeypatch):
+    one, other, unpacked, add = b"plumless", b"buckeroo", [], blobs.Storing.add
+    assert zlib.crc32(one) == zlib.crc32(other)
+
+    def noted(storing, content, name):
+        unpacked.append(name)
+        return add(storing, content, name)
+
+    monkeypatch.setattr(blobs.Storing, "add", noted)
+    files = {"one": one, "other": other, "again": one}
+
+    send(agreed, folder(agreed, "r", {"._clutter": one, **files}))
+
+    assert unpacked == ["r/run.yaml", "r/one", "r/other"]
+    kept = {row.path: blobs.verified_path(row.sha256).read_bytes() for row in RunFile.objects.all()}
+    assert kept == files
 
 
 def test_half_a_delivery_is_neither_judged_nor_signed_and_another_worker_goes_on(half_imported):
@@ -208,7 +230,9 @@ def test_another_organisation_writes_while_files_are_stored_and_between_batches(
     parties, written = Parties(), []
     parties.agree()
     monkeypatch.setattr(registering, "BATCH_FILES", 2)
-    started = start(parties, folder(parties, "a", GOOD) | folder(parties, "b", {"x": "", "y": ""}))
+    started = start(
+        parties, folder(parties, "a", GOOD) | folder(parties, "b", {"x": "1", "y": "2"})
+    )
 
     def write():
         organisation(uuid.uuid4().hex)

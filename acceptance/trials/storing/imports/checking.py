@@ -77,9 +77,7 @@ def _check(one: Import) -> None:
     kept = [Wrapping(trial=one.trial, sha256=sha256) for sha256 in sorted(folders.wrappings)]
     for start in range(0, len(kept), 400):
         Wrapping.objects.bulk_create(kept[start : start + 400], ignore_conflicts=True)
-    strays = name_some(folders.strays)
-    remarks = [f"Not imported, as they lie in no run's folder: {strays}."] if strays else []
-    services.move_on(one, Import.State.REGISTERING, remarks=remarks, **columns)
+    services.move_on(one, Import.State.REGISTERING, remarks=folders.remarks, **columns)
 
 
 def _checked(

@@ -1,7 +1,8 @@
 """Stores what an upload's archives hold, and sorts the files into the folders of runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from sys import intern
 
 from acceptance.common import blobs
@@ -10,6 +11,7 @@ from acceptance.common.errors import Refused
 from acceptance.trials.storing.files import Upload
 from evidence.errors import EvidenceError
 from evidence.formats import containers
+from evidence.hosts import name_some
 from evidence.runs.folder import DESCRIPTION_NAMES, group_by_run
 
 #: Told how many of the bytes that were sent have been dealt with.
@@ -20,15 +22,19 @@ Reach = Callable[[int], None]
 class Folders:
     #: Each `run.yaml`, with the files of its run.
     runs: list[tuple[Upload, list[Upload]]]
-    #: The paths that belong to no run.
-    strays: list[str]
+    #: For people: what was left out, and why.
+    remarks: list[str]
     #: The hashes of what was sent and becomes no run's file.
     wrappings: set[str]
 
 
 def read_folders(uploads: Sequence[Upload], reach: Reach) -> Folders:
     by_path: dict[str, Blob] = {}
+    links = []
     for path, blob in _unpacked(uploads, reach):
+        if blob is None:
+            links.append(path)
+            continue
         blobs.check_size(blob.size, path)
         if by_path.setdefault(path, blob) != blob:
             raise Refused("Two files have the same path. Drag in the folders, or zip them.")
@@ -44,11 +50,15 @@ def read_folders(uploads: Sequence[Upload], reach: Reach) -> Folders:
         runs.append((Upload(path, by_path[path]), files))
     wrappings = {upload.blob.sha256 for upload in uploads if upload.path not in by_path}
     wrappings |= {by_path[path].sha256 for path in (*groups, *strays)}
-    return Folders(runs, strays, wrappings)
+    left_out = {"lie in no run's folder": strays, "are only links": links}
+    remarks = [
+        f"Not imported, as they {why}: {name_some(own)}." for why, own in left_out.items() if own
+    ]
+    return Folders(runs, remarks, wrappings)
 
 
-def _unpacked(uploads: Sequence[Upload], reach: Reach) -> Iterator[tuple[str, Blob]]:
-    """Beside a `run.yaml`, an archive is one of the run's files."""
+def _unpacked(uploads: Sequence[Upload], reach: Reach) -> Iterator[tuple[str, Blob | None]]:
+    """A link has no bytes. Beside a `run.yaml`, an archive is one of the run's files."""
     if any(one.path.rpartition("/")[2].lower() in DESCRIPTION_NAMES for one in uploads):
         yield from ((one.path, one.blob) for one in uploads)
         return
@@ -57,17 +67,26 @@ def _unpacked(uploads: Sequence[Upload], reach: Reach) -> Iterator[tuple[str, Bl
         if not containers.is_container(stored := blobs.verified_path(upload.blob.sha256)):
             yield upload.path, upload.blob
             continue
-        # Most of an agent's files repeat, and a tar may hold each repeat as a hard link.
-        members: dict[str, Blob] = {}
         try:
-            with blobs.Storing() as storing:
-                for entry in containers.entries(stored, is_delivery=True):
-                    if entry.content:
-                        members[entry.name] = storing.add(entry.content, entry.name)
-                    elif entry.same_as in members:
-                        members[entry.name] = members[entry.same_as]
-                    reach(before + entry.position)
+            for name, blob in _stored_members(stored, before, reach):
+                yield f"{upload.path}/{name}", blob
         except EvidenceError as error:
             raise Refused(f"{upload.path}: {error}") from None
-        yield from ((f"{upload.path}/{name}", blob) for name, blob in members.items())
         before += upload.blob.size
+
+
+def _stored_members(archive: Path, before: int, reach: Reach) -> Iterable[tuple[str, Blob | None]]:
+    """Most of an agent's files repeat. A tar may hold each repeat as a hard link."""
+    members: dict[str, Blob | None] = {}
+    unpacked: dict[Hashable, Blob] = {}
+    with blobs.Storing() as storing:
+        for entry in containers.entries(archive, is_delivery=True):
+            if entry.content is None:
+                members[entry.name] = members.get(entry.same_as or "")
+            else:
+                key = entry.fingerprint() if entry.fingerprint else entry.name
+                if key not in unpacked:
+                    unpacked[key] = storing.add(entry.content, entry.name)
+                members[entry.name] = unpacked[key]
+            reach(before + entry.position)
+    return members.items()
