@@ -1,5 +1,6 @@
-"""Append-only tables, and the one way past their guard."""
+"""Append-only tables and the one way past their guard, and sharing the database with others."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -9,6 +10,8 @@ from django.db import connection, migrations, transaction
 
 #: It has a row only inside a transaction that removes a whole trial.
 _REMOVING = "rackproof_removing"
+#: SQLite keeps no queue for its lock. Whoever waits for it looks again after this long at most.
+_LONGEST_REST_SECONDS = 0.11
 T = TypeVar("T")
 
 
@@ -76,3 +79,12 @@ def one_moment() -> Iterator[None]:
             yield
     finally:
         vars(connection)["transaction_mode"] = mode
+
+
+@contextmanager
+def in_turn() -> Iterator[None]:
+    """Around each of many transactions in a row, so that other writers get in between them."""
+    started = time.monotonic()
+    yield
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        time.sleep(min(time.monotonic() - started, _LONGEST_REST_SECONDS))

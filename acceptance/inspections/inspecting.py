@@ -7,16 +7,15 @@ from pathlib import Path
 from django.db import transaction
 
 from acceptance.common import blobs
+from acceptance.common.database import in_turn
 from acceptance.common.errors import Refused
 from acceptance.inspections.models import InspectedFile, Inspection
-from acceptance.inspections.services import key_of, record
+from acceptance.inspections.services import BATCH, forget, key_of, record
 from acceptance.inspections.showing import Group, group_of
 from acceptance.inspections.workplace import Overtaken, Progress, inspected
 from evidence.inspection.answer import Answer
 from evidence.inspection.delivery import DeliveredFile, Delivery, PlacedBy
 
-#: Rows of one transaction, so that nobody waits long for SQLite.
-_BATCH = 2000
 #: Every cited file can be opened, and this many more, in the order in which they are listed.
 _MOST_OTHER_COPIES = 500
 
@@ -28,7 +27,7 @@ def inspect_delivery(inspection_id: uuid.UUID) -> None:
     if inspection.is_inspecting:
         with suppress(Overtaken):
             _inspect(inspection, Progress(inspection))
-    inspection.all_files.filter(revision__lt=inspection.answered_revision).delete()
+    forget(inspection.all_files.filter(revision__lt=inspection.answered_revision))
 
 
 def _inspect(inspection: Inspection, progress: Progress) -> None:
@@ -56,7 +55,7 @@ def _write_files(
 ) -> None:
     """Nobody sees these rows until their answer is stored."""
     # A killed attempt may have left some.
-    inspection.all_files.filter(revision=inspection.revision).delete()
+    forget(inspection.all_files.filter(revision=inspection.revision))
     places = {group: place for place, group in enumerate(Group)}
     files = sorted(answer.files, key=lambda file: places[group_of(file)])
     cited = {sign.file for sign in answer.signs if sign.file}
@@ -64,13 +63,13 @@ def _write_files(
     wanted = cited | {path.rpartition("/")[0] for path in cited}
     wanted |= {file.path for file in files[:_MOST_OTHER_COPIES]}
     wanted |= {file.path for file in files if file.placed_by is PlacedBy.PERSON}
-    for start in range(0, len(files), _BATCH):
+    for start in range(0, len(files), BATCH):
         progress(f"Listing the files: {start:,} of {len(files):,}")
         rows = [
             _row(inspection, file, delivery.stored.get(file.path) if file.path in wanted else None)
-            for file in files[start : start + _BATCH]
+            for file in files[start : start + BATCH]
         ]
-        with transaction.atomic():
+        with in_turn(), transaction.atomic():
             if not progress.unchanged.select_for_update(no_key=True).first():
                 raise Overtaken
             InspectedFile.objects.bulk_create(rows)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import Http404
 
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Organisation, Role
 from acceptance.audit import services as audit
+from acceptance.common.database import in_turn
 from acceptance.common.errors import Refused
 from acceptance.inspections.models import InspectedFile, Inspection
 from acceptance.jobs import services as jobs
@@ -20,6 +22,9 @@ from acceptance.trials.storing.files import Upload, clean_path
 from evidence.documents.canonical import digest, sha256_text
 from evidence.hosts import name_some
 from evidence.runs.folder import is_litter
+
+#: Rows of one transaction, so that nobody waits long for SQLite.
+BATCH = 2000
 
 
 def key_of(path: str) -> str:
@@ -121,13 +126,24 @@ def ask_for_trial(
     jobs.enqueue("make_trial", inspection.id)
 
 
-@transaction.atomic
 def delete(member: Actor, inspection_id: uuid.UUID) -> None:
     """Its trial stays. The sweep takes the stored files that nothing else names."""
-    inspection = _lock(member, inspection_id)
-    record(inspection, "deleted", member, f"Deleted the inspection {inspection}.")
-    Job.objects.filter(subject=inspection.id).delete()
-    inspection.delete()
+    member.require(Role.ENGINEER)
+    own = InspectedFile.objects.filter(inspection__organisation=member.organisation)
+    forget(own.filter(inspection=inspection_id))
+    with transaction.atomic():
+        inspection = _lock(member, inspection_id)
+        record(inspection, "deleted", member, f"Deleted the inspection {inspection}.")
+        Job.objects.filter(subject=inspection.id).delete()
+        inspection.delete()
+
+
+def forget(files: QuerySet[InspectedFile]) -> None:
+    """A large delivery has hundreds of thousands."""
+    some = InspectedFile.objects.filter(id__in=files.order_by().values("id")[:BATCH])
+    while files.exists():
+        with in_turn():
+            some.delete()
 
 
 def record(inspection: Inspection, what: str, by: Actor | None, words: str, **data: object) -> None:

@@ -20,7 +20,7 @@ from acceptance.trials.models import Import, RunFile
 from acceptance.trials.services import joint
 from acceptance.trials.storing import uploads
 from acceptance.trials.storing.imports import checking, registering
-from acceptance.trials.storing.imports.services import start_import
+from acceptance.trials.storing.imports.services import start_import, uploads_of
 from evidence.formats import limits
 from tests.acceptance.parties import PLAN, Parties, browser_of, organisation, rates, stored
 from tests.acceptance.trials.test_embargoes import RESTRICTED, SECRET, readable, zipped
@@ -184,6 +184,20 @@ def test_a_run_whose_id_is_taken_meanwhile_still_counts(half_imported):
     assert "Its id was taken meanwhile" in Import.objects.get().remarks[0]
 
 
+def test_sending_it_again_mends_an_import_that_lost_a_stored_file(half_imported):
+    stuck = Import.objects.get()
+    blobs.path_of(stuck.listing).unlink()
+    later(2)
+    page = browser_of(half_imported.supplier).get(half_imported.url("runs"))
+    assert "Upload it again" in page.text
+
+    start_import(half_imported.supplier, uploads_of(stuck))
+    later(20)
+
+    trial = half_imported.trial
+    assert (trial.runs.count(), trial.is_evaluating, trial.evaluation.verdict) == (2, False, "fail")
+
+
 def test_an_upload_that_keeps_killing_its_worker_lets_the_trial_go_on(agreed, monkeypatch):
     def die(*_):
         raise MemoryError
@@ -248,11 +262,11 @@ def test_another_organisation_writes_while_files_are_stored_and_between_batches(
         return call
 
     monkeypatch.setattr(blobs.Storing, "add", after_a_write(blobs.Storing.add))
-    monkeypatch.setattr(registering, "_rest", after_a_write(registering._rest))
+    monkeypatch.setattr(registering, "in_turn", after_a_write(registering.in_turn))
 
     jobs.run("import_runs", started.id)
 
-    assert written == [0] * 5 + [1, 2]
+    assert written == [0] * 6 + [1]
 
 
 def test_a_large_import_shows_its_progress_and_then_leads_on(agreed, monkeypatch):

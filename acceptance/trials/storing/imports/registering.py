@@ -3,16 +3,17 @@
 One that was left out could be the one that fails.
 """
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.urls import reverse
+from django.utils.crypto import salted_hmac
 
 from acceptance.accounts.actors import Actor
+from acceptance.common.blobs import CorruptBlob
+from acceptance.common.database import in_turn
 from acceptance.common.errors import Refused
-from acceptance.trials.models import Import, Trial
+from acceptance.trials.models import Import
 from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.services.trials import lock
 from acceptance.trials.storing import files, uploads
@@ -21,18 +22,17 @@ from acceptance.trials.storing.misfiling import RunWithFiles
 
 #: A transaction takes this many files, and a run counts as so many more.
 BATCH_FILES, _RUN_FILES = 1000, 20
-#: SQLite keeps no queue for its lock. Whoever waits for it looks again after this long at most.
-_LONGEST_REST_SECONDS = 0.11
 
 
 def register(one: Import) -> None:
     actor = services.sender_of(one)
     for batch, done in _batches(one, actor):
         files.examine_ahead(actor, [upload for _, own in batch for upload in own])
-        with _in_turn():
+        with in_turn():
             others = _add_the_new(one, actor, batch)
         for run in others:
-            _report(one, actor, run)
+            with in_turn():
+                _report(one, actor, run)
         if not Import.objects.filter(id=one.id, state=one.state).update(done=done):
             raise services.Overtaken
     services.move_on(one, Import.State.DONE, page=_page_of(one))
@@ -57,6 +57,7 @@ def _batches(one: Import, actor: Actor) -> Iterator[tuple[list[RunWithFiles], in
         yield batch, done
 
 
+@transaction.atomic
 def _add_the_new(one: Import, actor: Actor, batch: list[RunWithFiles]) -> list[RunWithFiles]:
     """Returns the others. Which round a run belongs to depends on the runs before it."""
     trial = lock(actor)
@@ -71,37 +72,24 @@ def _add_the_new(one: Import, actor: Actor, batch: list[RunWithFiles]) -> list[R
 
 def _report(one: Import, actor: Actor, run: RunWithFiles) -> None:
     description, own = run
-    started = time.monotonic()
     try:
         uploads.report_run(actor, description, own, one.sent_at)
-    except Refused as refusal:
-        if type(refusal) is not Refused:
-            raise
+    except CorruptBlob:
+        raise
+    except Refused:
         # Somebody has taken its id, or one of its paths, since it was checked.
-        name = f"{description.id[:180]} ({one.id.hex[:8]})"
+        # The new one is the same at each attempt, yet nobody can take it first.
+        mark = salted_hmac("a run's new id", f"{one.id} {description.id}", algorithm="sha256")
+        name = f"{description.id[:180]} ({mark.hexdigest()[:8]})"
         uploads.report_run(actor, description.model_copy(update={"id": name}), own, one.sent_at)
         remark = f"Run {description.id} is on record as {name}. Its id was taken meanwhile."
         one.remarks = [*dict.fromkeys([*one.remarks, remark])]
         one.save(update_fields=["remarks"])
-    _rest(time.monotonic() - started)
-
-
-@contextmanager
-def _in_turn() -> Iterator[None]:
-    started = time.monotonic()
-    with transaction.atomic():
-        yield
-    _rest(time.monotonic() - started)
-
-
-def _rest(worked_seconds: float) -> None:
-    if connection.vendor == "sqlite":
-        time.sleep(min(worked_seconds, _LONGEST_REST_SECONDS))
 
 
 def _page_of(one: Import) -> str:
     """A scheduled trial's runs are listed in their rounds."""
-    trial: Trial = one.trial
+    trial = one.trial
     if not trial.is_scheduled:
         return reverse("runs", args=[trial.id])
     names = {description.id for description, _ in services.listed_runs(one.listing, after=0)}

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from acceptance.accounts.actors import Actor
 from acceptance.accounts.models import Role
@@ -44,9 +44,8 @@ def start_import(actor: Actor, uploads: Sequence[Upload], answered: str = "") ->
     for earlier in trial.imports.filter(party=actor.party).exclude(state=Import.State.DONE):
         if not earlier.is_under_way and paths >= {path for path, _, _ in earlier.uploads}:
             earlier.delete()
-        elif earlier.uploads == listed:
-            # Storing them again may have mended what it failed on.
-            jobs.try_again_now(job_of(earlier), earlier.id)
+        # One that is failing may have lost a stored file, which unpacking them again mends.
+        elif earlier.uploads == listed and not jobs.trouble_with(earlier.id):
             return earlier
     return begin(trial, actor, uploads=listed, answered=answered[:64])
 
@@ -137,7 +136,7 @@ class Step:
             raise Overtaken
 
 
-def _unchanged(one: Import) -> Any:
+def _unchanged(one: Import) -> QuerySet[Import]:
     return Import.objects.filter(id=one.id, state=one.state)
 
 
