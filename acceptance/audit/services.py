@@ -53,7 +53,8 @@ def append_all(chain_id: uuid.UUID, by: Author | None, entries: Iterable[Entry])
     """As `append`, in a few queries for all. None of them inherits another's nodes."""
     chain, _ = Chain.objects.select_for_update().get_or_create(id=chain_id)
     name = by.name if by else ""
-    events, details, mentions = [], [], []
+    events, details = [], []
+    mentions: list[Mention] = []
     for action, summary, data, about in entries:
         detail = Detail(salt=secrets.token_hex(16), actor_name=name, summary=summary, data=data)
         event = Event(

@@ -12,7 +12,7 @@ from django.db import models
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.trials.models.trials import Side, Trial
-from evidence.documents.canonical import canonical_json, digest, sha256_text
+from evidence.documents.canonical import made_canonical, sha256_text
 from evidence.runs.description import RunDescription
 
 #: A restricted file is withheld until then.
@@ -39,7 +39,7 @@ class Manifest(models.Model):
         rest = json.loads(self.stored)
         files = RunFile.objects.filter(run__trial=rest["trial"], run__folder=rest["folder"])
         first = files.order_by("id").values_list(*MANIFEST_COLUMNS)[: self.file_count]
-        text = canonical_json(rest | {"files": manifest_files(first)})
+        text = _canonical(rest | {"files": manifest_files(first)})
         if sha256_text(text) != self.digest:
             raise Refused(f"The files of run {rest['run']['id']} differ from manifest {self}.")
         return text
@@ -50,7 +50,7 @@ class Manifest(models.Model):
 
     @staticmethod
     def keep_all(documents: Iterable[Mapping[str, Any]]) -> list[str]:
-        return _kept([Manifest(sha256_text(text), text) for text in map(canonical_json, documents)])
+        return _kept([Manifest(sha256_text(text), text) for text in map(_canonical, documents)])
 
     @staticmethod
     def keep_briefly(of_runs: Iterable[Mapping[str, Any]]) -> list[str]:
@@ -59,8 +59,13 @@ class Manifest(models.Model):
         for document in of_runs:
             count = len(document["files"])
             rest = {key: value for key, value in document.items() if key != "files" or not count}
-            rows.append(Manifest(digest(document), canonical_json(rest), count or None))
+            digest = sha256_text(_canonical(document))
+            rows.append(Manifest(digest, _canonical(rest), count or None))
         return _kept(rows)
+
+
+def _canonical(document: Mapping[str, Any]) -> str:
+    return made_canonical(json.dumps(document, ensure_ascii=False))
 
 
 def _kept(rows: list[Manifest]) -> list[str]:
