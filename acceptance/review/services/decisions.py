@@ -25,7 +25,7 @@ from acceptance.signing.models import Statement
 from acceptance.trials import models
 from acceptance.trials.models import Manifest, Side, Trial
 from acceptance.trials.services import committees
-from acceptance.trials.services.trials import DECISION, lock, start_trial
+from acceptance.trials.services.trials import DECISION, lock, require_no_import, start_trial
 from evidence.hosts import name_some
 from evidence.judging.evaluation import Evaluation, RequirementResult, Verdict
 from evidence.signoff.order import replaces
@@ -106,6 +106,7 @@ def propose_decision(actor: Actor, evaluation_id: uuid.UUID, terms: Terms) -> De
 def _current_evaluation(trial: Trial, seen: uuid.UUID) -> models.Evaluation:
     if trial.is_scheduled or trial.parent_id:
         raise Refused("A plan with schedules is judged round by round, and takes no decision.")
+    require_no_import(trial)
     if trial.evaluation is None or trial.is_evaluating or trial.evaluation_id != seen:
         raise Refused(
             "The evidence changed while you were writing. Check the verdict above, then "

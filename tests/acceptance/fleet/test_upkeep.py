@@ -121,7 +121,7 @@ def test_an_import_leads_to_the_round_that_took_its_run(watched):
     with watched.later():
         page = browser_of(watched.supplier).post(watched.url("import-runs"), upload, follow=True)
 
-    assert [run.name for run, _, _ in page.context["rows"]] == ["late"]
+    assert [run.name for run, *_ in page.context["rows"]] == ["late"]
 
 
 def test_an_entry_is_corrected_and_withdrawn_on_the_record(watched):
