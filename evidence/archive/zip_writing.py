@@ -50,7 +50,7 @@ def stream_zip(
 ) -> Iterator[bytes]:
     """`locate` finds a stored file by its hash. It is asked once for copies that follow closely."""
     waiting = bytearray()
-    with SpooledTemporaryFile(_BLOCK, dir=scratch) as directory:
+    with SpooledTemporaryFile(_BLOCK, dir=str(scratch)) as directory:
         for piece in _Writer(time, locate, directory).pieces(members):
             waiting += piece
             if len(waiting) >= _BLOCK:

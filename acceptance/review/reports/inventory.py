@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -38,13 +38,19 @@ class Inventory:
     card_serials: dict[str, str]
 
 
+_WANTED = {*FACTS, *VERSIONS}
 _KEPT = Notes[Inventory]("report", Inventory)
 
 
 def described_runs(evaluation: Evaluation, percent: int) -> list[MeasuredRun]:
-    """Loading them is so many percent of the job at hand."""
-    runs = each_summary(evaluation, parts=DESCRIBED)
-    return list(jobs.counted(runs, len(evaluation.manifests), percent))
+    """With only what the annex and the inventory need. It is so many percent of the job."""
+    runs, known = [], dict[Fact, Fact]()
+    loaded = each_summary(evaluation, parts=DESCRIBED)
+    for one in jobs.counted(loaded, len(evaluation.manifests), percent):
+        facts = tuple(known.setdefault(f, f) for f in one.facts if f.metric in _WANTED)
+        bare = MeasuredRun(one.run, one.folder, one.nodes, (), one.cards, (), {})
+        runs.append(replace(bare, facts=facts, inlet=one.inlet))
+    return runs
 
 
 def inventory_of(evaluation: Evaluation, runs: Sequence[MeasuredRun] = ()) -> Inventory:
