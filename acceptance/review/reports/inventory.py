@@ -44,10 +44,11 @@ _KEPT = Notes[Inventory]("report", Inventory)
 
 def described_runs(evaluation: Evaluation, percent: int) -> list[MeasuredRun]:
     """With only what the annex and the inventory need. It is so many percent of the job."""
-    runs, known = [], dict[Fact, Fact]()
+    runs, known = [], dict[object, Fact]()
     loaded = each_summary(evaluation, parts=DESCRIBED)
     for one in jobs.counted(loaded, len(evaluation.manifests), percent):
-        facts = tuple(known.setdefault(f, f) for f in one.facts if f.metric in _WANTED)
+        wanted = (fact for fact in one.facts if fact.metric in _WANTED)
+        facts = tuple(known.setdefault((f.metric, f.node, f.card, f.text), f) for f in wanted)
         bare = MeasuredRun(one.run, one.folder, one.nodes, (), one.cards, (), {})
         runs.append(replace(bare, facts=facts, inlet=one.inlet))
     return runs
