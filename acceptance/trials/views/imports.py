@@ -15,6 +15,7 @@ from acceptance.trials.storing.imports import services
 from acceptance.trials.storing.misfiling import digest_of
 from acceptance.trials.storing.upload_forms import FilesForm
 from evidence.formats.limits import DELIVERY_BYTES
+from evidence.plan.retelling import plainly_quoted
 
 #: A small import is done by then, and its sender never sees it under way.
 _PATIENCE_SECONDS = 2
@@ -60,8 +61,9 @@ def one_import(visit: Visit, import_id: uuid.UUID) -> HttpResponse:
         return redirect(one.page)
     form = FilesForm(visit.actor, DELIVERY_BYTES)
     form.uploads = services.uploads_of(one)
+    said: dict[str, object]
     if one.state == Import.State.REFUSED:
-        said = {"refusals": one.remarks}
+        said = {"refusals": [plainly_quoted(line) for line in one.remarks]}
     else:
         said = {"questions": one.remarks, "asked": digest_of(one.remarks)}
     return visit.render("trials/run_import.html", "runs", form=form, shown_import=one, **said)

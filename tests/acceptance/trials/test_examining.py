@@ -1,6 +1,7 @@
 """A request that no worker answers in time parses nothing itself, and lets nothing slip through."""
 
 import gzip
+import uuid
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -8,6 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.jobs import waiting
+from acceptance.jobs.waiting import wait_for
 from acceptance.trials.storing.contents import contents_of, plain_contents_of
 from tests.acceptance.parties import browser_of, rates, stored
 from tests.acceptance.trials.test_embargoes import (
@@ -90,3 +92,16 @@ def test_a_request_looks_only_into_what_it_sees_as_a_worker_would():
         assert plain_contents_of(upload.blob) == contents_of(upload.blob)
     for upload in stored(dict(enumerate(packed))):
         assert plain_contents_of(upload.blob) == []
+
+
+def test_a_request_waits_for_its_job_but_not_for_ever(at_once):
+    subject = uuid.uuid4()
+    jobs.enqueue("examine_files", subject, not_before=clock.now())
+
+    def is_owed_after(seconds):
+        wait_for("examine_files", [subject], seconds)
+        return jobs.is_owed("examine_files", subject)
+
+    assert is_owed_after(0.05)
+    worked = at_once(lambda: is_owed_after(60), lambda: jobs.run("examine_files", subject))
+    assert worked == [False, None]
