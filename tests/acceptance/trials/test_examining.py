@@ -104,4 +104,4 @@ def test_a_request_waits_for_its_job_but_not_for_ever(at_once):
 
     assert is_owed_after(0.05)
     worked = at_once(lambda: is_owed_after(60), lambda: jobs.run("examine_files", subject))
-    assert worked == [False, None]
+    assert worked == [False, True]
