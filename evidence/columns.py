@@ -257,7 +257,8 @@ class Table:
         return cls(*map(joined, zip(*(part._columns() for part in parts), strict=True)))
 
     def _columns(self) -> list[Any]:
-        return list(_columns_of(type(self))(self))
+        table: Any = type(self)
+        return list(_columns_of(table)(self))
 
 
 @cache

@@ -6,8 +6,8 @@ from acceptance.trials.models import Evaluation
 from acceptance.trials.verdicts.index import line_in, read_lines, read_parts
 from acceptance.trials.verdicts.parts import measured_runs, outline_of, run_results
 from evidence.judging import evaluation as results
+from evidence.judging.node_values import runs_to_list, with_own_values
 from evidence.views.node_shares import EVERYONE, Share, in_order, of_one_node
-from evidence.views.node_values import runs_to_list, with_own_values
 
 
 def result_for(evaluation: Evaluation, node: str) -> results.Evaluation:

@@ -60,7 +60,7 @@ def keep_texts(trial_id: uuid.UUID, texts: Iterable[tuple[str, str]]) -> dict[st
 
 
 def read_texts(trial_id: uuid.UUID, ids: Mapping[str, Sequence[int]]) -> dict[str, str]:
-    rows, found = TextPiece.objects.filter(trial=trial_id), dict[int, bytes]()
+    rows, found = TextPiece.objects.filter(trial=trial_id), dict[int, Any]()
     for some in in_batches({one for own in ids.values() for one in own}, 500):
         found |= rows.filter(id__in=some).values_list("id", "content")
     try:

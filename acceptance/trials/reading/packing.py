@@ -25,7 +25,7 @@ _MEASURED = [one.name for one in fields(MeasuredRun) if one.name != "measurement
 _SHOWN = [one.name for one in fields(RunSummary)][len(fields(MeasuredRun)) :]
 _COLUMNS = [one.name for one in fields(Figures)]
 _BESIDE_FIGURES = [one.name for one in fields(Measurement)][1:]
-_TYPES = {"requirement": str} | {
+_TYPES: dict[str, Any] = {"requirement": str} | {
     name: hint
     for owner in (RunSummary, Figures, Measurement)
     for name, hint in get_type_hints(owner, include_extras=True).items()
@@ -33,8 +33,10 @@ _TYPES = {"requirement": str} | {
 #: These are kept item by item.
 _LISTS = {name for name in _MEASURED if get_origin(_TYPES[name]) is tuple}
 _OF_A_FACT = get_type_hints(Fact)
+_Tuple: Any = tuple
+#: For each field of a fact, its distinct values and each fact's code.
 _FACTS: TypeAdapter[Any] = TypeAdapter(
-    tuple[*(tuple[tuple[hint, ...], list[int]] for hint in _OF_A_FACT.values())]  # type: ignore[valid-type,misc]
+    _Tuple[*(_Tuple[_Tuple[hint, ...], list[int]] for hint in _OF_A_FACT.values())]
 )
 _ANY_RUN = RunDescription.model_construct(id="", stage="", started=None)
 

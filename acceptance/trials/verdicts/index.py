@@ -28,7 +28,7 @@ def parts_of(plan: Plan, result: results.Evaluation) -> Iterator[tuple[str, str]
     yield "outline", outline_of(result).model_dump_json()
     yield "problems", result.with_problems_only().model_dump_json()
     admissible = {run.id: run for run in result.runs if run.if_admitted}
-    slim = {"files": (), "cards": {}, "preview": (), "unlisted_files": {}}
+    slim: dict[str, object] = {"files": (), "cards": {}, "preview": (), "unlisted_files": {}}
     yield (
         "admissible",
         _table((name, _json(run.model_copy(update=slim))) for name, run in admissible.items()),

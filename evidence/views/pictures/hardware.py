@@ -136,6 +136,8 @@ def planned_against_found(
             values = dict.fromkeys(
                 str(row.value) for row in results[gate.id].values if node in row.nodes
             )
+            if not values and node in results[gate.id].worst_passing:
+                values = {str(results[gate.id].worst_passing[node][0]): None}
             words = found or ", ".join(values) or "Not reported"
             yield Compared(
                 name,
