@@ -1,6 +1,7 @@
 import email.policy
 import socket
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -64,8 +65,9 @@ def inbox(settings):
     server.stop()
 
 
-@pytest.fixture
-def own_files(settings, tmp_path):
-    """A storage without the files of earlier tests."""
-    default = settings.STORAGES["default"] | {"OPTIONS": {"location": tmp_path / "files"}}
+@pytest.fixture(autouse=True)
+def _own_files(settings, tmp_path_factory):
+    """A storage without the files that earlier tests left or damaged."""
+    location = tmp_path_factory.mktemp(f"files-{uuid.uuid4().hex}", numbered=False)
+    default = settings.STORAGES["default"] | {"OPTIONS": {"location": location}}
     settings.STORAGES = settings.STORAGES | {"default": default}

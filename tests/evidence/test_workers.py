@@ -154,7 +154,7 @@ def test_verify_prints_the_same_bytes(pools, capsys):
 @pytest.mark.parametrize("command", ["check", "verify"])
 def test_a_killed_process_gives_an_error_and_no_verdict(pools, order, capsys, monkeypatch, command):
     monkeypatch.setattr(checking, "admit", die)
-    monkeypatch.setattr(audit, "_sha256", die)
+    monkeypatch.setattr(audit, "sha256_of", die)
     arguments = order if command == "check" else ["verify", ARCHIVE]
 
     status, out, error = printed(capsys, *arguments, "--jobs", 2)

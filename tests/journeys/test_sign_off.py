@@ -100,5 +100,5 @@ def test_a_failure_is_excepted_retested_and_closed_with_passkeys(chromium, tmp_p
     customer.page.goto(next(tmp_path.glob("bag/*/data/index.html")).as_uri())
     customer.look("archive-index")
     assert "Accepted with comments" in customer.page.inner_text("body")
-    link = customer.page.get_by_role("link", name="r1/rates.csv", exact=True).get_attribute("href")
+    link = customer.page.get_by_role("link", name="r1/rates.csv, line").get_attribute("href")
     assert "1,20,91" in next(tmp_path.glob(f"bag/*/data/{link}")).read_text()

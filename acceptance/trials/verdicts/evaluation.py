@@ -26,7 +26,7 @@ from acceptance.trials.verdicts.snapshot import Snapshot, baselines_of, rebaseli
 from evidence.documents.canonical import canonical_json, digest, made_canonical, sha256_text
 from evidence.judging import evaluation as results
 from evidence.judging.baseline import Layer, accepted
-from evidence.judging.counted_runs import CountedRun, as_evaluated
+from evidence.judging.counted_runs import CountedRun
 from evidence.judging.judge import judge
 from evidence.judging.reuse import EarlierResults
 from evidence.views.summary import RunSummary
@@ -82,12 +82,6 @@ def baseline_runs(
         return list(summaries.each(layer.of_runs(known), parts)), layer.record
 
     return accepted(version.plan, map(read, layers))
-
-
-def counted_runs_of(evaluation: Evaluation, parts: Sequence[str] = DESCRIBED) -> list[CountedRun]:
-    """Without their traces, and the rest that only a run's own pages show."""
-    summaries = each_summary(evaluation, parts=parts)
-    return as_evaluated(evaluation.plan_version.plan, summaries, evaluation.result)
 
 
 def each_summary(

@@ -12,8 +12,6 @@ from acceptance.nodes.models import Piece
 from tests.acceptance.everything import Everything
 from tests.acceptance.parties import rates
 
-pytestmark = pytest.mark.usefixtures("own_files")
-
 
 def behind_the_portals_back(table, statement):
     with removing(), connection.cursor() as cursor:

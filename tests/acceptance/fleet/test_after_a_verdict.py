@@ -23,7 +23,6 @@ from acceptance.trials import inventories
 from acceptance.trials.models import CachedNote
 from acceptance.trials.reading.packing import Unpacker
 from acceptance.trials.services import joint
-from acceptance.trials.verdicts.evaluation import counted_runs_of
 from evidence.fleet.history import histories
 from evidence.fleet.sheets import sheets_of
 from evidence.fleet.survey import survey
@@ -32,6 +31,7 @@ from evidence.serials.inventory import joined, look_at, take_inventories
 from evidence.serials.matching import compare
 from evidence.serials.packing_list import read_packing_list
 from tests.acceptance.parties import AGREE
+from tests.acceptance.trials.counted_runs import counted_runs_of
 from tests.evidence.bench import listing, table
 
 NODES = ["n1", "n2", "n3"]

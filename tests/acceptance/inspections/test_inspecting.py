@@ -162,7 +162,6 @@ def test_users_text_stays_text(buyer, page):
         assert mark not in shown
 
 
-@pytest.mark.usefixtures("own_files")
 def test_its_files_stay_until_it_is_deleted(buyer, page):
     def files_after(*days):
         for day in days:

@@ -86,7 +86,7 @@ def test_no_lock_is_held_while_an_agents_files_are_stored_or_read(transactional_
     assert set(locked) == {False}
 
 
-def test_a_large_piece_that_is_passed_over_or_comes_too_late_is_not_kept(own_files, agent):
+def test_a_large_piece_that_is_passed_over_or_comes_too_late_is_not_kept(agent):
     large = b"." * (arrivals.SMALL_PIECE_BYTES + 1)
 
     assert agent.send(large, 1).json() == {"received": 0}

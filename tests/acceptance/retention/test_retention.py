@@ -28,7 +28,6 @@ from evidence.errors import InvalidDocument
 from tests.acceptance.everything import Everything
 from tests.acceptance.parties import PLAN, browser_of, rates, stored
 
-pytestmark = pytest.mark.usefixtures("own_files")
 LIMITED = PLAN + "retention: 90 days\n"
 #: What belongs to people and organisations, or to the portal.
 OUTLIVES_TRIALS = {

@@ -13,7 +13,7 @@ CONTENT = rates(101, 102)["rates.csv"].encode()
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch, own_files):
+def small_pieces(monkeypatch):
     monkeypatch.setattr(transfers, "PIECE_BYTES", 25)
 
 

@@ -3,9 +3,9 @@ from unittest.mock import patch
 from acceptance.jobs import services as jobs
 from acceptance.trials import workloads
 from acceptance.trials.models import CachedWorkload
-from acceptance.trials.verdicts.evaluation import counted_runs_of
 from evidence.views.pictures.workload import review
 from tests.acceptance.parties import browser_of, rates
+from tests.acceptance.trials.counted_runs import counted_runs_of
 from tests.evidence.bench import table
 
 PLAN = """\

@@ -122,7 +122,7 @@ def test_reading_again_keeps_a_withheld_file_out(parties):
     assert titles(page.get(url)) == ["Power, averaged (W)"]
 
 
-def test_a_page_does_not_wait_for_a_run_that_cannot_be_read(agreed, own_files):
+def test_a_page_does_not_wait_for_a_run_that_cannot_be_read(agreed):
     run = run_with_a_dip(agreed)
     page, url = browser_of(agreed.customer), agreed.url("run-telemetry", "r1")
     CachedStudy.objects.all().delete()
@@ -140,7 +140,7 @@ def test_a_page_does_not_wait_for_a_run_that_cannot_be_read(agreed, own_files):
     assert page.get(url).status_code == 200
 
 
-def test_of_a_long_log_only_the_part_that_is_shown_is_read_and_checked(db, own_files, monkeypatch):
+def test_of_a_long_log_only_the_part_that_is_shown_is_read_and_checked(db, monkeypatch):
     log = "".join(f"{number:099}\n" for number in range(1, 60_001))
     sha256, sizes = stored({"": log})[0].blob.sha256, []
 
