@@ -107,17 +107,22 @@ def layer_of(
 
 
 def _runs_in(root: Path) -> RunsFolder:
-    """A tool's output in no run's folder may be a failure that would be passed over."""
     folder = read_runs(root)
     for path in folder.strays:
-        try:
-            read_file(root / path)
-        except UnknownFormat:
-            continue
-        except UnreadableOutput:
-            pass
-        raise InvalidDocument(
-            f"{root / path} looks like evidence, but no run.yaml describes it. Put one in its "
-            "folder, or move the file into its run or out of the runs' folder."
-        )
+        if objection := objection_to_stray(root / path):
+            raise InvalidDocument(f"{root / path} {objection}")
     return folder
+
+
+def objection_to_stray(file: Path) -> str | None:
+    """A tool's output in no run's folder may be a failure that would be passed over."""
+    try:
+        read_file(file)
+    except UnknownFormat:
+        return None
+    except UnreadableOutput:
+        pass
+    return (
+        "looks like evidence, but no run.yaml describes it. Put one in its folder, or move the "
+        "file into its run or out of the runs' folder."
+    )

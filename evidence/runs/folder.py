@@ -14,6 +14,7 @@ from evidence.runs.record import Record
 
 DESCRIPTION_NAMES = ("run.yaml", "run.yml", "run.json")
 RECORD_NAMES = ("record.yaml", "record.yml", "record.json")
+RENAME_IT = "rename it to run.yaml, or remove it."
 _MISNAMED = re.compile(r"run(?: ?\(\d+\)| - copy)?\.ya?ml(?:\.\w+)?", re.IGNORECASE)
 _MISNAMED_RECORD = re.compile(r"records?(?: ?\(\d+\))?\.ya?ml(?:\.\w+)?", re.IGNORECASE)
 
@@ -72,6 +73,15 @@ def group_by_run(paths: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     return groups, strays
 
 
+def misnamed_descriptions(paths: Iterable[str], descriptions: Iterable[str]) -> Iterator[str]:
+    """Windows hides the `.txt` that Notepad adds, and a browser numbers a second download."""
+    described = {path.rpartition("/")[0] for path in descriptions}
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        if _MISNAMED.fullmatch(name) and folder not in described:
+            yield path
+
+
 def read_runs(root: Path) -> RunsFolder:
     """Raises InvalidDocument for an unusable description or record."""
     if not root.is_dir():
@@ -81,13 +91,11 @@ def read_runs(root: Path) -> RunsFolder:
     if len(records) > 1:
         raise InvalidDocument(f"{root}: holds both {records[0]} and {records[1]}. Keep one.")
     groups, strays = group_by_run([path for path in paths if path not in records])
-    described = {path.rpartition("/")[0] for path in groups}
-    for folder, _, name in (path.rpartition("/") for path in paths):
-        # Windows hides the `.txt` that Notepad adds, and a browser numbers a second download.
-        if _MISNAMED.fullmatch(name) and folder not in described:
-            raise InvalidDocument(f"{root / folder / name}: rename it to run.yaml, or remove it.")
-        if _MISNAMED_RECORD.fullmatch(name) and not folder and not records:
-            raise InvalidDocument(f"{root / name}: rename it to record.yaml, or remove it.")
+    for path in misnamed_descriptions(paths, groups):
+        raise InvalidDocument(f"{root / path}: {RENAME_IT}")
+    for path in paths if not records else ():
+        if _MISNAMED_RECORD.fullmatch(path):
+            raise InvalidDocument(f"{root / path}: rename it to record.yaml, or remove it.")
     for path in strays:
         # Passing over a record would take the runs at their word, which can hide a failure.
         if path.rpartition("/")[2].lower() in RECORD_NAMES:

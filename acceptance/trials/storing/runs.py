@@ -165,6 +165,7 @@ def check_same(first: RunDescription, again: RunDescription, where: str = "on re
         ignored, derived = ignored | set(ENDING), derived[:-1]
     keys = [key for key in (*RunDescription.model_fields, *derived) if key not in ignored]
     if differing := [key for key in keys if getattr(first, key) != getattr(again, key)]:
+        differing = ["node" if key == "hosts" else key for key in differing]
         raise Refused(
             f"Run {first.id} is already {where} with another {name_some(differing)}. "
             "Nothing is overwritten: give this run a new id."

@@ -113,6 +113,20 @@ def test_a_refusal_names_every_cause_where_its_sender_finds_it_and_registers_not
     assert refused.url not in supplier.get(agreed.url("trial")).text
 
 
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [("b/rates.csv", "looks like evidence"), ("b/run.yaml.txt", "rename it to run.yaml")],
+)
+def test_evidence_that_no_run_describes_refuses_the_import(agreed, path, words):
+    start(agreed, folder(agreed, "a", GOOD) | {path: BAD["rates.csv"]})
+    jobs.run_due()
+
+    refused, supplier = Import.objects.get(), browser_of(agreed.supplier)
+    assert not agreed.trial.runs.exists()
+    assert refused.url in supplier.get(agreed.url("trial")).text
+    assert all(one in supplier.get(refused.url).text for one in (f"runs.zip/{path}", words))
+
+
 def test_an_import_has_a_deliverys_limits_and_keeps_a_tars_hard_links(agreed, monkeypatch):
     monkeypatch.setattr(limits, "MEMBERS", 1)
     monkeypatch.setattr(limits, "FILE_BYTES", 4096)

@@ -15,7 +15,7 @@ from acceptance.trials.storing import files, runs, uploads
 from acceptance.trials.storing.embargoes import version_for_runs
 from acceptance.trials.storing.files import Upload
 from acceptance.trials.storing.imports import services
-from acceptance.trials.storing.imports.unpacking import Folders, read_folders
+from acceptance.trials.storing.imports.unpacking import MOST_PROBLEMS, Folders, read_folders
 from acceptance.trials.storing.misfiling import RunWithFiles, digest_of, questions_about_all
 from evidence.documents.model import read_document
 from evidence.errors import EvidenceError, InvalidDocument
@@ -25,7 +25,6 @@ from evidence.runs.description import RunDescription
 
 #: The trial waits for the import, so one that keeps failing or killing its worker must end.
 MOST_ATTEMPTS = 5
-_MOST_PROBLEMS = 20
 
 
 def check(one: Import) -> None:
@@ -37,7 +36,7 @@ def check(one: Import) -> None:
         Import.objects.filter(id=one.id).update(attempts=F("attempts") + 1)
         _check(one)
     except (Refused, EvidenceError) as refusal:
-        lines = str(refusal).splitlines()[:_MOST_PROBLEMS]
+        lines = str(refusal).splitlines()[:MOST_PROBLEMS]
         services.move_on(one, Import.State.REFUSED, remarks=lines)
 
 
@@ -100,7 +99,7 @@ def _checked(
         except (Refused, EvidenceError) as problem:
             words = str(problem)
             problems[words if words.startswith(source.path) else f"{source.path}: {words}"] = None
-        if len(problems) == _MOST_PROBLEMS:
+        if len(problems) == MOST_PROBLEMS:
             break
     if problems:
         raise Refused("\n".join(problems))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from sys import intern
 
@@ -9,11 +10,19 @@ from acceptance.common import blobs
 from acceptance.common.blobs import Blob
 from acceptance.common.errors import Refused
 from acceptance.trials.storing.files import Upload
+from evidence.checking import objection_to_stray
 from evidence.errors import EvidenceError
 from evidence.formats import containers
 from evidence.hosts import name_some
-from evidence.runs.folder import DESCRIPTION_NAMES, group_by_run
+from evidence.runs.folder import (
+    DESCRIPTION_NAMES,
+    RENAME_IT,
+    group_by_run,
+    is_litter,
+    misnamed_descriptions,
+)
 
+MOST_PROBLEMS = 20
 #: Told how many of the bytes that were sent have been dealt with.
 Reach = Callable[[int], None]
 
@@ -39,10 +48,14 @@ def read_folders(uploads: Sequence[Upload], reach: Reach) -> Folders:
         if by_path.setdefault(path, blob) != blob:
             raise Refused("Two files have the same path. Drag in the folders, or zip them.")
     groups, strays = group_by_run(sorted(by_path))
+    if misnamed := list(islice(misnamed_descriptions(by_path, groups), MOST_PROBLEMS)):
+        raise Refused("\n".join(f"{path}: {RENAME_IT}" for path in misnamed))
     if not groups:
         raise Refused(
             "None of these files is a run.yaml. Use “Add a run” to describe the run by hand."
         )
+    if objections := list(islice(_objections_to(strays, by_path), MOST_PROBLEMS)):
+        raise Refused("\n".join(objections))
     runs = []
     for path, members in groups.items():
         start = path.rfind("/") + 1
@@ -55,6 +68,12 @@ def read_folders(uploads: Sequence[Upload], reach: Reach) -> Folders:
         f"Not imported, as they {why}: {name_some(own)}." for why, own in left_out.items() if own
     ]
     return Folders(runs, remarks, wrappings)
+
+
+def _objections_to(strays: Sequence[str], by_path: dict[str, Blob]) -> Iterator[str]:
+    for path in (path for path in strays if not is_litter(path)):
+        if objection := objection_to_stray(blobs.verified_path(by_path[path].sha256)):
+            yield f"{path} {objection}"
 
 
 def _unpacked(uploads: Sequence[Upload], reach: Reach) -> Iterator[tuple[str, Blob | None]]:
