@@ -19,14 +19,15 @@ def alone_if(is_large: bool) -> Iterator[None]:
         yield
         return
     with _large_work:
-        _give_back()
+        give_back()
         try:
             yield
         finally:
-            _give_back()
+            give_back()
 
 
-def _give_back() -> None:
+def give_back() -> None:
+    """Returns freed memory to the system."""
     gc.collect()
     # glibc keeps what a thread has freed for that thread alone. Other systems have no such call.
     with suppress(AttributeError, OSError, TypeError):

@@ -21,6 +21,7 @@ from django.utils.module_loading import import_string
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.common.progress import Progress
+from acceptance.jobs import memory
 from acceptance.jobs.app import app
 from acceptance.jobs.models import Job, Jobs
 from evidence.errors import EvidenceError
@@ -33,6 +34,8 @@ LEASE = timedelta(seconds=45)
 LONGEST_RETRY_SECONDS = 600
 _QUICK = timedelta(seconds=1)
 _SHORT_SECONDS, _LONGEST_REST_SECONDS = 1, 20
+#: A job that took this long may leave freed memory that the other thread could not use.
+_LONG_SECONDS = 5
 #: Each message for a lane leads to the next, so a sweep of all would swell the queue without end.
 _LANES_IN_A_SWEEP = 4
 
@@ -156,6 +159,8 @@ def run(name: str, subject: uuid.UUID, lane: int = 0) -> bool:
         own.filter(lease=None).exclude(error="").update(available_at=clock.now(), error="")
     finally:
         _attempt.reset(outer)
+    if time.monotonic() - start > _LONG_SECONDS:
+        memory.give_back()
     return True
 
 

@@ -4,7 +4,7 @@ from acceptance.jobs import memory
 
 
 def test_large_work_waits_for_large_work_and_small_work_does_not(monkeypatch):
-    monkeypatch.setattr(memory, "_give_back", lambda: None)
+    monkeypatch.setattr(memory, "give_back", lambda: None)
     done = []
 
     def work(is_large):
