@@ -122,7 +122,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     devices = inventory.devices
     if len(devices) > MOST_DEVICES:
         devices.sort(key=lambda one: Verdict(one["verdict"]).rank)
-    printed = snapshot.runs({run.id for run in result.runs[:MOST_ROWS]})
+    printed = snapshot.runs({run.id for run in _most_telling(result)})
     return context | {
         **_runs(list(printed), result, snapshot.record, plan, serials),
         **_annex(sheet),
@@ -233,6 +233,17 @@ def _retold(run: RunResult, plan: Plan, serials: Mapping[str, str]) -> RunResult
     return run.model_copy(update={"why": with_names(run.why, plan), "notes": notes})
 
 
+def _most_telling(result: Result) -> list[RunResult]:
+    """Those that broke a bound, then those with a doubt or a repair, then the earliest."""
+    failed = {run for one in result.requirements for row in one.failed for run in row.runs}
+    repaired = {node for run in result.runs for node in run.repaired}
+
+    def is_plain(run: RunResult) -> bool:
+        return run.counted and not run.doubts and repaired.isdisjoint(run.nodes)
+
+    return sorted(result.runs, key=lambda run: (run.id not in failed, is_plain(run)))[:MOST_ROWS]
+
+
 def _runs(
     runs: list[FrozenRun],
     result: Result,
@@ -241,10 +252,12 @@ def _runs(
     serials: Mapping[str, str],
 ) -> dict[str, Any]:
     """`runs` are at least those that are printed."""
-    frozen, printed = {run.fields["id"]: run for run in runs}, result.runs[:MOST_ROWS]
+    frozen, chosen = {run.fields["id"]: run for run in runs}, _most_telling(result)
+    names = {own.id for own in chosen}
+    printed = [own for own in result.runs if own.id in names]
     files = [
         {"run": own.id, "path": path, "withheld": path in frozen[own.id].withheld, **file}
-        for own in printed
+        for own in chosen
         for path, file in frozen[own.id].files.items()
     ]
     joint = Proposal.objects.filter(digest__in=[entry.proposal for entry in record.entries])

@@ -240,9 +240,15 @@ def check_terms(terms: Terms, result: Evaluation) -> None:
         whole = "This tranche" if result.tranche else "The trial"
         raise Refused(f"{whole} has no node {name_some(unknown)}.")
     if unproved := _unproved(terms, result, Outcome.ACCEPTED):
+        nodes = [
+            node
+            for node, verdict in result.nodes.items()
+            if not verdict.passes and terms.nodes.get(node, terms.outcome) is Outcome.ACCEPTED
+        ]
+        apart = f" Or give {name_some(nodes)} another outcome than the rest." if nodes else ""
         raise Refused(
             f"“Accepted” needs a passing verdict, and {name_some(unproved)} did not pass. Choose "
-            "another outcome, or “Accepted with comments” with an exception for each."
+            f"another outcome, or “Accepted with comments” with an exception for each.{apart}"
         )
     if unjudged := _unjudged(terms, result):
         raise Refused(

@@ -57,6 +57,19 @@ def propose_requested(trial_id: uuid.UUID) -> None:
             own.update(decision=decision.number)
 
 
+def refused_request(trial: Trial, actor: Actor) -> ProposalRequest | None:
+    """This person's, until the verdict changes or somebody proposes a decision."""
+    own = trial.proposal_requests.filter(user=actor.user, evaluation=trial.evaluation_id)
+    request = own.exclude(refusal="").first() if trial.evaluation_id else None
+    if request and not trial.decisions.filter(proposal__created_at__gt=request.made_at).exists():
+        return request
+    return None
+
+
+def tranche_of(request: ProposalRequest) -> str:
+    return _TERMS.validate_json(request.terms).tranche
+
+
 def _actor_of(request: ProposalRequest) -> Actor:
     try:
         if request.user.is_active:

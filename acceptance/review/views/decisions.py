@@ -39,6 +39,8 @@ def decision_numbered(visit: Visit, number: int) -> Decision:
 @trial_page
 def latest(visit: Visit) -> HttpResponse:
     trial = visit.trial
+    if refused := proposal_requests.refused_request(trial, visit.actor):
+        messages.error(visit.request, f"Your proposal was refused. {refused.refusal}")
     if standings := standings_of(trial):
         return visit.render("review/no_decision.html", "decision", standings=standings)
     current = (
@@ -97,9 +99,13 @@ def _submit(visit: Visit, whole: Evaluation, form: DecisionForm) -> HttpResponse
 
 
 def _requested(visit: Visit) -> ProposalRequest | None:
-    if visit.request.method == "POST" or "requested" not in visit.request.GET:
+    if visit.request.method == "POST":
         return None
-    return visit.trial.proposal_requests.filter(user=visit.actor.user).first()
+    if "requested" in visit.request.GET:
+        return visit.trial.proposal_requests.filter(user=visit.actor.user).first()
+    refused = proposal_requests.refused_request(visit.trial, visit.actor)
+    tranche = visit.request.GET.get("tranche", "")
+    return refused if refused and proposal_requests.tranche_of(refused) == tranche else None
 
 
 def _while_requested(visit: Visit, requested: ProposalRequest) -> HttpResponse | None:

@@ -37,6 +37,9 @@ def in_words(values: Distribution) -> str:
     noun = "spread" if values.is_of_spreads else "value"
     if values.count == 1:
         return f"One {noun}, {lowest}."
+    if values.is_by_node:
+        span = f"all are {lowest}" if lowest == highest else f"from {lowest} to {highest}"
+        return f"One value for each server: {span}."
     if lowest == highest:
         return f"{values.count:,} {noun}s, all {lowest}."
     return f"{values.count:,} {noun}s from {lowest} to {highest}. The middle one is {middle}."

@@ -38,6 +38,7 @@ PANELS = (
     ("Inlet temperature", ("host.inlet_temperature",), ""),
 )
 ESSENTIAL = ("Temperature", "Clock")
+_LONGEST_RAMP_SECONDS = 300
 _STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 43200, 86400)
 
 
@@ -54,6 +55,8 @@ class _Axis:
     events: Sequence[KernelEvent]
     #: Where each column lies, from 0 to 1.
     columns: Values
+    #: The columns in which the run's load is neither starting nor ending.
+    steady: slice
 
     def across(self, seconds: float) -> float:
         return min(max((seconds - self.start) / (self.end - self.start), 0), 1)
@@ -107,7 +110,9 @@ def section(
     start, end = window or (0, study.length)
     middles, lows, highs = study.columns((start, end), columns)
     across = np.clip((middles - start) / (end - start), 0, 1)
-    axis = _Axis(start, end, study.warm_up, study.events, across)
+    ramp = min(study.length / 20, _LONGEST_RAMP_SECONDS)
+    steady = slice(*np.searchsorted(middles, [ramp, study.length - ramp]).tolist())
+    axis = _Axis(start, end, study.warm_up, study.events, across, steady)
     bands: dict[str, list[_Band]] = {}
     for channel in study.channels:
         band = _Band(channel, lows[channel.row].astype(float), highs[channel.row].astype(float))
@@ -193,8 +198,7 @@ def _steps(plot: Plot, axis: _Axis, band: _Band) -> str:
 
 def _name_the_extreme(plot: Plot, axis: _Axis, bands: Sequence[_Band], unit: str) -> str:
     """The warmest card, or else the lowest, away from the run's ends. Returns words for it."""
-    count, is_heat = len(axis.columns), unit == "°C"
-    inner = slice(count // 20, count + -count // 20)
+    inner, is_heat = axis.steady, unit == "°C"
     values = np.array([(band.highs if is_heat else band.lows)[inner] for band in bands])
     if np.isnan(values).all():
         return ""

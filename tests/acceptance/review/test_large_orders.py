@@ -10,7 +10,7 @@ from pypdf import PdfReader
 
 from acceptance.jobs import services as jobs
 from acceptance.review.archives import index_page
-from acceptance.review.reports import attachments
+from acceptance.review.reports import attachments, report_content
 from acceptance.review.reports.report import render_pdf
 from acceptance.review.services import proposal_requests
 from tests.acceptance.parties import browser_of, rates
@@ -61,6 +61,29 @@ def test_a_refusal_comes_back_with_the_answers_and_only_to_who_asked(large):
     assert str(large.trial.evaluation_id) in shown
     assert "Well packed." not in browser_of(large.supplier).get(waiting).text
     assert not large.trial.decisions.exists()
+
+
+def test_someone_who_left_the_page_still_learns_of_a_refusal(large):
+    large.run(rates(110, 20))
+    jobs.run_due()
+    page, _ = propose(large, remarks="Well packed.")
+    jobs.run_due()
+
+    assert "Or give gpu-01 another outcome" in page.get(large.url("decisions"), follow=True).text
+    assert "Well packed." in page.get(large.url("propose-decision")).text
+    assert "refused" not in browser_of(large.supplier).get(large.url("decisions"), follow=True).text
+
+
+def test_a_cut_table_of_runs_keeps_the_one_that_failed(large, monkeypatch):
+    large.run(rates(110, 20))
+    jobs.run_due()
+    monkeypatch.setattr(report_content, "MOST_ROWS", 1)
+
+    content = report_content.report(large.trial.evaluation, None)
+
+    assert (
+        [own.id for _, own in content["runs"]] == [one["run"] for one in content["files"]] == ["r2"]
+    )
 
 
 def test_nothing_is_proposed_for_someone_who_has_lost_the_role(large):

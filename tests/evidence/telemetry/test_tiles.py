@@ -84,3 +84,19 @@ def test_a_reading_stands_until_the_next_but_a_hole_stays_a_hole():
     assert np.isnan(lows(2071, 2399)).all()
     [picture] = telemetry.section(study, "n1").pictures
     assert re.search(r'd="M[^M"]*M[^M"]*" fill="none" stroke="#1f5fa8"', picture.svg)
+
+
+@pytest.mark.parametrize("window", [(0, 8000), (7776, 10_800), None])
+def test_the_caption_names_a_dip_at_a_windows_edge_but_not_the_runs_start(window):
+    seconds = np.arange(SOAK + 1.0)
+    clocks = np.where(seconds < 60, 200.0, 1980.0), np.where(seconds == 7777, 900.0, 1980.0)
+    tiles = list(tiles_of([Line(seconds, own) for own in clocks], SOAK))
+    channels = tuple(Channel(n, "gpu.sm_clock", Card(index=str(n)), "MHz", 3) for n in (0, 1))
+
+    def source(level, places):
+        return {one.place: one.data for one in tiles if one.level == level and one.place in places}
+
+    study = Study("r1", "load", SOAK, channels=channels, tiles=source)
+    [picture] = telemetry.section(study, "n1", window).pictures
+
+    assert "Lowest: card 1, at 900 MHz." in picture.caption
