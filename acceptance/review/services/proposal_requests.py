@@ -59,11 +59,11 @@ def propose_requested(trial_id: uuid.UUID) -> None:
 
 def refused_request(trial: Trial, actor: Actor) -> ProposalRequest | None:
     """This person's, until the verdict changes or somebody proposes a decision."""
-    own = trial.proposal_requests.filter(user=actor.user, evaluation=trial.evaluation_id)
-    request = own.exclude(refusal="").first() if trial.evaluation_id else None
-    if request and not trial.decisions.filter(proposal__created_at__gt=request.made_at).exists():
-        return request
-    return None
+    request = trial.proposal_requests.filter(user=actor.user).exclude(refusal="").first()
+    if request is None or request.evaluation != trial.evaluation_id:
+        return None
+    later = trial.decisions.filter(proposal__created_at__gt=request.made_at)
+    return None if later.exists() else request
 
 
 def tranche_of(request: ProposalRequest) -> str:
