@@ -15,8 +15,9 @@ from acceptance.fleet.forms import CorrectionForm, MaintenanceForm, RebaselineFo
 from acceptance.fleet.services import baselines, maintenance
 from acceptance.signing.forms import SignForm
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.matrix import MatrixRow, row_of, schedule_rows
+from acceptance.trials.matrix import MatrixRow, schedule_rows
 from acceptance.trials.models import Trial
+from acceptance.trials.verdicts.parts import row_of
 from evidence.judging.evaluation import Row, Shown
 
 _MOST_VALUES = 200

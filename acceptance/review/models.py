@@ -8,8 +8,9 @@ from django.urls import reverse
 
 from acceptance.common import clock
 from acceptance.signing.models import Proposal
-from acceptance.trials.matrix import MatrixRow, row_of
+from acceptance.trials.matrix import MatrixRow
 from acceptance.trials.models import Evaluation, Trial
+from acceptance.trials.verdicts.parts import row_of
 from evidence.judging import evaluation as results
 from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan

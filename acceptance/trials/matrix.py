@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from acceptance.trials import models
-from acceptance.trials.verdicts.parts import requirement_result
 from evidence.judging.evaluation import Evaluation, RequirementResult, Row
 from evidence.judging.listing import IN_PART
 from evidence.plan import wording
@@ -141,15 +139,6 @@ def schedule_rows(plan: Plan) -> list[ScheduleRow]:
 def matrix(plan: Plan, evaluation: Evaluation | None = None) -> list[MatrixRow]:
     results = {result.id: result for result in evaluation.requirements} if evaluation else {}
     return [MatrixRow(plan, item, results.get(item.id)) for item in plan.requirements]
-
-
-def row_of(evaluation: models.Evaluation, name: str) -> MatrixRow | None:
-    """One requirement with all that is listed for it."""
-    plan = evaluation.plan_version.plan
-    requirement = next((one for one in plan.requirements if one.id == name), None)
-    if requirement is None:
-        return None
-    return MatrixRow(plan, requirement, requirement_result(evaluation, name))
 
 
 def problems_first(rows: list[MatrixRow]) -> list[MatrixRow]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from acceptance.trials.matrix import MatrixRow
 from acceptance.trials.models import Evaluation
 from acceptance.trials.reading.summaries import JUDGED, Summaries
 from acceptance.trials.verdicts import owed
@@ -39,6 +40,15 @@ def requirement_result(evaluation: Evaluation, name: str) -> RequirementResult |
     """With every failure and gap. Of a large order, only some passing values are listed."""
     texts = read_parts(evaluation, f"requirement {name}").values()
     return next(map(RequirementResult.model_validate_json, texts), None)
+
+
+def row_of(evaluation: Evaluation, name: str) -> MatrixRow | None:
+    """One requirement with all that is listed for it."""
+    plan = evaluation.plan_version.plan
+    requirement = next((one for one in plan.requirements if one.id == name), None)
+    if requirement is None:
+        return None
+    return MatrixRow(plan, requirement, requirement_result(evaluation, name))
 
 
 def problems_of(evaluation: Evaluation) -> results.Evaluation:

@@ -9,8 +9,8 @@ from django.utils.html import format_html, format_html_join
 
 from acceptance.common.views import page_of
 from acceptance.trials.access import Visit, trial_page
-from acceptance.trials.matrix import row_of
 from acceptance.trials.verdicts.grids import stored_grid
+from acceptance.trials.verdicts.parts import row_of
 from evidence.judging.evaluation import Row
 from evidence.plan.retelling import with_names
 from evidence.views.pictures.gauge import in_words
