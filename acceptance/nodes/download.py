@@ -22,7 +22,7 @@ def zipapp() -> bytes:
         "__main__.py": package / "__main__.py",
         # It carries NVIDIA's licence in its first lines.
         "pynvml.py": Path(nvml.origin),
-        **{f"rackproof_agent/{path.name}": path for path in sorted(package.glob("*.py"))},
+        **{str(path.relative_to(package.parent)): path for path in sorted(package.rglob("*.py"))},
     }
     content = io.BytesIO()
     content.write(b"#!/usr/bin/env python3\n")

@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from rackproof_agent import __version__, commands, marks, tools
+from rackproof_agent.fan_out_command import fan_out_the_plan
 from rackproof_agent.home import Home
 from rackproof_agent.messages import AgentError, say
 
@@ -160,7 +161,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--via", default="", help=via)
     _add_recording(sub)
 
-    sub = command("fan-out", commands.fan_out_the_plan, "run the plan on every node, through Slurm")
+    sub = command("fan-out", fan_out_the_plan, "run the plan on every node, through Slurm")
     _add_choice(sub)
     add = sub.add_argument
     add("--schedule", type=_name, help="only this schedule's stages")

@@ -15,7 +15,6 @@ from rackproof_agent import (
     doctor,
     each,
     each_port,
-    fan_out,
     hostlist,
     inventory,
     marks,
@@ -25,7 +24,7 @@ from rackproof_agent import (
     spool,
 )
 from rackproof_agent.client import Client, patiently
-from rackproof_agent.companions import joint_id, this_agent
+from rackproof_agent.companions import joint_id
 from rackproof_agent.files import safe_name
 from rackproof_agent.home import Enrolment, Home
 from rackproof_agent.messages import AgentError, say
@@ -34,7 +33,6 @@ from rackproof_agent.recorder import Recorder
 from rackproof_agent.request import Request
 from rackproof_agent.sender import check_in
 from rackproof_agent.signed_plan import SignedPlan, current_plan
-from rackproof_agent.slurm import Slurm
 
 
 def enrol(home: Home, options: Namespace) -> int:
@@ -189,7 +187,7 @@ def _across_nodes(request: Request, options: Namespace) -> Request:
     )
 
 
-def _agreed_plan(home: Home, options: Namespace) -> SignedPlan:
+def agreed_plan(home: Home, options: Namespace) -> SignedPlan:
     if (plan := current_plan(home, options.plan)) is None:
         raise AgentError(
             "No agreed plan is known. Enrol first, or give the signed plan with --plan."
@@ -200,7 +198,7 @@ def _agreed_plan(home: Home, options: Namespace) -> SignedPlan:
 
 
 def run_the_plan(home: Home, options: Namespace) -> int:
-    plan, cards = _agreed_plan(home, options), inventory.find_cards()
+    plan, cards = agreed_plan(home, options), inventory.find_cards()
     base = replace(_request(home, options, ""), via=options.via)
     base = replace(base, nodes=hostlist.expand(options.nodes or base.node))
     tasks = [
@@ -229,27 +227,6 @@ def run_the_plan(home: Home, options: Namespace) -> int:
                 status = max(status, own)
     sent = spool.send_unsent(home, options.wait if status < 128 else 0)
     return status or int(not sent)
-
-
-def fan_out_the_plan(home: Home, options: Namespace) -> int:
-    plan = _agreed_plan(home, options)
-    agent = [*this_agent(), "run-plan", f"--digest={plan.digest}", "--again", *options.pass_on]
-    agent += [f"--plan={options.plan.absolute()}"] if options.plan else []
-    agent += [f"--tranche={options.tranche}"] if options.tranche else []
-    nodes, tasks = hostlist.expand(options.nodes or ""), []
-    for work in rounds.chosen(home, plan, options):
-        command = [*agent, *[f"--schedule={work.schedule}"] * bool(work.schedule)]
-        turns = [t for stage in work.stages for t in fan_out.turns_of(plan, stage, nodes, command)]
-        tasks.append((work, turns))
-    run_plan.confirm(plan, [s for work, _ in tasks for s in work.stages], (), options.digest)
-    records = home.trial_folder / "jobs"
-    slurm, troubled = Slurm(options.sbatch, records, options.queue_wait), 0
-    with home.alone("fan-out"):
-        for work, turns in tasks:
-            again = options.again or bool(work.schedule and not work.round)
-            troubled += fan_out.run_turns(home, plan, work, turns, slurm, again=again)
-    say(f"{troubled or 'No'} jobs failed. The records and output are in {records}")
-    return int(troubled > 0)
 
 
 def _parts_in(home: Home, folder: Path) -> list[Part]:

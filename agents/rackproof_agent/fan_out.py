@@ -1,4 +1,4 @@
-"""Runs a stage on every node, card or pair through Slurm. Each job is an agent's `run-plan`."""
+"""Runs a stage on every node, card or pair. Each job is an agent's `run-plan`."""
 
 from __future__ import annotations
 
@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from rackproof_agent import pairing
 from rackproof_agent.files import read_json, safe_name, write_json
 from rackproof_agent.home import Home
+from rackproof_agent.launchers import Job, Launcher, Outcome
 from rackproof_agent.messages import AgentError, say
 from rackproof_agent.progress import counted
 from rackproof_agent.rounds import Work
 from rackproof_agent.run_plan import INVENTORY
 from rackproof_agent.signed_plan import SignedPlan, seconds
-from rackproof_agent.slurm import Job, Slurm
 
 #: Allowed for a run whose length the plan does not give, and for each run's snapshots and upload.
 _UNSTATED_SECONDS, _AROUND_A_RUN_SECONDS = 1800, 300
 
 
 def turns_of(
-    plan: SignedPlan, stage: str, nodes: Sequence[str], agent: Sequence[str]
+    plan: SignedPlan, stage: str, nodes: Sequence[str], arguments: Sequence[str]
 ) -> list[list[Job]]:
     """The jobs of one turn share no node, and run at the same time."""
     if plan.waits(stage):
@@ -28,7 +28,7 @@ def turns_of(
     nodes = plan.delivered(stage) or nodes
     if not nodes:
         raise AgentError(f"The plan only counts the nodes of stage {stage}. Name them: --nodes.")
-    command = [*agent, f"--stage={stage}"]
+    command = [*arguments, f"--stage={stage}"]
     if not plan.stage(stage).get("command"):
         raise AgentError(f"The plan gives stage {stage} no command.")
     length = _length(plan, stage)
@@ -36,7 +36,7 @@ def turns_of(
         return [[Job(f"{stage} on {node}", [node], command, stage, length) for node in nodes]]
 
     def together(name: str, own: Sequence[str]) -> Job:
-        joint = [*command, "--via=srun", f"--nodes={','.join(own)}"]
+        joint = [*command, f"--nodes={','.join(own)}"]
         return Job(f"{stage} on {name}", own, joint, stage, length)
 
     if plan.stage(stage).get("per") != "node_pair":
@@ -58,7 +58,13 @@ def _length(plan: SignedPlan, name: str) -> float:
 
 
 def run_turns(
-    home: Home, plan: SignedPlan, work: Work, turns: list[list[Job]], slurm: Slurm, *, again: bool
+    home: Home,
+    plan: SignedPlan,
+    work: Work,
+    turns: list[list[Job]],
+    launcher: Launcher,
+    *,
+    again: bool,
 ) -> int:
     """Returns how many jobs did not complete. Started again, it takes up only those."""
     progress = home.trial_folder / f"fanned-{plan.digest}-{safe_name(work.round or 'once')}.json"
@@ -70,10 +76,10 @@ def run_turns(
     for number, turn in enumerate(turns, 1):
         if left := [job for job in turn if job.name not in done]:
             say(f"Turn {number} of {len(turns)}: {len(left)} jobs, from {left[0].name}.")
-        for job, trouble in slurm.run(left):
-            if trouble:
+        for job, outcome, cause in launcher.run(left):
+            if outcome is not Outcome.COMPLETED:
                 troubled += 1
-                say(f"No result of {job.name}: {trouble}.")
+                say(f"No result of {job.name}: {cause}.")
             else:
                 done.add(job.name)
                 write_json(progress, sorted(done))

@@ -79,7 +79,7 @@ class Cluster:
             self._at_once([(node, [*agent, *alone]) for node in self.nodes])
         for stage in filter(signed.spans_nodes, plan.stages):
             for turn in fan_out.turns_of(signed, stage, (), ()):
-                jobs = [(job.nodes[0], [*agent, *job.command, "--via=ssh"]) for job in turn]
+                jobs = [(job.nodes[0], [*agent, *job.arguments, "--via=ssh"]) for job in turn]
                 self._at_once(jobs)
 
     def _at_once(self, jobs):

@@ -9,11 +9,12 @@ import shlex
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from rackproof_agent import tools
+from rackproof_agent.companions import this_agent
+from rackproof_agent.launchers import Ended, Job, Outcome
 from rackproof_agent.messages import AgentError
 
 #: Sites limit how many jobs one user may queue.
@@ -23,16 +24,14 @@ _LONGEST_PAUSE, _MOST_SILENCES = 15, 20
 _MEMORY = r"--mem(-per-\w+)?(=| |$)|SBATCH_MEM_PER_"
 _TIME = r"-t|--time(-min)?(=| |$)|SBATCH_TIMELIMIT$"
 _GPUS = r"-G|--gres(=| |$)|--gpus|SBATCH_(GRES$|GPUS)"
-
-
-@dataclass(frozen=True)
-class Job:
-    name: str
-    nodes: Sequence[str]
-    command: Sequence[str]
-    stage: str
-    #: How long it should take.
-    seconds: float
+#: Any other state is a failure.
+_OUTCOMES = {
+    "COMPLETED": Outcome.COMPLETED,
+    "TIMEOUT": Outcome.OVERRAN,
+    "NODE_FAIL": Outcome.LOST,
+    "PREEMPTED": Outcome.LOST,
+    "BOOT_FAIL": Outcome.NEVER_STARTED,
+}
 
 
 def _call(*command: str, script: str = "") -> subprocess.CompletedProcess[str]:
@@ -42,12 +41,14 @@ def _call(*command: str, script: str = "") -> subprocess.CompletedProcess[str]:
 
 
 class Slurm:
-    def __init__(self, options: Sequence[str], records: Path, patience: float) -> None:
+    def __init__(
+        self, options: Sequence[str], records: Path, patience: float, plan_file: Path | None
+    ) -> None:
         self._options, self._records, self._patience = options, records, patience
+        self._plan_file = str(plan_file.absolute()) if plan_file else ""
         records.mkdir(parents=True, exist_ok=True)
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, str]]:
-        """Each job as it ends, with what went wrong, if anything did."""
+    def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
         waiting, pause, silences = list(jobs)[::-1], 0.5, 0
         queued: dict[str, tuple[Job, float]] = {}
         try:
@@ -57,7 +58,8 @@ class Slurm:
                     if number := re.match(r"\d+", answer.stdout):
                         queued[number[0]] = job, time.monotonic()
                     else:
-                        yield job, "Slurm refused it: " + " ".join(answer.stderr.split())
+                        cause = "Slurm refused it: " + " ".join(answer.stderr.split())
+                        yield Ended(job, Outcome.NEVER_STARTED, cause)
                 time.sleep(pause := min(pause * 1.2, _LONGEST_PAUSE))
                 listing = _call("squeue", "--me", "--all", "--noheader", "--format=%i %T")
                 silences = silences + 1 if listing.returncode else 0
@@ -71,12 +73,13 @@ class Slurm:
 
     def _submit(self, job: Job) -> subprocess.CompletedProcess[str]:
         output = str(self._records).replace("%", "%%")
+        arguments = job.arguments_with(via="srun", plan_file=self._plan_file)
         return _call(
             *("sbatch", *self._resources(job), *self._options),
             *("--parsable", "--exclusive", "--no-requeue"),
             *(f"--nodes={len(job.nodes)}", f"--nodelist={','.join(job.nodes)}"),
             *("--job-name=rackproof", f"--output={output}/%j.out"),
-            script=f"#!/bin/sh\nexec {shlex.join(job.command)}\n",
+            script=f"#!/bin/sh\nexec {shlex.join([*this_agent(), *arguments])}\n",
         )
 
     def _resources(self, job: Job) -> Iterator[str]:
@@ -89,7 +92,7 @@ class Slurm:
             yield "--mem=0"
         if not is_given(_TIME):
             # Slurm may lower the first to the second, as it must under a partition's limit.
-            yield f"--time={math.ceil(2 * job.seconds / 60)}"
+            yield f"--time={math.ceil(job.limit_seconds / 60)}"
             yield f"--time-min={math.ceil(1.25 * job.seconds / 60)}"
         gpus = min(self._gpus.get(node.lower(), 0) for node in job.nodes)
         if gpus and not is_given(_GPUS):
@@ -107,7 +110,7 @@ class Slurm:
 
     def _ended(
         self, queued: dict[str, tuple[Job, float]], states: dict[str, str]
-    ) -> Iterator[tuple[Job, str]]:
+    ) -> Iterator[Ended]:
         for number, (job, since) in list(queued.items()):
             is_stuck = states.get(number) == "PENDING" and time.monotonic() - since > self._patience
             if number in states and not is_stuck:
@@ -116,9 +119,11 @@ class Slurm:
             (self._records / f"{number}.txt").write_text(record, "utf-8")
             fields = dict(re.findall(r"(\w+)=(\S+)", record))
             state = fields.get("JobState", "unknown")
-            trouble = "" if state == "COMPLETED" else f"job {number} ended as {state}"
+            outcome = _OUTCOMES.get(state, Outcome.FAILED)
+            cause = "" if state == "COMPLETED" else f"job {number} ended as {state}"
             if is_stuck:
                 _call("scancel", "--state=PENDING", number)
-                trouble = f"job {number} never started ({fields.get('Reason')})"
+                outcome = Outcome.NEVER_STARTED
+                cause = f"job {number} never started ({fields.get('Reason')})"
             del queued[number]
-            yield job, trouble
+            yield Ended(job, outcome, cause)
