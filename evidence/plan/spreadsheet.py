@@ -10,9 +10,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-import openpyxl
-from openpyxl.utils import range_boundaries
-
 from evidence.errors import InvalidDocument
 from evidence.formats.decoding import decode
 from evidence.plan import cells
@@ -121,6 +118,8 @@ def _text(text: str) -> list[list[str]]:
 
 @contextmanager
 def _opened(content: bytes) -> Iterator[Any]:
+    import openpyxl  # slow to load, and every command that reads a plan imports this module
+
     try:
         members = zipfile.ZipFile(io.BytesIO(content)).infolist()
         if sum(member.file_size for member in members) > 16 * MOST_BYTES:
@@ -166,6 +165,8 @@ def _tables_in_workbook(content: bytes) -> Iterator[Sheet | None]:
 
 def _unmerged(rows: list[list[str]], ranges: Iterable[str]) -> list[Row]:
     """A cell that is merged downwards holds for each of its rows."""
+    from openpyxl.utils import range_boundaries
+
     sideways = set()
     for left, top, right, bottom in map(range_boundaries, ranges):
         if not (left and top and bottom) or top > len(rows) or left > MOST_COLUMNS:
@@ -200,6 +201,8 @@ def as_csv(requirements: Iterable[Mapping[str, Any]]) -> bytes:
 
 
 def as_workbook(requirements: Iterable[Mapping[str, Any]]) -> bytes:
+    import openpyxl
+
     book, content = openpyxl.Workbook(), io.BytesIO()
     sheet = book.worksheets[0]
     sheet.title, sheet.freeze_panes = "Requirements", "C2"
