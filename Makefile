@@ -1,6 +1,7 @@
 # Every target sets up what it needs. Choose the interpreter with: make demo PYTHON=python3.12
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
 .PHONY: demo serve test lint install pins
 
@@ -14,20 +15,20 @@ test: install
 	@scripts/system-packages browser
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(or $(ARGS),--every-write)
 
-lint: .venv/installed
+lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/djlint templates --check --lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-install: .venv/installed
-	@scripts/system-packages pdf
+install: $(VENV)/installed
+	@PYTHON=$(BIN)/python scripts/system-packages pdf
 
-.venv/installed: requirements.txt pyproject.toml
+$(VENV)/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rackproof needs Python 3.11 or later: make PYTHON=python3.11")'
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/system-packages venv
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --require-hashes --no-deps --requirement requirements.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
