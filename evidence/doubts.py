@@ -56,6 +56,7 @@ class Reason(StrEnum):
     CUT_OFF = "cut_off"
     LEFT_OUT = "left_out"
     UNMATCHED_RECORD = "unmatched_record"
+    WINDOW_OPEN = "window_open"
 
     @property
     def hides_evidence(self) -> bool:
@@ -97,6 +98,7 @@ _REMEDIES = {
     Reason.CUT_OFF: f"Add it whole, and {_SET_ASIDE}",
     Reason.LEFT_OUT: f"Add a sound copy, and {_SET_ASIDE}",
     Reason.UNMATCHED_RECORD: "Correct the record, or add what it speaks of",
+    Reason.WINDOW_OPEN: "Go on with the stage until it has",
 }
 
 

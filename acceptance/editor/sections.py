@@ -182,6 +182,7 @@ SECTIONS = {
             Ask("command", "Command", kind="lines"),
             Ask("repeats", "Repeats", "1 if left empty."),
             Ask("duration", "Shortest valid run", "With the warm-up, such as 30 min."),
+            Ask("window", "Burn-in window", "Such as 72 h: one test, of any number of runs."),
             Ask("warm_up", "Warm-up", "Such as 5 min, or 20 steps."),
             Ask(
                 "per", "One run covers", kind={"gpu": "One card", "node_pair": "One pair of nodes"}

@@ -24,8 +24,8 @@ measurement table can hold them too.
 _DERIVED = """\
 ## Derived figures
 
-Rackproof works these out from a run's other evidence. See [Servers](servers.md) and
-[Cloud trials](cloud-trials.md).
+Rackproof works these out from a run's other evidence. See [Servers](servers.md),
+[Burn-in](burn-in.md) and [Cloud trials](cloud-trials.md).
 """
 _DERIVED_FAMILIES = ("validity", "burn_in", "cost", "interference", "scaling")
 

@@ -26,7 +26,9 @@ from evidence.measuring.statistics import Ranking, of_amounts
 def judge_across(comparison: Comparison, coverage: Coverage) -> Iterator[Judged]:
     """For each split, over each subject's worst figure."""
     figures, rule = comparison.figures, comparison.rule
-    usable = figures.has(Flag.JUDGED) & ~np.isnan(comparison.floats)
+    usable = (
+        figures.has(Flag.JUDGED) & ~figures.has(Flag.PROVISIONAL) & ~np.isnan(comparison.floats)
+    )
     rows = np.flatnonzero(usable & (comparison.references is not None or not rule.relative_to))
     tied = figures.tied
     for split in Groups.by(figures.splits.take(rows)).each():

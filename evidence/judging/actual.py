@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from evidence.judging.bounds import Judged, in_unit, worst_of
 from evidence.judging.evaluation import Row, Shown
 from evidence.measuring.statistics import median
+from evidence.plan import burn_in
 from evidence.plan.requirement import Requirement
 from evidence.units import exact, unit_of
 
@@ -21,10 +22,12 @@ def _worst(rule: Requirement, values: Sequence[Judged]) -> Actual:
     kind = "across" if rule.across else "value"
     if not any(level.judges_values for level in rule.levels):
         kind = "spread"
+    # Until its window has passed, a burn-in's figure is shown though it is held against nothing.
+    takes_any = kind == "across" or (rule.metric in burn_in.FIGURES and not rule.relative_to)
     candidates = [
         judged
         for judged in values
-        if judged.row.kind == kind and (kind == "across" or judged.row.within is not None)
+        if judged.row.kind == kind and (takes_any or judged.row.within is not None)
     ]
     if not candidates:
         units = (bound.unit for bound in rule.limits)

@@ -139,9 +139,8 @@ class Comparison:
             criteria.bounds and not rule.across and has_reference
         )
         any_value = bool(criteria.names_values or self.agreement)
-        return self.figures.has(Flag.JUDGED) & (
-            numbers | (is_text & bool(criteria.equals)) | any_value
-        )
+        is_judged = self.figures.has(Flag.JUDGED) & ~self.figures.has(Flag.PROVISIONAL)
+        return is_judged & (numbers | (is_text & bool(criteria.equals)) | any_value)
 
     @cached_property
     def margins(self) -> Floats:

@@ -12,6 +12,7 @@ from evidence.errors import InvalidDocument
 from evidence.hosts import expand_hosts, name_some
 from evidence.judging.earlier_runs import EarlierRuns, nodes_reached
 from evidence.judging.evaluation import Evaluation, State
+from evidence.measuring.burn_in.uptime import broke_off
 from evidence.measuring.cabling.status import Counted, StageCabling
 from evidence.measuring.figures import NO_FIGURES, Figures, Flag
 from evidence.measuring.measured import MeasuredRun
@@ -161,6 +162,12 @@ def counted_runs(
     _replace(plan, runs, record, repairs)
     for run in (run for run in runs if run.counts_against_its_stage):
         _supersede(plan, run, repairs)
+    for run in (run for run in runs if run.state is State.INCOMPLETE):
+        stage = plan.stages[run.stage]
+        is_a_part = stage.window and broke_off(run.measured.run, stage)
+        if is_a_part and _is_approved(plan, run.measured, record):
+            run.notes.append(f"{run.why} In a burn-in it counts all the same, with its errors.")
+            run.state, run.why = State.VALID, ""
     return runs
 
 
@@ -310,10 +317,17 @@ def _own_state(plan: Plan, measured: MeasuredRun, record: Record | None) -> tupl
             State.INCOMPLETE,
             f"It lasted {elapsed(run.seconds or 0)}; the stage needs {stage.duration}.",
         )
-    approvals = record.all(Approval) if record and stage.disruptive else []
-    if stage.disruptive and not any(e.stage == run.stage and e.at <= run.start for e in approvals):
+    if not _is_approved(plan, measured, record):
         return State.INCOMPLETE, "It is disruptive, and began before both parties had approved it."
     return State.VALID, ""
+
+
+def _is_approved(plan: Plan, measured: MeasuredRun, record: Record | None) -> bool:
+    run = measured.run
+    if not plan.stages[run.stage].disruptive:
+        return True
+    approvals = record.all(Approval) if record else []
+    return any(one.stage == run.stage and one.at <= run.start for one in approvals)
 
 
 def _replace(

@@ -73,8 +73,18 @@ def _is_taken(
         for stage in (holder.stage, run.stage)
     ):
         return False
+    # Under another `timezone`, the same times would be another stretch.
+    if holder.measured.uptimes and run.measured.uptimes and _differ_in_zone(holder, run):
+        return True
     # Each run takes its own stretch of a timed log, and runs that overlap are one repeat anyway.
     return result.has_untimed and not (holder.stage == run.stage and _overlap(holder, run))
+
+
+def _differ_in_zone(first: CountedRun, second: CountedRun) -> bool:
+    moment = first.measured.run.start
+    return (
+        len({moment.astimezone(one.measured.run.zone).utcoffset() for one in (first, second)}) > 1
+    )
 
 
 def _overlap(first: CountedRun, second: CountedRun) -> bool:

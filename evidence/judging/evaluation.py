@@ -10,6 +10,7 @@ from evidence.admission.admitted import Disposition
 from evidence.documents.canonical import made_canonical
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
+from evidence.judging.burn_in.results import BurnInResult
 from evidence.units import unit_of
 
 Shown = int | float | str | None
@@ -345,6 +346,8 @@ class Evaluation(_Result):
     tranche: TrancheResult | None = None
     #: Of a large order, it lists only some of the passing values and of the files read as usual.
     is_abridged: bool = False
+    #: One for each stage with a `window`.
+    burn_ins: tuple[BurnInResult, ...] = ()
 
     def of_tranche(self, name: str) -> "Evaluation":
         """What the decision on a delivered tranche rests on."""
@@ -361,6 +364,7 @@ class Evaluation(_Result):
             "requirements": results,
             "runs": tuple(r for r in self.runs if r.id in cited or nodes.intersection(r.nodes)),
             "changes": tuple(one for one in self.changes if nodes.intersection(one.first_runs)),
+            "burn_ins": tuple(one.of_nodes(tranche.nodes) for one in self.burn_ins),
             "if_admitted": None,
             "uncounted_faults": faults,
             "uncounted_summary": summary_of(faults),
@@ -401,7 +405,8 @@ class Evaluation(_Result):
         )
         parts = {"runs": (), "changes": (), "warnings": self.warnings[:20], "tranches": tranches}
         cut_short = {"requirements": requirements, "uncounted_faults": self.uncounted_faults[:10]}
-        return self.model_copy(update=parts | cut_short)
+        burn_ins = tuple(one.model_copy(update={"nodes": ()}) for one in self.burn_ins)
+        return self.model_copy(update=parts | cut_short | {"burn_ins": burn_ins})
 
     def with_problems_only(self) -> "Evaluation":
         """The brief, with every failure, gap and uncounted fault, and the nodes that have them."""
@@ -425,6 +430,11 @@ class Evaluation(_Result):
     @property
     def substituted(self) -> list[RunResult]:
         return [run for run in self.runs if run.substitutions]
+
+    @property
+    def outages_left_out(self) -> str:
+        """Where a burn-in's figures rest on agreed outages, what every first page says of that."""
+        return " ".join(filter(None, (one.outages_in_words for one in self.burn_ins)))
 
     def having(self, *verdicts: Verdict) -> list[RequirementResult]:
         return [result for result in self.requirements if result.verdict in verdicts]

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.judging import cross_checks, listing
+from evidence.judging.burn_in.outages import unmatched_outages
+from evidence.judging.burn_in.showing import result_of
 from evidence.judging.changes import apply_changes
 from evidence.judging.counted_runs import CountedRun, counted_runs, earlier_runs, work_out_analyses
 from evidence.judging.coverage import delivered_nodes
@@ -31,7 +33,7 @@ from evidence.metrics.spellings import same_setting
 from evidence.plan.advice import advice
 from evidence.plan.schema import Plan, Stage
 from evidence.plan.wording import stage_title
-from evidence.runs.record import OneRound, Record, Void
+from evidence.runs.record import OneRound, Outage, Record, Void
 
 
 def judge(
@@ -62,6 +64,7 @@ def judge(
             _run_result(plan, run, files, uncounted.previews[run.id], standings.get(run.id))
             for run in runs
         ),
+        "burn_ins": tuple(result_of(one, verdicts.requirements) for one in trial.burn_ins.values()),
         "configuration": _shared_configuration(runs),
         "warnings": (*_warnings(plan, runs, record), *advice(plan)),
         "hindsight": _hindsight(runs),
@@ -175,11 +178,13 @@ def _doubts_on_stages(
 ) -> dict[str, list[Doubt]]:
     unmatched = cross_checks.unmatched_entries(plan, runs, record)
     earlier = earlier_runs(plan, runs, record)
+    outages = unmatched_outages(plan, runs, record)
     # A round's agents have their other runs in other rounds.
     numbered = () if record.all(OneRound) or cross_checks.is_numbered_whole(runs) else runs
     return {
         stage: [
             *unmatched,
+            *(outages if plan.stages[stage].window else ()),
             *earlier.doubts(stage),
             *cross_checks.missing_runs(
                 plan, cross_checks.starts_of(numbered), record, stage, earlier=earlier
@@ -217,6 +222,8 @@ def _effective_voids(
 def _warnings(plan: Plan, runs: Sequence[CountedRun], record: Record | None) -> Iterator[str]:
     if record is None:
         yield "There is no record.yaml, so the runs are taken at their word."
+    if record and record.all(Outage) and not plan.burn_ins:
+        yield "The record has an outage, but no stage has a `window` to leave it out of."
     yield from _unlike_peers(plan, runs)
     unplanned = sorted({run.stage for run in runs} - plan.stages.keys())
     if unplanned and any(run.admitted for run in runs):

@@ -7,6 +7,7 @@ from evidence.judging.evaluation import Evaluation, RequirementResult, Row
 from evidence.judging.listing import LARGE_RUN
 from evidence.judging.requirement import Trial, judged_values
 from evidence.measuring.measured import MeasuredRun
+from evidence.plan import burn_in
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
@@ -56,7 +57,7 @@ def _takes_other_nodes(trial: Trial, rule: Requirement) -> bool:
         len(run.figures(rule.id)) >= LARGE_RUN for run in trial.runs
     )
     is_derived = any(plan.analysis_of(rule.metric, stage) for stage in plan.stages)
-    return is_table or is_derived or rule.metric == CABLE_STATUS
+    return is_table or is_derived or rule.metric in (CABLE_STATUS, *burn_in.FIGURES)
 
 
 def _figure(row: Row) -> tuple[str | None, ...]:

@@ -15,6 +15,7 @@ from evidence.judging.across import judge_across
 from evidence.judging.actual import actual_of
 from evidence.judging.attested import judge_attested
 from evidence.judging.bounds import Comparison, Judged, References, locate
+from evidence.judging.burn_in.stage import BurnIn
 from evidence.judging.by_node import with_typical_values
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.coverage import Coverage, delivered_nodes
@@ -70,6 +71,21 @@ class Trial:
     @cached_property
     def nodes_in(self) -> dict[str, tuple[str, ...]]:
         return {stage: delivered_nodes(self.plan, self.runs, stage) for stage in self.plan.stages}
+
+    @cached_property
+    def burn_ins(self) -> dict[str, BurnIn]:
+        """By stage."""
+        return {
+            stage: BurnIn(
+                self.plan,
+                stage,
+                self.runs_in[stage],
+                self.nodes_in[stage],
+                self.record,
+                self.doubts.get(stage, ()),
+            )
+            for stage in self.plan.burn_ins
+        }
 
 
 def verdict_of(*, failed: bool, doubted: bool, warned: bool) -> Verdict:
@@ -232,6 +248,8 @@ class _Judge:
         for run in (run for run in coverage.runs if run.counts_against_its_stage):
             self._state_doubts_on(run, planned)
         doubts = [] if question.waits else [*coverage.doubts(), *self._slips(coverage.nodes)]
+        if burn_in := self._trial.burn_ins.get(stage):
+            doubts += burn_in.doubts_on(self._rule)
         figures = self._compare(coverage, doubts)
         for doubt in doubts:
             self._state(stage, doubt, f"Stage {stage}: ")
@@ -239,6 +257,14 @@ class _Judge:
             if nodes := tuple(node for node in doubt.nodes if node in planned):
                 what = doubt.what[0].upper() + doubt.what[1:]
                 self._state(stage, replace(doubt, nodes=nodes, what=what), "")
+        unsure = figures.subjects.take(np.flatnonzero(figures.has(Flag.PROVISIONAL))).used()
+        # Such a figure was held against nothing, so no node may pass on it.
+        if nodes := tuple(
+            n for one in unsure if one.tied for n in one.nodes if n not in self._doubted
+        ):
+            reason = next(iter(self._reasons), Reason.WINDOW_OPEN)
+            doubt = Doubt(reason, "a figure may yet change", nodes, is_explained=bool(self._doubts))
+            self._state(stage, doubt, f"Stage {stage}: ")
         shown = figures.has(Flag.JUDGED) & figures.tied
         self._has_an_answer |= bool((shown & question.own(figures)).any())
         if not shown.any() and not any(doubt.stage == stage for doubt in self._doubts):
@@ -277,7 +303,10 @@ class _Judge:
             if (large_runs or chosen is not None) and self._wanted is None:
                 for one in compared[:1] if rule.judges_values else compared:
                     self._note_worst_passing(one)
-            self._keep(with_warnings(rule, *levels) if rule.warn else levels[0])
+            values = with_warnings(rule, *levels) if rule.warn else levels[0]
+            if burn_in := self._trial.burn_ins.get(coverage.stage):
+                values = [burn_in.with_its_runs(rule, one) for one in values]
+            self._keep(values)
         return figures
 
     def _comparison(
@@ -322,6 +351,8 @@ class _Judge:
         """Of the nodes that are there, or with `is_whole` of all that the stage will have."""
         trial = self._trial
         runs, nodes = trial.runs_in[stage], trial.nodes_in[stage]
+        if burn_in := trial.burn_ins.get(stage):
+            runs = burn_in.as_one_test(self._rule)
         planned = set(nodes)
         figures = self._figures_of(runs, planned)
         absent = frozenset() if is_whole else trial.scope.absent & planned

@@ -9,6 +9,7 @@ from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import RequirementResult
 from evidence.judging.requirement import Trial, judge_requirement
 from evidence.plan.requirement import Requirement
+from evidence.runs.record import Outage
 
 #: All that the record and the other runs have made of a run.
 _STANDING = attrgetter(*(one.name for one in fields(CountedRun) if one.name != "measured"))
@@ -57,6 +58,7 @@ class EarlierResults:
             trial.doubts.get(stage, []),
             # The cables of a stage are worked out for the nodes that are delivered.
             sorted(trial.undelivered),
+            trial.record.all(Outage) if trial.plan.stages[stage].window else (),
         )
         return sha256_text(repr(inputs))
 

@@ -21,7 +21,7 @@ def judge_spread(
     spread: Spread, comparison: Comparison, coverage: Coverage
 ) -> Iterator[Judged | Doubt]:
     figures, system = comparison.figures, coverage.plan.system
-    rows = np.flatnonzero(figures.has(Flag.TYPICAL) & figures.tied)
+    rows = np.flatnonzero(figures.has(Flag.TYPICAL) & ~figures.has(Flag.PROVISIONAL) & figures.tied)
     members = Groups(np.arange(len(rows)), np.arange(len(rows)))
     if spread.between == "nodes":
         # Each node stands by its median. A pair's figure counts for both its ends.

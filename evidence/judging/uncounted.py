@@ -9,9 +9,12 @@ from evidence.judging.bounds import Judged, locate, worst_of
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import Located, Preview, Row, State, UncountedFault
 from evidence.judging.requirement import Trial, judged_values
+from evidence.plan import burn_in
 from evidence.plan.requirement import Requirement
 from evidence.plan.wording import describe_criterion
 from evidence.units import show_value
+
+_EARLIER_WINDOWS = (State.SUPERSEDED, State.BEFORE_AGREEMENT)
 
 
 class Uncounted:
@@ -34,7 +37,11 @@ class Uncounted:
             if own := stages.intersection(plan.stages_of(rule)):
                 is_compared = rule.relative_to or any(one.same == "nodes" for one in rule.levels)
                 others = [r for r in counted if is_compared and r.stage in (*own, rule.relative_to)]
-                beside = replace(trial, runs=[*as_if, *others])
+                tried = as_if
+                if rule.metric in burn_in.FIGURES:
+                    # Rehearsals and the like make no window together.
+                    tried = [r for r in as_if if self._runs[r.id].state in _EARLIER_WINDOWS]
+                beside = replace(trial, runs=[*tried, *others])
                 self._note(rule, judged_values(beside, rule, self._runs))
         for run in self._runs.values():
             self.faults += self._tool_failures(trial, run)

@@ -2,6 +2,7 @@
 
 import operator
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
@@ -15,7 +16,7 @@ from evidence.columns import Coded, Groups, Mask, Rows, combined
 from evidence.doubts import Reason
 from evidence.hosts import name_some
 from evidence.measuring.choosing import chooses_by_value, on_the_list
-from evidence.measuring.figures import Figures
+from evidence.measuring.figures import Count, Figures, Tally
 from evidence.measuring.parts import note_conflicts, parts_in_words, told_once
 from evidence.measuring.sample import Findings, Sample
 from evidence.measuring.selection import COUNTER_MARGIN_SECONDS
@@ -65,7 +66,7 @@ def count(sample: Sample, is_chosen: Mask, window: Window, run: str, findings: F
         events = [_distinct_events(counted, rows, metric) for rows in figures.each()]
         return replace(
             with_counts(first, [some.total() for some in events]),
-            details=Coded.of([_in_words(some) for some in events]),
+            details=Coded.of([in_words(some) for some in events]),
             event_cards=Coded.of([_uuids(counted, rows) for rows in figures.each()]),
         )
     sizes = figures.sizes().tolist()
@@ -128,9 +129,22 @@ def _cards(sample: Sample, rows: Rows) -> int:
 
 
 def _distinct_events(sample: Sample, rows: Rows, metric: Metric) -> Counter[str]:
-    """How often each happened. Only a time or an uptime shows that two files tell of one event."""
+    """How often each happened."""
+    happened: Counter[str] = Counter()
+    for _, times, words, _ in events_among(sample, rows, metric):
+        happened[words] += times
+    return happened
+
+
+def events_among(
+    sample: Sample, rows: Rows, metric: Metric
+) -> Iterator[tuple[tuple[Any, ...], int, str, int]]:
+    """Each event, how often it happened, its words and its first row.
+
+    Only a time or an uptime shows that two files tell of one event. That comes last in it.
+    """
     in_output: dict[AdmittedOutput, Counter[Any]] = defaultdict(Counter)
-    words: dict[Any, str] = {}
+    told: dict[Any, tuple[str, int]] = {}
     uptimes = sample.label("uptime")
     parts = [sample.label(name) for name in ("sensor", "interface", "device", "slot")]
     cpus, causes = sample.label("cpu"), sample.label("cause")
@@ -145,14 +159,12 @@ def _distinct_events(sample: Sample, rows: Rows, metric: Metric) -> Counter[str]
             value = causes[row] or value
         event = (place.node, card, part, value, stamp)
         in_output[origin.output][event] += 1
-        words.setdefault(event, _event_words(metric, value, part or place.card))
-    happened: Counter[str] = Counter()
+        told.setdefault(event, (event_words(metric, value, part or place.card), row))
     for event, times in reduce(operator.or_, in_output.values()).items():
-        happened[words[event]] += times
-    return happened
+        yield event, times, *told[event]
 
 
-def _event_words(metric: Metric, value: Value, part: Card | str | None) -> str:
+def event_words(metric: Metric, value: Value, part: Card | str | None) -> str:
     """`Xid 48 on card 5`."""
     if metric.name == TOOL_ERROR:
         what = f"“{str(value)[:120]}”"
@@ -167,7 +179,7 @@ def _event_words(metric: Metric, value: Value, part: Card | str | None) -> str:
     return f"{what} on {part}" if part else what
 
 
-def _in_words(events: Counter[str]) -> str:
+def in_words(events: Counter[str]) -> str:
     said = [what if times == 1 else f"{what} ({times:,} times)" for what, times in events.items()]
     return name_some(said, 4)
 
@@ -195,9 +207,26 @@ def increase(sample: Sample, window: Window, run: str, findings: Findings) -> Fi
         elif rise < 0:
             what = "the counter fell, so it was reset"
             findings.add(sample, np.array([row]), Reason.COUNTER_RESET, what)
+    if window.stage.window:
+        findings.tallies += _tallies(sample, values, counters.firsts, ends, rises)
     risen = with_amounts(values.take(cited), rises).take(ends > counters.firsts)
     figures = Groups.by(risen.subjects, risen.splits)
     return risen.take(Ranking(risen.floats(), figures).rows("max")[0])
+
+
+def _tallies(
+    sample: Sample, values: Figures, firsts: Rows, lasts: Rows, rises: Sequence[Fraction]
+) -> Iterator[Tally]:
+    for own in Groups.by(sample.subjects.take(firsts), sample.splits.take(firsts)).each():
+        counts = []
+        for counter in own.tolist():
+            first, last = firsts[counter], lasts[counter]
+            labels = sorted(f"{n}={one[first]}" for n, one in sample.labels.items() if one[first])
+            key = " ".join((*map(str, sample.places[first].key), *labels))
+            amounts = values.amount(first), values.amount(last), rises[counter]
+            counts.append(Count(key, float(amounts[0]), float(amounts[1]), float(amounts[2])))
+        row = lasts[own[0]]
+        yield Tally(sample.subjects[row], sample.splits[row], values.citations[row], tuple(counts))
 
 
 def _without_unnamed_twins(sample: Sample, metric: str, findings: Findings) -> Sample:

@@ -66,6 +66,8 @@ class Flag(IntFlag):
     #: A doubt lies on it, so it is no reference for others.
     DOUBTED = 4
     WARNED = 8
+    #: It is of a burn-in's part so far, and may yet change. It is shown, and held against nothing.
+    PROVISIONAL = 16
 
 
 BOTH_ROLES = int(Flag.JUDGED | Flag.TYPICAL)
@@ -212,6 +214,30 @@ def as_float(amount: Fraction) -> float:
 NO_FIGURES = Figures.of([], [], Fraction())
 
 
+class Count(NamedTuple):
+    """One counter, or one event, in one run of a burn-in."""
+
+    #: Equal in every run that tells of it.
+    key: str
+    #: As the run began and ended. For an event, how often `before/` and the run itself have it.
+    first: float
+    last: float
+    rise: float
+    #: An event in words, and its time in seconds since 1970 if it has one.
+    words: str = ""
+    at: int | None = None
+    line: int = 0
+
+
+class Tally(NamedTuple):
+    """What one figure is made of, so that it can be added up over a burn-in's runs."""
+
+    subject: Subject
+    split: Split
+    citation: Citation
+    counts: tuple[Count, ...]
+
+
 @dataclass(frozen=True)
 class Measurement:
     """One requirement in one run."""
@@ -222,3 +248,6 @@ class Measurement:
     notes: tuple[str, ...] = ()
     #: The outputs that it rests on.
     sources: tuple[Source, ...] = ()
+    #: Only in a burn-in, as are the nodes whose `before/` would have shown earlier events.
+    tallies: tuple[Tally, ...] = ()
+    logged_before: tuple[str, ...] = ()

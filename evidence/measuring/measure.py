@@ -20,7 +20,7 @@ from evidence.measuring.sample import Findings, Sample
 from evidence.measuring.statistics import each_distinct, reduce
 from evidence.measuring.subjects import Subjects
 from evidence.measuring.values import in_comparable_units, numbers_and_texts
-from evidence.measuring.window import Window
+from evidence.measuring.window import Owed, Window
 from evidence.metrics import Kind, metric_named
 from evidence.metrics.spellings import label_key
 from evidence.plan.requirement import VALUE, Requirement
@@ -36,10 +36,12 @@ def measure_requirement(plan: Plan, rule: Requirement, run: AdmittedRun) -> Meas
 
 
 class Measurer:
-    def __init__(self, plan: Plan, rule: Requirement, run: AdmittedRun) -> None:
+    def __init__(
+        self, plan: Plan, rule: Requirement, run: AdmittedRun, owed: Owed | None = None
+    ) -> None:
         self._rule, self._run, self._metric = rule, run, rule.metric
         self.subjects = Subjects(plan, rule, run)
-        self.window = Window(rule, self.subjects.stage, run.end)
+        self.window = Window(rule, self.subjects.stage, run.end, owed or {})
         self.findings = Findings()
         self._doubts = inheriting.doubts_on(run, rule)
         self._inherited: list[Doubt] = []

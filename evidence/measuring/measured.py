@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from evidence.admission.admitted import AdmittedFile, Result
 from evidence.cards import Card
 from evidence.doubts import Source
+from evidence.measuring.burn_in.uptime import Uptime
 from evidence.measuring.cabling.ports import Wiring
 from evidence.measuring.facts import Conditions, Fact
 from evidence.measuring.figures import Measurement
@@ -35,6 +36,8 @@ class MeasuredRun:
     workload: Inputs = field(default_factory=Inputs)
     #: Only where its stage asks for `cable.status`.
     wiring: Wiring = field(default_factory=Wiring)
+    #: Only in a stage with a `window`: one for each node.
+    uptimes: tuple[Uptime, ...] = ()
     #: By node.
     configuration: dict[str, dict[str, str]] = field(default_factory=dict)
     #: For fleet surveys. Only a run that was summarised for people has them.

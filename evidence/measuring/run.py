@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from evidence.admission.admitted import AdmittedRun
 from evidence.measuring import facts
+from evidence.measuring.burn_in.gathering import uptimes_of
+from evidence.measuring.burn_in.tallies import measure_in_a_window
 from evidence.measuring.cabling.gathering import wiring_of
 from evidence.measuring.cabling.ports import Wiring
 from evidence.measuring.derived import with_derived
@@ -22,6 +24,11 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
     found = tuple(facts.facts(run, facts.JUDGED))
     asked = {rule.metric for rule in rules}
     run = with_derived(plan, run, asked, found)
+    uptimes = uptimes_of(plan, run) if stage and stage.window else ()
+    if uptimes:
+        measurements = {rule.id: measure_in_a_window(plan, rule, run, uptimes) for rule in rules}
+    else:
+        measurements = {rule.id: measure_requirement(plan, rule, run) for rule in rules}
     return MeasuredRun(
         run=run.description,
         folder=run.folder,
@@ -29,13 +36,14 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
         files=run.files,
         cards={node: tuple(cards) for node, cards in run.cards.items()},
         rank_counts=tuple(sorted(set(_rank_counts(run)))),
-        measurements={rule.id: measure_requirement(plan, rule, run) for rule in rules},
+        measurements=measurements,
         other_configuration=run.other_configuration,
         results=run.results,
         links=run.links,
         facts=found,
         workload=inputs_of(plan, run) if stage else Inputs(),
         wiring=wiring_of(plan, run) if CABLE_STATUS in asked else Wiring(),
+        uptimes=uptimes,
         configuration=facts.configuration_of(run),
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from evidence.admission.admitted import Readings
 from evidence.columns import Coded, Groups, Mask, Rows, repeated
 from evidence.doubts import Doubt, Reason, Source
-from evidence.measuring.figures import BOTH_ROLES, Citation, Figures, Split, Subject
+from evidence.measuring.figures import BOTH_ROLES, Citation, Figures, Split, Subject, Tally
 from evidence.metrics.values import Value
 
 
@@ -65,6 +65,8 @@ class Findings:
         #: The figures that cannot pass, and those that pass only with a warning.
         self.doubted: set[tuple[Subject, Split]] = set()
         self.warned: set[tuple[Subject, Split]] = set()
+        #: In a burn-in, what each `increase` is made of.
+        self.tallies: list[Tally] = []
         self._found: dict[tuple[Reason, str, str], dict[tuple[Subject, Split], Source]]
         self._found = defaultdict(dict)
 

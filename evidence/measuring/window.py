@@ -1,9 +1,11 @@
 """The measured part of a run: after warm-up, with no hole and no reading lost."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from evidence import spans
 from evidence.admission.admitted import START_UP_SHARE, Origin
 from evidence.columns import Coded, Floats, Groups, Mask, Rows
 from evidence.doubts import Reason
@@ -18,6 +20,8 @@ DEFAULT_MAX_GAP_SECONDS = 60
 #: A workload that logs seldom may give its last reading this early, as a share of the duration.
 _MOST_SLACK_SHARE = 0.34
 _UNAVAILABLE = "the tool reports it as unavailable, or gives an impossible value"
+#: By node, the times of a burn-in's run that a series must cover. By default, all of it.
+Owed = Mapping[str, Sequence[spans.Span]]
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Window:
     stage: Stage
     #: The run's length in seconds, or infinity while it lasts.
     end: float
+    owed: Owed = field(default_factory=dict)
 
     @property
     def start(self) -> float:
@@ -51,7 +56,7 @@ class Window:
     def max_gap(self, sample: Sample) -> float | None:
         if self.requirement.max_gap:
             return float(self.requirement.max_gap.amount)
-        if not (self.stage.duration and metric_named(self.requirement.metric).is_telemetry):
+        if not (self.stage.least_length and metric_named(self.requirement.metric).is_telemetry):
             return None
         words = {plain_word(text) for text in sample.texts.used() if text is not None}
         return DEFAULT_MAX_GAP_SECONDS if words <= {"true", "false"} else None
@@ -67,7 +72,12 @@ class Window:
         if allowed is not None:
             for rows in series.each(~empty):
                 seconds = sample.seconds[rows[timed[rows] & known[rows]]]
-                if hole := self.hole(seconds if timed[rows].any() else None, allowed):
+                owed = self.owed.get(sample.places[rows[0]].node or "")
+                if owed is not None and timed[rows].any():
+                    hole = self._hole_within(seconds, owed, allowed)
+                else:
+                    hole = self.hole(seconds if timed[rows].any() else None, allowed)
+                if hole:
                     findings.add(sample, rows[:1], Reason.GAP, hole)
         # In a series that is held to `max_gap`, a null is only a hole.
         lost = ~known & warm & ~empty[series.ids] & ~(timed & (allowed is not None))
@@ -87,6 +97,21 @@ class Window:
         if seconds is None:
             return "its readings have no times, so they do not cover the run"
         return hole_words(self.longest_hole(seconds), allowed)
+
+    def _hole_within(
+        self, seconds: Floats, owed: Sequence[spans.Span], allowed: float
+    ) -> str | None:
+        if not owed:
+            return None
+        marks = np.sort(np.concatenate([[self.start, owed[-1][1] / 1000], seconds]), kind="stable")
+        marks = marks[marks >= self.start]
+        for first in np.flatnonzero(np.diff(marks) > allowed):
+            for start, end in spans.within(
+                owed, *map(spans.milliseconds, marks[first : first + 2])
+            ):
+                if words := hole_words((start / 1000, end / 1000), allowed):
+                    return words
+        return None
 
     def longest_hole(self, seconds: Floats) -> tuple[float, float]:
         start = self.start

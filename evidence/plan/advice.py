@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from evidence.hosts import name_some
+from evidence.plan.burn_in import bounds_the_time
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.obstacles import known_metrics, misspelt_metrics, unfit_bounds
 from evidence.plan.rounds import runs_of_a_node
@@ -17,6 +18,10 @@ _RATE = re.compile(
 )
 #: rocblas-bench checks no result, but these tests check the same cards' arithmetic.
 _CHECKS_OF_ARITHMETIC = ("burn.status", "rvs.status")
+_SIGNS_OF_LOAD = (
+    *("validity.concurrent_load", "gpu.utilization", "gpu.power"),
+    *("burn.rate", "gemm.rate", "train.throughput"),
+)
 _CORRECTNESS = re.compile(r"status|wrong|error|fail|loss|residual|correct(?!ed)|hash|nan_|accuracy")
 
 
@@ -48,7 +53,7 @@ def least_time(plan: Plan) -> float:
     """In seconds, with like nodes side by side and the stages one after another."""
     return sum(
         runs_of_a_node(plan, name)
-        * sum(float(one.amount) for one in (stage.duration, stage.cool_down) if one)
+        * sum(float(one.amount) for one in (stage.least_length, stage.cool_down) if one)
         for name, stage in plan.stages.items()
     )
 
@@ -57,7 +62,7 @@ def expected_time(plan: Plan) -> str:
     """To the next quarter of an hour. Empty if a stage does not say how long it takes."""
     seconds = least_time(plan)
     for name, stage in plan.stages.items():
-        if not stage.duration:
+        if not stage.least_length:
             if not stage.takes:
                 return ""
             seconds += runs_of_a_node(plan, name) * float(stage.takes.amount)
@@ -96,6 +101,16 @@ def cautions(plan: Plan) -> Iterator[str]:
         left_out = [node for node in plan.nodes_in(name).names if node not in paired]
         if paired and left_out:
             yield f"Stage {title} has no pair with {name_some(left_out)}, so it does not test them."
+        if stage.window and not bounds_the_time(plan, name):
+            yield (
+                f"Stage {title} is a burn-in, but nothing limits how long a node may be down. "
+                f"Add a requirement on “{metric_title('burn_in.availability')}”."
+            )
+        if stage.window and all(item.metric not in _SIGNS_OF_LOAD for item in own):
+            yield (
+                f"Stage {title} is a burn-in, and an idle node is available too. Add a requirement "
+                f"on “{metric_title('validity.concurrent_load')}”."
+            )
         if stage.profiled and own:
             gated = name_some([item.id for item in own])
             yield (

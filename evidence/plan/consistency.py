@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from evidence.documents.model import Misplaced, nearest
+from evidence.plan import burn_in
 from evidence.plan.analyses import YIELDS
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.requirement import Requirement
@@ -117,6 +118,8 @@ def _fault_in(plan: "Plan", requirement: Requirement) -> str | None:
     if not stages and not requirement.is_attested:
         return "every stage is profiled, so there is none to judge it in."
     if requirement.metric == CABLE_STATUS and (fault := _fault_in_cabling(requirement)):
+        return fault
+    if fault := burn_in.fault_in(plan, requirement):
         return fault
     # With no subjects at all, "every subject passes" would hold of nothing.
     fewest_gpus = {"gpu": 1, "gpu_pair": 2}.get(requirement.subjects, 0)

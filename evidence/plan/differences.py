@@ -202,7 +202,8 @@ def _replaced(place: Place, keys: Place, was: Any, now: Any, is_sole_bound: bool
     if before == after:
         before, after = repr(was), repr(now)
     number, _, unit = before.partition(" ")
-    if key in (*cells.BOUNDS, "duration", "warm_up") and unit and after.partition(" ")[2] == unit:
+    has_one_unit = unit and after.partition(" ")[2] == unit
+    if key in (*cells.BOUNDS, "duration", "window", "warm_up") and has_one_unit:
         before = number
     elif key in cells.BOUNDS:
         after += _converted(was, now)

@@ -95,6 +95,11 @@ def _of_stage(key: str, name: str, old: Plan, new: Plan) -> Effect:
         if all(set(after.allowed(one)) <= set(before.allowed(one)) for one in before.frozen):
             return Effect.NONE
         return Effect.DIFFERENT if key == "frozen" else Effect.LOOSENED
+    if key == "window":
+        if before.window and after.window:
+            return _if(after.window.amount < before.window.amount)
+        # With one, a run that broke off no longer holds the stage up.
+        return Effect.LOOSENED if before.window else Effect.DIFFERENT
     if key == "pairs":
         dropped = set(before.planned_pairs) - set(after.planned_pairs)
         return _if(bool(after.pairs) and (not before.pairs or bool(dropped)))

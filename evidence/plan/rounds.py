@@ -38,8 +38,8 @@ def node_hours(plan: Plan, schedule: Schedule) -> tuple[float, list[str]]:
     """The least that a round takes, and its stages that state no duration and so add nothing."""
     stages = {name: plan.stages[name] for name in plan.stages_of(schedule)}
     seconds = sum(
-        float(stage.duration.amount) * runs_of_a_node(plan, name) * plan.nodes_in(name).count
+        float(stage.least_length.amount) * runs_of_a_node(plan, name) * plan.nodes_in(name).count
         for name, stage in stages.items()
-        if stage.duration
+        if stage.least_length
     )
-    return seconds / 3600, [name for name, stage in stages.items() if not stage.duration]
+    return seconds / 3600, [name for name, stage in stages.items() if not stage.least_length]

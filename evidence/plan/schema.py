@@ -19,7 +19,7 @@ from evidence.documents.model import (
 from evidence.formats import FORMATS
 from evidence.formats.patterns import LinePattern
 from evidence.hosts import HostNames
-from evidence.plan import consistency
+from evidence.plan import burn_in, consistency
 from evidence.plan.analyses import YIELDS, Analysis
 from evidence.plan.certificate import CertificateTerms
 from evidence.plan.fields import (
@@ -37,6 +37,7 @@ from evidence.plan.retention import Retention
 from evidence.plan.schedule import Schedule
 from evidence.plan.system import GpuCount, System
 from evidence.plan.tranches import Tranche, check_tranches
+from evidence.units import Quantity
 
 
 class Stage(Document):
@@ -46,6 +47,8 @@ class Stage(Document):
     reruns: Annotated[int, Field(ge=0, le=10_000)] = 0
     warm_up: WarmUp | None = None
     duration: Duration | None = None
+    #: Makes it a burn-in: one test of this length for each node, made of any number of runs.
+    window: Duration | None = None
     #: Roughly how long a run lasts, where it has no `duration`. For planning; never judged.
     takes: Duration | None = None
     #: The pause before each further run. For whoever runs the plan; never judged.
@@ -79,6 +82,11 @@ class Stage(Document):
     def planned_pairs(self) -> list[tuple[str, str]]:
         return [(src, dst) for src, own in self.pairs.items() for dst in own.names if src != dst]
 
+    @property
+    def least_length(self) -> Quantity | None:
+        """Of a run or, in a burn-in, of all a node's runs together."""
+        return self.window or self.duration
+
     def allowed(self, key: str) -> tuple[str, ...]:
         """The frozen value of a key, then its permitted substitutes."""
         return (self.frozen[key], *self.substitutions.get(key, ()))
@@ -98,6 +106,8 @@ class Stage(Document):
         timed = self.warm_up is not None and self.warm_up.dimension == "time"
         if timed and self.warm_up and self.duration and self.warm_up.amount >= self.duration.amount:
             raise Misplaced("`duration` includes the warm-up, so it must be longer.", "duration")
+        for key, fault in burn_in.faults_in_stage(self):
+            raise Misplaced(fault, key)
         return self
 
 
@@ -248,6 +258,11 @@ class Plan(Document):
         )
         staged = (stage.disruptive or stage.substitutions for stage in self.stages.values())
         return bool(self.analyses or self.time_box or any(asked) or any(staged))
+
+    @property
+    def burn_ins(self) -> list[str]:
+        """The stages that have a window."""
+        return [name for name, stage in self.stages.items() if stage.window and not stage.profiled]
 
     def pair_count(self, stage: str) -> int:
         nodes = self.nodes_in(stage).count

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from evidence.documents.model import Document, Misplaced, Name
 from evidence.hosts import name_some
+from evidence.plan.burn_in import is_of_the_cluster
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.certificate import Milestone
 from evidence.plan.fields import NodeSet
@@ -82,6 +83,8 @@ def must_wait(plan: "Plan", rule: Requirement, stage: str, absent: Collection[st
     if len(present) == len(nodes):
         return False
     if is_whole_cluster(plan, stage) or rule.each == "run" or rule.across:
+        return True
+    if is_of_the_cluster(rule):
         return True
     chosen = (name for label in ("node", "src", "dst") for name in rule.where.get(label, ()))
     if any(plan.host_names.spelt(name) in absent for name in chosen):

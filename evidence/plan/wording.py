@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from evidence.metrics import METRICS, Kind, metric_named
-from evidence.plan import cells
+from evidence.plan import burn_in, cells
 from evidence.plan.analyses import YIELDS, Analysis
 from evidence.plan.criteria import Criteria
 from evidence.plan.demands import SPREADS, demanded, describe_spread, warned_of
@@ -74,6 +74,7 @@ _KEY_NAMES = {
     "notes": "note",
     "substitute": "substitute tool",
     "duration": "shortest valid run",
+    "window": "burn-in window",
     "takes": "rough length of a run",
     "warm_up": "warm-up",
     "cool_down": "pause before each run",
@@ -196,7 +197,9 @@ def describe_quantity(requirement: Requirement) -> str:
     if requirement.is_attested:
         return "An answer with evidence, which both parties sign"
     title = metric_title(requirement.metric)
-    if requirement.metric in _DERIVED:
+    if burn_in.is_of_the_cluster(requirement):
+        return f"{title}, with all nodes taken as one"
+    if requirement.metric in _DERIVED or requirement.metric in burn_in.FIGURES:
         return f"{title} {_SUBJECTS[requirement.subjects]}"
     name = f"“{title}”" if requirement.metric in METRICS else title_and_id(requirement.metric)
     words = [_reduced(requirement, name)]
@@ -250,11 +253,13 @@ def describe_criterion(requirement: Requirement) -> str:
 def describe_duration(stage: Stage) -> str:
     """How long and how often: "3 runs of at least 35 min, including 5 min of warm-up"."""
     text = "1 run" if stage.repeats == 1 else f"{stage.repeats} runs"
+    if stage.window:
+        text = f"A burn-in of {stage.window}, in any number of runs"
     text += {"gpu": " per card", "node_pair": " per node pair", None: ""}[stage.per]
     if stage.duration:
         text += f" of at least {stage.duration}"
     if stage.warm_up:
-        text += f", including {stage.warm_up} of warm-up"
+        text += f", including {stage.warm_up} of warm-up{' in each' if stage.window else ''}"
     return text
 
 

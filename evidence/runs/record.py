@@ -158,6 +158,22 @@ class Repair(Entry):
     rma: str = ""
 
 
+class Outage(Entry):
+    """In every burn-in, the time for which these nodes were down between these two is left out."""
+
+    #: By default, all.
+    nodes: Hosts = ()
+    start: ZonedTime = Field(alias="from")
+    end: ZonedTime = Field(alias="to")
+    why: Annotated[str, Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _lasts(self) -> Self:
+        if self.end <= self.start:
+            raise Misplaced("the outage must end after it begins.", "to")
+        return self
+
+
 class Equivalence(Entry):
     """On these nodes, results from before this change still hold."""
 
@@ -230,6 +246,7 @@ _KINDS: dict[str, type[Entry]] = {
     "equivalence": Equivalence,
     "fault_confirmed": FaultConfirmed,
     "format_corrected": FormatCorrected,
+    "outage": Outage,
     "placement": Placement,
     "refiled": Refiled,
     "rehearsal_agreed": RehearsalAgreed,

@@ -8,7 +8,7 @@ from typing import Any
 ENTRY_KINDS = (
     *("fault_confirmed", "void", "repair", "rehearsal_agreed", "refiled", "admitted"),
     *("format_corrected", "derived_signal", "equivalence", "approval", "attestation", "placement"),
-    "delivered",
+    *("delivered", "outage"),
 )
 
 

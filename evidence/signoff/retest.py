@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 from evidence.documents.model import document_from
 from evidence.errors import InvalidDocument
+from evidence.plan.burn_in import is_of_the_cluster
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Admitted, Agreed, CarryOver, Record, RunEntry
@@ -42,6 +43,10 @@ def closure_plan(
         own = [node for node in nodes if not agreed.names or node in agreed.names]
         if requirement.each == "run" and len(own) < agreed.count:
             raise InvalidDocument(f"One run of stage {stage} takes all its nodes. Retest them all.")
+        if is_of_the_cluster(requirement) and len(own) < agreed.count:
+            raise InvalidDocument(
+                f"That figure of stage {stage} is of all its nodes. Retest them all."
+            )
         present = agreed.count - sum(node in later for node in agreed.names)
         if any(level.same == "nodes" for level in requirement.levels) and len(own) < present:
             raise InvalidDocument(

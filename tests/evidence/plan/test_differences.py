@@ -41,7 +41,7 @@ stages:
      ok_exit_codes: [0, 124], per: gpu, start: cold, profiled: false, disruptive: true,
      whole_logs: true, sampling: By lot, nodes: "n[1-3]", gpus_per_node: 4, layer: component}
   pairs: {pairs: {n1: [n2, n3]}}
-  spare: {whole_cluster: true}
+  spare: {whole_cluster: true, window: 72 h}
 requirements:
   - {id: L-1, title: Bandwidth of every pair, stage: [load, pairs], metric: p2p.bandwidth,
      each: gpu_pair, at_least: 350 GB/s, warn: {at_least: 380 GB/s}, source: specification,

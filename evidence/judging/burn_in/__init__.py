@@ -1,0 +1,1 @@
+"""Joins the runs of a stage with a `window` into one test for each node."""

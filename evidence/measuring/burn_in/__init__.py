@@ -1,0 +1,1 @@
+"""What one run adds to a burn-in. Judging joins a node's runs into one test."""
