@@ -11,6 +11,8 @@ from pathlib import Path
 from rackproof_agent import __version__, commands, marks, tools
 from rackproof_agent.fan_out_command import fan_out_the_plan
 from rackproof_agent.home import Home
+from rackproof_agent.launchers import offline_runs, on_node
+from rackproof_agent.launchers import options as launcher_options
 from rackproof_agent.messages import AgentError, say
 
 #: `run` exits with its command's status, so its own failure takes one that commands rarely use.
@@ -161,18 +163,24 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--via", default="", help=via)
     _add_recording(sub)
 
-    sub = command("fan-out", fan_out_the_plan, "run the plan on every node, through Slurm")
+    sub = command("fan-out", fan_out_the_plan, "run the plan on every node of a cluster")
     _add_choice(sub)
     add = sub.add_argument
     add("--schedule", type=_name, help="only this schedule's stages")
     add("--nodes", metavar="HOSTLIST", help="where the plan gives only their number")
-    add("--sbatch", action="append", default=[], metavar="OPTION", help="as --sbatch=--time=60")
     words = "give up a job that has not started by then (default: 14400)"
     add("--queue-wait", type=_seconds, default=14400, metavar="SECONDS", help=words)
     words = "an option for each node's run-plan, as --pass-on=--context=cooling=air"
     add("--pass-on", action="append", default=[], metavar="OPTION", help=words)
     _add_plan(sub)
     _add_wait(sub, 60)
+    launcher_options.add_to(sub)
+
+    # A fan-out through SSH or Kubernetes starts these two on its nodes. The help leaves them out.
+    sub = subparsers.add_parser("node-job")
+    sub.add_argument("order", nargs="?", type=Path)
+    sub.set_defaults(act=on_node.carry_out)
+    subparsers.add_parser("node-runs").set_defaults(act=offline_runs.hand_over)
 
     def within_a_run(name: str, act: object, words: str) -> argparse.ArgumentParser:
         sub = command(name, act, f"in a stage's command: {words}")

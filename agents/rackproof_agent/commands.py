@@ -56,6 +56,7 @@ def enrol(home: Home, options: Namespace) -> int:
         asked, **{key: str(answer[key]) for key in ("token", "trial", "title", "party")}
     )
     home.enrol(given)
+    home.keep_code(options.code)
     say(f"{given.node} is enrolled for the {given.party} in {given.title}.")
     check_in(Client(given), home)
     return 0
@@ -128,7 +129,9 @@ def for_each_rank(_: Home, options: Namespace) -> int:
     return each.each_rank(inventory.find_cards(), _command(options))
 
 
-def for_each_port(_: Home, options: Namespace) -> int:
+def for_each_port(home: Home, options: Namespace) -> int:
+    if not options.serve:
+        each_port.move_to_the_sender(home.node)
     command, cards = _command(options), inventory.find_cards()
     rails = each_port.rails_of(cards, options.link_layer, options.count)
     return (each_port.serve if options.serve else each_port.each_port)(cards, rails, command)

@@ -23,6 +23,8 @@ _LAUNCHERS = {
     "srun": "srun --overlap --nodes=1 --ntasks=1 --nodelist={node} sh -c",
     "ssh": "ssh -o BatchMode=yes {node}",
 }
+#: In a fan-out through SSH or Kubernetes, `NODE=ADDRESS` for each node of the job.
+ADDRESSES = "RACKPROOF_ADDRESSES"
 _READY = b"rackproof-agent is ready\n"
 _START_SECONDS, _END_SECONDS = 600, 900
 
@@ -32,6 +34,17 @@ def this_agent() -> list[str]:
     program = Path(sys.argv[0]).absolute()
     itself = ["-m", "rackproof_agent"] if program.name == "__main__.py" else [str(program)]
     return [sys.executable, *itself]
+
+
+def agent_elsewhere() -> list[str]:
+    """The command that starts it on the job's other nodes, where a fan-out puts it on the PATH."""
+    return ["rackproof-agent"] if ADDRESSES in os.environ else this_agent()
+
+
+def address_of(node: str) -> str:
+    """A node's name need not resolve in a pod, nor on a cluster that has no DNS yet."""
+    pairs = (pair.partition("=") for pair in os.environ.get(ADDRESSES, "").split())
+    return next((address for name, _, address in pairs if name == node), node)
 
 
 def on_node(via: str, node: str, command: Sequence[str]) -> list[str]:
@@ -47,7 +60,7 @@ def joint_id(stage: str) -> str:
 
 class Companions:
     def __init__(self, via: str, nodes: Sequence[str], arguments: Sequence[str]) -> None:
-        command = [*this_agent(), "run", "--companion", *arguments]
+        command = [*agent_elsewhere(), "run", "--companion", *arguments]
         self._processes = {
             node: subprocess.Popen(
                 on_node(via, node, command),

@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rackproof_agent import companions, each, rdma, tools
+from rackproof_agent import companions, each, hostlist, rdma, tools
 from rackproof_agent.cards import Card, Cards
 from rackproof_agent.files import read_line, system_root
 from rackproof_agent.messages import AgentError
 
 _FIRST_TCP_PORT = 18515
+_SENDER, _RECEIVER = "RACKPROOF_SRC", "RACKPROOF_DST"
 _READY = b"rackproof-agent is listening\n"
 _LISTEN_SECONDS, _START_SECONDS = 120, 600
 
@@ -60,21 +61,35 @@ def _distance(rail: Rail) -> tuple[Any, ...]:
     return -shared_bridges, len(numa_nodes), is_down, -int((gbits and gbits[0]) or 0)
 
 
+def _on(node: str, arguments: Sequence[str]) -> list[str]:
+    ends = (f"{name}={os.environ.get(name, '')}" for name in (_SENDER, _RECEIVER, each.VIA))
+    command = ["env", *ends, *companions.agent_elsewhere(), *arguments]
+    return companions.on_node(os.environ.get(each.VIA) or "ssh", node, command)
+
+
+def move_to_the_sender(node: str) -> None:
+    """Slurm may start a pair's job on its receiver, which would then be tested against itself."""
+    sender, receiver = os.environ.get(_SENDER), os.environ.get(_RECEIVER)
+    if sender and receiver and hostlist.find(node, [sender, receiver]) == receiver:
+        command = _on(sender, sys.argv[1:])
+        os.execvp(command[0], command)
+
+
 def each_port(cards: Cards, rails: Sequence[Rail], command: Sequence[str]) -> int:
     """To the same card of a pair's other node, or else to a card across this node."""
-    far_node, statuses = os.environ.get("RACKPROOF_DST"), []
+    far_node, statuses = os.environ.get(_RECEIVER), []
     if not far_node and len(rails) < 2:
         raise AgentError("Within one node the test needs two ports, and there is one.")
-    serve = [*companions.this_agent(), "each-port", "--serve", *sys.argv[2:]]
-    if far_node:
-        serve = companions.on_node(os.environ.get(each.VIA) or "ssh", far_node, serve)
+    arguments = ["each-port", "--serve", *sys.argv[2:]]
+    serve = _on(far_node, arguments) if far_node else [*companions.this_agent(), *arguments]
+    address = companions.address_of(far_node) if far_node else "localhost"
     with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as servers:
         if not tools.within(_START_SECONDS, lambda: _READY in (servers.stdout or ())):
             servers.terminate()
             raise AgentError(f"The servers on {far_node or 'this node'} did not start.")
         for place, rail in enumerate(rails):
             far = rail if far_node else rails[(place + len(rails) // 2) % len(rails)]
-            client = [*command, *rail.arguments(far.card), far_node or "localhost"]
+            client = [*command, *rail.arguments(far.card), address]
             output, status = each.captured(client, cards.only(rail.card))
             each.show(client, output)
             statuses.append(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from rackproof_agent import pairing
@@ -76,11 +77,13 @@ def run_turns(
     for number, turn in enumerate(turns, 1):
         if left := [job for job in turn if job.name not in done]:
             say(f"Turn {number} of {len(turns)}: {len(left)} jobs, from {left[0].name}.")
-        for job, outcome, cause in launcher.run(left):
+        for count, (job, outcome, cause) in enumerate(launcher.run(left), 1):
             if outcome is not Outcome.COMPLETED:
                 troubled += 1
                 say(f"No result of {job.name}: {cause}.")
             else:
                 done.add(job.name)
                 write_json(progress, sorted(done))
+            if count % math.ceil(len(left) / 10) == 0 or count == len(left):
+                say(f"Turn {number} of {len(turns)}: {count} of {len(left)} jobs have ended.")
     return troubled

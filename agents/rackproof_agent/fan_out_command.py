@@ -8,17 +8,27 @@ from rackproof_agent import fan_out, hostlist, rounds, run_plan
 from rackproof_agent.commands import agreed_plan
 from rackproof_agent.home import Home
 from rackproof_agent.launchers import Job, choice
+from rackproof_agent.launchers import options as launcher_options
 from rackproof_agent.messages import say
 from rackproof_agent.rounds import Work
 from rackproof_agent.signed_plan import SignedPlan
 
 
 def fan_out_the_plan(home: Home, options: Namespace) -> int:
+    launcher_options.check(options)
+    if options.manifests == "role":
+        choice.print_role(options)
+        return 0
     plan = agreed_plan(home, options)
     tasks = [(work, _turns(plan, work, options)) for work in rounds.chosen(home, plan, options)]
+    jobs = [job for _, turns in tasks for turn in turns for job in turn]
+    if options.manifests:
+        choice.print_manifests(home, options, plan, jobs)
+        return 0
+    nodes = list(dict.fromkeys(node for job in jobs for node in job.nodes))
     run_plan.confirm(plan, [s for work, _ in tasks for s in work.stages], (), options.digest)
     records, troubled = home.trial_folder / "jobs", 0
-    with home.alone("fan-out"), choice.opened(home, options, records) as launcher:
+    with home.alone("fan-out"), choice.opened(home, options, records, nodes) as launcher:
         for work, turns in tasks:
             again = options.again or bool(work.schedule and not work.round)
             troubled += fan_out.run_turns(home, plan, work, turns, launcher, again=again)

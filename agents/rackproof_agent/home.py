@@ -51,6 +51,14 @@ class Home:
         self.enrolment, self.node = enrolment, enrolment.node
 
     @property
+    def code(self) -> str:
+        """The one that this machine enrolled with. While it lasts, a fan-out enrols nodes by it."""
+        return str(read_json(self.folder / "code.json", ""))
+
+    def keep_code(self, code: str) -> None:
+        write_json(self.folder / "code.json", code, mode=0o600)
+
+    @property
     def trial(self) -> str:
         return self.enrolment.trial if self.enrolment else ""
 

@@ -19,7 +19,12 @@ _DMI = {
     "system.model": "product_name",
     "system.serial": "product_serial",
 }
-_SCHEDULERS = {"SLURM_JOB_ID": "slurm", "PBS_JOBID": "pbs", "LSB_JOBID": "lsf"}
+_SCHEDULERS = {
+    "SLURM_JOB_ID": "slurm",
+    "PBS_JOBID": "pbs",
+    "LSB_JOBID": "lsf",
+    "RACKPROOF_POD": "kubernetes",
+}
 _STORAGE = r"ext[34]|xfs|btrfs|zfs|nfs4?|lustre|gpfs|beegfs|wekafs|ceph|cifs"
 #: Options that differ from node to node, or that name an account.
 _PER_MOUNT = r"\w*addr=|\w*port=|user\w*=|name=|secret|pass"

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import threading
 
 from rackproof_agent import tools
 from rackproof_agent.keeper import Keeper
+from rackproof_agent.sources import UNPRIVILEGED_POD
 
 _COMMANDS = ("dmesg", "journalctl -k -b -q --no-pager -o short-monotonic")
 #: Rackproof takes a log with this line as no evidence that nothing happened.
@@ -23,7 +25,8 @@ def first_reading() -> tuple[str | None, bytes, str]:
         if output.strip() and not failure and not output.startswith(b"-- No entries"):
             return command, output, ""
         failures.append(f"{command.split()[0]}: {failure or 'it printed nothing'}")
-    return None, b"", f"it may need root ({'; '.join(failures)})"
+    needed = "a privileged pod" if UNPRIVILEGED_POD in os.environ else "root"
+    return None, b"", f"it may need {needed} ({'; '.join(failures)})"
 
 
 class KernelLog:

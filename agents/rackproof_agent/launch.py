@@ -17,6 +17,8 @@ from rackproof_agent.files import read_line, sha256_of
 from rackproof_agent.messages import AgentError, say
 from rackproof_agent.redaction import Filter
 
+#: In a pod of a fan-out: the image that it runs, with its digest.
+IMAGE = "RACKPROOF_IMAGE"
 _LIMITS = ("AS", "CORE", "CPU", "DATA", "FSIZE", "MEMLOCK", "NOFILE", "NPROC", "STACK")
 #: A larger file among the arguments is data, not a program.
 _LARGEST_HASHED = 512 * 2**20
@@ -100,6 +102,8 @@ def context_of(
             found[key] = (value, "measured")
         elif value := _in_command(key, words):
             found[key] = (value, "in the command")
+        elif key.lower() == "image" and (value := os.environ.get(IMAGE)):
+            found[key] = (value, "stated")
         if key in stated and found[key][0] != stated[key]:
             say(f"{key} is {found[key][0]} ({found[key][1]}), not {stated[key]} as stated.")
     return {k: v for k, (v, _) in found.items()}, {k: how for k, (_, how) in found.items()}

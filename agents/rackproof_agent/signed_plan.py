@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from rackproof_agent.files import write_whole
 from rackproof_agent.home import Home
 from rackproof_agent.messages import AgentError, say
 
+#: Names the signed plan on a node that was sent one by a fan-out.
+FILE_VARIABLE = "RACKPROOF_PLAN"
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -134,6 +137,8 @@ def seconds(duration: str | None) -> float:
 def current_plan(home: Home, file: Path | None) -> SignedPlan | None:
     """From a file, else from the portal, else as the portal last gave it."""
     kept = home.trial_folder / "plan.json"
+    if not file and os.environ.get(FILE_VARIABLE):
+        file = Path(os.environ[FILE_VARIABLE])
     if file or not home.enrolment:
         return SignedPlan(file.read_bytes()) if file else None
     try:

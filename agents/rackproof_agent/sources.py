@@ -11,6 +11,8 @@ from rackproof_agent.tables import Fact
 from rackproof_agent.tools import Printed
 
 NEEDS_ROOT = "it needs root"
+#: Set where root is not enough, since the node's devices and kernel log are shut out.
+UNPRIVILEGED_POD = "RACKPROOF_UNPRIVILEGED_POD"
 
 
 def if_it_worked(printed: Printed) -> bytes | None:
@@ -57,6 +59,8 @@ def ask(source: Source, timeout: float = 60) -> Answer:
         failure = failure or "it printed no reading"
         if source.needs_root and printed.status and os.geteuid() != 0 and not tools.may_sudo():
             failure = NEEDS_ROOT
+        elif source.needs_root and printed.status and UNPRIVILEGED_POD in os.environ:
+            failure = f"it may need a privileged pod ({failure})"
     elif source.evidence is not even_a_complaint:
         failure = ""
     if content and content.strip() and source.is_headed:

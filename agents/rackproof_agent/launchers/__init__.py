@@ -14,7 +14,7 @@ class Job:
 
     name: str
     nodes: Sequence[str]
-    #: The agent's command and options, without `--via` and `--plan`, which the launcher adds.
+    #: The agent's command and options. The launcher adds `--via`, `--plan` and `--out`.
     arguments: Sequence[str]
     stage: str
     #: How long it should take.
@@ -25,8 +25,10 @@ class Job:
         """After this it is stopped, since a collective may hang."""
         return 2 * self.seconds
 
-    def arguments_with(self, *, via: str, plan_file: str) -> list[str]:
+    def arguments_with(self, *, via: str, plan_file: str = "", out: str = "") -> list[str]:
         added = [f"--plan={plan_file}"] if plan_file else []
+        if out:
+            added.append(f"--out={out}")
         if len(self.nodes) > 1:
             added.append(f"--via={via}")
         return [self.arguments[0], *added, *self.arguments[1:]]

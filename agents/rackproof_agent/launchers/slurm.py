@@ -42,10 +42,16 @@ def _call(*command: str, script: str = "") -> subprocess.CompletedProcess[str]:
 
 class Slurm:
     def __init__(
-        self, options: Sequence[str], records: Path, patience: float, plan_file: Path | None
+        self,
+        options: Sequence[str],
+        records: Path,
+        patience: float,
+        plan_file: Path | None,
+        out: Path | None,
     ) -> None:
         self._options, self._records, self._patience = options, records, patience
         self._plan_file = str(plan_file.absolute()) if plan_file else ""
+        self._out = str(out.absolute()) if out else ""
         records.mkdir(parents=True, exist_ok=True)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
@@ -73,7 +79,7 @@ class Slurm:
 
     def _submit(self, job: Job) -> subprocess.CompletedProcess[str]:
         output = str(self._records).replace("%", "%%")
-        arguments = job.arguments_with(via="srun", plan_file=self._plan_file)
+        arguments = job.arguments_with(via="srun", plan_file=self._plan_file, out=self._out)
         return _call(
             *("sbatch", *self._resources(job), *self._options),
             *("--parsable", "--exclusive", "--no-requeue"),
