@@ -40,7 +40,8 @@ def agents(visit: Visit) -> HttpResponse:
     return visit.render(
         "nodes/agents.html",
         "agents",
-        line=code and _line(request, code, bool(plan)),
+        line=code and _line(request, code, "run-plan" if plan else "doctor"),
+        cluster_line=code and plan and _line(request, code, "fan-out --via ssh"),
         checksum=download.checksum(),
         has_codes=enrolment.open_codes(visit.actor).exists(),
         page=page,
@@ -50,13 +51,13 @@ def agents(visit: Visit) -> HttpResponse:
     )
 
 
-def _line(request: HttpRequest, code: str, has_plan: bool) -> str:
+def _line(request: HttpRequest, code: str, command: str) -> str:
     portal, agent = absolute_url(request, "/").rstrip("/"), f"python3 {download.NAME}"
     steps = [
         shlex.join(["curl", "-fsSO", absolute_url(request, reverse("agent-file"))]),
         f"echo '{download.checksum()}  {download.NAME}' | sha256sum -c",
         f"{agent} enrol {shlex.quote(portal)} {code}",
-        f"{agent} {'run-plan' if has_plan else 'doctor'}",
+        f"{agent} {command}",
     ]
     return " && ".join(steps)
 

@@ -34,7 +34,7 @@ class Kubelet:
             process.wait()
 
     def _work(self):
-        while not self._over.wait(0.3):
+        while not self._over.wait(0.5):
             for pod in self._api.items("/api/v1/pods"):
                 if pod["spec"].get("nodeName") in self._nodes:
                     try:

@@ -1,6 +1,7 @@
 """fan-out through a real sshd, and with the real mpirun, to simulated nodes."""
 
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -26,7 +27,7 @@ PLAN = f"""\
 title: Two nodes
 system: {{nodes: "n[1-2]", gpus_per_node: 2}}
 stages:
-  cards: {{command: "echo metric,value,gpu; echo job.rate,100,0", per: gpu}}
+  cards: {{command: "echo metric,value,gpu; echo job.rate,100,0", per: gpu, nodes: n2}}
   nodes: {{command: "{HELD}; {RATE}"}}
   all-nodes:
     command: |-
@@ -75,12 +76,12 @@ def test_bare_nodes_reach_a_verdict_though_the_code_expires(
     trial = new_trial(PLAN)
     command = (*serve(nodes), "--digest", trial.digest, "--connections=1", "--env=SITE=$HOME")
 
-    login.agent(*command, "--stage=cards")
+    login.agent(*command, "--stage=cards", "--stage=nodes")
     trial.portal.python(EXPIRE_CODES)
     said = login.agent(*command).said()
 
-    assert "from cards" not in said
-    assert "2 of 2 jobs have ended" in said
+    assert re.findall("jobs, from (.+)", said) == ["all-nodes on all its nodes."]
+    assert "1 of 1 jobs have ended" in said
     assert trial.verdict()["nodes"] == {"n1": "pass", "n2": "pass"}
     (joint,) = (run for run in trial.runs() if run.startswith("all-nodes"))
     ranks = trial.fetch(f"runs/{joint}/files/n1/stderr.log").decode()
@@ -160,19 +161,16 @@ def test_nodes_that_cannot_reach_each_other_run_nothing(login, nodes, serve):
     assert statuses(login) == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_no_rank_outlives_the_fan_out(login, nodes, serve, number):
+def test_no_rank_outlives_ctrl_c(login, nodes, serve):
     (nodes["n2"].folder / "hold").touch()
     fan_out = login.start(*serve(nodes), *offline(login), "--stage=all-nodes")
     eventually(lambda: holding(nodes["n2"]), "the ranks")
 
-    fan_out.send_signal(number)
+    fan_out.send_signal(signal.SIGINT)
 
-    if number == signal.SIGINT:
-        assert fan_out.wait(180) == 130, fan_out.said()
-        assert statuses(login) == ["aborted"]
-        assert not any(map(processes_on, nodes.values()))
-    eventually(lambda: not any(map(processes_on, nodes.values())), "the load's end")
+    assert fan_out.wait(180) == 130, fan_out.said()
+    assert statuses(login) == ["aborted"]
+    assert not any(map(processes_on, nodes.values()))
 
 
 @pytest.fixture

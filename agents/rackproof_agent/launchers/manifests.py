@@ -175,6 +175,8 @@ class Manifests:
             "dnsPolicy": "ClusterFirstWithHostNet",
             # Where a patch does give it one, tools still print the node's name.
             "hostname": label_from(node_name.split(".")[0], 63),
+            # So that the sandbox reaps the processes that a workload orphans.
+            "shareProcessNamespace": True,
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
             "terminationGracePeriodSeconds": on_node.STOP_SECONDS,

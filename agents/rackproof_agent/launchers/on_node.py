@@ -12,6 +12,7 @@ import select
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 import uuid
 from argparse import Namespace
@@ -75,8 +76,13 @@ class _Lifeline:
     def __init__(self, signals: Interruptions, has_connection: bool) -> None:
         self._signals, self._heard = signals, time.monotonic()
         self._watched, self._is_cut = [0] if has_connection else [], False
+        self._lock = threading.Lock()
 
     def is_cut(self, wait_seconds: float = 0) -> bool:
+        with self._lock:
+            return self._listen(wait_seconds)
+
+    def _listen(self, wait_seconds: float) -> bool:
         if self._is_cut:
             return True
         if select.select(self._watched, [], [], wait_seconds)[0]:

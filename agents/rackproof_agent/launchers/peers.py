@@ -65,6 +65,8 @@ class Peers:
             *("StrictHostKeyChecking yes", "CheckHostIP no", "BatchMode yes"),
             *(f'IdentityFile "{private}/user"', "IdentitiesOnly yes", "IdentityAgent none"),
             *("ConnectTimeout 30", "ServerAliveInterval 15", "ServerAliveCountMax 8"),
+            # The default takes several times as long, and the first node may call a thousand.
+            "KexAlgorithms ecdh-sha2-nistp256",
         ]
         (private / "ssh_config").write_text("\n".join(lines) + "\n")
         return private / "ssh_config"

@@ -98,8 +98,6 @@ class Ssh:
         try:
             while True:
                 outcome, cause, is_unreachable = self._connect(share, stop)
-                if share.address and outcome is Outcome.LOST and not stop.is_set():
-                    self._lost_at[share.node] = time.monotonic()
                 waited = time.monotonic() - self._lost_at.get(share.node, float("-inf"))
                 if not is_unreachable or waited > self._patience:
                     break
@@ -128,8 +126,11 @@ class Ssh:
         last = "".join(output.strip().splitlines()[-1:]).rstrip(".") or "it gave no answer"
         if 0 <= status < _SSH_FAILED:
             outcome, cause = on_node.ending_of(status, output)
+            if outcome is Outcome.LOST and not stop.is_set():  # as when the node shuts down
+                self._lost_at[share.node] = time.monotonic()
             return outcome if share.address else Outcome.NEVER_STARTED, cause, False
         if share.address:
+            self._lost_at[share.node] = time.monotonic()
             said = "" if last.startswith("rackproof-agent:") else f" ({last})"
             return Outcome.LOST, f"the connection was lost{said}", False
         advice = "".join(f". {words}" for sign, words in _ADVICE.items() if sign in last)
