@@ -28,7 +28,7 @@ def fan_out_the_plan(home: Home, options: Namespace) -> int:
     nodes = list(dict.fromkeys(node for job in jobs for node in job.nodes))
     run_plan.confirm(plan, [s for work, _ in tasks for s in work.stages], (), options.digest)
     records, troubled = home.trial_folder / "jobs", 0
-    with home.alone("fan-out"), choice.opened(home, options, records, nodes) as launcher:
+    with home.alone("fan-out"), choice.opened(home, options, records, plan, nodes) as launcher:
         for work, turns in tasks:
             again = options.again or bool(work.schedule and not work.round)
             troubled += fan_out.run_turns(home, plan, work, turns, launcher, again=again)

@@ -76,12 +76,12 @@ def test_bare_nodes_reach_a_verdict_though_the_code_expires(
     trial = new_trial(PLAN)
     command = (*serve(nodes), "--digest", trial.digest, "--connections=1", "--env=SITE=$HOME")
 
-    login.agent(*command, "--stage=cards", "--stage=nodes")
+    login.agent(*command, "--stage=cards")
     trial.portal.python(EXPIRE_CODES)
     said = login.agent(*command).said()
 
-    assert re.findall("jobs, from (.+)", said) == ["all-nodes on all its nodes."]
-    assert "1 of 1 jobs have ended" in said
+    assert re.findall("jobs, from (.+)", said) == ["nodes on n1.", "all-nodes on all its nodes."]
+    assert "2 of 2 jobs have ended" in said
     assert trial.verdict()["nodes"] == {"n1": "pass", "n2": "pass"}
     (joint,) = (run for run in trial.runs() if run.startswith("all-nodes"))
     ranks = trial.fetch(f"runs/{joint}/files/n1/stderr.log").decode()

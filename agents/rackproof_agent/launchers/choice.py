@@ -32,7 +32,7 @@ _CONNECTIONS = 16
 
 @contextmanager
 def opened(
-    home: Home, options: Namespace, records: Path, nodes: Sequence[str]
+    home: Home, options: Namespace, records: Path, plan: SignedPlan, nodes: Sequence[str]
 ) -> Iterator[Launcher]:
     """Whatever the launcher puts on the cluster is removed when the block ends."""
     if options.via == "slurm":
@@ -45,11 +45,16 @@ def opened(
                 earlier = signal.signal(number, signal.default_int_handler)
                 stack.callback(signal.signal, number, earlier)
         launcher = _over_ssh if options.via == "ssh" else _on_kubernetes
-        yield launcher(home, options, records, nodes, stack)
+        yield launcher(home, options, records, plan, nodes, stack)
 
 
 def _over_ssh(
-    home: Home, options: Namespace, records: Path, nodes: Sequence[str], stack: ExitStack
+    home: Home,
+    options: Namespace,
+    records: Path,
+    plan: SignedPlan,
+    nodes: Sequence[str],
+    stack: ExitStack,
 ) -> Launcher:
     if home.enrolment and options.out:
         raise AgentError("This machine is enrolled, so the runs go to the portal. Leave out --out.")
@@ -57,23 +62,28 @@ def _over_ssh(
         raise AgentError("With no portal, name a folder here for the nodes' runs: --out DIR.")
     python, connections = options.python or "python3", options.connections or _CONNECTIONS
     ssh = Ssh(_words(options.ssh), python, connections, records, options.queue_wait)
-    plan = options.plan.read_bytes().decode() if options.plan else ""
-    orders = _orders(home, options, nodes, plan)
+    document = options.plan.read_bytes().decode() if options.plan else ""
+    orders = _orders(home, options, plan, nodes, document)
     if options.out:
         options.out.mkdir(parents=True, exist_ok=True)
-        stack.callback(ssh.fetch_runs, nodes, plan, options.out)
+        stack.callback(ssh.fetch_runs, nodes, document, options.out)
     stack.callback(ssh.close)
     return ShareLauncher(ssh, orders)
 
 
 def _on_kubernetes(
-    home: Home, options: Namespace, records: Path, nodes: Sequence[str], stack: ExitStack
+    home: Home,
+    options: Namespace,
+    records: Path,
+    plan: SignedPlan,
+    nodes: Sequence[str],
+    stack: ExitStack,
 ) -> Launcher:
     if not home.enrolment:
         raise AgentError("A pod sends its runs to the portal, so enrol this machine first.")
     cluster = _kubernetes(home, options, records)
     cluster.require_nodes(nodes)
-    orders = _orders(home, options, nodes, plan="")
+    orders = _orders(home, options, plan, nodes, document="")
     stack.callback(_saying_what_is_left, cluster.close)
     cluster.open()
     if not options.privileged:
@@ -91,12 +101,15 @@ def _saying_what_is_left(close: Callable[[], None]) -> None:
         raise AgentError(f"{error} The next fan-out removes what this one has left.") from None
 
 
-def _orders(home: Home, options: Namespace, nodes: Sequence[str], plan: str) -> Orders:
+def _orders(
+    home: Home, options: Namespace, plan: SignedPlan, nodes: Sequence[str], document: str
+) -> Orders:
     tokens = NodeTokens(home, home.enrolment, options.wait) if home.enrolment else None
     if tokens:
-        tokens.enrol(nodes)
+        # The code will have expired when other stages, or a schedule's rounds, are run.
+        tokens.enrol(nodes, [node for stage in plan.stages for node in plan.delivered(stage)])
     port = options.port or random.choice(_PORTS)
-    return Orders(tokens, plan, dict(options.env), port, options.queue_wait)
+    return Orders(tokens, document, dict(options.env), port, options.queue_wait)
 
 
 def _kubernetes(home: Home, options: Namespace, records: Path) -> Kubernetes:

@@ -19,10 +19,11 @@ class NodeTokens:
         #: Each node's token, and the code that it was last traded for.
         self._known: dict[str, dict[str, str]] = read_json(self._file, {})
 
-    def enrol(self, nodes: Sequence[str]) -> None:
+    def enrol(self, nodes: Sequence[str], for_later: Sequence[str] = ()) -> None:
         """With a new code every node is enrolled again, which replaces a revoked token."""
         code = self._home.code
-        owed = [node for node in nodes if code and self._known.get(node, {}).get("code") != code]
+        named = dict.fromkeys([*nodes, *for_later])
+        owed = [node for node in named if code and self._known.get(node, {}).get("code") != code]
         try:
             for node in owed:
                 self._trade(code, node)
@@ -36,9 +37,9 @@ class NodeTokens:
         finally:
             write_json(self._file, self._known, mode=0o600)
         if missing := [node for node in nodes if node not in self._known]:
-            named = missing[0] if len(missing) == 1 else f"{missing[0]} and {len(missing) - 1} more"
+            who = missing[0] if len(missing) == 1 else f"{missing[0]} and {len(missing) - 1} more"
             raise AgentError(
-                f"Nothing was run: {named} must be enrolled, and this machine's code has expired. "
+                f"Nothing was run: {who} must be enrolled, and this machine's code has expired. "
                 "Get a new line from the trial's Agents page, and `enrol` here again."
             )
 
