@@ -20,7 +20,7 @@ from acceptance.common import blobs, clock
 from acceptance.common.compression import compressed
 from acceptance.jobs import services as jobs
 from acceptance.review.services import packing_lists
-from acceptance.trials.models import CachedSummary, Manifest, Run, RunFile, Trial
+from acceptance.trials.models import CachedSummary, Manifest, Run, RunFile, RunNode, Trial
 from acceptance.trials.reading.summaries import Summaries
 from acceptance.trials.services import joint
 from acceptance.trials.services.trials import evidence_changed, lock
@@ -124,7 +124,7 @@ def _add_runs(parties: Parties, nodes: list[str]) -> None:
             start = parties.time + timedelta(hours=number + 1)
             times = {"started": clock.iso(start), "ended": clock.iso(start + timedelta(minutes=30))}
             name = f"{node}-{stage}"
-            run = Run(trial_id=parties.id, name=name, folder=name, started_at=start)
+            run = Run(trial_id=parties.id, name=name, folder=name, stage=stage, started_at=start)
             run.fields = {"id": name, "stage": stage, "node": node, **times, "command": "./test"}
             run.party, run.registered_by = "supplier", user
             if place < RACK:
@@ -139,6 +139,7 @@ def _add_runs(parties: Parties, nodes: list[str]) -> None:
     for run, digest in zip(runs, digests, strict=True):
         run.manifest_id = digest
     Run.objects.bulk_create(runs, 500)
+    RunNode.add_all((run, [run.fields["node"]]) for run in runs)
     RunFile.objects.bulk_create(files, 500)
 
 

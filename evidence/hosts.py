@@ -50,6 +50,11 @@ def _numbers(ranges: str) -> list[str]:
     return numbers
 
 
+def stem_of(name: str) -> str:
+    """Equal for all the names that `HostNames` may take for one host."""
+    return name.strip().lower().split(".")[0]
+
+
 class HostNames:
     """Finds the agreed spelling of a host that a tool printed in capitals or with its domain."""
 

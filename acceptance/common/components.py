@@ -1,5 +1,6 @@
 """Template tags for markup that many pages repeat. `docs/contributing.md` lists them."""
 
+import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -99,3 +100,13 @@ def node_links(names: str | Sequence[str], trial: Any, most: int = 8) -> str:
             address = reverse("node", args=[trial.id, node])
             links[place] = format_html('<a href="{}">{}</a>', address, name)
     return SafeString(name_some(links, most))
+
+
+@register.filter
+def options(names: Sequence[str], chosen: object = None) -> str:
+    """For a list of servers. A template would take a tenth of a second for a thousand."""
+    tags = []
+    for name in names:
+        text, selected = html.escape(name), " selected" if name == chosen else ""
+        tags.append(f'<option value="{text}"{selected}>{text}</option>')
+    return SafeString("".join(tags))

@@ -42,6 +42,7 @@ HOLDERS = (
     ("trials.CachedWorkload", "trial"),
     ("trials.Import", "trial"),
     ("trials.RunFile", "run__trial"),
+    ("trials.RunNode", "trial"),
     ("trials.CachedTile", "study__trial"),
     ("trials.WantedRun", "trial"),
     ("trials.DryRun", "draft__trial"),

@@ -200,8 +200,8 @@ def _nodes_of_changes(then: Evaluation, now: Evaluation) -> Iterator[set[str]]:
             changed.add(entry.get("run"))
             if hosts := entry.get("node") or entry.get("nodes"):
                 yield set(map(spelt, expand_hosts(hosts)))
-    places = registered_nodes(now.trial, now.plan_version.plan) if changed else {}
-    yield from map(set, {nodes for name, nodes in places.items() if name in changed})
+    runs = list(filter(None, changed))
+    yield from registered_nodes(now.trial, now.plan_version.plan, runs).values()
 
 
 def accepted_baseline(decision: Decision) -> Evaluation | None:

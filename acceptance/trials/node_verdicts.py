@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce
 
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Round, Trial
-from acceptance.trials.verdicts.grids import stored_grid
+from acceptance.trials.verdicts.grids import stored_marks
 from evidence.judging import evaluation as results
 from evidence.judging.evaluation import Verdict, worst
 from evidence.views.grid import NOT_ASKED, VERDICT_MARKED
@@ -66,8 +66,9 @@ def standings_of(bases: Sequence[Basis]) -> dict[str, Standing]:
     tables = [_Marks.of(basis) for basis in bases]
     if is_of_rounds:
         seen: dict[str, set[str]] = defaultdict(set)
-        for node, marks in (pair for table in tables for pair in table.by_node.items()):
-            seen[node].update(marks)
+        for table in tables:
+            for node, place in table.places.items():
+                seen[node].update(marks[place] for _, marks in table.columns)
         verdicts = {
             node: worst(VERDICT_MARKED[mark] for mark in asked)
             for node, marks in seen.items()
@@ -75,25 +76,29 @@ def standings_of(bases: Sequence[Basis]) -> dict[str, Standing]:
         }
 
     def reasons(node: str, verdict: Verdict) -> list[str]:
-        titles = (title for table in tables for title in table.having(node, verdict))
-        return list(dict.fromkeys(titles)) if verdict in _TO_EXPLAIN else []
+        if verdict not in _TO_EXPLAIN:
+            return []
+        return list(dict.fromkeys(title for one in tables for title in one.having(node, verdict)))
 
     return {node: Standing(verdict, reasons(node, verdict)) for node, verdict in verdicts.items()}
 
 
 @dataclass(frozen=True)
 class _Marks:
-    """The grid by node, for the requirements on which a basis has the last word."""
+    """The grid, for the requirements on which a basis has the last word."""
 
-    titles: list[str]
-    by_node: dict[str, tuple[str, ...]]
+    places: dict[str, int]
+    #: Each one's title and marks.
+    columns: list[tuple[str, str]]
 
     @classmethod
     def of(cls, basis: Basis) -> "_Marks":
-        grid, rows = stored_grid(basis.evaluation), basis.rows()
-        across = zip(*(grid.columns[row.requirement.id].marks for row in rows), strict=True)
-        return cls([row.title for row in rows], dict(zip(grid.nodes, across, strict=False)))
+        nodes, marks = stored_marks(basis.evaluation)
+        columns = [(row.title, marks[row.requirement.id]) for row in basis.rows()]
+        return cls({node: place for place, node in enumerate(nodes)}, columns)
 
     def having(self, node: str, verdict: Verdict) -> list[str]:
-        marks, symbol = self.by_node.get(node, ()), verdict.symbol
-        return [title for title, mark in zip(self.titles, marks, strict=False) if mark == symbol]
+        if (place := self.places.get(node)) is None:
+            return []
+        symbol = verdict.symbol
+        return [title for title, marks in self.columns if marks[place] == symbol]

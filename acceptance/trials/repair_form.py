@@ -38,6 +38,25 @@ def with_swaps(answers: Mapping[str, Any], swaps: Sequence[Swap]) -> dict[str, A
     return {**answers, **cells}
 
 
+class _NodeSelect(forms.Widget):
+    template_name = "parts/node_select.html"
+    nodes: Sequence[str] = ()
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        return super().get_context(name, value, attrs) | {"nodes": self.nodes}
+
+
+class _NodeField(forms.ChoiceField):
+    """Django's own would make an object of each of a thousand choices."""
+
+    def __init__(self, nodes: Sequence[str]) -> None:
+        super().__init__(widget=_NodeSelect)
+        self._nodes = self.widget.nodes = nodes
+
+    def valid_value(self, value: Any) -> bool:
+        return value in self._nodes
+
+
 class RepairForm(forms.Form):
     what = long_text("What was done", 2, max_length=1000)
     rma = forms.CharField(
@@ -50,8 +69,7 @@ class RepairForm(forms.Form):
 
     def __init__(self, nodes: Sequence[str], stages: Sequence[str], **arguments: Any) -> None:
         super().__init__(**arguments)
-        blank = [("", "—")] if len(nodes) > 1 else []
-        self.fields["node"] = forms.ChoiceField(choices=[*blank, *((node, node) for node in nodes)])
+        self.fields["node"] = _NodeField(nodes)
         self.fields["stages"] = forms.MultipleChoiceField(
             label="Stages to repeat",
             choices=stage_choices(stages),

@@ -1,17 +1,16 @@
 """Finds a trial's runs by the stage and nodes where they are judged, without loading the others."""
 
-import json
+from collections import defaultdict
 from collections.abc import Collection
-from functools import cache
 
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
 from acceptance.common.database import in_batches
-from acceptance.trials.models import Run, Trial
+from acceptance.trials.models import Run, RunNode, Trial
 from acceptance.trials.verdicts.snapshot import refilings
-from evidence.hosts import expand_hosts
+from evidence.hosts import stem_of
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Record, Refiled
@@ -30,36 +29,35 @@ def runs_in(trial: Trial, stage: str, record: Record) -> QuerySet[Run]:
     moved = _last_refilings(record)
     stayed = Q(stage=stage) & ~Q(name__in=moved)
     came = Q(name__in=[name for name, entry in moved.items() if entry.stage == stage])
-    runs: QuerySet[Run] = trial.runs.alias(stage=field_text("stage")).filter(stayed | came)
-    return runs
+    return trial.runs.filter(stayed | came)
 
 
 def stages_with_runs(trial: Trial, record: Record) -> list[str]:
     moved = _last_refilings(record)
     stayed = trial.runs.exclude(name__in=moved).order_by()
-    stages = stayed.values_list(field_text("stage"), flat=True).distinct()
+    stages = stayed.values_list("stage", flat=True).distinct()
     return sorted({*stages, *(entry.stage for entry in moved.values())})
 
 
-def registered_nodes(trial: Trial, plan: Plan) -> dict[str, frozenset[str]]:
-    """Of each run, as the plan spells them."""
-
-    @cache
-    def spelt(node: str | None, nodes: str | None) -> frozenset[str]:
-        hosts = expand_hosts(json.loads(nodes or "[]") or node)
-        return frozenset(map(plan.host_names.spelt, hosts))
-
-    rows = trial.runs.order_by().values_list("name", field_text("node"), field_text("nodes"))
-    return {name: spelt(node, nodes) for name, node, nodes in rows}
+def registered_nodes(trial: Trial, plan: Plan, names: Collection[str]) -> dict[str, set[str]]:
+    """Of each of these runs, as the plan spells them."""
+    places = defaultdict(set)
+    for some in in_batches(names, 500):
+        rows = RunNode.objects.filter(run__trial=trial, run__name__in=some)
+        for name, node in rows.values_list("run__name", "name"):
+            places[name].add(plan.host_names.spelt(node))
+    return places
 
 
 def names_on(trial: Trial, plan: Plan, nodes: Collection[str], record: Record) -> list[str]:
     """Of the runs that are judged on any of these nodes."""
-    spelt = plan.host_names.spelt
-    wanted, places = set(map(spelt, nodes)), registered_nodes(trial, plan)
-    for name, entry in _last_refilings(record).items():
-        places[name] = frozenset(map(spelt, entry.nodes))
-    return [name for name, filed in places.items() if not wanted.isdisjoint(filed)]
+    spelt, moved = plan.host_names.spelt, _last_refilings(record)
+    wanted = set(map(spelt, nodes))
+    names = {name for name, entry in moved.items() if wanted & set(map(spelt, entry.nodes))}
+    for stems in in_batches(set(map(stem_of, wanted)), 500):
+        rows = RunNode.objects.filter(trial=trial, stem__in=stems).values_list("run__name", "name")
+        names.update(name for name, node in rows if spelt(node) in wanted and name not in moved)
+    return sorted(names)
 
 
 def runs_on(trial: Trial, plan: Plan, nodes: Collection[str]) -> list[RunDescription]:

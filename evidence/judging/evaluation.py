@@ -48,13 +48,14 @@ class Verdict(StrEnum):
     @property
     def rank(self) -> int:
         """The worst has the lowest."""
-        return list(Verdict).index(self)
+        return _RANKS[self]
 
     @property
     def passes(self) -> bool:
         return self in (Verdict.PASS, Verdict.WARN)
 
 
+_RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
 _WORDS = {
     Verdict.FAIL: ("✕", "Failed"),
     Verdict.INSUFFICIENT: ("?", "Insufficient evidence"),
@@ -155,6 +156,8 @@ class RequirementResult(_Result):
     typical: dict[str, tuple[Shown, str | None]] = {}
     #: How many values an abridged evaluation leaves out. None of them broke a bound or warned.
     unlisted: int = 0
+    #: What those were percentages of, under `relative_to: peers`. Exact, and in base units.
+    peer_medians: dict[str, str] = {}
 
     @property
     def unmet_on(self) -> list[str]:
@@ -396,7 +399,8 @@ class Evaluation(_Result):
             values = (*widest, *one.extremes)
             parts = {"values": values, "missing": lacks, "warnings": one.warnings[:5]}
             by_node: dict[str, Any] = {"nodes": {}, "worst_passing": {}, "typical": {}}
-            return one.model_copy(update=parts | by_node | {"failed": (), "warned": ()})
+            rest = {"failed": (), "warned": (), "peer_medians": {}}
+            return one.model_copy(update=parts | by_node | rest)
 
         requirements = tuple(map(cut, self.requirements))
         tranches = tuple(
@@ -414,9 +418,8 @@ class Evaluation(_Result):
         def cut(one: RequirementResult) -> RequirementResult:
             nodes = {node: own for node, own in one.nodes.items() if not own.passes}
             lists = dict.fromkeys(("values", "warned", "warnings"), ())
-            return one.model_copy(
-                update={**lists, "worst_passing": {}, "typical": {}, "nodes": nodes}
-            )
+            tables: dict[str, Any] = {"worst_passing": {}, "typical": {}, "peer_medians": {}}
+            return one.model_copy(update={**lists, **tables, "nodes": nodes})
 
         tranches = tuple(
             one.model_copy(update={"requirements": tuple(map(cut, one.requirements))})

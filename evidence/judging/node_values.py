@@ -1,6 +1,6 @@
 """The values of one node that an abridged evaluation leaves out, from that node's own runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from evidence.judging.counted_runs import as_evaluated
 from evidence.judging.evaluation import Evaluation, RequirementResult, Row
@@ -24,12 +24,18 @@ def runs_to_list(own: Evaluation) -> list[str]:
     ]
 
 
-def with_own_values(plan: Plan, own: Evaluation, runs: Iterable[MeasuredRun]) -> Evaluation:
+def with_own_values(
+    plan: Plan,
+    own: Evaluation,
+    runs: Iterable[MeasuredRun],
+    peer_medians: Mapping[str, Mapping[str, str]],
+) -> Evaluation:
     """`own` is a node's share. No verdict changes, and no failure or warning is added.
 
-    A value that was held against peers or the baseline comes as it was measured, with no bound.
+    A value that was held against the baseline comes as it was measured, with no bound.
     """
-    trial = Trial(plan, as_evaluated(plan, runs, own), Record(), (), is_excerpt=True)
+    counted = as_evaluated(plan, runs, own)
+    trial = Trial(plan, counted, Record(), (), is_excerpt=True, peer_medians=peer_medians)
     rules = {rule.id: rule for rule in plan.requirements}
     requirements = tuple(_filled(trial, rules[one.id], one) for one in own.requirements)
     return own.model_copy(update={"requirements": requirements})

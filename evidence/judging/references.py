@@ -15,6 +15,7 @@ from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import State
 from evidence.measuring.figures import Figures, Flag, Split, Subject
 from evidence.measuring.statistics import Medians
+from evidence.metrics.spellings import label_key
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 from evidence.plan.tranches import FEWEST_PEERS
@@ -63,6 +64,42 @@ def among_peers(plan: Plan, figures: Figures) -> References:
         medians.sizes >= FEWEST_PEERS, np.arange(len(peers)), -1
     )
     return References(numbers[groups.ids], medians.floats, cache(medians.amount))
+
+
+def peer_medians(plan: Plan, stage: str, figures: Figures, found: References) -> dict[str, str]:
+    """What `among_peers` found, in a form that can be kept."""
+    _, names = _peer_groups(plan, stage, figures)
+    numbers = {name: int(found.numbers[row]) for name, row in names.items()}
+    return {name: str(found.amount(number)) for name, number in numbers.items() if number >= 0}
+
+
+def in_peer_medians(
+    plan: Plan, stage: str, figures: Figures, kept: Mapping[str, str]
+) -> References:
+    """For some of the figures that `peer_medians` was given."""
+    groups, names = _peer_groups(plan, stage, figures)
+    numbers, exact = np.full(len(groups), -1, np.int32), list[Fraction]()
+    for name, row in names.items():
+        if name in kept:
+            numbers[groups.ids[row]] = len(exact)
+            exact.append(Fraction(kept[name]))
+    return References(numbers[groups.ids], np.array(exact, float), exact.__getitem__)
+
+
+def _peer_groups(plan: Plan, stage: str, figures: Figures) -> tuple[Groups, dict[str, int]]:
+    """The figures that are compared with each other, and each group's first row by its name."""
+    partitions = figures.subjects.map(lambda subject: plan.system.partition_with(subject.nodes))
+    dimensions = figures.citations.map(lambda cited: unit_of(cited.unit).dimension)
+    groups, names = Groups.by(partitions, figures.splits, dimensions), {}
+    for row in groups.firsts.tolist():
+        labels = (_in_one_spelling(text) for _, text in figures.splits[row])
+        names[" | ".join((stage, partitions[row] or "", *labels, dimensions[row]))] = row
+    return groups, names
+
+
+def _in_one_spelling(label: str) -> str:
+    key = label_key(label)
+    return " ".join(map(str, key)).strip() if isinstance(key, tuple) else str(key)
 
 
 def in_table(table: Mapping[str, Quantity], metric: str, figures: Figures) -> References:

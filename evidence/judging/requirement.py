@@ -1,7 +1,7 @@
 """One requirement's verdict over all the runs that count."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TypeVar
@@ -53,8 +53,10 @@ class Trial:
     undelivered: frozenset[str] = frozenset()
     #: Most passing values are counted, and not listed.
     is_abridged: bool = False
-    #: These are only some of the runs, so no figure is held against its peers or the baseline.
+    #: These are only some of the runs, so no figure is held against the baseline.
     is_excerpt: bool = False
+    #: For an excerpt, by requirement: those that judging all the runs gave.
+    peer_medians: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @cached_property
     def folders(self) -> dict[str, str]:
@@ -126,6 +128,7 @@ class _Judge:
         #: By node, a margin and the row that has it.
         self._worst_passing: dict[str, tuple[float, Comparison, int]] = {}
         self._unlisted = 0
+        self._peer_medians: dict[str, str] = {}
         #: Only these runs' values are wanted.
         self._wanted: Collection[str] | None = None
         self._spellings: dict[object, Split] = {}
@@ -179,6 +182,7 @@ class _Judge:
             nodes={} if rule.informational else nodes,
             worst_passing={n: one.shown(row) for n, (_, one, row) in self._worst_passing.items()},
             unlisted=self._unlisted + len(self._judged) - len(rows),
+            peer_medians=self._peer_medians,
         )
         return (
             with_typical_values(rule, result)
@@ -289,7 +293,7 @@ class _Judge:
             self._warned.update(filter(self._question.is_asked, subject.nodes))
         large_runs, room = self._large_runs(coverage)
         for block in _in_blocks(figures):
-            found = self._references(block, reference_runs, others, doubts)
+            found = self._references(coverage.stage, block, reference_runs, others, doubts)
             block_room = max(room * len(block) // len(figures), 1)
             compared = [self._comparison(one, block, found, coverage.stage) for one in rule.levels]
             chosen, own = self._chosen(compared), self._question.own(block)
@@ -356,7 +360,7 @@ class _Judge:
         planned = set(nodes)
         figures = self._figures_of(runs, planned)
         absent = frozenset() if is_whole else trial.scope.absent & planned
-        present = tuple(node for node in nodes if node not in absent)
+        present = tuple(node for node in nodes if node not in absent) if absent else nodes
         return Coverage(trial.plan, self._rule, stage, runs, present, figures, absent)
 
     def _figures_of(
@@ -490,13 +494,21 @@ class _Judge:
         return runs, Figures.join([NO_FIGURES, *parts])
 
     def _references(
-        self, block: Figures, runs: Sequence[CountedRun], others: Figures, doubts: list[Doubt]
+        self,
+        stage: str,
+        block: Figures,
+        runs: Sequence[CountedRun],
+        others: Figures,
+        doubts: list[Doubt],
     ) -> References | None:
         rule, plan = self._rule, self._trial.plan
         if not rule.relative_to or not (rule.limits or rule.informational):
             return None
-        if self._trial.is_excerpt and rule.relative_to in ("peers", "baseline"):
+        if self._trial.is_excerpt and rule.relative_to == "baseline":
             return None
+        if self._trial.is_excerpt and rule.relative_to == "peers":
+            medians = self._trial.peer_medians.get(rule.id, {})
+            return references.in_peer_medians(plan, stage, block, medians)
         if rule.relative_to == "peers":
             found = references.among_peers(plan, block)
         elif table := plan.references.get(rule.relative_to):
@@ -505,6 +517,8 @@ class _Judge:
             alike = others.take(others.splits.test(set(block.splits.used()).__contains__))
             found = references.in_other_runs(block, alike)
         kept = references.usable(found)
+        if self._is_abridged and rule.relative_to == "peers":
+            self._peer_medians |= references.peer_medians(plan, stage, block, kept)
         doubts += references.unreferenced(rule, block, found, kept, runs)
         return kept
 

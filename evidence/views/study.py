@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PlainSerializer, PlainValidator
 
 from evidence.admission.admitted import AdmittedRun
 from evidence.cards import Card
@@ -46,6 +47,25 @@ class Iterations:
     values: tuple[float, ...]
 
 
+def _as_rows(inventory: Sequence[Fact]) -> list[tuple[str | None, ...]]:
+    rows: list[tuple[str | None, ...]] = []
+    for one in inventory:
+        card = (one.card.uuid, one.card.index, one.card.bus_id) if one.card else ()
+        rows.append((one.metric, one.node, one.text, one.part, one.snapshot, one.tool, *card))
+    return rows
+
+
+def _facts_in(rows: Iterable[Sequence[Any]]) -> tuple[Fact, ...]:
+    return tuple(_fact(*row) for row in rows)
+
+
+@lru_cache(maxsize=4096)  # each of a node's runs repeats a thousand of them
+def _fact(
+    metric: str, node: str, text: str, part: str, snapshot: str | None, tool: str, *card: str | None
+) -> Fact:
+    return Fact(metric, node, Card(*card) if card else None, text, part, snapshot, tool)
+
+
 @dataclass(frozen=True)
 class Study:
     run: str
@@ -63,7 +83,9 @@ class Study:
     observations: tuple[Observation, ...] = ()
     outliers: tuple[Outlier, ...] = ()
     validity: tuple[Derived, ...] = ()
-    inventory: tuple[Fact, ...] = ()
+    inventory: Annotated[
+        tuple[Fact, ...], PlainSerializer(_as_rows), PlainValidator(_facts_in)
+    ] = ()
     matrices: tuple[Matrix, ...] = ()
     curves: tuple[Curve, ...] = ()
     iterations: tuple[Iterations, ...] = ()

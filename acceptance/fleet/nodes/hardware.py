@@ -9,13 +9,17 @@ from acceptance.common.forms import posted
 from acceptance.fleet.nodes.shares import result_for
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import WhyForm
+from acceptance.trials.models import Evaluation
 from acceptance.trials.reading.studies import MOST_RUNS, sightings_of, studies_of
+from acceptance.trials.reading.summaries import DESCRIBED
 from acceptance.trials.services import joint
+from acceptance.trials.verdicts.evaluation import summaries_of
 from acceptance.trials.verdicts.parts import outline_of
 from acceptance.trials.views.joint import short_form
 from acceptance.trials.views.telemetry import evaluation_of
 from evidence.documents.canonical import digest
 from evidence.judging.evaluation import Change
+from evidence.views import xid
 from evidence.views.pictures import hardware
 
 _MOST_RESULTS = 200
@@ -82,7 +86,7 @@ def card(visit: Visit, uuid: str) -> HttpResponse:
         for share in shares.values()
         for one in share.requirements
         for row in one.values
-        if row.gpu == uuid
+        if uuid in (row.gpu, *row.event_cards)
     ]
     return visit.render(
         "hardware/card.html",
@@ -91,8 +95,20 @@ def card(visit: Visit, uuid: str) -> HttpResponse:
         runs=runs,
         facts=hardware.listed(hardware.latest(taken)),
         results=results[:_MOST_RESULTS],
+        xids=_xids_of(evaluation, uuid, [run.id for run, _ in latest]),
         observations=[
             (study.run, one) for study in studies for one in study.observations if uuid in one.cards
         ],
         **compared(visit, taken),
     )
+
+
+def _xids_of(evaluation: Evaluation, uuid: str, runs: list[str]) -> list[tuple[str, str]]:
+    """Each with its run, whether or not a requirement asks about it."""
+    summaries = summaries_of(evaluation, runs, DESCRIBED)
+    return [
+        (run, xid.explain(fact.text))
+        for run in runs
+        for fact in summaries[run].facts
+        if fact.metric == "kernel.xid" and fact.card and fact.card.key == uuid
+    ]

@@ -22,40 +22,59 @@ class Line:
     #: Its rack, partition and tranche.
     place: str
     has_changed: bool
-    #: Its agent has fallen silent, or numbered runs that are not here.
-    needs_a_look: bool
-
-    @property
-    def urgency(self) -> tuple[int, bool, bool, int]:
-        verdict = self.verdict or Verdict.INSUFFICIENT
-        return verdict.rank, not self.needs_a_look, not self.has_runs, -len(self.reasons)
-
-    def fits(self, words: str) -> bool:
-        shown = " ".join((self.name, self.place, *self.reasons)).casefold()
-        return all(word in shown for word in words.casefold().split())
 
 
-def lines_of(trial: Trial, bases: Sequence[Basis]) -> list[Line]:
-    """Problems first, and otherwise in the plan's order."""
-    standings, outlines = standings_of(bases), [outline_of(one.evaluation) for one in bases]
-    changes = (change for one in outlines for change in one.changes if not change.equivalent)
-    changed = {node for change in changes for node in change.first_runs}
-    family = trial.parent or trial
-    troubled = set(map(trial.node_named, silent_nodes(family) | nodes_missing_runs(family)))
-    lines = (
-        Line(
+class Listing:
+    """Makes a line only for a node that is shown."""
+
+    def __init__(self, trial: Trial, bases: Sequence[Basis]) -> None:
+        self._trial, self._standings = trial, standings_of(bases)
+        outlines = [outline_of(one.evaluation) for one in bases]
+        self.changes = [
+            (basis.trial, change)
+            for basis, outline in zip(bases, outlines, strict=True)
+            for change in outline.changes
+        ]
+        self._changed = {n for _, one in self.changes if not one.equivalent for n in one.first_runs}
+        self._cards = [one.cards for one in outlines]
+        self._with_runs = set[str]().union(*self._cards)
+        family = trial.parent or trial
+        troubled = silent_nodes(family) | nodes_missing_runs(family)
+        #: Their agents have fallen silent, or numbered runs that are not here.
+        self._troubled = set(map(trial.node_named, troubled))
+        #: Problems first, and otherwise in the plan's order.
+        self.nodes = sorted(trial.node_names, key=self._urgency)
+
+    def verdict_of(self, node: str) -> Verdict | None:
+        return self._standings[node].verdict if node in self._standings else None
+
+    def fitting(self, words: str, verdict: str) -> list[str]:
+        nodes = [node for node in self.nodes if not verdict or verdict == self.verdict_of(node)]
+        for word in words.casefold().split():
+            nodes = [node for node in nodes if word in self._words_of(node)]
+        return nodes
+
+    def line_of(self, node: str) -> Line:
+        return Line(
             name=node,
-            verdict=standings[node].verdict if node in standings else None,
-            reasons=standings[node].reasons if node in standings else [],
-            has_runs=any(node in one.cards for one in outlines),
-            cards=max((one.cards.get(node, 0) for one in outlines), default=0),
-            place=place_of(trial, node),
-            has_changed=node in changed,
-            needs_a_look=node in troubled,
+            verdict=self.verdict_of(node),
+            reasons=self._reasons(node),
+            has_runs=node in self._with_runs,
+            cards=max((cards.get(node, 0) for cards in self._cards), default=0),
+            place=place_of(self._trial, node),
+            has_changed=node in self._changed,
         )
-        for node in trial.node_names
-    )
-    return sorted(lines, key=lambda line: line.urgency)
+
+    def _reasons(self, node: str) -> list[str]:
+        return self._standings[node].reasons if node in self._standings else []
+
+    def _words_of(self, node: str) -> str:
+        return " ".join((node, place_of(self._trial, node), *self._reasons(node))).casefold()
+
+    def _urgency(self, node: str) -> tuple[int, bool, bool, int]:
+        rank = (self.verdict_of(node) or Verdict.INSUFFICIENT).rank
+        is_calm, has_no_run = node not in self._troubled, node not in self._with_runs
+        return rank, is_calm, has_no_run, -len(self._reasons(node))
 
 
 def with_agents(trial: Trial, lines: Iterable[Line]) -> list[tuple[Line, list[Presence]]]:

@@ -1,8 +1,7 @@
 """One node against each requirement: what it broke, and what it lacks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 from acceptance.fleet.nodes.runs import runs_for
 from acceptance.fleet.nodes.shares import result_for
@@ -22,7 +21,6 @@ from evidence.plan.retelling import with_names
 from evidence.plan.wording import stage_title
 from evidence.runs.record import Repair
 from evidence.views.distribution import Distribution
-from evidence.views.grid import Column
 from evidence.views.pictures.drawing import Section
 from evidence.views.pictures.gauge import in_words
 from evidence.views.pictures.review import NodeReview, of_node
@@ -158,7 +156,6 @@ class Examined:
         plan, result = evaluation.plan_version.plan, result_for(evaluation, node)
         runs = runs_for(evaluation, result, node)
         self.results.append((basis, result))
-        columns = cache(lambda: stored_grid(evaluation).columns)
         recorded = evaluation.joint_record.all(Repair)
         repairs = [one for one in recorded if plan.host_names.spelt(one.node) == node]
         self.repairs += repairs
@@ -180,9 +177,7 @@ class Examined:
                     held_up.append(row)
             if fault := faults.of(row.requirement, row.result, own):
                 study = by_run.get(fault.row.run or "")
-                self.problems.append(
-                    _problem(len(self.problems) + 1, check, fault, node, study, columns)
-                )
+                self.problems.append(_problem(len(self.problems) + 1, check, fault, node, study))
 
 
 def _problem(
@@ -191,7 +186,6 @@ def _problem(
     fault: Fault,
     node: str,
     study: Study | None,
-    columns: Callable[[], dict[str, Column]],
 ) -> Problem:
     trial, rule, is_illustrated = check.basis.trial, fault.rule, number <= _MOST_ILLUSTRATED
     # Like values of one file need one line to show what they look like. Each event has its own.
@@ -201,7 +195,10 @@ def _problem(
     ]
     drawn = chart(check.row.plan, rule, node, study) if study and is_illustrated else None
     is_gauged = is_illustrated and not drawn and not fault.sentences[0].is_an_event
-    gauges = [(one, in_words(one)) for one in columns()[rule.id].distributions] if is_gauged else []
+    gauges = []
+    if is_gauged:
+        column = stored_grid(check.basis.evaluation, [rule.id]).columns[rule.id]
+        gauges = [(one, in_words(one)) for one in column.distributions]
     findings = trial.findings.filter(requirement_id=rule.id, kind=Finding.Kind.FAILURE)
     finding = findings.filter(resolved_at=None).only("number", "trial").last()
     return Problem(number, check, fault, sentences, drawn, gauges, finding)

@@ -23,4 +23,5 @@ def result_for(evaluation: Evaluation, node: str) -> results.Evaluation:
     if not own.is_abridged:
         return own
     measured = measured_runs(evaluation, runs_to_list(own))
-    return with_own_values(evaluation.plan_version.plan, own, measured)
+    medians = json.loads(read_parts(evaluation, "peer medians")["peer medians"])
+    return with_own_values(evaluation.plan_version.plan, own, measured, medians)

@@ -6,39 +6,32 @@ from acceptance.common.views import page_of
 from acceptance.fleet.devices import device_history
 from acceptance.fleet.nodes.hardware import address_of, compared
 from acceptance.fleet.nodes.history import decision_on, history_of
-from acceptance.fleet.nodes.listing import lines_of, place_of, with_agents
+from acceptance.fleet.nodes.listing import Listing, place_of, with_agents
 from acceptance.fleet.nodes.problems import Examined
 from acceptance.fleet.nodes.steps import steps_for
 from acceptance.nodes.presence import presences
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.node_verdicts import bases_of
-from acceptance.trials.verdicts.parts import outline_of
 
 
 @trial_page
 def nodes(visit: Visit) -> HttpResponse:
     trial, query = visit.trial, visit.request.GET
     bases = bases_of(trial)
-    lines = lines_of(trial, bases)
+    listing = Listing(trial, bases)
     words, chosen = query.get("q", "").strip(), query.get("verdict", "")
-    fitting = [line for line in lines if line.fits(words) and chosen in ("", line.verdict)]
-    page = page_of(visit.request, fitting, 50)
-    changes = [
-        (basis.trial, change, address_of(change))
-        for basis in bases
-        for change in outline_of(basis.evaluation).changes
-    ]
+    page = page_of(visit.request, listing.fitting(words, chosen), 50)
     return visit.render(
         "nodes/nodes.html",
         "nodes",
         page=page,
-        rows=with_agents(trial, page),
-        total=len(lines),
-        counts=list(Counter(line.verdict for line in lines if line.verdict).items()),
+        rows=with_agents(trial, map(listing.line_of, page)),
+        total=len(listing.nodes),
+        counts=list(Counter(filter(None, map(listing.verdict_of, listing.nodes))).items()),
         words=words,
         chosen=chosen,
         has_agents=(trial.parent or trial).agents.exists(),
-        changes=changes,
+        changes=[(source, change, address_of(change)) for source, change in listing.changes],
         configuration=bases[0].evaluation.brief.configuration if bases else {},
     )
 

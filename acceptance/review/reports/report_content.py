@@ -22,13 +22,12 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
-from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
+from acceptance.trials.verdicts.snapshot import Snapshot
 from acceptance.trials.workloads import workload_review
 from evidence.judging.evaluation import Evaluation as Result
 from evidence.judging.evaluation import RunResult, Verdict
 from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
-from evidence.runs.record import Record
 from evidence.signoff import annex
 
 #: Layout time grows with rows. What is left out of a table is attached, or in the archive.
@@ -122,9 +121,8 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     devices = inventory.devices
     if len(devices) > MOST_DEVICES:
         devices.sort(key=lambda one: Verdict(one["verdict"]).rank)
-    printed = snapshot.runs({run.id for run in _most_telling(result)})
     return context | {
-        **_runs(list(printed), result, snapshot.record, plan, serials),
+        **_runs(snapshot, result, serials),
         **_annex(sheet),
         "chapters": list(chapters.items()),
         "charts_title": chapters["charts"],
@@ -244,16 +242,10 @@ def _most_telling(result: Result) -> list[RunResult]:
     return sorted(result.runs, key=lambda run: (run.id not in failed, is_plain(run)))[:MOST_ROWS]
 
 
-def _runs(
-    runs: list[FrozenRun],
-    result: Result,
-    record: Record,
-    plan: Plan,
-    serials: Mapping[str, str],
-) -> dict[str, Any]:
-    """`runs` are at least those that are printed."""
-    frozen, chosen = {run.fields["id"]: run for run in runs}, _most_telling(result)
+def _runs(snapshot: Snapshot, result: Result, serials: Mapping[str, str]) -> dict[str, Any]:
+    plan, record, chosen = snapshot.plan_version.plan, snapshot.record, _most_telling(result)
     names = {own.id for own in chosen}
+    frozen = {run.fields["id"]: run for run in snapshot.runs(names)}
     printed = [own for own in result.runs if own.id in names]
     files = [
         {"run": own.id, "path": path, "withheld": path in frozen[own.id].withheld, **file}

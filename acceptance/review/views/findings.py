@@ -85,13 +85,15 @@ def finding(visit: Visit, number: int) -> HttpResponse:
     discussion = discuss(visit, str(finding), is_posted=act is None)
     if discussion is None:
         return done
+    page = page_of(visit.request, finding.particulars, 20)
     return visit.render(
         "review/finding.html",
         "findings",
         finding=finding,
         row=finding.row,
         section=illustrations.of_finding(finding),
-        particulars=[(one, _Place.model_validate(one)) for one in finding.particulars[:200]],
+        particulars=[(one, _Place.model_validate(one)) for one in page],
+        page=page,
         positions=positions.positions(finding),
         assessment=assessment,
         position=position,

@@ -9,7 +9,7 @@ from acceptance.trials.models.notes import CachedNote, CachedParts
 from acceptance.trials.models.pieces import TextPiece
 from acceptance.trials.models.plans import Draft, DryRun, PlanVersion
 from acceptance.trials.models.rounds import Rebaseline, Round
-from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, Wrapping
+from acceptance.trials.models.runs import FOR_GOOD, Manifest, Run, RunFile, RunNode, Wrapping
 from acceptance.trials.models.studies import CachedStudy, CachedTile, WantedRun
 from acceptance.trials.models.trials import Comment, Party, Side, Tombstone, Trial
 from acceptance.trials.models.workloads import CachedWorkload
@@ -37,6 +37,7 @@ __all__ = [
     "Round",
     "Run",
     "RunFile",
+    "RunNode",
     "Side",
     "TextPiece",
     "Tombstone",

@@ -13,6 +13,7 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.trials.models.trials import Side, Trial
 from evidence.documents.canonical import made_canonical, sha256_text
+from evidence.hosts import stem_of
 from evidence.runs.description import RunDescription
 
 #: A restricted file is withheld until then.
@@ -85,6 +86,8 @@ class Run(models.Model):
     #: Its folder in an export: safe and distinct on any file system.
     folder = models.CharField(max_length=120)
     fields = models.JSONField()
+    #: As it was registered. `run_places.py` knows where it is judged.
+    stage = models.TextField()
     started_at = models.DateTimeField()
     party = models.CharField(max_length=20, choices=Side)
     registered_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
@@ -102,6 +105,10 @@ class Run(models.Model):
             models.UniqueConstraint(fields=["trial", "name"], name="one_run_per_id"),
             models.UniqueConstraint(fields=["trial", "folder"], name="one_run_per_folder"),
         ]
+        indexes = [
+            models.Index(fields=["trial", "started_at"], name="runs_in_time"),
+            models.Index(fields=["trial", "stage", "started_at"], name="runs_of_a_stage"),
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -118,6 +125,33 @@ class Run(models.Model):
         listed = manifest_files((file.path, file.sha256, file.size, file.party) for file in files)
         content = {"trial": str(self.trial_id), "folder": self.folder, "run": self.fields}
         return {"type": "run_manifest", "version": 1, **content, "files": listed}
+
+
+class RunNode(models.Model):
+    """An index of the nodes that a run was registered on."""
+
+    trial = models.ForeignKey(Trial, models.PROTECT, related_name="+", db_index=False)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="+")
+    #: As the run spells it.
+    name = models.CharField(max_length=200)
+    #: What all its spellings share, under any plan.
+    stem = models.CharField(max_length=400)
+
+    class Meta:
+        indexes = [models.Index(fields=["trial", "stem"], name="runs_on_a_node")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def add_all(saved: Iterable[tuple[Run, Iterable[str]]]) -> None:
+        """Each run with its nodes."""
+        rows = (
+            RunNode(trial_id=run.trial_id, run=run, name=name, stem=stem_of(name))
+            for run, nodes in saved
+            for name in nodes
+        )
+        RunNode.objects.bulk_create(rows, 1000)
 
 
 class RunFile(models.Model):

@@ -14,6 +14,7 @@ from acceptance.trials.reading.kept_studies import STUDY
 from acceptance.trials.reading.summaries import Summaries, reading_keys
 from acceptance.trials.reading.waiting import leave_to_a_job
 from acceptance.trials.verdicts.evaluation import summaries_of
+from acceptance.trials.verdicts.index import snapshot_of
 from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.errors import EvidenceError
 from evidence.judging import evaluation as results
@@ -29,7 +30,7 @@ _TURN_SECONDS = 1
 
 def studies_of(evaluation: Evaluation, names: Collection[str], node: str) -> dict[str, Study]:
     """The node's part in each of these runs. For WHOLE_RUN, only what their nodes share."""
-    snapshot = Snapshot.of(evaluation).of_runs(names)
+    snapshot = snapshot_of(evaluation, names)
     keys = _keys(snapshot)
     rows = CachedStudy.objects.filter(
         trial=evaluation.trial_id, key__in=keys, node__in=(node, WHOLE_RUN)
@@ -49,16 +50,17 @@ def studies_of(evaluation: Evaluation, names: Collection[str], node: str) -> dic
 
 def sightings_of(evaluation: Evaluation, card: str) -> set[tuple[str, str]]:
     """Each run that shows this card, with the node that held it."""
-    snapshot, rows = Snapshot.of(evaluation), CachedStudy.objects.filter(trial=evaluation.trial_id)
+    rows = CachedStudy.objects.filter(trial=evaluation.trial_id)
 
     def kept() -> set[tuple[str, str]]:
         showing = rows.filter(cards__contains=json.dumps(card)).values_list("key", "run", "node")
         found = list(showing)
-        keys = _keys(snapshot.of_runs({run for _, run, _ in found}))
+        keys = _keys(snapshot_of(evaluation, {run for _, run, _ in found}))
         return {(run, node) for key, run, node in found if key in keys}
 
     if found := kept():
         return found
+    snapshot = Snapshot.of(evaluation)
     studied = set(rows.filter(node=WHOLE_RUN).values_list("key", flat=True))
     missing = {key: name for key, name in _keys(snapshot).items() if key not in studied}
     _read_again(evaluation.trial, snapshot, missing)

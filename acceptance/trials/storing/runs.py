@@ -14,7 +14,7 @@ from acceptance.audit import services as audit
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
-from acceptance.trials.models import Manifest, Run, Trial
+from acceptance.trials.models import Manifest, Run, RunNode, Trial
 from acceptance.trials.services.rounds import runs_with_rounds
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.storing.embargoes import plan_for_runs
@@ -46,6 +46,7 @@ def register_run(
     if not run.is_running:
         run.manifest_id = Manifest.keep(run.manifest_with(()))
     run.save()
+    RunNode.add_all([(run, description.hosts)])
     audit.append_all(trial.id, actor, [registration_of(run, description)])
     evidence_changed(trial, f"Run {run} was registered.", actor)
     return run, True
@@ -61,6 +62,7 @@ def new_run(
         name=description.id,
         folder=folder,
         fields={**description.as_json(), "reported_afterwards": not on_time},
+        stage=description.stage,
         started_at=description.start,
         party=actor.party,
         registered_by=actor.user,

@@ -8,7 +8,7 @@ from django.db import transaction
 from acceptance.accounts.actors import Actor
 from acceptance.audit import services as audit
 from acceptance.common import clock
-from acceptance.trials.models import Manifest, Run, RunFile, Trial
+from acceptance.trials.models import Manifest, Run, RunFile, RunNode, Trial
 from acceptance.trials.services.rounds import routed, runs_with_rounds
 from acceptance.trials.services.trials import evidence_changed, lock
 from acceptance.trials.storing import files, runs
@@ -70,6 +70,7 @@ def add_new_runs(
     for (run, _), digest in zip(closed, digests, strict=True):
         run.manifest_id = digest
     added = Run.objects.bulk_create(run for run, _, _ in made)
+    RunNode.add_all((run, description.hosts) for run, description, _ in made)
     rows = [file for _, _, own in made for file in own]
     RunFile.objects.bulk_create(rows, 1000)
     entries = []

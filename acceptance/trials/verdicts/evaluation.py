@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -57,7 +57,7 @@ def evaluate(trial_id: uuid.UUID) -> None:
         found = owed.deliveries(plan, result, snapshot.record, runs)
         del runs, baseline
         parts = chain(
-            index.parts_of(plan, result),
+            index.parts_of(plan, result, snapshot.manifests),
             [("deliveries", owed.as_text(plan, found))],
             ((f"result {key}", one.model_dump_json()) for key, one in earlier.results.items()),
         )
@@ -85,15 +85,15 @@ def baseline_runs(
 
 
 def each_summary(
-    evaluation: Evaluation, only: Container[str] | None = None, parts: Sequence[str] = WHOLE
+    evaluation: Evaluation, only: Collection[str] | None = None, parts: Sequence[str] = WHOLE
 ) -> Iterator[RunSummary]:
     """In no certain order. A large order's fit in memory together unless they are whole."""
     summaries = Summaries(evaluation.trial, evaluation.plan_version)
-    return summaries.each(Snapshot.of(evaluation).of_runs(only), parts)
+    return summaries.each(index.snapshot_of(evaluation, only), parts)
 
 
 def summaries_of(
-    evaluation: Evaluation, only: Container[str] | None = None, parts: Sequence[str] = WHOLE
+    evaluation: Evaluation, only: Collection[str] | None = None, parts: Sequence[str] = WHOLE
 ) -> dict[str, RunSummary]:
     """What its runs hold, in the order of their ids."""
     found = sorted(each_summary(evaluation, only, parts), key=lambda one: one.run.id)

@@ -10,23 +10,32 @@ from pydantic import BaseModel, TypeAdapter
 
 from acceptance.trials.models import Evaluation, EvaluationIndex
 from acceptance.trials.models.pieces import keep_texts, read_texts
+from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.judging import evaluation as results
 from evidence.plan.schema import Plan
-from evidence.views.grid import Grid, grid_of
+from evidence.views.grid import Column, grid_of
 from evidence.views.node_shares import outline_of, results_of, shares_of
+from evidence.views.run_problems import runs_with_problems
 
 #: Raise it when a part changes its form. Indexes of another version are made again.
-VERSION = 1
-GRID = TypeAdapter(Grid)
+VERSION = 2
+COLUMN = TypeAdapter(Column)
 #: A table with a line for each run or node is spread over so many parts.
 _BUCKETS = 128
+#: For more runs, reading the whole list of manifests is quicker.
+_FEW_RUNS = 100
 
 
-def parts_of(plan: Plan, result: results.Evaluation) -> Iterator[tuple[str, str]]:
+def parts_of(
+    plan: Plan, result: results.Evaluation, manifests: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
     """Each one's name and text."""
-    yield "grid", GRID.dump_json(grid_of(plan, result)).decode()
+    yield from _parts_of_the_grid(plan, result)
     yield "outline", outline_of(result).model_dump_json()
     yield "problems", result.with_problems_only().model_dump_json()
+    yield "peer medians", json.dumps({one.id: one.peer_medians for one in result.requirements})
+    for problem, names in runs_with_problems(result).items():
+        yield f"runs that are {problem}", json.dumps(names)
     admissible = {run.id: run for run in result.runs if run.if_admitted}
     slim: dict[str, object] = {"files": (), "cards": {}, "preview": (), "unlisted_files": {}}
     yield (
@@ -39,6 +48,16 @@ def parts_of(plan: Plan, result: results.Evaluation) -> Iterator[tuple[str, str]
         yield f"nodes of {one.id}", _table((node, json.dumps(own)) for node, own in results_of(one))
     yield from _spread("runs", ((run.id, _json(run)) for run in result.runs))
     yield from _spread("shares", ((node, _json(one)) for node, one in shares_of(result).items()))
+    yield from _spread("manifests", sorted(manifests.items()))
+
+
+def _parts_of_the_grid(plan: Plan, result: results.Evaluation) -> Iterator[tuple[str, str]]:
+    grid = grid_of(plan, result)
+    yield "grid nodes", json.dumps(grid.nodes)
+    marks = {name: column.marks for name, column in grid.columns.items()}
+    yield "marks", json.dumps(marks, ensure_ascii=False)
+    for name, column in grid.columns.items():
+        yield f"column {name}", COLUMN.dump_json(column).decode()
 
 
 def keep_index(evaluation: Evaluation, parts: Mapping[str, list[int]]) -> None:
@@ -61,7 +80,7 @@ def kept_parts(evaluation: Evaluation) -> Mapping[str, list[int]]:
 def read_parts(evaluation: Evaluation, *names: str) -> dict[str, str]:
     """Those that it has. That of an earlier version or of a tranche is taken apart now, once."""
     if not kept_parts(evaluation):
-        texts = parts_of(evaluation.plan_version.plan, evaluation.result)
+        texts = parts_of(evaluation.plan_version.plan, evaluation.result, evaluation.manifests)
         if evaluation._state.adding:
             return {name: text for name, text in texts if name in names}
         evaluation.parts = keep_texts(evaluation.trial_id, texts)
@@ -76,6 +95,14 @@ def read_lines(evaluation: Evaluation, table: str, keys: Collection[str]) -> dic
     texts = read_parts(evaluation, *set(buckets.values()))
     found = ((key, line_in(texts.get(bucket, ""), key)) for key, bucket in buckets.items())
     return {key: line for key, line in found if line}
+
+
+def snapshot_of(evaluation: Evaluation, only: Collection[str] | None) -> Snapshot:
+    """Of these runs, or of all."""
+    if only is None or len(only) > _FEW_RUNS or not kept_parts(evaluation):
+        return Snapshot.of(evaluation).of_runs(only)
+    manifests = read_lines(evaluation, "manifests", sorted(only))
+    return Snapshot(evaluation.plan_version, evaluation.joint_record, manifests)
 
 
 def line_in(table: str, key: str) -> str:

@@ -1,18 +1,19 @@
 """The parts of an evaluation that one page needs. Only a job reads the whole."""
 
+import json
 from collections.abc import Collection
 
 from acceptance.trials.matrix import MatrixRow
 from acceptance.trials.models import Evaluation
 from acceptance.trials.reading.summaries import JUDGED, Summaries
 from acceptance.trials.verdicts import owed
-from acceptance.trials.verdicts.index import lines_of, read_lines, read_parts
-from acceptance.trials.verdicts.snapshot import Snapshot
+from acceptance.trials.verdicts.index import lines_of, read_lines, read_parts, snapshot_of
 from evidence.judging import evaluation as results
 from evidence.judging.evaluation import RequirementResult, RunResult
 from evidence.judging.files import file_result
 from evidence.measuring.measured import MeasuredRun
 from evidence.views.node_shares import Outline
+from evidence.views.run_problems import RunProblem
 
 
 def run_results(evaluation: Evaluation, names: Collection[str]) -> dict[str, RunResult]:
@@ -33,7 +34,7 @@ def run_result(evaluation: Evaluation, name: str) -> RunResult | None:
 
 def measured_runs(evaluation: Evaluation, only: Collection[str] | None) -> list[MeasuredRun]:
     summaries = Summaries(evaluation.trial, evaluation.plan_version)
-    return list(summaries.each(Snapshot.of(evaluation).of_runs(only), JUDGED))
+    return list(summaries.each(snapshot_of(evaluation, only), JUDGED))
 
 
 def requirement_result(evaluation: Evaluation, name: str) -> RequirementResult | None:
@@ -57,6 +58,12 @@ def problems_of(evaluation: Evaluation) -> results.Evaluation:
     A requirement's `nodes` are only those that did not pass.
     """
     return results.Evaluation.model_validate_json(read_parts(evaluation, "problems")["problems"])
+
+
+def runs_having(evaluation: Evaluation, problem: RunProblem) -> list[str]:
+    (text,) = read_parts(evaluation, f"runs that are {problem}").values()
+    names: list[str] = json.loads(text)
+    return names
 
 
 def outline_of(evaluation: Evaluation) -> Outline:

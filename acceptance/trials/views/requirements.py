@@ -26,7 +26,7 @@ def requirement(visit: Visit, requirement_id: str) -> HttpResponse:
         row.result.values,
         key=lambda value: (value.within is not False, not value.warned, value.kind == "value"),
     )
-    grid = stored_grid(evaluation)
+    grid = stored_grid(evaluation, [requirement_id])
     page, known = page_of(visit.request, values), set(grid.nodes)
     column = grid.columns[requirement_id]
     return visit.render(

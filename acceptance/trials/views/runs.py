@@ -2,7 +2,6 @@
 
 from django.contrib import messages
 from django.db.models import Count, prefetch_related_objects
-from django.db.models.functions import Length
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
@@ -17,7 +16,8 @@ from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
 from acceptance.trials.models import PlanVersion, Run, RunFile
 from acceptance.trials.repairs import consequences_of, repair_in
-from acceptance.trials.run_places import runs_in, stages_with_runs
+from acceptance.trials.run_filters import RunFilter
+from acceptance.trials.run_places import stages_with_runs
 from acceptance.trials.services import joint, plans
 from acceptance.trials.storing import files, runs, uploads
 from acceptance.trials.storing.misfiling import digest_of, questions_on_nodes, questions_on_stage
@@ -28,6 +28,7 @@ from acceptance.trials.verdicts.snapshot import refilings
 from evidence.hosts import name_some
 from evidence.judging.evaluation import RunResult
 from evidence.runs.description import RunDescription
+from evidence.views.run_problems import RunProblem
 
 #: A run with more files lists them only on its own page.
 _MOST_FILES = 10
@@ -46,13 +47,13 @@ def result_of(visit: Visit, name: str) -> RunResult | None:
 @trial_page
 def index(visit: Visit) -> HttpResponse:
     trial, query, record = visit.trial, visit.request.GET, refilings(visit.trial)
-    stage = query.get("stage", "")
-    listed = runs_in(trial, stage, record) if stage else trial.runs.all()
-    # Of runs that began together, r2 comes before r10.
-    page = page_of(visit.request, listed.order_by("started_at", Length("name"), "name"), 50)
-    names = [run.name for run in page]
+    chosen = RunFilter.asked_in(query)
+    page = page_of(visit.request, chosen.names(trial, record), 50)
+    names = list(page)
+    by_name = {run.name: run for run in trial.runs.filter(name__in=names).order_by()}
+    shown = [by_name[name] for name in names]
     results = run_results(trial.evaluation, names) if trial.evaluation else {}
-    counts = _count_files(list(page))
+    counts = _count_files(shown)
     proposals = joint.proposals_of(trial)
     unanswered = proposals.filter(state=Proposal.State.OPEN).exclude(kind=joint.ADMITTED)
     waiting = [proposal for proposal in unanswered if visit.actor.party in proposal.awaited]
@@ -66,11 +67,12 @@ def index(visit: Visit) -> HttpResponse:
         page=page,
         rows=[
             (run, record.filed(run.description), results.get(run.name), counts.get(run.id, 0))
-            for run in page
+            for run in shown
         ],
         most_files=_MOST_FILES,
         stages=stages_with_runs(trial, record),
-        stage=stage,
+        chosen=chosen,
+        problems=list(RunProblem),
         proposals=proposals[older:],
         older=older,
         waiting=[(proposal, consequences.get(proposal)) for proposal in waiting],

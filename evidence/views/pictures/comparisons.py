@@ -74,11 +74,8 @@ def _strips(item: Requirement, title: str, groups: Sequence[Group]) -> Picture:
             for i in own
             if i.card.key == key and unit_of(i.unit).dimension == unit_of(unit).dimension
         )
-        return [
-            v * float(unit_of(i.unit).factor / unit_of(unit).factor)
-            for i in fitting
-            for v in i.values
-        ]
+        factors = ((i, float(unit_of(i.unit).factor / unit_of(unit).factor)) for i in fitting)
+        return [v * factor for i, factor in factors for v in i.values]
 
     table = [[values(own, card.key) for _, own in groups] for card in cards]
     limits = [

@@ -111,9 +111,9 @@ class Plot:
     def dots(
         self, points: Sequence[tuple[float, float]], colour: str = INK, size: float = 4
     ) -> None:
-        self.path(
-            "".join(dict.fromkeys(f"M{self.at(*point)}h.1" for point in points)), colour, size
-        )
+        across, values = np.array(points, float).reshape(-1, 2).T
+        places = dict.fromkeys(zip(self.xs(across).tolist(), self.ys(values).tolist(), strict=True))
+        self.path("".join(f"M{x:.1f} {y:.1f}h.1" for x, y in places), colour, size)
 
     def crosses(self, points: Sequence[tuple[float, float]]) -> None:
         self.path(

@@ -103,8 +103,10 @@ def latest(taken: Sequence[Snapshot]) -> list[Fact]:
     """Each kind of fact as the last snapshot with any has it."""
     by_metric: dict[str, list[Fact]] = {}
     for snapshot in taken:
-        for metric in dict.fromkeys(fact.metric for fact in snapshot.facts):
-            by_metric[metric] = [fact for fact in snapshot.facts if fact.metric == metric]
+        own: dict[str, list[Fact]] = defaultdict(list)
+        for fact in snapshot.facts:
+            own[fact.metric].append(fact)
+        by_metric |= own
     return [fact for facts in by_metric.values() for fact in facts]
 
 

@@ -63,7 +63,7 @@ def test_a_failed_node_names_its_xid_the_card_and_the_raw_line(parties):
     person = browser_of(parties.customer)
 
     def listed(**query):
-        return [line.name for line in person.get(parties.url("nodes"), query).context["page"]]
+        return list(person.get(parties.url("nodes"), query).context["page"])
 
     assert listed() == ["n2", "n1", "n4", "n3"]
     assert listed(q="rack b") == ["n4", "n3"]

@@ -32,6 +32,19 @@ def test_a_change_lapses_a_pass_until_both_agree_that_it_is_equivalent(parties):
     assert parties.decide().proposal.is_agreed
 
 
+def test_a_cards_page_names_its_own_xid_though_no_requirement_asks(agreed):
+    cards = "index, uuid, pci.bus_id\n" + "".join(
+        f"{index}, {uuid(index + 1)}, 00000000:{index + 1}A:00.0\n" for index in (0, 1)
+    )
+    log = "[ 12.5] NVRM: Xid (PCI:0000:2a:00): 79, pid=1, GPU has fallen off the bus.\n"
+    agreed.run(rates(110, 120) | {"cards.csv": cards, "dmesg.txt": log})
+    assert agreed.result.verdict == "pass"
+    page = browser_of(agreed.customer)
+
+    assert "Xid 79: " in page.get(agreed.url("card", uuid(2))).text
+    assert "Xid" not in page.get(agreed.url("card", uuid(1))).text
+
+
 def test_check_writes_one_page_with_every_kind_of_picture(tmp_path):
     bench, server = Bench(tmp_path), Server("n1", slow_pair=(1, 6))
     bench.plan["title"] = "<script>alert(1)</script>"

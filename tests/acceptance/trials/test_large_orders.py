@@ -109,7 +109,9 @@ def test_pages_show_what_the_evaluation_leaves_out_and_its_archive_verifies(larg
 
     own, of_peers = result_for(evaluation, "gpu-02").requirements
     assert [(row.value, row.within) for row in own.values] == [(102, True), (112, True)]
-    assert [(row.value, row.within) for row in of_peers.values] == [(121, None), (126, None)]
+    assert [(row.value, row.within) for row in of_peers.values] == [
+        (pytest.approx(100 * rate / 123.5), True) for rate in (121, 126)
+    ]
     assert [(f.path, f.disposition) for f in parts.run_result(evaluation, "r3").files] == [
         ("rates.csv", "read")
     ]

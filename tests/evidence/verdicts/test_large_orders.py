@@ -29,7 +29,7 @@ RULES = [
     {"each": "gpu", "stage": "hot", "across": "median", "at_least": 105},
     {"each": "gpu", "stage": "idle", "informational": True},
 ]
-_LISTS = {"__all__": {"values", "worst_passing", "typical", "unlisted"}}
+_LISTS = {"__all__": {"values", "worst_passing", "typical", "unlisted", "peer_medians"}}
 LISTED = {
     "is_abridged": True,
     "requirements": _LISTS,
