@@ -260,6 +260,7 @@ JOBS = {
     "inspect_delivery": "acceptance.inspections.inspecting.inspect_delivery",
     "make_trial": "acceptance.inspections.trial_making.make_trial",
     "issue_report": "acceptance.review.reports.issuing.issue_report",
+    "check_chain": "acceptance.audit.checking.check_chain",
     "apply_retention": "acceptance.retention.retention.apply_retention",
 }
 #: Jobs that no verdict may wait behind. All others go to `verdicts`.
@@ -270,7 +271,7 @@ QUEUES = {
         "import_many_runs",
         *("issue_report", "check_packing", "keep_results", "survey_fleet"),
         *("index_cards", "deliver_notice", "apply_retention", "inspect_delivery", "make_trial"),
-        "keep_workload",
+        *("keep_workload", "check_chain"),
         *("keep_inventory", "compare_packing_lists"),
         *("send_news", "join_transfer", "announce_identities"),
     ),

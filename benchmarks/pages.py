@@ -9,17 +9,20 @@ tests/acceptance/parties.py.
 
 import argparse
 import resource
-import statistics
 import tempfile
 import time
+import uuid
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from django.db import connection
 
 from acceptance.cli import portal
 
-FAILED_RUN = "gpu-0004-test_1"
+FAILED_RUN, VISITS = "gpu-0004-test_1", 5
 #: Under the trial's address, unless they begin with a slash.
 PAGES = {
     "Home": "/",
@@ -38,6 +41,8 @@ PAGES = {
     "Recording a repair": "repair/?node=gpu-0004",
     "Runs": "runs/",
     "Runs of one stage": "runs/?stage=test_5",
+    "Runs on one server": "runs/?node=gpu-0004",
+    "Runs with a problem": "runs/?problem=any",
     "A run": f"runs/{FAILED_RUN}/",
     "A file": f"runs/{FAILED_RUN}/files/results.csv",
     "Refiling a run": f"runs/{FAILED_RUN}/refile/",
@@ -53,6 +58,12 @@ PAGES = {
 }
 
 
+class Visit(NamedTuple):
+    ms: float
+    queries: int
+    kilobytes: float
+
+
 def make(data: Path, count: int) -> None:
     portal.prepare(data)
     from acceptance.trials.models import Trial
@@ -62,29 +73,39 @@ def make(data: Path, count: int) -> None:
         simulated_order(count)
 
 
-def measure(data: Path) -> tuple[dict[str, tuple[float, float]], float]:
-    """Each page's milliseconds and kilobytes, and the megabytes of the process that served them."""
+@cache
+def _signed_in(data: Path) -> tuple[Any, uuid.UUID]:
     portal.start_django(data)
     from django.test import Client
 
     from acceptance.accounts.models import User
     from acceptance.trials.models import Trial
 
-    browser, trial = Client(SERVER_NAME="localhost"), Trial.objects.get().id
+    browser = Client(SERVER_NAME="localhost")
     browser.force_login(User.objects.get(email="buyer@example.org"))
-    figures = {}
-    for name, page in PAGES.items():
-        address = page.format(trial=trial) if page.startswith("/") else f"/trials/{trial}/{page}"
-        times = []
-        for _ in range(4):
-            start = time.process_time()
-            response = browser.get(address, follow=True)
-            size = len(response.getvalue())
-            times.append(1000 * (time.process_time() - start))
-        assert response.status_code == 200, (name, response.status_code)
-        # The first visit compiles the templates.
-        figures[name] = statistics.median(times[1:]), size / 1000
-    return figures, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    return browser, Trial.objects.get().id
+
+
+def visit(data: Path, page: str) -> Visit:
+    browser, trial = _signed_in(data)
+    address = page.format(trial=trial) if page.startswith("/") else f"/trials/{trial}/{page}"
+    queries = 0
+
+    def counted(execute: Callable[..., Any], *arguments: Any) -> Any:
+        nonlocal queries
+        queries += 1
+        return execute(*arguments)
+
+    start = time.process_time()
+    with connection.execute_wrapper(counted):
+        response = browser.get(address, follow=True)
+        size = len(response.getvalue())
+    assert response.status_code == 200, (page, response.status_code)
+    return Visit(1000 * (time.process_time() - start), queries, size / 1000)
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
 def in_a_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -95,14 +116,25 @@ def in_a_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
 def compare(folder: Path, counts: list[int]) -> None:
     for count in counts:
         in_a_new_process(make, folder / str(count), count)
-    (small, least), (large, most) = (in_a_new_process(measure, folder / str(n)) for n in counts)
-    print(f"| Page | {counts[0]:,} servers | {counts[1]:,} servers | Ratio | Size |")
-    print("| --- | ---: | ---: | ---: | ---: |")
-    for name in PAGES:
-        (few, _), (many, size) = small[name], large[name]
-        print(f"| {name} | {few:,.0f} ms | {many:,.0f} ms | {many / few:.1f} | {size:,.0f} kB |")
-    print(f"| Peak memory | {least:,.0f} MB | {most:,.0f} MB | {most / least:.1f} | |")
-    print("\nProcessor time, the median of 3 visits. The size is that of the larger order's page.")
+    small, large = (f"{count:,} servers" for count in counts)
+    print(f"| Page | {small} | {large} | Ratio | Queries | Size |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    with ProcessPoolExecutor(1) as first, ProcessPoolExecutor(1) as second:
+        servers = [(first, folder / str(counts[0])), (second, folder / str(counts[1]))]
+        for name, page in PAGES.items():
+            # In turns, so that both meet the same load on the machine.
+            turns = [
+                [server.submit(visit, data, page).result() for server, data in servers]
+                for _ in range(VISITS)
+            ]
+            few, many = map(min, zip(*turns, strict=True))
+            print(
+                f"| {name} | {few.ms:,.0f} ms | {many.ms:,.0f} ms | {many.ms / few.ms:.1f} "
+                f"| {few.queries}, {many.queries} | {many.kilobytes:,.0f} kB |"
+            )
+        least, most = (server.submit(peak_megabytes).result() for server, _ in servers)
+    print(f"| Peak memory | {least:,.0f} MB | {most:,.0f} MB | {most / least:.1f} | | |")
+    print(f"\nProcessor time, the least of {VISITS} visits. The size is that of the larger page.")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ from acceptance.jobs import services as jobs
 HEAVY = {
     "evidence.formats.reading._Unpacker.read": "parsed a file",
     "evidence.admission.admit._Admission.__init__": "admitted a run",
+    "evidence.plan.spreadsheet._table_in": "parsed a spreadsheet",
+    "evidence.serials.packing_list._sheets": "parsed a packing list",
     "acceptance.review.reports.report._html": "laid out a PDF",
 }
 #: The second streams a response, after its view has returned.

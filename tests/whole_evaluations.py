@@ -12,7 +12,6 @@ from django.core.handlers.base import BaseHandler
 #: The requests that still do, by their names in `urls.py`. Take one out when it is mended.
 STILL_WHOLE = {
     "POST propose-decision",  # of a small order only; a job proposes on a large one
-    "POST condition",  # the last signature on a closure brings the findings up to date
 }
 #: These make what a page needs where it is not kept: after an upgrade, or ahead of its job.
 MAKE_WHAT_IS_NOT_KEPT = {"read_parts", "deliveries_of", "_rows_not_kept", "unobserved"}

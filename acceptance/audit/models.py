@@ -12,6 +12,10 @@ class Chain(models.Model):
     id = models.UUIDField(primary_key=True)
     length = models.PositiveBigIntegerField(default=0)
     head = models.CharField(max_length=64, default=GENESIS)
+    #: The latest check of it: when it began, how long it was then, and what was wrong.
+    checked_at = models.DateTimeField(null=True)
+    checked_length = models.PositiveBigIntegerField(default=0)
+    fault = models.TextField(blank=True)
 
     def __str__(self) -> str:
         return str(self.id)

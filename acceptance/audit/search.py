@@ -13,12 +13,14 @@ from django.db.models.functions import StrIndex
 from django.db.models.lookups import GreaterThan
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
 from django.utils import timezone
 
-from acceptance.audit import services, topics
+from acceptance.audit import checking, services, topics
 from acceptance.audit.export import EXPORTS, exported
 from acceptance.audit.models import Detail, Event, Identifiers, Mention
 from acceptance.common import zones
+from acceptance.jobs import services as jobs
 
 PAGE = 50
 #: Of a longer word, such as a hash, this much is looked up in the index. That is rare enough.
@@ -117,6 +119,9 @@ def trail_page(
     request: HttpRequest, chains: Sequence[uuid.UUID], show: Callable[..., HttpResponse]
 ) -> HttpResponseBase:
     """Calls `show` with what `audit/trail.html` needs, unless an export is asked for."""
+    if "verify" in request.GET and len(chains) == 1:
+        checking.ask_for_a_check(chains[0])
+        return redirect(f"{request.path}?checked=1")
     search = EventFilter(request.GET, events_of(chains))
     for name, label in (("since", "From"), ("before", "Before")):
         field = search.form.fields[name]
@@ -141,8 +146,8 @@ def trail_page(
         "events": events[:PAGE],
         "older_than": events[PAGE - 1].id if len(events) > PAGE else None,
     }
-    if len(chains) == 1:
-        checked = "verify" in request.GET
-        fault = services.first_break(chains[0]) if checked else None
-        context |= {"chain": services.chain_of(chains[0]), "checked": checked, "fault": fault}
-    return show(**context)
+    if len(chains) != 1:
+        return show(**context)
+    if "checked" in request.GET and jobs.is_owed(checking.JOB, chains[0]):
+        context |= {"is_checking": True, "progress": jobs.progress_of(checking.JOB, chains[0])}
+    return show(**context, chain=services.chain_of(chains[0]))

@@ -16,7 +16,15 @@ from acceptance.common.database import one_moment
 from acceptance.common.errors import Refused
 from acceptance.nodes.models import Piece
 from acceptance.signing.models import Proposal, Receipt, Statement
-from acceptance.trials.models import Evaluation, Manifest, PlanVersion, Run, RunFile, Trial
+from acceptance.trials.models import (
+    Evaluation,
+    Manifest,
+    PlanVersion,
+    Run,
+    RunFile,
+    Tombstone,
+    Trial,
+)
 from evidence.documents.canonical import sha256_text
 
 
@@ -76,7 +84,7 @@ def _chains(counts: Counter[str]) -> Iterator[str]:
     chains = {*Chain.objects.values_list("id", flat=True)}
     for trial in {*Trial.objects.values_list("id", flat=True)} - chains:
         yield f"Trial {trial} has no audit trail."
-    for chain in Chain.objects.all():
+    for chain in Chain.objects.exclude(id__in=Tombstone.shells()):
         counts["chains"] += 1
         if fault := audit.first_break(chain.id):
             yield f"The audit trail {chain} is broken: {fault}"
@@ -95,7 +103,10 @@ def _documents(counts: Counter[str]) -> Iterator[str]:
             counts["documents"] += 1
             if sha256_text(text) != digest:
                 yield f"The {model._meta.verbose_name} {digest} is altered."
-    for manifest in Manifest.objects.iterator(100):
+    manifests = Manifest.objects.all()
+    for shell in Tombstone.shells():
+        manifests = manifests.exclude(stored__contains=f'"trial":"{shell}","type"')
+    for manifest in manifests.iterator(100):
         counts["documents"] += 1
         if not _is_whole(manifest):
             yield f"The manifest {manifest} is altered, or the files that it lists are."
@@ -120,7 +131,8 @@ def _is_whole(stored: Evaluation | Manifest) -> bool:
 
 
 def _runs(_: Counter[str]) -> Iterator[str]:
-    for run in Run.objects.exclude(manifest=None).select_related("manifest").iterator(100):
+    closed = Run.objects.exclude(manifest=None).exclude(trial__in=Tombstone.shells())
+    for run in closed.select_related("manifest").iterator(100):
         if run.manifest and not (_is_whole(run.manifest) and _agree(run, run.manifest)):
             yield f"Run {run}, in trial {run.trial_id}, differs from its manifest."
 

@@ -1,6 +1,7 @@
 """The matrix from a spreadsheet and back, reference tables, and the cable list."""
 
 import io
+from typing import IO
 
 from django.contrib import messages
 from django.core import signing
@@ -15,9 +16,10 @@ from acceptance.editor import drafts
 from acceptance.editor.forms import CablesForm, MappingForm, ReferenceForm, SheetForm
 from acceptance.editor.views import own_draft
 from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.storing.examining import table_in
+from acceptance.trials.storing.tables import SHEETS
 from evidence.documents.model import document_from
 from evidence.documents.tree import MAX_BYTES
-from evidence.importing.suites import reference_table
 from evidence.plan import cables, spreadsheet
 from evidence.plan.sheet_rows import merged
 from evidence.plan.system import System
@@ -32,16 +34,24 @@ def import_sheet(visit: Visit) -> HttpResponse:
             sha256 = signing.loads(request.POST["kept"], salt=salt, max_age=blobs.FORM_AGE)
         except signing.BadSignature:
             raise Refused("Choose the spreadsheet again.") from None
-        return _map(visit, spreadsheet.read_sheets(blobs.verified_path(sha256).read_bytes()))
+        return _map(visit, _sheets_in(sha256))
     form = SheetForm(**posted(request))
     if form.is_valid():
         with refusals_shown_on(form, "sheet"):
-            content = form.cleaned_data["sheet"].read(spreadsheet.MOST_BYTES + 1)
-            sheets = spreadsheet.read_sheets(content)
-            kept = signing.dumps(blobs.store(io.BytesIO(content)).sha256, salt=salt)
-            mapping = MappingForm(sheets, initial={"kept": kept})
+            sha256 = _stored(form.cleaned_data["sheet"], spreadsheet.MOST_BYTES + 1)
+            kept = signing.dumps(sha256, salt=salt)
+            mapping = MappingForm(_sheets_in(sha256), initial={"kept": kept})
             return visit.render("editor/columns.html", "plan", form=mapping)
     return visit.render("editor/sheet.html", "plan", form=form)
+
+
+def _stored(file: IO[bytes], most: int) -> str:
+    """`most` is a little past the limit, so that its reader can say that it is too long."""
+    return blobs.store(io.BytesIO(file.read(most))).sha256
+
+
+def _sheets_in(sha256: str) -> list[spreadsheet.Sheet]:
+    return SHEETS.validate_json(table_in("sheets", sha256))
 
 
 def _map(visit: Visit, sheets: list[spreadsheet.Sheet]) -> HttpResponse:
@@ -68,10 +78,11 @@ def import_reference(visit: Visit) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form, "table"):
             name, file = form.cleaned_data["name"], form.cleaned_data["table"]
+            table = table_in("reference", _stored(file, 2 * MAX_BYTES + 4)) if file else None
             with drafts.changing(visit.actor) as document:
                 tables = document.setdefault("references", {})
-                if file:
-                    tables[name] = reference_table(file.read(2 * MAX_BYTES + 4))
+                if table:
+                    tables[name] = table
                 elif not tables.pop(name, None):
                     raise Refused("Choose the file.")
             return visit.redirect("draft")
@@ -92,7 +103,7 @@ def import_cables(visit: Visit) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form, "cables"):
             file = form.cleaned_data["cables"]
-            text = cables.cable_list_text(file.read(spreadsheet.MOST_BYTES + 1)) if file else ""
+            text = table_in("cable list", _stored(file, spreadsheet.MOST_BYTES + 1)) if file else ""
             with drafts.changing(visit.actor) as document:
                 system = document["system"]
                 if text:

@@ -1,18 +1,21 @@
 """Takes a trial out of the database and the storage, and leaves a tombstone."""
 
+import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.apps import apps
 from django.core.files.storage import default_storage
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from acceptance.audit import services as audit
 from acceptance.backup.references import named_files
 from acceptance.common import blobs, clock, storage
-from acceptance.common.database import in_batches, removing
-from acceptance.fleet.models import Context, StoredRow
+from acceptance.common.database import in_batches, in_turn, removing
+from acceptance.fleet.models import Context, StoredRow, StoredSheet
 from acceptance.jobs import services as jobs
 from acceptance.nodes.models import Part
 from acceptance.offers.models import Comparison
@@ -21,14 +24,11 @@ from acceptance.trials.models import Manifest, Tombstone, Trial
 #: Files are set aside for this long, in case another trial was being given the same bytes.
 GRACE = timedelta(days=7)
 _MANIFESTS = ("run_manifest", "findings", "serials")
-#: Each table with a trial's rows, and their way to it. Rows go before what they lead through.
-HOLDERS = (
-    *(("fleet.StoredRow", f"sheet__{own}") for own in ("trial", "source")),
-    ("fleet.StoredSheet", "source"),
-    *((f"fleet.{name}", "trial") for name in ("StoredSheet", "View", "Maintenance", "Drift")),
+#: The tables with a trial's rows, and their way to it. Rows go before what they lead through.
+#: These go in one transaction, and with them every way to reach the trial.
+AT_ONCE = (
+    *((f"fleet.{name}", "trial") for name in ("View", "Maintenance", "Drift")),
     ("offers.Offer", "trial"),
-    ("inspections.InspectedFile", "inspection__trial"),
-    ("inspections.Inspection", "trial"),
     *((f"nodes.{name}", "part__run__trial") for name in ("Reading", "Piece", "Original")),
     ("nodes.Part", "run__trial"),
     *((f"nodes.{name}", "trial") for name in ("Agent", "EnrolmentCode")),
@@ -37,20 +37,12 @@ HOLDERS = (
     ("review.Condition", "decision__trial"),
     ("review.Finding_proposals", "finding__trial"),
     *((f"review.{name}", "trial") for name in ("Decision", "Finding", "PackingList")),
-    *((f"trials.{name}", "trial") for name in ("CachedNote", "CachedParts")),
     ("trials.EvaluationIndex", "evaluation__trial"),
     ("trials.CachedWorkload", "trial"),
     ("trials.Import", "trial"),
-    ("trials.RunFile", "run__trial"),
-    ("trials.RunNode", "trial"),
-    ("trials.CachedTile", "study__trial"),
     ("trials.WantedRun", "trial"),
     ("trials.DryRun", "draft__trial"),
-    *((f"trials.{name}", "trial") for name in ("Run", "Wrapping", "Comment", "Draft", "Party")),
-    *(
-        (f"trials.{name}", "trial")
-        for name in ("TextPiece", "CachedSummary", "CachedStudy", "Evaluation")
-    ),
+    *((f"trials.{name}", "trial") for name in ("Comment", "Draft", "Party", "Evaluation")),
     *(
         (f"trials.{name}", "trial")
         for name in ("ReadingBatch", "PlanVersion", "Round", "Rebaseline")
@@ -61,12 +53,23 @@ HOLDERS = (
     *((f"accounts.{name}", "scope") for name in ("Token", "Invitation")),
     ("notices.News", "scope"),
     ("notices.Notice", "message__data__trial"),
+    ("jobs.Job", "subject"),
+)
+#: These grow with the order, and go afterwards, a few to a transaction. None names one above.
+BIT_BY_BIT = (
+    ("inspections.InspectedFile", "inspection__trial"),
+    ("inspections.Inspection", "trial"),
+    ("fleet.StoredRow", "sheet__trial"),
+    ("fleet.StoredSheet", "trial"),
+    ("trials.RunFile", "run__trial"),
+    ("trials.CachedTile", "study__trial"),
+    *((f"trials.{name}", "trial") for name in ("RunNode", "Run", "Wrapping", "TextPiece")),
+    *((f"trials.Cached{name}", "trial") for name in ("Note", "Parts", "Summary", "Study")),
     *((f"audit.{name}", "event__chain") for name in ("Detail", "Mention")),
     *((f"audit.{name}", "chain") for name in ("Event", "Identifiers")),
-    ("audit.Chain", "id"),
-    ("jobs.Job", "subject"),
-    ("trials.Trial", "id"),
 )
+_LAST = (("audit.Chain", "id"), ("trials.Trial", "id"))
+_ROWS_OF_A_TRANSACTION = 1000
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,6 @@ class Holdings:
     events: int
     #: Their names in the storage.
     files: list[str]
-    manifests: list[str]
 
     @classmethod
     def of(cls, trial: Trial) -> "Holdings":
@@ -85,18 +87,14 @@ class Holdings:
         files = {blobs.name_of(sha256) for sha256, *_ in named_files(trial.id)}
         parts = Part.objects.filter(run__trial=trial, closing_text="").values_list("id", flat=True)
         files.update(name for part in parts for name in storage.names_in(f"pieces/{part}"))
-        own = Q()
-        for kind in _MANIFESTS:
-            # Keys are sorted, so a manifest's own trial stands last, and never in a run's labels.
-            own |= Q(stored__endswith=f'"trial":"{trial.id}","type":"{kind}","version":1}}')
-        manifests = Manifest.objects.filter(own).values_list("digest", flat=True)
-        return cls(events, sorted(files), list(manifests))
+        return cls(events, sorted(files))
 
 
 def remove(trial: Trial, retention: str, holdings: Holdings) -> None:
     """Call under its lock. If any other row still names one of these, the commit fails.
 
-    A trial in which anything has happened since `holdings` stays.
+    It leaves a shell that has no party and no plan, for `clear_away`. A trial in which
+    anything has happened since `holdings` stays.
     """
     chain = audit.chain_of(trial.id)
     if chain.length != holdings.events:
@@ -111,22 +109,46 @@ def remove(trial: Trial, retention: str, holdings: Holdings) -> None:
         audit.append(other_chain, "trial.removed", None, words, **data)
     if trial.parent_id:
         jobs.enqueue("survey_fleet", trial.parent_id)
-    tables = [
-        apps.get_model(name)._base_manager.filter(**{way: str(trial.id)}) for name, way in HOLDERS
+    # A round's sheets are its parent's, which must not see them half gone.
+    StoredSheet.objects.filter(source=trial).update(trial=trial)
+    emptied = dict.fromkeys(("plan", "evaluation", "baseline", "parent"))
+    Trial.objects.filter(id=trial.id).update(title="", is_scheduled=False, **emptied)
+    _delete(_rows_in(AT_ONCE, trial.id))
+    Comparison.objects.filter(offers=None).delete()
+
+
+def clear_away(trial_id: uuid.UUID) -> None:
+    """What `remove` has left. Others write in between, and after a kill it goes on."""
+    own = Q()
+    for kind in _MANIFESTS:
+        # Keys are sorted, so a manifest's own trial stands last, and never in a run's labels.
+        own |= Q(stored__endswith=f'"trial":"{trial_id}","type":"{kind}","version":1}}')
+    # A job that was running may have written more.
+    _delete(_rows_in(AT_ONCE, trial_id))
+    for rows in (*_rows_in(BIT_BY_BIT, trial_id), Manifest.objects.filter(own)):
+        keys = list(rows.order_by("pk").values_list("pk", flat=True))
+        for some in in_batches(keys, _ROWS_OF_A_TRANSACTION):
+            with in_turn():
+                _delete([rows.model._base_manager.filter(pk__in=some)])
+    _delete(_rows_in(_LAST, trial_id))
+
+
+def _rows_in(tables: Iterable[tuple[str, str]], trial_id: uuid.UUID) -> list[QuerySet[Any]]:
+    return [
+        apps.get_model(name)._base_manager.filter(**{way: str(trial_id)}) for name, way in tables
     ]
-    tables += (
-        Manifest.objects.filter(digest__in=some) for some in in_batches(holdings.manifests, 500)
-    )
+
+
+def _delete(tables: Iterable[QuerySet[Any]]) -> None:
     with removing():
         for rows in tables:
             # Django's own delete would stop at each protected key.
             rows._raw_delete(connection.alias)
-    Comparison.objects.filter(offers=None).delete()
 
 
 def finish_removals() -> None:
     """Files that another trial names stay."""
-    waiting = Tombstone.objects.exclude(files=[])
+    waiting = Tombstone.objects.exclude(files=[]).exclude(id__in=Tombstone.shells())
     due = list(waiting.exclude(set_aside_at__gt=clock.now() - GRACE))
     if not due:
         return

@@ -12,13 +12,13 @@ from acceptance.audit import services as audit
 from acceptance.audit.models import Event
 from acceptance.common import blobs, clock
 from acceptance.inspections.workplace import clear_abandoned
-from acceptance.retention.removal import Holdings, finish_removals, remove
+from acceptance.retention.removal import Holdings, clear_away, finish_removals, remove
 from acceptance.retention.strays import remove_strays
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.tranches import is_decided
 from acceptance.signing.models import Proposal
 from acceptance.trials.expiry import ANNOUNCED, WARNING, removal_announced
-from acceptance.trials.models import Rebaseline, Trial
+from acceptance.trials.models import Rebaseline, Tombstone, Trial
 from acceptance.trials.services.trials import tell_both
 from evidence.plan.retention import length_of
 
@@ -26,9 +26,11 @@ from evidence.plan.retention import length_of
 def apply_retention(_: uuid.UUID) -> None:
     limited = Trial.objects.filter(plan__document__contains='"retention":', is_scheduled=False)
     faults = []
-    for trial_id in limited.values_list("id", flat=True):
+    for trial_id in (*limited.values_list("id", flat=True), *Tombstone.shells()):
         try:
             _apply(trial_id)
+            if Tombstone.objects.filter(id=trial_id).exists():
+                clear_away(trial_id)
         except DatabaseError as error:
             faults.append(error)
     finish_removals()

@@ -16,13 +16,14 @@ from django.urls import reverse
 from acceptance.accounts.actors import Actor, signed_in
 from acceptance.accounts.models import Membership, Role, Token, User
 from acceptance.audit import services as audit
-from acceptance.common.errors import Refused, Removed
+from acceptance.common.errors import NotYet, Refused, Removed
 from acceptance.common.progress import Progress
 from acceptance.common.tags import local_time
 from acceptance.common.views import ask_first, error_page, stored_attachment
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Import, Party, RunFile, Tombstone, Trial
 from acceptance.trials.reading.batches import progress_of
+from acceptance.trials.reading.waiting import waiting_page
 from acceptance.trials.storing.imports.services import to_tell_of
 from acceptance.trials.tabs import navigation
 
@@ -136,6 +137,8 @@ def trial_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespo
         try:
             return view(Visit(request, trial, actor, stamp, trouble, reading, imports), **arguments)
         except Refused as refusal:
+            if isinstance(refusal, NotYet) and request.method == "GET":
+                return waiting_page(request, why=str(refusal), trouble=trouble)
             return error_page(request, 409, "That cannot be done now", str(refusal))
 
     return page

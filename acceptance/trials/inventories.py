@@ -7,7 +7,7 @@ from django.db import transaction
 from pydantic import TypeAdapter
 
 from acceptance.common.database import in_batches
-from acceptance.common.errors import Refused
+from acceptance.common.errors import NotYet
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedParts, Evaluation, Trial
 from acceptance.trials.reading.notes import Notes, key_of, run_keys
@@ -115,7 +115,7 @@ def _rows_not_kept(evaluation: Evaluation, kept: Mapping[str, str]) -> list[Cach
     if len(set(runs.values()) - _LOOKS.kept_keys(evaluation.trial_id)) > _MOST_RUNS_FOR_A_PAGE:
         if not jobs.is_owed("keep_inventory", evaluation.trial_id):
             jobs.enqueue("keep_inventory", evaluation.trial_id)
-        raise Refused("The runs' serial numbers are still being gathered. Try again in a minute.")
+        raise NotYet("The runs' serial numbers are still being gathered.")
     return _changed_rows(evaluation, runs, kept)
 
 

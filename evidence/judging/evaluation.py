@@ -11,6 +11,7 @@ from evidence.documents.canonical import made_canonical
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.judging.burn_in.results import BurnInResult
+from evidence.plan.schema import Plan
 from evidence.units import unit_of
 
 Shown = int | float | str | None
@@ -438,6 +439,11 @@ class Evaluation(_Result):
     def outages_left_out(self) -> str:
         """Where a burn-in's figures rest on agreed outages, what every first page says of that."""
         return " ".join(filter(None, (one.outages_in_words for one in self.burn_ins)))
+
+    def metrics_read(self, plan: Plan) -> set[str]:
+        """Those of which some value was judged."""
+        judged = {one.id for one in self.requirements if one.actual_row}
+        return {rule.metric for rule in plan.requirements if rule.id in judged}
 
     def having(self, *verdicts: Verdict) -> list[RequirementResult]:
         return [result for result in self.requirements if result.verdict in verdicts]

@@ -66,7 +66,7 @@ def judge(
         ),
         "burn_ins": tuple(result_of(one, verdicts.requirements) for one in trial.burn_ins.values()),
         "configuration": _shared_configuration(runs),
-        "warnings": (*_warnings(plan, runs, record), *advice(plan)),
+        "warnings": (*_warnings(plan, runs, record), *advice(plan, verdicts.metrics_read(plan))),
         "hindsight": _hindsight(runs),
         "admissible_runs": sum(one.could_count for one in standings.values()),
         "if_admitted": prospect,

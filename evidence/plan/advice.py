@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from evidence.hosts import name_some
 from evidence.plan.burn_in import bounds_the_time
@@ -25,13 +25,18 @@ _SIGNS_OF_LOAD = (
 _CORRECTNESS = re.compile(r"status|wrong|error|fail|loss|residual|correct(?!ed)|hash|nan_|accuracy")
 
 
-def advice(plan: Plan) -> list[str]:
-    """Things that are allowed but look like slips."""
-    return [*misspelt_metrics(plan), *_overrun(plan)]
+def advice(plan: Plan, read: Collection[str] = ()) -> list[str]:
+    """Things that are allowed but look like slips. `read` are metrics that runs have reported."""
+    return [*misspelt_metrics(plan, read), *_overrun(plan)]
 
 
-def before_signing(plan: Plan) -> list[str]:
-    slips = [*unfit_bounds(plan), *advice(plan), *_own_metrics(plan), *_in_no_rack(plan)]
+def before_signing(plan: Plan, read: Collection[str] = ()) -> list[str]:
+    slips = [
+        *unfit_bounds(plan),
+        *advice(plan, read),
+        *_own_metrics(plan, read),
+        *_in_no_rack(plan),
+    ]
     return [*slips, *cautions(plan)]
 
 
@@ -41,8 +46,8 @@ def _in_no_rack(plan: Plan) -> Iterator[str]:
         yield f"The plan has racks, but none holds {name_some(left)}. Add each server to its rack."
 
 
-def _own_metrics(plan: Plan) -> Iterator[str]:
-    if own := sorted({rule.metric for rule in plan.requirements} - known_metrics(plan)):
+def _own_metrics(plan: Plan, read: Collection[str]) -> Iterator[str]:
+    if own := sorted({rule.metric for rule in plan.requirements} - known_metrics(plan) - {*read}):
         yield (
             f"No tool's output gives {name_some([f'“{name}”' for name in own])}. Only a table "
             "with that metric, or a line pattern in the plan, can supply it."

@@ -1,6 +1,6 @@
 """Rules that no tool's output can pass. A table may still report any metric, in any unit."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from difflib import get_close_matches
 from fractions import Fraction
 
@@ -10,7 +10,7 @@ from evidence.plan.analyses import YIELDS
 from evidence.plan.choices import impossible_choices
 from evidence.plan.requirement import VALUE, Requirement
 from evidence.plan.schema import Plan
-from evidence.plan.wording import metric_title
+from evidence.plan.wording import metric_title, title_and_id
 from evidence.units import unit_of
 
 #: Tools print these without their unit.
@@ -30,14 +30,14 @@ def known_metrics(plan: Plan) -> set[str]:
     )
 
 
-def misspelt_metrics(plan: Plan) -> Iterator[str]:
+def misspelt_metrics(plan: Plan, read: Container[str] = ()) -> Iterator[str]:
+    """A metric of which values were `read` is the plan's own, however like another it looks."""
     known = known_metrics(plan)
-    for rule in (rule for rule in plan.requirements if rule.metric not in known):
+    for rule in plan.requirements:
+        if rule.metric in known or rule.metric in read:
+            continue
         for meant in get_close_matches(rule.metric, sorted(known), n=1, cutoff=0.82):
-            yield (
-                f"{rule.id}: no tool reports “{rule.metric}”. "
-                f"Did you mean “{metric_title(meant)}” ({meant})?"
-            )
+            yield f"{rule.id}: no tool reports “{rule.metric}”. Did you mean {title_and_id(meant)}?"
 
 
 def unfit_bounds(plan: Plan) -> Iterator[str]:

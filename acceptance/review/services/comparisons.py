@@ -5,20 +5,29 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
+from django.db.models import Sum
+from django.db.models.functions import Length
 from pydantic import TypeAdapter
 
 from acceptance.common.database import in_batches
+from acceptance.common.errors import NotYet
+from acceptance.common.middleware import is_serving
+from acceptance.jobs import services as jobs
 from acceptance.review.models import PackingList
 from acceptance.trials.inventories import catch_up, inventory_of
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.reading.notes import Notes, key_of
+from acceptance.trials.storing.tables import READING
 from evidence.runs.record import Repair
 from evidence.serials.comparison import Comparison, Line, Standing
 from evidence.serials.inventory import Inventory
 from evidence.serials.matching import compare
-from evidence.serials.packing_list import Listed, Reading
+from evidence.serials.packing_list import Listed
 
+JOB = "compare_packing_lists"
 _LINES_OF_A_PAGE = 100
+#: A request compares lists of up to this size itself: about 5,000 serials.
+_FEW_BYTES = 2**19
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,8 @@ class _ReadingWithoutItems:
     notes: list[str] = field(default_factory=list)
 
 
-READING, _WITHOUT_ITEMS = TypeAdapter(Reading), TypeAdapter(_ReadingWithoutItems)
+_WITHOUT_ITEMS = TypeAdapter(_ReadingWithoutItems)
+_HOW_READ = Notes[list[str]]("how a list was read", list[str])
 _HEADS = Notes[_Head]("comparison", _Head)
 _PAGES = Notes[list[Line]]("comparison page", list[Line])
 
@@ -48,22 +58,32 @@ def in_force(lists: Sequence[PackingList]) -> list[PackingList]:
 
 def notes_on(packing_list: PackingList) -> list[str]:
     """How it was read."""
-    return _WITHOUT_ITEMS.validate_json(packing_list.reading).notes
+    key = key_of(packing_list.number)
+
+    def make(_: list[str]) -> Iterator[tuple[str, list[str]]]:
+        yield key, _WITHOUT_ITEMS.validate_json(packing_list.reading).notes
+
+    return _HOW_READ.of(packing_list.trial_id, {key: key}, make)[key]
 
 
 def compare_packing_lists(trial_id: uuid.UUID) -> None:
     """Makes the comparison before a page asks for it, and forgets the earlier ones."""
     lists = in_force(list(PackingList.objects.filter(trial=trial_id).defer("reading")))
-    if lists and (evaluation := Trial.objects.get(id=trial_id).evaluation):
+    if not lists:
+        return
+    for one in lists:
+        notes_on(one)
+    if evaluation := Trial.objects.get(id=trial_id).evaluation:
         catch_up(evaluation)
-        pages = _head_of(lists, evaluation).pages
-        _HEADS.forget_all_but(trial_id, [_key(lists, evaluation)])
-        _PAGES.forget_all_but(trial_id, pages)
+    pages = _head_of(lists, evaluation).pages
+    _HEADS.forget_all_but(trial_id, [_key(lists, evaluation)])
+    _PAGES.forget_all_but(trial_id, pages)
 
 
 def comparison_of(lists: Sequence[PackingList], evaluation: Evaluation | None) -> Comparison:
-    if evaluation is None or not lists:
-        return compare(_items_of(lists), Inventory((), []), ())
+    """Raises NotYet in a request that comes ahead of the job, if the lists are long."""
+    if not lists:
+        return _compare(lists, None)
     head = _head_of(lists, evaluation)
 
     def make_again(keys: list[str]) -> Iterator[tuple[str, list[Line]]]:
@@ -73,21 +93,22 @@ def comparison_of(lists: Sequence[PackingList], evaluation: Evaluation | None) -
     def read(places: range) -> list[Line]:
         first, skipped = divmod(places.start, _LINES_OF_A_PAGE)
         keys = head.pages[first : places[-1] // _LINES_OF_A_PAGE + 1]
-        pages = _PAGES.of(evaluation.trial_id, {key: key for key in keys}, make_again)
+        pages = _PAGES.of(lists[0].trial_id, {key: key for key in keys}, make_again)
         return [line for key in keys for line in pages[key]][skipped : skipped + len(places)]
 
     lines = _KeptLines(range(sum(head.counts.values())), read)
     return Comparison(lines, head.counts, head.not_compared, head.is_of_a_part)
 
 
-def _key(lists: Sequence[PackingList], evaluation: Evaluation) -> str:
-    return key_of(evaluation.digest, [one.number for one in lists])
+def _key(lists: Sequence[PackingList], evaluation: Evaluation | None) -> str:
+    return key_of(evaluation and evaluation.digest, [one.number for one in lists])
 
 
-def _head_of(lists: Sequence[PackingList], evaluation: Evaluation) -> _Head:
-    trial_id, key = evaluation.trial_id, _key(lists, evaluation)
+def _head_of(lists: Sequence[PackingList], evaluation: Evaluation | None) -> _Head:
+    trial_id, key = lists[0].trial_id, _key(lists, evaluation)
 
     def make(_: list[str]) -> Iterator[tuple[str, _Head]]:
+        _leave_long_lists_to_the_job(lists, evaluation)
         whole = _compare(lists, evaluation)
         pages, kept = list(_pages_of(whole)), _PAGES.kept_keys(trial_id)
         for new in in_batches((page for page in pages if page[0] not in kept), 20):
@@ -96,6 +117,19 @@ def _head_of(lists: Sequence[PackingList], evaluation: Evaluation) -> _Head:
         yield key, _Head(whole.counts, whole.not_compared, whole.is_of_a_part, keys)
 
     return _HEADS.of(trial_id, {key: key}, make)[key]
+
+
+def _leave_long_lists_to_the_job(
+    lists: Sequence[PackingList], evaluation: Evaluation | None
+) -> None:
+    """It compares them with the whole order, and never with one tranche."""
+    if not is_serving() or (evaluation and evaluation.brief.tranche):
+        return
+    rows = PackingList.objects.filter(id__in=[one.id for one in lists])
+    if rows.aggregate(size=Sum(Length("reading")))["size"] > _FEW_BYTES:
+        if not jobs.is_owed(JOB, lists[0].trial_id):
+            jobs.enqueue(JOB, lists[0].trial_id)
+        raise NotYet("The packing list is still being compared with the serials that were found.")
 
 
 def _pages_of(whole: Comparison) -> Iterator[tuple[str, list[Line]]]:
@@ -112,7 +146,9 @@ def _items_of(lists: Sequence[PackingList]) -> list[Listed]:
     return items
 
 
-def _compare(lists: Sequence[PackingList], evaluation: Evaluation) -> Comparison:
+def _compare(lists: Sequence[PackingList], evaluation: Evaluation | None) -> Comparison:
+    if evaluation is None:
+        return compare(_items_of(lists), Inventory((), []), ())
     items, brief = _items_of(lists), evaluation.brief
     repairs = evaluation.joint_record.all(Repair)
     if brief.tranche is None:

@@ -15,13 +15,13 @@ from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Decision, Finding, PackingList
 from acceptance.review.services import positions
-from acceptance.review.services.comparisons import READING, comparison_of, in_force
+from acceptance.review.services.comparisons import comparison_of, in_force
 from acceptance.signing import services as signing
 from acceptance.trials.models import Evaluation, Manifest, Trial
 from acceptance.trials.services.trials import DECISION, lock
+from acceptance.trials.storing.examining import table_in
 from evidence.archive.layout import safe_name
 from evidence.serials.comparison import Standing
-from evidence.serials.packing_list import read_packing_list
 
 _MOST_IN_A_FINDING = 30
 
@@ -30,9 +30,8 @@ def add_list(actor: Actor, name: str, content: bytes, *, is_addition: bool = Fal
     """The earlier lists stay on record, whether this one replaces them or adds to them."""
     actor.require(Role.ENGINEER)
     agreed = Trial.objects.get(id=actor.scope).plan
-    reading = read_packing_list(content, agreed.plan.system.nodes.names if agreed else ())
-    blob = blobs.store(io.BytesIO(content))
-    text = READING.dump_json(reading, exclude_defaults=True).decode()
+    blob, nodes = blobs.store(io.BytesIO(content)), agreed.plan.system.nodes.names if agreed else ()
+    text, count = table_in("packing list", blob.sha256, nodes)
     with transaction.atomic():
         trial = lock(actor)
         if trial.is_scheduled or trial.parent_id:
@@ -50,7 +49,7 @@ def add_list(actor: Actor, name: str, content: bytes, *, is_addition: bool = Fal
             reading=text,
             **vars(blob),
         )
-        words = f"Added {added}, {added.name}, with {len(reading.items):,} serial numbers."
+        words = f"Added {added}, {added.name}, with {count:,} serial numbers."
         if standing and not is_addition:
             words += " It replaces the earlier lists."
         audit.append(trial.id, "packing_list.added", actor, words, sha256=blob.sha256)

@@ -41,7 +41,7 @@ class Import(models.Model):
     remarks = models.JSONField(default=list)
     #: The stored file that lists the checked runs, one to a line.
     listing = models.CharField(max_length=64, blank=True)
-    #: Once it is done: its runs in words, and the page that lists them.
+    #: Once it is done: the runs that it added or changed, in words, and the page that lists them.
     imported = models.TextField(blank=True)
     page = models.TextField(blank=True)
 

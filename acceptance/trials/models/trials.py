@@ -82,6 +82,11 @@ class Trial(models.Model):
         """The one whose stages and metrics the verdict's sentences speak of."""
         return self.evaluation.plan_version.plan if self.evaluation else None
 
+    @property
+    def metrics_read(self) -> set[str]:
+        evaluation = self.evaluation
+        return evaluation.brief.metrics_read(evaluation.plan_version.plan) if evaluation else set()
+
     def node_named(self, printed: str) -> str | None:
         """The node that a tool or a person means."""
         return self._host_names.find(printed)
@@ -153,3 +158,9 @@ class Tombstone(models.Model):
             f"It was removed on {self.removed_at:%Y-%m-%d}, after the agreed retention of "
             f"{self.retention}. Its audit trail ended at event {self.length}, {self.head}."
         )
+
+    @staticmethod
+    def shells() -> list[uuid.UUID]:
+        """The removed trials whose rows are still being cleared away."""
+        left = Trial.objects.filter(id__in=Tombstone.objects.values("id"))
+        return list(left.values_list("id", flat=True))

@@ -47,12 +47,17 @@ class WaitForReading(MiddlewareMixin):
         if request.method != "GET":
             message = "Runs must first be read again. Nothing was changed. Try again in a moment."
             return error_page(request, 409, "That cannot be done yet", message)
-        if "HX-Request" in request.headers:
-            return HttpResponse(status=204)  # the page stays as it is, and asks again
-        context = {"count": len(error.names), "trouble": jobs.trouble_with(error.trial.id)}
-        response = render(request, "trials/reading_again.html", context, status=202)
-        response["Refresh"] = str(_REFRESH_SECONDS)
-        return response
+        trouble = jobs.trouble_with(error.trial.id)
+        return waiting_page(request, count=len(error.names), trouble=trouble)
+
+
+def waiting_page(request: HttpRequest, **context: Any) -> HttpResponse:
+    """It asks for the page again by itself. Give it `why`, or the `count` of runs to be read."""
+    if "HX-Request" in request.headers:
+        return HttpResponse(status=204)  # the page stays as it is, and asks again
+    response = render(request, "trials/being_prepared.html", context, status=202)
+    response["Refresh"] = str(_REFRESH_SECONDS)
+    return response
 
 
 def _ask_for(wanted: NotKept) -> str:

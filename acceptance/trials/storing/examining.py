@@ -1,4 +1,4 @@
-"""What must be known of a file before it joins a run. A web request never opens one for that.
+"""What must be known of a file before it joins a trial. A web request never opens one for that.
 
 It asks a worker and waits a little. The answer is kept, so a request that is sent again finds it.
 Jobs and commands look for themselves.
@@ -21,10 +21,11 @@ from acceptance.jobs import services as jobs
 from acceptance.jobs import waiting
 from acceptance.trials.models import Examination, PlanVersion
 from acceptance.trials.storing.contents import Content, contents_of, plain_contents_of
+from acceptance.trials.storing.tables import read_table
 from evidence import read_file
 from evidence.admission.misfiling import better_stages
 from evidence.documents.canonical import sha256_text
-from evidence.errors import EvidenceError
+from evidence.errors import EvidenceError, InvalidDocument
 
 _PATIENCE_SECONDS = 10
 _TRIED_FOR, _KEPT_FOR = timedelta(minutes=3), timedelta(days=1)
@@ -57,6 +58,14 @@ def better_stages_for(
     better: dict[str, list[str]]
     [better] = _answers([{"plan": [version.id, version.digest], "stage": stage, "files": hashes}])
     return better
+
+
+def table_in(kind: str, sha256: str, *arguments: Any) -> Any:
+    """What `tables.py` reads from a stored file. Raises InvalidDocument."""
+    [answer] = _answers([{"table": [kind, sha256, *arguments]}])
+    if "refusal" in answer:
+        raise InvalidDocument(answer["refusal"])
+    return answer["holds"]
 
 
 def examine_files(examination_id: uuid.UUID) -> None:
@@ -102,6 +111,8 @@ def _unanswered(asked: Iterable[uuid.UUID], known: dict[Any, Examination]) -> li
 def _answer(question: Question) -> Any:
     if "contents" in question:
         return contents_of(Blob(*question["contents"]))
+    if "table" in question:
+        return read_table(*question["table"])
     if "formats" in question:
         try:
             outputs = read_file(blobs.verified_path(question["formats"])).outputs

@@ -42,14 +42,15 @@ def report_run(
 
 def check_report(
     actor: Actor, run: Run, description: RunDescription, uploads: Sequence[Upload]
-) -> None:
-    """Raises what `report_run` would raise about a run that is on record, and changes nothing."""
+) -> list[files.Placed]:
+    """Where `report_run` would put the files of a run that is on record, or what it would raise."""
     runs.check_same(run.description, description)
     placed = files.place(actor, run, run.files.all(), uploads, keep_both=True)
     new = [one.upload for one in placed if one.is_new]
     files.check_may_add(run.trial, run, actor.party, new)
     if run.is_running and description.status != "running":
         runs.as_closed(actor, run, description.as_json())
+    return placed
 
 
 def add_new_runs(

@@ -8,6 +8,7 @@ from django.shortcuts import redirect
 
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.views import page_of
 from acceptance.jobs import waiting
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.models import Import
@@ -31,7 +32,9 @@ def import_runs(visit: Visit) -> HttpResponse:
             started = services.start_import(visit.actor, form.uploads, answered)
             waiting.wait_for(services.job_of(started), [started.id], _PATIENCE_SECONDS)
             return redirect(started.url)
-    return visit.render("trials/run_import.html", "runs", form=form)
+    done = visit.trial.imports.filter(party=visit.actor.party, state=Import.State.DONE)
+    earlier = page_of(visit.request, done.defer("uploads").reverse(), 10)
+    return visit.render("trials/run_import.html", "runs", form=form, page=earlier)
 
 
 @trial_page
@@ -54,10 +57,10 @@ def one_import(visit: Visit, import_id: uuid.UUID) -> HttpResponse:
     if one is None:
         messages.error(request, "That import has been discarded or sent again.")
         return visit.redirect("import-runs")
+    if one.state == Import.State.DONE and one.remarks:
+        return visit.render("trials/imported.html", "runs", shown_import=one)
     if one.state == Import.State.DONE:
         messages.success(request, f"Imported: {one.imported}.")
-        for remark in one.remarks:
-            messages.error(request, remark)
         return redirect(one.page)
     form = FilesForm(visit.actor, DELIVERY_BYTES)
     form.uploads = services.uploads_of(one)

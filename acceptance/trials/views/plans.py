@@ -70,7 +70,7 @@ def _shown(visit: Visit, version: PlanVersion) -> dict[str, Any]:
         "stages": stage_rows(version.plan),
         "schedules": schedule_rows(version.plan),
         "advice": [
-            *before_signing(version.plan),
+            *before_signing(version.plan, visit.trial.metrics_read),
             *later_checks.departures(visit.trial, version.plan),
         ],
         "payment_warnings": list(payment_warnings(visit.trial, version)),

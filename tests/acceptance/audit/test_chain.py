@@ -5,8 +5,10 @@ import pytest
 from django.core.management.color import no_style
 from django.db import IntegrityError, connection, transaction
 
+from acceptance.audit import checking
 from acceptance.audit import services as audit
 from acceptance.audit.models import Chain, Detail, Event
+from acceptance.jobs import services as jobs
 from evidence.signoff.chain import first_break
 from tests.acceptance.parties import browser_of, rates
 
@@ -48,8 +50,24 @@ def test_altered_words_and_a_shortened_chain_are_found(agreed):
 
     Detail.objects.filter(event__chain_id=agreed.id, event__sequence=2).update(summary="Other")
 
-    page = browser_of(agreed.supplier).get(agreed.url("trail") + "?verify")
+    page = browser_of(agreed.supplier).get(agreed.url("trail") + "?verify", follow=True)
     assert "The details of event 2 were altered." in page.text
+
+
+def test_a_long_chain_is_checked_by_a_job_and_afresh_each_time(agreed, monkeypatch):
+    monkeypatch.setattr(checking, "_FEW_EVENTS", 1)
+    browser, url = browser_of(agreed.supplier), agreed.url("trail")
+
+    def checked():
+        waiting = browser.get(f"{url}?verify", follow=True)
+        assert "is being checked" in waiting.text
+        assert "events agree" not in waiting.text
+        jobs.run_due()
+        return browser.get(waiting.redirect_chain[0][0]).text
+
+    assert f"All {audit.chain_of(agreed.id).length} events agree" in checked()
+    Detail.objects.filter(event__chain_id=agreed.id, event__sequence=2).update(summary="Other")
+    assert "The details of event 2 were altered." in checked()
 
 
 def test_writers_at_once_leave_one_unbroken_chain(at_once):

@@ -1,10 +1,12 @@
 import os
 import uuid
+from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
 from django.apps import apps
 from django.db import IntegrityError, connection, transaction
+from django.urls import reverse
 
 import evidence
 from acceptance.accounts.models import Token
@@ -20,7 +22,7 @@ from acceptance.retention.retention import apply_retention
 from acceptance.review.services import decisions
 from acceptance.review.services.conditions import Stipulation
 from acceptance.signing.models import Proposal
-from acceptance.trials.models import Side, Trial
+from acceptance.trials.models import Manifest, Run, RunFile, Side, Trial
 from acceptance.trials.services import trials
 from acceptance.trials.services.comments import comment
 from acceptance.trials.storing import files
@@ -75,6 +77,33 @@ def test_a_trial_goes_when_its_time_and_a_warning_have_run_out(parties, tmp_path
     assert not list(storage.names_in())
     assert fsck().problems == []
     assert evidence.verify(archive).intact
+
+
+def test_a_removal_that_is_cut_short_shows_nothing_and_is_finished_later(agreed, monkeypatch):
+    run = agreed.run(rates(110, 120))
+    files.add_files(agreed.supplier, run, stored({"late.txt": "Late."}))
+    jobs.run_due()
+    supplier, token = browser_of(agreed.supplier), agreed.api()
+    removal.remove(agreed.trial, "90 days", removal.Holdings.of(agreed.trial))
+
+    @contextmanager
+    def killed_after_the_files():
+        yield
+        if not RunFile.objects.exists():
+            raise SystemExit
+
+    with monkeypatch.context() as patch:
+        patch.setattr(removal, "in_turn", killed_after_the_files)
+        with pytest.raises(SystemExit):
+            on_days(0)
+
+    assert Run.objects.exists()
+    assert supplier.get(agreed.url("run", "r1")).status_code == 410
+    assert "run r1" not in supplier.get(reverse("search"), {"q": "r1"}).text
+    assert token.get(f"/api/v1/trials/{agreed.id}/runs/").status_code == 401
+    assert fsck().problems == []
+    assert on_days(0) == 0
+    assert not Manifest.objects.exists()
 
 
 def test_a_comment_starts_the_time_again(parties):
@@ -162,7 +191,7 @@ def test_removal_leaves_no_row_of_a_trial_in_any_table(transactional_db):
         rounds = [one.trial for one in world.watch.rounds.all()]
         for trial in (*rounds, world.watch, world.offer, world.trial):
             removal.remove(trial, "1 year", removal.Holdings.of(trial))
-    removal.finish_removals()
+    on_days(0)
 
     own = (one for one in apps.get_models() if one.__module__.startswith("acceptance."))
     assert {one._meta.label for one in own if one._base_manager.exists()} <= OUTLIVES_TRIALS

@@ -9,7 +9,7 @@ import evidence
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.review.reports import report_content
-from acceptance.review.services import packing_lists
+from acceptance.review.services import comparisons, packing_lists
 from acceptance.trials.services import joint
 from tests.acceptance.audit.test_cards import measured
 from tests.acceptance.parties import AGREE, browser_of
@@ -143,3 +143,17 @@ def test_the_report_names_a_swap_by_serials_and_the_certificate_counts_differenc
     ((_, words),) = report_content.report(decision.evaluation, decision)["changes"]
     assert f"from serial SN{SLOW} to serial SN{NEW}" in words
     assert "1 difference between the order's packing list" in certificate(decision)[1]
+
+
+@pytest.mark.parametrize("trial", ["parties", "failed"])
+def test_a_long_list_is_compared_by_a_job_while_its_page_waits(request, trial, monkeypatch):
+    parties = request.getfixturevalue(trial)
+    monkeypatch.setattr(comparisons, "_FEW_BYTES", 0)
+
+    waiting = upload(parties, f"Node,GPU serial\ngpu-01,SN{GOOD}\n")
+    jobs.run_due()
+
+    assert (waiting.status_code, "still being compared" in waiting.text) == (202, True)
+    page = browser_of(parties.supplier).get(parties.url("packing-list")).text
+    assert f"SN{GOOD}" in page
+    assert "Serials were read from column “GPU serial”." in page

@@ -76,14 +76,29 @@ def test_a_zip_of_run_folders_is_imported_once_however_often_it_is_sent(agreed):
 
     page = send(agreed, members)
     events = chain_of(agreed.id).length
-    send(agreed, members)
+    again = send(agreed, members).text
 
-    assert page.request["PATH_INFO"] == agreed.url("runs")
     assert "Imported: a." in page.text
     assert "folder: runs.zip/notes.txt" in page.text
+    assert "Nothing changed." in again
+    assert "Imported" not in again
     assert chain_of(agreed.id).length == events
     assert (agreed.trial.runs.count(), agreed.result.verdict) == (1, "pass")
     assert (first_break(agreed.id), fsck().problems) == (None, [])
+
+
+def test_an_import_says_for_good_that_a_corrected_file_lies_beside_the_old_one(agreed):
+    members = folder(agreed, "a", GOOD) | folder(agreed, "b", {})
+    assert send(agreed, members).request["PATH_INFO"] == agreed.url("runs")
+
+    address = send(agreed, members | {"a/rates.csv": BAD["rates.csv"]}).request["PATH_INFO"]
+
+    browser = browser_of(agreed.supplier)
+    assert address in browser.get(agreed.url("import-runs")).text
+    page = browser.get(address).text
+    assert "Imported: a." in page
+    assert "an earlier file of the same name: a/rates (2).csv." in page
+    assert "Already on record, and unchanged: b." in page
 
 
 def test_a_refusal_names_every_cause_where_its_sender_finds_it_and_registers_nothing(agreed):

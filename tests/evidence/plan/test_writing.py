@@ -16,6 +16,8 @@ from evidence.plan.json_schema import plan_schema
 from evidence.plan.obstacles import obstacles
 from evidence.plan.questions import questions
 from evidence.plan.requirement import Requirement
+from evidence.plan.retelling import with_names
+from tests.evidence.bench import table
 from tests.evidence.plan.test_buyers_sheets import rows_of
 
 
@@ -161,3 +163,15 @@ def test_a_cell_that_could_mean_two_things_is_asked_about(old, new, words):
     assert words in next(questions(row, {})).words
     with pytest.raises(EvidenceError, match="unsettled"):
         document_from(Requirement, row)
+
+
+@pytest.mark.parametrize("reported", ["gpu.temperature_x", "other.figure"])
+def test_a_metric_is_taken_for_a_slip_only_until_a_value_of_it_is_read(bench, reported):
+    bench.require("gpu.temperature_x", at_most=80)
+    bench.run(table(reported, [70]))
+
+    told = [with_names(one, None) for one in bench.check().warnings if "no tool" in one]
+
+    guess = "Did you mean “GPU temperature” (“gpu.temperature”)?"
+    expected = [f"R-1: no tool reports “gpu.temperature_x”. {guess}"]
+    assert told == (expected if reported == "other.figure" else [])

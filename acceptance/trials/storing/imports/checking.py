@@ -1,6 +1,6 @@
 """The first step of an import. It finds all that could refuse a run before any is registered."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from django.db.models import F
 
@@ -15,6 +15,7 @@ from acceptance.trials.storing import files, runs, uploads
 from acceptance.trials.storing.embargoes import version_for_runs
 from acceptance.trials.storing.files import Upload
 from acceptance.trials.storing.imports import services
+from acceptance.trials.storing.imports.effects import Effects
 from acceptance.trials.storing.imports.unpacking import MOST_PROBLEMS, Folders, read_folders
 from acceptance.trials.storing.misfiling import RunWithFiles, digest_of, questions_about_all
 from evidence.documents.model import read_document
@@ -45,11 +46,13 @@ def check_new_run(plan: Plan, description: RunDescription, own: Sequence[Upload]
     files.check_paths(description.id, own)
 
 
-def registering(reported: Sequence[RunWithFiles]) -> dict[str, object]:
+def registering(
+    reported: Sequence[RunWithFiles], unchanged: Collection[str] = ()
+) -> dict[str, object]:
     """The columns of an import whose runs have passed their checks."""
     return {
         "listing": services.store_listing(reported),
-        "imported": name_some([description.id for description, _ in reported]),
+        "imported": name_some([run.id for run, _ in reported if run.id not in unchanged]),
         "step": "Registering the runs",
         "step_started_at": clock.now(),
         "done": 0,
@@ -64,7 +67,7 @@ def _check(one: Import) -> None:
     unpacking = services.Step(one, "Unpacking the files", sum(file.blob.size for file in sent))
     folders = read_folders(sent, unpacking.reach)
     known = dict(runs_with_rounds(one.trial).values_list("name", "id"))
-    reported = _checked(one, actor, version.plan, folders, known)
+    reported, effects = _checked(one, actor, version.plan, folders, known)
     questions = questions_about_all(version, [run for run in reported if run[0].id not in known])
     if questions and digest_of(questions) != one.answered:
         services.move_on(one, Import.State.ASKING, remarks=questions)
@@ -72,27 +75,29 @@ def _check(one: Import) -> None:
     members = actor.organisation.memberships.filter(user=actor.user).exclude(role=Role.VIEWER)
     if not members.exists():
         raise Refused(f"{actor.name}, who sent it, is no longer one of your engineers.")
-    columns = registering(reported)
+    columns = registering(reported, set(effects.unchanged))
     kept = [Wrapping(trial=one.trial, sha256=sha256) for sha256 in sorted(folders.wrappings)]
     for start in range(0, len(kept), 400):
         Wrapping.objects.bulk_create(kept[start : start + 400], ignore_conflicts=True)
-    services.move_on(one, Import.State.REGISTERING, remarks=folders.remarks, **columns)
+    remarks = [*folders.remarks, *effects.remarks()]
+    services.move_on(one, Import.State.REGISTERING, remarks=remarks, **columns)
 
 
 def _checked(
     one: Import, actor: Actor, plan: Plan, folders: Folders, known: dict[str, int]
-) -> list[RunWithFiles]:
+) -> tuple[list[RunWithFiles], Effects]:
     """Several problems are told at once, since each attempt may cost a long upload."""
     step = services.Step(one, "Checking the runs", len(folders.runs))
     by_id: dict[str, RunWithFiles] = {}
     problems: dict[str, None] = {}
+    effects = Effects()
     for number, (source, own) in enumerate(folders.runs):
         step.reach(number)
         try:
             description, both = _joined(by_id, _description(source), own)
             if description.id in known:
                 run = Run.objects.get(id=known[description.id])
-                uploads.check_report(actor, run, description, both)
+                effects.note(run, description, uploads.check_report(actor, run, description, both))
             else:
                 check_new_run(plan, description, both)
             by_id[description.id] = description, both
@@ -103,7 +108,7 @@ def _checked(
             break
     if problems:
         raise Refused("\n".join(problems))
-    return list(by_id.values())
+    return list(by_id.values()), effects
 
 
 def _joined(
