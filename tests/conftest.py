@@ -43,7 +43,9 @@ def _flush_past_the_append_only_triggers():
             flush(operations, ["SET LOCAL session_replication_role = replica", *statements])
             return
         with connection.cursor() as cursor:
-            cursor.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
+            cursor.execute(
+                "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND sql LIKE '%ABORT%'"
+            )
             triggers = cursor.fetchall()
         drops = [f"DROP TRIGGER {name}" for name, _ in triggers]
         flush(operations, [*drops, *statements, *(sql for _, sql in triggers)])

@@ -19,6 +19,7 @@ from django.utils import timezone
 from acceptance.audit import checking, services, topics
 from acceptance.audit.export import EXPORTS, exported
 from acceptance.audit.models import Detail, Event, Identifiers, Mention
+from acceptance.audit.trigrams import may_hold
 from acceptance.common import zones
 from acceptance.jobs import services as jobs
 
@@ -50,11 +51,14 @@ class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def containing(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         """A UUID or serial number also finds the events of the runs and findings that it is in."""
-        for word in text.casefold().split():
+        words = dict.fromkeys(text.casefold().split())
+        for word in words:
             if of_card := _events_of_card(word):
                 events = events.filter(id__in=of_card)
-            else:
-                events = events.filter(_holding("detail__search", word))
+                continue
+            if word == max(words, key=len):
+                events = events.filter(may_hold(word, "id"))
+            events = events.filter(_holding("detail__search", word))
         return events
 
     def by_person(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
@@ -95,7 +99,7 @@ def _events_of_card(word: str) -> set[int]:
     mentions = Mention.objects.filter(name__in={topic for _, topic in places})
     chains = Subquery(Event.objects.filter(id=OuterRef("event")).values("chain"), UUIDField())
     rows = mentions.annotate(chain=chains).values_list("event", "chain", "name")
-    naming = Detail.objects.filter(holding).values_list("event", flat=True)
+    naming = Detail.objects.filter(holding, may_hold(word, "event")).values_list("event", flat=True)
     return {*naming, *(event for event, chain, name in rows if (chain, name) in places)}
 
 

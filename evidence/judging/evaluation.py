@@ -400,7 +400,7 @@ class Evaluation(_Result):
             values = (*widest, *one.extremes)
             parts = {"values": values, "missing": lacks, "warnings": one.warnings[:5]}
             by_node: dict[str, Any] = {"nodes": {}, "worst_passing": {}, "typical": {}}
-            rest = {"failed": (), "warned": (), "peer_medians": {}}
+            rest: dict[str, Any] = {"failed": (), "warned": (), "peer_medians": {}}
             return one.model_copy(update=parts | by_node | rest)
 
         requirements = tuple(map(cut, self.requirements))

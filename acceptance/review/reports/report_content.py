@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from django.conf import settings
@@ -22,12 +22,13 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.matrix import matrix, stage_rows
 from acceptance.trials.models import Evaluation, Manifest
 from acceptance.trials.plan_changes import MadeChange, changes_between
-from acceptance.trials.verdicts.snapshot import Snapshot
+from acceptance.trials.verdicts.snapshot import FrozenRun, Snapshot
 from acceptance.trials.workloads import workload_review
 from evidence.judging.evaluation import Evaluation as Result
 from evidence.judging.evaluation import RunResult, Verdict
 from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
+from evidence.runs.record import Record
 from evidence.signoff import annex
 
 #: Layout time grows with rows. What is left out of a table is attached, or in the archive.
@@ -121,8 +122,10 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     devices = inventory.devices
     if len(devices) > MOST_DEVICES:
         devices.sort(key=lambda one: Verdict(one["verdict"]).rank)
+    chosen = _most_telling(result)
+    printed = snapshot.runs({run.id for run in chosen})
     return context | {
-        **_runs(snapshot, result, serials),
+        **_runs(chosen, printed, result, snapshot.record, plan, serials),
         **_annex(sheet),
         "chapters": list(chapters.items()),
         "charts_title": chapters["charts"],
@@ -186,7 +189,7 @@ def addendum(closure: Amendment) -> dict[str, Any]:
     condition, result = closure.condition, Result.model_validate_json(closure.outcome)
     runs, record = retest_evidence(condition, closure.evaluation)
     return _closing(closure, closure.evaluation) | {
-        **_runs(runs, result, record, condition.plan, {}),
+        **_runs(_most_telling(result), runs, result, record, condition.plan, {}),
         "result": result,
         "rows": matrix(condition.plan, result),
         "exceptions": {},
@@ -242,10 +245,17 @@ def _most_telling(result: Result) -> list[RunResult]:
     return sorted(result.runs, key=lambda run: (run.id not in failed, is_plain(run)))[:MOST_ROWS]
 
 
-def _runs(snapshot: Snapshot, result: Result, serials: Mapping[str, str]) -> dict[str, Any]:
-    plan, record, chosen = snapshot.plan_version.plan, snapshot.record, _most_telling(result)
+def _runs(
+    chosen: list[RunResult],
+    runs: Iterable[FrozenRun],
+    result: Result,
+    record: Record,
+    plan: Plan,
+    serials: Mapping[str, str],
+) -> dict[str, Any]:
+    """`runs` are at least the `chosen`, which are printed."""
+    frozen = {run.fields["id"]: run for run in runs}
     names = {own.id for own in chosen}
-    frozen = {run.fields["id"]: run for run in snapshot.runs(names)}
     printed = [own for own in result.runs if own.id in names]
     files = [
         {"run": own.id, "path": path, "withheld": path in frozen[own.id].withheld, **file}

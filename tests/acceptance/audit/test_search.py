@@ -6,6 +6,9 @@ import pytest
 from django.test import Client
 
 from acceptance.audit import services as audit
+from acceptance.audit import trigrams
+from acceptance.audit.models import Detail
+from acceptance.audit.search import EventFilter, events_of
 from acceptance.common import clock
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import Side
@@ -40,6 +43,19 @@ def test_part_of_a_uuid_or_serial_finds_its_run(busy, words):
 
 def test_every_word_must_match(busy):
     assert actions(browser_of(busy.customer), q="r1 number") == ["run.identified"]
+
+
+def test_a_search_finds_what_reading_every_event_would(agreed, monkeypatch):
+    notes = ['Say "fan" AND (x*).', "Fan: 100%_done", "Вентилятор ^7", "abc-bcd"]
+    for note in notes:
+        audit.append(agreed.id, "test.made", None, note)
+    Detail.objects.filter(summary=notes[-1]).update(search="erased")
+    monkeypatch.setattr(trigrams, "_MOST_EVENTS", 1)
+    texts = dict(Detail.objects.filter(event__chain=agreed.id).values_list("event", "search"))
+
+    for word in ('"fan"', "fan", "(x*)", "0%_d", "ВЕНТИЛ", "^7", "abc-b", "erased", "and"):
+        found = EventFilter({"q": word}, events_of([agreed.id])).qs
+        assert {one.id for one in found} == {n for n in texts if word.casefold() in texts[n]}, word
 
 
 def test_a_person_is_found_in_any_letter_case(agreed):
