@@ -12,7 +12,6 @@ from acceptance.common.errors import Refused
 from acceptance.review.models import CLOSING_KINDS, Amendment, Decision, Report
 from acceptance.review.reports.drafts import forget_drafts
 from acceptance.review.reports.report import render_addendum, render_pdf
-from acceptance.review.services.findings import update_findings
 from acceptance.signing.keys import portal_key
 from acceptance.signing.models import Proposal
 from acceptance.trials.services.trials import locked_trial
@@ -26,7 +25,6 @@ def issue_report(trial_id: uuid.UUID) -> None:
         _issue(decision.proposal, decision.report_id, render_pdf(decision.evaluation, decision))
     closures = Amendment.objects.filter(condition__decision__trial=trial_id, **unissued)
     for closure in closures.filter(proposal__kind__in=CLOSING_KINDS):
-        update_findings(trial_id)  # the addendum says which of them the closure has ended
         _issue(closure.proposal, closure.report_id, render_addendum(closure))
     forget_drafts(trial_id)
 

@@ -15,6 +15,7 @@ from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.review.models import Amendment, Condition, Decision, Packing
+from acceptance.review.services.findings import close_met_findings
 from acceptance.signing import services as signing
 from acceptance.signing.models import Proposal, Statement
 from acceptance.trials.models import Evaluation, Side, Trial
@@ -300,7 +301,7 @@ def sign_amendment(
     condition = Condition.objects.get(id=amendment.condition_id)
     if proposal.kind == CLOSURE:
         _close(condition, f"Condition {condition} was met and closed.")
-        jobs.enqueue("update_findings", trial.id)
+        close_met_findings(trial)
         jobs.enqueue("issue_report", trial.id)
     elif proposal.kind == CONFIRMATION:
         _close(condition, f"Condition {condition} was confirmed and closed.")

@@ -9,7 +9,7 @@ from acceptance.jobs import services as jobs
 from acceptance.notices.gathering import gather
 from acceptance.notices.models import News
 from acceptance.review.exceptions import closed_exceptions
-from acceptance.review.models import Finding
+from acceptance.review.models import Condition, Finding
 from acceptance.review.particulars import Particular, merged, not_moved, particulars
 from acceptance.review.services.contradicted_repairs import follow_repairs
 from acceptance.review.services.finding_changes import Change, Changes, add, resolve, state_of, tell
@@ -36,6 +36,20 @@ def update_findings(trial_id: uuid.UUID, *, every_gap: bool = False) -> None:
         pass
     if changes.trial.evaluation_id:
         jobs.enqueue("index_cards", trial_id)
+
+
+def close_met_findings(trial: Trial) -> None:
+    """Call under the lock, once a condition has closed. A later failure is then a new finding."""
+    assert trial.evaluation
+    met = closed_exceptions(trial.evaluation, so_far=True)
+    standing = trial.findings.filter(resolved_at=None, kind__in=_KINDS.values())
+    for finding in standing.filter(requirement_id__in=met).defer("particulars"):
+        resolution = _closed_by(met[finding.requirement_id])
+        resolve(finding, resolution, evaluation=trial.evaluation.digest)
+
+
+def _closed_by(condition: Condition) -> str:
+    return f"The retest of condition {condition} passed, and closed it."
 
 
 def _work_out(trial_id: uuid.UUID, every_gap: bool) -> Changes:
@@ -94,7 +108,7 @@ def _follow_requirements(
     for finding in standing.values():
         result = results.get(finding.requirement_id)
         if condition := met.get(finding.requirement_id):
-            resolution = f"The retest of condition {condition} passed, and closed it."
+            resolution = _closed_by(condition)
         elif result and finding.kind == Finding.Kind.FAILURE and _awaits_retest(finding, result):
             # A repair takes the failure out of the verdict; only a retest shows it mended.
             continue

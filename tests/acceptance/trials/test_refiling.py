@@ -274,7 +274,7 @@ def test_an_import_asks_before_it_saves_any_run(two, mistake, words):
     assert not two.trial.runs.exists()
     page.post(url, {"kept": asked.context["form"].kept, "as_it_is": asked.context["asked"]})
     assert two.trial.runs.count() == 3
-    assert "Imported: r1, r2 and r3." in send().text
+    assert "Already on record, and unchanged: r1, r2 and r3." in send().text
 
 
 def test_the_api_takes_a_misfiled_run_and_says_so(two):
