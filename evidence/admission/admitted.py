@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -241,7 +241,7 @@ class AdmittedRun:
     #: For each metric, a command whose output has it.
     commands: Mapping[str, str] = field(repr=False)
 
-    @property
+    @cached_property
     def end(self) -> float:
         """In seconds from its start."""
         return np.inf if self.description.seconds is None else self.description.seconds

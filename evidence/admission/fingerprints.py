@@ -6,11 +6,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
 from evidence.formats.patterns import FORMAT_ID as PATTERN
 from evidence.metrics import Kind, family, metric_named
 from evidence.metrics.spellings import plain_word
-from evidence.observations import Batch
+from evidence.observations import Batch, LabelColumn
 from evidence.outputs import OutputKind, Severity, ToolOutput
 
 #: So few measured values can come out the same by chance.
@@ -97,9 +98,18 @@ def _sample(batch: Batch, *, is_prefixed: bool) -> tuple[Any, ...]:
     # clush folds equal outputs into one block, and each host then gets it under its own name.
     # nccl-tests names its collective only in the header.
     labels = [
-        (name, column if isinstance(column, str) else [str(column[row]) for row in rows])
+        (name, _label_at(column, rows))
         for name, column in sorted(batch.labels.items())
         if not (is_prefixed and name == "node") and name != "collective"
     ]
     times = None if batch.times is None else batch.times[rows].tobytes()
     return batch.metric, batch.unit, checksum, labels, times
+
+
+def _label_at(column: LabelColumn, rows: list[int]) -> str | list[str]:
+    if isinstance(column, str):
+        return column
+    if isinstance(column, pd.Categorical):  # which is slow to give single cells
+        texts, codes = column.categories.tolist(), column.codes[rows].tolist()
+        return [str(texts[code]) if code >= 0 else "nan" for code in codes]
+    return [str(column[row]) for row in rows]

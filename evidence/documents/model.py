@@ -91,9 +91,9 @@ class Document(BaseModel):
 Schema = TypeVar("Schema", bound=Document)
 
 
-def parse_document(schema: type[Schema], text: str) -> Schema:
+def parse_document(schema: type[Schema], text: str, *, is_ours: bool = False) -> Schema:
     """Raises InvalidDocument with the line, the place and the cause of each fault."""
-    tree = load_tree(text)
+    tree = load_tree(text, is_ours=is_ours)
     try:
         return schema.model_validate(tree.root)
     except ValidationError as error:
@@ -103,10 +103,10 @@ def parse_document(schema: type[Schema], text: str) -> Schema:
         raise InvalidDocument(*list(problems)[:20]) from None
 
 
-def document_from(schema: type[Schema], fields: Mapping[str, Any]) -> Schema:
+def document_from(schema: type[Schema], fields: Mapping[str, Any], *, is_ours: bool = False) -> Schema:
     """As `parse_document`, for fields that came from a form or an API call."""
     try:
-        return parse_document(schema, json.dumps(fields, ensure_ascii=False))
+        return parse_document(schema, json.dumps(fields, ensure_ascii=False), is_ours=is_ours)
     except InvalidDocument as error:
         raise InvalidDocument(*(text.removeprefix("line 1: ") for text in error.problems)) from None
 

@@ -21,6 +21,7 @@ Place = tuple[str | int, ...]
 _PASTED_SPACES = {0xA0: " ", 0x202F: " ", 0x2009: " ", 0x200B: None, 0xFEFF: None, 0x1A: None}
 _CURLY_QUOTED = re.compile(r"[“„‘](.*)[”“’]")
 _NULLS = {"", "~", "null", "Null", "NULL"}
+_QUICK_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ def schema_key(typed: str) -> str:
     return re.sub(r"[\s-]+", "_", typed.strip().lower())
 
 
-def load_tree(text: str) -> Tree:
+def load_tree(text: str, *, is_ours: bool = False) -> Tree:
+    """What we wrote goes to libyaml. That is far quicker, but deep nesting crashes it."""
     if len(text) > MAX_BYTES:
         raise InvalidDocument(f"It is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     text = text.translate(_PASTED_SPACES)
@@ -53,11 +55,11 @@ def load_tree(text: str) -> Tree:
         text = text.replace("\t", " ")
     builder = _Builder()
     try:
-        node = yaml.compose(text, Loader=yaml.BaseLoader)
+        node = yaml.compose(text, Loader=_QUICK_LOADER if is_ours else yaml.BaseLoader)
         root = None if node is None else builder.build(node, ())
     except yaml.MarkedYAMLError as error:
         raise InvalidDocument(_syntax_message(error)) from None
-    except yaml.YAMLError:
+    except (yaml.YAMLError, UnicodeEncodeError):
         raise InvalidDocument("It holds control characters, so it is not YAML or JSON.") from None
     except RecursionError:
         raise InvalidDocument(f"It is nested more than {MAX_DEPTH} levels deep.") from None

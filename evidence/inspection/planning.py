@@ -99,7 +99,7 @@ def plan_of(
         "stages": stages,
         "requirements": list(requirements) or [_ANY_ERROR],
     }
-    return document_from(Plan, document)
+    return document_from(Plan, document, is_ours=True)
 
 
 def candidates(checks: Mapping[Hardware, Sequence[Check]]) -> list[Candidate]:

@@ -170,10 +170,8 @@ def surveys_of(run: AdmittedRun, nodes: Container[str]) -> dict[str, Survey]:
     for series in run.series("burn.temperature") if "burn.temperature" in held else ():
         if series.node and series.readings.known.any():
             surveys[series.node].burn_degrees.append(float(np.nanmedian(series.readings.numbers)))
-    for series in run.series("sensor.reading") if "sensor.reading" in held else ():
-        is_a_fan = series.origin.unit == "RPM" and "sensor" in series.labels
-        if series.node and is_a_fan and (series.readings.numbers > 0).any():
-            surveys[series.node].spinning_fans[series.labels["sensor"]] = None
+    for node, fan in _spinning_fans(run) if "sensor.reading" in held else ():
+        surveys[node].spinning_fans[fan] = None
     if stage == COLLECTIVE:
         _note_collectives(run, surveys)
     return surveys
@@ -183,6 +181,18 @@ def _belongs(output: AdmittedOutput, stage: str) -> bool:
     if stage in JOINT:
         return output.kind is OutputKind.BENCHMARK or STAGE_OF_FORMAT.get(output.format) == stage
     return STAGE_OF_FORMAT.get(output.format) in (stage, MEASUREMENTS)
+
+
+def _spinning_fans(run: AdmittedRun) -> Iterator[tuple[str, str]]:
+    """Each with its node."""
+    if not (readings := run.readings("sensor.reading")):
+        return
+    nodes, names = readings.label("node"), readings.label("sensor")
+    spins = readings.origins.test(lambda origin: origin.unit == "RPM") & (readings.numbers > 0)
+    sensors = Groups.by(nodes, names)
+    for row in sensors.firsts[sensors.having(spins)]:
+        if (node := nodes[row]) and (name := names[row]):
+            yield node, name
 
 
 def _note_collectives(run: AdmittedRun, surveys: dict[str, Survey]) -> None:

@@ -53,7 +53,7 @@ class Measurer:
         ]
         chosen = (selection.chosen(piece, rule) for piece in self._reported)
         self._chosen, self._excepted = selection.apart_from_excepted(
-            [piece for piece in chosen if len(piece)], rule
+            [piece for piece in chosen if piece], rule
         )
         if rule.substitute:
             self._chosen = selection.without_substituted(self._chosen, rule.substitute)

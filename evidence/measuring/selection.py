@@ -149,12 +149,14 @@ def which_wanted(
     return found
 
 
-def chosen(readings: Readings, rule: Requirement) -> Readings:
-    """Those whose labels fit `where`."""
+def chosen(readings: Readings, rule: Requirement) -> Readings | None:
+    """Those whose labels fit `where`, if any do."""
     for name in (name for name in rule.where if name != VALUE):
         fits = which_wanted(readings, rule, name, rule.where[name]) >= 0
         if metric_named(rule.metric).reports_faults:
             fits |= _may_be_chosen(readings, rule, name)
+        if not fits.any():
+            return None
         readings = readings.take(fits)
     return readings
 

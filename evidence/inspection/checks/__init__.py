@@ -79,7 +79,7 @@ def checks_of_logs() -> list[Check]:
 
 @lru_cache(maxsize=32)
 def _checks_in(text: str) -> list[Check]:
-    return [_check(entry) for entry in load_tree(text).root["checks"]]
+    return [_check(entry) for entry in load_tree(text, is_ours=True).root["checks"]]
 
 
 def _check(entry: dict[str, Any]) -> Check:

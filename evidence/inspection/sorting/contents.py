@@ -1,13 +1,11 @@
 """What a file says of its machines, parts and times. Each file is parsed once, here."""
 
-import pickle
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +18,8 @@ from evidence.formats.catalog import OF_A_MACHINE
 from evidence.formats.limits import Allowance, Drawn
 from evidence.inspection import stages
 from evidence.inspection.delivery import NO_KNOWN_TOOL
+from evidence.inspection.sorting.readings import Readings
+from evidence.inspection.sorting.unpacking import Unpacked
 from evidence.inspection.sorting.words import is_no_server, is_stock, shape, short
 from evidence.outputs import OutputKind, Reading, ToolOutput
 
@@ -90,21 +90,20 @@ class Content:
 
 class Parsed(NamedTuple):
     content: Content
-    #: Its `Reading`, or the error that it gave.
-    pickled: bytes
     drawn: Drawn
 
 
-def read_content(file: Path, allowance: Allowance) -> Parsed:
+def read_content(file: Unpacked, allowance: Allowance, readings: Readings) -> Parsed:
     """Draws on a copy of the delivery's allowance. The caller charges the real one."""
+    assert file.stored
     own = copy(allowance)
     reading: Reading | UnreadableOutput
     try:
-        reading = read_file(file, within=own)
+        reading = read_file(file.stored, within=own)
     except UnreadableOutput as error:
         reading = error.with_traceback(None)
-    pickled = pickle.dumps(reading, pickle.HIGHEST_PROTOCOL)
-    return Parsed(_content_or_trouble(reading), pickled, own.drawn_since(allowance))
+    readings.keep(file.digest, reading)
+    return Parsed(_content_or_trouble(reading), own.drawn_since(allowance))
 
 
 def _content_or_trouble(reading: Reading | UnreadableOutput) -> Content:

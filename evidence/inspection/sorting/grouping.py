@@ -115,6 +115,7 @@ class RunWriter:
     def write(self, group: Group) -> Run:
         id = _unused(f"{group.stage}-{_named_after(group.nodes)}", self._ids, "{}-{}")
         files: dict[str, Path] = {}
+        digests: dict[Path, str] = {}
         taken: set[str] = set()
         held = set()
         for file, node in group.files:
@@ -125,11 +126,12 @@ class RunWriter:
             name = _unused(folder + _flat_name(file.path), taken, "{} ({})")
             assert file.unpacked.stored
             files[name] = _linked(file.unpacked.stored, self._folder / id / name)
+            digests[files[name]] = file.unpacked.digest
             self.origins[id, name] = file.path
         document = {"id": id, **dict(_description(group))}
         (self._folder / id / "run.yaml").write_text(dump_tree(document), encoding="utf-8")
-        readings = self._readings.of([digest for digest, _ in held])
-        return Run(document_from(RunDescription, document), files, id, readings)
+        readings = self._readings.of(digests.values())
+        return Run(document_from(RunDescription, document), files, id, readings, digests)
 
 
 def _description(group: Group) -> Iterator[tuple[str, Any]]:

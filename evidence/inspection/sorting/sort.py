@@ -31,7 +31,7 @@ def sort_delivery(
     corrections: Mapping[str, str] | None = None,
     workers: Workers = ALONE,
 ) -> Delivery:
-    """Writes the runs to `workdir/runs`, and an archive's members to `workdir/unpacked`.
+    """Writes the runs to `workdir/runs`. They can be judged for as long as `workdir` is kept.
 
     `corrections` gives a delivered path its node, a host list, or "none".
     A delivery of which nothing can be read or placed has no runs, and its files say why.
@@ -83,23 +83,25 @@ def _read(
     for path, file in files:
         if file.stored and path not in recorded.unread:
             distinct.setdefault(file.digest, file)
-    stored = [file.stored for file in distinct.values() if file.stored]
-    read = partial(read_content, allowance=copy(unpacking.allowance))
+    read = partial(read_content, allowance=copy(unpacking.allowance), readings=readings)
     contents: dict[str, Content] = {}
-    with workers.map("Reading the files", read, stored, lambda file: [file]) as results:
+    with workers.map("Reading the files", read, [*distinct.values()], _bytes_of) as results:
         for file, parsed in zip(distinct.values(), results, strict=True):
             try:
                 unpacking.allowance.charge(parsed.drawn)
             except PastLimit as error:
                 raise Refused(f"{file.path}: {error}") from None
             contents[file.digest] = parsed.content
-            readings.keep(file.digest, parsed.pickled)
     for path, file in files:
         if not file.stored or path in recorded.unread:
             content = Content(trouble=file.trouble or recorded.unread[path], is_evidence=False)
         else:
             content = contents[file.digest]
         yield Found(file, content, *recorded.runs.get(path, ()))
+
+
+def _bytes_of(file: Unpacked) -> list[Path]:
+    return [file.stored] if file.stored else []
 
 
 def _listed(file: Found, place: Place) -> DeliveredFile:

@@ -55,7 +55,7 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
 def hardware() -> dict[str, Document]:
     found = sorted(files(__name__).joinpath("hardware").iterdir(), key=lambda file: file.name)
     return {
-        file.name.removesuffix(".yaml"): load_tree(file.read_text(encoding="utf-8")).root
+        file.name.removesuffix(".yaml"): load_tree(file.read_text("utf-8"), is_ours=True).root
         for file in found
     }
 
