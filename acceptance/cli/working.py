@@ -15,9 +15,6 @@ _SECONDS_BEFORE_AN_ESTIMATE = 3
 
 @contextmanager
 def working(jobs: int | None) -> Iterator[Workers]:
-    # Once glibc has freed a block this large, it keeps smaller ones for use again, and does not
-    # hand each file's buffers back to the kernel. That saves as much again.
-    bytes(16 * 2**20)
     processes = jobs or usable_cores()
     if not sys.stderr.isatty():
         yield Workers(processes)

@@ -7,10 +7,10 @@ import time
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -25,7 +25,7 @@ from evidence.formats.limits import FILE_BYTES, in_words
 
 #: A local copy of a file in S3 goes once nobody has read it for this long.
 _COPY_SECONDS, _PRUNE_SECONDS = 24 * 3600, 3600
-_WRITERS = 4
+_WRITERS, _SYNCED_AT_ONCE = 4, 64
 #: How long a form that is shown again may refer to the files that were sent with it.
 FORM_AGE = timedelta(days=7)
 
@@ -80,21 +80,23 @@ def _chunks_of(stream: Readable) -> Iterator[bytes]:
 class Storing:
     """Stores many files, each once. All of them are kept when its block ends.
 
-    Small ones are written several at a time, since each mostly waits for the disk or for S3.
+    Small ones are under way several at a time, since each mostly waits for the disk or for S3.
     """
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_WRITERS)
         self._writes: deque[Future[Any]] = deque()
+        self._unsynced, self._written = ExitStack(), count(1)
         self._folders: set[Path] = set()
         self._stored: dict[Blob, Blob] = {}
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, failure: object, *_: object) -> None:
+    def __exit__(self, *failure: Any) -> None:
         self._pool.shutdown()
-        if failure:
+        self._unsynced.__exit__(*failure)
+        if any(failure):
             return
         for write in self._writes:
             write.result()
@@ -111,19 +113,20 @@ class Storing:
             content = b"".join(start)
             blob = Blob(hashlib.sha256(content).hexdigest(), len(content))
             if blob not in self._stored:
-                self._write(blob, content)
+                self._write(blob, ContentFile(content))
         return self._stored.setdefault(blob, blob)
 
-    def _write(self, blob: Blob, content: bytes) -> None:
-        if len(self._writes) >= 4 * _WRITERS:
-            self._writes.popleft().result()
-        file = ContentFile(content)
+    def _write(self, blob: Blob, file: "File[bytes]") -> None:
         if storage.is_local():
-            # Syncing a folder costs more than writing a file, so each is synced once, at the end.
+            # Files that are synced together cost a fraction. Each folder is synced at the end.
             target = path_of(blob.sha256)
             self._folders.add(target.parent)
-            self._writes.append(self._pool.submit(storage.write_whole, target, file))
+            self._unsynced.enter_context(storage.writing(target, file))
+            if next(self._written) % _SYNCED_AT_ONCE == 0:
+                self._unsynced.close()
         else:
+            if len(self._writes) >= 4 * _WRITERS:
+                self._writes.popleft().result()
             self._writes.append(self._pool.submit(default_storage.save, name_of(blob.sha256), file))
 
 

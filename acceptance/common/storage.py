@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,20 +23,28 @@ class DurableStorage(FileSystemStorage):
 
     def _save(self, name: str, content: "File[Any]") -> str:
         target = Path(self.path(name))
-        write_whole(target, content)
+        with writing(target, content):
+            pass
         for folder in target.parents[:2]:
             sync_folder(folder)
         return name
 
 
-def write_whole(target: Path, content: "File[Any]") -> None:
-    """Its name is on disk only once its folder is synced, and the folder above if that is new."""
+@contextmanager
+def writing(target: Path, content: "File[Any]") -> Iterator[None]:
+    """Starts to write it. It is on disk, and appears, when the block ends without an error.
+
+    Its name is on disk only once its folder is synced, and the folder above if that is new.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
     descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=".")
     try:
         with os.fdopen(descriptor, "wb") as file:
             shutil.copyfileobj(content, file, CHUNK_BYTES)
             file.flush()
+            if sys.platform == "linux":  # this sends it to the disk, and does not wait
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            yield
             os.fsync(descriptor)
         Path(partial).replace(target)
     except BaseException:

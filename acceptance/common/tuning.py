@@ -10,5 +10,8 @@ def tune() -> None:
     # Importing and reading make many objects and few cycles, so collecting often finds nothing.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it keeps smaller ones for use again, and does not
+    # hand each file's buffers back to the kernel.
+    bytes(16 * 2**20)
     # NumPy would start a spinning thread on each core, for algebra that nothing here does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

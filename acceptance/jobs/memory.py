@@ -3,27 +3,17 @@
 import ctypes
 import gc
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 _large_work = threading.RLock()
 
 
-@contextmanager
-def alone_if(is_large: bool) -> Iterator[None]:
+def alone_if(is_large: bool) -> AbstractContextManager[object]:
     """For work of hundreds of MB. It waits for other such work, and small work goes on beside it.
 
     Do not hold a trial's lock meanwhile.
     """
-    if not is_large:
-        yield
-        return
-    with _large_work:
-        give_back()
-        try:
-            yield
-        finally:
-            give_back()
+    return _large_work if is_large else nullcontext()
 
 
 def give_back() -> None:

@@ -34,8 +34,8 @@ LEASE = timedelta(seconds=45)
 LONGEST_RETRY_SECONDS = 600
 _QUICK = timedelta(seconds=1)
 _SHORT_SECONDS, _LONGEST_REST_SECONDS = 1, 20
-#: A job that took this long may leave freed memory that the other thread could not use.
-_LONG_SECONDS = 5
+#: A job that computed for this long may leave freed memory that the other thread could not use.
+_LONG_CPU_SECONDS = 3
 #: Each message for a lane leads to the next, so a sweep of all would swell the queue without end.
 _LANES_IN_A_SWEEP = 4
 
@@ -141,7 +141,7 @@ def run(name: str, subject: uuid.UUID, lane: int = 0) -> bool:
         lease=lease, available_at=now + LEASE, attempts=F("attempts") + 1, is_running=True
     ):
         return False
-    taken, start = own.filter(lease=lease), time.monotonic()
+    taken, start, cpu_at_start = own.filter(lease=lease), time.monotonic(), time.thread_time()
     attempt = _Attempt(taken, is_retry=own.exclude(error="").exists(), started_at=now)
     outer = _attempt.set(attempt)
     try:
@@ -159,7 +159,7 @@ def run(name: str, subject: uuid.UUID, lane: int = 0) -> bool:
         own.filter(lease=None).exclude(error="").update(available_at=clock.now(), error="")
     finally:
         _attempt.reset(outer)
-    if time.monotonic() - start > _LONG_SECONDS:
+    if time.thread_time() - cpu_at_start > _LONG_CPU_SECONDS:
         memory.give_back()
     return True
 

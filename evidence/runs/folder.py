@@ -91,8 +91,8 @@ def read_runs(root: Path) -> RunsFolder:
     if len(records) > 1:
         raise InvalidDocument(f"{root}: holds both {records[0]} and {records[1]}. Keep one.")
     groups, strays = group_by_run([path for path in paths if path not in records])
-    for path in misnamed_descriptions(paths, groups):
-        raise InvalidDocument(f"{root / path}: {RENAME_IT}")
+    if misnamed := next(misnamed_descriptions(paths, groups), None):
+        raise InvalidDocument(f"{root / misnamed}: {RENAME_IT}")
     for path in paths if not records else ():
         if _MISNAMED_RECORD.fullmatch(path):
             raise InvalidDocument(f"{root / path}: rename it to record.yaml, or remove it.")

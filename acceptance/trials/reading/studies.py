@@ -11,7 +11,8 @@ from acceptance.common.errors import Refused
 from acceptance.jobs import services as jobs
 from acceptance.trials.models import CachedStudy, CachedTile, Evaluation, Trial, WantedRun
 from acceptance.trials.reading.kept_studies import STUDY
-from acceptance.trials.reading.summaries import Summaries, reading_keys
+from acceptance.trials.reading.notes import run_keys
+from acceptance.trials.reading.summaries import Summaries
 from acceptance.trials.reading.waiting import leave_to_a_job
 from acceptance.trials.verdicts.evaluation import summaries_of
 from acceptance.trials.verdicts.index import snapshot_of
@@ -109,8 +110,7 @@ def _read_again(trial: Trial, snapshot: Snapshot, names: Mapping[str, str]) -> N
 
 def _keys(snapshot: Snapshot) -> dict[str, str]:
     """Its runs' ids, by their reading key."""
-    keys = reading_keys(snapshot.plan_version, snapshot.manifests, snapshot.record)
-    return {key: name for name, key in keys.items()}
+    return {key: name for name, key in run_keys(snapshot).items()}
 
 
 def _study(whole_run: CachedStudy, own: CachedStudy | None) -> Study:

@@ -3,8 +3,7 @@ import threading
 from acceptance.jobs import memory
 
 
-def test_large_work_waits_for_large_work_and_small_work_does_not(monkeypatch):
-    monkeypatch.setattr(memory, "give_back", lambda: None)
+def test_large_work_waits_for_large_work_and_small_work_does_not():
     done = []
 
     def work(is_large):
