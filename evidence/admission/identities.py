@@ -90,10 +90,9 @@ class Identities:
             rank, cards = _as_inventory(found, cards, gpus)
             ranked[node][rank] += cards
         self._inventories = {
-            node: [_listing(tuple(dict.fromkeys(cards))) for cards in ranks]
+            node: tuple(_listing(tuple(dict.fromkeys(cards))) for cards in ranks)
             for node, ranks in ranked.items()
         }
-        self._completed: dict[tuple[str, Card], Card] = {}
         self._resolved: dict[tuple[str, _Listing, str, Card], Card] = {}
         cards = [named_card(text) or Card(uuid=text) for text in declared]
         #: The cards that the tool could see, if the run says so.
@@ -139,12 +138,14 @@ class Identities:
         return card if card.uuid or not declared else declared
 
     def _complete(self, node: str, partial: Card) -> Card:
-        if (node, partial) not in self._completed:
-            card = partial
-            for listing in self._inventories.get(node, ()):
-                card = listing.complete(card)
-            self._completed[node, partial] = card
-        return self._completed[node, partial]
+        return _completed(self._inventories.get(node, ()), partial)
+
+
+@lru_cache(maxsize=4096)
+def _completed(listings: tuple[_Listing, ...], card: Card) -> Card:
+    for listing in listings:
+        card = listing.complete(card)
+    return card
 
 
 def _unmasked(card: Card) -> Card:

@@ -56,7 +56,8 @@ class _Sampling(NamedTuple):
     #: Held here so that their id stays theirs.
     seconds: Values
     latest: NDArray[np.intp]
-    fresh: Mask
+    #: The places of the grid that have no recent reading.
+    stale: NDArray[np.intp]
     has_no_hole: bool
 
 
@@ -99,7 +100,9 @@ class Timeline:
         if (line := self.line(card, *metrics)) is None:
             return np.full(len(self.grid), np.nan)
         sampling = self._sampling(line)
-        return np.where(sampling.fresh, line.values[sampling.latest], np.nan)
+        values = line.values[sampling.latest]
+        values[sampling.stale] = np.nan
+        return values
 
     def constant(self, card: str, metric: str) -> float | None:
         return self.constants.get(card, {}).get(metric)
@@ -120,12 +123,16 @@ class Timeline:
                 self._samplings.clear()
             edges = np.hstack([self.warm_up, seconds[seconds > self.warm_up], self.length])
             is_whole = len(edges) > 2 and round(np.diff(edges).max()) <= LONGEST_HOLD
-            self._samplings[id(seconds)] = _Sampling(seconds, *line.latest_at(self.grid), is_whole)
+            latest, fresh = line.latest_at(self.grid)
+            stale = np.flatnonzero(~fresh)
+            self._samplings[id(seconds)] = _Sampling(seconds, latest, stale, is_whole)
         return self._samplings[id(seconds)]
 
 
 def stretches(mask: Mask, *, bridge: int = 0, shortest: int = 1) -> list[slice]:
     """Where it is true, joined across breaks of up to `bridge` places."""
+    if not mask.any():
+        return []
     edges = np.flatnonzero(np.diff(np.concatenate([[0], mask.astype(np.int8), [0]])))
     joined: list[list[int]] = []
     for start, end in edges.reshape(-1, 2).tolist():

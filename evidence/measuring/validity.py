@@ -85,7 +85,8 @@ def _plateau(timeline: Timeline, card: str) -> tuple[float | None, float | None]
     size, loaded = max(round(_WINDOW_SECONDS / timeline.step), 1), np.flatnonzero(use >= LOADED)
     if not len(loaded):
         return 0.0, None
-    end = loaded[-1] + 1
+    if (end := loaded[-1] + 1) < size:
+        return 0.0, None
     # A row for each minute, from the last one backwards.
     heat, clock, use = (one[end % size : end].reshape(-1, size)[::-1] for one in (heat, clock, use))
     heats = row_quantiles(heat)
@@ -107,7 +108,8 @@ def _lowest_under_load(timeline: Timeline, card: str, metric: str) -> float | No
         return None
     loaded = timeline.values(card, "gpu.utilization") >= LOADED
     # Utilisation lags, so the readings at either edge of a load may be an idle card's.
-    inside = loaded & np.roll(loaded, 2) & np.roll(loaded, -2) & (timeline.grid >= timeline.warm_up)
+    around = loaded.take(np.arange(-2, len(loaded) + 2), mode="wrap")
+    inside = around[:-4] & loaded & around[4:] & (timeline.grid >= timeline.warm_up)
     lowest = quantile(timeline.values(card, metric)[inside], 0)
     return None if np.isnan(lowest) else lowest
 

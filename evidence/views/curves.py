@@ -1,7 +1,7 @@
 """Reads the shape of a node's curves. What it finds explains a verdict, and never changes one."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -35,8 +35,8 @@ class _Card:
         self.rate = timeline.values(key, "burn.rate", "train.throughput")
 
     def held_by(self, *reasons: str) -> Mask:
-        held = [self._timeline.values(self.key, REASON + reason) > 0 for reason in reasons]
-        return np.asarray(np.any(held, axis=0))
+        held = (self._timeline.values(self.key, REASON + reason) > 0 for reason in reasons)
+        return reduce(np.logical_or, held)
 
     @cached_property
     def working(self) -> Mask:
@@ -74,6 +74,7 @@ class Reader:
             )
         usual = [quantile(card.clock[self._span & card.working], 0.9) for card in self._cards]
         self._usual = quantile(np.array(usual))
+        self._drops = {card: self._drops_of(card) for card in self._cards}
 
     def observations(self) -> list[Observation]:
         found = [one for card in self._cards for one in self._of_one_card(card)]
@@ -108,7 +109,7 @@ class Reader:
     def _dipping(self, mask: Mask) -> list[slice]:
         return stretches(mask, bridge=self._sample, shortest=self._shortest)
 
-    def _drops(self, card: _Card) -> list[slice]:
+    def _drops_of(self, card: _Card) -> list[slice]:
         """In its work rather than its clock."""
         slow = card.use < _SLOWED / 100 * quantile(card.use[self._span])
         slow |= card.rate < 0.9 * quantile(card.rate[self._span])
@@ -151,6 +152,8 @@ class Reader:
             )
             yield self._seen("sawtooth", [card], hot[0], words)
             return
+        if card.clock[places].min() >= _DECLINE * card.clock[places].max():
+            return
         windows = np.array_split(places, 16)
         clocks, heats = (
             np.array([quantile(v[w]) for w in windows]) for v in (card.clock, card.heat)
@@ -187,7 +190,7 @@ class Reader:
         return teeth
 
     def _work(self, card: _Card) -> Iterator[Observation]:
-        for drop in self._drops(card):
+        for drop in self._drops[card]:
             length = self._seconds(drop.stop - drop.start)
             events = self._events_near(drop, card.key)
             if events and quantile(card.use[drop]) < _IDLE:
@@ -217,7 +220,7 @@ class Reader:
         """What its link replays in that long at other times."""
         length, whole = int(drop.stop - drop.start), slice(0, len(card.replays))
         others = self._rise(card.replays, whole) - sum(
-            self._rise(card.replays, d) for d in self._drops(card)
+            self._rise(card.replays, d) for d in self._drops[card]
         )
         return max(others, 0) * length / max(len(card.replays) - length, 1)
 
@@ -257,7 +260,7 @@ class Reader:
         """The longest dips and drops, each with what else happened then."""
         marks = np.zeros((len(self._cards), len(self._timeline.grid)), bool)
         for row, card in zip(marks, self._cards, strict=True):
-            for one in (*self._dipping(self._low(card)), *self._drops(card)):
+            for one in (*self._dipping(self._low(card)), *self._drops[card]):
                 row[one] = True
         longest = sorted(stretches(np.any(marks, axis=0)), key=lambda one: one.start - one.stop)
         return [

@@ -119,13 +119,17 @@ def _bytes(size: str) -> float:
     return float(quantity.amount) if (quantity := quantity_or_none(size)) else 0
 
 
+@lru_cache(maxsize=64)
+def _is_up(state: float | str) -> bool:
+    return plain_word(state) == "true" if isinstance(state, str) else state == 1
+
+
 def active_links(run: AdmittedRun) -> Iterator[tuple[str, Card, int]]:
     """How many of its NVLinks each card had up, before the run or at its last reading in it."""
     active: dict[tuple[str, Card], set[str]] = defaultdict(set)
     for one in _series(run, "nvlink.active", np.fmin):
         if one.place.node and one.place.card:
             links = active[one.place.node, one.place.card]
-            is_up = plain_word(one.last) == "true" if isinstance(one.last, str) else one.last == 1
-            if is_up and "link" in one.labels:
+            if _is_up(one.last) and "link" in one.labels:
                 links.add(one.labels["link"])
     yield from ((node, card, len(links)) for (node, card), links in active.items())

@@ -6,6 +6,7 @@ therefore hides a dip. A tile has CELLS cells of one level, and a row for each c
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -77,25 +78,32 @@ def _width(length: float, level: int, place: int) -> int:
 
 def tiles_of(lines: Sequence[Line], length: float) -> Iterator[Tile]:
     """A row for each line. Only a few tiles are in memory at once, and an empty one is left out."""
-    yield from _made(lines, length, _level_for(length, CELLS), 0)
+    tables: dict[int, list[int]] = defaultdict(list)
+    for row, line in enumerate(lines):
+        tables[id(line.seconds)].append(row)
+    yield from _made(lines, list(tables.values()), length, _level_for(length, CELLS), 0)
 
 
 def _made(
-    lines: Sequence[Line], length: float, level: int, place: int
+    lines: Sequence[Line], tables: list[list[int]], length: float, level: int, place: int
 ) -> Generator[Tile, None, Extremes | None]:
-    """Not a closure, whose call of itself would keep the lines in memory until a collection."""
+    """Each of `tables` has the rows of lines that share their times.
+
+    Not a closure, whose call of itself would keep the lines in memory until a collection.
+    """
     span = CELLS * _FACTOR**level
-    edges = [line.seconds.searchsorted((place * span, (place + 1) * span)) for line in lines]
+    alike = [lines[rows[0]].seconds for rows in tables]
+    edges = [seconds.searchsorted((place * span, (place + 1) * span)) for seconds in alike]
     if not any(first < stop for first, stop in edges):
         return None
     extremes = np.full((2, len(lines), _width(length, level, place)), np.nan, np.float32)
     if level == _level_for(length, _MOST_CELLS):
-        for lows, highs, line, (first, stop) in zip(*extremes, lines, edges, strict=True):
-            cells = (line.seconds[first:stop] / _FACTOR**level).astype(np.intp) - place * CELLS
-            _spread(line.values[first:stop], cells, lows, highs)
+        for rows, seconds, (first, stop) in zip(tables, alike, edges, strict=True):
+            cells = (seconds[first:stop] / _FACTOR**level).astype(np.intp) - place * CELLS
+            _spread([lines[row].values[first:stop] for row in rows], rows, cells, extremes)
     else:
         for part in range(_FACTOR):
-            finer = yield from _made(lines, length, level - 1, place * _FACTOR + part)
+            finer = yield from _made(lines, tables, length, level - 1, place * _FACTOR + part)
             if finer is not None:
                 merged, first = _merged(finer, _FACTOR), part * CELLS // _FACTOR
                 extremes[:, :, first : first + merged.shape[2]] = merged
@@ -104,13 +112,16 @@ def _made(
 
 
 def _spread(
-    values: NDArray[np.float64], cells: NDArray[np.intp], lows: Extremes, highs: Extremes
+    values: list[NDArray[np.float64]], rows: list[int], cells: NDArray[np.intp], extremes: Extremes
 ) -> None:
-    short = np.minimum(np.maximum(values, -_LARGEST), _LARGEST).astype(np.float32)
-    lows[cells] = highs[cells] = short
-    if (cells[1:] == cells[:-1]).any():
-        np.minimum.at(lows, cells, short)
-        np.maximum.at(highs, cells, short)
+    with np.errstate(over="ignore"):
+        lows = highs = np.array(values, np.float32).clip(-_LARGEST, _LARGEST)
+    firsts = np.flatnonzero(np.diff(cells, prepend=-1))
+    if len(firsts) < len(cells):
+        lows, highs = np.minimum.reduceat(lows, firsts, 1), np.maximum.reduceat(highs, firsts, 1)
+    table = np.full((2, len(rows), extremes.shape[2]), np.nan, np.float32)
+    table[0][:, cells[firsts]], table[1][:, cells[firsts]] = lows, highs
+    extremes[:, rows] = table
 
 
 def _merged(extremes: Extremes, size: int) -> Extremes:
