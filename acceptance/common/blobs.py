@@ -154,14 +154,15 @@ def size_of(sha256: str) -> int:
 
 def verified_path(sha256: str) -> Path:
     """Nothing may be judged, shown or handed out but the bytes that were uploaded."""
+    path = path_of(sha256)
     if not storage.is_local():
         with suppress(FileNotFoundError):
-            os.utime(path_of(sha256))
+            os.utime(path)
         prune_copies()
-    is_here = _is_intact(sha256) or (_fetch(sha256) and _is_intact(sha256))
-    if not (is_here or (bring_back(sha256) and _fetch(sha256) and _is_intact(sha256))):
+    is_here = _holds(path, sha256) or (_fetch(sha256) and _holds(path, sha256))
+    if not (is_here or (bring_back(sha256) and _fetch(sha256) and _holds(path, sha256))):
         raise CorruptBlob(f"The stored file {sha256} is missing or altered. Upload it again.")
-    return path_of(sha256)
+    return path
 
 
 def set_aside(sha256: str) -> None:
@@ -190,9 +191,9 @@ def prune_copies() -> None:
                 copy.unlink()
 
 
-def _is_intact(sha256: str) -> bool:
+def _holds(path: Path, sha256: str) -> bool:
     try:
-        with path_of(sha256).open("rb") as file:
+        with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() == sha256
     except FileNotFoundError:
         return False

@@ -1,8 +1,10 @@
 """Signs that a run is about to be filed in the wrong place. No verdict rests on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import filetype
 
 from evidence.documents.model import nearest
 from evidence.errors import UnreadableOutput
@@ -31,29 +33,34 @@ def better_stages(plan: Plan, stage: str, files: Iterable[Path]) -> dict[str, li
 
     Two stages are told apart by the metrics that only one of them asks for.
     """
-    outputs = _outputs(plan, files)
-    shown, asked = _metrics(outputs), _asked(plan, stage)
-    if plan.stages[stage].profiled or _feeds_an_analysis(plan, stage, shown):
+    if plan.stages[stage].profiled:
         return {}
+    asked = _asked(plan, stage)
+    rivals = {other: theirs for other in plan.stages if (theirs := _asked(plan, other)) - asked}
+    outputs: list[ToolOutput] = []
+    shown: set[str] = set()
+    for read in _outputs(plan, files):
+        outputs += read
+        shown |= _metrics(read)
+        rivals = {other: theirs for other, theirs in rivals.items() if not shown & (asked - theirs)}
+        if not rivals or _feeds_an_analysis(plan, stage, shown):
+            return {}  # whatever the other files hold
     tested = _metrics(one for one in outputs if one.kind is OutputKind.BENCHMARK)
     better = {}
-    for other in plan.stages:
-        theirs = _asked(plan, other)
-        only_here, only_there = asked - theirs, theirs - asked
+    for other, theirs in rivals.items():
         # Telemetry shows more than its own stage asks for, which is no sign of a mistake.
-        is_satisfied = asked & shown and not only_here
-        if not shown & only_here and (found := (tested if is_satisfied else shown) & only_there):
+        is_satisfied = asked & shown and asked <= theirs
+        if found := (tested if is_satisfied else shown) & (theirs - asked):
             better[other] = sorted(found)
     return better
 
 
-def _outputs(plan: Plan, files: Iterable[Path]) -> list[ToolOutput]:
+def _outputs(plan: Plan, files: Iterable[Path]) -> Iterator[Sequence[ToolOutput]]:
+    """Of each file that can be read. Packed ones are slow, and come last."""
     patterns = [pattern.compiled() for pattern in plan.patterns]
-    outputs: list[ToolOutput] = []
-    for path in files:
+    for path in sorted(files, key=filetype.is_archive):
         with suppress(UnreadableOutput):
-            outputs += read_file(path, patterns=patterns).outputs
-    return outputs
+            yield read_file(path, patterns=patterns).outputs
 
 
 def _metrics(outputs: Iterable[ToolOutput]) -> set[str]:

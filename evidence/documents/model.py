@@ -103,7 +103,9 @@ def parse_document(schema: type[Schema], text: str, *, is_ours: bool = False) ->
         raise InvalidDocument(*list(problems)[:20]) from None
 
 
-def document_from(schema: type[Schema], fields: Mapping[str, Any], *, is_ours: bool = False) -> Schema:
+def document_from(
+    schema: type[Schema], fields: Mapping[str, Any], *, is_ours: bool = False
+) -> Schema:
     """As `parse_document`, for fields that came from a form or an API call."""
     try:
         return parse_document(schema, json.dumps(fields, ensure_ascii=False), is_ours=is_ours)

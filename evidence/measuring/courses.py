@@ -4,9 +4,7 @@ The columns of a table share their times and cards, so its rows are sorted out o
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,46 +12,31 @@ import numpy as np
 from evidence.admission.admitted import AdmittedRun, Origin, Place, Readings
 from evidence.columns import Floats, Rows
 
-
-class _Part(NamedTuple):
-    piece: Readings
-    rows: Rows
+#: Some rows of a piece.
+_Part = tuple[Readings, Rows]
 
 
-@dataclass(frozen=True)
-class _Order:
+class _Order(NamedTuple):
     """Of the rows of some parts, one part after another."""
 
     #: Those within the run, in order of time, and their times.
     inside: Rows
     seconds: Floats
     untimed: Rows
-    #: The part that has the earliest reading, and its row there.
-    first: tuple[int, int]
+    #: The part that has the earliest reading, and that reading's place.
+    first: int
+    place: Place
 
 
-class Course:
+class Course(NamedTuple):
     """One thing's readings of one metric. Timed ones are joined across files."""
 
-    def __init__(self, courses: "Courses", labels: dict[str, str], parts: list[_Part]) -> None:
-        self._courses, self.labels, self._parts = courses, labels, parts
-
-    @cached_property
-    def _order(self) -> _Order:
-        return self._courses.order_of(self._parts)
-
-    @property
-    def start(self) -> tuple[Place, Origin]:
-        """Of its earliest reading."""
-        part, row = self._order.first
-        piece = self._parts[part].piece
-        return piece.places[row], piece.origins[row]
-
-    def in_unit(self, unit: str | None) -> tuple[Floats, Floats, Floats]:
-        """The times and values within the run, then the values with no time. Some may be NaN."""
-        parts = [self._courses.values_of(piece, unit)[rows] for piece, rows in self._parts]
-        values, order = parts[0] if len(parts) == 1 else np.concatenate(parts), self._order
-        return order.seconds, values[order.inside], values[order.untimed]
+    labels: dict[str, str]
+    #: Of its earliest reading.
+    place: Place
+    origin: Origin
+    parts: list[_Part]
+    order: _Order
 
 
 class Courses:
@@ -63,38 +46,34 @@ class Courses:
         self._run, self._length = run, run.description.seconds or 0
         self._splits: dict[tuple[int, ...], list[tuple[int, Place, Rows]]] = {}
         self._orders: dict[tuple[tuple[int, int], ...], _Order] = {}
-        self._values: dict[tuple[int, str | None], Floats] = {}
+        self._values: dict[tuple[Readings, str | None], Floats] = {}
         self._last_seconds: Floats = np.empty(0)
 
-    def of(self, metric: str) -> Iterator[Course]:
+    def of(self, metric: str, is_wanted: Callable[[dict[str, str]], bool]) -> Iterator[Course]:
         """Those that are the run's own, outside its snapshots, and tied to one of its nodes."""
         found: dict[tuple[Any, ...], list[_Part]] = defaultdict(list)
         for piece in self._run.pieces_during(metric):
             origin = piece.origins[0]
-            if origin.output.objection:
-                continue
-            for row, place, rows in self._split(piece):
-                labels = frozenset(
-                    (name, text)
-                    for name, column in piece.labels.items()
-                    if (text := column[row]) is not None
-                )
-                stretch = None if origin.timed else origin.log
-                found[labels, place.key, stretch].append(_Part(piece, rows))
-        for (labels, *_), parts in found.items():
-            yield Course(self, {name: text for name, text in labels if text}, parts)
+            stretch = None if origin.timed else origin.log
+            for row, place, rows in () if origin.output.objection else self._split(piece):
+                found[_labels_at(piece, row), place.key, stretch].append((piece, rows))
+        for (pairs, _, _), parts in found.items():
+            if is_wanted(labels := {name: text for name, text in pairs if text}):
+                key = tuple([(id(piece.seconds), id(rows)) for piece, rows in parts])
+                order = self._orders.get(key) or self._orders.setdefault(key, self._ordered(parts))
+                yield Course(labels, order.place, parts[order.first][0].origins[0], parts, order)
         self._values.clear()
 
-    def values_of(self, piece: Readings, unit: str | None) -> Floats:
-        if (id(piece), unit) not in self._values:
-            self._values[id(piece), unit] = piece.in_unit(unit)
-        return self._values[id(piece), unit]
+    def in_unit(self, course: Course, unit: str | None) -> tuple[Floats, Floats, Floats]:
+        """The times and values within the run, then the values with no time. Some may be NaN."""
+        parts = [self._values_of(piece, unit)[rows] for piece, rows in course.parts]
+        values, order = parts[0] if len(parts) == 1 else np.concatenate(parts), course.order
+        return order.seconds, values[order.inside], values[order.untimed]
 
-    def order_of(self, parts: list[_Part]) -> _Order:
-        key = tuple((id(piece.seconds), id(rows)) for piece, rows in parts)
-        if key not in self._orders:
-            self._orders[key] = self._ordered(parts)
-        return self._orders[key]
+    def _values_of(self, piece: Readings, unit: str | None) -> Floats:
+        if (piece, unit) not in self._values:
+            self._values[piece, unit] = piece.in_unit(unit)
+        return self._values[piece, unit]
 
     def _ordered(self, parts: list[_Part]) -> _Order:
         seconds = np.concatenate([piece.seconds[rows] for piece, rows in parts])
@@ -104,11 +83,12 @@ class Courses:
         # A node's cards are sampled together, and equal times are then held once.
         if not np.array_equal(ordered[start:end], self._last_seconds):
             self._last_seconds = ordered[start:end]
-        part, row = 0, int(order[0])
-        while row >= len(parts[part].rows):
-            part, row = part + 1, row - len(parts[part].rows)
+        first, row = 0, int(order[0])
+        while row >= len(parts[first][1]):
+            first, row = first + 1, row - len(parts[first][1])
+        piece, rows = parts[first]
         untimed = order[ordered.searchsorted(np.nan) :]
-        return _Order(order[start:end], self._last_seconds, untimed, (part, parts[part].rows[row]))
+        return _Order(order[start:end], self._last_seconds, untimed, first, piece.places[rows[row]])
 
     def _split(self, piece: Readings) -> list[tuple[int, Place, Rows]]:
         """Each thing's first row, its place and its rows."""
@@ -121,3 +101,8 @@ class Courses:
                 if (place := piece.places[rows[0]]).node
             ]
         return self._splits[key]
+
+
+def _labels_at(piece: Readings, row: int) -> frozenset[tuple[str, str]]:
+    labels = piece.labels.items()
+    return frozenset([(name, text) for name, column in labels if (text := column[row]) is not None])

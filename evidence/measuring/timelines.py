@@ -3,6 +3,7 @@
 import math
 from collections.abc import Container
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -51,8 +52,9 @@ class Timelines:
         self.sources: dict[str, Source] = {}
         courses = Courses(run)
         for metric, unit in LINES.items():
-            for course in courses.of(metric) if metric in metrics else ():
-                self._add_line(metric, unit, course)
+            is_followed = partial(_is_followed, metric)
+            for course in courses.of(metric, is_followed) if metric in metrics else ():
+                self._add_line(metric, unit, course, courses)
         for node, source in self.sources.items():
             self.sources[node] = replace(source, line=None, seconds=None)
         for metric, unit in CONSTANTS.items() if self.by_node else ():
@@ -65,22 +67,18 @@ class Timelines:
             self.by_node[node] = Timeline(node, self._length, self._warm_up)
         return self.by_node[node]
 
-    def _add_line(self, metric: str, unit: str | None, course: Course) -> None:
+    def _add_line(self, metric: str, unit: str | None, course: Course, courses: Courses) -> None:
         if metric == "gpu.clock_event":
-            if course.labels.get("reason", "idle") in _ORDINARY_REASONS:
-                return
             metric = REASON + course.labels["reason"]
-        if course.labels.get("sensor") == "edge" or "mig" in course.labels:
-            return
-        (node, card, *_), origin = course.start
+        node, card, origin = course.place.node, course.place.card, course.origin
         assert node
         if card and card.uuid and self._declared and card.key not in self._declared:
             return
         unit = unit or (origin.unit if metric.endswith(("rate", "throughput")) else None)
-        seconds, values, untimed = course.in_unit(unit)
-        if len(values) and (values == values[0]).all():
+        seconds, values, untimed = courses.in_unit(course, unit)
+        if len(values) and not np.count_nonzero(values != values[0]):
             values = repeated(values[0], len(values))  # half of a long soak's lines never move
-        elif (unknown := np.isnan(values)).any():
+        elif np.count_nonzero(unknown := np.isnan(values)):
             seconds, values = seconds[~unknown], values[~unknown]
         if not len(values):
             if len(summary := untimed[~np.isnan(untimed)]) and card:
@@ -96,8 +94,9 @@ class Timelines:
 
     def _key(self, node: str, card: Card) -> str:
         key = card.key
-        self.cards[node, key] = card
-        self._timeline(node).names[key] = str(card)
+        if self.cards.get((node, key)) is not card:
+            self.cards[node, key] = card
+            self._timeline(node).names[key] = str(card)
         return key
 
     def _constants(self, node: str, card: Card | None) -> dict[str, float]:
@@ -130,3 +129,9 @@ class Timelines:
                 seconds = float(uptime) - booted
             code, card = str(plain(events.value(row))), place.key[1]
             timeline.events.append(KernelEvent(metric, code, seconds, card))
+
+
+def _is_followed(metric: str, labels: dict[str, str]) -> bool:
+    if metric == "gpu.clock_event" and labels.get("reason", "idle") in _ORDINARY_REASONS:
+        return False
+    return labels.get("sensor") != "edge" and "mig" not in labels
