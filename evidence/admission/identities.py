@@ -127,25 +127,32 @@ class Identities:
         listed = listing.complete(printed)
         if listed.uuid and tool == "gpu-burn" and listing.size < self._gpus:
             listed = replace(listed, index=None)  # each card that burns alone is its GPU 0
-        # A card that is otherwise known takes the host's index, not this tool's.
-        certain = self._complete(node, Card(listed.uuid, None, listed.bus_id))
-        if certain.uuid or certain.index:
-            return Card(certain.uuid, certain.index or listed.index, certain.bus_id)
-        by_index = self._complete(node, Card(index=listed.index))
-        if listed.bus_id and by_index.bus_id not in (None, listed.bus_id):
-            return listed
-        card = replace(by_index, bus_id=by_index.bus_id or listed.bus_id)
-        return card if card.uuid or not declared else declared
+        return _as_the_host_has_it(self._inventories.get(node, ()), listed, declared)
 
     def _complete(self, node: str, partial: Card) -> Card:
         return _completed(self._inventories.get(node, ()), partial)
 
 
 @lru_cache(maxsize=4096)
-def _completed(listings: tuple[_Listing, ...], card: Card) -> Card:
-    for listing in listings:
+def _completed(inventory: tuple[_Listing, ...], card: Card) -> Card:
+    for listing in inventory:
         card = listing.complete(card)
     return card
+
+
+@lru_cache(maxsize=4096)
+def _as_the_host_has_it(
+    inventory: tuple[_Listing, ...], listed: Card, declared: Card | None
+) -> Card:
+    """A card that is otherwise known takes the host's index, not its tool's."""
+    certain = _completed(inventory, Card(listed.uuid, None, listed.bus_id))
+    if certain.uuid or certain.index:
+        return Card(certain.uuid, certain.index or listed.index, certain.bus_id)
+    by_index = _completed(inventory, Card(index=listed.index))
+    if listed.bus_id and by_index.bus_id not in (None, listed.bus_id):
+        return listed
+    card = replace(by_index, bus_id=by_index.bus_id or listed.bus_id)
+    return card if card.uuid or not declared else declared
 
 
 def _unmasked(card: Card) -> Card:

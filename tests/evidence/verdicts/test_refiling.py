@@ -111,6 +111,7 @@ def test_a_baseline_holds_its_refiled_runs(bench, tmp_path):
         ("load", ["gpu.temperature"], []),
         ("load", ["work.rate", "disk.rate"], []),
         ("load", ["other.rate"], []),
+        ("load", ["disk.rate", "work.rate"], []),
     ],
 )
 def test_files_are_questioned_only_if_they_speak_for_another_stage(bench, stage, metrics, better):
