@@ -33,6 +33,7 @@ class _Checked(NamedTuple):
 @dataclass(frozen=True)
 class Examination:
     plan: Plan
+    #: Most requirements list only the values that fail.
     evaluation: Evaluation
     groups: Sequence[Hardware]
     chosen: Sequence[Chosen]
@@ -92,7 +93,9 @@ def examine(
         measured = [planning.for_the_plan(run, chosen) for run in measured]
     else:
         measured = [measure_run(plan, admit(plan, run, None)) for run in runs]
-    evaluation = judge(plan, measured, None, in_full=True)
+    pairs = zip(chosen, plan.requirements, strict=False)
+    brief = {rule.id for one, rule in pairs if not _needs_passing_values(one, rule)}
+    evaluation = judge(plan, measured, None, in_full=True, without_passing=brief)
     for result in evaluation.runs:
         doubts[result.id] += (d for d in result.doubts if d.reason is not Reason.COUNTED_TWICE)
     return Examination(plan, evaluation, groups, chosen, counted, doubts)
@@ -101,6 +104,11 @@ def examine(
 def compares_counts(rule: Requirement) -> bool:
     """It asks for enough of something, rather than for few."""
     return bool(rule.needs_some or rule.has_spread)
+
+
+def _needs_passing_values(chosen: Chosen, rule: Requirement) -> bool:
+    """For its chart, to say what is usual, or to clear one end of a slow pair."""
+    return bool(chosen.check.chart or rule.same or rule.each == "node_pair")
 
 
 def _surveyed(blank: Plan, nodes: frozenset[str], run: Run) -> dict[str, Survey]:

@@ -1,6 +1,7 @@
 """The verdict of a trial. The command line and the portal both end here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from functools import partial
 
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
@@ -44,15 +45,18 @@ def judge(
     *,
     gaps: dict[str, list[Doubt]] | None = None,
     in_full: bool = False,
+    without_passing: Container[str] = (),
     earlier: EarlierResults | None = None,
 ) -> Evaluation:
     """The same plan, runs, record and baseline always give the same evaluation.
 
     With `gaps`, these are only some of a trial's runs, and it says by stage what the whole lacks.
-    A large order's is abridged, unless it is wanted `in_full`. That changes no verdict.
+    A large order's is abridged, unless it is wanted `in_full`. The requirements whose ids are in
+    `without_passing` list no value that passes. Neither changes a verdict.
     """
     is_abridged = not in_full and len(measured) > listing.MOST_RUNS_IN_FULL
-    judge_one = earlier.judge if earlier else judge_requirement
+    afresh = partial(judge_requirement, without_passing=without_passing)
+    judge_one = earlier.judge if earlier else afresh
     trial, verdicts = _verdicts(
         plan, measured, record, baseline, judge_one, gaps, is_abridged=is_abridged
     )

@@ -27,6 +27,15 @@ NEAREST = 200
 IN_PART = "Each failing node's worst are listed, and those nearest to a bound."
 
 
+def breaking(levels: Sequence[Comparison]) -> Mask:
+    """Each figure that breaks a bound or warns."""
+    figures = levels[0].figures
+    wanted = figures.has(Flag.WARNED)
+    for level in levels:
+        wanted = wanted | (level.is_bounded & (level.margins < 0))
+    return _whole_figures(_by_figure(figures), wanted)
+
+
 def worth_listing(levels: Sequence[Comparison], shown: Mask) -> Mask:
     """Each figure that breaks a bound or warns, and of `shown` the few that come nearest to it."""
     figures = levels[0].figures

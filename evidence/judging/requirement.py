@@ -1,7 +1,7 @@
 """One requirement's verdict over all the runs that count."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TypeVar
@@ -99,8 +99,10 @@ def verdict_of(*, failed: bool, doubted: bool, warned: bool) -> Verdict:
     return Verdict.WARN if warned else Verdict.PASS
 
 
-def judge_requirement(trial: Trial, rule: Requirement) -> RequirementResult:
-    return _Judge(trial, rule).result()
+def judge_requirement(
+    trial: Trial, rule: Requirement, without_passing: Container[str] = ()
+) -> RequirementResult:
+    return _Judge(trial, rule, lists_passing=rule.id not in without_passing).result()
 
 
 #: `judge_requirement`, or one that may find the same result among earlier ones.
@@ -116,8 +118,8 @@ def judged_values(trial: Trial, rule: Requirement, runs: Collection[str] = ()) -
 
 
 class _Judge:
-    def __init__(self, trial: Trial, rule: Requirement) -> None:
-        self._trial, self._rule = trial, rule
+    def __init__(self, trial: Trial, rule: Requirement, *, lists_passing: bool = True) -> None:
+        self._trial, self._rule, self._lists_passing = trial, rule, lists_passing
         self._judged: list[Judged] = []
         self._doubts: list[StatedDoubt] = []
         self._reasons: dict[Reason, None] = {}
@@ -322,6 +324,8 @@ class _Judge:
 
     def _chosen(self, levels: Sequence[Comparison]) -> Mask | None:
         """The figures to list, unless that is all of them."""
+        if not self._lists_passing:
+            return listing.breaking(levels)
         if self._is_abridged and self._wanted is not None:
             return listing.worst_of_each_run(levels, self._wanted)
         # The median of an informational requirement takes every value.

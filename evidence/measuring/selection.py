@@ -82,12 +82,14 @@ def ignored(run: AdmittedRun, metric: str, pieces: Sequence[Readings]) -> Iterat
         origin = piece.origins[0]
         if origin.timed and origin.output.snapshot is None:
             outside = piece.seconds[(piece.seconds < 0) | (piece.seconds > run.end)]
-            distances[origin.output.source.path].append(np.maximum(-outside, outside - run.end))
+            path = origin.output.source.path
+            if len(outside):
+                distances[path].append(np.maximum(-outside, outside - run.end))
             if len(outside) < len(piece):
-                inside.add(origin.output.source.path)
+                inside.add(path)
     for path, parts in distances.items():
         # A logger's last sample often falls a moment after the end.
-        if len(away := np.concatenate(parts)) and away.max() > 1:
+        if (away := np.concatenate(parts)).max() > 1:
             some = f"{len(away):,} of its {metric} {noun}"
             note = f"{path}: {some} lie outside the run and are ignored."
             low, high = _ZONE_DIFFERENCES

@@ -131,7 +131,8 @@ class RunWriter:
         document = {"id": id, **dict(_description(group))}
         (self._folder / id / "run.yaml").write_text(dump_tree(document), encoding="utf-8")
         readings = self._readings.of(digests.values())
-        return Run(document_from(RunDescription, document), files, id, readings, digests)
+        description = document_from(RunDescription, document, is_ours=True)
+        return Run(description, files, id, readings, digests)
 
 
 def _description(group: Group) -> Iterator[tuple[str, Any]]:
