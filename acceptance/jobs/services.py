@@ -34,8 +34,6 @@ LEASE = timedelta(seconds=45)
 LONGEST_RETRY_SECONDS = 600
 _QUICK = timedelta(seconds=1)
 _SHORT_SECONDS, _LONGEST_REST_SECONDS = 1, 20
-#: A job that computed for this long may leave freed memory that the other thread could not use.
-_LONG_CPU_SECONDS = 3
 #: Each message for a lane leads to the next, so a sweep of all would swell the queue without end.
 _LANES_IN_A_SWEEP = 4
 
@@ -141,11 +139,11 @@ def run(name: str, subject: uuid.UUID, lane: int = 0) -> bool:
         lease=lease, available_at=now + LEASE, attempts=F("attempts") + 1, is_running=True
     ):
         return False
-    taken, start, cpu_at_start = own.filter(lease=lease), time.monotonic(), time.thread_time()
+    taken, start = own.filter(lease=lease), time.monotonic()
     attempt = _Attempt(taken, is_retry=own.exclude(error="").exists(), started_at=now)
     outer = _attempt.set(attempt)
     try:
-        with _renewing(subject, lease):
+        with _renewing(subject, lease), memory.given_back():
             work = import_string(settings.JOBS[name])
             work(*(subject, lane) if lane else (subject,))
     except Exception as error:
@@ -159,8 +157,6 @@ def run(name: str, subject: uuid.UUID, lane: int = 0) -> bool:
         own.filter(lease=None).exclude(error="").update(available_at=clock.now(), error="")
     finally:
         _attempt.reset(outer)
-    if time.thread_time() - cpu_at_start > _LONG_CPU_SECONDS:
-        memory.give_back()
     return True
 
 

@@ -1,5 +1,4 @@
 import errno
-import time
 import uuid
 from datetime import timedelta
 from functools import partial
@@ -32,20 +31,6 @@ def work(settings, monkeypatch):
     monkeypatch.setattr(jobs, "work", job, raising=False)
     settings.JOBS = {"work": "acceptance.jobs.services.work"}
     return done
-
-
-@pytest.mark.parametrize(("cpu_seconds", "times"), [(1, 0), (4, 1)])
-def test_memory_is_given_back_after_a_job_that_computed_for_long(
-    db, work, monkeypatch, cpu_seconds, times
-):
-    given_back = []
-    monkeypatch.setattr(jobs.time, "thread_time", partial(next, count(0, cpu_seconds)))
-    monkeypatch.setattr(jobs.memory, "give_back", lambda: given_back.append(True))
-    jobs.enqueue("work", SUBJECT)
-
-    jobs.run_due()
-
-    assert len(given_back) == times
 
 
 def test_a_job_is_undone_with_the_change_that_asked_for_it(db, work):
@@ -98,11 +83,7 @@ def test_one_worker_at_a_time_has_a_subject_and_rests_while_more_arrives(db, wor
             jobs.take_turn("work", subject)
 
     monkeypatch.setattr(jobs, "work", slow_job)
-    monkeypatch.setattr(
-        jobs,
-        "time",
-        SimpleNamespace(thread_time=time.thread_time, monotonic=count(step=5).__next__),
-    )
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=count(step=5).__next__))
     jobs.enqueue("work", SUBJECT)
 
     jobs.take_turn("work", SUBJECT)
