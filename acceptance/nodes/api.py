@@ -19,6 +19,7 @@ from acceptance.accounts.api import TokenAuthentication, is_node, role_behind
 from acceptance.accounts.models import Role, Token
 from acceptance.common import clock
 from acceptance.common.errors import Refused
+from acceptance.nodes.burn_ins import burn_ins_left
 from acceptance.nodes.models import Agent, Piece
 from acceptance.nodes.progress import done_runs
 from acceptance.nodes.services import arrivals, closing, enrolment, parts
@@ -149,7 +150,8 @@ class Done(AgentEndpoint):
         asked, trial = _valid(DoneQuery, request.query_params), self.agent.trial
         if "round" in asked:
             trial = get_object_or_404(trial.rounds, trial=asked["round"]).trial
-        return Response({"runs": list(done_runs(trial, asked["node"]))})
+        runs, burn_ins = done_runs(trial, asked["node"]), burn_ins_left(trial, asked["node"])
+        return Response({"runs": list(runs), "burn_ins": list(burn_ins)})
 
 
 class OpenPart(AgentEndpoint):

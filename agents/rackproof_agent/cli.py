@@ -160,6 +160,10 @@ def _parser() -> argparse.ArgumentParser:
         "--nodes", metavar="HOSTLIST", help="those of a run on several; a pair in order"
     )
     sub.add_argument("--keep-going", action="store_true", help="go on after a run that fails")
+    words = "do not take a burn-in up again after a reboot"
+    sub.add_argument("--no-resume", action="store_true", help=words)
+    sub.add_argument("--resume-from", help=argparse.SUPPRESS)
+    sub.add_argument("--resume-until", type=int, default=0, help=argparse.SUPPRESS)
     sub.add_argument("--via", default="", help=via)
     _add_recording(sub)
 
@@ -201,6 +205,8 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("recover", commands.recover, "close runs whose agent died, and join their parts")
     sub.add_argument("folder", nargs="?", type=Path, metavar="DIR")
+
+    command("stop-resuming", commands.stop_resuming, "no longer take up a burn-in after a reboot")
 
     sub = command("mark", commands.mark, "stamp an event in the run that is being recorded")
     sub.add_argument("event", metavar="EVENT", help="interrupted, resumed, first-useful-step, …")

@@ -6,9 +6,11 @@ import os
 import re
 import shlex
 import ssl
+import time
 from argparse import Namespace
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rackproof_agent import (
@@ -23,6 +25,7 @@ from rackproof_agent import (
     run_plan,
     spool,
 )
+from rackproof_agent.burn_in.reboot import Reboot
 from rackproof_agent.client import Client, patiently
 from rackproof_agent.companions import joint_id
 from rackproof_agent.files import safe_name
@@ -33,6 +36,9 @@ from rackproof_agent.recorder import Recorder
 from rackproof_agent.request import Request
 from rackproof_agent.sender import check_in
 from rackproof_agent.signed_plan import SignedPlan, current_plan
+
+#: For how long after a reboot the GPUs' driver is waited for.
+_DRIVER_WAIT_SECONDS = 300
 
 
 def enrol(home: Home, options: Namespace) -> int:
@@ -201,6 +207,8 @@ def agreed_plan(home: Home, options: Namespace) -> SignedPlan:
 
 
 def run_the_plan(home: Home, options: Namespace) -> int:
+    if options.resume_from and not _is_ready_to_resume(home, options):
+        return 0
     plan, cards = agreed_plan(home, options), inventory.find_cards()
     base = replace(_request(home, options, ""), via=options.via)
     base = replace(base, nodes=hostlist.expand(options.nodes or base.node))
@@ -209,7 +217,7 @@ def run_the_plan(home: Home, options: Namespace) -> int:
             one,
             list(run_plan.steps_of(plan, one.stages, cards, replace(base, schedule=one.schedule))),
         )
-        for one in rounds.chosen(home, plan, options)
+        for one in _from_the_burn_in(rounds.chosen(home, plan, options), options.resume_from)
     ]
     stages = [step.request.stage for _, steps in tasks for step in steps]
     if not stages and not options.due:
@@ -221,15 +229,49 @@ def run_the_plan(home: Home, options: Namespace) -> int:
     with home.alone("run-plan") if options.due else nullcontext():
         for work, steps in tasks:
             again = options.again or bool(work.schedule and not work.round)
+            again = again and not options.resume_from
             if status < 128:
-                task, going = work.round or plan.digest, options.keep_going
-                counted = None if again else progress.counted(home, plan, work, base.node)
+                ask = partial(progress.counted, home, plan, work, base.node)
                 own = run_plan.run_steps(
-                    home, cards, task, steps, counted, again=again, keep_going=going
+                    home,
+                    cards,
+                    work.round or plan.digest,
+                    steps,
+                    (lambda: None) if again else ask,
+                    again=again,
+                    keep_going=options.keep_going,
+                    # Under a scheduler, a node that has come back may be someone else's.
+                    resumes=not (options.no_resume or "SLURM_JOB_ID" in os.environ),
                 )
                 status = max(status, own)
+    if options.resume_from and status < 128:
+        Reboot(home).remove()
     sent = spool.send_unsent(home, options.wait if status < 128 else 0)
     return status or int(not sent)
+
+
+def _is_ready_to_resume(home: Home, options: Namespace) -> bool:
+    if time.time() > options.resume_until:
+        say("The burn-in should have ended long ago, so it is not taken up again.")
+        Reboot(home).remove()
+        return False
+    deadline = time.monotonic() + _DRIVER_WAIT_SECONDS
+    while not inventory.find_cards().all and time.monotonic() < deadline:
+        time.sleep(5)
+    return True
+
+
+def _from_the_burn_in(works: list[rounds.Work], stage: str | None) -> list[rounds.Work]:
+    """After a reboot, a stage before it that did not complete is not tried again."""
+    if not stage:
+        return works
+    having = (one for one in works if stage in one.stages)
+    return [one._replace(stages=one.stages[one.stages.index(stage) :]) for one in having]
+
+
+def stop_resuming(home: Home, _: Namespace) -> int:
+    Reboot(home).remove()
+    return 0
 
 
 def _parts_in(home: Home, folder: Path) -> list[Part]:

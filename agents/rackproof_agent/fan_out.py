@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from rackproof_agent import pairing
+from rackproof_agent.burn_in import resubmitting
 from rackproof_agent.files import read_json, safe_name, write_json
 from rackproof_agent.home import Home
-from rackproof_agent.launchers import Job, Launcher, Outcome
+from rackproof_agent.launchers import Ended, Job, Launcher, Outcome
 from rackproof_agent.messages import AgentError, say
 from rackproof_agent.progress import counted
 from rackproof_agent.rounds import Work
@@ -33,6 +35,13 @@ def turns_of(
     if not plan.stage(stage).get("command"):
         raise AgentError(f"The plan gives stage {stage} no command.")
     length = _length(plan, stage)
+    if plan.window(stage):
+        if plan.spans_nodes(stage):
+            raise AgentError(
+                f"Stage {stage} is a burn-in whose runs span several nodes. Use `run`."
+            )
+        # The fan-out starts a lost node's agent again, so the node itself must not.
+        command.append("--no-resume")
     if not plan.spans_nodes(stage):
         return [[Job(f"{stage} on {node}", [node], command, stage, length) for node in nodes]]
 
@@ -55,6 +64,8 @@ def _length(plan: SignedPlan, name: str) -> float:
     each = plan.seconds_of_a_run(name)
     if not each and stage["command"].strip() != INVENTORY:
         each = _UNSTATED_SECONDS
+    if window := plan.window(name):
+        return window + each + 2 * _AROUND_A_RUN_SECONDS
     return runs * (each + _AROUND_A_RUN_SECONDS) + (runs - 1) * seconds(stage.get("cool_down"))
 
 
@@ -77,7 +88,10 @@ def run_turns(
     for number, turn in enumerate(turns, 1):
         if left := [job for job in turn if job.name not in done]:
             say(f"Turn {number} of {len(turns)}: {len(left)} jobs, from {left[0].name}.")
-        for count, (job, outcome, cause) in enumerate(launcher.run(left), 1):
+        start: Callable[[Sequence[Job]], Iterator[Ended]] = launcher.run
+        if left and plan.window(left[0].stage):
+            start = partial(resubmitting.run, launcher, again=again)
+        for count, (job, outcome, cause) in enumerate(start(left), 1):
             if outcome is not Outcome.COMPLETED:
                 troubled += 1
                 say(f"No result of {job.name}: {cause}.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from typing import Optional
 
 from rackproof_agent import tools
 from rackproof_agent.keeper import Keeper
@@ -13,10 +14,11 @@ _COMMANDS = ("dmesg", "journalctl -k -b -q --no-pager -o short-monotonic")
 #: Rackproof takes a log with this line as no evidence that nothing happened.
 _LOST = b"rackproof-agent: kernel messages may be missing here\n"
 BEFORE, AFTER = "before/kernel.log", "after/kernel.log"
+#: The command that works and its output, or why none does.
+Reading = tuple[Optional[str], bytes, str]
 
 
-def first_reading() -> tuple[str | None, bytes, str]:
-    """The command that works and its output, or why none does."""
+def first_reading() -> Reading:
     failures = []
     for command in _COMMANDS:
         output, failure, *_ = tools.ask(command, as_root=True)
@@ -30,10 +32,10 @@ def first_reading() -> tuple[str | None, bytes, str]:
 
 
 class KernelLog:
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, keeper: Keeper, taken_over: Reading | None = None) -> None:
         self._keeper = keeper
         self._lock = threading.Lock()
-        self._command, output, failure = first_reading()
+        self._command, output, failure = taken_over or first_reading()
         self._tail = _tail(output)
         if self._command:
             keeper.put(BEFORE, output)
@@ -41,10 +43,16 @@ class KernelLog:
         else:
             keeper.unread["kernel log"] = failure
 
-    def catch_up(self, *, last: bool = False) -> None:
+    def hand_over(self) -> Reading | None:
+        """Its last reading, with which the next run begins so that no message falls between."""
+        command, output = self._command, self.catch_up(last=True)
+        return (command, output, "") if output else None
+
+    def catch_up(self, *, last: bool = False) -> bytes:
+        """Returns the log as it now is, if it could be read."""
         with self._lock:
             if self._command is None:
-                return
+                return b""
             output, failure, *_ = tools.ask(self._command, as_root=True)
             if failure:
                 new = _LOST * last
@@ -57,6 +65,7 @@ class KernelLog:
                 self._tail = _tail(output) or _LOST
             if last:
                 self._command = None
+            return b"" if failure else output
 
 
 def _tail(output: bytes) -> bytes:

@@ -17,8 +17,14 @@ from rackproof_agent.signed_plan import SignedPlan
 class Counted:
     """The runs that the portal counts."""
 
-    def __init__(self, plan: SignedPlan, runs: Sequence[dict[str, Any]]) -> None:
+    def __init__(
+        self,
+        plan: SignedPlan,
+        runs: Sequence[dict[str, Any]],
+        burn_ins: Sequence[dict[str, Any]] = (),
+    ) -> None:
         self._plan = plan
+        self._left = {self._key(b["stage"], [b["node"]]): b["seconds_left"] for b in burn_ins}
         self._cards: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
         for run in runs:
             whole = plan.spans_nodes(run["stage"]) if run["stage"] in plan.stages else True
@@ -27,8 +33,14 @@ class Counted:
 
     def repeats(self, stage: str, nodes: Sequence[str], card: str = "") -> int:
         """Of all of the node, or of one card."""
+        if self._plan.window(stage):
+            return 0 if any(self.seconds_left(stage, node) for node in nodes) else 1
         runs = self._cards[self._key(stage, nodes)]
         return sum(not card or not cards or card in cards for cards in runs)
+
+    def seconds_left(self, stage: str, node: str) -> float:
+        """Of a burn-in."""
+        return float(self._left.get(self._key(stage, [node]), self._plan.window(stage)))
 
     def has_all(self, stage: str, nodes: Sequence[str]) -> bool:
         settings, runs = self._plan.stage(stage), self._cards[self._key(stage, nodes)]
@@ -52,7 +64,8 @@ def counted(home: Home, plan: SignedPlan, work: Work, node: str = "") -> Counted
         return None
     query = {key: value for key, value in (("node", node), ("round", work.round)) if value}
     try:
-        return Counted(plan, Client(home.enrolment).call("GET", "agent/done/", **query)["runs"])
+        answer = Client(home.enrolment).call("GET", "agent/done/", **query)
+        return Counted(plan, answer["runs"], answer.get("burn_ins", ()))
     except (Refusal, Unreachable) as error:
         say(f"{error} This node's own notes say which runs are done.")
         return None

@@ -55,7 +55,7 @@ class Recorded:
 
 
 @dataclass
-class _Ending:
+class Ending:
     exit_code: int | None = None
     at: float = field(default_factory=time.monotonic)
     aborted: bool = False
@@ -204,14 +204,14 @@ class Recorder:
 
     def _observe(
         self, part: Part, stop: workload.Interruptions, while_running: Callable[[], None]
-    ) -> _Ending:
+    ) -> Ending:
         request, own = self._request, self._private / "results"
         if request.is_inventory:
-            return _Ending(0)
+            return Ending(0)
         skipped = [self._home.folder, part.run_folder, *([request.out] if request.out else [])]
         around = (Path.cwd(), *Path.cwd().parents)
-        skipped = [folder.resolve() for folder in skipped if folder.resolve() not in around]
-        earlier = results.versions(request.keep, skipped)
+        self._skipped = [folder.resolve() for folder in skipped if folder.resolve() not in around]
+        earlier = self._result_versions()
         telemetry = Telemetry(self._keeper, self._cards, self._clock, self._inlet)
         self._repeat(lambda: part.still_alive(self._clock.iso()), _ALIVE_SECONDS)
         self._repeat(self._kernel_log.catch_up, _KERNEL_LOG_SECONDS)
@@ -219,7 +219,7 @@ class Recorder:
         if self._client:
             threading.Thread(target=self._report, args=(part, telemetry), daemon=True).start()
         if request.companion:
-            ending = _Ending(aborted=not companions.told(b"end", stop))
+            ending = Ending(aborted=not companions.told(b"end", stop))
         else:
             given = {
                 marks.VARIABLE: str(self._private / marks.FILE),
@@ -228,13 +228,20 @@ class Recorder:
                 each.VIA: request.via,
                 "PATH": self._path_with_this_agent(),
             }
-            status, at = workload.run(
-                request.command, self._environment | given, self._keeper, stop
-            )
-            ending = _Ending(status, at, aborted=bool(stop.received))
+            ending = self._run_command(self._environment | given, stop)
         telemetry.stop()
-        results.keep(self._keeper, earlier, results.versions(request.keep, skipped), own)
+        self._keep_results(earlier)
         return ending
+
+    def _run_command(self, environment: Mapping[str, str], stop: workload.Interruptions) -> Ending:
+        status, at = workload.run(self._request.command, environment, self._keeper, stop)
+        return Ending(status, at, aborted=bool(stop.received))
+
+    def _result_versions(self) -> results.Versions:
+        return results.versions(self._request.keep, self._skipped)
+
+    def _keep_results(self, earlier: results.Versions) -> None:
+        results.keep(self._keeper, earlier, self._result_versions(), self._private / "results")
 
     def _path_with_this_agent(self) -> str:
         """A command may call `rackproof-agent`, though the one-file agent is on no PATH."""
@@ -243,7 +250,7 @@ class Recorder:
         write_whole(program, script.encode(), mode=0o700)
         return os.pathsep.join([str(program.parent), *os.get_exec_path(self._environment)])
 
-    def _repeat(self, work: Callable[[], None], seconds: float) -> None:
+    def _repeat(self, work: Callable[[], object], seconds: float) -> None:
         def repeat() -> None:
             while not self._over.wait(seconds):
                 with suppress(OSError):  # closing the run meets the same fault, and reports it
@@ -266,7 +273,7 @@ class Recorder:
                 if failures == 1 and not self._over.is_set():
                     say(f"{error} The run goes on, and is kept on this node.")
 
-    def _close(self, part: Part, ending: _Ending, stop: workload.Interruptions) -> Recorded:
+    def _close(self, part: Part, ending: Ending, stop: workload.Interruptions) -> Recorded:
         keeper, request = self._keeper, self._request
         self._over.set()
         if not request.is_inventory:
@@ -294,11 +301,11 @@ class Recorder:
         if redacted:
             say(f"Secrets were taken out of {', '.join(redacted)}. Originals: {keeper.originals}")
         exit_status = ending.exit_code or (128 + stop.received[0] if stop.received else 0)
-        completed = status == "completed" and ending.exit_code in _ok_codes(request.settings)
+        completed = status == "completed" and ending.exit_code in ok_codes(request.settings)
         return Recorded(part, exit_status, completed, bool(stop.received))
 
 
-def _ok_codes(settings: Mapping[str, Any]) -> Sequence[int]:
+def ok_codes(settings: Mapping[str, Any]) -> Sequence[int]:
     codes: Sequence[int] = settings.get("ok_exit_codes", [0])
     return codes
 

@@ -53,6 +53,10 @@ _RESULT = re.compile(
 )
 
 
+def is_a_secrets_name(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable))
+
+
 class Filter:
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self.patterns = list(patterns)
@@ -60,7 +64,7 @@ class Filter:
             self.own = [re.compile(os.fsencode(pattern)) for pattern in patterns]
         except re.error as error:
             raise AgentError(f"The pattern {error.pattern!r} cannot be used: {error}.") from None
-        values = (os.fsencode(v) for name, v in os.environ.items() if _SECRET_NAME.search(name))
+        values = (os.fsencode(v) for name, v in os.environ.items() if is_a_secrets_name(name))
         #: This environment's secrets, wherever they turn up.
         self.values = sorted(
             {v for v in values if len(v) >= 8 and v[:1] != b"/" and not _RESULT.fullmatch(v)},

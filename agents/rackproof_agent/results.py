@@ -38,7 +38,7 @@ def _matching(patterns: Sequence[str]) -> Iterator[Path]:
             yield from files_under(path).values() if path.is_dir() else [path] * path.is_file()
 
 
-def keep(keeper: Keeper, before: Versions, after: Versions, own: Path) -> None:
+def keep(keeper: Keeper, before: Versions, after: Versions, own: Path, folder: str = "") -> None:
     """Keeps what is new, and everything in the run's `own` folder for results."""
     here = Path.cwd()
     fresh = [path for path, version in after.items() if before.get(path) != version]
@@ -56,7 +56,7 @@ def keep(keeper: Keeper, before: Versions, after: Versions, own: Path) -> None:
         while name.lower() in taken:
             name = f"{len(taken)}/{name}"
         taken.add(name.lower())
-        keeper.copy(f"results/{name}", path)
+        keeper.copy(f"results/{folder}{name}", path)
 
 
 def _file_name(text: str) -> str:

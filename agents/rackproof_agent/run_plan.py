@@ -5,11 +5,12 @@ from __future__ import annotations
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from rackproof_agent import hostlist, spool
+from rackproof_agent.burn_in import leg, relay
 from rackproof_agent.cards import Card, Cards
 from rackproof_agent.companions import joint_id
 from rackproof_agent.files import read_json, safe_name, write_json
@@ -22,6 +23,7 @@ from rackproof_agent.signed_plan import SignedPlan, seconds
 
 #: A stage with this command needs no program.
 INVENTORY = "rackproof-agent inventory"
+_REHEARSAL_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Step:
     repeat: int
     #: Its UUID or number, if the stage runs card by card.
     card: str
+
+    @property
+    def is_a_burn_in(self) -> bool:
+        """A rehearsal of one is an ordinary run."""
+        request = self.request
+        return bool(request.settings.get("window") and request.command) and not request.rehearsal
 
 
 def steps_of(
@@ -52,6 +60,15 @@ def steps_of(
             )
         repeats = stage.get("repeats", 1)
         pause, duration = seconds(stage.get("cool_down")), plan.seconds_of_a_run(name)
+        if window := plan.window(name):
+            tried = {
+                **request.environment,
+                leg.SECONDS: str(round(min(window, _REHEARSAL_SECONDS))),
+            }
+            words = f"{name}, a burn-in of {stage['window']}"
+            length = duration if request.rehearsal else window
+            yield Step(words, replace(request, environment=tried), 0, length, 1, "")
+            continue
         for repeat in range(1, repeats + 1):
             for card in chosen:
                 words = f"{name}, repeat {repeat} of {repeats}"
@@ -72,6 +89,8 @@ def obstacle_to(
     if not plan.stages[stage].get("command"):
         return "the plan gives it no command. Use `run`."
     if plan.spans_nodes(stage):
+        if plan.window(stage):
+            return "it is a burn-in whose runs span several nodes. Use `run` for each."
         if plan.waits(stage) or (len(chosen) < 2 and hostlist.find(node, [*plan.absent])):
             return "it waits for a later tranche."
         if plan.stages[stage].get("per") == "node_pair" and len(chosen) != 2:
@@ -129,6 +148,8 @@ def confirm(
     for name in dict.fromkeys(stages):
         lines += [f"\nStage {name} runs, as you:"]
         lines += [f"    {line}" for line in plan.stage(name).get("command", "").split("\n")]
+        if window := plan.stage(name).get("window"):
+            lines += [f"  again and again for {window}, also after a reboot"]
         kept = (*keep, *_artifact_files(plan, name))
         lines += [f"  and sends the files that it writes as: {one}" for one in kept]
     print(printable("\n".join(lines)), end="\n\n", file=sys.stderr)
@@ -149,14 +170,15 @@ def run_steps(
     cards: Cards,
     task: str,
     steps: list[Step],
-    counted: Counted | None,
+    ask: Callable[[], Counted | None],
     *,
     again: bool,
     keep_going: bool,
+    resumes: bool,
 ) -> int:
     """What is done is also noted under `task`, for when the portal cannot say."""
     progress = home.trial_folder / f"progress-{safe_name(task)}.json"
-    done = set(read_json(progress, []))
+    done, counted = set(read_json(progress, [])), ask()
     if counted:
         done -= {step.name for step in steps}
         for step in steps:
@@ -183,6 +205,21 @@ def run_steps(
         start = time.monotonic()
         show = partial(_show, f"Run {number + 1} of {len(left)}: {step.name}.", start + needed)
         show()
+        if step.is_a_burn_in:
+            notes = progress.with_name(f"burn-in-{safe_name(task)}-{safe_name(step.request.stage)}")
+            owed = None if again else _seconds_left(step, lambda: counted) or read_json(notes)
+            done.discard(step.name)
+            write_json(progress, sorted(done))
+            burn_in = relay.BurnIn(step.request, notes, partial(_seconds_left, step, ask), resumes)
+            if own := relay.run(home, cards, burn_in, owed or step.duration):
+                status = own
+                if own >= 128 or not keep_going:
+                    break
+            else:
+                done.add(step.name)
+                write_json(progress, sorted(done))
+            previous_end = time.monotonic()
+            continue
         recorded = Recorder(home, cards, step.request).record(while_running=show)
         previous_end = time.monotonic()
         taken[step.request.stage] = previous_end - start
@@ -201,6 +238,11 @@ def run_steps(
             if not keep_going:
                 break
     return status
+
+
+def _seconds_left(step: Step, ask: Callable[[], Counted | None]) -> float | None:
+    counted = ask()
+    return counted.seconds_left(step.request.stage, step.request.node) if counted else None
 
 
 def _show(what: str, end: float) -> None:

@@ -116,6 +116,10 @@ class SignedPlan:
         """0 where the plan does not say."""
         return max(seconds(self.stages[stage].get(key)) for key in ("duration", "takes"))
 
+    def window(self, stage: str) -> float:
+        """In seconds. 0 unless the stage is a burn-in."""
+        return seconds(self.stages.get(stage, {}).get("window"))
+
     def spans_nodes(self, stage: str) -> bool:
         """Whether one of its runs takes several nodes."""
         kinds = {one.get("each") for one in self.items("requirements", stage)}

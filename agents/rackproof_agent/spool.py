@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from rackproof_agent.burn_in import aftermath
 from rackproof_agent.client import Client, Unreachable
 from rackproof_agent.files import files_under, sha256_of
 from rackproof_agent.home import Home
@@ -14,6 +15,7 @@ from rackproof_agent.sender import Sender
 
 def close_abandoned(home: Home, part: Part) -> None:
     if part.closing is None:
+        aftermath.tidy(home.private(part.key), part.folder)
         originals = files_under(home.private(part.key) / "originals")
         redacted = {name: {"original_sha256": sha256_of(path)} for name, path in originals.items()}
         part.close(part.ending(), redacted=redacted)

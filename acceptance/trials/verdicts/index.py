@@ -36,6 +36,8 @@ def parts_of(
     yield "peer medians", json.dumps({one.id: one.peer_medians for one in result.requirements})
     for problem, names in runs_with_problems(result).items():
         yield f"runs that are {problem}", json.dumps(names)
+    for burn_in in result.burn_ins:
+        yield f"burn-in {burn_in.stage}", _json(burn_in)
     admissible = {run.id: run for run in result.runs if run.if_admitted}
     slim: dict[str, object] = {"files": (), "cards": {}, "preview": (), "unlisted_files": {}}
     yield (

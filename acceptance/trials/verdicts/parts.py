@@ -9,6 +9,7 @@ from acceptance.trials.reading.summaries import JUDGED, Summaries
 from acceptance.trials.verdicts import owed
 from acceptance.trials.verdicts.index import lines_of, read_lines, read_parts, snapshot_of
 from evidence.judging import evaluation as results
+from evidence.judging.burn_in.results import BurnInResult
 from evidence.judging.evaluation import RequirementResult, RunResult
 from evidence.judging.files import file_result
 from evidence.measuring.measured import MeasuredRun
@@ -64,6 +65,13 @@ def runs_having(evaluation: Evaluation, problem: RunProblem) -> list[str]:
     (text,) = read_parts(evaluation, f"runs that are {problem}").values()
     names: list[str] = json.loads(text)
     return names
+
+
+def burn_ins_of(evaluation: Evaluation) -> list[BurnInResult]:
+    """With every node's timeline."""
+    names = [f"burn-in {stage}" for stage in evaluation.plan_version.plan.burn_ins]
+    texts = read_parts(evaluation, *names) if names else {}
+    return [BurnInResult.model_validate_json(texts[name]) for name in names if name in texts]
 
 
 def outline_of(evaluation: Evaluation) -> Outline:

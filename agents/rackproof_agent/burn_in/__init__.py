@@ -1,0 +1,1 @@
+"""A stage with a `window`: one run after another, through restarts, until it has passed."""
