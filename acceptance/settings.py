@@ -91,6 +91,7 @@ TEMPLATES = [
         "OPTIONS": {
             "builtins": [
                 "acceptance.common.tags",
+                "acceptance.common.burn_in_tags",
                 "acceptance.common.components",
                 "django.templatetags.static",
             ],

@@ -17,10 +17,18 @@ def register(add_parser: Callable[..., argparse.ArgumentParser]) -> None:
     fabrics, lengths = ("infiniband", "roce", "none"), ("short", "full")
     add("--fabric", type=str.lower, choices=fabrics, help="for hardware (default: infiniband)")
     add("--length", type=str.lower, choices=lengths, help="for hardware (default: full)")
+    add("--burn-in", type=_hours, metavar="{24h,72h}", help="for hardware (default: none)")
     add("--cables", metavar="FILE", type=Path, help="for hardware: a cable list, as CSV or xlsx")
     add("--json", action="store_true", help="for hardware: in the form that the agent reads")
     parser.set_defaults(run=_init)
     add_parser("schema", help="print the JSON Schema of a plan").set_defaults(run=_schema)
+
+
+def _hours(typed: str) -> int:
+    hours = typed.lower().removesuffix("h").strip()
+    if hours not in ("24", "72"):
+        raise argparse.ArgumentTypeError("choose 24h or 72h. For another length, edit its `window`")
+    return int(hours)
 
 
 def _init(options: argparse.Namespace) -> int:
@@ -44,7 +52,7 @@ def _init(options: argparse.Namespace) -> int:
     elif options.name in hardware:
         length = profiles.LENGTHS[options.length or "full"]
         fabric, cables = options.fabric or "infiniband", _cables(options)
-        plan = profiles.plan_for(options.name, nodes, fabric, length, cables)
+        plan = profiles.plan_for(options.name, nodes, fabric, length, cables, options.burn_in or 0)
         takes = f"It takes about {expected_time(plan)}, with the servers tested side by side."
         if options.json:
             print(canonical_json(plan.as_json()), end="")
@@ -58,7 +66,7 @@ def _init(options: argparse.Namespace) -> int:
             f"There is no plan {options.name}.{nearest(options.name, names)} "
             f"Choose from {', '.join(names)}."
         )
-    elif options.fabric or options.length or options.cables or options.json:
+    elif options.fabric or options.length or options.burn_in or options.cables or options.json:
         raise Refused(f"{options.name} is a starter, which takes no option but --nodes.")
     else:
         print(starters.source(options.name, nodes), end="")

@@ -18,7 +18,8 @@ from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
 from evidence.plan.wording import describe_criterion, metric_title
 from evidence.runs.recording import is_bookkeeping
-from evidence.units import show_value
+from evidence.units import elapsed, show_value
+from evidence.views.burn_in import BurnInView
 
 MOST_LINES, MOST_FILES = 12, 40
 _STYLES = {
@@ -36,7 +37,8 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
         place = f"Tranche {one.number} of {one.of}, “{one.name}”"
         own = f"{_status(one.verdict)}. " if one.delivered else f"{one.verdict.symbol} "
         print_line(f"  {place}: {own}{one.sentence}")
-    for words in filter(None, (evaluation.hindsight, evaluation.uncounted_summary)):
+    cautions = (evaluation.hindsight, evaluation.outages_left_out, evaluation.uncounted_summary)
+    for words in filter(None, cautions):
         print_line(words, _STYLES["warn"])
     if then := evaluation.if_admitted:
         print_line(f"With all earlier runs admitted: {_status(then.verdict)}. {then.sentence}")
@@ -61,6 +63,8 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     ]
     _section("Faults in evidence that does not count", faults)
     _section("What is lacking", _said_once(evaluation, partial(_doubts, plan)), most=3 * MOST_LINES)
+    for view in map(BurnInView, evaluation.burn_ins):
+        _section(f"Stage {view.result.stage}", [view.sentence, *_downtimes(view)])
     if len(evaluation.nodes) > 1:
         groups = {v: [n for n, own in evaluation.nodes.items() if own is v] for v in Verdict}
         lines = [
@@ -90,6 +94,13 @@ def _breaches(result: RequirementResult) -> list[str]:
         for symbol, rows in (("✕", result.failed), ("!", result.warned))
         for row in rows
     ]
+
+
+def _downtimes(view: BurnInView) -> Iterator[str]:
+    for window in view.windows:
+        for one in window.downtimes:
+            when = f"{one.start:%Y-%m-%d %H:%M:%S} UTC, for {elapsed(one.seconds)}"
+            yield f"{window.node}: {when}. {one.cause}"
 
 
 def _doubts(plan: Plan, result: RequirementResult) -> Iterator[str]:

@@ -13,7 +13,7 @@ from evidence.documents.tree import schema_key
 from evidence.plan import cells, sheet_columns, wording
 from evidence.plan.analyses import Analysis
 from evidence.plan.fields import Nodes, named_nodes
-from evidence.plan.profiles import FABRICS, LENGTHS, hardware, plan_for
+from evidence.plan.profiles import BURN_IN_HOURS, FABRICS, LENGTHS, hardware, plan_for
 from evidence.plan.sheet_rows import UNSETTLED, requirements_from
 from evidence.plan.spreadsheet import Sheet
 from evidence.plan.suggestions import with_versions
@@ -164,6 +164,16 @@ class ProfileForm(forms.Form):
         initial="full",
         widget=forms.RadioSelect,
     )
+    burn_in = forms.TypedChoiceField(
+        label="Burn-in afterwards",
+        help_text="Full load for days, with each server's availability and interruptions judged.",
+        choices=[(0, "None"), *((hours, f"{hours} hours") for hours in BURN_IN_HOURS)],
+        coerce=int,
+        empty_value=0,
+        initial=0,
+        required=False,
+        widget=forms.RadioSelect,
+    )
 
     def clean_nodes(self) -> Nodes:
         try:
@@ -173,8 +183,8 @@ class ProfileForm(forms.Form):
 
     def plan(self) -> dict[str, Any]:
         chosen = self.cleaned_data
-        length = LENGTHS[chosen["length"]]
-        return plan_for(chosen["hardware"], chosen["nodes"], chosen["fabric"], length).as_written()
+        given = chosen["hardware"], chosen["nodes"], chosen["fabric"], LENGTHS[chosen["length"]]
+        return plan_for(*given, burn_in_hours=chosen["burn_in"]).as_written()
 
 
 class SaveForm(forms.Form):

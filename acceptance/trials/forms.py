@@ -206,6 +206,21 @@ class RefileForm(WhyForm):
         return _hosts(self.cleaned_data["nodes"])
 
 
+class OutageForm(WhyForm):
+    nodes = forms.CharField(
+        label="Servers",
+        max_length=100_000,
+        required=False,
+        help_text="Such as gpu-[01-16]. Leave it empty for all.",
+    )
+    start = TimeField("From")
+    end = TimeField("To", "When the servers were under load again.")
+    field_order = ["nodes", "start", "end", "why"]
+
+    def clean_nodes(self) -> tuple[str, ...]:
+        return _hosts(self.cleaned_data["nodes"]) if self.cleaned_data["nodes"] else ()
+
+
 class EarlierRunsForm(forms.Form):
     def __init__(self, stages: Sequence[str], **arguments: Any) -> None:
         super().__init__(**arguments)

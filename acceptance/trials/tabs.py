@@ -32,6 +32,10 @@ def _has_workload(trial: Trial) -> bool:
     return _takes_runs(trial) and trial.plan is not None and trial.plan.plan.has_workload
 
 
+def _has_burn_in(trial: Trial) -> bool:
+    return _takes_runs(trial) and trial.plan is not None and bool(trial.plan.plan.burn_ins)
+
+
 @dataclass(frozen=True)
 class _Page:
     #: What a view gives to `Visit.render`, to say where it belongs.
@@ -55,6 +59,7 @@ _TABS = {
         _Page("runs", "Runs", "runs", _takes_runs),
         _Page("artifacts", "Artifacts", "artifacts", _takes_runs),
         _Page("workload", "Workload", "workload", _has_workload),
+        _Page("burn-in", "Burn-in", "burn-in", _has_burn_in),
         _Page("rounds", "Rounds", "rounds", _is_scheduled),
         _Page("maintenance", "Maintenance", "maintenance", _is_scheduled),
     ],

@@ -3,6 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from acceptance.trials.api import runs as runs_api
 from acceptance.trials.api import trials as trials_api
 from acceptance.trials.views import (
+    burn_in,
     comments,
     earlier_runs,
     files,
@@ -52,6 +53,8 @@ trial_pages: list[URLPattern | URLResolver] = [
     path("import/<uuid:import_id>/", imports.one_import, name="import"),
     path("repair/", repairs.record, name="repair"),
     path("repairs/", repairs.index, name="repairs"),
+    path("burn-in/", burn_in.index, name="burn-in"),
+    path("burn-in/outage/", burn_in.outage, name="outage"),
     path("admit/", earlier_runs.admit, name="admit"),
     path("uncounted/", earlier_runs.uncounted_faults, name="uncounted-faults"),
     path("answer/", joint.answer, name="answer"),

@@ -76,7 +76,9 @@ class Rederivation:
             derived = part_decided(audit, proposal["content"], plan, signed, whole)
             audit.result.derived_verdict = derived.verdict
             audit.result.hindsight = derived.hindsight
-            audit.result.notes += filter(None, [derived.uncounted_summary])
+            audit.result.notes += filter(
+                None, [derived.outages_left_out, derived.uncounted_summary]
+            )
             self._compare("The verdict", signed, derived, version)
             with audit.checking("certificate"):
                 outcomes = Outcomes(proposal["content"], plan, signed)

@@ -263,6 +263,8 @@ class RunResult(_Result):
     #: It began before the agreement, and both parties admitted it.
     admitted: bool = False
     if_admitted: RunIfAdmitted | None = None
+    #: It was aborted or failed, and is valid only as a part of a burn-in.
+    broke_off: bool = False
     #: How many files an abridged evaluation leaves out, by what became of them.
     unlisted_files: dict[Disposition, int] = {}
 

@@ -305,5 +305,6 @@ def _run_result(
         doubts=tuple(run.doubts),
         has_rerun_left=run.has_rerun_left,
         admitted=run.admitted,
+        broke_off=run.state is State.VALID and run.own_state is State.INCOMPLETE,
         if_admitted=if_admitted,
     )

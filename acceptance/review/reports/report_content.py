@@ -30,9 +30,11 @@ from evidence.plan.retelling import with_names
 from evidence.plan.schema import Plan
 from evidence.runs.record import Record
 from evidence.signoff import annex
+from evidence.views.burn_in import BurnInView
 
 #: Layout time grows with rows. What is left out of a table is attached, or in the archive.
 MOST_ROWS, MOST_DEVICES, MOST_ANNEX_ROWS = 300, 64, 500
+MOST_TIMELINES = 128
 #: The report's numbered sections, by their anchor.
 _CHAPTERS = {
     "register": "Requirements and results",
@@ -143,6 +145,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
                 "row": row,
                 **vars(inventory.stages[row.name]),
                 "checks": [one for one in context["rows"] if row.name in one.stages],
+                "burn_in": _burn_in(result, row.name),
             }
             for row in stage_rows(plan)
         ],
@@ -154,6 +157,19 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
         "findings": listed_findings(findings),
         "unobserved": unobserved(evaluation),
     }
+
+
+def _burn_in(result: Result, stage: str) -> dict[str, Any] | None:
+    for view in (BurnInView(one) for one in result.burn_ins if one.stage == stage):
+        windows = view.windows
+        others = windows[MOST_TIMELINES:]
+        return {
+            "view": view,
+            "windows": windows[:MOST_TIMELINES],
+            "others": len(others),
+            "others_interrupted": sum(one.interruptions > 0 for one in others),
+        }
+    return None
 
 
 def _annex(sheet: CertificatePage) -> dict[str, Any]:

@@ -194,7 +194,7 @@ class _Progress:
 
 def _awaits_a_run(row: MatrixRow, lack: StatedDoubt) -> bool:
     one_at_a_time = row.plan.stages[lack.stage].per is not None and lack.run is None
-    return lack.reason is Reason.MISSING_RUN or (
+    return lack.reason in (Reason.MISSING_RUN, Reason.WINDOW_OPEN) or (
         lack.reason is Reason.MISSING_SUBJECT and one_at_a_time
     )
 

@@ -99,7 +99,9 @@ def _about(visit: Visit, evaluation: Evaluation, form: GridFilter) -> Iterator[t
     if trial.is_evaluating:
         yield "Out of date", "New evidence is not judged yet."
     yield from (
-        ("Take note", words) for words in (brief.hindsight, brief.uncounted_summary) if words
+        ("Take note", words)
+        for words in (brief.hindsight, brief.outages_left_out, brief.uncounted_summary)
+        if words
     )
     yield "Filter", form.in_words or "None: every server and requirement is listed."
     yield (

@@ -19,11 +19,11 @@ from acceptance.trials.earlier_runs import (
     earlier_runs_of,
     evaluation_of_earlier_runs,
 )
-from acceptance.trials.models import Run, RunFile, Trial
+from acceptance.trials.models import Evaluation, Run, RunFile, Trial
 from acceptance.trials.refiling import check_movable, failures_of, state_of, what_is_lost
 from acceptance.trials.services.signatures import ask_to_sign
 from acceptance.trials.services.trials import evidence_changed, lock, require_no_import
-from acceptance.trials.verdicts.parts import problems_of
+from acceptance.trials.verdicts.parts import problems_of, run_results
 from acceptance.trials.verdicts.snapshot import refilings, store_manifest
 from evidence.admission.misfiling import unknown_nodes
 from evidence.documents.model import document_from, nearest
@@ -53,7 +53,7 @@ def confirm_fault(actor: Actor, run: Run, why: str) -> Proposal:
 def void_run(actor: Actor, run: Run, why: str) -> Proposal:
     trial = Trial.objects.get(id=actor.scope)
     if trial.evaluation and not trial.is_evaluating:
-        if state_of(trial.evaluation, run) is State.VALID:
+        if state_of(trial.evaluation, run) is State.VALID and not _broke_off(trial.evaluation, run):
             raise Refused(
                 f"Run {run} is complete, so it cannot be voided. Every complete run counts."
             )
@@ -64,6 +64,11 @@ def void_run(actor: Actor, run: Run, why: str) -> Proposal:
                 "record a repair."
             )
     return propose(actor, "void", f"Void run {run}: {why}", run, why=why)
+
+
+def _broke_off(evaluation: Evaluation, run: Run) -> bool:
+    """Such a run is valid only in a burn-in, where a false start may still be voided."""
+    return any(one.broke_off for one in run_results(evaluation, [run.name]).values())
 
 
 def agree_rehearsal(actor: Actor, run: Run, why: str) -> Proposal:

@@ -46,9 +46,11 @@ def _ending(window: NodeWindow, last: Part, later: list[Part], hole: Span) -> st
     boots = [one.start + one.uptime.booted for one in later if one.uptime.booted is not None]
     if any(boot > max(hole[0] - LONGEST_HOLE_MS, last.start) for boot in boots):
         return "The node restarted"
+    if any(part.run.measured.run.status == "running" for part in (last, *later[:-1])):
+        return "Its run has not ended, so its readings may still come"
     if last.uptime.last_row is None and last.end - last.start > LONGEST_HOLE_MS:
         return "The run has no readings"
-    if last.end > hole[1] or run.status == "running":
+    if last.end > hole[1]:
         return ""
     if last.end - hole[0] > LONGEST_HOLE_MS and not last.uptime.silences:
         return "The readings stopped before the run did"

@@ -40,6 +40,7 @@ class Length:
 
 
 LENGTHS = {"short": Length(600, 120, 1, False), "full": Length(7200, 600, 3, True)}
+BURN_IN_HOURS = (24, 72)
 _ONE_UNNAMED = Nodes(1, (), {"count": 1})
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__, "parts"),
@@ -65,7 +66,14 @@ def ring(nodes: Sequence[str]) -> dict[str, str]:
     return dict(zip(nodes, (*nodes[1:], *nodes[:1]), strict=True))
 
 
-def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length, cables: str = "") -> Plan:
+def plan_for(
+    name: str,
+    nodes: Nodes | None,
+    fabric: str,
+    length: Length,
+    cables: str = "",
+    burn_in_hours: int = 0,
+) -> Plan:
     profile, nodes = hardware()[name], nodes or _ONE_UNNAMED
     fabric_name, link_layer = FABRICS[fabric]
     values = {
@@ -75,6 +83,7 @@ def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length, cables
         "fabric": fabric_name,
         "link_layer": link_layer,
         "length": length,
+        "burn_in_hours": burn_in_hours,
         "bounds": Bounds(profile.get("marks", {}), nodes.count),
     }
     document = _part("system", values)
@@ -85,6 +94,8 @@ def plan_for(name: str, nodes: Nodes | None, fabric: str, length: Length, cables
         parts.append("fabric")
     if nodes.count > 1 and (link_layer or "span_nodes" in profile.get("nvlinks", ())):
         parts.append("cluster")
+    if burn_in_hours:
+        parts.append("burn_in")
     for part in (*parts, "logs"):
         filled = _part(part, values | {"tests": [*document["stages"]][1:]})
         document["stages"] |= filled.get("stages") or {}

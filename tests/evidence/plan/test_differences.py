@@ -106,6 +106,8 @@ def changed(place, value):
         ("requirements/S-1/spread/at_most", "5 %", "3 % between gpus → 5 % between gpus"),
         ("stages/load/repeats", 2, "Stage Load: repeats 3 → 2"),
         ("stages/load/duration", "10 min", "shortest valid run 30 → 10 min"),
+        ("stages/spare/window", "24 h", "burn-in window 72 → 24 h"),
+        ("stages/spare/window", None, "burn-in window 72 h → not stated"),
         ("stages/load/nodes", "n[1-2]", "nodes n[1-3] → n[1-2]"),
         ("stages/load/ok_exit_codes", [0, 1, 124], "0, 124 → 0, 1, 124"),
         ("stages/pairs/pairs", {"n1": ["n2"]}, "pairs n1 n2, n3 → n2"),

@@ -31,6 +31,16 @@ def test_a_profile_is_ready_to_sign_and_names_every_source(name, nodes, fabric, 
     assert expected_time(plan)
 
 
+@pytest.mark.parametrize(("name", "hours"), [("hgx-h100", 72), ("mi300x", 24)])
+def test_a_burn_in_is_ready_to_sign_and_its_logs_are_watched(name, hours):
+    given = name, named_nodes("n[1-4]"), "roce", profiles.LENGTHS["short"]
+    plan = profiles.plan_for(*given, burn_in_hours=hours)
+
+    assert [*obstacles(plan), *before_signing(plan)] == []
+    assert expected_time(plan).startswith((f"{hours} h", f"{hours + 1} h"))
+    assert {"U-1", "U-5", "X-1"} <= {one.id for one in plan.requirements_in("burn-in")}
+
+
 def test_its_yaml_reads_back_as_the_same_plan():
     plan = plan_for("mi300x")
 
