@@ -54,12 +54,12 @@ class BurnInView:
         passed = sum(one.has_passed for one in windows)
         hit = sum(one.interruptions > 0 for one in windows)
         if total == 1:
-            state = "has passed" if passed else "has not passed yet"
+            state = "is over" if passed else "is still open"
             count = windows[0].interruptions
             return f"The window of {result.window} {state}, with {_count(count, 'interruption')}."
         on = f"all {total:,}" if passed == total else f"{passed:,} of {total:,}"
         were = f"{hit:,} {'was' if hit == 1 else 'were'}" if hit else "None was"
-        return f"The window of {result.window} has passed on {on} servers. {were} interrupted."
+        return f"The window of {result.window} is over on {on} servers. {were} interrupted."
 
     @property
     def shared(self) -> list[SharedInterruption]:

@@ -115,6 +115,9 @@ def test_an_agent_that_is_killed_and_started_again_finishes_its_window(
     agent = start_held(node)
     agent.kill()
     agent.wait()
+    for name in ("telemetry/gpu-001.csv.gz", "after/kernel.log"):
+        with next(node.out.glob(f"*/{name}")).open("ab") as file:
+            file.write(bytes(500))  # as a power cut may leave it
     (entry,) = installed()
     assert "resume.sh" in entry
     assert "not for the disk" not in scripts(node)[0].read_text()

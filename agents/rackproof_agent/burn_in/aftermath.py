@@ -6,11 +6,12 @@ import os
 import re
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from rackproof_agent import kernel_log, marks, tools
 from rackproof_agent.descendants import Descendants
-from rackproof_agent.files import read_json, read_line, system_root, write_json
+from rackproof_agent.files import BLOCK, read_json, read_line, system_root, write_json
 from rackproof_agent.keeper import Keeper
 from rackproof_agent.redaction import Filter
 
@@ -35,6 +36,8 @@ def tidy(private: Path, folder: Path) -> None:
     if (note := read_json(private / _NOTE)) is None:
         return
     _end_the_load(private)
+    for path in (*folder.glob("telemetry/*.gz"), *folder.glob("*.log"), folder / kernel_log.AFTER):
+        _drop_the_unwritten_end(path)
     if note["boot"]:
         own_filter = Filter(read_json(private / "patterns.json", []))
         _complete_the_log(Keeper(folder, private / "originals", own_filter), note["boot"])
@@ -51,6 +54,16 @@ def _end_the_load(private: Path) -> None:
     while left.alive() and time.monotonic() < deadline:
         time.sleep(0.2)
     left.signal(signal.SIGKILL)
+
+
+def _drop_the_unwritten_end(path: Path) -> None:
+    """After a power cut a file may end in zeros, where its last bytes never reached the disk."""
+    with suppress(FileNotFoundError), path.open("r+b") as file:
+        start = file.seek(max(path.stat().st_size - BLOCK, 0))
+        written = file.read().rstrip(b"\0")
+        # A table that is closed may end in zeros too. An open one ends in its last flush.
+        if path.suffix != ".gz" or written.endswith(b"\0\0\xff\xff"):
+            file.truncate(start + len(written))
 
 
 def _complete_the_log(keeper: Keeper, boot: str) -> None:

@@ -47,7 +47,7 @@ class WindowResult(_Result):
     #: In order of time. Of very many only the longest, and the number of the others.
     downtimes: tuple[Downtime, ...] = ()
     unlisted: int = 0
-    #: On the requirements that ask about its figures. None if there are none.
+    #: In this stage alone. None if nothing is asked of it.
     verdict: str | None = None
     #: Its runs that count, and how many of them were aborted or failed.
     runs: int = 0

@@ -22,8 +22,14 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def result_of(stage: BurnIn, results: Sequence[RequirementResult]) -> BurnInResult:
     plan, by_id = stage.plan, {one.id: one for one in results}
-    rules = [r for r in plan.requirements_in(stage.stage) if r.metric in burn_in.FIGURES]
-    of_nodes = [by_id[rule.id] for rule in rules if not burn_in.is_of_the_cluster(rule)]
+    rules = plan.requirements_in(stage.stage)
+    of_nodes = [
+        _in_this_stage(by_id[rule.id], stage.stage)
+        if plan.stages_of(rule)[1:]
+        else by_id[rule.id].nodes
+        for rule in rules
+        if not (burn_in.is_of_the_cluster(rule) or rule.informational)
+    ]
     of_all = [by_id[rule.id].verdict for rule in rules if burn_in.is_of_the_cluster(rule)]
     windows = [stage.windows[node] for node in stage.nodes if node in stage.windows]
     outages = [
@@ -32,7 +38,7 @@ def result_of(stage: BurnIn, results: Sequence[RequirementResult]) -> BurnInResu
     ]
     nodes = []
     for window in windows:
-        verdicts = [one.nodes[window.node] for one in of_nodes if window.node in one.nodes]
+        verdicts = [one[window.node] for one in of_nodes if window.node in one]
         own = [(span, one.why) for one, span, named in outages if window.node in named]
         nodes.append(_of_node(window, own, verdicts))
     cluster = None
@@ -49,6 +55,18 @@ def result_of(stage: BurnIn, results: Sequence[RequirementResult]) -> BurnInResu
             for one, span, named in outages
         ),
     )
+
+
+def _in_this_stage(result: RequirementResult, stage: str) -> dict[str, Verdict]:
+    """By node, where that is not a pass."""
+    found: dict[str, Verdict] = {}
+    for verdict, rows in (
+        (Verdict.WARN, result.warned),
+        (Verdict.INSUFFICIENT, result.missing),
+        (Verdict.FAIL, result.failed),
+    ):
+        found |= {node: verdict for row in rows if row.stage == stage for node in row.nodes}
+    return found
 
 
 def _time(milliseconds: int) -> datetime:
