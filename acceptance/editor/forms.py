@@ -169,7 +169,6 @@ class ProfileForm(forms.Form):
         help_text="Full load for days, with each server's availability and interruptions judged.",
         choices=[(0, "None"), *((hours, f"{hours} hours") for hours in BURN_IN_HOURS)],
         coerce=int,
-        empty_value=0,
         initial=0,
         required=False,
         widget=forms.RadioSelect,
@@ -184,7 +183,7 @@ class ProfileForm(forms.Form):
     def plan(self) -> dict[str, Any]:
         chosen = self.cleaned_data
         given = chosen["hardware"], chosen["nodes"], chosen["fabric"], LENGTHS[chosen["length"]]
-        return plan_for(*given, burn_in_hours=chosen["burn_in"]).as_written()
+        return plan_for(*given, burn_in_hours=chosen["burn_in"] or 0).as_written()
 
 
 class SaveForm(forms.Form):

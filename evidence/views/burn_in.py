@@ -97,7 +97,7 @@ def _as_one(group: Sequence[tuple[str, Downtime]]) -> SharedInterruption:
 
 
 #: Each kind of time has a shape of its own, for print without colour: its bars' tops and heights.
-_SHAPES = {
+_SHAPES: dict[str, tuple[str, list[tuple[float, float]]]] = {
     "to-come": ("#7d8996", [(9.5, 1)]),
     "up": ("#17663a", [(7, 6)]),
     "down": ("#b0211a", [(0, 20)]),

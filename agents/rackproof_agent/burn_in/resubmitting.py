@@ -15,6 +15,8 @@ from rackproof_agent.messages import say
 _MOST_LOSSES = 10
 #: Nodes that are lost together, as in a power cut, are submitted together.
 _GATHERING_SECONDS = 3
+#: Slurm's launcher holds back the rest of a larger batch, which would then wait for days.
+_MOST_IN_A_BATCH = 500
 
 
 def run(launcher: Launcher, jobs: Sequence[Job], *, again: bool) -> Iterator[Ended]:
@@ -22,6 +24,7 @@ def run(launcher: Launcher, jobs: Sequence[Job], *, again: bool) -> Iterator[End
     endings: queue.Queue[Ended | BaseException] = queue.Queue()
     threads: list[threading.Thread] = []
     losses: Counter[str] = Counter()
+    waiting = [job if again else _going_on(job) for job in jobs]
 
     def follow(batch: list[Job]) -> None:
         try:
@@ -30,20 +33,19 @@ def run(launcher: Launcher, jobs: Sequence[Job], *, again: bool) -> Iterator[End
         except BaseException as error:
             endings.put(error)
 
-    def submit(batch: list[Job]) -> None:
+    def submit() -> None:
+        batch, waiting[:] = waiting[:_MOST_IN_A_BATCH], waiting[_MOST_IN_A_BATCH:]
         threads.append(threading.Thread(target=follow, args=(batch,), daemon=True))
         threads[-1].start()
 
-    lost: list[Job] = []
     unfinished = len(jobs)
     try:
-        submit([job if again else _going_on(job) for job in jobs])
+        submit()
         while unfinished:
             try:
-                ended = endings.get(timeout=_GATHERING_SECONDS if lost else None)
+                ended = endings.get(timeout=_GATHERING_SECONDS if waiting else None)
             except queue.Empty:
-                submit(lost)
-                lost = []
+                submit()
                 continue
             if isinstance(ended, BaseException):
                 raise ended
@@ -51,13 +53,14 @@ def run(launcher: Launcher, jobs: Sequence[Job], *, again: bool) -> Iterator[End
             losses[job.name] += 1
             if ended.outcome is Outcome.LOST and losses[job.name] <= _MOST_LOSSES:
                 say(f"{job.name} was interrupted: {ended.cause}. It is submitted again.")
-                lost.append(_going_on(job))
+                waiting.append(_going_on(job))
             else:
                 unfinished -= 1
                 yield ended
     finally:
-        for thread in threads if unfinished else ():
-            _interrupt(thread)
+        if unfinished:
+            for thread in threads:
+                _interrupt(thread)
         for thread in threads:
             thread.join()
 
