@@ -40,8 +40,11 @@ class Leg(Recorder):
         earlier: Leg | None,
         once_begun: Callable[[], object],
         while_running: Callable[[float], None],
-    ) -> None:
-        """Until its load ends. `earlier` has just ended, and is closed with this one as next."""
+    ) -> bool:
+        """Until its load ends. False if it was stopped before it began, and so opens no window.
+
+        `earlier` has just ended, and is closed with this one as the next.
+        """
         self._pace, self._earlier, self._stop = pace, earlier, stop
         with ExitStack() as stack:
             staging = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._home.folder)))
@@ -50,6 +53,8 @@ class Leg(Recorder):
                 self._take_over(earlier)
             else:
                 self._prepare()
+                if stop.received:
+                    return False
             self._part = self._open(stack)
             aftermath.expect(self._private)
             once_begun()
@@ -57,6 +62,7 @@ class Leg(Recorder):
             self._over.set()
             self._part.still_alive(self._clock.iso(self._ending.at))
             self._held, self._earlier = stack.pop_all(), None
+        return True
 
     def _take_over(self, earlier: Leg) -> None:
         self._inlet = earlier._inlet

@@ -129,7 +129,8 @@ class _Relay:
         # With no cards, once is enough to show why.
         pace = Pace(least if self._cards.all else 0, partial(self._suggested, left))
         self._note(0)
-        leg.run(pace, self._stop, self._open, partial(self._close, leg), self._note)
+        if not leg.run(pace, self._stop, self._open, partial(self._close, leg), self._note):
+            return False
         self._open = leg
         is_quick = leg.was_instant or (leg.has_failed and leg.seconds < _QUICK_SECONDS)
         if leg.has_failed and not self._stop.received:

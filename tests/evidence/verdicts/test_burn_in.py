@@ -1,6 +1,7 @@
 """A window of 100 minutes, so that a minute is one per cent."""
 
 import gzip
+import json
 import random
 
 import pytest
@@ -164,6 +165,42 @@ def test_withheld_readings_fail_nothing(bench):
     bench.record({"kind": "withheld", "run": "r1", "file": "gpu.csv"})
 
     assert {verdict for verdict, _ in figures(bench)} == {"insufficient"}
+
+
+def test_a_run_that_is_missing_from_the_numbering_may_fill_the_hole(bench):
+    ask_all(bench, availability=95)
+
+    def opening(number):
+        own = {"type": "agent_opening", "version": 1, "agent": "1", "trial": "", "spool": "s"}
+        own |= {"number": number, "previous": None, "node": "n1", "parts": ["n1"], "run": {}}
+        return {"agent/opening.json": json.dumps(own)}
+
+    interrupted(bench, opening(1), opening(3))
+
+    assert {(one.verdict, one.reasons) for one in bench.check().requirements} == {
+        ("insufficient", ("missing_run",))
+    }
+
+
+def test_an_error_after_the_windows_end_counts(bench):
+    bench.require("kernel.xid", statistic="count", at_most=0)
+    burn(bench, 0, 100)
+    burn(bench, 100, 110, {"dmesg.txt": BOOT + xid()})
+
+    assert bench.outcome() == "fail"
+
+
+def test_the_bmc_tells_the_next_run_what_a_crash_hid(bench):
+    bench.require("sel.event", where={"severity": "fault"}, statistic="count", at_most=0)
+    old = "   1 | 01/05/2026 | 08:00:00 | Power Supply #0xc8 | Failure detected | Asserted\n"
+    interrupted(bench, {"before/sel": old}, {"before/sel": old, "after/sel": old})
+    assert bench.outcome() == "pass"
+
+    new = old + old.replace("1 | 01/05/2026 | 08:00", "2 | 03/02/2026 | 11:01")
+    for folder in ("before", "after"):
+        (bench.runs / "r2" / folder / "sel").write_text(new)
+    assert figures(bench) == [("fail", 1)]
+    assert causes(bench)[0].startswith("BMC event")
 
 
 def test_only_runs_that_count_open_the_window(bench):
