@@ -6,9 +6,6 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField("run", "stage", models.TextField(default=""), preserve_default=False),
         migrations.AddIndex(
-            "run", models.Index(fields=["trial", "started_at"], name="runs_in_time")
-        ),
-        migrations.AddIndex(
             "run", models.Index(fields=["trial", "stage", "started_at"], name="runs_of_a_stage")
         ),
         migrations.CreateModel(

@@ -105,10 +105,8 @@ class Run(models.Model):
             models.UniqueConstraint(fields=["trial", "name"], name="one_run_per_id"),
             models.UniqueConstraint(fields=["trial", "folder"], name="one_run_per_folder"),
         ]
-        indexes = [
-            models.Index(fields=["trial", "started_at"], name="runs_in_time"),
-            models.Index(fields=["trial", "stage", "started_at"], name="runs_of_a_stage"),
-        ]
+        # Given one on the time alone, SQLite would walk all of it to find a few runs in order.
+        indexes = [models.Index(fields=["trial", "stage", "started_at"], name="runs_of_a_stage")]
 
     def __str__(self) -> str:
         return self.name

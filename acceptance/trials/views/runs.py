@@ -48,7 +48,7 @@ def result_of(visit: Visit, name: str) -> RunResult | None:
 def index(visit: Visit) -> HttpResponse:
     trial, query, record = visit.trial, visit.request.GET, refilings(visit.trial)
     chosen = RunFilter.asked_in(query)
-    page = page_of(visit.request, chosen.names(trial, record), 50)
+    page = page_of(visit.request, chosen.names(trial, record), 25)
     names = list(page)
     by_name = {run.name: run for run in trial.runs.filter(name__in=names).order_by()}
     shown = [by_name[name] for name in names]
