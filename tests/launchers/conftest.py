@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.agents.test_with_portal import Trial
-from tests.launchers.machines import give
+from tests.launchers.machines import give, with_bytecode
 from tests.portal import ROOT, Portal
 
 #: `Portal.python` starts Django anew for each call, which would take a fifth of these tests' time.
@@ -57,6 +57,8 @@ def new_trial(portal, login):
     def new_trial(plan):
         trial = Trial(portal, secrets.token_hex(2), plan)
         trial.enrol(login)
+        served = login.command[-1]
+        served.write_bytes(with_bytecode(served.read_bytes()))
         return trial
 
     return new_trial

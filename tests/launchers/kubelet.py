@@ -10,7 +10,7 @@ import threading
 from datetime import UTC, datetime
 from urllib.error import HTTPError
 
-from tests.launchers.machines import address_of
+from tests.launchers.machines import address_of, with_bytecode
 
 IMAGE = "registry.example/tests@sha256:" + "1" * 64
 
@@ -129,7 +129,8 @@ class Kubelet:
             ]
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
-            (folder / name).write_bytes(base64.b64decode(content))
+            raw = base64.b64decode(content)
+            (folder / name).write_bytes(with_bytecode(raw) if name.endswith(".pyz") else raw)
         return folder
 
 

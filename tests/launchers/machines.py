@@ -1,9 +1,16 @@
 """Simulated nodes as a launcher finds them: with Python, OpenSSH and Open MPI, and no agent."""
 
+import hashlib
+import io
+import marshal
 import os
 import shutil
+import zipfile
+from functools import cache
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
+from rackproof_agent.launchers.orders import agent_file
 from tests.agents.node import PYTHON
 from tests.agents.slurm import SEARCHED
 
@@ -38,6 +45,25 @@ def bare(node, *, mpi=True):
     (node.folder / "tmp").mkdir()
     node.environment["TMPDIR"] = str(node.folder / "tmp")
     del node.environment["PYTHONPATH"], node.environment["RACKPROOF_NODE"]
+    return node
+
+
+@cache
+def with_bytecode(zipapp):
+    """The same agent, which then starts in a third of the time. These tests start it 100 times."""
+    content, unchecked = io.BytesIO(zipapp), MAGIC_NUMBER + b"\1\0\0\0" + bytes(8)
+    with zipfile.ZipFile(content, "a") as archive:
+        for name in archive.namelist():
+            code = compile(archive.read(name), name, "exec")
+            archive.writestr(f"{name}c", unchecked + marshal.dumps(code))
+    return content.getvalue()
+
+
+def visited_before(node):
+    """It has the agent where an earlier fan-out through SSH would have left it."""
+    (folder := node.folder / ".cache/rackproof-agent").mkdir(parents=True)
+    name = hashlib.sha256(agent_file()).hexdigest()[:16]
+    (folder / f"{name}.pyz").write_bytes(with_bytecode(agent_file()))
     return node
 
 

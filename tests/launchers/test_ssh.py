@@ -19,7 +19,15 @@ from tests.agents.node import read
 from tests.agents.test_run_plan import signed
 from tests.cluster.cluster import Cluster
 from tests.deployment.stack import free_port
-from tests.launchers.machines import HELD, RATE, address_of, bare, holding, processes_on
+from tests.launchers.machines import (
+    HELD,
+    RATE,
+    address_of,
+    bare,
+    holding,
+    processes_on,
+    visited_before,
+)
 from tests.launchers.sshd import sshd
 from tests.portal import eventually
 
@@ -46,7 +54,7 @@ EnrolmentCode.objects.update(expires_at=clock.now())
 
 @pytest.fixture
 def nodes(new_node):
-    return {f"n{n}": bare(new_node(f"n{n}", cards=2, first=10 * n)) for n in (1, 2)}
+    return {f"n{n}": visited_before(bare(new_node(f"n{n}", cards=2, first=10 * n))) for n in (1, 2)}
 
 
 @pytest.fixture
@@ -70,9 +78,7 @@ def statuses(login):
     return sorted(read(path)["status"] for path in login.out.glob("*/run.yaml"))
 
 
-def test_bare_nodes_reach_a_verdict_though_the_code_expires(
-    new_trial, login, nodes, serve, tmp_path
-):
+def test_nodes_reach_a_verdict_though_the_code_expires(new_trial, login, nodes, serve, tmp_path):
     trial = new_trial(PLAN)
     command = (*serve(nodes), "--digest", trial.digest, "--connections=1", "--env=SITE=$HOME")
 
@@ -101,7 +107,7 @@ def test_bare_nodes_reach_a_verdict_though_the_code_expires(
     assert "n1 and 1 more must be enrolled, and this machine's code has expired" in said
 
 
-def test_offline_the_runs_are_fetched_and_each_port_reaches_the_far_node(
+def test_offline_bare_nodes_test_a_pairs_ports_and_their_runs_are_fetched(
     login, serve, tmp_path, driver
 ):
     cluster = Cluster(

@@ -92,7 +92,7 @@ def agent_file() -> bytes:
     nvml: Any = util.find_spec("pynvml")
     if nvml is None:
         raise AgentError("nvidia-ml-py is not installed. Use the agent from the Agents page.")
-    members["pynvml.py"] = nvml.loader.get_data(nvml.origin)
+    members["pynvml.py"] = nvml.loader.get_source("pynvml").encode()
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, source in sorted(members.items()):
