@@ -14,6 +14,7 @@ SHELL = """
 from acceptance.environment import configure
 import django, json, sys
 configure(); django.setup()
+django.conf.settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 for line in sys.stdin:
     exec(json.loads(line), {"json": json})
     print("done", flush=True)

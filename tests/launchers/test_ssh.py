@@ -104,7 +104,7 @@ def test_nodes_reach_a_verdict_though_the_code_expires(new_trial, login, nodes, 
 
     next(login.folder.rglob("node-tokens-*")).unlink()
     said = login.agent(*command, "--again", status=2).said()
-    assert "n1 and 1 more must be enrolled, and this machine's code has expired" in said
+    assert "n2 and 1 more must be enrolled, and this machine's code has expired" in said
 
 
 def test_offline_bare_nodes_test_a_pairs_ports_and_their_runs_are_fetched(
