@@ -127,6 +127,9 @@ class BurnIn:
         figures, runs = self._figures_of(rule)[0], []
         for run in self._runs:
             uptimes = run.measured.uptimes
+            if not (run.id in figures or run.doubts or any(u.doubts or u.notes for u in uptimes)):
+                runs.append(run)  # nearly all of a large order's, whose own measurement is empty
+                continue
             own = Measurement(
                 Figures.join([NO_FIGURES, *figures[run.id]]) if run.id in figures else NO_FIGURES,
                 tuple(doubt for one in uptimes for doubt in one.doubts),

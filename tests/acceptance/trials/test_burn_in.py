@@ -10,6 +10,7 @@ from pypdf import PdfReader
 import evidence
 from acceptance.common import clock
 from acceptance.common.errors import Refused
+from acceptance.editor.forms import ProfileForm
 from acceptance.nodes.burn_ins import burn_ins_left
 from acceptance.trials.services import joint, outages
 from tests.acceptance.parties import AGREE, browser_of
@@ -97,6 +98,16 @@ def test_no_slip_is_signed_and_no_interruption_voided(cut):
         joint.void_run(cut.supplier, cut.trial.runs.get(name="r2"), "Unwanted")
 
 
+def test_the_editor_offers_a_burn_in_and_its_page_waits_for_one(parties):
+    browser = browser_of(parties.customer)
+    assert "No burn-in yet" in browser.get(parties.url("burn-in")).text
+    form = {"hardware": "mi300x", "nodes": "gpu-01", "fabric": "none", "length": "short"}
+
+    assert ProfileForm(form).is_valid()
+    assert (chosen := ProfileForm(form | {"burn_in": "72"})).is_valid()
+    assert chosen.plan()["stages"]["burn-in"]["window"] == "72 h"
+
+
 def test_an_agent_is_told_how_much_of_its_window_is_left(parties):
     parties.agree(PLAN)
     parties.opened = parties.time + timedelta(minutes=1)
@@ -112,6 +123,10 @@ def test_an_agent_is_told_how_much_of_its_window_is_left(parties):
     assert left() == {"gpu-01": 0, "gpu-02": 1800, "gpu-03": 1}
     assert parties.result.nodes["gpu-01"] == "pass"
     assert left("gpu-02") == {"gpu-02": 1800}
+    assert not parties.trial.findings.filter(requirement_id="X").exists()
+    page = browser_of(parties.customer)
+    assert "is over on 2 of 3 servers" in page.get(parties.url("burn-in")).text
+    assert "has not passed on gpu-02" in page.get(parties.url("node", "gpu-02")).text
 
     with parties.later():
         repair = {"node": "gpu-01", "at": parties.time, "stages": ["load"], "what": "New fan"}
