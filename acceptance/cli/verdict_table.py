@@ -6,6 +6,7 @@ from functools import partial
 
 from acceptance.cli.terminal import print_line, print_table
 from evidence.hosts import name_some
+from evidence.judging.diagnosis.results import Search
 from evidence.judging.evaluation import (
     Evaluation,
     FileResult,
@@ -62,6 +63,8 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
         for one in evaluation.uncounted_faults
     ]
     _section("Faults in evidence that does not count", faults)
+    for search in evaluation.searched:
+        _section(f"The search for the culprit in stage {search.stage}", _conclusion(search))
     _section("What is lacking", _said_once(evaluation, partial(_doubts, plan)), most=3 * MOST_LINES)
     for view in map(BurnInView, evaluation.burn_ins):
         _section(f"Stage {view.result.stage}", [view.sentence, *_downtimes(view)])
@@ -74,7 +77,7 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
     runs = [
         " ".join((f"{run.id}:", *filter(None, (run.why, *run.notes))))
         for run in evaluation.runs
-        if run.state is not State.VALID or run.notes
+        if run.state not in (State.VALID, State.DIAGNOSIS) or run.notes
     ]
     _section("Runs that are incomplete or not judged", runs)
     _section("Files", _files(evaluation), most=MOST_FILES + 1)
@@ -101,6 +104,12 @@ def _downtimes(view: BurnInView) -> Iterator[str]:
         for one in window.downtimes:
             when = f"{one.start:%Y-%m-%d %H:%M:%S} UTC, for {elapsed(one.seconds)}"
             yield f"{window.node}: {when}. {one.cause}"
+
+
+def _conclusion(search: Search) -> list[str]:
+    reasons = (f"✕ {one.reason} Runs: {name_some(one.runs)}." for one in search.culprits)
+    listed = f"Its {search.test_count:,} runs pass nothing. --json lists them under `searches`."
+    return [search.sentence, *reasons, listed]
 
 
 def _doubts(plan: Plan, result: RequirementResult) -> Iterator[str]:

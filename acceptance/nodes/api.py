@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import pydantic
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
+from django.http import Http404
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -22,6 +23,7 @@ from acceptance.common.errors import Refused
 from acceptance.nodes.burn_ins import burn_ins_left
 from acceptance.nodes.models import Agent, Piece
 from acceptance.nodes.progress import done_runs
+from acceptance.nodes.searches import search_so_far
 from acceptance.nodes.services import arrivals, closing, enrolment, parts
 from acceptance.trials.access import enter
 from acceptance.trials.api.base import caller
@@ -152,6 +154,16 @@ class Done(AgentEndpoint):
             trial = get_object_or_404(trial.rounds, trial=asked["round"]).trial
         runs, burn_ins = done_runs(trial, asked["node"]), burn_ins_left(trial, asked["node"])
         return Response({"runs": list(runs), "burn_ins": list(burn_ins)})
+
+
+class SearchSoFar(AgentEndpoint):
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, stage: str, **_: Any) -> Response:
+        """How a stage's run of the whole cluster went, and each test for its culprit. Ask again
+        while `is_judged` is false."""
+        if not (trial := self.agent.trial).plan or stage not in trial.plan.plan.stages:
+            raise Http404("The agreed plan has no such stage.")
+        return Response(search_so_far(trial, stage))
 
 
 class OpenPart(AgentEndpoint):

@@ -54,7 +54,7 @@ def _counting(
         for run in closed.filter(name__in=some):
             own, result = record.filed(run.description), results.get(run.name)
             is_early = counts_from and own.start < counts_from and not (result and result.admitted)
-            if is_early or (not result.counted if result else own.rehearsal):
+            if is_early or (not result.counted if result else own.rehearsal or own.diagnosis):
                 continue
             repaired = repaired_nodes(plan, own, repairs)
             for name in set(map(plan.host_names.spelt, own.hosts)).difference(repaired):

@@ -34,7 +34,9 @@ def done_runs(trial: Trial, node: str = "") -> Iterator[dict[str, Any]]:
         # It may have been given more files since it was judged.
         if is_spoilt and evaluation and evaluation.manifests[run.name] == run.manifest_id:
             continue
-        if own.status != "completed" or own.rehearsal or own.stage in plan.burn_ins:
+        if own.rehearsal or own.diagnosis:
+            continue
+        if own.status != "completed" or own.stage in plan.burn_ins:
             continue
         is_admitted = is_same_plan and result is not None and result.admitted
         counts_from = None if is_admitted else record.counts_from(own.stage)

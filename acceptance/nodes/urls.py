@@ -24,5 +24,6 @@ urlpatterns = [
     path("api/v1/enrol/", api.Enrol.as_view()),
     path("api/v1/trials/<uuid:trial_id>/agent/", api.CheckIn.as_view()),
     path("api/v1/trials/<uuid:trial_id>/agent/done/", api.Done.as_view()),
+    path("api/v1/trials/<uuid:trial_id>/agent/searches/<path:stage>/", api.SearchSoFar.as_view()),
     path("api/v1/trials/<uuid:trial_id>/runs/<str:run_id>/parts/<str:node>/", include(part_api)),
 ]

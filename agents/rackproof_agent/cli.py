@@ -53,6 +53,12 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 1 up")
+    return int(text)
+
+
 def _time(text: str) -> datetime:
     return datetime.fromisoformat(text.replace("Z", "+00:00")).astimezone()
 
@@ -84,6 +90,15 @@ def _add_choice(parser: argparse.ArgumentParser) -> None:
     add("--tranche", help="the latest that is delivered; by default, as the portal says")
     add("--due", action="store_true", help="only what the open rounds of its schedules need")
     add("--again", action="store_true", help="repeat runs that are done")
+
+
+def _add_search(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("when a stage that spans the cluster goes badly")
+    either = group.add_mutually_exclusive_group().add_argument
+    either("--no-search", action="store_true", help="do not search for the culprit")
+    either("--search-only", action="store_true", help="search for it now, and run nothing else")
+    words = "end a search after so many tests (default: 80, and more above 256 nodes)"
+    group.add_argument("--most-tests", type=_count, metavar="N", help=words)
 
 
 def _add_recording(parser: argparse.ArgumentParser) -> None:
@@ -151,6 +166,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--together", action="store_true", help="under srun: one run for all nodes")
     sub.add_argument("--via", default="", help=via)
     sub.add_argument("--companion", action="store_true", help=argparse.SUPPRESS)
+    sub.add_argument("--diagnosis", action="store_true", help=argparse.SUPPRESS)
     sub.add_argument("--shown-command", help=argparse.SUPPRESS)
     sub.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
 
@@ -159,6 +175,8 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--nodes", metavar="HOSTLIST", help="those of a run on several; a pair in order"
     )
+    words = "one test of some of a stage's nodes, to find a culprit; it passes nothing"
+    sub.add_argument("--diagnosis", action="store_true", help=words)
     sub.add_argument("--keep-going", action="store_true", help="go on after a run that fails")
     words = "do not take a burn-in up again after a reboot"
     sub.add_argument("--no-resume", action="store_true", help=words)
@@ -176,6 +194,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--queue-wait", type=_seconds, default=14400, metavar="SECONDS", help=words)
     words = "an option for each node's run-plan, as --pass-on=--context=cooling=air"
     add("--pass-on", action="append", default=[], metavar="OPTION", help=words)
+    _add_search(sub)
     _add_plan(sub)
     _add_wait(sub, 60)
     launcher_options.add_to(sub)

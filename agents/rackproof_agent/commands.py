@@ -145,6 +145,8 @@ def for_each_port(home: Home, options: Namespace) -> int:
 
 def run(home: Home, options: Namespace) -> int:
     command = [] if options.companion else _command(options)
+    if options.diagnosis and not options.companion:
+        raise AgentError("A diagnosis runs only the signed plan's commands. Use `run-plan`.")
     if bool(options.replaces) != bool(options.fault.strip()):
         raise AgentError("--replaces and --fault go together.")
     plan = current_plan(home, options.plan)
@@ -157,6 +159,7 @@ def run(home: Home, options: Namespace) -> int:
         replaces=options.replaces,
         fault=options.fault,
         companion=options.companion,
+        diagnosis=options.diagnosis,
     )
     request = _across_nodes(request, options)
     if plan and not options.companion:
@@ -209,8 +212,10 @@ def agreed_plan(home: Home, options: Namespace) -> SignedPlan:
 def run_the_plan(home: Home, options: Namespace) -> int:
     if options.resume_from and not _is_ready_to_resume(home, options):
         return 0
+    if options.diagnosis and not (options.stage and options.nodes):
+        raise AgentError("--diagnosis goes with --stage and --nodes.")
     plan, cards = agreed_plan(home, options), inventory.find_cards()
-    base = replace(_request(home, options, ""), via=options.via)
+    base = replace(_request(home, options, ""), via=options.via, diagnosis=options.diagnosis)
     base = replace(base, nodes=hostlist.expand(options.nodes or base.node))
     tasks = [
         (

@@ -8,6 +8,7 @@ from functools import partial
 
 from rackproof_agent import pairing
 from rackproof_agent.burn_in import resubmitting
+from rackproof_agent.culprits.driver import Searches
 from rackproof_agent.files import read_json, safe_name, write_json
 from rackproof_agent.home import Home
 from rackproof_agent.launchers import Ended, Job, Launcher, Outcome
@@ -75,6 +76,7 @@ def run_turns(
     work: Work,
     turns: list[list[Job]],
     launcher: Launcher,
+    searches: Searches,
     *,
     again: bool,
 ) -> int:
@@ -86,13 +88,17 @@ def run_turns(
         done -= {job.name for job in jobs}
         done |= {job.name for job in jobs if portal.has_all(job.stage, job.nodes)}
     for number, turn in enumerate(turns, 1):
-        if left := [job for job in turn if job.name not in done]:
+        left, ending = [job for job in turn if job.name not in done], None
+        if len(turn) == 1 and not again and searches.resume(turn[0]):
+            troubled += len(left)
+            continue
+        if left:
             say(f"Turn {number} of {len(turns)}: {len(left)} jobs, from {left[0].name}.")
         start: Callable[[Sequence[Job]], Iterator[Ended]] = launcher.run
         if left and plan.window(left[0].stage):
             start = partial(resubmitting.run, launcher, again=again)
         for count, (job, outcome, cause) in enumerate(start(left), 1):
-            if outcome is not Outcome.COMPLETED:
+            if (ending := outcome) is not Outcome.COMPLETED:
                 troubled += 1
                 say(f"No result of {job.name}: {cause}.")
             else:
@@ -100,4 +106,6 @@ def run_turns(
                 write_json(progress, sorted(done))
             if count % math.ceil(len(left) / 10) == 0 or count == len(left):
                 say(f"Turn {number} of {len(turns)}: {count} of {len(left)} jobs have ended.")
+        if len(turn) == 1:
+            searches.follow(turn[0], ending)
     return troubled

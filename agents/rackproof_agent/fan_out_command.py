@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from rackproof_agent import fan_out, hostlist, rounds, run_plan
 from rackproof_agent.commands import agreed_plan
+from rackproof_agent.culprits.driver import Searches
 from rackproof_agent.home import Home
 from rackproof_agent.launchers import Job, choice
 from rackproof_agent.launchers import options as launcher_options
@@ -29,9 +30,12 @@ def fan_out_the_plan(home: Home, options: Namespace) -> int:
     run_plan.confirm(plan, [s for work, _ in tasks for s in work.stages], (), options.digest)
     records, troubled = home.trial_folder / "jobs", 0
     with home.alone("fan-out"), choice.opened(home, options, records, plan, nodes) as launcher:
+        searches = Searches(home, plan, launcher, options)
+        if options.search_only:
+            return searches.on_request(jobs)
         for work, turns in tasks:
             again = options.again or bool(work.schedule and not work.round)
-            troubled += fan_out.run_turns(home, plan, work, turns, launcher, again=again)
+            troubled += fan_out.run_turns(home, plan, work, turns, launcher, searches, again=again)
     say(f"{troubled or 'No'} jobs failed. The records and output are in {records}")
     return int(troubled > 0)
 

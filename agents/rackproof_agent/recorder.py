@@ -178,6 +178,7 @@ class Recorder:
             "schedule": request.schedule,
             "replaces": request.replaces,
             "rehearsal": request.rehearsal,
+            "diagnosis": request.diagnosis,
         }
         run = {
             "version": 1,
@@ -234,7 +235,8 @@ class Recorder:
         return ending
 
     def _run_command(self, environment: Mapping[str, str], stop: workload.Interruptions) -> Ending:
-        status, at = workload.run(self._request.command, environment, self._keeper, stop)
+        command, limit = self._request.command, self._request.limit_seconds
+        status, at = workload.run(command, environment, self._keeper, stop, limit)
         return Ending(status, at, aborted=bool(stop.received))
 
     def _result_versions(self) -> results.Versions:

@@ -35,6 +35,9 @@ class Request:
     sudo: bool = False
     rehearsal: bool = False
     profiled: bool = False
+    #: It is made to find a culprit, and its command is stopped after this many seconds.
+    diagnosis: bool = False
+    limit_seconds: float | None = None
     schedule: str = ""
     replaces: str = ""
     fault: str = ""
@@ -43,6 +46,10 @@ class Request:
     #: How agents are started on the other nodes, and whether this is one of those.
     via: str = ""
     companion: bool = False
+
+    @property
+    def counts(self) -> bool:
+        return not (self.rehearsal or self.diagnosis)
 
     @property
     def is_profiled(self) -> bool:
@@ -74,6 +81,7 @@ class Request:
         flags = {
             "profiled": self.profiled,
             "rehearsal": self.rehearsal,
+            "diagnosis": self.diagnosis,
             "send-originals": self.send_originals,
             "sudo": self.sudo,
         }

@@ -49,6 +49,9 @@ def steps_of(
 ) -> Iterator[Step]:
     for name in stages:
         stage = plan.stage(name)
+        if base.diagnosis:
+            yield _diagnosis(plan, name, base)
+            continue
         if obstacle := obstacle_to(plan, name, base.node, base.via, base.nodes):
             say(f"Stage {name} is left out: {obstacle}")
             continue
@@ -81,6 +84,23 @@ def steps_of(
                 yield Step(words, own, pause, duration, repeat, gpu)
 
 
+def _diagnosis(plan: SignedPlan, stage: str, base: Request) -> Step:
+    """One run of the stage's own command, on some of its nodes."""
+    if not (plan.stage(stage).get("command") and plan.is_one_collective(stage)):
+        raise AgentError(
+            f"--diagnosis is for a stage that spans the cluster, and {stage} does not."
+        )
+    if strangers := [node for node in base.nodes if not plan.includes(stage, node)]:
+        raise AgentError(f"{strangers[0]} is not one of the nodes of stage {stage}.")
+    if len(base.nodes) > 1 and not base.via:
+        raise AgentError("A test of several nodes needs --via.")
+    limit = plan.seconds_until_hung(stage)
+    request = replace(
+        _request(plan, stage, base), id=joint_id(f"{stage}-test"), limit_seconds=limit
+    )
+    return Step(f"{stage}, to find a culprit", request, 0, plan.seconds_of_a_run(stage), 1, "")
+
+
 def obstacle_to(
     plan: SignedPlan, stage: str, node: str, via: str, chosen: Sequence[str] = ()
 ) -> str | None:
@@ -105,7 +125,7 @@ def obstacle_to(
 def _request(plan: SignedPlan, name: str, base: Request) -> Request:
     stage = plan.stages[name]
     node = hostlist.find(base.node, plan.nodes(name)) or base.node
-    nodes = list(base.nodes) if len(base.nodes) > 1 else plan.delivered(name)
+    nodes = list(base.nodes) if len(base.nodes) > 1 or base.diagnosis else plan.delivered(name)
     nodes = nodes if plan.spans_nodes(name) else [node]
     if (node := hostlist.find(node, nodes) or "") == "":
         raise AgentError(f"This node, {base.node}, is not among --nodes.")
@@ -184,7 +204,7 @@ def run_steps(
         for step in steps:
             if counted.repeats(step.request.stage, step.request.nodes, step.card) >= step.repeat:
                 done.add(step.name)
-    left = [step for step in steps if again or step.request.rehearsal or step.name not in done]
+    left = [step for step in steps if again or not step.request.counts or step.name not in done]
     if len(left) < len(steps):
         say(
             f"{len(steps) - len(left)} of {len(steps)} runs are done already. --again repeats them."
@@ -223,7 +243,7 @@ def run_steps(
         recorded = Recorder(home, cards, step.request).record(while_running=show)
         previous_end = time.monotonic()
         taken[step.request.stage] = previous_end - start
-        if recorded.completed and not step.request.rehearsal:
+        if recorded.completed and step.request.counts:
             done.add(step.name)
             write_json(progress, sorted(done))
         spool.send_unsent(home, patience=0)

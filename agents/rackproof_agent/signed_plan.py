@@ -120,6 +120,23 @@ class SignedPlan:
         """In seconds. 0 unless the stage is a burn-in."""
         return seconds(self.stages.get(stage, {}).get("window"))
 
+    def seconds_until_hung(self, stage: str) -> float:
+        """For a test of some of its nodes. The portal takes a run for hung by the same."""
+        stated = self.seconds_of_a_run(stage)
+        return 2 * stated + 60 if stated else 1800
+
+    def places(self, kind: str) -> dict[str, str]:
+        """Each node's entry in the system's `racks` or `partitions`."""
+        named = self._plan["system"].get(kind, {}).items()
+        return {node: name for name, own in named for node in _names(own)}
+
+    def is_one_collective(self, stage: str) -> bool:
+        """Whether its runs take all its nodes together, and are judged as a whole."""
+        is_whole = any(one.get("each") == "run" for one in self.items("requirements", stage))
+        settings = self.stages[stage]
+        is_special = any(settings.get(key) for key in ("per", "window", "profiled", "disruptive"))
+        return is_whole and self.spans_nodes(stage) and not is_special
+
     def spans_nodes(self, stage: str) -> bool:
         """Whether one of its runs takes several nodes."""
         kinds = {one.get("each") for one in self.items("requirements", stage)}

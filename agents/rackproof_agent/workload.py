@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import os
 import select
 import signal
@@ -18,6 +19,7 @@ from typing import IO, Any
 from rackproof_agent import marks
 from rackproof_agent.descendants import Descendants
 from rackproof_agent.keeper import Keeper, Stream
+from rackproof_agent.messages import span
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1
@@ -25,6 +27,8 @@ _PR_SET_PDEATHSIG = 1
 _GRACE_SECONDS = 30
 #: srun and a shell's background jobs outlive one Ctrl-C, so SIGTERM follows it.
 _TERM_SECONDS = 10
+#: As `timeout` says it.
+_TIMED_OUT = 124
 _BYTES_PER_LOG = 512 * 2**20
 
 
@@ -50,7 +54,11 @@ class Interruptions:
 
 
 def run(
-    command: Sequence[str], environment: Mapping[str, str], keeper: Keeper, stop: Interruptions
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    keeper: Keeper,
+    stop: Interruptions,
+    limit_seconds: float | None = None,
 ) -> tuple[int, float]:
     """The exit status as a shell gives it, and the monotonic time at which it came."""
     prctl = ctypes.CDLL(None).prctl
@@ -84,14 +92,18 @@ def run(
 
     waiter = threading.Thread(target=wait)
     waiter.start()
+    deadline = time.monotonic() + (limit_seconds or math.inf)
     for thread in (waiter, *copiers):
-        while thread.is_alive() and not stop.received:
+        while thread.is_alive() and not stop.received and (ended or time.monotonic() < deadline):
             thread.join(0.5)
-    if stop.received:
+    has_hung = not (ended or stop.received)
+    if has_hung:
+        keeper.problem(f"The command had not ended after {span(limit_seconds or 0)}.")
+    if has_hung or stop.received:
         _end(descendants, waiter, stop, apart, keeper)
     for thread in (waiter, *copiers):
         thread.join()
-    status = process.returncode
+    status = _TIMED_OUT if has_hung else process.returncode
     return 128 - status if status < 0 else status, ended[0]
 
 
@@ -103,7 +115,7 @@ def _end(
     keeper: Keeper,
 ) -> None:
     """A signal to the workload's group would miss `timeout`, which moves to a group of its own."""
-    first, told = stop.received[0], time.monotonic()
+    first, told = next(iter(stop.received), signal.SIGTERM), time.monotonic()
     # A terminal has sent Ctrl-C to the agent's own group already.
     is_from_terminal = first == signal.SIGINT and not apart
     descendants.signal(first, except_group=os.getpgrp() if is_from_terminal else None)

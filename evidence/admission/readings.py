@@ -209,6 +209,8 @@ def _without_blanks_by_design(readings: Readings) -> Readings:
 
 
 def _is_a_cards_result(metric: Metric, output: AdmittedOutput) -> bool:
+    if metric.scope is Scope.JOB and len({host for host, _ in output.cards}) > 1:
+        return False  # a collective over several nodes, wherever its output lies
     may_be_a_cards = metric.scope is not Scope.NODE or metric.name not in METRICS
     is_a_result = output.kind in (OutputKind.BENCHMARK, OutputKind.TABLE)
     return may_be_a_cards and is_a_result and metric.kind not in (Kind.EVENT, Kind.FACT)

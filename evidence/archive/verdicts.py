@@ -79,6 +79,7 @@ class Rederivation:
             audit.result.notes += filter(
                 None, [derived.outages_left_out, derived.uncounted_summary]
             )
+            audit.result.notes += (one.sentence for one in derived.searched)
             self._compare("The verdict", signed, derived, version)
             with audit.checking("certificate"):
                 outcomes = Outcomes(proposal["content"], plan, signed)
@@ -241,6 +242,13 @@ def _differences(signed: Evaluation, derived: Evaluation) -> Iterator[str]:
                 for one in evaluation.requirements
             },
             "what is still to come": name_some(sorted(to_come)) or "nothing",
+            **{
+                f"the search for the culprit in {one.stage}, from run {one.id},": name_some(
+                    [culprit.name for culprit in one.culprits] or ["no culprit"],
+                    len(one.culprits) + 1,
+                )
+                for one in evaluation.searched
+            },
             **{f"node {node}": verdict for node, verdict in evaluation.nodes.items()},
         }
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from evidence.faults import events
 from evidence.faults.parts import Part, Parts
 from evidence.judging.by_node import NodeResult
+from evidence.judging.diagnosis.results import Search
 from evidence.judging.evaluation import Located, RequirementResult, Row, Verdict
 from evidence.measuring.counted import Counted
 from evidence.plan.requirement import Requirement
@@ -42,6 +43,7 @@ class Sharing:
     points_here: bool = False
     #: The nodes to look at besides.
     others: Sequence[str] = ()
+    is_of_a_search: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,15 @@ class Fault:
 
 class NodeFaults:
     def __init__(
-        self, node: str, runs: Sequence[tuple[RunSummary, Study]], repairs: Sequence[datetime]
+        self,
+        node: str,
+        runs: Sequence[tuple[RunSummary, Study]],
+        repairs: Sequence[datetime],
+        searches: Sequence[Search] = (),
     ) -> None:
         """`runs` are the node's own, and `repairs` the times at which it was repaired."""
         self._node, self._parts = node, Parts(node, runs, repairs)
+        self._searches = searches
         self._summaries = {summary.run.id: summary for summary, _ in runs}
         self._studies = {study.run: study for _, study in runs}
 
@@ -179,6 +186,10 @@ class NodeFaults:
             return None
         if rule.subjects == "node_pair" and (pairs := [r for r in rows if r.kind == "value"]):
             return self._of_pairs(result, pairs)
+        for search in (one for one in self._searches[::-1] if rule.id in one.requirements):
+            is_here = self._node in search.bad_nodes
+            others = [] if is_here else search.bad_nodes
+            return Sharing(search.about(self._node), is_here, others, is_of_a_search=True)
         lowest = [row.node for row in rows if row.kind == "spread" and row.node]
         if not lowest:
             return Sharing("All of these nodes answer for it. It does not show which is at fault.")

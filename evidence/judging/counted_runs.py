@@ -10,6 +10,7 @@ from evidence.documents.model import nearest
 from evidence.doubts import Doubt, Reason
 from evidence.errors import InvalidDocument
 from evidence.hosts import expand_hosts, name_some
+from evidence.judging.diagnosis.late_runs import can_hide_nothing
 from evidence.judging.earlier_runs import EarlierRuns, nodes_reached
 from evidence.judging.evaluation import Evaluation, State
 from evidence.measuring.burn_in.uptime import broke_off
@@ -146,6 +147,10 @@ def counted_runs(
         run.notes.append(
             "It was reported afterwards, so it is a rehearsal only if both parties agree."
         )
+    for run in (r for r in runs if r.counts_against_its_stage and r.measured.run.diagnosis):
+        run.notes.append(
+            "It was reported afterwards, so it is diagnosis only if both parties agree."
+        )
     reasons = {entry.run: entry.why for entry in record.all(Void)} if record else {}
     for run in (run for run in runs if run.counts_against_its_stage and run.id in reasons):
         if run.id in voided:
@@ -238,6 +243,8 @@ def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> Cou
     disputed = record and run.reported_afterwards and run.id not in record.runs(RehearsalAgreed)
     if run.rehearsal and not disputed:
         counted.state, counted.why = State.REHEARSAL, "A rehearsal."
+    elif run.diagnosis and (not disputed or not known or can_hide_nothing(plan, measured)):
+        counted.state, counted.why = State.DIAGNOSIS, "Made to find a culprit. It passes nothing."
     elif known and (plan.stages[run.stage].profiled or (run.profiled and not disputed)):
         counted.state, counted.why = State.PROFILED, "Profiled, and kept for diagnosis."
     elif counts_from and run.start < counts_from:
@@ -319,6 +326,8 @@ def _own_state(plan: Plan, measured: MeasuredRun, record: Record | None) -> tupl
         )
     if not _is_approved(plan, measured, record):
         return State.INCOMPLETE, "It is disruptive, and began before both parties had approved it."
+    if run.diagnosis:
+        return State.INCOMPLETE, "It was made to find a culprit."
     return State.VALID, ""
 
 
@@ -334,11 +343,8 @@ def _replace(
     plan: Plan, runs: Sequence[CountedRun], record: Record | None, repairs: RepairsByNode
 ) -> None:
     by_id = {run.id: run for run in runs}
-    eligible = {
-        run.id
-        for run in runs
-        if run.state not in (State.REHEARSAL, State.PROFILED, State.BEFORE_AGREEMENT)
-    }
+    never_judged = (State.REHEARSAL, State.PROFILED, State.DIAGNOSIS, State.BEFORE_AGREEMENT)
+    eligible = {run.id for run in runs if run.state not in never_judged}
     spent: Counter[tuple[str, str]] = Counter()
 
     def has_rerun_left(run: CountedRun) -> bool:

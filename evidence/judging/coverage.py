@@ -46,7 +46,8 @@ def delivered_nodes(
         return sorted(nodes & system if system else nodes)
 
     counted = nodes_of(run for run in runs if run.counts_against_its_stage)
-    others = sorted(set(nodes_of(r for r in runs if r.state is not State.REHEARSAL)) - set(counted))
+    in_earnest = (run for run in runs if run.state not in (State.REHEARSAL, State.DIAGNOSIS))
+    others = sorted(set(nodes_of(in_earnest)) - set(counted))
     return (*counted, *others[: max(planned.count - len(counted), 0)])
 
 

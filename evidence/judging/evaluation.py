@@ -11,6 +11,7 @@ from evidence.documents.canonical import made_canonical
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.judging.burn_in.results import BurnInResult
+from evidence.judging.diagnosis.results import Search
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
 
@@ -23,6 +24,7 @@ class State(StrEnum):
     DIFFERENT_CONFIGURATION = "different_configuration"
     REHEARSAL = "rehearsal"
     PROFILED = "profiled"
+    DIAGNOSIS = "diagnosis"
     BEFORE_AGREEMENT = "before_agreement"
     REPLACED = "replaced"
     VOIDED = "voided"
@@ -346,6 +348,8 @@ class Evaluation(_Result):
     uncounted_faults: tuple[UncountedFault, ...] = ()
     #: How many there are, and on which nodes. A brief lists only the first.
     uncounted_summary: str = ""
+    #: For the culprits of runs that span the cluster, in order of time. One may have no test yet.
+    searches: tuple[Search, ...] = ()
     #: Where the order is delivered in tranches, the verdict on each.
     tranches: tuple[TrancheResult, ...] = ()
     #: Set where all of this is about one tranche only, as `of_tranche` gives it.
@@ -374,6 +378,7 @@ class Evaluation(_Result):
             "if_admitted": None,
             "uncounted_faults": faults,
             "uncounted_summary": summary_of(faults),
+            "searches": tuple(one for one in self.searches if one.concerns(nodes)),
             "tranches": (),
             "tranche": tranche.model_copy(update={"requirements": ()}),
         }
@@ -413,6 +418,7 @@ class Evaluation(_Result):
         parts = {"runs": (), "changes": (), "warnings": self.warnings[:20], "tranches": tranches}
         cut_short = {"requirements": requirements, "uncounted_faults": self.uncounted_faults[:10]}
         burn_ins = tuple(one.model_copy(update={"nodes": ()}) for one in self.burn_ins)
+        parts["searches"] = tuple(one.in_brief() for one in self.searches)
         return self.model_copy(update=parts | cut_short | {"burn_ins": burn_ins})
 
     def with_problems_only(self) -> "Evaluation":
@@ -432,6 +438,16 @@ class Evaluation(_Result):
         return self.in_brief().model_copy(
             update=parts | {"uncounted_faults": self.uncounted_faults}
         )
+
+    @property
+    def searched(self) -> list[Search]:
+        """The searches that have tests."""
+        return [one for one in self.searches if one.test_count]
+
+    def search_for(self, requirement: str) -> Search | None:
+        """The latest for a run that fails it or holds it up. One with tests comes first."""
+        own = [one for one in self.searches if requirement in one.requirements]
+        return max(reversed(own), key=lambda one: bool(one.test_count), default=None)
 
     @property
     def substituted(self) -> list[RunResult]:

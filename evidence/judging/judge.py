@@ -11,6 +11,7 @@ from evidence.judging.burn_in.showing import result_of
 from evidence.judging.changes import apply_changes
 from evidence.judging.counted_runs import CountedRun, counted_runs, earlier_runs, work_out_analyses
 from evidence.judging.coverage import delivered_nodes
+from evidence.judging.diagnosis.searches import Searches, without_repeats
 from evidence.judging.earlier_runs import nodes_reached, with_all_admitted
 from evidence.judging.evaluation import (
     Evaluation,
@@ -62,6 +63,8 @@ def judge(
     )
     files = FileListing(is_abridged=is_abridged)
     runs, uncounted = trial.runs, Uncounted(trial)
+    searches = Searches(trial, verdicts.requirements, uncounted.previews).all()
+    faults = without_repeats(plan, uncounted.faults, searches)
     standings, prospect = _if_admitted(trial, measured, verdicts, judge_one)
     shown = {
         "runs": tuple(
@@ -74,8 +77,9 @@ def judge(
         "hindsight": _hindsight(runs),
         "admissible_runs": sum(one.could_count for one in standings.values()),
         "if_admitted": prospect,
-        "uncounted_faults": tuple(uncounted.faults),
-        "uncounted_summary": summary_of(uncounted.faults),
+        "uncounted_faults": tuple(faults),
+        "uncounted_summary": summary_of(faults),
+        "searches": tuple(searches),
     }
     return verdicts.model_copy(update=shown)
 

@@ -9,8 +9,10 @@ from evidence.judging.bounds import Judged, locate, worst_of
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import Located, Preview, Row, State, UncountedFault
 from evidence.judging.requirement import Trial, judged_values
+from evidence.measuring.run import counts_events
 from evidence.plan import burn_in
 from evidence.plan.requirement import Requirement
+from evidence.plan.schema import Plan
 from evidence.plan.wording import describe_criterion
 from evidence.units import show_value
 
@@ -43,6 +45,9 @@ class Uncounted:
                     tried = [r for r in as_if if self._runs[r.id].state in _EARLIER_WINDOWS]
                 beside = replace(trial, runs=[*tried, *others])
                 self._note(rule, judged_values(beside, rule, self._runs))
+            if counts_events(rule) and (strays := _diagnoses_elsewhere(plan, rule, as_if)):
+                values = judged_values(replace(trial, runs=strays), rule, self._runs)
+                self._note(rule, [one for one in values if one.row.within is False])
         for run in self._runs.values():
             self.faults += self._tool_failures(trial, run)
 
@@ -109,6 +114,17 @@ class Uncounted:
 def _as_if_it_counted(run: CountedRun) -> CountedRun:
     state = State.VALID if run.own_state is State.VALID else State.INCOMPLETE
     return replace(run, state=state, repaired=frozenset())
+
+
+def _diagnoses_elsewhere(plan: Plan, rule: Requirement, runs: list[CountedRun]) -> list[CountedRun]:
+    """Those of stages that the rule leaves out, as if they were of one that it covers."""
+    stages = sorted(plan.stages_of(rule), key=lambda stage: bool(plan.stages[stage].window))
+    return [
+        replace(run, measured=replace(run.measured, run=own.model_copy(update={"stage": stage})))
+        for run in runs
+        if (own := run.measured.run).diagnosis and run.stage not in stages
+        for stage in stages[:1]
+    ]
 
 
 def _why(run: CountedRun) -> str:

@@ -13,7 +13,9 @@ from evidence.measuring.measure import measure_requirement
 from evidence.measuring.measured import MeasuredRun
 from evidence.measuring.workload.gathering import inputs_of
 from evidence.measuring.workload.inputs import Inputs
+from evidence.metrics import Kind, metric_named
 from evidence.plan.cables import CABLE_STATUS
+from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
 
 
@@ -21,6 +23,8 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
     name = run.description.stage
     stage = plan.stages.get(name)
     rules = [r for r in plan.requirements if stage and name in (*plan.stages_of(r), r.relative_to)]
+    if stage and run.description.diagnosis:
+        rules += [one for one in plan.requirements if counts_events(one) and one not in rules]
     found = tuple(facts.facts(run, facts.JUDGED))
     asked = {rule.metric for rule in rules}
     run = with_derived(plan, run, asked, found)
@@ -46,6 +50,12 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
         uptimes=uptimes,
         configuration=facts.configuration_of(run),
     )
+
+
+def counts_events(rule: Requirement) -> bool:
+    """A node's Xids, say. A diagnosis is searched for them, whichever stage forbids them."""
+    is_an_event = metric_named(rule.metric).kind is Kind.EVENT and not rule.needs_some
+    return is_an_event and rule.statistic == "count" and rule.each != "run" and not rule.relative_to
 
 
 def _rank_counts(run: AdmittedRun) -> Iterator[int]:

@@ -49,6 +49,8 @@ class RunDescription(Document):
     rehearsal: bool = False
     #: It ran under a profiler, which distorts it. Like a rehearsal, it is declared beforehand.
     profiled: bool = False
+    #: It was made to find the culprit of a bad run. That too is declared beforehand.
+    diagnosis: bool = False
     #: It was registered after it began, so it is a rehearsal only if the other party agrees.
     reported_afterwards: bool = False
 

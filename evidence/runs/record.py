@@ -87,7 +87,7 @@ class Void(RunEntry):
 
 
 class RehearsalAgreed(RunEntry):
-    """This run, though reported afterwards, was a rehearsal."""
+    """This run, though reported afterwards, was a rehearsal or a diagnosis."""
 
 
 class Withheld(RunEntry):

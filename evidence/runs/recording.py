@@ -113,12 +113,14 @@ class Link:
     number: int
     previous: str | None
     digest: str
+    is_diagnosis: bool = False
 
     @classmethod
     def of(cls, opening: bytes) -> "Link":
         read = parse(Opening, opening)
         digest = hashlib.sha256(opening).hexdigest()
-        return cls(read.node, read.spool, read.number, read.previous, digest)
+        is_diagnosis = read.run.get("diagnosis") is True
+        return cls(read.node, read.spool, read.number, read.previous, digest, is_diagnosis)
 
 
 def is_bookkeeping(path: str) -> bool:

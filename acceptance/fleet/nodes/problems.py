@@ -16,6 +16,7 @@ from evidence.faults.charts import chart
 from evidence.faults.parts import Part
 from evidence.faults.sentences import Fault, NodeFaults, Sentence
 from evidence.judging.by_node import NodeResult, results_by_node
+from evidence.judging.diagnosis.results import Search
 from evidence.judging.evaluation import Evaluation, StatedDoubt, Verdict, worst
 from evidence.plan.retelling import with_names
 from evidence.plan.wording import stage_title
@@ -83,6 +84,8 @@ class Examined:
         self.repairs: list[Repair] = []
         self.results: list[tuple[Basis, Evaluation]] = []
         self.reviews: list[tuple[Basis, NodeReview]] = []
+        #: Each with what it says of this node.
+        self.searches: list[tuple[Trial, Search, str]] = []
         self._lacks: dict[str, Lack] = {}
         for basis in bases:
             self._examine(basis)
@@ -160,7 +163,13 @@ class Examined:
         repairs = [one for one in recorded if plan.host_names.spelt(one.node) == node]
         self.repairs += repairs
         self.reviews.append((basis, of_node(plan, result, node, runs)))
-        faults = NodeFaults(node, runs, [repair.at for repair in repairs])
+        faults = NodeFaults(node, runs, [repair.at for repair in repairs], result.searched)
+        own_runs = {run.id for run in result.runs}
+        self.searches += (
+            (basis.trial, one, one.about(node))
+            for one in result.searched
+            if (one.is_open or one.requirements) and one.origin and one.origin.run in own_runs
+        )
         by_run = {study.run: study for _, study in runs}
         for row in problems_first(basis.rows(result)):
             assert row.result

@@ -71,7 +71,8 @@ def _check_fits(
     other, first = run.parts.first(), run.description
     if other is None or run.party != actor.party:
         raise Refused(f"The id {run} belongs to a run that your party's agents did not record.")
-    same = (getattr(first, key) == getattr(description, key) for key in ("stage", "rehearsal"))
+    keys = ("stage", "rehearsal", "diagnosis")
+    same = (getattr(first, key) == getattr(description, key) for key in keys)
     nodes = (set(first.hosts), set(other.opening.parts))
     if not all(same) or nodes != (set(description.hosts), set(opening.parts)):
-        raise Refused(f"Run {run} is on record with another stage, other nodes or as a rehearsal.")
+        raise Refused(f"Run {run} is on record with another stage, other nodes or another purpose.")

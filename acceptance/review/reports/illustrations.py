@@ -41,8 +41,10 @@ def of_report(evaluation: Evaluation, rows: Sequence[MatrixRow]) -> list[Section
         one for row in judged if row.result and (one := judged_values(row.requirement, row.result))
     ]
     sections, result = [Section("Judged values", values[:_MOST_VALUE_CHARTS])], evaluation.result
-    repaired = {node for run in result.runs if not run.counted for node in run.nodes}
-    nodes = sorted(result.nodes, key=lambda node: (result.nodes[node].rank, node not in repaired))
+    set_aside = (r for r in result.runs if not r.counted and r.state is not results.State.DIAGNOSIS)
+    telling = {node for run in set_aside for node in run.nodes}
+    telling.update(node for search in result.searches for node in search.bad_nodes)
+    nodes = sorted(result.nodes, key=lambda node: (result.nodes[node].rank, node not in telling))
     for node in nodes[:_MOST_NODES]:
         own = summaries_of(evaluation, {run.id for run in result.runs if node in run.nodes})
         chosen = _runs_to_draw(result, own, node)

@@ -18,6 +18,7 @@ from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.verdicts.parts import problems_of, run_results
 from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.doubts import Reason
+from evidence.hosts import name_some
 from evidence.judging.evaluation import RequirementResult, Row, State, StatedDoubt, Verdict
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.retelling import with_names
@@ -88,6 +89,9 @@ def _follow_requirements(
         if kind is Finding.Kind.GAP and not lacks:
             continue
         summary = _summary(row, row.result, lacks)
+        # Only the culprits, so that each further test does not end the parties' positions.
+        if (search := problems.search_for(name)) and search.culprits:
+            summary += f" The search points to {name_some([c.name for c in search.culprits], 10)}."
         words = with_names(summary, row.plan)
         now: dict[str, Any] = {
             "title": row.title,
@@ -165,7 +169,7 @@ class _Progress:
     """Tells evidence that is lacking from evidence that is still to come."""
 
     def __init__(self, trial: Trial, evaluation: Evaluation) -> None:
-        runs = evaluation.result.runs
+        runs = [run for run in evaluation.result.runs if run.state is not State.DIAGNOSIS]
         # A valid run has ended, and nearly all are valid.
         frozen = Snapshot.of(evaluation).runs({r.id for r in runs if r.state is not State.VALID})
         self._running = {

@@ -14,6 +14,7 @@ from acceptance.review.services import positions
 from acceptance.signing.models import Statement
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.views.comments import discuss
+from evidence.judging.diagnosis.results import Search
 from evidence.judging.evaluation import Located
 
 
@@ -59,6 +60,13 @@ def raise_finding(visit: Visit) -> HttpResponse:
     return visit.render("trials/short_form.html", "findings", form=form, **words)
 
 
+def _search_for(visit: Visit, finding: Finding) -> Search | None:
+    evaluation = visit.trial.evaluation
+    if evaluation is None or finding.resolved_at:
+        return None
+    return evaluation.brief.search_for(finding.requirement_id)
+
+
 @trial_page
 def finding(visit: Visit, number: int) -> HttpResponse:
     finding, actor = get_object_or_404(visit.trial.findings, number=number), visit.actor
@@ -91,6 +99,7 @@ def finding(visit: Visit, number: int) -> HttpResponse:
         "findings",
         finding=finding,
         row=finding.row,
+        search=_search_for(visit, finding),
         section=illustrations.of_finding(finding),
         particulars=[(one, _Place.model_validate(one)) for one in page],
         page=page,

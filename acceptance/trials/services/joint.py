@@ -72,9 +72,10 @@ def _broke_off(evaluation: Evaluation, run: Run) -> bool:
 
 
 def agree_rehearsal(actor: Actor, run: Run, why: str) -> Proposal:
-    if not run.description.rehearsal:
+    if not (run.description.rehearsal or run.description.diagnosis):
         raise Refused(f"Run {run} was not registered as a rehearsal.")
-    return propose(actor, "rehearsal_agreed", f"Take run {run} as a rehearsal: {why}", run, why=why)
+    what = "a rehearsal" if run.description.rehearsal else "diagnosis"
+    return propose(actor, "rehearsal_agreed", f"Take run {run} as {what}: {why}", run, why=why)
 
 
 @transaction.atomic

@@ -27,6 +27,14 @@ def runs_with_rounds(trial: Trial) -> QuerySet[Run]:
     return Run.objects.filter(trial__in=Trial.objects.filter(Q(id=trial.id) | Q(parent=trial)))
 
 
+def latest_run_of(trial: Trial, stage: str, until: datetime | None = None) -> Run | None:
+    """In the trial or any of its rounds."""
+    runs = runs_with_rounds(trial).filter(stage=stage)
+    runs = runs.filter(started_at__lte=until) if until else runs
+    latest: Run | None = runs.order_by("started_at").last()
+    return latest
+
+
 @transaction.atomic
 def routed(actor: Actor, description: RunDescription) -> Actor:
     """The actor in the round that a run belongs to. Its start decides which, so nobody chooses."""
@@ -36,6 +44,11 @@ def routed(actor: Actor, description: RunDescription) -> Actor:
     if not trial.plan or not trial.schedules:
         return actor
     open_due_rounds(trial)
+    if description.diagnosis and (
+        last := latest_run_of(trial, description.stage, description.start)
+    ):
+        # It belongs with the run that it looks into, even if that round has ended since.
+        return replace(actor, scope=last.trial_id)
     having = [s for s in trial.schedules if description.stage in trial.plan.plan.stages_of(s)]
     having.sort(key=lambda one: (one.id != description.schedule, not one.every))
     begun = trial.rounds.filter(opens_at__lte=description.start)
@@ -56,7 +69,7 @@ def _is_retest(description: RunDescription, periodic: Round, after_change: Round
     assert periodic.trial.plan
     plan, stage = periodic.trial.plan.plan, description.stage
     on_its_nodes = runs_on(periodic.trial, plan, description.hosts)
-    starts = [run.start for run in on_its_nodes if run.stage == stage]
+    starts = [run.start for run in on_its_nodes if run.stage == stage and not run.diagnosis]
     is_full = len(starts) >= runs_of_a_node(plan, stage)
     return is_full or any(start < after_change.opens_at for start in starts)
 

@@ -48,6 +48,14 @@ def parts_of(
         yield f"requirement {one.id}", one.model_dump_json()
         # These move with the peers' median, so they lie apart from what stays as it was.
         yield f"nodes of {one.id}", _table((node, json.dumps(own)) for node, own in results_of(one))
+    for search in result.searched:
+        yield f"search {search.id}", search.model_dump_json()
+    yield (
+        "tests of searches",
+        _table(
+            (test.run, json.dumps(search.id)) for search in result.searched for test in search.tests
+        ),
+    )
     yield from _spread("runs", ((run.id, _json(run)) for run in result.runs))
     yield from _spread("shares", ((node, _json(one)) for node, one in shares_of(result).items()))
     yield from _spread("manifests", sorted(manifests.items()))

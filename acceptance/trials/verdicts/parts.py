@@ -7,9 +7,10 @@ from acceptance.trials.matrix import MatrixRow
 from acceptance.trials.models import Evaluation
 from acceptance.trials.reading.summaries import JUDGED, Summaries
 from acceptance.trials.verdicts import owed
-from acceptance.trials.verdicts.index import lines_of, read_lines, read_parts, snapshot_of
+from acceptance.trials.verdicts.index import line_in, lines_of, read_lines, read_parts, snapshot_of
 from evidence.judging import evaluation as results
 from evidence.judging.burn_in.results import BurnInResult
+from evidence.judging.diagnosis.results import Search
 from evidence.judging.evaluation import RequirementResult, RunResult
 from evidence.judging.files import file_result
 from evidence.measuring.measured import MeasuredRun
@@ -72,6 +73,17 @@ def burn_ins_of(evaluation: Evaluation) -> list[BurnInResult]:
     names = [f"burn-in {stage}" for stage in evaluation.plan_version.plan.burn_ins]
     texts = read_parts(evaluation, *names) if names else {}
     return [BurnInResult.model_validate_json(texts[name]) for name in names if name in texts]
+
+
+def whole_search(evaluation: Evaluation, run: str) -> Search | None:
+    """The search that this run is a test of, with all its tests."""
+    if not evaluation.brief.searched:
+        return None
+    (table,) = read_parts(evaluation, "tests of searches").values()
+    if not (line := line_in(table, run)):
+        return None
+    (text,) = read_parts(evaluation, f"search {json.loads(line)}").values()
+    return Search.model_validate_json(text)
 
 
 def outline_of(evaluation: Evaluation) -> Outline:

@@ -46,6 +46,11 @@ _ABOUT_A_RUN: dict[str, tuple[Callable[..., Proposal], str, str]] = {
         "Take run {} as a rehearsal",
         "It was reported after it began, so it counts like any other unless both parties agree.",
     ),
+    "diagnosis": (
+        joint.agree_rehearsal,
+        "Take run {} as diagnosis",
+        "It was reported after it began, so it holds up its stage unless both parties agree.",
+    ),
 }
 
 

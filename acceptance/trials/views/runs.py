@@ -14,7 +14,7 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import CloseRunForm
 from acceptance.trials.matrix import matrix
-from acceptance.trials.models import PlanVersion, Run, RunFile
+from acceptance.trials.models import Evaluation, PlanVersion, Run, RunFile
 from acceptance.trials.repairs import consequences_of, repair_in
 from acceptance.trials.run_filters import RunFilter
 from acceptance.trials.run_places import stages_with_runs
@@ -26,7 +26,8 @@ from acceptance.trials.verdicts import parts
 from acceptance.trials.verdicts.parts import problems_of, run_results
 from acceptance.trials.verdicts.snapshot import refilings
 from evidence.hosts import name_some
-from evidence.judging.evaluation import RunResult
+from evidence.judging.diagnosis.results import Search
+from evidence.judging.evaluation import RunResult, State
 from evidence.runs.description import RunDescription
 from evidence.views.run_problems import RunProblem
 
@@ -165,14 +166,22 @@ def run(visit: Visit, name: str) -> HttpResponse:
         result=result,
         files=[(file, read.get(file.path)) for file in run.files.all()],
         previews=[(rows[preview.requirement], preview.row) for preview in result.preview]
-        if result
+        # A bound on the whole cluster is none for a group of its nodes.
+        if result and result.state is not State.DIAGNOSIS
         else [],
         faults=[one for one in problems_of(evaluation).uncounted_faults if name in one.runs]
         if evaluation and evaluation.brief.uncounted_faults
         else [],
+        search=_search_of(evaluation, name) if evaluation else None,
         proposals=[p for p in joint.proposals_of(visit.trial) if p.content.get("run") == name],
         form=form,
     )
+
+
+def _search_of(evaluation: Evaluation, name: str) -> Search | None:
+    """The search that the run is a test of, or that it began."""
+    begun = (one for one in evaluation.brief.searches if one.origin and one.origin.run == name)
+    return parts.whole_search(evaluation, name) or next(begun, None)
 
 
 @trial_page

@@ -346,3 +346,20 @@ def test_both_directions_added_up_meet_a_floor_only_if_that_was_agreed(bench, co
     bench.run(table("rdma.bandwidth", [389], "Gb/s", direction="bidirectional"))
 
     assert bench.outcome() == outcome
+
+
+def test_a_collective_of_nodes_with_one_card_is_not_taken_for_the_first_nodes_card(bench):
+    bench.system("n[1-2]", gpus=1)
+    bench.require("nccl.busbw", each="run", at_least="350 GB/s")
+    ranks = (f"#  Rank {n} Group  0 Pid 7 on n{n + 1} device  0 [0x18] H100" for n in range(2))
+    lines = [
+        "# nThread 1 nGpus 1 minBytes 1024 maxBytes 1024 step: 2(factor) validation: 1",
+        *ranks,
+        "#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong",
+        "1024 256 float sum -1 9 400 400 0 9 400 400 0",
+        "# Out of bounds values : 0 OK",
+        "# Avg bus bandwidth    : 400",
+    ]
+    bench.run({"n1/stdout.log": "\n".join(lines) + "\n"}, nodes="n[1-2]")
+
+    assert bench.outcome() == "pass"
