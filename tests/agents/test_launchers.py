@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,8 @@ from evidence.documents.canonical import canonical_json
 from evidence.plan import parse_plan
 from rackproof_agent import cli
 from rackproof_agent.launchers import Job, Outcome, offline_runs, pods
-from rackproof_agent.launchers.manifests import PodSettings
+from rackproof_agent.launchers.kubernetes import Kubernetes
+from rackproof_agent.launchers.manifests import Manifests, PodSettings
 from rackproof_agent.launchers.orders import Order, agent_file
 from rackproof_agent.launchers.shares import Share
 from rackproof_agent.messages import AgentError
@@ -77,6 +79,26 @@ def test_a_pod_asks_for_every_gpu_and_rdma_device_under_any_name(offered):
     assert settings.reaches_gpus_on(node)
 
 
+def test_a_rebooted_nodes_pod_waits_for_the_devices_that_it_had(tmp_path):
+    had = {"nvidia.com/gpu": "8", "rdma/ib": "8"}
+    offers, created = [had, {"nvidia.com/gpu": "0"}], []
+    kubectl = SimpleNamespace(
+        items=lambda _: [{"metadata": {"name": "n1"}, "status": {"allocatable": offers.pop(0)}}],
+        create=lambda objects, strict: created.extend(objects) or ({}, ""),
+    )
+    objects = Manifests("a", "owner", PodSettings(IMAGE, "python3", False, {}, [], {}))
+    cluster = Kubernetes(kubectl, objects, tmp_path, 1)
+    cluster.require_nodes(["n1"])
+
+    cluster.start([new_share()])
+
+    assert created[0]["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] == had
+
+
+def new_share():
+    return Share(Job("job", ["n1"], ["run-plan"], "stage", 1), "1", Order("n1", None, "", {}))
+
+
 def ended(code, reason="Error", message=""):
     state = {"exitCode": code, "reason": reason, "message": message, "startedAt": "2026"}
     return {"containerStatuses": [{"name": "agent", "state": {"terminated": state}}]}
@@ -96,7 +118,7 @@ def ended(code, reason="Error", message=""):
 )
 def test_how_a_pod_ended_is_told_apart(status, outcome, cause):
     """The statuses are synthetic, after the kubelet's."""
-    share = Share(Job("job", ["n1"], ["run-plan"], "stage", 1), "1", Order("n1", None, "", {}))
+    share = new_share()
 
     pods.read_into(share, {"metadata": {}, "status": {"phase": "Failed", **status}})
 

@@ -79,7 +79,15 @@ class Kubernetes:
                 self._kubectl.delete_jobs(self._mine)
 
     def _read_nodes(self) -> None:
-        self._nodes = {one["metadata"]["name"]: one for one in self._kubectl.items("nodes")}
+        """A node that has just booted offers no devices yet. Its pod must wait for them."""
+        nodes = {one["metadata"]["name"]: one for one in self._kubectl.items("nodes")}
+        for name in nodes.keys() & self._nodes.keys():
+            before, now = (
+                one[name]["status"].get("allocatable", {}) for one in (self._nodes, nodes)
+            )
+            offered = {resource: count for resource, count in now.items() if count != "0"}
+            nodes[name]["status"]["allocatable"] = before | offered
+        self._nodes = nodes
 
     def _node(self, name: str) -> Manifest | None:
         """The plan may write it in capitals, and with or without its domain."""
@@ -142,10 +150,10 @@ class Kubernetes:
         try:
             ask()
         except AgentError as error:
-            if self._silent_since is None:
-                self._silent_since = time.monotonic()
+            if (since := self._silent_since) is None:
+                since = self._silent_since = time.monotonic()
                 say(f"{error} Trying again for {span(self._patience)}.")
-            if time.monotonic() - self._silent_since > self._patience:
+            if time.monotonic() - since > self._patience:
                 raise
             return False
         self._silent_since = None
