@@ -73,7 +73,7 @@ class Suspects:
                     racks_met[layout.rack_of[other]],
                     # Where the plan names no racks, a neighbour on one side most likely shares one.
                     0 if rack else bad_sides[is_after(other)],
-                    other in in_bad_pairs or other in busy,
+                    bool(rack) and (other in in_bad_pairs or other in busy),
                     abs(layout.position[other] - layout.position[node]),
                     other,
                 ),
@@ -81,8 +81,7 @@ class Suspects:
             )
             return layout.group((node, partner)) if partner else None
 
-        is_sure = rack or all(result.is_stark for result in tried)
-        return self._standing(meetings, good, next_pair, times, PROOFS if is_sure else PROOFS + 1)
+        return self._standing(meetings, good, next_pair, times)
 
     def of_uplink(self, rack: str, aside: Collection[str]) -> Standing:
         layout = self._layout
@@ -112,7 +111,7 @@ class Suspects:
             )
             return layout.crossings(rest)(rack, partner)
 
-        return self._standing(meetings, good, next_pair, 1, PROOFS)
+        return self._standing(meetings, good, next_pair, 1)
 
     def _standing(
         self,
@@ -120,13 +119,12 @@ class Suspects:
         good: Collection[str],
         next_pair: Callable[[], Group | None],
         times: int,
-        proofs: int,
     ) -> Standing:
         for_each((one.result.nodes for one in meetings), lambda g: self._results.need(g, 0))
         with_good = [one for one in meetings if one.partner in good]
         bad = [one for one in with_good if one.result.is_bad]
         well = sum(one.result.is_plainly_good for one in meetings)
-        needed = proofs + 2 * sum(one.result.outcome is Outcome.GOOD for one in meetings)
+        needed = PROOFS + 2 * sum(one.result.outcome is Outcome.GOOD for one in meetings)
         partners = len({one.partner for one in bad})
         if len(bad) >= needed and partners > 1:
             return Standing.BAD

@@ -101,13 +101,14 @@ class _Evidence:
                 yield Blamed(Kind.NODE, (frozenset([node]),), tuple(proofs), well > 1)
 
     def _had_a_rack_mate(self, node: str, proofs: Sequence[int], well: int) -> bool:
-        """Where the plan names no rack, it takes two partners on each side to be sure of one."""
+        """Where the plan names no rack, it takes a neighbour on each side to be sure of one."""
         names = self._cluster.names
         if node in self._cluster.rack_of or all(self._tests[at].is_stark for at in proofs):
             return True
         met = frozenset().union(*map(self._nodes, proofs))
-        sides = names[: names.index(node)], names[names.index(node) + 1 :]
-        return not well and all(len(own) < PROOFS or len(met & {*own}) > 1 for own in sides)
+        place = names.index(node)
+        sides = names[max(place - 2, 0) : place], names[place + 1 : place + 3]
+        return not well and all(not own or not met.isdisjoint(own) for own in sides)
 
     def uplinks(self) -> Iterator[Blamed]:
         unexplained = self._unexplained()
