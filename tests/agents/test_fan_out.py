@@ -120,6 +120,21 @@ def test_a_job_asks_for_the_memory_time_and_gpus_that_the_user_has_not(new_node,
     assert "--gres=" not in second
 
 
+def test_a_job_waits_for_room_where_the_site_limits_the_queue(new_node):
+    login = new_node(cards=0)
+    full = "echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; touch refused; exit 1"
+    login.tool("sbatch", f"if [ -s queue ]; then {full}; fi; echo 7 >queue; echo 7")
+    login.tool("squeue", ": >queue")
+    login.tool("scontrol", "echo JobState=COMPLETED")
+    login.tool("sinfo", "true")
+    _, digest = signed(login, PLAN)
+
+    ended = login.agent("fan-out", "--plan", login.folder / "plan.json", *digest, "--stage=cards")
+
+    assert (login.work / "refused").exists()
+    assert "2 of 2 jobs have ended" in ended.said()
+
+
 def test_a_benchmark_is_pinned_by_its_measured_hash_and_revision(new_node):
     node = new_node(cards=2)
     node.tool("bench", "echo metric,value; echo job.rate,100")

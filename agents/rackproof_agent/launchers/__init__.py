@@ -56,6 +56,6 @@ class Launcher(Protocol):
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
         """Runs jobs that share no node at the same time, and yields each as it ends.
 
-        A job that is still running when the iterator is closed is stopped. Several threads may
-        call this at once, for different nodes.
+        A job that the caller appends to `jobs` meanwhile is run too. One that is still running
+        when the iterator is closed is stopped.
         """

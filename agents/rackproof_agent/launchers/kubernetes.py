@@ -150,10 +150,10 @@ class Kubernetes:
         try:
             ask()
         except AgentError as error:
-            if (since := self._silent_since) is None:
-                since = self._silent_since = time.monotonic()
+            if self._silent_since is None:
+                self._silent_since = time.monotonic()
                 say(f"{error} Trying again for {span(self._patience)}.")
-            if time.monotonic() - since > self._patience:
+            if time.monotonic() - self._silent_since > self._patience:
                 raise
             return False
         self._silent_since = None

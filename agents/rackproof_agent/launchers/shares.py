@@ -124,12 +124,15 @@ class ShareLauncher:
         self._transport, self._orders = transport, orders
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
-        attempts, transport = [_Attempt(job, self._orders) for job in jobs], self._transport
+        attempts: list[_Attempt] = []
+        taken, transport = 0, self._transport
         told: set[str] = set()
         pause, began = 0.2, time.monotonic()
         progress_at = began + _PROGRESS_SECONDS
         try:
-            while attempts:
+            while attempts or taken < len(jobs):
+                attempts += [_Attempt(job, self._orders) for job in jobs[taken:]]
+                taken = len(jobs)
                 if due := [share for one in attempts for share in one.due_shares()]:
                     transport.start(due)
                     pause = 0.2

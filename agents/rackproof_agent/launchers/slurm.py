@@ -17,8 +17,8 @@ from rackproof_agent.companions import this_agent
 from rackproof_agent.launchers import Ended, Job, Outcome
 from rackproof_agent.messages import AgentError
 
-#: Sites limit how many jobs one user may queue.
-_MOST_QUEUED = 500
+#: How sbatch says that the site lets this user queue no more jobs.
+_QUEUE_IS_FULL = re.compile(r"(Max|Grp)Submit")
 _LONGEST_PAUSE, _MOST_SILENCES = 15, 20
 #: The options and variables by which a user asks sbatch for each of these.
 _MEMORY = r"--mem(-per-\w+)?(=| |$)|SBATCH_MEM_PER_"
@@ -55,12 +55,15 @@ class Slurm:
         records.mkdir(parents=True, exist_ok=True)
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Ended]:
-        waiting, pause, silences = list(jobs)[::-1], 0.5, 0
+        taken, pause, silences = 0, 0.5, 0
         queued: dict[str, tuple[Job, float]] = {}
         try:
-            while waiting or queued:
-                while waiting and len(queued) < _MOST_QUEUED:
-                    answer = self._submit(job := waiting.pop())
+            while queued or taken < len(jobs):
+                while taken < len(jobs):
+                    answer = self._submit(job := jobs[taken])
+                    if queued and _QUEUE_IS_FULL.search(answer.stderr):
+                        break
+                    taken += 1
                     if number := re.match(r"\d+", answer.stdout):
                         queued[number[0]] = job, time.monotonic()
                     else:

@@ -64,19 +64,17 @@ class Ssh:
         self._python, self._records, self._patience = python, records, patience
         self._connections, self._opening = connections, threading.Semaphore(connections)
         self._attended: dict[Share, tuple[threading.Thread, threading.Event]] = {}
-        self._lock = threading.Lock()
         #: A node that was lost may be rebooting, so it is tried again for a while.
         self._lost_at: dict[str, float] = {}
 
     def start(self, shares: Sequence[Share]) -> None:
-        with self._lock:
-            self._attended = {one: own for one, own in self._attended.items() if not one.is_gone}
-            on_node.allow_files(len(self._attended) + len(shares) + 4 * self._connections)
-            for share in shares:
-                stop = threading.Event()
-                thread = threading.Thread(target=self._attend, args=(share, stop), daemon=True)
-                self._attended[share] = thread, stop
-                thread.start()
+        self._attended = {one: own for one, own in self._attended.items() if not one.is_gone}
+        on_node.allow_files(len(self._attended) + len(shares) + 4 * self._connections)
+        for share in shares:
+            stop = threading.Event()
+            thread = threading.Thread(target=self._attend, args=(share, stop), daemon=True)
+            self._attended[share] = thread, stop
+            thread.start()
 
     def refresh(self, shares: Sequence[Share]) -> None:
         """Each share's thread keeps it up to date."""
@@ -86,16 +84,15 @@ class Ssh:
 
     def stop(self, shares: Sequence[Share]) -> None:
         for share in shares:
-            if attended := self._attended.get(share):
-                attended[1].set()
+            if share in self._attended:
+                self._attended[share][1].set()
 
     def close(self) -> None:
         if left := [share for share in self._attended if not share.is_gone]:
             self.stop(left)
             say("Stopping the jobs. Each node closes its run as aborted.")
         for thread, _ in self._attended.values():
-            if thread.is_alive():
-                thread.join()
+            thread.join()
 
     def _attend(self, share: Share, stop: threading.Event) -> None:
         try:
