@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from evidence.judging.bounds import LOWER_BOUNDS, UPPER_BOUNDS
-from evidence.judging.evaluation import Evaluation, RequirementResult, Row, Shown, Verdict
+from evidence.judging.evaluation import RequirementResult, Row, Shown, Verdict
 from evidence.measuring.figures import as_float
 from evidence.measuring.subjects import selects_node
 from evidence.plan.criteria import Criteria
 from evidence.plan.requirement import Requirement
-from evidence.plan.schema import Plan
 from evidence.units import unit_of
 
 
@@ -31,16 +30,6 @@ class NodeResult:
     is_shared: bool = False
     #: Where the value was read. Of a large fleet's table, only the worst values have a row.
     row: Row | None = None
-
-
-def node_results(plan: Plan, evaluation: Evaluation, node: str) -> dict[str, NodeResult]:
-    """By requirement id, without the requirements that ask nothing of this node."""
-    rules = {rule.id: rule for rule in plan.requirements}
-    found = (
-        (result.id, results_by_node(rules[result.id], result, only=node))
-        for result in evaluation.requirements
-    )
-    return {name: results[node] for name, results in found if node in results}
 
 
 def results_by_node(

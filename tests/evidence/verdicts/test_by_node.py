@@ -6,7 +6,7 @@ import pytest
 
 import evidence
 from evidence.judging import listing
-from evidence.judging.by_node import node_results
+from evidence.judging.by_node import results_by_node
 from evidence.judging.evaluation import worst
 from tests.evidence.bench import table
 
@@ -23,6 +23,14 @@ RULES = [
     {"same": "nodes"},
     {"informational": True},
 ]
+
+
+def node_results(plan, evaluation, node):
+    found = {
+        rule.id: results_by_node(rule, result, only=node).get(node)
+        for rule, result in zip(plan.requirements, evaluation.requirements, strict=True)
+    }
+    return {name: result for name, result in found.items() if result}
 
 
 def cells(bench):
