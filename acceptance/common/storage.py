@@ -5,7 +5,8 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
 
 CHUNK_BYTES = 2**20
+_UNFINISHED = ".unfinished-"
 
 
 class DurableStorage(FileSystemStorage):
@@ -37,7 +39,7 @@ def writing(target: Path, content: "File[Any]") -> Iterator[None]:
     Its name is on disk only once its folder is synced, and the folder above if that is new.
     """
     target.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=".")
+    descriptor, partial = tempfile.mkstemp(dir=target.parent, prefix=_UNFINISHED)
     try:
         with os.fdopen(descriptor, "wb") as file:
             shutil.copyfileobj(content, file, CHUNK_BYTES)
@@ -58,6 +60,16 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def remove_unfinished(before: datetime) -> None:
+    """What a killed process was writing would otherwise outlast its trial's retention."""
+    if not is_local():
+        return
+    for path in Path(default_storage.path("")).rglob(f"{_UNFINISHED}*"):
+        with suppress(FileNotFoundError):  # its writer has just finished
+            if path.stat().st_mtime < before.timestamp():
+                path.unlink()
 
 
 def is_local() -> bool:

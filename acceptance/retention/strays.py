@@ -15,6 +15,7 @@ def remove_strays() -> None:
     """Each is set aside first, in case a trial was being given the same bytes."""
     transfers.remove_abandoned()
     examining.forget_old_examinations()
+    storage.remove_unfinished(before=clock.now() - GRACE)
     # Older files are another database's, to which this storage once belonged.
     if (founded := Event.objects.aggregate(at=Min("at"))["at"]) is None:
         return

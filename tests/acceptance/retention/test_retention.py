@@ -2,9 +2,12 @@ import os
 import uuid
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from django.apps import apps
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
 from django.db import IntegrityError, connection, transaction
 from django.urls import reverse
 
@@ -218,6 +221,17 @@ def test_an_upload_that_never_joined_a_trial_goes_unless_a_run_takes_it_up(agree
 
     assert {name[3:] for name in storage.names_in()} == {kept, taken_up.blob.sha256}
     assert fsck().problems == []
+
+
+def test_what_a_killed_process_was_writing_goes_after_a_week(agreed):
+    folder = Path(default_storage.path("ab"))
+    never_ended = storage.writing(folder / "whole", ContentFile(b"half of a log"))
+    never_ended.__enter__()
+
+    on_days(6)
+    assert len(list(folder.iterdir())) == 1
+    on_days(8)
+    assert list(folder.iterdir()) == []
 
 
 def test_files_that_are_older_than_the_database_are_never_taken_for_strays(agreed):
