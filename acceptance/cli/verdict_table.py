@@ -67,7 +67,9 @@ def print_evaluation(plan: Plan, evaluation: Evaluation) -> None:
         _section(f"The search for the culprit in stage {search.stage}", _conclusion(search))
     _section("What is lacking", _said_once(evaluation, partial(_doubts, plan)), most=3 * MOST_LINES)
     for view in map(BurnInView, evaluation.burn_ins):
-        _section(f"Stage {view.result.stage}", [view.sentence, *_downtimes(view)])
+        failure = evaluation.cluster_failure_in(view.result.stage)
+        lead = [view.sentence, failure.sentence] if failure else [view.sentence]
+        _section(f"Stage {view.result.stage}", [*lead, *_downtimes(view)])
     if len(evaluation.nodes) > 1:
         groups = {v: [n for n, own in evaluation.nodes.items() if own is v] for v in Verdict}
         lines = [

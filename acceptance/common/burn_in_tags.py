@@ -1,30 +1,20 @@
 """Template filters for a burn-in's timelines."""
 
-import math
 from typing import Any
 
 from django import template
 from django.utils.safestring import mark_safe
 
 from acceptance.common.tags import raw_line_url
+from evidence.judging.burn_in.causes import shows_a_fault
 from evidence.judging.burn_in.results import Downtime, WindowResult
 from evidence.judging.evaluation import Located
 from evidence.units import elapsed
 from evidence.views import burn_in
 
 register = template.Library()
-
-
-@register.filter
-def lasting(seconds: int) -> str:
-    """From an hour on, in whole minutes."""
-    return elapsed(seconds - seconds % 60 if seconds >= 3600 else seconds)
-
-
-@register.filter
-def percent_down(percent: float) -> str:
-    """Rounded down, so that only a node that was never down shows 100 %."""
-    return f"{math.floor(round(percent * 100, 6)) / 100:g} %"
+register.filter(elapsed)
+register.filter(shows_a_fault)
 
 
 @register.filter

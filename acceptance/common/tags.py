@@ -187,6 +187,11 @@ def causes(particulars: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 @register.filter
+def standing_first(particulars: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    return sorted(particulars, key=lambda one: "superseded" in one)
+
+
+@register.filter
 def lines(texts: Sequence[str]) -> str:
     return "\n".join(texts)
 

@@ -49,7 +49,8 @@ class Finding(models.Model):
     #: What is wrong, in a sentence, as of `evaluation`.
     summary = models.TextField()
     nodes = models.JSONField(default=list)
-    #: Each value that ever broke the bound, in words, with its place in the raw files.
+    #: Each value that ever broke the bound, in words, with its place in the raw files. One that
+    #: the verdict no longer rests on says why under `superseded`.
     particulars = models.JSONField(default=list)
     cause = models.CharField(max_length=20, choices=Cause, default=Cause.UNKNOWN)
     outcomes = models.JSONField(default=dict)

@@ -12,11 +12,11 @@ from acceptance.trials.verdicts.evaluation import each_summary
 from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.judging.evaluation import Row
 from evidence.measuring.facts import TEMPERATURES
+from evidence.metrics import xid
 from evidence.plan.demands import describe_spread
 from evidence.plan.label_words import label_name
 from evidence.plan.wording import describe_stages, metric_title
 from evidence.units import show_value
-from evidence.views import xid
 from evidence.views.pictures.review import likely_causes
 from evidence.views.summary import RunSummary
 
@@ -67,9 +67,18 @@ def particulars(evaluation: Evaluation, rows: Sequence[MatrixRow]) -> dict[str, 
     return found
 
 
+def place_of(one: Particular) -> tuple[str | None, str, str]:
+    """Values are not told apart by the criterion, whose words an upgrade may change."""
+    return one["run"], one["subject"], one["actual"]
+
+
+def actual_words(failed: Row) -> str:
+    value = show_value(failed.value, failed.unit)
+    return f"spread {value}" if failed.kind == "spread" else value
+
+
 def merged(earlier: list[Particular], found: list[Particular]) -> list[Particular]:
-    """Not told apart by the criterion, whose words an upgrade may change."""
-    by_place = {(one["run"], one["subject"], one["actual"]): one for one in (*earlier, *found)}
+    by_place = {place_of(one): one for one in (*earlier, *found)}
     return list(by_place.values())[:MOST]
 
 
@@ -97,14 +106,13 @@ def _circumstances(row: MatrixRow, failed: Row, run: RunSummary | None) -> _Circ
 def _particular(row: MatrixRow, failed: Row, seen: _Circumstances) -> Particular:
     requirement, is_spread = row.requirement, failed.kind == "spread"
     test = requirement.method.rstrip(".") or metric_title(requirement.metric)
-    value = show_value(failed.value, failed.unit)
     return {
         "subject": failed.subject,
         "card": failed.gpu,
         "test": f"{test}, {describe_stages(failed.stage)}",
         "task": seen.task,
         "expected": describe_spread(requirement) if is_spread else row.criterion,
-        "actual": f"spread {value}" if is_spread else value,
+        "actual": actual_words(failed),
         "temperature": seen.temperature,
         "causes": seen.causes,
         **({"event_cards": list(failed.event_cards)} if failed.event_cards else {}),

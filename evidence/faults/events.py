@@ -7,9 +7,9 @@ from typing import Any
 from evidence.inspection.breaches import Fields, named_part
 from evidence.inspection.checks import Check, checks_of_logs
 from evidence.measuring.counted import Counted
+from evidence.metrics import xid
 from evidence.metrics.spellings import same_label
 from evidence.plan.wording import metric_title
-from evidence.views import xid
 
 
 def in_words(metric: str, event: Counted, part: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from datetime import datetime
 from evidence.faults import events
 from evidence.faults.parts import Part, Parts
 from evidence.judging.by_node import NodeResult
+from evidence.judging.cluster_failures import ClusterFailure
 from evidence.judging.diagnosis.results import Search
 from evidence.judging.evaluation import Located, RequirementResult, Row, Verdict
 from evidence.measuring.counted import Counted
@@ -44,6 +45,8 @@ class Sharing:
     #: The nodes to look at besides.
     others: Sequence[str] = ()
     is_of_a_search: bool = False
+    #: The evidence shows that this node had no part in it.
+    clears_it: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,10 +79,11 @@ class NodeFaults:
         runs: Sequence[tuple[RunSummary, Study]],
         repairs: Sequence[datetime],
         searches: Sequence[Search] = (),
+        cluster_failures: Sequence[ClusterFailure] = (),
     ) -> None:
         """`runs` are the node's own, and `repairs` the times at which it was repaired."""
         self._node, self._parts = node, Parts(node, runs, repairs)
-        self._searches = searches
+        self._searches, self._cluster_failures = searches, cluster_failures
         self._summaries = {summary.run.id: summary for summary, _ in runs}
         self._studies = {study.run: study for _, study in runs}
 
@@ -186,6 +190,14 @@ class NodeFaults:
             return None
         if rule.subjects == "node_pair" and (pairs := [r for r in rows if r.kind == "value"]):
             return self._of_pairs(result, pairs)
+        stages = {row.stage for row in rows}
+        joint = [
+            f for f in self._cluster_failures if rule.id in f.requirements and f.stage in stages
+        ]
+        if own := next((one for one in joint if self._node in one.interrupted), None):
+            return Sharing(own.about(self._node), points_here=True)
+        if joint:
+            return Sharing(joint[0].about(self._node), others=joint[0].interrupted, clears_it=True)
         for search in (one for one in self._searches[::-1] if rule.id in one.requirements):
             is_here = self._node in search.bad_nodes
             others = [] if is_here else search.bad_nodes

@@ -18,10 +18,9 @@ from evidence.inspection.stages import ACROSS_NODES
 from evidence.judging.evaluation import RequirementResult, Row, Shown
 from evidence.measuring import card_count
 from evidence.measuring.counted import Counted
-from evidence.metrics import Kind, metric_named
+from evidence.metrics import Kind, metric_named, xid
 from evidence.plan.requirement import Requirement
 from evidence.units import show_value, unit_of
-from evidence.views import xid
 
 _SWITCHED = {"true": "on", "false": "off"}
 _LARGER_UNITS = {

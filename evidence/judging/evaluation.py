@@ -11,6 +11,7 @@ from evidence.documents.canonical import made_canonical
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.judging.burn_in.results import BurnInResult
+from evidence.judging.cluster_failures import ClusterFailure
 from evidence.judging.diagnosis.results import Search
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
@@ -358,6 +359,8 @@ class Evaluation(_Result):
     is_abridged: bool = False
     #: One for each stage with a `window`.
     burn_ins: tuple[BurnInResult, ...] = ()
+    #: One for each of those in which interruptions made a figure of the whole cluster fail.
+    cluster_failures: tuple[ClusterFailure, ...] = ()
 
     def of_tranche(self, name: str) -> "Evaluation":
         """What the decision on a delivered tranche rests on."""
@@ -368,6 +371,7 @@ class Evaluation(_Result):
         faults = tuple(
             one for one in self.uncounted_faults if not one.nodes or nodes.intersection(one.nodes)
         )
+        failed = {one.id for one in results if one.verdict is Verdict.FAIL}
         own = {
             "verdict": tranche.verdict,
             "nodes": tranche.nodes,
@@ -375,6 +379,9 @@ class Evaluation(_Result):
             "runs": tuple(r for r in self.runs if r.id in cited or nodes.intersection(r.nodes)),
             "changes": tuple(one for one in self.changes if nodes.intersection(one.first_runs)),
             "burn_ins": tuple(one.of_nodes(tranche.nodes) for one in self.burn_ins),
+            "cluster_failures": tuple(
+                one for one in self.cluster_failures if failed.intersection(one.requirements)
+            ),
             "if_admitted": None,
             "uncounted_faults": faults,
             "uncounted_summary": summary_of(faults),
@@ -448,6 +455,9 @@ class Evaluation(_Result):
         """The latest for a run that fails it or holds it up. One with tests comes first."""
         own = [one for one in self.searches if requirement in one.requirements]
         return max(reversed(own), key=lambda one: bool(one.test_count), default=None)
+
+    def cluster_failure_in(self, stage: str) -> ClusterFailure | None:
+        return next((one for one in self.cluster_failures if one.stage == stage), None)
 
     @property
     def substituted(self) -> list[RunResult]:

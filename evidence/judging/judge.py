@@ -7,7 +7,7 @@ from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.judging import cross_checks, listing
 from evidence.judging.burn_in.outages import unmatched_outages
-from evidence.judging.burn_in.showing import result_of
+from evidence.judging.burn_in.showing import cluster_failures, result_of
 from evidence.judging.changes import apply_changes
 from evidence.judging.counted_runs import CountedRun, counted_runs, earlier_runs, work_out_analyses
 from evidence.judging.coverage import delivered_nodes
@@ -72,6 +72,7 @@ def judge(
             for run in runs
         ),
         "burn_ins": tuple(result_of(one, verdicts.requirements) for one in trial.burn_ins.values()),
+        "cluster_failures": tuple(cluster_failures(trial.burn_ins.values(), verdicts.requirements)),
         "configuration": _shared_configuration(runs),
         "warnings": (*_warnings(plan, runs, record), *advice(plan, verdicts.metrics_read(plan))),
         "hindsight": _hindsight(runs),

@@ -1,9 +1,11 @@
 """A burn-in for people: the nodes in the order to look at them, and what hit many at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from evidence.hosts import name_some
+from evidence.judging.burn_in.causes import shows_a_fault
 from evidence.judging.burn_in.results import BurnInResult, Downtime, WindowResult
 from evidence.judging.evaluation import Verdict
 
@@ -21,6 +23,8 @@ class SharedInterruption:
     nodes: tuple[str, ...]
     #: That of most of them.
     cause: str
+    #: Those that show a fault of their own beside it.
+    faulty: tuple[str, ...]
 
     @property
     def seconds(self) -> int:
@@ -50,7 +54,7 @@ class BurnInView:
         result, windows = self.result, self.result.nodes
         total = len(windows) + len(result.not_begun)
         if not windows:
-            return f"No server has begun its {result.window}."
+            return f"No run counts yet towards the window of {result.window}."
         passed = sum(one.has_passed for one in windows)
         hit = sum(one.interruptions > 0 for one in windows)
         if total == 1:
@@ -66,6 +70,36 @@ class BurnInView:
         """Those of the most nodes first."""
         found = [_as_one(group) for group in _groups(self.result.nodes)]
         return sorted((one for one in found if len(one.nodes) > 1), key=lambda one: -len(one.nodes))
+
+    def against_leaving_out(self, nodes: Collection[str], start: datetime, end: datetime) -> str:
+        """Signs that this was no outage from outside. With no `nodes`, on all."""
+        named = set(nodes)
+        lone: dict[str, None] = {}
+        faults: dict[str, str] = {}
+        for group in _groups(self.result.nodes):
+            is_lone = len({node for node, _ in group}) == 1 and len(self.result.nodes) > 1
+            for node, one in group:
+                if (named and node not in named) or one.end <= start or end <= one.start:
+                    continue
+                if is_lone:
+                    lone[node] = None
+                if shows_a_fault(one):
+                    faults.setdefault(node, one.cause)
+        words = []
+        if lone:
+            each = "each " if len(lone) > 1 else ""
+            words.append(
+                f"{name_some(list(lone), 3)} {each}had an interruption in this time that no other "
+                "server shared."
+            )
+        if faults:
+            node, cause = next(iter(faults.items()))
+            on = f" on {node}" if len(faults) > 1 else ""
+            words.append(
+                f"A fault stands beside the interruption of {name_some(list(faults), 3)}, so the "
+                f"hardware may be its cause. The evidence{on}: {cause}"
+            )
+        return " ".join(words)
 
 
 def _count(count: int, noun: str) -> str:
@@ -93,6 +127,7 @@ def _as_one(group: Sequence[tuple[str, Downtime]]) -> SharedInterruption:
         max(end for end in ends if end <= usual + _STRAGGLING),
         tuple(sorted({node for node, _ in group})),
         max(sorted(set(causes)), key=causes.count),
+        tuple(sorted({node for node, one in group if shows_a_fault(one)})),
     )
 
 

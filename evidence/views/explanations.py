@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from evidence.measuring.timeline import KernelEvent
-from evidence.views import xid
+from evidence.metrics import xid
 
 #: Each kind's name for people, and what it points to.
 KINDS = {

@@ -19,7 +19,7 @@ from acceptance.trials.views.joint import short_form
 from acceptance.trials.views.telemetry import evaluation_of
 from evidence.documents.canonical import digest
 from evidence.judging.evaluation import Change
-from evidence.views import xid
+from evidence.metrics import xid
 from evidence.views.pictures import hardware
 
 _MOST_RESULTS = 200

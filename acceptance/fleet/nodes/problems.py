@@ -163,7 +163,8 @@ class Examined:
         repairs = [one for one in recorded if plan.host_names.spelt(one.node) == node]
         self.repairs += repairs
         self.reviews.append((basis, of_node(plan, result, node, runs)))
-        faults = NodeFaults(node, runs, [repair.at for repair in repairs], result.searched)
+        times = [repair.at for repair in repairs]
+        faults = NodeFaults(node, runs, times, result.searched, result.cluster_failures)
         own_runs = {run.id for run in result.runs}
         self.searches += (
             (basis.trial, one, one.about(node))

@@ -49,10 +49,16 @@ def _of_failures(trial: Trial, examined: Examined) -> Iterator[Step]:
     first, own = failures[0], [one for one in failures if one.fault.points_here]
     shared = (one.fault.sharing for one in failures if one.fault.sharing)
     other = next((name for one in shared for name in one.others), None)
+    is_cleared = all(one.fault.sharing and one.fault.sharing.clears_it for one in failures)
     if other and not own:
         words = f"Look at {other} before anything is changed on this node."
+        if is_cleared:
+            words = (
+                f"Nothing points to a fault here. Look at {other}. Once the cause is mended, the "
+                "cluster's figure needs a new window on every node."
+            )
         yield Step(words, f"Open {other}", _url("node", trial, other), needs_an_engineer=False)
-    if not repair:
+    if not (repair or is_cleared):
         advice = next((one.fault.request for one in own if one.fault.request), "")
         if not advice:
             advice = "Find the cause and mend it." if own else "If the cause is here, mend it."

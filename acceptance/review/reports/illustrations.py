@@ -1,5 +1,6 @@
 """The pictures that a finding and the report carry."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ from acceptance.trials.models import Evaluation
 from acceptance.trials.reading.studies import node_review, studies_of
 from acceptance.trials.verdicts.evaluation import summaries_of
 from evidence.judging import evaluation as results
+from evidence.judging.burn_in.causes import shows_a_fault
+from evidence.plan.burn_in import is_of_the_cluster
 from evidence.plan.retelling import with_names
 from evidence.views.pictures import links, telemetry
 from evidence.views.pictures.comparisons import judged_values
@@ -25,7 +28,7 @@ def of_finding(finding: Finding) -> Section | None:
     if not (evaluation and row and row.result and row.result.failed):
         return None
     failed = row.result.failed[0]
-    if not (failed.run and failed.nodes):
+    if not (failed.run and failed.nodes) or is_of_the_cluster(row.requirement):
         return None
     node = failed.nodes[0]
     study = studies_of(evaluation, [failed.run], node)[failed.run]
@@ -43,8 +46,8 @@ def of_report(evaluation: Evaluation, rows: Sequence[MatrixRow]) -> list[Section
     sections, result = [Section("Judged values", values[:_MOST_VALUE_CHARTS])], evaluation.result
     set_aside = (r for r in result.runs if not r.counted and r.state is not results.State.DIAGNOSIS)
     telling = {node for run in set_aside for node in run.nodes}
-    telling.update(node for search in result.searches for node in search.bad_nodes)
-    nodes = sorted(result.nodes, key=lambda node: (result.nodes[node].rank, node not in telling))
+    blame = _blame(result)
+    nodes = sorted(result.nodes, key=lambda n: (result.nodes[n].rank, -blame[n], n not in telling))
     for node in nodes[:_MOST_NODES]:
         own = summaries_of(evaluation, {run.id for run in result.runs if node in run.nodes})
         chosen = _runs_to_draw(result, own, node)
@@ -58,6 +61,23 @@ def of_report(evaluation: Evaluation, rows: Sequence[MatrixRow]) -> list[Section
             for one in node_review(evaluation, result, node).sections
         ]
     return [section for section in sections if section.pictures]
+
+
+def _blame(result: results.Evaluation) -> Counter[str]:
+    """How many failures point to each node. One that it only shares with others does not."""
+    blame = Counter(node for search in result.searches for node in search.bad_nodes)
+    blame.update(node for failure in result.cluster_failures for node in failure.interrupted)
+    for one in result.requirements:
+        blame.update({row.nodes[0] for row in one.failed if len(row.nodes) == 1})
+    return blame
+
+
+def _interrupted_run(result: results.Evaluation, node: str) -> str | None:
+    """That of its worst interruption in a burn-in: one beside a fault, or else the longest."""
+    windows = (window for one in result.burn_ins for window in one.nodes if window.node == node)
+    downtimes = (one for window in windows for one in window.downtimes if not one.is_left_out)
+    worst = max(downtimes, key=lambda one: (shows_a_fault(one), one.seconds), default=None)
+    return worst.run if worst else None
 
 
 def _runs_to_draw(
@@ -79,7 +99,9 @@ def _runs_to_draw(
     # A run that was repaired since still shows what was wrong, but only beside its retest.
     earlier = [run for run in others if is_telling(run)][:1] or longest([] if counted else others)
     retests = [run for run in counted if run.stage in {one.stage for one in earlier}]
-    chosen = (*[run for run in counted if is_telling(run)][:1], *retests[-1:], *longest(counted))
+    interrupted = _interrupted_run(result, node)
+    main = [run for run in counted if run.id == interrupted] or longest(counted)
+    chosen = (*[run for run in counted if is_telling(run)][:1], *retests[-1:], *main)
     leads = {run.id: " ".join(("This run counts.", *run.notes)) for run in chosen}
     leads |= {run.id: f"This run does not count. {run.why}" for run in earlier}
     return {run: with_names(words, None) for run, words in leads.items()}

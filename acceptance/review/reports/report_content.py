@@ -31,6 +31,7 @@ from evidence.plan.schema import Plan
 from evidence.runs.record import Record
 from evidence.signoff import annex
 from evidence.views.burn_in import BurnInView
+from evidence.views.burn_in_lines import Lines
 
 #: Layout time grows with rows. What is left out of a table is attached, or in the archive.
 MOST_ROWS, MOST_DEVICES, MOST_ANNEX_ROWS = 300, 64, 500
@@ -145,7 +146,7 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
                 "row": row,
                 **vars(inventory.stages[row.name]),
                 "checks": [one for one in context["rows"] if row.name in one.stages],
-                "burn_in": _burn_in(result, row.name),
+                "burn_in": _burn_in(plan, result, row.name),
             }
             for row in stage_rows(plan)
         ],
@@ -159,13 +160,15 @@ def report(evaluation: Evaluation, decision: Decision | None) -> dict[str, Any]:
     }
 
 
-def _burn_in(result: Result, stage: str) -> dict[str, Any] | None:
+def _burn_in(plan: Plan, result: Result, stage: str) -> dict[str, Any] | None:
     for view in (BurnInView(one) for one in result.burn_ins if one.stage == stage):
         windows = view.windows
         others = windows[MOST_TIMELINES:]
+        lines = Lines(plan, stage, {one.id: one for one in result.requirements})
         return {
             "view": view,
-            "windows": windows[:MOST_TIMELINES],
+            "failure": result.cluster_failure_in(stage),
+            "lines": lines.of_all(view.result.cluster, windows[:MOST_TIMELINES]),
             "others": len(others),
             "others_interrupted": sum(one.interruptions > 0 for one in others),
         }

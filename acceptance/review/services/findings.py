@@ -13,6 +13,7 @@ from acceptance.review.models import Condition, Finding
 from acceptance.review.particulars import Particular, merged, not_moved, particulars
 from acceptance.review.services.contradicted_repairs import follow_repairs
 from acceptance.review.services.finding_changes import Change, Changes, add, resolve, state_of, tell
+from acceptance.review.superseded import Superseding, cleared_by_an_outage, is_all_cleared
 from acceptance.trials.matrix import MatrixRow, matrix
 from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.verdicts.parts import problems_of, run_results
@@ -20,6 +21,7 @@ from acceptance.trials.verdicts.snapshot import Snapshot
 from evidence.doubts import Reason
 from evidence.hosts import name_some
 from evidence.judging.evaluation import RequirementResult, Row, State, StatedDoubt, Verdict
+from evidence.plan.burn_in import FIGURES
 from evidence.plan.cables import CABLE_STATUS
 from evidence.plan.retelling import with_names
 from evidence.runs.record import Refiled, Repair
@@ -92,6 +94,8 @@ def _follow_requirements(
         # Only the culprits, so that each further test does not end the parties' positions.
         if (search := problems.search_for(name)) and search.culprits:
             summary += f" The search points to {name_some([c.name for c in search.culprits], 10)}."
+        for joint in (one for one in problems.cluster_failures if name in one.requirements):
+            summary += f" It failed because of {joint.cause}."
         words = with_names(summary, row.plan)
         now: dict[str, Any] = {
             "title": row.title,
@@ -104,6 +108,9 @@ def _follow_requirements(
             yield partial(_raise, new, words, evaluation.digest)
             continue
         nodes, earlier = _still_held(finding, found[name], refiled, evaluation)
+        earlier = Superseding(finding, evaluation, row.result.failed).marked(earlier)
+        cleared = cleared_by_an_outage(earlier) - finding.outcomes.keys()
+        nodes = [node for node in nodes if node not in cleared]
         now["nodes"] = list(dict.fromkeys([*nodes, *row.result.unmet_on]))
         now["particulars"] = merged(earlier, found[name])
         if changed := {key: value for key, value in now.items() if getattr(finding, key) != value}:
@@ -111,8 +118,17 @@ def _follow_requirements(
     results = {result.id: result for result in problems.requirements}
     for finding in standing.values():
         result = results.get(finding.requirement_id)
+        failed = result.failed if result else ()
+        marked = Superseding(finding, evaluation, failed).marked(finding.particulars)
+        if marked != finding.particulars:
+            yield partial(_update, finding, {"particulars": marked}, "", [])
         if condition := met.get(finding.requirement_id):
             resolution = _closed_by(condition)
+        elif result and is_all_cleared(marked):
+            resolution = (
+                "With the agreed outage left out, the requirement now stands as "
+                f"“{result.verdict.words}”."
+            )
         elif result and finding.kind == Finding.Kind.FAILURE and _awaits_retest(finding, result):
             # A repair takes the failure out of the verdict; only a retest shows it mended.
             continue
@@ -211,6 +227,13 @@ def _needs_detail(row: MatrixRow, failed: Row) -> bool:
     return bool(rule.same or failed.labels.keys() - set(rule.by))
 
 
+def _whence(row: MatrixRow, failed: Row) -> str:
+    if failed.kind == "spread":
+        return " (spread)"
+    # A window's figure is of all its runs.
+    return f" in run {failed.run}" if failed.run and row.requirement.metric not in FIGURES else ""
+
+
 def _summary(row: MatrixRow, result: RequirementResult, lacks: Sequence[StatedDoubt]) -> str:
     if not result.failed:
         more = len(lacks) - 1
@@ -218,9 +241,7 @@ def _summary(row: MatrixRow, result: RequirementResult, lacks: Sequence[StatedDo
     values = {
         f"{show_value(failed.value, failed.unit)} on {failed.subject}"
         + (f" ({failed.detail})" if failed.detail and _needs_detail(row, failed) else "")
-        + (
-            " (spread)" if failed.kind == "spread" else f" in run {failed.run}" * bool(failed.run)
-        ): None
+        + _whence(row, failed): None
         for failed in result.failed
     }
     measured = "; ".join(list(values)[:3]) + (

@@ -98,12 +98,13 @@ def assess(
 
 
 def wording_of(finding: Finding) -> dict[str, Any]:
-    """What a party agrees to or dissents from."""
+    """What a party agrees to or dissents from. That a value was superseded does not unsay it."""
+    values = [{key: one[key] for key in one if key != "superseded"} for one in finding.particulars]
     names = ("number", "kind", "title", "summary", "nodes", "cause", "outcomes")
     return {
         **{name: getattr(finding, name) for name in names},
         "requirement": finding.requirement_id,
-        "particulars": digest({"particulars": finding.particulars}),
+        "particulars": digest({"particulars": values}),
     }
 
 

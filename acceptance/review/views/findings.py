@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404
 
 from acceptance.accounts.models import Role
 from acceptance.common.forms import posted, refusals_shown_on
+from acceptance.common.tags import standing_first
 from acceptance.common.views import page_of
 from acceptance.review.forms import AssessmentForm, PositionForm, RaiseForm
 from acceptance.review.models import Finding
@@ -93,7 +94,7 @@ def finding(visit: Visit, number: int) -> HttpResponse:
     discussion = discuss(visit, str(finding), is_posted=act is None)
     if discussion is None:
         return done
-    page = page_of(visit.request, finding.particulars, 20)
+    page = page_of(visit.request, standing_first(finding.particulars), 20)
     return visit.render(
         "review/finding.html",
         "findings",

@@ -1,6 +1,6 @@
 """An outage that both parties agree to leave out of the burn-ins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from django.db import transaction
@@ -9,10 +9,12 @@ from acceptance.accounts.actors import Actor
 from acceptance.common import clock
 from acceptance.common.errors import Refused
 from acceptance.signing.models import Proposal
+from acceptance.trials.models import Trial
 from acceptance.trials.services.joint import propose
 from acceptance.trials.services.trials import lock
 from acceptance.trials.verdicts.parts import burn_ins_of
 from evidence.hosts import name_some
+from evidence.views.burn_in import BurnInView
 
 
 @transaction.atomic
@@ -51,7 +53,26 @@ def leave_out(
         f"Leave out of the burn-in the time from {times} UTC for which "
         f"{name_some(named) if named else 'any server'} {'were' if len(named) > 1 else 'was'} "
         f"down. So far that concerns {name_some(sorted(down))}. The window grows by as much, and "
-        f"errors in that time still count. Reason: {why}"
+        "errors in that time still count."
     )
+    summary = " ".join(filter(None, (summary, caution(trial, named, start, end), f"Reason: {why}")))
     content = {"from": clock.iso(start), "to": clock.iso(end), "why": why}
     return propose(actor, "outage", summary, None, **content, **({"nodes": named} if named else {}))
+
+
+def caution(trial: Trial, nodes: Sequence[str], start: datetime, end: datetime) -> str:
+    """What both parties should know before they leave this time out, if anything."""
+    if trial.evaluation is None:
+        return ""
+    named = list(map(trial.evaluation.plan_version.plan.host_names.spelt, nodes))
+    views = map(BurnInView, burn_ins_of(trial.evaluation))
+    return " ".join(filter(None, (one.against_leaving_out(named, start, end) for one in views)))
+
+
+def cautions_on(trial: Trial, proposals: Iterable[Proposal]) -> dict[Proposal, str]:
+    """By the latest evidence, which may be newer than the proposal's own words."""
+    found = {}
+    for proposal in (one for one in proposals if one.kind == "outage"):
+        start, end = (datetime.fromisoformat(proposal.content[key]) for key in ("from", "to"))
+        found[proposal] = caution(trial, proposal.content.get("nodes", ()), start, end)
+    return found

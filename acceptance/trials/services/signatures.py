@@ -17,6 +17,7 @@ from evidence.signoff.record import ENTRY_KINDS
 _NEWS = timedelta(days=14)
 _PAGES = {
     **dict.fromkeys(ENTRY_KINDS, "runs"),
+    "outage": "burn-in",
     "plan": "plan",
     "decision": "decisions",
     "admitted": "admit",

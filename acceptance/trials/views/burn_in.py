@@ -1,5 +1,6 @@
 """The timelines of a trial's burn-ins, and the form that leaves an outage out of them."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -11,10 +12,16 @@ from acceptance.common.views import page_of
 from acceptance.signing.models import Proposal
 from acceptance.trials.access import Visit, trial_page
 from acceptance.trials.forms import OutageForm
+from acceptance.trials.models import Trial
 from acceptance.trials.services import joint, outages
-from acceptance.trials.verdicts.parts import burn_ins_of
+from acceptance.trials.verdicts.parts import admissible_runs, burn_ins_of, requirement_result
 from acceptance.trials.views.joint import short_form
+from evidence.documents.canonical import digest
+from evidence.judging.burn_in.results import WindowResult
+from evidence.judging.evaluation import Verdict
+from evidence.plan.burn_in import FIGURES
 from evidence.views.burn_in import BurnInView
+from evidence.views.burn_in_lines import Lines
 
 _NODES_ON_A_PAGE, _MOST_SHARED = 50, 10
 
@@ -26,21 +33,45 @@ def _views(visit: Visit) -> list[BurnInView]:
 
 @trial_page
 def index(visit: Visit) -> HttpResponse:
+    trial, actor = visit.trial, visit.actor
     views, asked = _views(visit), visit.request.GET
     view = next((one for one in views if one.result.stage == asked.get("stage")), None)
     view, search = view or next(iter(views), None), asked.get("node", "").strip()
     windows = [one for one in view.windows if search.lower() in one.node.lower()] if view else []
+    page = page_of(visit.request, windows, _NODES_ON_A_PAGE)
+    unanswered = joint.proposals_of(trial).filter(kind="outage", state=Proposal.State.OPEN)
+    asked_of_us = [one for one in unanswered if actor.is_engineer and actor.party in one.awaited]
     return visit.render(
         "trials/burn_in.html",
         "burn-in",
         view=view,
         stages=[one.result.stage for one in views],
-        shared=view.shared[:_MOST_SHARED] if view else [],
         search=search,
         most_downtimes=":" if search else ":8",
-        page=page_of(visit.request, windows, _NODES_ON_A_PAGE),
-        waiting=joint.proposals_of(visit.trial).filter(kind="outage", state=Proposal.State.OPEN),
+        page=page,
+        proposed=[one for one in unanswered if one not in asked_of_us],
+        waiting=list(outages.cautions_on(trial, asked_of_us).items()),
+        **(_of_the_stage(trial, view, page) if view else {}),
     )
+
+
+def _of_the_stage(trial: Trial, view: BurnInView, shown: Iterable[WindowResult]) -> dict[str, Any]:
+    evaluation, stage = trial.evaluation, view.result.stage
+    assert evaluation
+    plan, brief = evaluation.plan_version.plan, evaluation.brief
+    unmet = {one.id for one in brief.having(Verdict.FAIL, Verdict.INSUFFICIENT, Verdict.WARN)}
+    needed = (r.id for r in plan.requirements_in(stage) if r.id in unmet or r.metric in FIGURES)
+    results = {name: one for name in needed if (one := requirement_result(evaluation, name))}
+    can_admit = brief.admissible_runs and not (trial.is_scheduled or trial.parent_id)
+    early = (
+        run for run in (admissible_runs(evaluation) if can_admit else ()) if run.stage == stage
+    )
+    return {
+        "shared": view.shared[:_MOST_SHARED],
+        "failure": brief.cluster_failure_in(stage),
+        "lines": Lines(plan, stage, results).of_all(view.result.cluster, shown),
+        "early_runs": sum(bool(run.if_admitted and run.if_admitted.could_count) for run in early),
+    }
 
 
 @trial_page
@@ -51,9 +82,17 @@ def outage(visit: Visit) -> HttpResponse:
         "much. Errors in that time still count, and the report's first page tells of it."
     )
     initial = _of_the_interruption(visit) if visit.request.method == "GET" else {}
-    form = OutageForm(initial=initial, **posted(visit.request))
+    typed = initial | {"nodes": ", ".join(initial.get("nodes", ()))}
+    form = OutageForm(initial=typed, **posted(visit.request))
+    caution = ""
+    if chosen := form.cleaned_data if form.is_valid() else initial:
+        caution = outages.caution(visit.trial, chosen["nodes"], chosen["start"], chosen["end"])
+    warned = digest({"caution": caution})
+    if caution and form.is_bound and visit.request.POST.get("warned") != warned:
+        form.add_error(None, "Nothing is proposed yet. Read the warning, and then propose again.")
+    words = {"heading": "Leave an outage out of the burn-in", "lead": lead}
     propose = partial(outages.leave_out, visit.actor)
-    return short_form(visit, form, propose, heading="Leave an outage out of the burn-in", lead=lead)
+    return short_form(visit, form, propose, "burn-in", caution=caution, warned=warned, **words)
 
 
 def _of_the_interruption(visit: Visit) -> dict[str, Any]:
@@ -69,7 +108,7 @@ def _of_the_interruption(visit: Visit) -> dict[str, Any]:
                 # The form shows whole seconds.
                 end += timedelta(microseconds=-end.microsecond % 10**6)
                 return {
-                    "nodes": "" if is_everyone else ", ".join(nodes),
+                    "nodes": () if is_everyone else nodes,
                     "start": start,
                     "end": end,
                 }

@@ -59,18 +59,22 @@ def proposed(visit: Visit, proposal: Proposal) -> HttpResponse:
         messages.success(visit.request, f"Proposed. It takes effect when the {awaited[0]} agrees.")
     else:
         messages.success(visit.request, "It is agreed.")
-    return visit.redirect("runs")
+    return visit.redirect("burn-in" if proposal.kind == "outage" else "runs")
 
 
 def short_form(
-    visit: Visit, form: forms.Form, propose: Callable[..., Proposal], **words: Any
+    visit: Visit,
+    form: forms.Form,
+    propose: Callable[..., Proposal],
+    page: str = "runs",
+    **words: Any,
 ) -> HttpResponse:
     visit.actor.require(Role.ENGINEER)
     if form.is_valid():
         with refusals_shown_on(form):
             return proposed(visit, propose(**form.cleaned_data))
     button = f"Propose for the {visit.actor.party}"
-    return visit.render("trials/short_form.html", "runs", form=form, button=button, **words)
+    return visit.render("trials/short_form.html", page, form=form, button=button, **words)
 
 
 @trial_page
@@ -143,6 +147,8 @@ def answer(visit: Visit) -> HttpResponse:
             answered = Proposal.objects.filter(id__in=form.cleaned_data["proposals"])
             if answered.filter(kind=joint.ADMITTED).exists():
                 return visit.redirect("trial")
+            if not answered.exclude(kind="outage").exists():
+                return visit.redirect("burn-in")
     for errors in form.errors.values():
         messages.error(visit.request, " ".join(map(str, errors)))
     return visit.redirect("runs")

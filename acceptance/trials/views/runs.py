@@ -18,7 +18,7 @@ from acceptance.trials.models import Evaluation, PlanVersion, Run, RunFile
 from acceptance.trials.repairs import consequences_of, repair_in
 from acceptance.trials.run_filters import RunFilter
 from acceptance.trials.run_places import stages_with_runs
-from acceptance.trials.services import joint, plans
+from acceptance.trials.services import joint, outages, plans
 from acceptance.trials.storing import files, runs, uploads
 from acceptance.trials.storing.misfiling import digest_of, questions_on_nodes, questions_on_stage
 from acceptance.trials.storing.upload_forms import FilesForm, RunForm
@@ -60,7 +60,7 @@ def index(visit: Visit) -> HttpResponse:
     waiting = [proposal for proposal in unanswered if visit.actor.party in proposal.awaited]
     repairs = [proposal for proposal in waiting if proposal.kind == "repair"]
     foreseen = consequences_of(trial, [repair_in(proposal) for proposal in repairs])
-    consequences = dict(zip(repairs, foreseen, strict=True))
+    consequences = dict(zip(repairs, foreseen, strict=True)) | outages.cautions_on(trial, waiting)
     older = 0 if "all_decisions" in query else max(proposals.count() - _LATEST_DECISIONS, 0)
     return visit.render(
         "trials/runs.html",

@@ -1,18 +1,22 @@
 """A burn-in's timelines, for the evaluation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from evidence import spans
 from evidence.hosts import name_some
-from evidence.judging.burn_in.causes import cause_of
+from evidence.judging.burn_in.causes import cause_of, event_beside
 from evidence.judging.burn_in.course import Course
 from evidence.judging.burn_in.outages import nodes_of, span_of
 from evidence.judging.burn_in.results import BurnInResult, Downtime, OutageResult, WindowResult
 from evidence.judging.burn_in.stage import BurnIn
 from evidence.judging.burn_in.windows import NodeWindow
+from evidence.judging.cluster_failures import ClusterFailure
 from evidence.judging.evaluation import RequirementResult, State, Verdict, worst
 from evidence.plan import burn_in
+from evidence.plan.requirement import Requirement
+from evidence.plan.schema import Plan
+from evidence.plan.wording import metric_title
 from evidence.runs.record import Outage
 from evidence.spans import Span
 
@@ -24,13 +28,12 @@ def result_of(stage: BurnIn, results: Sequence[RequirementResult]) -> BurnInResu
     plan, by_id = stage.plan, {one.id: one for one in results}
     rules = plan.requirements_in(stage.stage)
     of_nodes = [
-        _in_this_stage(by_id[rule.id], stage.stage)
-        if plan.stages_of(rule)[1:]
-        else by_id[rule.id].nodes
+        verdicts_in(plan, rule, by_id[rule.id], stage.stage)
         for rule in rules
         if not (burn_in.is_of_the_cluster(rule) or rule.informational)
     ]
-    of_all = [by_id[rule.id].verdict for rule in rules if burn_in.is_of_the_cluster(rule)]
+    joint = filter(burn_in.is_of_the_cluster, rules)
+    of_all = [joint_verdict(plan, rule, by_id[rule.id], stage.stage) for rule in joint]
     windows = [stage.windows[node] for node in stage.nodes if node in stage.windows]
     outages = [
         (one, span_of(one), set(nodes_of(plan, one, stage.nodes)))
@@ -43,7 +46,7 @@ def result_of(stage: BurnIn, results: Sequence[RequirementResult]) -> BurnInResu
         nodes.append(_of_node(window, own, verdicts))
     cluster = None
     if stage.cluster and len(windows) > 1:
-        cluster = _of_cluster(stage.cluster, windows, of_all)
+        cluster = _of_cluster(stage.cluster, windows, list(filter(None, of_all)))
     return BurnInResult(
         stage=stage.stage,
         window=str(plan.stages[stage.stage].window),
@@ -57,9 +60,49 @@ def result_of(stage: BurnIn, results: Sequence[RequirementResult]) -> BurnInResu
     )
 
 
-def _in_this_stage(result: RequirementResult, stage: str) -> dict[str, Verdict]:
-    """By node, where that is not a pass."""
-    found: dict[str, Verdict] = {}
+def cluster_failures(
+    stages: Iterable[BurnIn], results: Sequence[RequirementResult]
+) -> Iterator[ClusterFailure]:
+    by_id = {one.id: one for one in results}
+    for stage in stages:
+        failed = {
+            rule.id: rule.title or metric_title(rule.metric)
+            for rule in stage.plan.requirements_in(stage.stage)
+            if burn_in.is_of_the_cluster(rule)
+            and any(row.stage == stage.stage for row in by_id[rule.id].failed)
+        }
+        if not (failed and len(stage.nodes) > 1 and (cluster := stage.cluster)):
+            continue
+        common = cluster.start, cluster.reached
+        down = {
+            node: spans.length(spans.within(stage.windows[node].course.down, *common))
+            for node in stage.nodes
+        }
+        failing = {
+            node
+            for one in results
+            for row in one.failed
+            if one.id not in failed or row.stage != stage.stage
+            for node in row.nodes
+        }
+        if interrupted := [node for node in stage.nodes if down[node]]:
+            yield ClusterFailure(
+                stage=stage.stage,
+                requirements=failed,
+                interrupted=tuple(sorted(interrupted, key=lambda node: -down[node])),
+                bystanders=tuple(n for n in stage.nodes if not (down[n] or n in failing)),
+            )
+
+
+def verdicts_in(
+    plan: Plan, rule: Requirement, result: RequirementResult, stage: str
+) -> dict[str, Verdict]:
+    """By node. Of a requirement on several stages, a node that only the others hold up has none."""
+    if len(plan.stages_of(rule)) == 1:
+        return result.nodes
+    found: dict[str, Verdict] = {
+        node: Verdict.PASS for node, own in result.nodes.items() if own.passes
+    }
     for verdict, rows in (
         (Verdict.WARN, result.warned),
         (Verdict.INSUFFICIENT, result.missing),
@@ -67,6 +110,15 @@ def _in_this_stage(result: RequirementResult, stage: str) -> dict[str, Verdict]:
     ):
         found |= {node: verdict for row in rows if row.stage == stage for node in row.nodes}
     return found
+
+
+def joint_verdict(
+    plan: Plan, rule: Requirement, result: RequirementResult, stage: str
+) -> Verdict | None:
+    if len(plan.stages_of(rule)) == 1:
+        return result.verdict
+    verdicts = verdicts_in(plan, rule, result, stage)
+    return worst(verdicts.values()) if verdicts else None
 
 
 def _time(milliseconds: int) -> datetime:
@@ -87,8 +139,8 @@ def _figures(
         reached=_time(course.reached),
         availability_percent=float(course.figure(burn_in.AVAILABILITY)),
         interruptions=course.interruptions,
-        longest_stretch_seconds=course.longest_stretch // 1000,
-        available_seconds=course.available // 1000,
+        longest_stretch_seconds=round(course.longest_stretch / 1000),
+        available_seconds=round(course.available / 1000),
         left_out_seconds=round(spans.length(course.left_out) / 1000),
         downtimes=tuple(sorted(downtimes, key=lambda one: one.start)),
         unlisted=max(len(course.down) - _MOST_DOWNTIMES, 0),
@@ -111,6 +163,8 @@ def _of_node(
         for start, end in _longest(course.left_out):
             why = dict.fromkeys(why for span, why in outages if spans.within([span], start, end))
             cause = f"Agreed outage: {'; '.join(why)}"
+            if event := event_beside(window, (start, end)):
+                cause = f"{cause.rstrip('.')}. Beside it: {event}."
             yield Downtime(start=_time(start), end=_time(end), cause=cause, is_left_out=True)
 
     broken = sum(
@@ -140,13 +194,15 @@ def _of_cluster(
 
 def _of_outage(outage: Outage, span: Span, windows: Sequence[NodeWindow]) -> OutageResult:
     left_out = {
-        one.node: spans.length(part for part in one.course.left_out if spans.within([part], *span))
+        one.node: [part for part in one.course.left_out if spans.within([part], *span)]
         for one in windows
     }
+    # As for the cluster's timeline, from the first node's stop to the last one's return.
+    whole = spans.joined(part for own in left_out.values() for part in own)
     return OutageResult(
         start=outage.start,
         end=outage.end,
         why=outage.why,
-        nodes=tuple(node for node, length in left_out.items() if length),
-        seconds=round(max(left_out.values(), default=0) / 1000),
+        nodes=tuple(node for node, own in left_out.items() if own),
+        seconds=round(spans.length(whole) / 1000),
     )

@@ -168,5 +168,5 @@ def test_the_addresses_in_sent_notices_keep_working(agreed):
         jobs.run_due()
     page = browser_of(agreed.customer)
 
-    for path in ("", "plan/", "runs/", "admit/", "findings/1/", "decisions/"):
+    for path in ("", "plan/", "runs/", "admit/", "burn-in/", "findings/1/", "decisions/"):
         assert page.get(f"/trials/{agreed.id}/{path}", follow=True).status_code == 200, path

@@ -55,19 +55,23 @@ def test_an_outage_that_both_agree_is_left_out_up_to_the_archive(cut, tmp_path):
     browser = browser_of(cut.supplier)
     page = browser.get(cut.url("burn-in"))
     assert [one.node for one in page.context["page"]] == ["gpu-02", "gpu-03", "gpu-01"]
-    assert "Xid 79 on card" in page.text
+    assert "The card dropped off the PCIe bus" in page.text
     link = f"{cut.url('outage')}?at={int(cut.opened.timestamp()) + 3600}"
     assert link in page.text
 
-    form = browser.get(link).context["form"]
+    shown = browser.get(link).context
+    form = shown["form"]
+    assert shown["caution"].startswith("A fault stands beside the interruption of gpu-03")
     typed = {one.name: one.field.widget.format_value(one.value()) for one in form}
     assert typed["nodes"] == "gpu-02, gpu-03"
-    browser.post(link, typed | {"why": "The <b>building</b> lost power"})
+    browser.post(link, typed | {"why": "The <b>building</b> lost power", "warned": shown["warned"]})
     assert cut.result.verdict == "fail"
     joint.answer(cut.customer, [joint.proposals_of(cut.trial).get().id], AGREE)
 
     assert cut.result.verdict == "pass"
-    assert "Agreed outage: The &lt;b&gt;building" in browser.get(cut.url("burn-in")).text
+    page = browser.get(cut.url("burn-in")).text
+    assert "The &lt;b&gt;building&lt;/b&gt; lost power. Beside it: The driver reported Xid" in page
+    assert cut.trial.findings.get(kind="failure").resolution.startswith("With the agreed outage")
     assert "leave an outage of 10 min out" in browser.get(cut.url("trial")).text
     cut.decide()
     with zipfile.ZipFile(archive := cut.archive(tmp_path / "trial.zip")) as members:

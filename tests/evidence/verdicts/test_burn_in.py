@@ -400,10 +400,11 @@ def test_an_interruption_stands_beside_its_cause(bench):
     burn(bench, 90, 100, up(3720))
 
     assert causes(bench) == [
-        "Xid 79 on card 0000:1b:00.0. The node restarted.",
-        "The load ended with exit code 9.",
-        "The agent was stopped, with no restart.",
-        "No run was going.",
+        "The driver reported Xid 79 on the card at PCI address 0000:1b:00.0. The card dropped off "
+        "the PCIe bus. Suspect its power, heat, seating or riser. The node restarted.",
+        "The test program stopped with an error (exit code 9).",
+        "The test was stopped, while the node stayed on.",
+        "No test was running.",
     ]
 
 
