@@ -1,5 +1,6 @@
 """Template filters for a burn-in's timelines."""
 
+import re
 from typing import Any
 
 from django import template
@@ -13,8 +14,13 @@ from evidence.units import elapsed
 from evidence.views import burn_in
 
 register = template.Library()
-register.filter(elapsed)
 register.filter(shows_a_fault)
+
+
+@register.filter
+def lasting(seconds: float) -> str:
+    """In a narrow column, no unit wraps away from its number."""
+    return re.sub(r"(?<=\d) ", "\N{NO-BREAK SPACE}", elapsed(seconds))
 
 
 @register.filter

@@ -12,7 +12,7 @@ from evidence.plan import burn_in
 from evidence.runs.record import Outage, Repair
 
 _REPAIRED = "Superseded by a repair."
-_OUTAGE = "Superseded: an agreed outage has been left out since."
+_OUTAGE = "Superseded by an agreed outage."
 _SET_ASIDE = "Superseded: its run no longer counts."
 _REJUDGED = "Superseded by a later verdict."
 

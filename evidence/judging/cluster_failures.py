@@ -35,7 +35,7 @@ class ClusterFailure(BaseModel):
     def about(self, node: str) -> str:
         lead = "All the nodes answer for this joint figure."
         if node not in self.interrupted:
-            return f"{lead} It failed because of {self.cause}, and none on this node counts."
+            return f"{lead} It failed because of {self.cause}, not because of this node."
         if others := [one for one in self.interrupted if one != node]:
             also = name_some(others, 3)
             return f"{lead} This node's interruptions spoiled it, with those of {also}."

@@ -9,9 +9,11 @@ from acceptance.trials.matrix import MatrixRow, problems_first
 from acceptance.trials.models import Evaluation
 from acceptance.trials.reading.studies import node_review, studies_of
 from acceptance.trials.verdicts.evaluation import summaries_of
+from acceptance.trials.verdicts.parts import burn_ins_of
 from evidence.judging import evaluation as results
 from evidence.judging.burn_in.causes import shows_a_fault
-from evidence.plan.burn_in import is_of_the_cluster
+from evidence.judging.burn_in.results import BurnInResult
+from evidence.plan.burn_in import FIGURES, is_of_the_cluster
 from evidence.plan.retelling import with_names
 from evidence.views.pictures import links, telemetry
 from evidence.views.pictures.comparisons import judged_values
@@ -30,8 +32,11 @@ def of_finding(finding: Finding) -> Section | None:
     failed = row.result.failed[0]
     if not (failed.run and failed.nodes) or is_of_the_cluster(row.requirement):
         return None
-    node = failed.nodes[0]
-    study = studies_of(evaluation, [failed.run], node)[failed.run]
+    node, run = failed.nodes[0], failed.run
+    if row.requirement.metric in FIGURES:
+        own = [one for one in burn_ins_of(evaluation) if one.stage == failed.stage]
+        run = _interrupted_run(own, node) or run
+    study = studies_of(evaluation, [run], node)[run]
     if row.requirement.metric.startswith(_LINK_FAMILIES):
         return links.section(evaluation.plan_version.plan, [study], node)
     return telemetry.section(study, node, only=(*telemetry.ESSENTIAL, "Workload rate"))
@@ -72,9 +77,9 @@ def _blame(result: results.Evaluation) -> Counter[str]:
     return blame
 
 
-def _interrupted_run(result: results.Evaluation, node: str) -> str | None:
+def _interrupted_run(burn_ins: Sequence[BurnInResult], node: str) -> str | None:
     """That of its worst interruption in a burn-in: one beside a fault, or else the longest."""
-    windows = (window for one in result.burn_ins for window in one.nodes if window.node == node)
+    windows = (window for one in burn_ins for window in one.nodes if window.node == node)
     downtimes = (one for window in windows for one in window.downtimes if not one.is_left_out)
     worst = max(downtimes, key=lambda one: (shows_a_fault(one), one.seconds), default=None)
     return worst.run if worst else None
@@ -99,7 +104,7 @@ def _runs_to_draw(
     # A run that was repaired since still shows what was wrong, but only beside its retest.
     earlier = [run for run in others if is_telling(run)][:1] or longest([] if counted else others)
     retests = [run for run in counted if run.stage in {one.stage for one in earlier}]
-    interrupted = _interrupted_run(result, node)
+    interrupted = _interrupted_run(result.burn_ins, node)
     main = [run for run in counted if run.id == interrupted] or longest(counted)
     chosen = (*[run for run in counted if is_telling(run)][:1], *retests[-1:], *main)
     leads = {run.id: " ".join(("This run counts.", *run.notes)) for run in chosen}

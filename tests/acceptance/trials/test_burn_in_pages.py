@@ -79,7 +79,7 @@ def crashed(parties):
 def test_after_the_outage_every_page_points_to_the_node_that_crashed(crashed):
     leave_out(crashed, 20, 32)
     finding, marks = values(crashed, "A")
-    outage = "Superseded: an agreed outage has been left out since."
+    outage = "Superseded by an agreed outage."
     assert marks == {
         ("gpu-01", "90 %"): outage,
         ("gpu-02", "90 %"): outage,
@@ -116,6 +116,7 @@ def test_after_the_outage_every_page_points_to_the_node_that_crashed(crashed):
     rows = matrix(evaluation.plan_version.plan, evaluation.result)
     titles = [one.title for one in illustrations.of_report(evaluation, rows)]
     assert titles[1] == "Telemetry of gpu-03 in run r6"
+    assert illustrations.of_finding(finding).title == titles[1]
 
     with crashed.later():
         repair = {"node": "gpu-03", "at": crashed.time, "stages": ["load"], "what": "New riser"}
