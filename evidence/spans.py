@@ -49,3 +49,12 @@ def between(spans: Sequence[Span], start: int, end: int) -> list[Span]:
     """The rest of the time from `start` to `end`."""
     edges = [start, *(edge for span in common(spans, [(start, end)]) for edge in span), end]
     return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
+
+
+def without(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:
+    """Each is in order and has no overlaps."""
+    return [(a, b) for a, b in common(spans, between(others, -FOREVER, FOREVER)) if a < b]
+
+
+def longer(spans: Iterable[Span], than: int) -> list[Span]:
+    return [(start, end) for start, end in spans if end - start > than]

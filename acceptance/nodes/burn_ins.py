@@ -13,8 +13,8 @@ from acceptance.trials.run_places import names_on, runs_in
 from acceptance.trials.verdicts.parts import burn_ins_of, run_results
 from acceptance.trials.verdicts.snapshot import joint_record
 from evidence import spans
+from evidence.judging.burn_in.parts import moment
 from evidence.judging.burn_in.results import WindowResult
-from evidence.judging.burn_in.windows import moment
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
 from evidence.runs.record import Record, Repair

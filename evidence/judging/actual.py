@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evidence.judging.bounds import Judged, in_unit, worst_of
+from evidence.judging.burn_in.load import is_weighed
 from evidence.judging.evaluation import Row, Shown
 from evidence.measuring.statistics import median
 from evidence.plan import burn_in
@@ -23,7 +24,8 @@ def _worst(rule: Requirement, values: Sequence[Judged]) -> Actual:
     if not any(level.judges_values for level in rule.levels):
         kind = "spread"
     # Until its window has passed, a burn-in's figure is shown though it is held against nothing.
-    takes_any = kind == "across" or (rule.metric in burn_in.FIGURES and not rule.relative_to)
+    is_a_windows = rule.metric in burn_in.FIGURES or is_weighed(rule)
+    takes_any = kind == "across" or (is_a_windows and not rule.relative_to)
     candidates = [
         judged
         for judged in values

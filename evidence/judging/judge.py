@@ -1,6 +1,7 @@
 """The verdict of a trial. The command line and the portal both end here."""
 
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from evidence.doubts import Doubt, Reason
@@ -25,6 +26,7 @@ from evidence.judging.evaluation import (
     worst,
 )
 from evidence.judging.files import FileListing
+from evidence.judging.repairs import faults_after_repairs
 from evidence.judging.requirement import JudgeOne, Trial, judge_requirement
 from evidence.judging.reuse import EarlierResults
 from evidence.judging.scope import Scope
@@ -105,6 +107,9 @@ def _verdicts(
     absent = nodes_after(plan, delivered_count(plan, record, runs))
     work_out_analyses(plan, runs, absent)
     trial = Trial(plan, runs, decided, baseline, doubts, Scope(absent), absent, is_abridged)
+    if later := faults_after_repairs(trial):
+        added = {stage: [*doubts.get(stage, ()), *own] for stage, own in later.items()}
+        trial = replace(trial, doubts=doubts | added)
     results = tuple(judge_one(trial, rule) for rule in plan.requirements)
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
     by_node = node_verdicts(list(nodes), results, absent)

@@ -10,6 +10,7 @@ from evidence.cards import Card, named_card
 from evidence.columns import Coded, repeated
 from evidence.doubts import Source
 from evidence.measuring import card_count, validity
+from evidence.measuring.burn_in.uptime import Uptime
 from evidence.measuring.facts import Fact
 from evidence.measuring.timelines import Timelines
 from evidence.measuring.validity import Derived
@@ -23,7 +24,11 @@ INPUTS = {**validity.INPUTS, SLOT_MATCHES: ("gpu.uuid", "gpu.serial")}
 
 
 def with_derived(
-    plan: Plan, run: AdmittedRun, asked: Collection[str], facts: Sequence[Fact]
+    plan: Plan,
+    run: AdmittedRun,
+    asked: Collection[str],
+    facts: Sequence[Fact],
+    uptimes: Sequence[Uptime],
 ) -> AdmittedRun:
     """The run with those figures that are asked for. Each inherits the doubts on its inputs."""
     if card_count.METRIC in asked:
@@ -31,7 +36,7 @@ def with_derived(
     if not (wanted := [metric for metric in INPUTS if metric in asked]):
         return run
     inputs = {one for metric in wanted for one in INPUTS[metric]}
-    timelines = Timelines(run, plan.stages[run.description.stage], inputs)
+    timelines = Timelines(run, plan.stages[run.description.stage], inputs, uptimes)
     cards = {(node, card.key): card for node, some in run.cards.items() for card in some}
     cards |= timelines.cards
     otherwise = run.outputs[0].source if run.outputs else Source("")

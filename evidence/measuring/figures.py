@@ -219,7 +219,7 @@ class Count(NamedTuple):
 
     #: Equal in every run that tells of it.
     key: str
-    #: As the run began and ended. For an event, how often `before/` and the run itself have it.
+    #: As the run began and ended. For an event, how often `before/` and any of its files have it.
     first: float
     last: float
     rise: float
@@ -227,6 +227,8 @@ class Count(NamedTuple):
     words: str = ""
     at: int | None = None
     line: int = 0
+    #: An event's key without its time.
+    kind: str = ""
 
 
 class Tally(NamedTuple):

@@ -37,8 +37,14 @@ def measure_requirement(plan: Plan, rule: Requirement, run: AdmittedRun) -> Meas
 
 class Measurer:
     def __init__(
-        self, plan: Plan, rule: Requirement, run: AdmittedRun, owed: Owed | None = None
+        self,
+        plan: Plan,
+        rule: Requirement,
+        run: AdmittedRun,
+        owed: Owed | None = None,
+        pieces: Sequence[Readings] | None = None,
     ) -> None:
+        """`pieces` are measured in place of the readings that lie in the run."""
         self._rule, self._run, self._metric = rule, run, rule.metric
         self.subjects = Subjects(plan, rule, run)
         self.window = Window(rule, self.subjects.stage, run.end, owed or {})
@@ -46,10 +52,10 @@ class Measurer:
         self._doubts = inheriting.doubts_on(run, rule)
         self._inherited: list[Doubt] = []
         self._visible = selection.visible_pieces(run, rule)
+        if pieces is None:
+            pieces = selection.in_the_run(run, rule, self._visible)
         self._reported = [
-            part
-            for piece in selection.in_the_run(run, rule, self._visible)
-            for part in selection.for_each_card(piece, self.subjects)
+            part for piece in pieces for part in selection.for_each_card(piece, self.subjects)
         ]
         chosen = (selection.chosen(piece, rule) for piece in self._reported)
         self._chosen, self._excepted = selection.apart_from_excepted(
@@ -292,7 +298,9 @@ class Measurer:
 
     def _notes(self, figures: Figures) -> Iterator[str]:
         if self._rule.statistic != "increase":
-            yield from selection.ignored(self._run, self._metric, self._visible)
+            may_count = bool(self.window.stage.window) and selection.counts_events(self._rule)
+            fate = "count only from the window's opening on" if may_count else "are ignored"
+            yield from selection.ignored(self._run, self._metric, self._visible, fate)
         cited = {citation.file for citation in figures.citations.values}
         for file in (file for file in self._run.files if file.path in cited and not file.doubts):
             yield from (f"{file.path}: {warning}" for warning in file.warnings)

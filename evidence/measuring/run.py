@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from evidence.admission.admitted import AdmittedRun
 from evidence.measuring import facts
 from evidence.measuring.burn_in.gathering import uptimes_of
+from evidence.measuring.burn_in.loads import with_loads
 from evidence.measuring.burn_in.tallies import measure_in_a_window
 from evidence.measuring.cabling.gathering import wiring_of
 from evidence.measuring.cabling.ports import Wiring
 from evidence.measuring.derived import with_derived
 from evidence.measuring.measure import measure_requirement
 from evidence.measuring.measured import MeasuredRun
+from evidence.measuring.validity import LOAD
 from evidence.measuring.workload.gathering import inputs_of
 from evidence.measuring.workload.inputs import Inputs
 from evidence.metrics import Kind, metric_named
@@ -27,8 +29,10 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
         rules += [one for one in plan.requirements if counts_events(one) and one not in rules]
     found = tuple(facts.facts(run, facts.JUDGED))
     asked = {rule.metric for rule in rules}
-    run = with_derived(plan, run, asked, found)
     uptimes = uptimes_of(plan, run) if stage and stage.window else ()
+    if uptimes and LOAD in asked:
+        uptimes = with_loads(plan, run, uptimes)
+    run = with_derived(plan, run, asked, found, uptimes)
     if uptimes:
         measurements = {rule.id: measure_in_a_window(plan, rule, run, uptimes) for rule in rules}
     else:

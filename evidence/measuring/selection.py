@@ -74,7 +74,9 @@ def in_the_run(run: AdmittedRun, rule: Requirement, pieces: Sequence[Readings]) 
     return [piece for piece in kept if len(piece)]
 
 
-def ignored(run: AdmittedRun, metric: str, pieces: Sequence[Readings]) -> Iterator[str]:
+def ignored(
+    run: AdmittedRun, metric: str, pieces: Sequence[Readings], fate: str = "are ignored"
+) -> Iterator[str]:
     """Tells people which readings lay outside the run, and when a time zone looks to blame."""
     distances: dict[str, list[NDArray[np.float64]]] = defaultdict(list)
     inside, noun = set(), "events" if metric_named(metric).kind is Kind.EVENT else "readings"
@@ -91,7 +93,7 @@ def ignored(run: AdmittedRun, metric: str, pieces: Sequence[Readings]) -> Iterat
         # A logger's last sample often falls a moment after the end.
         if (away := np.concatenate(parts)).max() > 1:
             some = f"{len(away):,} of its {metric} {noun}"
-            note = f"{path}: {some} lie outside the run and are ignored."
+            note = f"{path}: {some} lie outside the run and {fate}."
             low, high = _ZONE_DIFFERENCES
             shift = away.min() + (run.end if noun == "readings" else 0)
             if path not in inside and low <= shift and away.min() <= high:

@@ -1,5 +1,6 @@
 """One node's readings in one run, on one time axis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -82,6 +83,8 @@ class Timeline:
     constants: dict[str, dict[str, float]] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
     events: list[KernelEvent] = field(default_factory=list)
+    #: In a burn-in, the times in which the node was available. Otherwise all of it is owed.
+    available: Sequence[tuple[float, float]] | None = None
 
     @cached_property
     def step(self) -> float:
@@ -90,6 +93,18 @@ class Timeline:
     @cached_property
     def grid(self) -> Values:
         return np.arange(0, max(self.length, 1), self.step, dtype=np.float64)
+
+    @cached_property
+    def is_available(self) -> Mask:
+        """For each place of the grid."""
+        found = np.full(len(self.grid), self.available is None)
+        for span in self.available or ():
+            found[slice(*np.searchsorted(self.grid, span))] = True
+        return found
+
+    @cached_property
+    def is_measured(self) -> Mask:
+        return self.is_available & (self.grid >= self.warm_up)
 
     def line(self, card: str | None, *metrics: str) -> Line | None:
         lines = self.host if card is None else self.cards.get(card, {})
@@ -121,12 +136,20 @@ class Timeline:
         if id(seconds) not in self._samplings:
             if len(self._samplings) >= _MOST_SAMPLINGS:
                 self._samplings.clear()
-            edges = np.hstack([self.warm_up, seconds[seconds > self.warm_up], self.length])
-            is_whole = len(edges) > 2 and round(np.diff(edges).max()) <= LONGEST_HOLD
             latest, fresh = line.latest_at(self.grid)
             stale = np.flatnonzero(~fresh)
+            is_whole = self._is_whole(seconds)
             self._samplings[id(seconds)] = _Sampling(seconds, latest, stale, is_whole)
         return self._samplings[id(seconds)]
+
+    def _is_whole(self, seconds: Values) -> bool:
+        later = seconds[seconds > self.warm_up]
+        if self.available is None:
+            series = [np.hstack([self.warm_up, later, self.length])]
+        else:
+            owed = ((max(a, self.warm_up), b) for a, b in self.available if b > self.warm_up)
+            series = [np.hstack([a, later[slice(*later.searchsorted((a, b)))], b]) for a, b in owed]
+        return len(later) > 0 and all(round(np.diff(one).max()) <= LONGEST_HOLD for one in series)
 
 
 def stretches(mask: Mask, *, bridge: int = 0, shortest: int = 1) -> list[slice]:

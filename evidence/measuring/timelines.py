@@ -1,7 +1,7 @@
 """Puts a run's series, node by node, on one time axis."""
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from evidence.admission.admitted import AdmittedRun
 from evidence.cards import Card
 from evidence.columns import repeated
 from evidence.doubts import Source
+from evidence.measuring.burn_in.uptime import Uptime
 from evidence.measuring.courses import Course, Courses
 from evidence.measuring.timeline import REASON, KernelEvent, Line, Timeline
 from evidence.observations import plain
@@ -41,8 +42,15 @@ _MOST_EVENTS = 200
 
 
 class Timelines:
-    def __init__(self, run: AdmittedRun, stage: Stage, metrics: Container[str] = LINES) -> None:
-        """Only `metrics` get a line."""
+    def __init__(
+        self,
+        run: AdmittedRun,
+        stage: Stage,
+        metrics: Container[str] = LINES,
+        uptimes: Sequence[Uptime] = (),
+    ) -> None:
+        """Only `metrics` get a line. A burn-in's run owes them only for its `uptimes`."""
+        self._stretches = {one.node: one.stretches for one in uptimes}
         self._run, self._length, warm_up = run, run.description.seconds or 0, stage.warm_up
         self._warm_up = float(warm_up.amount) if warm_up and warm_up.dimension == "time" else 0
         self._declared = {card.key for card in run.declared_cards}
@@ -64,7 +72,10 @@ class Timelines:
 
     def _timeline(self, node: str) -> Timeline:
         if node not in self.by_node:
-            self.by_node[node] = Timeline(node, self._length, self._warm_up)
+            timeline = self.by_node[node] = Timeline(node, self._length, self._warm_up)
+            if node in self._stretches:
+                timeline.available = [(a / 1000, b / 1000) for a, b in self._stretches[node]]
+                timeline.length = timeline.available[-1][1] if timeline.available else 0
         return self.by_node[node]
 
     def _add_line(self, metric: str, unit: str | None, course: Course, courses: Courses) -> None:

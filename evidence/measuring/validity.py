@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evidence.measuring.timeline import LOADED, Timeline, quantile, row_quantiles
+from evidence.measuring.timeline import LOADED, Mask, Timeline, quantile, row_quantiles
 
+LOAD = "validity.concurrent_load"
 _WINDOW_SECONDS = 60
 #: A plateau's minutes lie within these ranges.
 _DEGREES, _CLOCK_SHARE = 2, 0.02
@@ -14,7 +15,7 @@ _START_SECONDS = 10
 _LEVEL = ("gpu.temperature", "gpu.sm_clock", "gpu.utilization")
 #: The metrics that each figure is worked out from.
 INPUTS = {
-    "validity.concurrent_load": ("gpu.utilization",),
+    LOAD: ("gpu.utilization",),
     "validity.start_temperature": ("gpu.temperature", "gpu.utilization", "idle.gpu_temperature"),
     "validity.temperature_rise": _LEVEL,
     "validity.plateau": _LEVEL,
@@ -35,8 +36,8 @@ class Derived:
 
 def figures(timeline: Timeline, gpus: int, wanted: Container[str]) -> Iterator[Derived]:
     node = timeline.node
-    if "validity.concurrent_load" in wanted:
-        yield Derived("validity.concurrent_load", node, None, _concurrent_load(timeline, gpus), "%")
+    if LOAD in wanted:
+        yield Derived(LOAD, node, None, _concurrent_load(timeline, gpus), "%")
     for card in timeline.cards:
         for name, value, unit in _of_card(timeline, card, wanted):
             if name in wanted:
@@ -59,15 +60,21 @@ def _of_card(
     yield "validity.memory_tested", _memory_share(timeline, card), "%"
 
 
-def _concurrent_load(timeline: Timeline, gpus: int) -> float | None:
+def under_load(timeline: Timeline, gpus: int) -> Mask | None:
+    """For each place of the grid, whether all cards were. None if the readings do not show it."""
     watched = [c for c in timeline.cards if timeline.covers(timeline.line(c, "gpu.utilization"))]
-    measured = timeline.grid >= timeline.warm_up
-    if len(watched) < max(gpus, 1) or not measured.any():
+    if len(watched) < max(gpus, 1) or not timeline.is_measured.any():
         return None
-    loaded = np.sum(
-        [timeline.values(card, "gpu.utilization") >= LOADED for card in watched], axis=0
-    )
-    return float(100 * np.count_nonzero(loaded[measured] >= gpus) / np.count_nonzero(measured))
+    loaded = [timeline.values(card, "gpu.utilization") >= LOADED for card in watched]
+    found: Mask = np.sum(loaded, axis=0) >= gpus
+    return found
+
+
+def _concurrent_load(timeline: Timeline, gpus: int) -> float | None:
+    if (loaded := under_load(timeline, gpus)) is None:
+        return None
+    measured = timeline.is_measured
+    return float(100 * np.count_nonzero(loaded[measured]) / np.count_nonzero(measured))
 
 
 def _start_temperature(timeline: Timeline, card: str) -> float | None:
@@ -81,7 +88,7 @@ def _plateau(timeline: Timeline, card: str) -> tuple[float | None, float | None]
     """For how many minutes, up to the end of the load, both curves were level; and how warm."""
     if not all(timeline.covers(timeline.line(card, metric)) for metric in _LEVEL):
         return None, None
-    heat, clock, use = (timeline.values(card, metric) for metric in _LEVEL)
+    heat, clock, use = (timeline.values(card, one)[timeline.is_available] for one in _LEVEL)
     size, loaded = max(round(_WINDOW_SECONDS / timeline.step), 1), np.flatnonzero(use >= LOADED)
     if not len(loaded):
         return 0.0, None
@@ -109,7 +116,7 @@ def _lowest_under_load(timeline: Timeline, card: str, metric: str) -> float | No
     loaded = timeline.values(card, "gpu.utilization") >= LOADED
     # Utilisation lags, so the readings at either edge of a load may be an idle card's.
     around = loaded.take(np.arange(-2, len(loaded) + 2), mode="wrap")
-    inside = around[:-4] & loaded & around[4:] & (timeline.grid >= timeline.warm_up)
+    inside = around[:-4] & loaded & around[4:] & timeline.is_measured
     lowest = quantile(timeline.values(card, metric)[inside], 0)
     return None if np.isnan(lowest) else lowest
 

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from evidence.metrics import METRICS
+from evidence.units import unit_of
+
 if TYPE_CHECKING:
     from evidence.plan.requirement import Requirement
     from evidence.plan.schema import Plan, Stage
@@ -58,6 +61,29 @@ def fault_in(plan: "Plan", rule: "Requirement") -> str | None:
         return f"{rule.metric} is one figure for a node, so it cannot be split or counted."
     if rule.relative_to == "baseline" or "runs" in rule.compared_between:
         return f"{rule.metric} is of a whole window, so it is not held against other runs."
+    return _fault_in_bounds(plan, rule)
+
+
+def _fault_in_bounds(plan: "Plan", rule: "Requirement") -> str | None:
+    figure = OF_THE_CLUSTER.get(rule.metric, rule.metric)
+    if rule.wanted_dimension not in (None, unit_of(METRICS[rule.metric].unit).dimension):
+        example = {AVAILABILITY: "`99 %`", INTERRUPTIONS: "`1`, with no unit"}.get(figure, "`24 h`")
+        return f"write the bound of {rule.metric} like {example}."
+    if rule.relative_to or rule.across in ("sum", "count"):
+        return None
+    tops = [(100 * unit_of("%").factor, "100 %")] if figure == AVAILABILITY else []
+    for stage in plan.stages_of(rule) if figure in (LONGEST_STRETCH, MTBF) else ():
+        if window := plan.stages[stage].window:
+            tops.append((window.amount, f"the window of {window}"))
+    for key, bound in (pair for level in rule.levels for pair in level.bounds.items()):
+        beyond = f"no window can meet `{key}: {bound}`, since {rule.metric} never"
+        if (bound.amount < 0 and key in ("at_most", "equals")) or (
+            bound.amount <= 0 and key == "below"
+        ):
+            return f"{beyond} falls below 0."
+        for top, words in tops if key in ("at_least", "above", "equals") else ():
+            if bound.amount > top or (key == "above" and bound.amount == top):
+                return f"{beyond} exceeds {words}."
     return None
 
 

@@ -3,8 +3,9 @@
 import re
 
 from evidence.doubts import Source
+from evidence.judging.burn_in.parts import Part
 from evidence.judging.burn_in.results import Downtime
-from evidence.judging.burn_in.windows import NodeWindow, Part
+from evidence.judging.burn_in.windows import NodeWindow
 from evidence.measuring.burn_in.uptime import LONGEST_HOLE_MS, Event, has_failed
 from evidence.metrics import xid
 from evidence.spans import Span
@@ -38,9 +39,8 @@ def shows_a_fault(downtime: Downtime) -> bool:
 def _around(window: NodeWindow, hole: Span) -> tuple[Part, list[Part]]:
     """The run that it followed or lay in, and those that began in it."""
     start, end = hole
-    begun = [part for part in window.parts if part.start <= start]
     later = [part for part in window.parts if start < part.start <= end]
-    return max(begun, key=lambda part: part.end), later
+    return window.run_at(start), later
 
 
 def _in_words(window: NodeWindow, event: Event) -> str:

@@ -1,14 +1,17 @@
 """A run that broke off lacks its ending. That spoils no burn-in, as long as it hides no error."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from evidence import spans
 from evidence.doubts import Doubt, Reason
-from evidence.judging.burn_in.windows import NodeWindow, Part
+from evidence.judging.burn_in.parts import Part
+from evidence.judging.burn_in.windows import NodeWindow
 from evidence.judging.evaluation import State
 from evidence.measuring.burn_in.tallies import counts_events
 from evidence.measuring.burn_in.uptime import LONGEST_HOLE_MS, broke_off
 from evidence.measuring.figures import Flag, Measurement
+from evidence.measuring.validity import LOAD
 from evidence.metrics import family, metric_named
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
@@ -18,6 +21,9 @@ _LACKS = (
     *(Reason.NO_DATA, Reason.MISSING_SUBJECT, Reason.TOO_FEW_SAMPLES, Reason.TOO_SHORT),
     *(Reason.UNAVAILABLE, Reason.GAP),
 )
+#: Only the first run starts cold, and one that hardly began reaches no plateau or full memory.
+_OF_THE_START = ("validity.start_temperature", "validity.temperature_rise")
+_OF_A_WHOLE_RUN = ("validity.plateau", "validity.memory_tested")
 
 
 class Excuses:
@@ -32,6 +38,32 @@ class Excuses:
                     doubt.reason in _LACKS and self._is_made_up_for(place, doubt)
                 ):
                     yield part.run.id, doubt
+
+    @property
+    def cover_all_doubts(self) -> bool:
+        return sum(len(self._doubts(part)) for part in self._window.parts) == len(list(self))
+
+    @cached_property
+    def runs_set_aside(self) -> set[str]:
+        """Those whose figures say nothing of whether the test was valid."""
+        parts, metric = self._window.parts, self._rule.metric
+        if metric not in (*_OF_THE_START, *_OF_A_WHOLE_RUN):
+            return set()
+        kept = [part for part in parts if not self._has_hardly_begun(part)]
+        if not self._are_most_of_the_test(kept):
+            kept = parts
+        if metric in _OF_THE_START:
+            kept = kept[:1]
+        return {part.run.id for part in parts} - {part.run.id for part in kept}
+
+    def _has_hardly_begun(self, part: Part) -> bool:
+        is_short = spans.length(part.stretches) <= self._window.false_start_length
+        return is_short and self._broke_off(part)
+
+    def _are_most_of_the_test(self, parts: Iterable[Part]) -> bool:
+        course, ran = self._window.course, spans.joined((part.start, part.end) for part in parts)
+        shown = spans.length(spans.within(ran, course.start, course.end))
+        return shown > 0 and 2 * shown >= course.available
 
     def _measurement(self, part: Part) -> Measurement:
         return part.run.measured.measurements[self._rule.id]
@@ -64,16 +96,22 @@ class Excuses:
             has_a_start = any(self._measurement(one).tallies for one in parts[: place + 1])
             is_between = (has_a_start or not part.stretches) and any(map(self._is_sound, later))
             return self._broke_off(part) and is_between
-        is_telemetry = metric_named(rule.metric).is_telemetry or family(rule.metric) == "validity"
-        if self._broke_off(part) and not is_telemetry:
+        if part.run.id in self.runs_set_aside:
+            return True
+        is_validity = family(rule.metric) == "validity"
+        if self._broke_off(part) and not (is_validity or metric_named(rule.metric).is_telemetry):
             return any(map(self._is_sound, parts))
-        if spans.length(part.stretches) > self._warm_up() + LONGEST_HOLE_MS:
-            return False
-        if not self._broke_off(part) and part.end - part.start > self._warm_up() + LONGEST_HOLE_MS:
+        is_moot = is_validity and rule.metric != LOAD and self._has_hardly_begun(part)
+        if not is_moot and self._had_time(part, is_validity=is_validity):
             return False
         # It ended before there was anything to measure. Such runs must not be most of the test.
-        shown = spans.length(spans.joined((p.start, p.end) for p in parts if self._is_sound(p)))
-        return shown > 0 and 2 * shown >= self._window.course.available
+        return self._are_most_of_the_test(filter(self._is_sound, parts))
+
+    def _had_time(self, part: Part, *, is_validity: bool) -> bool:
+        """Whether it went on beyond its warm-up, and so owes a figure."""
+        is_by_readings = self._broke_off(part) or (is_validity and part.rows is not None)
+        lasted = spans.length(part.stretches) if is_by_readings else part.end - part.start
+        return lasted > self._warm_up() + LONGEST_HOLE_MS
 
     def _has_hidden_no_event(self, place: int, doubt: Doubt) -> bool:
         parts = self._window.parts

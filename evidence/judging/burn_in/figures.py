@@ -7,7 +7,7 @@ from fractions import Fraction
 from evidence.doubts import Doubt, Reason, Source
 from evidence.judging.bounds import LOWER_BOUNDS, UPPER_BOUNDS, holds
 from evidence.judging.burn_in.course import Course
-from evidence.judging.burn_in.windows import Part
+from evidence.judging.burn_in.parts import Part
 from evidence.measuring.figures import NO_FIGURES, Citation, Figures, Flag, Subject
 from evidence.metrics import METRICS
 from evidence.plan import burn_in
@@ -34,10 +34,6 @@ class Standing:
 def figure_of(rule: Requirement, standing: Standing) -> tuple[Figures, list[Doubt]]:
     """One that may yet change fails only if nothing still to come could save it."""
     course, nodes, metric = standing.course, standing.subject.nodes, METRICS[rule.metric]
-    unit = unit_of(metric.unit)
-    if rule.wanted_dimension not in (None, unit.dimension):
-        what = f"{rule.metric} is in {metric.unit or 'no unit'}, unlike its bound"
-        return NO_FIGURES, [Doubt(Reason.UNIT_MISMATCH, what, nodes)]
     if not course.length:
         return NO_FIGURES, []
     amount, lacks = _amount(rule, course), list(standing.lacks)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evidence import spans
 from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
-from evidence.judging.burn_in.windows import Part, moment, parts_by_node
+from evidence.judging.burn_in.parts import Part, moment, parts_by_node
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.coverage import delivered_nodes
 from evidence.measuring.burn_in.uptime import LONGEST_HOLE_MS
@@ -54,6 +54,18 @@ def unmatched_outages(plan: Plan, runs: Sequence[CountedRun], record: Record) ->
             what = f"the record has an outage from {when}, when none of its nodes was interrupted"
             doubts.append(Doubt(Reason.UNMATCHED_RECORD, what, tuple(nodes)))
     return doubts
+
+
+def unmatched_length(plan: Plan, stage: str, parts: dict[str, list[Part]], record: Record) -> int:
+    """Of the outages that name a stranger, or meet no interruption in this stage."""
+    total = 0
+    for outage in (one for one in record.all(Outage) if not one.proposal):
+        nodes, span = nodes_of(plan, outage, list(parts)), span_of(outage)
+        planned = plan.system.nodes.names or parts
+        is_met = any(_was_down(parts[node], span, plan, stage) for node in nodes if node in parts)
+        if not is_met or set(nodes).difference(planned):
+            total += span[1] - span[0]
+    return total
 
 
 def _was_down(parts: Sequence[Part], span: Span, plan: Plan, stage: str) -> bool:

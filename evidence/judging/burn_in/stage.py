@@ -10,11 +10,12 @@ from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.judging.bounds import Judged
 from evidence.judging.burn_in.course import Course, together
-from evidence.judging.burn_in.excuses import Excuses
 from evidence.judging.burn_in.figures import Standing, figure_of
-from evidence.judging.burn_in.outages import outages_by_node
-from evidence.judging.burn_in.totals import totals_of, with_totals
-from evidence.judging.burn_in.windows import NodeWindow, Part, lacks_of, parts_by_node
+from evidence.judging.burn_in.load import is_weighed
+from evidence.judging.burn_in.outages import outages_by_node, unmatched_length
+from evidence.judging.burn_in.parts import Part, parts_by_node
+from evidence.judging.burn_in.requirements import in_the_windows, with_measurement
+from evidence.judging.burn_in.windows import NodeWindow, lacks_of
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import State
 from evidence.measuring.burn_in.tallies import adds_up
@@ -51,8 +52,11 @@ class BurnIn:
         parts, settings = parts_by_node(self._runs), self.plan.stages[self.stage]
         outages = outages_by_node(self.plan, self.record, list(parts))
         short = {n for one in self._doubts if one.reason is Reason.MISSING_RUN for n in one.nodes}
+        unmatched = 0
+        if any(one.reason is Reason.UNMATCHED_RECORD for one in self._doubts):
+            unmatched = unmatched_length(self.plan, self.stage, parts, self.record)
         found = (
-            NodeWindow(node, settings, own, outages.get(node, ()), node in short)
+            NodeWindow(node, settings, own, outages.get(node, ()), node in short, unmatched)
             for node, own in parts.items()
         )
         return {window.node: window for window in found if window.parts}
@@ -69,26 +73,7 @@ class BurnIn:
         """The stage's runs, each with what it shows of this rule as a part of its window."""
         if rule.metric in burn_in.FIGURES:
             return self._with_figures(rule)
-        excused: dict[tuple[str, Doubt], set[str]] = defaultdict(set)
-        totals: dict[str, list[Figures]] = defaultdict(list)
-        for node, window in self.windows.items():
-            for run_and_doubt in Excuses(self.plan, rule, window):
-                excused[run_and_doubt].add(node)
-            for name, total in totals_of(rule, window) if adds_up(self.plan, rule) else ():
-                totals[name].append(total)
-
-        def as_a_part(run: CountedRun) -> CountedRun:
-            own = run.measured.measurements[rule.id]
-            left = (
-                replace(one, nodes=tuple(n for n in one.nodes if n not in excused[run.id, one]))
-                for one in own.doubts
-            )
-            figures = with_totals(own.figures, totals[run.id])
-            doubts = tuple(one for one in left if one.nodes)
-            return _measuring(run, rule, replace(own, figures=figures, doubts=doubts))
-
-        changed = {*totals, *(name for name, _ in excused)}
-        return [as_a_part(run) if run.id in changed else run for run in self._runs]
+        return in_the_windows(self.plan, rule, self._runs, self.windows, self._doubted)
 
     def doubts_on(self, rule: Requirement) -> list[Doubt]:
         """What the windows lack, beside the doubts on single runs."""
@@ -109,7 +94,9 @@ class BurnIn:
     def with_its_runs(self, rule: Requirement, judged: Judged) -> Judged:
         """A run that broke off shares in a failure of the window, so it cannot be voided."""
         row = judged.row
-        is_of_the_window = rule.metric in burn_in.FIGURES or adds_up(self.plan, rule)
+        is_of_the_window = (
+            rule.metric in burn_in.FIGURES or adds_up(self.plan, rule) or is_weighed(rule)
+        )
         if row.within is not False or not is_of_the_window:
             return judged
         windows = (self.windows[node] for node in row.nodes if node in self.windows)
@@ -136,7 +123,7 @@ class BurnIn:
                 uptimes[0].notes if uptimes else (),
                 tuple(source for one in uptimes for source in one.sources),
             )
-            runs.append(_measuring(run, rule, own))
+            runs.append(with_measurement(run, rule, own))
         return runs
 
     def _figures_of(self, rule: Requirement) -> tuple[dict[str, list[Figures]], list[Doubt]]:
@@ -150,6 +137,7 @@ class BurnIn:
                 doubts += lacks
             for window in self.windows.values():
                 doubts += _never_available(window)
+                doubts += (one.doubt for one in window.misdated if one.is_shifted)
             self._figures[rule.id] = dict(figures), doubts
         return self._figures[rule.id]
 
@@ -157,9 +145,9 @@ class BurnIn:
         if not burn_in.is_of_the_cluster(rule):
             for node, one in self.windows.items():
                 if selects_node(rule, "node", node):
-                    is_doubted = node in self._doubted
+                    cited, is_doubted = _cited(rule, one), node in self._doubted
                     yield Standing(
-                        of_node(node), one.course, one.at_best, _cited(one), is_doubted, one.lacks()
+                        of_node(node), one.course, one.at_best, cited, is_doubted, one.lacks()
                     )
         elif self.cluster:
             windows = [self.windows[node] for node in self.nodes]
@@ -168,7 +156,7 @@ class BurnIn:
                 of_run(tuple(self.nodes))._replace(name="All nodes together"),
                 self.cluster,
                 None if is_apart else together([one.at_best for one in windows]),
-                max((one.parts[-1] for one in windows), key=lambda part: part.start),
+                _cited(rule, max(windows, key=lambda one: spans.length(one.course.down))),
                 is_apart or not self._doubted.isdisjoint(self.nodes),
                 [lack for one in windows for lack in one.lacks()],
             )
@@ -180,7 +168,8 @@ class BurnIn:
         for node, window in self.windows.items():
             standing = (p for p in window.everything if p.run.counts_against_its_stage)
             is_held_up = any(p.doubts or p.run.state is not State.VALID for p in standing)
-            if is_held_up or window.lacks_a_run or not window.was_available:
+            is_shifted = any(one.is_shifted for one in window.misdated)
+            if is_held_up or is_shifted or window.lacks_a_run or not window.was_available:
                 doubted.add(node)
         return doubted
 
@@ -238,14 +227,18 @@ class BurnIn:
             yield Doubt(Reason.TOO_SHORT, what, nodes, remedy=remedy)
 
 
-def _measuring(run: CountedRun, rule: Requirement, measurement: Measurement) -> CountedRun:
-    return replace(run, measured=replace(run.measured, measurements={rule.id: measurement}))
-
-
-def _cited(window: NodeWindow) -> Part:
-    """The first run that broke off, or else the last."""
-    broken = (part for part in window.parts if part.run.id in window.broken_runs)
-    return next(broken, window.parts[-1])
+def _cited(rule: Requirement, window: NodeWindow) -> Part:
+    """The run at the longest hole that no outage excuses, or else the last."""
+    course, holes = window.course, window.course.holes
+    if burn_in.OF_THE_CLUSTER.get(rule.metric, rule.metric) == burn_in.INTERRUPTIONS:
+        holes = holes[course.began_late :]
+    if holes:
+        part = window.run_at(max(holes, key=course.counted)[0])
+        later = (one for one in window.parts if one.start > part.start)
+        for one in (part, *later):
+            if not window.is_a_false_start(one):
+                return one
+    return window.parts[-1]
 
 
 def _never_available(window: NodeWindow) -> list[Doubt]:

@@ -1,22 +1,27 @@
 """A burn-in is one test, so its errors add up over its runs and the time between them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 from evidence.columns import Coded, combined
-from evidence.judging.burn_in.windows import NodeWindow, Part
+from evidence.judging.burn_in.parts import Part
+from evidence.judging.burn_in.windows import NodeWindow
+from evidence.judging.evaluation import State
 from evidence.measuring.burn_in.uptime import broke_off
 from evidence.measuring.counting import in_words
-from evidence.measuring.figures import Count, Figures, Tally
+from evidence.measuring.figures import Count, Figures, Flag, Tally
 from evidence.plan.requirement import Requirement
 from evidence.units import exact
+
+#: `dmesg -T` works its times out afresh, so two logs may round one event differently.
+_DRIFTS = (0, -1, 1)
 
 
 def totals_of(rule: Requirement, window: NodeWindow) -> Iterator[tuple[str, Figures]]:
     """By run, the figures that it raises above its own: the window's total up to then."""
-    adder = _Counters() if rule.statistic == "increase" else _Events()
+    adder = _Counters() if rule.statistic == "increase" else _Events(window)
     previous: Part | None = None
     for part in window.everything:
         counts = window.counts(part)
@@ -28,8 +33,8 @@ def totals_of(rule: Requirement, window: NodeWindow) -> Iterator[tuple[str, Figu
         tallies = part.run.measured.measurements[rule.id].tallies
         for tally in (one for one in tallies if one.subject.nodes[:1] == (window.node,)):
             if not counts:
-                adder.know(tally)
-            elif total := adder.add(tally, window, follows=follows, overlaps=overlaps):
+                adder.know(tally, part)
+            elif total := adder.add(tally, part, follows=follows, overlaps=overlaps):
                 yield part.run.id, _as_figure(tally, *total)
         if counts:
             previous = part
@@ -40,7 +45,8 @@ def with_totals(figures: Figures, totals: list[Figures]) -> Figures:
     for total in totals:
         figure = total.subjects[0], total.splits[0]
         is_own = combined(figures.subjects, figures.splits).test(figure.__eq__)
-        if not (figures.floats()[is_own] >= total.floats()[0]).any():
+        judged = figures.floats()[is_own & figures.has(Flag.JUDGED)]
+        if not (judged >= total.floats()[0]).any():
             figures = Figures.join([figures.take(~is_own), total])
     return figures
 
@@ -55,11 +61,11 @@ class _Counters:
         self._last: dict[str, float] = {}
         self._risen: dict[str, Fraction] = {}
 
-    def know(self, tally: Tally) -> None:
+    def know(self, tally: Tally, part: Part) -> None:
         self._last |= {count.key: count.last for count in tally.counts}
 
     def add(
-        self, tally: Tally, window: NodeWindow, *, follows: bool, overlaps: bool
+        self, tally: Tally, part: Part, *, follows: bool, overlaps: bool
     ) -> tuple[Fraction, str, int] | None:
         totals = []
         for count in tally.counts:
@@ -87,31 +93,62 @@ def _rise(count: Count, last: float | None, *, overlaps: bool) -> Fraction:
 class _Events:
     """Logs repeat what earlier ones told, and each event counts once."""
 
-    def __init__(self) -> None:
+    def __init__(self, window: NodeWindow) -> None:
+        self._window = window
         self._known: dict[tuple[object, ...], float] = {}
+        #: The key of each timed event, by its kind and its time.
+        self._keys: dict[tuple[str, int], str] = {}
         self._totals: dict[tuple[object, ...], Fraction] = {}
         self._words: dict[tuple[object, ...], Counter[str]] = {}
 
-    def know(self, tally: Tally) -> None:
-        for count in tally.counts:
-            self._news(tally, count)
+    def know(self, tally: Tally, part: Part) -> None:
+        """Of a run that does not count. It must not take the window's events with it."""
+        is_apart = part.end <= self._window.course.start or part.run.state is State.REPLACED
+        apart = (one for one in tally.counts if one.at is None or (one.rise and is_apart))
+        self._news(tally._replace(counts=tuple(apart)))
 
-    def _news(self, tally: Tally, count: Count) -> Fraction:
-        # An event with a stamp is the same one under whichever name a run has for its card.
-        key = (count.key, tally.split, tally.subject.key if not count.words else None)
-        known = self._known.get(key, 0)
-        self._known[key] = max(known, count.last)
-        return exact(self._known[key]) - exact(known)
+    def _news(self, tally: Tally) -> list[tuple[Count, Fraction]]:
+        """Each event, with how often it is told for the first time."""
+        found = []
+        for count, name in zip(tally.counts, self._names(tally.counts), strict=True):
+            # An event with a stamp is the same one under whichever name a run has for its card.
+            key = (name, tally.split, tally.subject.key if not count.words else None)
+            known = self._known.get(key, 0)
+            self._known[key] = max(known, count.last)
+            found.append((count, exact(self._known[key]) - exact(known)))
+        return found
+
+    def _names(self, counts: Sequence[Count]) -> list[str]:
+        """The key under which each was first told. One log's events are all different."""
+        taken = {count.key for count in counts}
+        names = []
+        for count in counts:
+            name = count.key
+            if count.at is not None:
+                near = (self._keys.get((count.kind, count.at + drift)) for drift in _DRIFTS)
+                free = (one for one in near if one == count.key or one not in taken)
+                name = next(filter(None, free), count.key)
+                taken.add(name)
+                self._keys.setdefault((count.kind, count.at), name)
+            names.append(name)
+        return names
+
+    def _is_the_windows(self, count: Count, part: Part, *, follows: bool) -> bool:
+        if count.rise:
+            return True
+        if count.at is None:
+            return follows
+        # The first snapshot is older than the window, whatever the node's clock says.
+        is_older = count.first > 0 and part is self._window.parts[0]
+        return count.at * 1000 >= self._window.course.start and not is_older
 
     def add(
-        self, tally: Tally, window: NodeWindow, *, follows: bool, overlaps: bool
+        self, tally: Tally, part: Part, *, follows: bool, overlaps: bool
     ) -> tuple[Fraction, str, int] | None:
         figure, line = (tally.subject.key, tally.split), None
         words = self._words.setdefault(figure, Counter())
-        for count in tally.counts:
-            new = self._news(tally, count)
-            is_since = follows and (count.at is None or count.at * 1000 >= window.course.start)
-            if new and (count.rise or is_since):
+        for count, new in self._news(tally):
+            if new and self._is_the_windows(count, part, follows=follows):
                 self._totals[figure] = self._totals.get(figure, Fraction()) + new
                 line = line or count.line
                 if count.words:

@@ -11,24 +11,19 @@ import numpy as np
 from evidence import spans
 from evidence.admission.admitted import AdmittedRun, Readings
 from evidence.cards import Card
-from evidence.columns import Floats, Groups, Rows
+from evidence.columns import Floats, Groups
 from evidence.doubts import Doubt, Reason, Source
 from evidence.hosts import name_some
 from evidence.measuring import selection
-from evidence.measuring.burn_in.uptime import LONGEST_HOLE_MS, Event, Silence, Uptime, broke_off
-from evidence.measuring.counting import event_words
+from evidence.measuring.burn_in.events import boots_in, events_in
+from evidence.measuring.burn_in.uptime import LONGEST_HOLE_MS, Silence, Uptime, broke_off
 from evidence.metrics import METRICS
-from evidence.observations import plain
+from evidence.outputs import OutputKind
 from evidence.plan.schema import Plan
 from evidence.spans import Span, milliseconds
 
 _TELEMETRY = [name for name, metric in METRICS.items() if metric.is_telemetry]
-#: The events that can take a node or its load down.
-_CAUSES = (
-    *("kernel.panic", "kernel.xid", "kernel.gpu_lost", "kernel.amdgpu", "kernel.sxid"),
-    *("kernel.mce", "kernel.host", "kernel.nvme", "kernel.oom", "sel.event"),
-)
-_MOST_EVENTS, _MOST_SILENCES = 4, 20
+_MOST_SILENCES = 20
 #: So few readings can come out the same by chance.
 _FEW_VALUES = 16
 _ADD_TELEMETRY = "Add its cards' telemetry with times, such as `nvidia-smi dmon -o DT` prints"
@@ -38,6 +33,8 @@ _ADD_TELEMETRY = "Add its cards' telemetry with times, such as `nvidia-smi dmon 
 class _Rows:
     """One node's timed telemetry within the run."""
 
+    #: The stretches of any card before and after it.
+    outside: list[Span] = field(default_factory=list)
     #: By card, the stretches of each of its series.
     heard: dict[Card, list[Span]] = field(default_factory=lambda: defaultdict(list))
     named: set[Card] = field(default_factory=set)
@@ -65,8 +62,8 @@ def uptimes_of(plan: Plan, run: AdmittedRun) -> tuple[Uptime, ...]:
         if one.reason.hides_evidence and not one.in_snapshot and any(map(one.bears_on, _TELEMETRY))
         if not (is_cut_short and one.reason is Reason.CUT_OFF)
     ]
-    booted = _boots(run)
-    events = _events(run, booted)
+    booted = boots_in(run)
+    events = events_in(run, booted)
     return tuple(
         replace(
             _uptime(run, node, rows[node], plan.gpus_in(name)),
@@ -74,6 +71,8 @@ def uptimes_of(plan: Plan, run: AdmittedRun) -> tuple[Uptime, ...]:
             booted=booted.get(node),
             doubts=tuple(replace(one, nodes=(node,)) for one in hiding if node in one.nodes),
             notes=tuple(notes.values()),
+            outside=_outside(rows[node], run.end),
+            conflicts=tuple(_conflicts(run, node, rows[node].named, plan.gpus_in(name))),
         )
         for node in run.nodes
     )
@@ -85,7 +84,12 @@ def _take(piece: Readings, end: float, rows: dict[str, _Rows]) -> None:
         for node in filter(None, (place.node for place in piece.places.used())):
             rows[node].has_untimed = True
         return
-    piece = piece.take((piece.seconds >= 0) & (piece.seconds <= end))
+    is_inside = (piece.seconds >= 0) & (piece.seconds <= end)
+    if not is_inside.all():
+        outside = piece.take(~is_inside & piece.known)
+        for some in Groups.by(outside.places.map(lambda one: one.node)).each() if outside else ():
+            rows[outside.places[some[0]].node or ""].outside += _stretches(outside.seconds[some])
+    piece = piece.take(is_inside)
     is_known = piece.known
     for some in Groups.by(piece.places).each() if len(piece) else ():
         place, seconds = piece.places[some[0]], piece.seconds[some]
@@ -107,6 +111,15 @@ def _stretches(seconds: Floats) -> list[Span]:
     lasts = np.flatnonzero(np.diff(times) > LONGEST_HOLE_MS)
     starts, ends = times[np.append(0, lasts + 1)], times[np.append(lasts, -1)]
     return list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+
+def _outside(rows: _Rows, end: float) -> tuple[Span, ...]:
+    """Without the moments for which a logger starts early or stops late."""
+    heard = spans.joined(rows.outside, LONGEST_HOLE_MS)
+    parts = spans.within(heard, -spans.FOREVER, 0)
+    if np.isfinite(end):
+        parts += spans.within(heard, milliseconds(end), spans.FOREVER)
+    return tuple(spans.longer(parts, LONGEST_HOLE_MS))
 
 
 def _uptime(run: AdmittedRun, node: str, rows: _Rows, gpus: int) -> Uptime:
@@ -140,6 +153,7 @@ def _uptime(run: AdmittedRun, node: str, rows: _Rows, gpus: int) -> Uptime:
         lacks=tuple(lacks),
         checksum=checksum if rows.checksums else "",
         first_row=first,
+        heard=tuple(spans.joined((one for own in heard.values() for one in own), LONGEST_HOLE_MS)),
     )
 
 
@@ -175,42 +189,20 @@ def _no_readings(run: AdmittedRun, node: str, rows: _Rows) -> Iterator[Doubt]:
     yield Doubt(Reason.NO_DATA, what, (node,), remedy=_ADD_TELEMETRY)
 
 
-def _boots(run: AdmittedRun) -> dict[str, int]:
-    if (readings := run.readings("host.uptime")) is None:
-        return {}
-    ages = readings.in_unit("s") - np.nan_to_num(readings.seconds)
-    return {
-        readings.places[row].node or "": -milliseconds(ages[row])
-        for row in np.flatnonzero(np.isfinite(ages))[:10_000]
-    }
-
-
-def _events(run: AdmittedRun, booted: dict[str, int]) -> dict[str, list[Event]]:
-    """The last few of each kind, since it is the end of a run that needs explaining."""
-    found: dict[str, list[Event]] = defaultdict(list)
-    for metric in _CAUSES:
-        logs = [run.events(metric)]
-        if metric == "sel.event":
-            # The BMC goes on logging while the node is down, and the next run brings that.
-            pieces = run.pieces(metric, frozenset())
-            logs += (one for one in pieces if one.origins[0].output.snapshot == "before")
-        for events in filter(None, logs):
-            events = events.take(events.label("severity").test(lambda one: one != "info"))
-            for rows in Groups.by(events.places.map(lambda place: place.node)).each():
-                node = events.places[rows[0]].node or ""
-                found[node] += _as_events(metric, events, rows[-_MOST_EVENTS:], booted.get(node))
-    return found
-
-
-def _as_events(metric: str, events: Readings, rows: Rows, booted: int | None) -> Iterator[Event]:
-    uptimes, sensors = events.label("uptime"), events.label("sensor")
-    for row in rows:
-        origin, at = events.origins[row], None
-        if origin.timed:
-            at = milliseconds(events.seconds[row])
-        elif (uptime := uptimes[row]) and booted is not None:
-            at = booted + milliseconds(float(uptime))
-        if origin.timed or origin.output.snapshot != "before":
-            part = sensors[row] or events.places[row].card
-            words = event_words(METRICS[metric], plain(events.value(row)), part)
-            yield Event(words, at, events.source(row))
+def _conflicts(run: AdmittedRun, node: str, named: set[Card], gpus: int) -> Iterator[Doubt]:
+    """Where one index has two UUIDs, the run lists neither, and a change would go unseen."""
+    uuids = {card.uuid for card in named if card.uuid and card.uuid.startswith("GPU-")}
+    if len(uuids) < max(gpus, 1):
+        return
+    indices = {card.index for card in named if card.uuid}
+    if None not in indices and len(uuids) > len(indices) >= gpus:
+        what = f"the telemetry of {node} names {len(uuids)} cards in {len(indices)} places"
+        remedy = "Record a repair, which opens a new window"
+        yield Doubt(Reason.CHANGED_SYSTEM, what, (node,), remedy=remedy)
+    for output in run.outputs:
+        ran = {card.uuid or "" for host, card in output.cards if host == node}
+        others = sorted(uuid for uuid in ran - uuids if uuid.startswith("GPU-"))
+        if others and output.kind is OutputKind.BENCHMARK and not output.objection:
+            what = f"{output.source.path} names {name_some(others, 2)}, and the telemetry does not"
+            remedy = "Add the run's own output, and have both parties mark this as an attachment"
+            yield Doubt(Reason.CONFLICTING, what, (node,), output.source, remedy)

@@ -27,6 +27,13 @@ class Event(NamedTuple):
     source: Source
 
 
+class Load(NamedTuple):
+    start: int
+    end: int
+    #: For so long between these, all the cards were under load.
+    loaded: int
+
+
 @dataclass(frozen=True)
 class Uptime:
     """Its times are milliseconds from the start of the run."""
@@ -50,6 +57,13 @@ class Uptime:
     #: Equal for the same readings under other times. Empty if they could be equal by chance.
     checksum: str = ""
     first_row: int | None = None
+    #: Readings from any card, within the run and outside of it.
+    heard: tuple[Span, ...] = ()
+    outside: tuple[Span, ...] = ()
+    #: Its files disagree on which cards ran.
+    conflicts: tuple[Doubt, ...] = ()
+    #: Of its stretches after warm-up, if the plan asks for the load.
+    loads: tuple[Load, ...] = ()
 
 
 def broke_off(run: RunDescription, stage: Stage) -> bool:

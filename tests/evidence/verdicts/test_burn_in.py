@@ -266,7 +266,11 @@ def test_the_cluster_is_down_whenever_a_node_is(bench):
 
 @pytest.mark.parametrize(
     ("start", "hours", "outcome"),
-    [(5, 1, "pass"), (5, 2, "insufficient: too_few_samples"), (50, 0.5, "insufficient: too_short")],
+    [
+        (5, 1, "pass"),
+        (5, 1.6, "insufficient: too_few_samples"),
+        (50, 0.5, "insufficient: too_short"),
+    ],
 )
 def test_a_cluster_shows_only_the_time_that_its_nodes_ran_together(bench, start, hours, outcome):
     bench.system("n[1-2]")
