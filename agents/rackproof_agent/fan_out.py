@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from rackproof_agent import pairing
@@ -20,6 +21,14 @@ from rackproof_agent.signed_plan import SignedPlan, seconds
 
 #: Allowed for a run whose length the plan does not give, and for each run's snapshots and upload.
 _UNSTATED_SECONDS, _AROUND_A_RUN_SECONDS = 1800, 300
+
+
+@dataclass
+class Tally:
+    """How many jobs completed, and how many did not."""
+
+    completed: int = 0
+    troubled: int = 0
 
 
 def turns_of(
@@ -77,12 +86,13 @@ def run_turns(
     turns: list[list[Job]],
     launcher: Launcher,
     searches: Searches,
+    tally: Tally,
     *,
     again: bool,
-) -> int:
-    """Returns how many jobs did not complete. Started again, it takes up only those."""
+) -> None:
+    """Started again, it takes up only the jobs that did not complete."""
     progress = home.trial_folder / f"fanned-{plan.digest}-{safe_name(work.round or 'once')}.json"
-    done, troubled = set() if again else set(read_json(progress, [])), 0
+    done = set() if again else set(read_json(progress, []))
     if not again and (portal := counted(home, plan, work)):
         jobs = [job for turn in turns for job in turn]
         done -= {job.name for job in jobs}
@@ -90,7 +100,7 @@ def run_turns(
     for number, turn in enumerate(turns, 1):
         left, ending = [job for job in turn if job.name not in done], None
         if len(turn) == 1 and not again and searches.resume(turn[0]):
-            troubled += len(left)
+            tally.troubled += len(left)
             continue
         if left:
             say(f"Turn {number} of {len(turns)}: {len(left)} jobs, from {left[0].name}.")
@@ -99,13 +109,13 @@ def run_turns(
             start = partial(resubmitting.run, launcher, again=again)
         for count, (job, outcome, cause) in enumerate(start(left), 1):
             if (ending := outcome) is not Outcome.COMPLETED:
-                troubled += 1
+                tally.troubled += 1
                 say(f"No result of {job.name}: {cause}.")
             else:
+                tally.completed += 1
                 done.add(job.name)
                 write_json(progress, sorted(done))
             if count % math.ceil(len(left) / 10) == 0 or count == len(left):
                 say(f"Turn {number} of {len(turns)}: {count} of {len(left)} jobs have ended.")
         if len(turn) == 1:
             searches.follow(turn[0], ending)
-    return troubled

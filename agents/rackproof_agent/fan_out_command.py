@@ -10,7 +10,7 @@ from rackproof_agent.culprits.driver import Searches
 from rackproof_agent.home import Home
 from rackproof_agent.launchers import Job, choice
 from rackproof_agent.launchers import options as launcher_options
-from rackproof_agent.messages import say
+from rackproof_agent.messages import AgentError, say
 from rackproof_agent.rounds import Work
 from rackproof_agent.signed_plan import SignedPlan
 
@@ -21,6 +21,11 @@ def fan_out_the_plan(home: Home, options: Namespace) -> int:
         choice.print_role(options)
         return 0
     plan = agreed_plan(home, options)
+    if options.nodes and all(map(plan.nodes, plan.stages)):
+        raise AgentError(
+            "The plan names its nodes, so leave out --nodes. Only the nodes that still owe a run "
+            "get a job. For one node alone, start `run-plan` on it."
+        )
     tasks = [(work, _turns(plan, work, options)) for work in rounds.chosen(home, plan, options)]
     jobs = [job for _, turns in tasks for turn in turns for job in turn]
     if options.manifests:
@@ -28,16 +33,23 @@ def fan_out_the_plan(home: Home, options: Namespace) -> int:
         return 0
     nodes = list(dict.fromkeys(node for job in jobs for node in job.nodes))
     run_plan.confirm(plan, [s for work, _ in tasks for s in work.stages], (), options.digest)
-    records, troubled = home.trial_folder / "jobs", 0
+    records = home.trial_folder / "jobs"
+    tally = fan_out.Tally()
     with home.alone("fan-out"), choice.opened(home, options, records, plan, nodes) as launcher:
         searches = Searches(home, plan, launcher, options)
         if options.search_only:
             return searches.on_request(jobs)
         for work, turns in tasks:
             again = options.again or bool(work.schedule and not work.round)
-            troubled += fan_out.run_turns(home, plan, work, turns, launcher, searches, again=again)
-    say(f"{troubled or 'No'} jobs failed. The records and output are in {records}")
-    return int(troubled > 0)
+            fan_out.run_turns(home, plan, work, turns, launcher, searches, tally, again=again)
+    if tally.completed or tally.troubled:
+        say(
+            f"{tally.completed} of {tally.completed + tally.troubled} jobs gave a result, which "
+            f"is not yet a verdict. Their records and output are in {records}"
+        )
+    else:
+        say("No stage was run, since none is owed. A repair or void counts once both agree it.")
+    return int(tally.troubled > 0)
 
 
 def _turns(plan: SignedPlan, work: Work, options: Namespace) -> list[list[Job]]:

@@ -1,6 +1,7 @@
 """What the agent tells its operator. Standard output belongs to the workload."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 
 
@@ -23,3 +24,8 @@ def span(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def some_of(nodes: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(nodes) - most} more" if len(nodes) > most else ""
+    return ", ".join(nodes[:most]) + more

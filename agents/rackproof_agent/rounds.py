@@ -25,6 +25,8 @@ def chosen(home: Home, plan: SignedPlan, options: Namespace) -> list[Work]:
         stages = plan.stages_of(schedule) if schedule else options.stage or list(plan.stages)
         return Work([s for s in stages if s in (options.stage or stages)], schedule, round)
 
+    for stage in options.stage or ():
+        plan.stage(stage)  # refuses a name that the plan lacks
     if not options.due:
         return [work(options.schedule or "")]
     if not home.enrolment:

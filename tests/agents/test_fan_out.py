@@ -120,6 +120,19 @@ def test_a_job_asks_for_the_memory_time_and_gpus_that_the_user_has_not(new_node,
     assert "--gres=" not in second
 
 
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [("--stage=crads", "no stage `crads`"), ("--nodes=n1", "The plan names its nodes")],
+)
+def test_a_slip_in_the_options_starts_no_job(new_node, slip, cause):
+    login = new_node(cards=0)
+    _, digest = signed(login, PLAN)
+
+    ended = login.agent("fan-out", "--plan", login.folder / "plan.json", *digest, slip, status=2)
+
+    assert cause in ended.said()
+
+
 def test_a_job_waits_for_room_where_the_site_limits_the_queue(new_node):
     login = new_node(cards=0)
     full = "echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; touch refused; exit 1"

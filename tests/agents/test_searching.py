@@ -57,7 +57,9 @@ def fan(tmp_path, monkeypatch):
         options = Namespace(no_search=no_search, most_tests=None)
         turns = fan_out.turns_of(plan, "fabric", [], ["run-plan"])
         searches = Searches(home, plan, cluster, options)
-        fan_out.run_turns(home, plan, Work(["fabric"]), turns, cluster, searches, again=False)
+        fan_out.run_turns(
+            home, plan, Work(["fabric"]), turns, cluster, searches, fan_out.Tally(), again=False
+        )
         return [tuple(job.nodes) for job in cluster.jobs]
 
     return fan

@@ -19,7 +19,7 @@ from rackproof_agent.culprits.results import Outcome, Result
 from rackproof_agent.files import read_json, safe_name, write_json
 from rackproof_agent.home import Home
 from rackproof_agent.launchers import Job, Launcher
-from rackproof_agent.messages import AgentError, say, span
+from rackproof_agent.messages import AgentError, say, some_of, span
 from rackproof_agent.signed_plan import SignedPlan, seconds
 
 #: For a test's snapshots and upload, and for the portal's workers to judge it.
@@ -147,7 +147,7 @@ class Searches:
                 # Reported afterwards, a run of all the nodes would count against the stage.
                 notes.jobs.append(Result(group, Outcome.NOT_RUN))
                 continue
-            name = f"test {number} of {whole.stage}, on {_some(group)}"
+            name = f"test {number} of {whole.stage}, on {some_of(group)}"
             own = [*arguments, f"--nodes={','.join(group)}", "--diagnosis"]
             jobs.append(replace(whole, name=name, nodes=group, arguments=own, seconds=length))
         for job, ending, cause in self._launcher.run(jobs):
@@ -201,10 +201,5 @@ def _together(layout: Layout, jobs: Sequence[Result], told: _Told | None) -> lis
 def _conclusion(turn: search.Turn, told: _Told | None) -> str:
     if told:
         return told.conclusion or "No test has reached the portal."
-    seen = f"suspicion falls on {_some(turn.suspects)}" if turn.suspects else "no node stands out"
+    seen = f"suspicion falls on {some_of(turn.suspects)}" if turn.suspects else "no node stands out"
     return f"By how the jobs ended, {seen}. `rackproof check` on the runs gives the conclusion."
-
-
-def _some(nodes: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(nodes) - most} more" if len(nodes) > most else ""
-    return ", ".join(nodes[:most]) + more

@@ -20,7 +20,7 @@ from pathlib import Path
 from rackproof_agent import companions, tools
 from rackproof_agent.files import read_line, write_whole
 from rackproof_agent.launchers.orders import Order
-from rackproof_agent.messages import AgentError
+from rackproof_agent.messages import AgentError, some_of
 
 _HOST_ALIAS = "rackproof-job"
 _LISTEN_SECONDS, _CALLS_AT_ONCE = 60, 32
@@ -118,8 +118,7 @@ class Peers:
             if not (left := list(failures)):
                 return ""
             if time.monotonic() > deadline:
-                more = f" and {len(left) - 8} more" if len(left) > 8 else ""
-                return f"{', '.join(left[:8])}{more} ({failures[left[0]]})"
+                return f"{some_of(left)} ({failures[left[0]]})"
             time.sleep(1)
 
     def _call(self, node: str) -> str:

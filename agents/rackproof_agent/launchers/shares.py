@@ -14,7 +14,7 @@ from typing import Protocol
 from rackproof_agent.launchers import Ended, Job, Outcome
 from rackproof_agent.launchers.on_node import STOP_SECONDS
 from rackproof_agent.launchers.orders import Order, Orders
-from rackproof_agent.messages import printable, say, span
+from rackproof_agent.messages import printable, say, some_of, span
 
 #: A node stops its own job at the limit. This much later, the node is taken to be frozen.
 _FROZEN_SECONDS = 900
@@ -105,10 +105,18 @@ class _Attempt:
                     # It only waited to be called, so its failure says nothing of the test.
                     outcome = Outcome.LOST if last.order.arguments else Outcome.NEVER_STARTED
                 if cause and len(self.job.nodes) > 1:
-                    cause = f"on {share.node}, {cause}"
+                    cause = f"on {share.node}, {cause}{self._others_that_never_started(share)}"
                 self.ended, self._ended_at = Ended(self.job, outcome, cause), now
                 return True
         return False
+
+    def _others_that_never_started(self, named: Share) -> str:
+        others = [
+            share.node
+            for share in self.shares
+            if share is not named and share.outcome is Outcome.NEVER_STARTED
+        ]
+        return f". Nor did it start on {some_of(others)}" if others else ""
 
     @property
     def is_over(self) -> bool:
