@@ -69,6 +69,11 @@ def _fault_in_bounds(plan: "Plan", rule: "Requirement") -> str | None:
     if rule.wanted_dimension not in (None, unit_of(METRICS[rule.metric].unit).dimension):
         example = {AVAILABILITY: "`99 %`", INTERRUPTIONS: "`1`, with no unit"}.get(figure, "`24 h`")
         return f"write the bound of {rule.metric} like {example}."
+    lower, upper = ["at_least", "above"], ["at_most", "below"]
+    right, wrong = (upper, lower) if figure == INTERRUPTIONS else (lower, upper)
+    for level in rule.levels:
+        if level.bounds and set(level.bounds) <= set(wrong):
+            return f"this bound would pass the worst {rule.metric}. Write `{right[0]}`."
     if rule.relative_to or rule.across in ("sum", "count"):
         return None
     tops = [(100 * unit_of("%").factor, "100 %")] if figure == AVAILABILITY else []

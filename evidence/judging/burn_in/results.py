@@ -66,7 +66,7 @@ class OutageResult(_Result):
     start: datetime
     end: datetime
     why: str
-    #: Those that were down in it, and the most that it leaves out of one's window.
+    #: Those that were down in it, and the time for which any of them was.
     nodes: tuple[str, ...]
     seconds: int
 
@@ -106,5 +106,5 @@ class BurnInResult(_Result):
             what = f"{len(outages)} outages of up to {longest}"
         return (
             f"The parties agreed to leave {what} out of stage “{stage_title(self.stage)}”, on "
-            f"{name_some(nodes, 3)}. The window grew by as much, and errors still count."
+            f"{name_some(nodes, 3)}. Their windows grew by up to as much, and errors still count."
         )

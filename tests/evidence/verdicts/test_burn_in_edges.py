@@ -260,6 +260,8 @@ def test_a_mistyped_outage_fails_only_what_it_could_not_save(bench, entry, verdi
         ("longest_stretch", {"at_least": "72 h"}, "never exceeds the window of 100 min"),
         ("cluster_mtbf", {"warn": {"at_least": "2 h"}}, "never exceeds the window"),
         ("interruptions", {"below": 0}, "never falls below 0"),
+        ("availability", {"at_most": "99 %"}, "Write `at_least`"),
+        ("cluster_interruptions", {"at_least": 1}, "Write `at_most`"),
     ],
 )
 def test_a_bound_that_no_window_can_meet_is_refused(bench, metric, bound, words):
