@@ -9,7 +9,7 @@ from typing import Any
 from evidence.documents.tree import load_tree
 from evidence.metrics import METRICS, Kind, Metric, Scope
 from evidence.metrics.spellings import plain_number, plain_word
-from evidence.plan import cells
+from evidence.plan import burn_in, cells
 from evidence.plan.criteria import Criteria
 from evidence.units import unit_of
 
@@ -25,7 +25,9 @@ def _usual() -> list[Item]:
     ).root["wordings"]
     named = {one["metric"] for one in listed}
     others = sorted(METRICS.values(), key=lambda metric: -len(metric.title))
-    titled = [_by_title(one) for one in others if one.name not in {*named, "attested"}]
+    # A burn-in's figures need a stage with a window, which no suggestion brings.
+    left_out = {*named, "attested", *burn_in.FIGURES}
+    titled = [_by_title(one) for one in others if one.name not in left_out]
     return [one | {"words": list(map(re.compile, one["words"]))} for one in (*listed, *titled)]
 
 
