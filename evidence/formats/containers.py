@@ -224,19 +224,23 @@ def _fingerprint(archive: IO[bytes], entry: zipfile.ZipInfo) -> Hashable:
 
 
 class _TarEntry(tarfile.TarInfo):
+    """Recent releases of Python no longer call `frombuf`, so the guards cannot stand there."""
+
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Any:
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
         # tarfile takes a damaged header for the end of the archive, and so hides what follows.
         try:
-            entry = super().frombuf(buf, encoding, errors)
+            return super().fromtarfile(archive)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise
         except tarfile.HeaderError:
-            if len(buf) == tarfile.BLOCKSIZE and not any(buf):
-                raise
             raise UnreadableOutput("The tar archive is damaged or cut off.") from None
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
         # It also loads long names and extended headers whole.
-        if entry.size < 0 or (not entry.isreg() and entry.size > 64 * 1024):
+        if self.size < 0 or (not self.isreg() and self.size > 64 * 1024):
             raise PastLimit("The tar archive has a header larger than 64 KiB.")
-        return entry
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def _tar_entries(content: IO[bytes], allowance: Allowance) -> Iterator[_Listed]:

@@ -97,6 +97,11 @@ def test_an_archive_of_unknown_files_is_unknown():
         read(zipped({"notes.txt": "All went well.\n"}))
 
 
+def test_a_tar_with_a_huge_header_is_refused():
+    with pytest.raises(UnreadableOutput, match="header larger than 64 KiB"):
+        read(tarred({"a" * 70_000: TABLE}))
+
+
 @pytest.mark.parametrize("length", [1024, 1100, 1600])
 def test_a_cut_tar_yields_its_whole_members_and_is_damaged(length):
     reading = read(tarred({"a.csv": TABLE, "b.csv": TABLE * 20})[:length])
