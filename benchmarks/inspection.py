@@ -41,10 +41,12 @@ def main() -> None:
                 "`inspect`": ("inspect", folder / "runs"),
                 "`inspect`, no `run.yaml`": ("inspect", folder / "bare"),
             }
-            costs = {
-                name: min(timed(*command) for _ in range(options.rounds))
-                for name, command in commands.items()
-            }
+            # In turns, since the machine's speed drifts.
+            rounds = [
+                {name: timed(*command) for name, command in commands.items()}
+                for _ in range(options.rounds)
+            ]
+            costs = {name: min(one[name] for one in rounds) for name in commands}
         for name, (seconds, wall, largest, together, flagged) in costs.items():
             ratio = seconds / costs["`check`"].cpu_seconds
             cells = f"{seconds:.1f} s | {ratio:.2f} | {wall:.1f} s | {largest:,.0f} MiB"
