@@ -57,6 +57,7 @@ class Reason(StrEnum):
     LEFT_OUT = "left_out"
     UNMATCHED_RECORD = "unmatched_record"
     WINDOW_OPEN = "window_open"
+    UNREPAIRED_CULPRIT = "unrepaired_culprit"
 
     @property
     def hides_evidence(self) -> bool:
@@ -99,6 +100,7 @@ _REMEDIES = {
     Reason.LEFT_OUT: f"Add a sound copy, and {_SET_ASIDE}",
     Reason.UNMATCHED_RECORD: "Correct the record, or add what it speaks of",
     Reason.WINDOW_OPEN: "Go on with the stage until it has",
+    Reason.UNREPAIRED_CULPRIT: "Mend it, record the repair for this stage, and repeat the stage",
 }
 
 

@@ -111,7 +111,7 @@ def _downtimes(view: BurnInView) -> Iterator[str]:
 def _conclusion(search: Search) -> list[str]:
     reasons = (f"✕ {one.reason} Runs: {name_some(one.runs)}." for one in search.culprits)
     listed = f"Its {search.test_count:,} runs pass nothing. --json lists them under `searches`."
-    return [search.sentence, *reasons, listed]
+    return [f"{search.sentence} {search.repairs_in_words}".rstrip(), *reasons, listed]
 
 
 def _doubts(plan: Plan, result: RequirementResult) -> Iterator[str]:

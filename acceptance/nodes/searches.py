@@ -24,7 +24,8 @@ def search_so_far(trial: Trial, stage: str) -> dict[str, Any]:
     if search.origin:
         told |= {"run": search.origin.run, "outcome": search.origin.outcome}
     whole = whole_search(evaluation, search.id)
-    tests = [one.model_dump(mode="json", exclude={"why"}) for one in whole.tests] if whole else []
+    for_people = {"why", "explained_by"}
+    tests = [t.model_dump(mode="json", exclude=for_people) for t in whole.tests] if whole else []
     return told | {"tests": tests, "unit": search.unit, "conclusion": search.sentence}
 
 

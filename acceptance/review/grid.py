@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from django import forms
@@ -12,6 +11,7 @@ from django import forms
 from acceptance.trials.matrix import MatrixRow
 from evidence.hosts import HostNames, expand_hosts
 from evidence.judging.by_node import NodeResult
+from evidence.judging.diagnosis.results import Kind
 from evidence.judging.evaluation import Evaluation, Verdict
 from evidence.plan.requirement import Requirement
 from evidence.plan.retelling import plainly_quoted
@@ -159,7 +159,13 @@ class Selection:
             row = GridRow(node, rack_of.get(node, ""), verdicts[node], place)
             if (key := urgency(row.verdict, own)) and rack in (None, row.rack) and is_named(node):
                 kept.append((key, row))
-        return [row for _, row in sorted(kept, key=itemgetter(0))]
+        kept.sort(key=lambda one: (one[0], one[1].node not in self.culprits))
+        return [row for _, row in kept]
+
+    @cached_property
+    def culprits(self) -> frozenset[str]:
+        """The servers that a search has named, and that are not repaired yet."""
+        return frozenset(one.name for one in self.brief.unrepaired if one.kind is Kind.NODE)
 
     @cached_property
     def columns(self) -> list[GridColumn]:

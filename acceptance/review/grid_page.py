@@ -1,7 +1,7 @@
 """The servers on a trial's first page: their tally, their racks, and a page of the grid."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -52,10 +52,14 @@ class _Markup:
     def address(self, node: str) -> str:
         return self._pattern.replace("NAME", quote(node, safe=""))
 
-    def servers(self, verdicts: Mapping[str, Verdict], *, with_names: bool) -> SafeString:
+    def servers(
+        self, verdicts: Mapping[str, Verdict], culprits: Container[str], *, with_names: bool
+    ) -> SafeString:
         links = []
         for node, verdict in verdicts.items():
             name, (tone, words, symbol) = escape(node), _LOOKS[verdict]
+            if node in culprits:
+                tone, words, symbol = f"{tone} culprit", f"{words}, and the culprit", "◆"
             links.append(
                 f'<a class="{tone}" href="{self.address(node)}" aria-label="{name}: {words}">'
                 f"{symbol}{f' {name}' if with_names else ''}</a>"
@@ -106,6 +110,7 @@ def servers_section(visit: Visit, selection: Selection) -> dict[str, Any]:
         "key": [one for one in Verdict if any(one.symbol in c.cells.marks for c in columns)],
         "unnamed": unnamed,
         "racks": list(_racks(selection, markup, with_names)),
+        "culprits": sorted(selection.culprits),
         "has_racks": bool(selection.plan.system.racks),
         "with_names": with_names,
         "is_filtered": bool(selection.chosen),
@@ -143,4 +148,4 @@ def _racks(selection: Selection, markup: _Markup, with_names: bool) -> Iterator[
     groups.append(("", tuple(node for node in verdicts if node not in system.rack_of)))
     for name, nodes in groups:
         if own := {node: verdicts[node] for node in nodes if node in verdicts}:
-            yield Rack(name, markup.servers(own, with_names=with_names))
+            yield Rack(name, markup.servers(own, selection.culprits, with_names=with_names))

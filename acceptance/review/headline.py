@@ -2,6 +2,7 @@
 
 from acceptance.review.grid import tally
 from acceptance.trials.models import Evaluation
+from evidence.hosts import name_some
 from evidence.judging.evaluation import Verdict
 
 
@@ -13,6 +14,9 @@ def headline(evaluation: Evaluation) -> str:
     of_requirements = brief.sentence[:1].lower() + brief.sentence[1:]
     if brief.verdict.passes:
         return f"Ready to sign: {of_requirements}"
+    culprits = name_some([one.name for one in brief.unrepaired], 3)
+    if culprits and brief.verdict is not Verdict.FAIL:
+        return f"A repair of {culprits} is needed: {of_requirements}"
     if brief.verdict is not Verdict.FAIL:
         where = f" for {_servers(lacking, total)}" if total > 1 and lacking else ""
         return f"More evidence is needed{where}: {of_requirements}"
@@ -23,6 +27,11 @@ def headline(evaluation: Evaluation) -> str:
     if len(unmet) == 1:
         why = f"“{unmet[0].title or unmet[0].id}” is not met"
     sentence = f"{_servers(failed, total).capitalize()} failed: {why}."
+    explained = {name for one in brief.searches if one.unrepaired for name in one.requirements}
+    if explained.issuperset(one.id for one in unmet):
+        sentence = f"The servers failed together, and the search points to {culprits}: {why}."
+    elif culprits:
+        sentence += f" The search points to {culprits}."
     if lacking:
         sentence += f" Evidence is lacking for {lacking:,} more server{'s' * (lacking > 1)}."
     return sentence

@@ -20,7 +20,7 @@ def outstanding(own: Round) -> set[str]:
     left = {
         stage
         for stage in set().union(*stages.values())
-        if not _passed_since(own, stage, _last_start(own, stage))
+        if not _passed_since(own, stage, _last_start(own, stage)) or _has_a_culprit(own, stage)
     }
     return {
         name
@@ -35,6 +35,18 @@ def is_made_good(own: Round) -> bool:
     evaluation = own.trial.evaluation
     unmet = evaluation and evaluation.brief.having(Verdict.FAIL, Verdict.INSUFFICIENT)
     return bool(unmet) and not outstanding(own)
+
+
+def _has_a_culprit(own: Round, stage: str) -> bool:
+    """No later round makes that good, until work on it is entered."""
+    assert own.trial.evaluation
+    for search in own.trial.evaluation.brief.searches:
+        if search.stage == stage and search.unrepaired:
+            since = own.parent.maintenance.filter(at__gt=search.started)
+            mended = {node for nodes in since.values_list("nodes", flat=True) for node in nodes}
+            if any(mended.isdisjoint(one.nodes) for one in search.unrepaired):
+                return True
+    return False
 
 
 def _starts(own: Round, stage: str) -> list[datetime]:

@@ -23,6 +23,7 @@ from acceptance.signing.models import Proposal
 from acceptance.trials.expiry import WARNING, removal_announced
 from acceptance.trials.later_checks import left_out
 from acceptance.trials.models import Side, Trial
+from acceptance.trials.repairs import repair_url
 from acceptance.trials.services import joint
 from acceptance.trials.services.committees import awaited_in_vain
 from acceptance.trials.services.plans import latest_version
@@ -323,6 +324,12 @@ def _steps(
                 "See what is owed",
                 "artifacts",
             )
+        culprits = [] if trial.parent_id else evaluation.brief.unrepaired
+        for culprit in culprits[:3]:
+            what = f"mends {culprit.name}, records the repair and repeats the test"
+            url = repair_url(trial, culprit)
+            mender = Side.CUSTOMER if trial.alone_with else Side.SUPPLIER
+            yield Step(mender, what, "Record the repair", url)
         if verdict is Verdict.FAIL:
             yield step(
                 Side.SUPPLIER,
@@ -330,7 +337,7 @@ def _steps(
                 "See the findings",
                 "findings",
             )
-        elif verdict is Verdict.INSUFFICIENT and not evaluation.owed:
+        elif verdict is Verdict.INSUFFICIENT and not (evaluation.owed or culprits):
             yield step(
                 Side.SUPPLIER, "supplies the evidence that is listed below", "Add a run", "new-run"
             )

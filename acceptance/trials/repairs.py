@@ -3,6 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.urls import reverse
 
 from acceptance.signing.models import Proposal
 from acceptance.trials.inventories import inventory_around
@@ -10,6 +13,7 @@ from acceptance.trials.models import Evaluation, Trial
 from acceptance.trials.run_places import runs_on
 from acceptance.trials.verdicts.parts import problems_of, run_results
 from evidence.documents.canonical import digest
+from evidence.judging.diagnosis.results import Culprit
 from evidence.judging.evaluation import Row, UncountedFault
 from evidence.plan.schema import Plan
 from evidence.runs.description import RunDescription
@@ -67,6 +71,15 @@ def _failed_runs(evaluation: Evaluation) -> set[tuple[str, str]]:
     rows = [row for result in problems.requirements for row in result.failed]
     places: list[Row | UncountedFault] = [*rows, *problems.uncounted_faults]
     return {(node, run) for place in places for node in place.nodes for run in place.runs}
+
+
+def repair_url(trial: Trial, culprit: Culprit) -> str:
+    """The form, filled in with the node and the stages that it holds up."""
+    assert trial.evaluation
+    searches = trial.evaluation.brief.searches
+    stages = {s.stage for s in searches if any(one.name == culprit.name for one in s.unrepaired)}
+    query = urlencode({"node": culprit.repair_on, "stages": sorted(stages)}, doseq=True)
+    return f"{reverse('repair', args=[trial.id])}?{query}"
 
 
 def repair_in(proposal: Proposal) -> Repair:

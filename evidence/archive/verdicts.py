@@ -79,7 +79,7 @@ class Rederivation:
             audit.result.notes += filter(
                 None, [derived.outages_left_out, derived.uncounted_summary]
             )
-            audit.result.notes += (one.sentence for one in derived.searched)
+            audit.result.notes += (one.in_words for one in derived.searched)
             audit.result.notes += (one.sentence for one in derived.cluster_failures)
             self._compare("The verdict", signed, derived, version)
             with audit.checking("certificate"):

@@ -201,7 +201,8 @@ class NodeFaults:
         for search in (one for one in self._searches[::-1] if rule.id in one.requirements):
             is_here = self._node in search.bad_nodes
             others = [] if is_here else search.bad_nodes
-            return Sharing(search.about(self._node), is_here, others, is_of_a_search=True)
+            words, is_clear = search.about(self._node), search.clears(self._node)
+            return Sharing(words, is_here, others, is_of_a_search=True, clears_it=is_clear)
         lowest = [row.node for row in rows if row.kind == "spread" and row.node]
         if not lowest:
             return Sharing("All of these nodes answer for it. It does not show which is at fault.")

@@ -231,16 +231,27 @@ def _work_out_cabling(
 
 
 def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> CountedRun:
+    given = measured.run
+    is_marked = given.rehearsal or given.diagnosis or given.profiled
+    is_agreed = is_marked and record and given.id in record.runs(RehearsalAgreed)
+    undeclared = _undeclared(measured) if is_marked and not is_agreed else []
+    if undeclared:
+        as_declared = given.model_copy(update=dict.fromkeys(undeclared, False))
+        measured = replace(measured, run=as_declared)
     run = measured.run
     known = run.stage in plan.stages
     own_state, why = (
         _own_state(plan, measured, record) if known else (State.DIFFERENT_CONFIGURATION, "")
     )
     counted = CountedRun(measured, own_state, why, own_state, why)
+    counted.notes += (
+        f"It is marked `{key}`, but its agents did not declare that, so it counts like any other."
+        for key in undeclared
+    )
     if record:
         _note_refilings(plan, counted, record)
     counts_from = record and record.counts_from(run.stage)
-    disputed = record and run.reported_afterwards and run.id not in record.runs(RehearsalAgreed)
+    disputed = record and run.reported_afterwards and not is_agreed
     if run.rehearsal and not disputed:
         counted.state, counted.why = State.REHEARSAL, "A rehearsal."
     elif run.diagnosis and (not disputed or not known or can_hide_nothing(plan, measured)):
@@ -263,6 +274,20 @@ def _on_its_own(plan: Plan, measured: MeasuredRun, record: Record | None) -> Cou
             + nearest(run.stage, plan.stages)
         )
     return counted
+
+
+def _undeclared(measured: MeasuredRun) -> list[str]:
+    """The keys with which `run.yaml` would take it out, against the word of its agents' files."""
+    run, links = measured.run, measured.links
+    if not links:
+        return []
+    declared = {
+        "rehearsal": all(link.is_rehearsal for link in links),
+        "diagnosis": all(link.is_diagnosis for link in links),
+        # Only the node that starts the command can see a profiler in it.
+        "profiled": any(link.is_profiled for link in links),
+    }
+    return [key for key, is_declared in declared.items() if getattr(run, key) and not is_declared]
 
 
 def _added_since(plan: Plan, run: MeasuredRun, record: Record) -> set[str]:
@@ -326,7 +351,7 @@ def _own_state(plan: Plan, measured: MeasuredRun, record: Record | None) -> tupl
         )
     if not _is_approved(plan, measured, record):
         return State.INCOMPLETE, "It is disruptive, and began before both parties had approved it."
-    if run.diagnosis:
+    if run.diagnosis or any(link.is_diagnosis for link in measured.links):
         return State.INCOMPLETE, "It was made to find a culprit."
     return State.VALID, ""
 

@@ -12,7 +12,7 @@ from evidence.doubts import Doubt, Reason
 from evidence.hosts import name_some
 from evidence.judging.burn_in.results import BurnInResult
 from evidence.judging.cluster_failures import ClusterFailure
-from evidence.judging.diagnosis.results import Search
+from evidence.judging.diagnosis.results import Culprit, Search
 from evidence.plan.schema import Plan
 from evidence.units import unit_of
 
@@ -224,6 +224,8 @@ class UncountedFault(Located):
     why: str
     #: Those of its nodes whose recorded repair took it out.
     repaired: tuple[str, ...] = ()
+    #: Of several nodes together, the nodes or links that a search has laid it to.
+    culprits: tuple[str, ...] = ()
 
 
 class RunIfAdmitted(_Result):
@@ -451,6 +453,11 @@ class Evaluation(_Result):
         """The searches that have tests."""
         return [one for one in self.searches if one.test_count]
 
+    @property
+    def unrepaired(self) -> list[Culprit]:
+        """The culprits that keep a stage from passing, each once."""
+        return list({one.name: one for own in self.searches for one in own.unrepaired}.values())
+
     def search_for(self, requirement: str) -> Search | None:
         """The latest for a run that fails it or holds it up. One with tests comes first."""
         own = [one for one in self.searches if requirement in one.requirements]
@@ -514,5 +521,5 @@ def _count(count: int, noun: str) -> str:
 def summary_of(faults: Sequence[UncountedFault]) -> str:
     if not faults:
         return ""
-    nodes = name_some(sorted({node for fault in faults for node in fault.nodes}))
+    nodes = name_some(sorted({node for fault in faults for node in fault.culprits or fault.nodes}))
     return f"Evidence that does not count shows {_count(len(faults), 'fault')}, on {nodes}."

@@ -12,7 +12,9 @@ from evidence.judging.burn_in.showing import cluster_failures, result_of
 from evidence.judging.changes import apply_changes
 from evidence.judging.counted_runs import CountedRun, counted_runs, earlier_runs, work_out_analyses
 from evidence.judging.coverage import delivered_nodes
-from evidence.judging.diagnosis.searches import Searches, without_repeats
+from evidence.judging.diagnosis.faults import with_searches
+from evidence.judging.diagnosis.repairs import doubts_on_culprits
+from evidence.judging.diagnosis.searches import Searches
 from evidence.judging.earlier_runs import nodes_reached, with_all_admitted
 from evidence.judging.evaluation import (
     Evaluation,
@@ -60,13 +62,11 @@ def judge(
     is_abridged = not in_full and len(measured) > listing.MOST_RUNS_IN_FULL
     afresh = partial(judge_requirement, without_passing=without_passing)
     judge_one = earlier.judge if earlier else afresh
-    trial, verdicts = _verdicts(
+    trial, verdicts, uncounted = _verdicts(
         plan, measured, record, baseline, judge_one, gaps, is_abridged=is_abridged
     )
     files = FileListing(is_abridged=is_abridged)
-    runs, uncounted = trial.runs, Uncounted(trial)
-    searches = Searches(trial, verdicts.requirements, uncounted.previews).all()
-    faults = without_repeats(plan, uncounted.faults, searches)
+    runs, faults = trial.runs, with_searches(trial, uncounted.faults, verdicts.searches)
     standings, prospect = _if_admitted(trial, measured, verdicts, judge_one)
     shown = {
         "runs": tuple(
@@ -82,7 +82,6 @@ def judge(
         "if_admitted": prospect,
         "uncounted_faults": tuple(faults),
         "uncounted_summary": summary_of(faults),
-        "searches": tuple(searches),
     }
     return verdicts.model_copy(update=shown)
 
@@ -96,7 +95,7 @@ def _verdicts(
     gaps: dict[str, list[Doubt]] | None = None,
     *,
     is_abridged: bool,
-) -> tuple[Trial, Evaluation]:
+) -> tuple[Trial, Evaluation, Uncounted]:
     runs = counted_runs(
         plan, measured, record, _effective_voids(plan, measured, record, baseline, judge_one)
     )
@@ -107,15 +106,22 @@ def _verdicts(
     absent = nodes_after(plan, delivered_count(plan, record, runs))
     work_out_analyses(plan, runs, absent)
     trial = Trial(plan, runs, decided, baseline, doubts, Scope(absent), absent, is_abridged)
-    if later := faults_after_repairs(trial):
-        added = {stage: [*doubts.get(stage, ()), *own] for stage, own in later.items()}
-        trial = replace(trial, doubts=doubts | added)
+    trial = _with_doubts(trial, faults_after_repairs(trial))
     results = tuple(judge_one(trial, rule) for rule in plan.requirements)
+    uncounted = Uncounted(trial)
+    # A search goes by the bounds that its runs broke, which no doubt changes.
+    searches = Searches(trial, results, uncounted.previews).all()
+    if held_up := doubts_on_culprits(searches):
+        trial = _with_doubts(trial, held_up)
+        results = tuple(
+            judge_one(trial, rule) if held_up.keys() & plan.stages_of(rule) else result
+            for rule, result in zip(plan.requirements, results, strict=True)
+        )
     nodes = dict.fromkeys([*delivered_nodes(plan, runs), *(n for r in results for n in r.nodes)])
     by_node = node_verdicts(list(nodes), results, absent)
     # However well its first tranches did, an order is not proved until all of it is there.
     incomplete = [Verdict.INSUFFICIENT] if absent else []
-    return trial, Evaluation(
+    evaluation = Evaluation(
         verdict=worst([*(result.verdict for result in results), *incomplete]),
         nodes=by_node,
         tranches=tuple(judge_tranches(trial, by_node, judge_one)),
@@ -123,8 +129,15 @@ def _verdicts(
         changes=tuple(changes),
         runs=(),
         warnings=(),
+        searches=tuple(searches),
         is_abridged=is_abridged,
     )
+    return trial, evaluation, uncounted
+
+
+def _with_doubts(trial: Trial, more: dict[str, list[Doubt]]) -> Trial:
+    added = {stage: [*trial.doubts.get(stage, ()), *own] for stage, own in more.items()}
+    return replace(trial, doubts=trial.doubts | added) if added else trial
 
 
 def _if_admitted(
@@ -142,7 +155,9 @@ def _if_admitted(
     record, prospect = with_all_admitted(plan, trial.record), None
     lacking = verdicts.having(Verdict.FAIL, Verdict.INSUFFICIENT)
     if any(Reason.BEFORE_AGREEMENT in one.reasons for one in lacking):
-        as_if, then = _verdicts(plan, measured, record, trial.baseline, judge_one, is_abridged=True)
+        as_if, then, _ = _verdicts(
+            plan, measured, record, trial.baseline, judge_one, is_abridged=True
+        )
         runs, prospect = as_if.runs, VerdictIfAdmitted(verdict=then.verdict, sentence=then.sentence)
     else:
         voided = _effective_voids(plan, measured, record, trial.baseline, judge_one)

@@ -150,6 +150,8 @@ class _Judge:
             self._judge_attested()
         rows = tuple(judged.row for judged in self._judged)
         failed = tuple(row for row in rows if row.within is False)
+        # Nothing else is worth settling before a culprit is mended.
+        self._doubts.sort(key=lambda one: one.reason is not Reason.UNREPAIRED_CULPRIT)
         doubts = tuple(dict.fromkeys(self._doubts))
         failing = self._failing
         warned = tuple(row for row in rows if row.warned)
@@ -414,8 +416,7 @@ class _Judge:
         # A repair explains why a larger run broke off, so that run no longer holds the stage up.
         if run.state is not State.VALID and not run.repaired:
             reason = Reason.INCOMPLETE_RUN if run.judged else Reason.DIFFERENT_CONFIGURATION
-            remedy = "Wait for its end" if run.measured.run.status == "running" else ""
-            doubt = Doubt(reason, f"cannot pass. {run.why}", run.nodes, remedy=remedy)
+            doubt = Doubt(reason, f"cannot pass. {run.why}", run.nodes, remedy=self._remedy(run))
             self._state(run.stage, doubt, f"Run {run.id} ", run)
         measurement = run.measured.measurements[self._rule.id]
         if not (measurement.notes or measurement.doubts or run.doubts):
@@ -432,13 +433,23 @@ class _Judge:
             if nodes and (is_withheld or (run.state is State.VALID and not is_shared)):
                 self._state(run.stage, replace(doubt, nodes=nodes), f"Run {run.id}: ", run)
 
+    def _remedy(self, spoilt: CountedRun) -> str:
+        """Where the usual one, a void, would settle nothing."""
+        if spoilt.measured.run.status == "running":
+            return "Wait for its end"
+        for doubt in self._trial.doubts.get(spoilt.stage, ()):
+            if doubt.reason is Reason.UNREPAIRED_CULPRIT and set(doubt.nodes) <= set(spoilt.nodes):
+                return "Repeat it once the culprit's repair is recorded"
+        return ""
+
     def _state(self, stage: str, doubt: Doubt, lead: str, run: CountedRun | None = None) -> None:
         question = self._question
         nodes = tuple(filter(question.can_lack, doubt.nodes))
         if question.waits or (doubt.nodes and not nodes):
             # It is no gap yet, but people must learn of a test that failed.
             is_concerned = any(map(question.can_fail, doubt.nodes))
-            if doubt.reason is Reason.TOOL_FAILURE and is_concerned and not doubt.is_warning:
+            is_a_fault = doubt.reason in (Reason.TOOL_FAILURE, Reason.UNREPAIRED_CULPRIT)
+            if is_a_fault and is_concerned and not doubt.is_warning:
                 self._notes.append(lead + doubt.sentence)
             return
         doubt = replace(doubt, nodes=nodes)

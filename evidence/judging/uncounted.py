@@ -92,7 +92,8 @@ class Uncounted:
         """Each once, unless its file has already broken a requirement."""
         told, broken = set(), self._files_with_a_breach[run.id]
         for rule in trial.plan.requirements_in(run.stage):
-            for doubt in run.measured.measurements[rule.id].doubts:
+            measurement = run.measured.measurements[rule.id]
+            for doubt in (*measurement.doubts, *measurement.crashes):
                 is_new = doubt.reason is Reason.TOOL_FAILURE and doubt.what not in told
                 if doubt.source and doubt.source.file in broken and len(run.measured.nodes) == 1:
                     continue

@@ -253,3 +253,5 @@ class Measurement:
     #: Only in a burn-in, as are the nodes whose `before/` would have shown earlier events.
     tallies: tuple[Tally, ...] = ()
     logged_before: tuple[str, ...] = ()
+    #: What the tool reported, where it failed before it gave any figure.
+    crashes: tuple[Doubt, ...] = ()

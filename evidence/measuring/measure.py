@@ -84,7 +84,16 @@ class Measurer:
         outputs = {output for piece in self._chosen for output in piece.outputs}
         cited = {Source(one.file, member=one.member) for one in figures.citations.values}
         sources = tuple(o.source for o in self._run.outputs if o in outputs or o.source in cited)
-        return Measurement(figures, doubts, tuple(self._notes(figures)), sources)
+        notes, crashes = tuple(self._notes(figures)), () if len(figures) else self._crashes()
+        return Measurement(figures, doubts, notes, sources, crashes=crashes)
+
+    def _crashes(self) -> tuple[Doubt, ...]:
+        """The first failure that each file reports. The others follow from it."""
+        first: dict[object, Doubt] = {}
+        for doubt in self._doubts:
+            if doubt.reason is Reason.TOOL_FAILURE and not doubt.is_warning:
+                first.setdefault(doubt.source and doubt.source.path, _as_stated(doubt))
+        return tuple(first.values())
 
     def doubts(self) -> Iterator[Doubt]:
         """On the samples taken so far. What was not read may hide a value for any of them."""

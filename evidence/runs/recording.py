@@ -113,14 +113,17 @@ class Link:
     number: int
     previous: str | None
     digest: str
+    #: What the agent declared before the run began.
     is_diagnosis: bool = False
+    is_rehearsal: bool = False
+    is_profiled: bool = False
 
     @classmethod
     def of(cls, opening: bytes) -> "Link":
         read = parse(Opening, opening)
         digest = hashlib.sha256(opening).hexdigest()
-        is_diagnosis = read.run.get("diagnosis") is True
-        return cls(read.node, read.spool, read.number, read.previous, digest, is_diagnosis)
+        declared = (read.run.get(key) is True for key in ("diagnosis", "rehearsal", "profiled"))
+        return cls(read.node, read.spool, read.number, read.previous, digest, *declared)
 
 
 def is_bookkeeping(path: str) -> bool:

@@ -37,4 +37,4 @@ def test_a_slow_node_is_found_and_its_stage_still_fails(new_trial, login, new_no
     verdict = trial.verdict()
     assert (verdict["verdict"], verdict["searches"][0]["sentence"]) == ("fail", CONCLUSION)
     assert [run["state"] for run in verdict["runs"]] == ["valid"] + ["diagnosis"] * 4
-    assert verdict["requirements"][0]["reasons"] == []
+    assert verdict["requirements"][0]["reasons"] == ["unrepaired_culprit"]

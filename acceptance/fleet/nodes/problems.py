@@ -105,7 +105,9 @@ class Examined:
 
     @property
     def lacks(self) -> list[Lack]:
-        return list(self._lacks.values())
+        """A repair comes before anything is repeated."""
+        lacks = self._lacks.values()
+        return sorted(lacks, key=lambda one: one.doubt.reason is not Reason.UNREPAIRED_CULPRIT)
 
     @property
     def failures(self) -> list[Problem]:
@@ -169,7 +171,8 @@ class Examined:
         self.searches += (
             (basis.trial, one, one.about(node))
             for one in result.searched
-            if (one.is_open or one.requirements) and one.origin and one.origin.run in own_runs
+            if (one.is_current and one.origin and one.origin.run in own_runs)
+            or any(node in culprit.nodes for culprit in one.unrepaired)
         )
         by_run = {study.run: study for _, study in runs}
         for row in problems_first(basis.rows(result)):

@@ -12,6 +12,7 @@ from acceptance.fleet.nodes.problems import Examined, Lack
 from acceptance.review.models import Decision
 from acceptance.signing.models import Proposal
 from acceptance.trials.models import Trial
+from acceptance.trials.repairs import repair_url
 from acceptance.trials.services.joint import proposals_of
 from evidence.doubts import Reason
 
@@ -35,10 +36,12 @@ def steps_for(trial: Trial, examined: Examined, decision: Decision | None) -> li
     if decision and is_current and decision.outcomes[examined.node].accepts:
         return []
     lacks = (replace(_for_a_lack(examined, one), needed_for=one.titles) for one in examined.lacks)
-    return [*_of_failures(trial, examined), *lacks]
+    if any(one.doubt.reason is Reason.UNREPAIRED_CULPRIT for one in examined.lacks):
+        return [next(lacks), *_of_failures(trial, examined, asks_for_repair=False), *lacks]
+    return [*_of_failures(trial, examined, asks_for_repair=True), *lacks]
 
 
-def _of_failures(trial: Trial, examined: Examined) -> Iterator[Step]:
+def _of_failures(trial: Trial, examined: Examined, *, asks_for_repair: bool) -> Iterator[Step]:
     node, failures = examined.node, examined.failures
     proposed = proposals_of(trial).filter(kind="repair", state=Proposal.State.OPEN)
     if repair := next((one for one in proposed if one.content["node"] == node), None):
@@ -52,13 +55,13 @@ def _of_failures(trial: Trial, examined: Examined) -> Iterator[Step]:
     is_cleared = all(one.fault.sharing and one.fault.sharing.clears_it for one in failures)
     if other and not own:
         words = f"Look at {other} before anything is changed on this node."
-        if is_cleared:
+        if is_cleared and not (first.fault.sharing and first.fault.sharing.is_of_a_search):
             words = (
                 f"Nothing points to a fault here. Look at {other}. Once the cause is mended, the "
                 "cluster's figure needs a new window on every node."
             )
         yield Step(words, f"Open {other}", _url("node", trial, other), needs_an_engineer=False)
-    if not (repair or is_cleared):
+    if asks_for_repair and not (repair or is_cleared):
         advice = next((one.fault.request for one in own if one.fault.request), "")
         if not advice:
             advice = "Find the cause and mend it." if own else "If the cause is here, mend it."
@@ -81,6 +84,12 @@ def _for_a_lack(examined: Examined, lack: Lack) -> Step:
     trial, doubt, words = lack.trial, lack.doubt, lack.message
     if not doubt.stage:
         return Step(words, "See the question", _url("workload", trial), needs_an_engineer=False)
+    if doubt.reason is Reason.UNREPAIRED_CULPRIT:
+        if trial.parent:
+            return Step(words, "Enter maintenance", _url("maintenance", trial.parent))
+        for culprit in trial.evaluation.brief.unrepaired if trial.evaluation else ():
+            if set(doubt.nodes) <= set(culprit.nodes) and culprit.name in doubt.message:
+                return Step(words, "Record the repair", repair_url(trial, culprit))
     if doubt.reason is Reason.BEFORE_AGREEMENT:
         return Step(words, "See the earlier runs", _url("admit", trial), needs_an_engineer=False)
     if doubt.reason is Reason.ANOTHER_NODE and not doubt.run:

@@ -32,7 +32,9 @@ def of_finding(finding: Finding) -> Section | None:
     failed = row.result.failed[0]
     if not (failed.run and failed.nodes) or is_of_the_cluster(row.requirement):
         return None
-    node, run = failed.nodes[0], failed.run
+    search = evaluation.brief.search_for(row.requirement.id)
+    culprits = [one for one in failed.nodes if search and one in search.bad_nodes]
+    node, run = (culprits or failed.nodes)[0], failed.run
     if row.requirement.metric in FIGURES:
         own = [one for one in burn_ins_of(evaluation) if one.stage == failed.stage]
         run = _interrupted_run(own, node) or run
@@ -61,10 +63,10 @@ def of_report(evaluation: Evaluation, rows: Sequence[MatrixRow]) -> list[Section
         for name, lead in chosen.items():
             section = telemetry.section(studies[name], node, only=only, columns=200)
             sections.append(replace(section, lead=lead))
-        sections += [
-            replace(one, pictures=one.pictures[:6])
-            for one in node_review(evaluation, result, node).sections
-        ]
+        for section in node_review(evaluation, result, node).sections:
+            # The chart of a joint run is the same for each of its nodes.
+            if (cut := replace(section, pictures=section.pictures[:6])) not in sections:
+                sections.append(cut)
     return [section for section in sections if section.pictures]
 
 

@@ -92,7 +92,8 @@ def _follow_requirements(
             continue
         summary = _summary(row, row.result, lacks)
         # Only the culprits, so that each further test does not end the parties' positions.
-        if (search := problems.search_for(name)) and search.culprits:
+        is_said = not row.result.failed and lacks[0].reason is Reason.UNREPAIRED_CULPRIT
+        if (search := problems.search_for(name)) and search.culprits and not is_said:
             summary += f" The search points to {name_some([c.name for c in search.culprits], 10)}."
         for joint in (one for one in problems.cluster_failures if name in one.requirements):
             summary += f" It failed because of {joint.cause}."

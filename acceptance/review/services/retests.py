@@ -23,6 +23,8 @@ from evidence.documents.canonical import canonical_json, digest
 from evidence.doubts import Doubt
 from evidence.judging.baseline import Layer, accepted
 from evidence.judging.cross_checks import missing_runs
+from evidence.judging.diagnosis.repairs import doubts_on_culprits
+from evidence.judging.diagnosis.results import Search
 from evidence.judging.judge import judge
 from evidence.measuring.measured import MeasuredRun
 from evidence.measuring.sharing import Sharing
@@ -57,7 +59,7 @@ def judge_retests(trial_id: uuid.UUID) -> None:
         assert signed_at
         since = {name for name, turn in turns if turn.start >= signed_at.replace(microsecond=0)}
         runs, record = retest_evidence(condition, evaluation, since)
-        gaps = _gaps(condition, turns, snapshot.record)
+        gaps = _gaps(condition, turns, snapshot.record, evaluation.brief.searches)
         on = digest(
             {
                 "gaps": [[doubt.what for doubt in own] for own in gaps.values()],
@@ -90,12 +92,22 @@ def _turns(evaluation: Evaluation, keys: Mapping[str, str]) -> list[tuple[str, _
 
 
 def _gaps(
-    condition: Condition, turns: Sequence[tuple[str, _Turn]], record: Record
+    condition: Condition,
+    turns: Sequence[tuple[str, _Turn]],
+    record: Record,
+    searches: Sequence[Search],
 ) -> dict[str, list[Doubt]]:
-    """A run that an agent made since the decision, and that is not here, may be a failed retest."""
+    """A run that an agent made since the decision, and that is not here, may be a failed retest.
+
+    A culprit that was named before the decision needs its repair as much as a later one.
+    """
     plan, since = condition.plan, condition.decision.proposal.closed_at
     starts = {link: turn.start for _, turn in turns for link in turn.links}
-    return {stage: list(missing_runs(plan, starts, record, stage, since)) for stage in plan.stages}
+    culprits = doubts_on_culprits(searches)
+    return {
+        stage: [*missing_runs(plan, starts, record, stage, since), *culprits.get(stage, ())]
+        for stage in plan.stages
+    }
 
 
 def measured_for(

@@ -14,9 +14,10 @@ from acceptance.review.rounds import outstanding
 from acceptance.review.services import positions
 from acceptance.signing.models import Statement
 from acceptance.trials.access import Visit, trial_page
+from acceptance.trials.repairs import repair_url
 from acceptance.trials.views.comments import discuss
 from evidence.judging.diagnosis.results import Search
-from evidence.judging.evaluation import Located
+from evidence.judging.evaluation import Located, Verdict
 
 
 class _Place(Located):
@@ -68,6 +69,16 @@ def _search_for(visit: Visit, finding: Finding) -> Search | None:
     return evaluation.brief.search_for(finding.requirement_id)
 
 
+def _awaits_retest(visit: Visit, finding: Finding) -> bool:
+    """Its failure counts no longer, but only a pass closes it."""
+    evaluation = visit.trial.evaluation
+    if evaluation is None or finding.kind != Finding.Kind.FAILURE:
+        return False
+    return any(
+        one.id == finding.requirement_id for one in evaluation.brief.having(Verdict.INSUFFICIENT)
+    )
+
+
 @trial_page
 def finding(visit: Visit, number: int) -> HttpResponse:
     finding, actor = get_object_or_404(visit.trial.findings, number=number), visit.actor
@@ -94,13 +105,18 @@ def finding(visit: Visit, number: int) -> HttpResponse:
     discussion = discuss(visit, str(finding), is_posted=act is None)
     if discussion is None:
         return done
+    search = _search_for(visit, finding)
+    culprit = next(iter(search.unrepaired), None) if search else None
     page = page_of(visit.request, standing_first(finding.particulars), 20)
     return visit.render(
         "review/finding.html",
         "findings",
         finding=finding,
         row=finding.row,
-        search=_search_for(visit, finding),
+        search=search,
+        culprit=culprit,
+        repair_url=repair_url(visit.trial, culprit) if culprit else "",
+        awaits_retest=_awaits_retest(visit, finding),
         section=illustrations.of_finding(finding),
         particulars=[(one, _Place.model_validate(one)) for one in page],
         page=page,

@@ -63,7 +63,20 @@ def void_run(actor: Actor, run: Run, why: str) -> Proposal:
                 f"Run {run} broke a bound, so it cannot be voided. Confirm a fault or "
                 "record a repair."
             )
-    return propose(actor, "void", f"Void run {run}: {why}", run, why=why)
+    summary = f"Void run {run}: {why}"
+    if caution := culprits_beside(trial, run):
+        summary = f"{summary.rstrip('.')}. {caution}"
+    return propose(actor, "void", summary, run, why=why)
+
+
+def culprits_beside(trial: Trial, run: Run) -> str:
+    """What a void of this run would leave unsettled."""
+    stage = refilings(trial).filed(run.description).stage
+    searches = trial.evaluation.brief.searches if trial.evaluation else ()
+    named = (one.name for own in searches if own.stage == stage for one in own.unrepaired)
+    if not (names := name_some(list(dict.fromkeys(named)))):
+        return ""
+    return f"A search points to {names}. Voided or not, the stage cannot pass without that repair."
 
 
 def _broke_off(evaluation: Evaluation, run: Run) -> bool:

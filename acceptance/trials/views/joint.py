@@ -83,6 +83,8 @@ def about_run(visit: Visit, name: str, kind: str) -> HttpResponse:
         raise Http404
     (propose, heading, lead), run = _ABOUT_A_RUN[kind], run_named(visit, name)
     reruns = visit.trial.runs.alias(replaces=field_text("replaces")).filter(replaces=name)
+    if kind == "void":
+        lead = f"{lead} {joint.culprits_beside(visit.trial, run)}"
     rerun = reruns.first() if kind == "fault" else None
     form = WhyForm(initial={"why": rerun and rerun.description.fault}, **posted(visit.request))
     return short_form(

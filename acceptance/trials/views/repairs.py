@@ -50,7 +50,8 @@ def record(visit: Visit) -> HttpResponse:
         return visit.redirect("runs")
     nodes, stages = list(evaluation.brief.nodes), list(evaluation.plan_version.plan.stages)
     if request.method == "GET" or "again" in request.POST:
-        answers: dict[str, Any] = request.POST.dict() | {"stages": request.POST.getlist("stages")}
+        ticked = (request.POST or request.GET).getlist("stages")
+        answers: dict[str, Any] = request.POST.dict() | {"stages": ticked}
         node = answers.setdefault(
             "node", request.GET.get("node", nodes[0] if len(nodes) == 1 else "")
         )

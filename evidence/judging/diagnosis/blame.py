@@ -1,7 +1,7 @@
 """What the tests prove, whoever chose them and in whatever order. In doubt, nothing is named."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from evidence.judging.diagnosis.outcomes import Cluster, Test
@@ -28,6 +28,12 @@ class Blamed:
             return False
         return not any(map(nodes.isdisjoint, self.sides))
 
+    def accounts_for(self, test: Test, tests: Sequence[Test]) -> bool:
+        """What is only known to be slow accounts for no crash, hang or wrong result."""
+        breaks_down = sum(tests[at].outcome is not Outcome.SLOW for at in self.proofs) > 1
+        is_its_kind = breaks_down or test.outcome is Outcome.SLOW
+        return test.outcome.is_bad and is_its_kind and self.explains(test.nodes)
+
 
 def blamed(cluster: Cluster, tests: Sequence[Test]) -> list[Blamed]:
     """The run that began the search is among the tests."""
@@ -37,6 +43,22 @@ def blamed(cluster: Cluster, tests: Sequence[Test]) -> list[Blamed]:
         while found := next(find(), None):
             evidence.found.append(found)
     return evidence.found
+
+
+def blamed_for_good(cluster: Cluster, tests: Sequence[Test], ends: Collection[int]) -> list[Blamed]:
+    """Also what was proved when the search came to an end, since later luck mends nothing.
+
+    That was after as many tests as `ends` has, and when all but the culprits did well together.
+    """
+    found = {one.sides: one for one in blamed(cluster, tests)}
+    for count, last in enumerate(tests[:-1], 1):
+        is_most = last.outcome is Outcome.GOOD and len(last.nodes) > len(cluster.nodes) / 2
+        if count in ends or is_most:
+            then = blamed(cluster, tests[:count])
+            rests = (cluster.nodes.difference(*(one.sides[at] for one in then)) for at in (0, -1))
+            if count in ends or last.nodes in rests:
+                found = {one.sides: one for one in then} | found
+    return list(found.values())
 
 
 def _outweighs(bad_pairs: Sequence[Names], well: int) -> bool:

@@ -142,7 +142,8 @@ def ending_of(
     for rule in rules:
         if rule.id in broken and metric_named(rule.metric).reports_faults:
             return Outcome.FAILED, f"It broke {rule.id}, “{rule.title or rule.metric}”."
-        for doubt in run.measured.measurements[rule.id].doubts:
+        measurement = run.measured.measurements[rule.id]
+        for doubt in (*measurement.doubts, *measurement.crashes):
             if doubt.reason is Reason.TOOL_FAILURE and not doubt.is_warning:
                 return Outcome.FAILED, "The tool reported a failure."
     if own.status == "failed" and run.measured.links:

@@ -10,7 +10,7 @@ from evidence.judging.diagnosis.results import Outcome
 
 #: Halfway between a healthy group and one with a node that is a tenth slower.
 SLOW_SHARE = 0.945
-#: The like groups that give the usual figure are those this near to the best.
+#: The similar groups that give the usual figure are those this near to the best.
 _NEAR_THE_BEST = 0.93
 #: A healthy small group may miss the whole cluster's bound, but not by this much.
 _FAR_BELOW = 0.85
@@ -25,7 +25,7 @@ class Test:
     outcome: Outcome
     #: Its figure, turned so that more is better.
     speed: float | None = None
-    #: Against like groups.
+    #: Against similar groups.
     share: float | None = None
 
     @property

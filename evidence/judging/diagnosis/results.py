@@ -1,6 +1,7 @@
 """A search, as the evaluation holds it."""
 
 from collections.abc import Set
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
@@ -62,11 +63,13 @@ class SearchTest(_Result):
     run: str
     nodes: tuple[str, ...]
     outcome: Outcome
-    #: In the search's unit, and in per cent of what like groups reached.
+    #: In the search's unit, and in per cent of what similar groups reached.
     figure: float | None = None
     percent: float | None = None
     #: Why it has that outcome, unless its figure says.
     why: str = ""
+    #: Of a bad one, the names of the culprits that account for it.
+    explained_by: tuple[str, ...] = ()
 
 
 class Culprit(_Result):
@@ -78,6 +81,10 @@ class Culprit(_Result):
     #: What shows it, and the runs that do.
     reason: str
     runs: tuple[str, ...]
+    #: Those of its nodes for which a repair is on record since.
+    repaired: tuple[str, ...] = ()
+    #: While it keeps its stage from passing, a node on which its repair can be recorded.
+    repair_on: str = ""
 
 
 class Search(_Result):
@@ -86,7 +93,7 @@ class Search(_Result):
     origin: SearchTest | None
     #: Further tests would join it: no repair or other bad run has come since.
     is_open: bool
-    #: Those that that run fails or leaves without evidence. None once it has stopped counting.
+    #: Those that that run fails or leaves without evidence, or that a culprit holds up.
     requirements: tuple[str, ...]
     #: The requirement whose figure the tests are compared by.
     measure: str | None
@@ -97,6 +104,7 @@ class Search(_Result):
     sentence: str
     #: Its first test's run, by which it is known. Empty while it has no test.
     id: str
+    started: datetime | None = None
     test_count: int
     #: In order of time. A brief leaves them out.
     tests: tuple[SearchTest, ...]
@@ -104,6 +112,38 @@ class Search(_Result):
     @property
     def went_badly(self) -> bool:
         return self.origin is not None and self.origin.outcome.is_bad
+
+    @property
+    def unrepaired(self) -> list[Culprit]:
+        return [one for one in self.culprits if one.repair_on]
+
+    @property
+    def is_current(self) -> bool:
+        """It bears on the verdict as that stands."""
+        return self.is_open or bool(self.requirements or self.unrepaired)
+
+    @property
+    def repairs_in_words(self) -> str:
+        """Empty unless it has named a culprit."""
+        words = []
+        if repaired := [one.name for one in self.culprits if one.repaired]:
+            words.append(f"A later repair of {name_some(repaired)} is on record.")
+        if waiting := [one.name for one in self.unrepaired]:
+            words.append(
+                f"The stage cannot pass until a repair of {name_some(waiting)} is recorded."
+            )
+        return " ".join(words)
+
+    @property
+    def in_words(self) -> str:
+        """For a list of several searches, whose conclusions were each true at their time."""
+        when = f", from {self.started.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if self.started else ""
+        return f"Stage {self.stage}{when}: {self.sentence} {self.repairs_in_words}".rstrip()
+
+    def clears(self, node: str) -> bool:
+        """It did well, and the fault was found elsewhere."""
+        is_named = any(node in one.nodes for one in self.culprits)
+        return bool(self.culprits) and not is_named and node not in self.uncleared
 
     def concerns(self, nodes: Set[str]) -> bool:
         tests = (*self.tests, *filter(None, [self.origin]))

@@ -1,21 +1,21 @@
 """Gathers the runs of each search, and concludes from them and not from the agent's word."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
 from evidence.judging.counted_runs import CountedRun, repaired_nodes
 from evidence.judging.diagnosis import wording
-from evidence.judging.diagnosis.blame import blamed
+from evidence.judging.diagnosis.blame import blamed_for_good
 from evidence.judging.diagnosis.measure import Measure, doubt_on, ending_of, speeds_among
 from evidence.judging.diagnosis.outcomes import Cluster, Test, graded
+from evidence.judging.diagnosis.repairs import with_repairs
 from evidence.judging.diagnosis.results import Kind, Outcome, Search, SearchTest
-from evidence.judging.evaluation import Preview, RequirementResult, Row, State, UncountedFault
+from evidence.judging.evaluation import Preview, RequirementResult, Row, State
 from evidence.judging.requirement import Trial
 from evidence.plan.requirement import Requirement
-from evidence.plan.schema import Plan
 from evidence.runs.record import Repair
 
 #: The run that a search is about, if any, and the last repair before it.
@@ -48,7 +48,7 @@ class Searches:
             return []
         return [rule for rule in self._plan.requirements_in(stage) if rule.each == "run"]
 
-    def _of(self, stage: str) -> Iterator[Search]:
+    def _of(self, stage: str) -> list[Search]:
         runs, nodes = self._trial.runs_in[stage], set(self._trial.nodes_in[stage])
         attempts = {
             run.id: run
@@ -72,7 +72,8 @@ class Searches:
                 if time is None or run.measured.run.start <= time
                 if since is None or run.measured.run.start >= since
             ]
-            standing = (r for r in earlier if r.judged or r.state is State.SUPERSEDED)
+            # Also one that is voided or replaced, or taking it out would regroup the tests.
+            standing = (run for run in earlier if run.state is not State.BEFORE_AGREEMENT)
             latest = [run for run in standing if went_badly(run.id)][-1:] or earlier[-1:]
             return (latest[0].id if latest else None), since
 
@@ -83,8 +84,21 @@ class Searches:
         now = occasion(None)
         if now[0] and attempts[now[0]].judged and went_badly(now[0]):
             tests.setdefault(now, [])
+        pauses = [run.measured.run.start for run in attempts.values()]
+        searches: list[Search] = []
+        origin, so_far = None, list[CountedRun]()
         for key, own in tests.items():
-            yield self._search(stage, attempts.get(key[0] or ""), own, is_open=key == now)
+            began = attempts.get(key[0] or "")
+            search = self._search(stage, began, own, pauses, is_open=key == now)
+            if searches and not began:
+                # Only a repair lies between the two, and it may be that of another node.
+                joined = self._search(stage, origin, [*so_far, *own], pauses, is_open=key == now)
+                if _unrepaired(joined) > _unrepaired(searches[-1], search):
+                    searches[-1], so_far = joined, [*so_far, *own]
+                    continue
+            searches.append(search)
+            origin, so_far = began, own
+        return searches
 
     def _ending(self, run: CountedRun) -> tuple[Outcome, str]:
         """A run of the stage itself is slow only by the plan's own bound."""
@@ -96,8 +110,15 @@ class Searches:
         return outcome, why
 
     def _search(
-        self, stage: str, origin: CountedRun | None, runs: list[CountedRun], *, is_open: bool
+        self,
+        stage: str,
+        origin: CountedRun | None,
+        runs: list[CountedRun],
+        pauses: Sequence[datetime],
+        *,
+        is_open: bool,
     ) -> Search:
+        """`pauses` are the times at which the whole stage was tried."""
         first = [origin] if origin else []
         rules, broken = self._rules(stage), self._broken[origin.id] if origin else {}
         rule = next(iter(speeds_among(rules, broken)), None)
@@ -116,6 +137,12 @@ class Searches:
         was_slow = any(one.outcome is Outcome.SLOW for one in began)
         made = graded(cluster, ungraded[len(first) :], was_slow=was_slow)
         tests = [*began, *made]
+        starts = [run.measured.run.start for run in runs]
+        ends = {sum(start < pause for start in starts) for pause in pauses}
+        found = blamed_for_good(cluster, tests, ends) if made else []
+        found.sort(key=lambda one: (list(Kind).index(one.kind), min(one.sides[0])))
+        named = [wording.culprit_of(cluster, one, [run.id for run in runs]) for one in found]
+        culprits = with_repairs(self._trial, stage, named, runs)
         shown = [
             SearchTest(
                 run=run.id,
@@ -124,25 +151,40 @@ class Searches:
                 figure=measure.shown(test.speed) if measure else None,
                 percent=test.share and round(100 * test.share, 1),
                 why=why or _why_slow(cluster, test),
+                explained_by=tuple(
+                    culprit.name
+                    for culprit, one in zip(culprits, found, strict=True)
+                    if one.accounts_for(test, tests)
+                ),
             )
             for run, test, why in zip(runs, tests, whys, strict=True)
         ]
-        found = blamed(cluster, tests) if made else []
-        found.sort(key=lambda one: (list(Kind).index(one.kind), min(one.sides[0])))
-        culprits = [wording.culprit_of(cluster, one, [run.id for run in runs]) for one in found]
+        held_up = self._held_up_by(origin) if began and began[0].outcome.is_bad else ()
+        if any(one.repair_on for one in culprits):
+            held_up = tuple(dict.fromkeys([*held_up, *self._without_a_failure(stage)]))
         good = (one.nodes for one in made if one.outcome is Outcome.GOOD and len(one.nodes) > 1)
         known = frozenset().union(*good, *(one.nodes for one in culprits))
+        sentence = wording.conclusion(cluster, made, found, [one.name for one in culprits])
+        # A group may be a little slow by chance. One with an uncleared node is spoken of already.
+        left_over = [
+            test.nodes
+            for test, one in zip(made, shown[len(first) :], strict=True)
+            if test.is_stark and not one.explained_by and test.nodes <= known
+        ]
+        if found and left_over:
+            sentence += f" {wording.unexplained(cluster, left_over)}"
         return Search(
             stage=stage,
             origin=shown[0] if origin else None,
             is_open=is_open,
-            requirements=self._held_up_by(origin) if began and began[0].outcome.is_bad else (),
+            requirements=held_up,
             measure=rule.id if rule else None,
             unit=measure.unit if measure else None,
             culprits=tuple(culprits),
             uncleared=tuple(node for node in cluster.names if made and node not in known),
-            sentence=wording.conclusion(cluster, made, found, [one.name for one in culprits]),
+            sentence=sentence,
             id=runs[len(first)].id if made else "",
+            started=starts[len(first)] if made else None,
             test_count=len(made),
             tests=tuple(shown[len(first) :]),
         )
@@ -171,6 +213,10 @@ class Searches:
                 return replace(test, outcome=Outcome.NOT_RUN), why
         return replace(test, speed=speed), why
 
+    def _without_a_failure(self, stage: str) -> list[str]:
+        rules = {rule.id for rule in self._plan.requirements_in(stage) if not rule.informational}
+        return [one.id for one in self._results if one.id in rules and not one.failed]
+
     def _held_up_by(self, run: CountedRun | None) -> tuple[str, ...]:
         """A node's own failure in that run has its culprit already."""
         assert run
@@ -187,30 +233,11 @@ class Searches:
         )
 
 
+def _unrepaired(*searches: Search) -> set[str]:
+    return {one.name for search in searches for one in search.unrepaired}
+
+
 def _why_slow(cluster: Cluster, test: Test) -> str:
     if test.outcome is Outcome.SLOW and (cluster.of_the_bound(test) or 1) < 1:
         return "It is below what the plan requires of all servers together."
     return ""
-
-
-def without_repeats(
-    plan: Plan, faults: Sequence[UncountedFault], searches: Sequence[Search]
-) -> list[UncountedFault]:
-    """A group's bad test is no new fault where a bad run of them all is on record already.
-
-    Nor is it a fault that a good group misses a bound which is meant for the whole cluster. What
-    one node shows of its own is always kept.
-    """
-    of_the_whole = {"", *(rule.id for rule in plan.requirements if rule.each == "run")}
-    told = {
-        test.run
-        for search in searches
-        for test in search.tests
-        if len(test.nodes) < plan.nodes_in(search.stage).count
-        if search.went_badly or test.outcome in (Outcome.GOOD, Outcome.UNMATCHED)
-    }
-    return [
-        one
-        for one in faults
-        if not (one.run in told and one.requirement in of_the_whole and len(one.nodes) > 1)
-    ]

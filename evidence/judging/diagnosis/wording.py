@@ -94,5 +94,12 @@ def conclusion(
     return f"{lead}: no group of servers has done badly."
 
 
+def unexplained(cluster: Cluster, groups: Sequence[Names]) -> str:
+    first = group_name(cluster, groups[0])
+    if len(groups) == 1:
+        return f"That does not explain a bad test of {first}."
+    return f"That does not explain {len(groups):,} bad tests, the first of them of {first}."
+
+
 def _nodes_of(found: Sequence[Blamed]) -> Names:
     return frozenset().union(*(one.sides[0] for one in found if one.kind is Kind.NODE))

@@ -78,8 +78,9 @@ def section(plan: Plan, studies: Sequence[Study], node: str) -> Section:
     }
     pictures += [_matrix(study, matrix, paths, planned, numa) for study, matrix in matrices]
     pictures += _ratios(matrices)
-    for study in list({s.stage: s for s in studies if s.curves}.values()):
-        pictures.append(_bus_bandwidth(plan, study))
+    has_grids = bool(pictures)
+    curved = list({s.stage: s for s in studies if s.curves}.values())
+    pictures += [_bus_bandwidth(plan, study) for study in curved]
     if links := {
         c.index or c.key: n for s in studies for own, c, n in s.active_links if own == node
     }:
@@ -92,7 +93,9 @@ def section(plan: Plan, studies: Sequence[Study], node: str) -> Section:
         "Rows send and columns receive. A question mark is a pair with no result. A framed cell "
         "stands out from the rest, which is not a verdict."
     )
-    return Section(f"Links in {node}", pictures, lead)
+    if not (has_grids or links) and all(len(study.nodes) > 1 for study in curved):
+        return Section("Links between the servers", pictures)
+    return Section(f"Links in {node}", pictures, lead if has_grids else "")
 
 
 def _grid(title: str, caption: str, cells: dict[Pair, tuple[str, float, bool]]) -> Picture:

@@ -34,7 +34,7 @@ def test_the_culprit_follows_from_the_figures_and_the_first_run_still_fails(clus
 
     after = cluster.check()
 
-    assert (after.verdict, after.requirements) == ("fail", before.requirements)
+    assert (after.verdict, after.requirements[0].failed) == ("fail", before.requirements[0].failed)
     assert [(one.test_count, one.requirements) for one in before.searches] == [(0, ("F-1",))]
     (found,) = after.searches
     assert found.sentence == "The search points to n6. The other 7 servers did well together."
@@ -77,8 +77,9 @@ def test_an_xid_in_a_diagnosis_is_shown_whichever_stage_forbids_it(cluster):
     cluster.whole(rate(222))
     cluster.test("n5,n6", rate(240) | {"n6/dmesg.txt": BOOT + XID, "n5/dmesg.txt": BOOT})
 
-    (fault,) = cluster.check().uncounted_faults
+    slow, fault = cluster.check().uncounted_faults
 
+    assert (slow.nodes, slow.requirement) == (("n5", "n6"), "F-1")
     assert (fault.run, fault.nodes, fault.requirement, fault.line) == ("r2", ("n6",), "R-2", 2)
 
 
@@ -87,7 +88,7 @@ def test_an_xid_in_a_diagnosis_is_shown_whichever_stage_forbids_it(cluster):
     [
         ("n5,n6", opening("n5", diagnosis=True), "diagnosis"),
         ("n5,n6", {}, "incomplete"),
-        ("n5,n6", opening("n5"), "incomplete"),
+        ("n5,n6", opening("n5"), "valid"),
         ("n5,n6", opening("n5", diagnosis=True) | {"n6/dmesg.txt": BOOT + XID}, "incomplete"),
         (ALL, opening("n5", diagnosis=True), "incomplete"),
     ],
