@@ -251,12 +251,12 @@ def run_steps(
             return recorded.exit_status
         if not recorded.completed:
             status = 1
-            say(
-                f"Run {recorded.part.run_id} did not complete."
-                + " Stopping here." * (not keep_going)
-            )
+            code = f" (exit code {recorded.exit_status})" if recorded.exit_status else ""
+            ended = f"Run {recorded.part.run_id} did not complete{code}."
             if not keep_going:
+                say(f"{ended} Stopping here.")
                 break
+            say(ended)
     return status
 
 

@@ -104,7 +104,9 @@ class _Attempt:
                 if outcome is Outcome.FAILED and not share.order.arguments:
                     # It only waited to be called, so its failure says nothing of the test.
                     outcome = Outcome.LOST if last.order.arguments else Outcome.NEVER_STARTED
-                if cause and len(self.job.nodes) > 1:
+                # A test that fails or hangs does so on its first node, whichever is at fault.
+                is_of_the_test = outcome in (Outcome.FAILED, Outcome.OVERRAN)
+                if cause and len(self.job.nodes) > 1 and not is_of_the_test:
                     cause = f"on {share.node}, {cause}{self._others_that_never_started(share)}"
                 self.ended, self._ended_at = Ended(self.job, outcome, cause), now
                 return True
