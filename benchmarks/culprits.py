@@ -57,7 +57,8 @@ def with_no_racks_in_the_plan(fabric: Fabric) -> None:
 
 def cases(size: int, plant: Planting, count: int) -> Iterator[tuple[Fabric, Searched]]:
     """Those in which the whole cluster's run went badly, since only they start a search."""
-    random = Random(size)
+    # Tune the search on other seeds than these, or the table flatters it.
+    random = Random(size + 1)
     while count:
         fabric = Fabric(random, size, random.choice([one for one in RACK_SIZES if one < size]))
         plant(fabric)
