@@ -9,7 +9,7 @@ from evidence.judging.bounds import Judged, locate, worst_of
 from evidence.judging.counted_runs import CountedRun
 from evidence.judging.evaluation import Located, Preview, Row, State, UncountedFault
 from evidence.judging.requirement import Trial, judged_values
-from evidence.measuring.run import counts_events
+from evidence.measuring.run import applies_to_any_diagnosis
 from evidence.plan import burn_in
 from evidence.plan.requirement import Requirement
 from evidence.plan.schema import Plan
@@ -45,7 +45,8 @@ class Uncounted:
                     tried = [r for r in as_if if self._runs[r.id].state in _EARLIER_WINDOWS]
                 beside = replace(trial, runs=[*tried, *others])
                 self._note(rule, judged_values(beside, rule, self._runs))
-            if counts_events(rule) and (strays := _diagnoses_elsewhere(plan, rule, as_if)):
+            is_watched = applies_to_any_diagnosis(rule)
+            if is_watched and (strays := _diagnoses_elsewhere(plan, rule, as_if)):
                 values = judged_values(replace(trial, runs=strays), rule, self._runs)
                 self._note(rule, [one for one in values if one.row.within is False])
         for run in self._runs.values():

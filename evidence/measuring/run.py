@@ -26,7 +26,9 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
     stage = plan.stages.get(name)
     rules = [r for r in plan.requirements if stage and name in (*plan.stages_of(r), r.relative_to)]
     if stage and run.description.diagnosis:
-        rules += [one for one in plan.requirements if counts_events(one) and one not in rules]
+        rules += [
+            one for one in plan.requirements if applies_to_any_diagnosis(one) and one not in rules
+        ]
     found = tuple(facts.facts(run, facts.JUDGED))
     asked = {rule.metric for rule in rules}
     uptimes = uptimes_of(plan, run) if stage and stage.window else ()
@@ -56,7 +58,7 @@ def measure_run(plan: Plan, run: AdmittedRun) -> MeasuredRun:
     )
 
 
-def counts_events(rule: Requirement) -> bool:
+def applies_to_any_diagnosis(rule: Requirement) -> bool:
     """A node's Xids, say. A diagnosis is searched for them, whichever stage forbids them."""
     is_an_event = metric_named(rule.metric).kind is Kind.EVENT and not rule.needs_some
     return is_an_event and rule.statistic == "count" and rule.each != "run" and not rule.relative_to

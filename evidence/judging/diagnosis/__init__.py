@@ -1,1 +1,1 @@
-"""What the runs that were made to find a culprit show. None of it changes a verdict."""
+"""What the runs that were made to find a culprit show. They pass nothing."""
