@@ -33,7 +33,7 @@ def repaired_nodes(plan: Plan, run: RunDescription, repairs: Iterable[Repair]) -
     nodes = {
         plan.host_names.spelt(repair.node)
         for repair in repairs
-        if repair.at > run.start and {"all", run.stage} & set(repair.stages)
+        if repair.at > run.start and repair.covers(run.stage)
     }
     return nodes and nodes & set(map(plan.host_names.spelt, run.hosts))
 

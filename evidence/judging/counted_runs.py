@@ -423,7 +423,7 @@ def _repaired_since(
         node
         for node in run.measured.nodes
         for repair in repairs.get(node, ())
-        if repair.at > run.measured.run.start and {"all", run.stage} & set(repair.stages)
+        if repair.at > run.measured.run.start and repair.covers(run.stage)
         if until is None or repair.at <= until
     }
 

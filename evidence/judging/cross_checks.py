@@ -115,7 +115,7 @@ def unmatched_entries(plan: Plan, runs: Sequence[CountedRun], record: Record) ->
             what = f"the record has a repair for {name_some(unknown)}, which the plan does not know"
             for run in runs:
                 touched = tuple(n for n in run.measured.nodes if n in nodes or nodes - known)
-                fits = stages or {"all", run.stage} & set(repair.stages)
+                fits = stages or repair.covers(run.stage)
                 if touched and fits and run.measured.run.start < repair.at:
                     run.doubts.append(Doubt(Reason.UNMATCHED_RECORD, what, touched))
     named = record.runs(RunEntry) | {one.run for one in record.all(Admitted) if one.run}
@@ -144,7 +144,7 @@ def missing_runs(
 ) -> Iterator[Doubt]:
     """Runs that an agent numbered and that are not here. Any of them may have failed this stage."""
     counts_from = since or record.counts_from(stage)
-    repairs = [one for one in record.all(Repair) if {"all", stage} & set(one.stages)]
+    repairs = [one for one in record.all(Repair) if one.covers(stage)]
     remedy = (
         "Send it with `rackproof-agent upload`. If it is lost, agree a repair of the node and "
         "repeat its stages"

@@ -53,7 +53,7 @@ def _repaired_meanwhile(trial: Trial) -> dict[tuple[str, str], datetime]:
     for run in trial.runs:
         end = run.measured.run.end
         for node in run.mended:
-            at = max(one.at for one in repairs[node] if {"all", run.stage} & set(one.stages))
+            at = max(one.at for one in repairs[node] if one.covers(run.stage))
             if end is None or at < end:
                 found[run.id, node] = at
     return found

@@ -157,6 +157,9 @@ class Repair(Entry):
     #: The number under which the maker takes the parts back.
     rma: str = ""
 
+    def covers(self, stage: str) -> bool:
+        return "all" in self.stages or stage in self.stages
+
 
 class Outage(Entry):
     """In every burn-in, the time for which these nodes were down between these two is left out."""

@@ -101,7 +101,7 @@ def _for_a_lack(examined: Examined, lack: Lack) -> Step:
         button = "See the file" if doubt.file else "Open the run"
         return Step(words, button, raw_line_url(doubt, trial), needs_an_engineer=False)
     url = _url("new-run", trial, stage=doubt.stage, nodes=examined.node)
-    is_repaired = any({"all", doubt.stage} & set(one.stages) for one in examined.repairs)
+    is_repaired = any(one.covers(doubt.stage) for one in examined.repairs)
     is_again = is_repaired or doubt.reason is Reason.CHANGED_SYSTEM
     return Step(words, "Repeat the stage" if is_again else "Add a run", url)
 

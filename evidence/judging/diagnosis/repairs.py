@@ -15,7 +15,7 @@ def with_repairs(
 ) -> list[Culprit]:
     """`runs` hold those that show the culprits of one search."""
     starts = {run.id: run.measured.run.start for run in runs}
-    repairs = [one for one in trial.record.all(Repair) if {"all", stage} & set(one.stages)]
+    repairs = [one for one in trial.record.all(Repair) if one.covers(stage)]
     counts_from = trial.record.counts_from(stage)
     admitted = {node for run in trial.runs_in[stage] if run.admitted for node in run.measured.nodes}
     bad_nodes = {one.name for one in culprits if one.kind is Kind.NODE}

@@ -59,7 +59,7 @@ class Searches:
         repairs = [
             one.at
             for one in self._trial.record.all(Repair)
-            if {"all", stage} & set(one.stages) and nodes & set(repaired_nodes(self._plan, one))
+            if one.covers(stage) and nodes & set(repaired_nodes(self._plan, one))
         ]
         went_badly = cache(lambda name: self._ending(attempts[name])[0].is_bad)
 
