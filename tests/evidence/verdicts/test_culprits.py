@@ -1,11 +1,9 @@
 """What follows once a search has named a culprit. The runs are simulated."""
 
-import copy
-
 import pytest
 
 from tests.evidence.bench import at, table
-from tests.evidence.searches import ALL, PLAN, TESTS, opening, rate
+from tests.evidence.searches import TESTS, opening, rate
 
 AGREED = {"kind": "agreed", "at": at(-60)}
 VOID = {"kind": "void", "run": "r1"}
@@ -18,16 +16,6 @@ CRASH = {
 
 def repair(node, minutes, stage="fabric"):
     return {"kind": "repair", "node": node, "at": at(minutes), "stages": [stage]}
-
-
-@pytest.fixture
-def cluster(bench):
-    bench.plan = copy.deepcopy(PLAN)
-    bench.whole = lambda files, **fields: bench.run(files, stage="fabric", nodes=ALL, **fields)
-    bench.test = lambda nodes, files, **fields: bench.run(
-        files, stage="fabric", nodes=nodes, diagnosis=True, **fields
-    )
-    return bench
 
 
 def search(cluster, tests=TESTS, *, crashes=False):

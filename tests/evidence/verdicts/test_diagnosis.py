@@ -1,25 +1,13 @@
-import copy
-
 import pytest
 
 import evidence
 from evidence.views.search_tree import tree_of
 from tests.evidence.bench import at, table
-from tests.evidence.searches import ALL, PLAN, TESTS, opening, rate
+from tests.evidence.searches import ALL, TESTS, opening, rate
 
 BOOT = "[    0.000000] Linux version 6.8.0-45-generic\n"
 XID = "[ 9000.100000] NVRM: Xid (PCI:0000:1b:00): 79, pid=1, GPU has fallen off the bus.\n"
 AGREED = {"kind": "agreed", "at": at(-60)}
-
-
-@pytest.fixture
-def cluster(bench):
-    bench.plan = copy.deepcopy(PLAN)
-    bench.whole = lambda files, **fields: bench.run(files, stage="fabric", nodes=ALL, **fields)
-    bench.test = lambda nodes, files, **fields: bench.run(
-        files, stage="fabric", nodes=nodes, diagnosis=True, **fields
-    )
-    return bench
 
 
 def search(cluster, tests=TESTS):
