@@ -92,7 +92,7 @@ class _Admission:
             results=tuple(self._results()),
             links=tuple(recording.links_of(self._run)),
             pieces=self._readings.pieces,
-            pieces_during=self._readings.pieces_during,
+            pieces_from=self._readings.pieces_from,
             events=cache(self._events),
             commands=_COMMANDS,
         )

@@ -234,8 +234,8 @@ class AdmittedRun:
     links: tuple[Link, ...]
     #: A metric's readings, in pieces of one origin each. The labels named keep their own column.
     pieces: Callable[[str, frozenset[str]], Sequence[Readings]]
-    #: The same outside of `before/` and `after/`, and without derived figures.
-    pieces_during: Callable[[str], Sequence[Readings]]
+    #: The same from some outputs only, and without derived figures.
+    pieces_from: Callable[[str, Callable[[AdmittedOutput], bool]], Sequence[Readings]]
     #: The events that happened in the run, or that are in `after/` and not in `before/`.
     events: Callable[[str], Readings | None]
     #: For each metric, a command whose output has it.
@@ -245,6 +245,10 @@ class AdmittedRun:
     def end(self) -> float:
         """In seconds from its start."""
         return np.inf if self.description.seconds is None else self.description.seconds
+
+    def pieces_during(self, metric: str) -> Sequence[Readings]:
+        """Outside of `before/` and `after/`."""
+        return self.pieces_from(metric, lambda output: not output.snapshot)
 
     def readings(self, metric: str, *, snapshots: bool = False) -> Readings | None:
         """Those that are this run's own, and are tied to one of its nodes."""

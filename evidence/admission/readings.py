@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
@@ -62,9 +62,11 @@ class ReadingsOfRun:
         """A label of position in `named` tells series apart, like any other."""
         return self._of_logs(self._logs_of(metric), metric, named)
 
-    def pieces_during(self, metric: str) -> list[Readings]:
-        """Without those of the snapshots, which are many, and then need not be worked out."""
-        logs = (log for log in self._logs_of(metric) if not log[0].admitted.snapshot)
+    def pieces_from(
+        self, metric: str, is_wanted: Callable[[AdmittedOutput], bool]
+    ) -> list[Readings]:
+        """Those of the other outputs are not worked out."""
+        logs = (log for log in self._logs_of(metric) if is_wanted(log[0].admitted))
         return self._of_logs(logs, metric, frozenset())
 
     def _of_logs(

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evidence.admission.admitted import AdmittedRun, Origin, Place, Readings
+from evidence.admission.admitted import AdmittedOutput, AdmittedRun, Origin, Place, Readings
 from evidence.cards import Card
 from evidence.columns import Coded, Groups
 from evidence.measuring.timeline import quantile
@@ -135,15 +135,10 @@ class Conditions:
 
 def _told(run: AdmittedRun, metric: str) -> Iterator[tuple[Origin, Place, str, Value]]:
     """Each distinct known value, with its place and its other labels in words."""
-    for piece in run.pieces(metric, frozenset()):
-        if (origin := piece.origins[0]).output.objection:
+    for piece in run.pieces_from(metric, partial(_is_a_source_of, metric)):
+        # A fabric's links are not parts of the node that listed them.
+        if (origin := piece.origins[0]).output.objection or "src_port" in piece.labels:
             continue
-        if (
-            "src_port" in piece.labels
-        ):  # a fabric's links are not parts of the node that listed them
-            continue
-        if metric in VERSIONS and origin.output.kind is OutputKind.LOG:
-            continue  # a log also tells of drivers that were loaded before this one
         if len(piece) > _LONG_SERIES:
             codes, numbers = pd.factorize(piece.numbers, use_na_sentinel=False)
             values = Coded(codes, tuple(numbers.tolist()))
@@ -152,6 +147,12 @@ def _told(run: AdmittedRun, metric: str) -> Iterator[tuple[Origin, Place, str, V
         for place, number, text, part in zip(*columns, strict=True):
             if place.node and (value := _plain(number) if text is None else text) is not None:
                 yield origin, place, part, value
+
+
+def _is_a_source_of(metric: str, output: AdmittedOutput) -> bool:
+    if metric in VERSIONS:
+        return output.kind is not OutputKind.LOG  # it also tells of drivers loaded before this one
+    return output.format != "lspci"  # it lists a hundred bridges as if they were cards
 
 
 _plain = lru_cache(maxsize=1024)(plain)

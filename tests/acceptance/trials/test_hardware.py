@@ -45,6 +45,18 @@ def test_a_cards_page_names_its_own_xid_though_no_requirement_asks(agreed):
     assert "Xid" not in page.get(agreed.url("card", uuid(1))).text
 
 
+def test_a_servers_page_gives_the_lanes_of_its_cards_and_not_of_its_bridges(agreed):
+    cards = f"index, uuid, pcie.link.width.max\n0, {uuid(1)}, 16\n1, {uuid(2)}, 16\n"
+    bridge = "1b:00.0 PCI bridge: Example\n\tFlags: fast\n\t\tLnkCap: Speed 8GT/s, Width x4, ASPM\n"
+    agreed.run(rates(110, 120) | {"cards.csv": cards, "lspci.txt": bridge})
+    assert agreed.result.verdict == "pass"
+
+    page = browser_of(agreed.customer).get(agreed.url("node", "gpu-01"))
+
+    found = {row.name: row.found for row in page.context["review"].planned}
+    assert found["Most PCIe lanes"] == "2 × 16"
+
+
 def test_check_writes_one_page_with_every_kind_of_picture(tmp_path):
     bench, server = Bench(tmp_path), Server("n1", slow_pair=(1, 6))
     bench.plan["title"] = "<script>alert(1)</script>"
