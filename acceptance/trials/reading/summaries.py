@@ -3,12 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
 
+from acceptance.common import blobs
 from acceptance.common.compression import compressed, decompressed
 from acceptance.common.database import in_batches
 from acceptance.trials.models import CachedSummary, PlanVersion, Trial
@@ -24,6 +25,7 @@ from evidence.views.summary import RunSummary, summarise
 
 #: How much of a summary is loaded. `Packed` says what each part holds.
 JUDGED, DESCRIBED, WHOLE = (Packed._fields[:count] for count in (1, 2, 3))
+_RECENT_FILES = 96
 
 
 def reading_keys(
@@ -70,6 +72,8 @@ class Summaries:
         self._place = {"trial": trial, "of_baseline": of_baseline}
         self._trial, self._version, self._of_baseline = trial, version, of_baseline
         self._used: set[str] = set()
+        # A node's runs repeat most of their files, and are read one after another.
+        self._verified_path = lru_cache(_RECENT_FILES)(blobs.verified_path)
 
     def of(self, runs: Iterable[FrozenRun], record: Record) -> list[RunSummary]:
         """Whole, so for a few runs only."""
@@ -125,7 +129,7 @@ class Summaries:
         key = reading_key(self._version, run, record)
         keep = None if self._of_baseline else partial(keep_study, self._trial, key)
         with reporting_files(run, record):
-            summary = summarise(self._version.plan, run.to_read(), record, keep)
+            summary = summarise(self._version.plan, run.to_read(self._verified_path), record, keep)
         packed, identities = pack(summary), identities_of(summary)
         row = CachedSummary(
             **self._place,

@@ -2,9 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import evidence.runs.folder
@@ -40,8 +41,10 @@ class FrozenRun:
         """As it was registered. `Record.filed` says where it is judged."""
         return RunDescription.model_validate(self.fields)
 
-    def to_read(self) -> evidence.runs.folder.Run:
-        stored = {one: blobs.verified_path(one) for one in dict.fromkeys(self.readable.values())}
+    def to_read(
+        self, verified_path: Callable[[str], Path] = blobs.verified_path
+    ) -> evidence.runs.folder.Run:
+        stored = {one: verified_path(one) for one in dict.fromkeys(self.readable.values())}
         files = {path: stored[sha256] for path, sha256 in self.readable.items()}
         digests = {path: sha256 for sha256, path in stored.items()}
         return evidence.runs.folder.Run(self.description, files, self.folder, digests=digests)
