@@ -28,20 +28,21 @@ def announce_identities(trial_id: uuid.UUID) -> None:
     for runs in in_batches(summaries.each(snapshot.of_runs(untold), DESCRIBED), _AT_ONCE):
         with transaction.atomic():
             locked_trial(trial_id)
-            for run in runs:
-                _announce(trial, run)
+            news = [_entry(run) for run in runs if _mark_as_told(trial, run)]
+            audit.append_all(trial_id, None, news)
 
 
-def _announce(trial: Trial, run: MeasuredRun) -> None:
+def _mark_as_told(trial: Trial, run: MeasuredRun) -> bool:
+    """False if another worker has."""
+    told = digest(identities_of(run))
+    return bool(trial.runs.filter(name=run.run.id).exclude(identified=told).update(identified=told))
+
+
+def _entry(run: MeasuredRun) -> audit.Entry:
     name, found = run.run.id, identities_of(run)
-    if (
-        trial.runs.filter(name=name)
-        .exclude(identified=digest(found))
-        .update(identified=digest(found))
-    ):
-        uuids, serials = found["uuids"], found["serials"]
-        words = (
-            f"Run {name} names {len(uuids)} card{pluralize(uuids)} and "
-            f"{len(serials)} serial number{pluralize(serials)}."
-        )
-        audit.append(trial.id, "run.identified", None, words, run=name, nodes=[*run.nodes], **found)
+    uuids, serials = found["uuids"], found["serials"]
+    words = (
+        f"Run {name} names {len(uuids)} card{pluralize(uuids)} and "
+        f"{len(serials)} serial number{pluralize(serials)}."
+    )
+    return audit.Entry("run.identified", words, {"run": name, "nodes": [*run.nodes], **found})
