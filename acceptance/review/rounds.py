@@ -1,8 +1,9 @@
 """Whether what went wrong in a round still stands."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
-from acceptance.trials.models import Evaluation, Round
+from acceptance.trials.models import Evaluation, Round, Trial
 from acceptance.trials.run_places import runs_in
 from acceptance.trials.verdicts.parts import requirement_result
 from acceptance.trials.verdicts.snapshot import refilings
@@ -17,10 +18,10 @@ def outstanding(own: Round) -> set[str]:
     plan = evaluation.plan_version.plan
     unmet = {one.id for one in evaluation.brief.having(Verdict.FAIL, Verdict.INSUFFICIENT)}
     stages = {item.id: plan.stages_of(item) for item in plan.requirements if item.id in unmet}
-    left = {
+    left = {stage for stage, _ in _culprits(own)} | {
         stage
         for stage in set().union(*stages.values())
-        if not _passed_since(own, stage, _last_start(own, stage)) or _has_a_culprit(own, stage)
+        if not _passed_since(own, stage, _last_start(own, stage))
     }
     return {
         name
@@ -37,16 +38,21 @@ def is_made_good(own: Round) -> bool:
     return bool(unmet) and not outstanding(own)
 
 
-def _has_a_culprit(own: Round, stage: str) -> bool:
-    """No later round makes that good, until work on it is entered."""
+def standing_culprits(trial: Trial) -> list[str]:
+    """Those that a search in any of its rounds has named, and that nobody has worked on since."""
+    unmet = trial.rounds.filter(trial__evaluation__verdict__in=(Verdict.FAIL, Verdict.INSUFFICIENT))
+    searched = trial.rounds.filter(pk__in=unmet.filter(trial__runs__fields__diagnosis=True))
+    return list(dict.fromkeys(name for own in searched for _, name in _culprits(own)))
+
+
+def _culprits(own: Round) -> Iterator[tuple[str, str]]:
+    """Each one's stage and name. No later round makes it good, until work on it is entered."""
     assert own.trial.evaluation
-    for search in own.trial.evaluation.brief.searches:
-        if search.stage == stage and search.unrepaired:
-            since = own.parent.maintenance.filter(at__gt=search.started)
-            mended = {node for nodes in since.values_list("nodes", flat=True) for node in nodes}
-            if any(mended.isdisjoint(one.nodes) for one in search.unrepaired):
-                return True
-    return False
+    for search in (one for one in own.trial.evaluation.brief.searches if one.unrepaired):
+        since = own.parent.maintenance.filter(at__gt=search.started)
+        mended = {node for nodes in since.values_list("nodes", flat=True) for node in nodes}
+        standing = (one for one in search.unrepaired if mended.isdisjoint(one.nodes))
+        yield from ((search.stage, one.name) for one in standing)
 
 
 def _starts(own: Round, stage: str) -> list[datetime]:

@@ -12,7 +12,7 @@ from acceptance.jobs import services as jobs
 from acceptance.review.exceptions import met_by_retest
 from acceptance.review.headline import headline
 from acceptance.review.models import CLOSING_KINDS, Decision
-from acceptance.review.rounds import is_made_good
+from acceptance.review.rounds import is_made_good, standing_culprits
 from acceptance.review.services.conditions import open_conditions
 from acceptance.review.services.decisions import latest_decision
 from acceptance.review.setbacks import setbacks_of
@@ -171,6 +171,10 @@ def _of_rounds(trial: Trial) -> Situation:
     for one in troubled:
         url = reverse("trial", args=[one.trial_id])
         steps.append(Step(None, f"looks into {one}", "See the round", url))
+    if culprits := name_some(standing_culprits(trial), 3):
+        mender = Side.CUSTOMER if trial.alone_with else Side.SUPPLIER
+        what = f"mends {culprits} and enters that as maintenance"
+        steps.append(Step(mender, what, "Enter it", reverse("maintenance", args=[trial.id])))
     if drifting := trial.findings.filter(kind="drift", resolved_at=None).count():
         what = f"looks into {drifting} finding{'s' * (drifting > 1)} of worsening results"
         steps.append(Step(None, what, "See the findings", reverse("findings", args=[trial.id])))
@@ -184,6 +188,9 @@ def _of_rounds(trial: Trial) -> Situation:
     elif troubled:
         lacking = name_some([str(one) for one in troubled])
         tone, sentence = "insufficient", f"Not proved: evidence is lacking in {lacking}."
+    elif culprits:
+        tone = "insufficient"
+        sentence = f"Not proved: a search pointed to {culprits}, and no work on it is entered."
     elif not lasts:
         tone, sentence = "neutral", "The plan is agreed, and its first round is open."
     elif trial.plan and (unchecked := left_out(trial, trial.plan.plan)):

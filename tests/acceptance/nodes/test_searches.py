@@ -14,6 +14,7 @@ from acceptance.nodes.services import enrolment
 from acceptance.review.reports import illustrations
 from acceptance.review.rounds import outstanding
 from acceptance.review.services.conditions import Stipulation
+from acceptance.review.situation import situation_of
 from acceptance.trials.services import joint, rounds
 from acceptance.trials.storing import files, runs
 from evidence.archive.verify import verify
@@ -179,8 +180,15 @@ def test_a_later_round_makes_a_culprit_good_only_after_work_on_it(parties):
         return outstanding(parties.trial.rounds.get(trial=first.trial_id))
 
     assert unmet() == {"F-1"}
+    before = situation_of(parties.trial)
+    assert (before.tone, before.sentence) == (
+        "insufficient",
+        "Not proved: a search pointed to n6, and no work on it is entered.",
+    )
+    assert [step.what for step in before.steps] == ["mends n6 and enters that as maintenance"]
     maintenance.enter(parties.supplier, kind="parts", what="Cable", at=parties.time, nodes=["n6"])
     assert unmet() == set()
+    assert situation_of(parties.trial).tone == "pass"
 
 
 def test_a_search_stays_in_the_round_of_its_run(parties):
