@@ -6,7 +6,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from acceptance.fleet.services.surveys import SURVEY
-from acceptance.review.rounds import is_made_good
+from acceptance.review.rounds import is_made_good, standing_culprits
 from acceptance.trials.models import Evaluation, Trial
 from evidence.judging.evaluation import Verdict
 
@@ -27,6 +27,8 @@ _HELP = {
 class Gauges(Collector):
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
+        #: The nodes that a search in some round has blamed. A later round does not clear them.
+        self._blamed = {node for one in standing_culprits(trial) for node in one.nodes}
         self._families = {n: GaugeMetricFamily(f"rackproof_{n}", text) for n, text in _HELP.items()}
 
     def _set(self, name: str, value: float, **labels: str) -> None:
@@ -63,9 +65,13 @@ class Gauges(Collector):
         self._set("verdict_behind", is_behind, schedule=schedule)
         if evaluation is None:
             return
+        shown = Verdict(evaluation.verdict)
+        if shown.passes and self._blamed:
+            shown = Verdict.INSUFFICIENT
         for verdict in (one for one in Verdict if one not in (Verdict.INFO, Verdict.NOT_DELIVERED)):
-            holds = evaluation.verdict == verdict and not (is_behind and verdict.passes)
+            holds = shown is verdict and not (is_behind and verdict.passes)
             self._set("verdict", holds, schedule=schedule, verdict=verdict)
         for node, own in evaluation.brief.nodes.items():
             if not (is_behind and own.passes):
-                self._set("node_passes", own.passes, schedule=schedule, node=node)
+                passes = own.passes and node not in self._blamed
+                self._set("node_passes", passes, schedule=schedule, node=node)

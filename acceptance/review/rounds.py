@@ -7,6 +7,7 @@ from acceptance.trials.models import Evaluation, Round, Trial
 from acceptance.trials.run_places import runs_in
 from acceptance.trials.verdicts.parts import requirement_result
 from acceptance.trials.verdicts.snapshot import refilings
+from evidence.judging.diagnosis.results import Culprit
 from evidence.judging.evaluation import Verdict
 
 
@@ -38,21 +39,21 @@ def is_made_good(own: Round) -> bool:
     return bool(unmet) and not outstanding(own)
 
 
-def standing_culprits(trial: Trial) -> list[str]:
+def standing_culprits(trial: Trial) -> list[Culprit]:
     """Those that a search in any of its rounds has named, and that nobody has worked on since."""
     unmet = trial.rounds.filter(trial__evaluation__verdict__in=(Verdict.FAIL, Verdict.INSUFFICIENT))
     searched = trial.rounds.filter(pk__in=unmet.filter(trial__runs__fields__diagnosis=True))
-    return list(dict.fromkeys(name for own in searched for _, name in _culprits(own)))
+    return list({one.name: one for own in searched for _, one in _culprits(own)}.values())
 
 
-def _culprits(own: Round) -> Iterator[tuple[str, str]]:
-    """Each one's stage and name. No later round makes it good, until work on it is entered."""
+def _culprits(own: Round) -> Iterator[tuple[str, Culprit]]:
+    """Each with its stage. No later round makes it good, until work on it is entered."""
     assert own.trial.evaluation
     for search in (one for one in own.trial.evaluation.brief.searches if one.unrepaired):
         since = own.parent.maintenance.filter(at__gt=search.started)
         mended = {node for nodes in since.values_list("nodes", flat=True) for node in nodes}
         standing = (one for one in search.unrepaired if mended.isdisjoint(one.nodes))
-        yield from ((search.stage, one.name) for one in standing)
+        yield from ((search.stage, one) for one in standing)
 
 
 def _starts(own: Round, stage: str) -> list[datetime]:

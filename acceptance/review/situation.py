@@ -171,7 +171,7 @@ def _of_rounds(trial: Trial) -> Situation:
     for one in troubled:
         url = reverse("trial", args=[one.trial_id])
         steps.append(Step(None, f"looks into {one}", "See the round", url))
-    if culprits := name_some(standing_culprits(trial), 3):
+    if culprits := name_some([one.name for one in standing_culprits(trial)], 3):
         mender = Side.CUSTOMER if trial.alone_with else Side.SUPPLIER
         what = f"mends {culprits} and enters that as maintenance"
         steps.append(Step(mender, what, "Enter it", reverse("maintenance", args=[trial.id])))

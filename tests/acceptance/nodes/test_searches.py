@@ -8,6 +8,7 @@ from django.test import Client
 from pypdf import PdfReader
 
 from acceptance.common import clock
+from acceptance.fleet.gauges import Gauges
 from acceptance.fleet.services import maintenance
 from acceptance.jobs import services as jobs
 from acceptance.nodes.services import enrolment
@@ -179,7 +180,15 @@ def test_a_later_round_makes_a_culprit_good_only_after_work_on_it(parties):
     def unmet():
         return outstanding(parties.trial.rounds.get(trial=first.trial_id))
 
+    def gauges():
+        samples = [one for family in Gauges(parties.trial).collect() for one in family.samples]
+        shown = [one.labels["verdict"] for one in samples if "verdict" in one.labels and one.value]
+        return shown, [
+            one.labels["node"] for one in samples if "node" in one.labels and not one.value
+        ]
+
     assert unmet() == {"F-1"}
+    assert gauges() == (["insufficient"], ["n6"])
     before = situation_of(parties.trial)
     assert (before.tone, before.sentence) == (
         "insufficient",
@@ -189,6 +198,7 @@ def test_a_later_round_makes_a_culprit_good_only_after_work_on_it(parties):
     maintenance.enter(parties.supplier, kind="parts", what="Cable", at=parties.time, nodes=["n6"])
     assert unmet() == set()
     assert situation_of(parties.trial).tone == "pass"
+    assert gauges() == (["pass"], [])
 
 
 def test_a_search_stays_in_the_round_of_its_run(parties):
