@@ -14,9 +14,11 @@ from typing import Any, NamedTuple, cast, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter
 
+from acceptance.common.compression import compressed, decompressed
+from evidence.cards import Card
 from evidence.columns import Coded
 from evidence.measuring.facts import JUDGED, Fact
-from evidence.measuring.figures import Figures, Measurement
+from evidence.measuring.figures import Figures, Measurement, Subject
 from evidence.measuring.measured import MeasuredRun
 from evidence.runs.description import RunDescription
 from evidence.views.summary import RunSummary
@@ -116,7 +118,7 @@ class Unpacker:
             name, _, rest = line.partition("\t")
             if name == "measurements":
                 requirement, _, rest = rest.partition("\t")
-                measurements[self._requirement(requirement)] = rest
+                measurements[self._requirement(requirement)] = compressed(rest)
             else:
                 lines[name] = rest
         found = {name: self._fields[name](line) for name, line in lines.items()}
@@ -124,14 +126,17 @@ class Unpacker:
 
 
 class _Measurements(Mapping[str, Measurement]):
-    """Each is parsed when it is first asked for, and most are not."""
+    """Each is parsed when it is first asked for, and most are not.
+
+    Until then it is compressed: as text, those of 1,024 servers would take 150 MB.
+    """
 
     def __init__(self, lines: dict[str, Any], readers: list[Callable[[str], Any]]) -> None:
         self._own, self._readers = lines, readers
 
     def __getitem__(self, requirement: str) -> Measurement:
-        if isinstance(one := self._own[requirement], str):
-            items = list(map(call, self._readers, one.split("\t")))
+        if isinstance(one := self._own[requirement], bytes):
+            items = list(map(call, self._readers, decompressed(one).split("\t")))
             one = Measurement(Figures(*items[: len(_COLUMNS)]), *items[len(_COLUMNS) :])
             self._own[requirement] = one
         return cast(Measurement, one)
@@ -156,13 +161,25 @@ def _description(line: str) -> RunDescription:
     return _ANY_RUN.model_copy(update=given)
 
 
+def _with_shared_cards(subjects: Coded[Subject]) -> Coded[Subject]:
+    """A matrix names each card in fourteen pairs."""
+    cards: dict[Card, Card] = {}
+    shared = (
+        one._replace(cards=tuple(cards.setdefault(card, card) for card in one.cards))
+        for one in subjects.values
+    )
+    return Coded(subjects.codes, tuple(shared))
+
+
 def _reader(name: str) -> Callable[[str], Any]:
     parse = _adapter(name).validator.validate_json
     if name == "run":
         return _description
     if name == "facts":
         return lru_cache(64)(_facts)
+    if name == "subjects":
+        return lru_cache(4096)(lambda line: _with_shared_cards(parse(line)))
     if name not in _LISTS:
-        return parse if name in _SHOWN else lru_cache(4096 if name == "subjects" else 256)(parse)
+        return parse if name in _SHOWN else lru_cache(256)(parse)
     item = lru_cache(4096)(parse)
     return lru_cache(64)(lambda line: tuple(map(item, line.split("\t"))) if line else ())
