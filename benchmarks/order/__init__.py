@@ -7,4 +7,7 @@ the order and that database, and can be run again for some `--steps`. `upload` s
 
 CPU is that of the web server and all workers, without their start. PostgreSQL's is that of the
 whole server, so let nothing else use it meanwhile. Memory is a process's peak during the step.
+
+A virtual machine's speed drifts between one step and the next. With `--beside`, `check` and the
+upload share each slow spell, so their CPU times can be compared, though not their wall times.
 """

@@ -19,7 +19,7 @@ def main() -> None:
     add("--workers", type=int, nargs="+", default=[2], help="upload once for each of these counts")
     add("--kill", action="store_true", help="kill a worker while it reads, and start another")
     add("--zip", action="store_true", help="send a zip, and not a tar.gz with hard links")
-    add("--no-check", action="store_true", help="leave out the step `check`")
+    add("--beside", action="store_true", help="run `check` during the upload, and not before it")
     add("--steps", nargs="+", choices=STEPS, default=STEPS)
     add("--data", type=Path, help="keep everything here")
     options = parser.parse_args()
@@ -27,7 +27,7 @@ def main() -> None:
         parser.error("Set DATABASE_URL and REDIS_URL.")
     if options.nodes < 2:
         parser.error("An order has at least 2 nodes.")
-    steps = set(options.steps) - ({"check"} if options.no_check else set())
+    steps = set(options.steps) - ({"check"} if options.beside else set())
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.data or Path(scratch)).resolve() / f"{options.nodes}-nodes"
         installation = Installation(folder / "portal")
@@ -48,7 +48,7 @@ def measure(
     if "check" in steps:
         order.check()
     for workers in options.workers if "upload" in steps else ():
-        order.upload(workers, as_zip=options.zip, kill=options.kill)
+        order.upload(workers, as_zip=options.zip, kill=options.kill, beside_check=options.beside)
     later = [step for step in STEPS[2:] if step in steps]
     if later and "upload" not in steps:
         order.resume(options.workers[-1])

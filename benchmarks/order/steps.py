@@ -5,6 +5,7 @@ import statistics
 import time
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
 
@@ -40,7 +41,7 @@ class Order:
         self._tables.command("`rackproof check`", *cost[:3], f"{self._delivery.nodes:,} servers")
         self._remember(check=cost.cpu_seconds)
 
-    def upload(self, workers: int, *, as_zip: bool, kill: bool) -> None:
+    def upload(self, workers: int, *, as_zip: bool, kill: bool, beside_check: bool) -> None:
         runs = self._delivery.early
         archive = self._delivery.packed("runs.zip" if as_zip else "runs.tar.gz", runs)
         self._portal.wipe()
@@ -49,6 +50,7 @@ class Order:
         Parties(days_ago=10 + age.days).agree(self._delivery.plan.read_text())
         self.resume(workers)
         watch = Stopwatch(self._portal)
+        checking = ThreadPoolExecutor(1).submit(self.check) if beside_check else None
         self._supplier.upload(self._url("import-runs"), archive)
         self._wait(_is_imported)
         assert self._trial.runs.count() == len(runs)
@@ -60,6 +62,8 @@ class Order:
             self._portal.replace_a_worker()
         self._wait(lambda: not self._trial.is_evaluating)
         spent, after = watch.read(), Stopwatch(self._portal)
+        if checking:
+            checking.result()
         name = f"Upload to verdict, {workers} worker{'s' if workers > 1 else ''}"
         note = self._against("check", spent, "{:.2f} times `check`")
         self._tables.step(f"{name}, one killed" if kill else name, spent, note)
