@@ -49,15 +49,15 @@ class Entry(NamedTuple):
 
 
 def is_container(path: Path) -> bool:
-    """Whether the content is a zip, a tar or a compressed tar. A workbook is none of these."""
-    try:
-        with (
-            streams.opened(path, is_delivery=True) as (file, allowance),
-            unwrapped(file, allowance) as (_, kind),
-        ):
-            return kind in ("zip", "tar")
-    except UnreadableOutput:
-        return False
+    """Whether the content is a zip, a tar or a compressed tar. A workbook is none of these.
+
+    Raises UnreadableOutput if it is too damaged to tell.
+    """
+    with (
+        streams.opened(path, is_delivery=True) as (file, allowance),
+        unwrapped(file, allowance) as (_, kind),
+    ):
+        return kind in ("zip", "tar")
 
 
 def members(path: Path) -> Iterator[Member]:

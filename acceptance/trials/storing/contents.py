@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -91,7 +90,7 @@ class _Unpacking:
             elif containers.is_container(path):
                 for name, member in containers.members(path):
                     yield from self._layer(member, (*names, name), depth)
-            elif head.startswith(_NOT_OPENED) or _is_zip_without_index(path, head):
+            elif head.startswith(_NOT_OPENED):
                 yield Content(names, "", 0)
         except (EvidenceError, *streams.DAMAGE):
             yield Content(names, "", 0)
@@ -110,10 +109,6 @@ class _Unpacking:
             copy.flush()
             yield Content(names, digest.hexdigest(), copy.tell())
             yield from self.inside(Path(copy.name), names, depth + 1)
-
-
-def _is_zip_without_index(path: Path, head: bytes) -> bool:
-    return head.startswith(b"PK\x03\x04") and not zipfile.is_zipfile(path)
 
 
 def _gzip_name(head: bytes) -> list[str]:

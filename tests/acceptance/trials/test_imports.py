@@ -122,10 +122,21 @@ def test_a_refusal_names_every_cause_where_its_sender_finds_it_and_registers_not
     assert (agreed.trial.runs.count(), agreed.trial.is_evaluating) == (2, False)
     assert [one.path for one in page.context["form"].uploads] == ["runs.zip"]
     assert refused.url in supplier.get(agreed.url("trial")).text
-    assert "are not imported" not in customer.get(agreed.url("trial")).text
+    assert "is not imported" not in customer.get(agreed.url("trial")).text
     assert customer.get(refused.url).status_code == 404
     supplier.post(refused.url)
     assert refused.url not in supplier.get(agreed.url("trial")).text
+
+
+def test_a_zip_that_was_cut_off_is_refused_as_that(agreed):
+    whole = zipped(folder(agreed, "a", GOOD))
+    refused = start_import(agreed.supplier, stored({"cut.zip": whole[: len(whole) // 2]}))
+    jobs.run_due()
+
+    page = browser_of(agreed.supplier).get(refused.url).text
+
+    assert "cut.zip: It is a zip or xlsx file that is damaged or cut off" in page
+    assert not agreed.trial.runs.exists()
 
 
 @pytest.mark.parametrize(

@@ -83,10 +83,11 @@ def _unpacked(uploads: Sequence[Upload], reach: Reach) -> Iterator[tuple[str, Bl
         return
     before = 0
     for upload in uploads:
-        if not containers.is_container(stored := blobs.verified_path(upload.blob.sha256)):
-            yield upload.path, upload.blob
-            continue
+        stored = blobs.verified_path(upload.blob.sha256)
         try:
+            if not containers.is_container(stored):
+                yield upload.path, upload.blob
+                continue
             for name, blob in _stored_members(stored, before, reach):
                 yield f"{upload.path}/{name}", blob
         except EvidenceError as error:
