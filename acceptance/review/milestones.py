@@ -33,6 +33,14 @@ def milestones(trial: Trial, settled: Decision | None, *, is_made_good: bool) ->
             else Milestone(one.title, "Met by retests", Verdict.PASS)
             for one in results
         ]
+    if decision is None and (signed := latest_decision(trial, "agreed")):
+        url = reverse("decision", args=[trial.id, signed.number])
+        return [
+            _plan(trial),
+            *results,
+            Milestone("Decision", "No further one is proposed"),
+            Milestone("Signatures", f"Decision {signed.number} is signed", None, url),
+        ]
     return [_plan(trial), *results, _decision(trial, decision), _signatures(trial, decision)]
 
 

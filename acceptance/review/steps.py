@@ -59,4 +59,6 @@ def after_decision(trial: Trial, outcomes: Collection[str], about: str = "") -> 
     if Outcome.REPEAT_AFTER_REPAIR in outcomes or Outcome.INSUFFICIENT_EVIDENCE in outcomes:
         party = Side.CUSTOMER if trial.alone_with else Side.SUPPLIER
         what = f"runs the tests that the decision{about} still asks for"
+        if Outcome.REPEAT_AFTER_REPAIR in outcomes:
+            what = f"records each repair, and {what}"
         yield Step(party, what, "Add a run", reverse("new-run", args=[trial.id]))

@@ -182,6 +182,14 @@ def test_one_servers_page_shows_the_way_to_the_signatures_and_no_grid(agreed):
     page = first_page(agreed)
     assert not grid(page)
     assert "2 values from 20 GB/s to 110 GB/s" in page.text
+    assert "records each repair, and runs the tests" in page.text
+
+    agreed.run(rates(110, 120))
+    jobs.run_due()
+    assert [note for _, note in milestones(agreed)[3:]] == [
+        "No further one is proposed",
+        "Decision 1 is signed",
+    ]
 
 
 def test_servers_that_are_not_delivered_are_neither_passed_nor_lacking(parties):
