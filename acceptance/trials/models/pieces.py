@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -72,17 +73,19 @@ def read_texts(trial_id: uuid.UUID, ids: Mapping[str, Sequence[int]]) -> dict[st
         raise Refused("A stored piece of the evaluation is missing or altered.") from None
 
 
-def _cut(content: bytes) -> Iterator[bytes]:
+def _cut(content: bytes, usual: int = _USUAL_BYTES) -> Iterator[bytes]:
     """Where the last bytes happen to add up, as rsync does. A change then moves no other cut."""
-    start = 0
-    if len(content) > _USUAL_BYTES:
+    cuts = [0]
+    if len(content) > usual:
         sums = np.cumsum(_WEIGHTS[np.frombuffer(content, np.uint8)], dtype=np.uint16)
-        places = np.flatnonzero((sums[_WINDOW:] - sums[:-_WINDOW]) % _USUAL_BYTES == 0) + _WINDOW
+        places = np.flatnonzero((sums[_WINDOW:] - sums[:-_WINDOW]) % usual == 0) + _WINDOW
         for end in places.tolist():
-            if end - start >= _WINDOW:
-                yield content[start:end]
-                start = end
-    yield content[start:]
+            if end - cuts[-1] >= _WINDOW:
+                cuts.append(end)
+    for piece in (content[start:end] for start, end in pairwise([*cuts, len(content)])):
+        # Chance leaves a few very long pieces, and a change most likely falls in one of those.
+        is_long = len(piece) > 2 * _USUAL_BYTES and usual > _WINDOW
+        yield from _cut(piece, usual // 2) if is_long else [piece]
 
 
 def as_stored(trial_id: uuid.UUID, text: str) -> str:
