@@ -154,3 +154,5 @@ def test_a_long_text_with_one_more_entry_adds_a_piece_or_two(parties):
     assert pieces.read_texts(parties.id, ids) == texts
     assert len(ids["before"]) > 10
     assert len({*ids["after"]} - {*ids["before"]}) <= 2
+    stored = TextPiece.objects.filter(id__in=ids["before"]).values_list("content", flat=True)
+    assert max(len(pieces.zstd.decompress(one)) for one in stored) <= 2**16
